@@ -1,0 +1,166 @@
+# make            build build/tank; installs nothing
+# make nightly    install what is missing, build, and run the main job
+# make test       install what is missing, and run each kind of check on a small sample
+# make test-full  the same with the full counts and the large models
+# make lint       formatters, linters, types and layers (`make format` mends the first)
+# make bench      tank beside its peers
+#
+# INSTALL=no keeps any of these from installing.
+
+LLVM_CONFIG ?= llvm-config-22
+CLANG_FORMAT ?= clang-format-22
+CLANG_TIDY ?= clang-tidy-22
+CFLAGS ?= -O2 -g
+LDFLAGS ?= $(if $(shell command -v mold),-fuse-ld=mold)
+export INSTALL ?= yes
+export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tank-dev
+VENV := $(TOOLS)/venv/bin
+
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
+endif
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+# ---- Sources
+
+find = $(sort $(shell find $(wildcard $1) -type f \( $(foreach name,$2,-name '$(name)' -o) -false \)))
+LAYERS := tank store gen runner nightly
+LIBRARY_SOURCES := $(call find,$(LAYERS),*.c *.cpp)
+CLI_SOURCES := $(wildcard cli/*.c)
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+EMBEDDED := $(sort $(wildcard tank/zoo/*) \
+  $(call find,$(LAYERS),*.glsl *.sql *.html *.css *.js *.in))
+C_FILES := $(call find,$(LAYERS) cli tests,*.c *.h *.cpp)
+SHELL_FILES := .ci/run $(call find,scripts nightly tests,*.sh *.sbatch)
+PYTHON_SOURCES := $(call find,$(LAYERS) scripts,*.py)
+
+# ---- Flags. They are found on first use, since setup may have to install their packages first.
+
+once = $(eval $1 := $$(shell $2))$($1)
+PACKAGES := jansson libcrypto libcurl libmicrohttpd libutf8proc libzip sqlite3 vulkan yaml-0.1 zlib
+LLVM_INCLUDES = $(call once,LLVM_INCLUDES,$(LLVM_CONFIG) --includedir)
+LLVM_LIBDIR = $(call once,LLVM_LIBDIR,$(LLVM_CONFIG) --libdir)
+PACKAGE_FLAGS = $(call once,PACKAGE_FLAGS,pkg-config --cflags $(PACKAGES))
+PACKAGE_LIBS = $(call once,PACKAGE_LIBS,pkg-config --libs $(PACKAGES) glslang spirv)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Werror -Wno-unused-parameter \
+  -Wno-missing-field-initializers
+INCLUDES = -I. -isystem $(LLVM_INCLUDES) $(PACKAGE_FLAGS) $(CPPFLAGS)
+# Without contraction, goldens have the same bits on every processor.
+C_LANGUAGE = -std=c11 -D_GNU_SOURCE -pthread -ffp-contract=off $(INCLUDES) $(WARNINGS)
+CXX_LANGUAGE = -std=c++17 $(INCLUDES) $(WARNINGS)
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# Linked statically, MLIR adds 2 ms to start-up; its shared libraries would add 26 ms and 257 MB.
+LIBS = -pthread -Wl,--gc-sections -L$(LLVM_LIBDIR) -Wl,--start-group \
+  $(patsubst $(LLVM_LIBDIR)/lib%.a,-l%,$(wildcard $(LLVM_LIBDIR)/libMLIR*.a)) \
+  -lLLVMSupport -lLLVMDemangle $(PACKAGE_LIBS) -lglslang-default-resource-limits \
+  -Wl,--end-group -lstdc++ -lm
+
+# ---- Building
+
+objects = $(addprefix build/$1/,$(addsuffix .o,$2))
+define run
+@mkdir -p $(@D)
+@echo '  $1 $@'
+@$2
+endef
+
+.PHONY: all
+all: build/tank
+
+build/tank: $(call objects,release,$(CLI_SOURCES)) build/release/libtank.a
+	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
+
+build/unit/%: build/sanitized/tests/unit/%.c.o $(call objects,sanitized,$(UNIT_SUPPORT)) \
+    build/sanitized/libtank.a
+	$(call run,LINK,$(CC) $(LDFLAGS) $(SANITIZE) -o $@ $^ -lcmocka $(LIBS))
+
+# The list of sources is a prerequisite, so that a removed file leaves the build.
+build/%/libtank.a: $(call objects,%,$(LIBRARY_SOURCES) build/embedded.c) build/sources
+	$(call run,AR,rm -f $@ && $(AR) qcsT $@ $(filter %.o,$^))
+
+build/release/%.c.o: %.c
+	$(call run,CC,$(CC) $(C_LANGUAGE) $(CFLAGS) -MMD -MP -c -o $@ $<)
+
+build/sanitized/%.c.o: %.c
+	$(call run,CC,$(CC) $(C_LANGUAGE) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<)
+
+# MLIR's inline code must be built as its libraries were, so this is never sanitized.
+build/release/%.cpp.o: %.cpp
+	$(call run,CXX,$(CXX) $(CXX_LANGUAGE) -O1 -DNDEBUG -MMD -MP -c -o $@ $<)
+
+build/sanitized/%.cpp.o: build/release/%.cpp.o
+	$(call run,COPY,cp $< $@)
+
+build/embedded.c: scripts/embed.sh $(EMBEDDED) build/sources
+	$(call run,EMBED,$< $(EMBEDDED) >$@)
+
+build/sources: FORCE
+	@mkdir -p build; list='$(LIBRARY_SOURCES) $(EMBEDDED)'; \
+	  [ "$$list" = "$$(cat $@ 2>/dev/null)" ] || echo "$$list" >$@
+
+.PHONY: FORCE clean
+clean:
+	rm -rf build
+
+-include $(shell find build -name '*.d' 2>/dev/null)
+
+# ---- Running and checking
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(UNIT_SOURCES))
+PYTEST = $(VENV)/python -m pytest -q -n $(shell nproc) --dist worksteal
+
+.PHONY: nightly test test-full test-programs unit bench lint lint-files format
+nightly:
+	@scripts/setup.sh build
+	@$(MAKE) all
+	build/tank nightly
+
+test:
+	@scripts/setup.sh test
+	@$(MAKE) test-programs unit
+	$(PYTEST) -m 'not full'
+
+test-full: export TANK_TEST_FULL := 1
+test-full:
+	@scripts/setup.sh full
+	@$(MAKE) test-programs unit
+	$(PYTEST)
+
+test-programs: all
+
+unit: $(UNIT_TESTS:build/unit/%=unit-%)
+unit-%: build/unit/%
+	@$< >$<.log 2>&1; status=$$?; cat $<.log; exit $$status
+
+bench:
+	@scripts/setup.sh test
+	@$(MAKE) all
+	PYTHONPATH=tests $(VENV)/python -m bench $(BENCH)
+
+lint:
+	@scripts/setup.sh test
+	@$(MAKE) lint-files
+
+lint-files: $(patsubst %,build/tidy/%.ok,$(filter-out %.h,$(C_FILES)))
+	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+	@shellcheck $(SHELL_FILES)
+	@scripts/check-layers.sh
+	@$(VENV)/ruff check --quiet .
+	@$(VENV)/ruff format --check --quiet .
+	@$(if $(PYTHON_SOURCES),$(VENV)/mypy $(PYTHON_SOURCES))
+
+# Through the object, a file is checked again when one of its headers changes.
+build/tidy/%.c.ok: %.c build/sanitized/%.c.o .clang-tidy
+	$(call run,TIDY,$(CLANG_TIDY) --quiet $< -- $(C_LANGUAGE) && touch $@)
+
+build/tidy/%.cpp.ok: %.cpp .clang-tidy
+	$(call run,TIDY,$(CLANG_TIDY) --quiet $< -- $(CXX_LANGUAGE) && touch $@)
+
+format:
+	@$(CLANG_FORMAT) -i $(C_FILES)
+	@$(VENV)/ruff check --quiet --fix-only .
+	@$(VENV)/ruff format --quiet .

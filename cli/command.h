@@ -1,0 +1,71 @@
+// What a command is: one row of facts, from which parsing and help follow, and one function.
+#pragma once
+
+#include "tank/json.h"
+#include "tank/progress.h"
+
+typedef enum {
+  EXIT_AS_EXPECTED = 0,
+  EXIT_FAILED = 1,  // A model failed, or the store is damaged.
+  EXIT_BAD_INPUT = 2,
+  EXIT_ENVIRONMENT = 3,
+} ExitStatus;
+
+typedef struct {
+  const char *name;   // Without the dashes.
+  const char *value;  // What help calls its value, or NULL for a flag.
+  const char *help;
+  bool repeats;
+} Option;
+
+typedef struct {
+  const char **items;
+  size_t count;
+} Words;
+
+typedef struct Invocation Invocation;
+
+typedef struct {
+  const char *name;
+  const char *arguments;  // For help: "REF DIR".
+  size_t min_arguments;
+  size_t max_arguments;  // Or SIZE_MAX.
+  const char *summary;   // One line, for the list of commands.
+  const char *details;   // Optional paragraphs, wrapped by hand.
+  const char *example;
+  const Option *options;  // Optional; ended by a row without a name.
+
+  // The caller prints a returned error and exits by its code. Otherwise it exits with `status`.
+  MUST_CHECK Error *(*run)(Invocation *call);
+} Command;
+
+struct Invocation {
+  const Command *command;
+  Arena *arena;  // Lasts until exit.
+  Words arguments;
+  Words *option_values;  // For each of the command's options, then for each common one.
+  const char *tank;      // The store's folder, which may not exist yet.
+  bool json;
+  Progress *progress;  // Writes to stderr.
+  ExitStatus status;
+};
+
+// All the commands, in the order of help, ended by NULL.
+extern const Command *const commands[];
+
+// --tank, --json and --help.
+extern const Option common_options[];
+
+// Fills in `arguments` and `option_values` from the words after the command's name.
+MUST_CHECK Error *invocation_parse(Invocation *call, Words words);
+
+// The options that were given. `name` must be one of the command's.
+bool option_given(const Invocation *call, const char *name);
+const char *option_value(const Invocation *call, const char *name);  // NULL if not given.
+Words option_values(const Invocation *call, const char *name);
+
+// These leave `*value` as it is when the option was not given.
+MUST_CHECK Error *option_integer(const Invocation *call, const char *name, int64_t min, int64_t max,
+                                 int64_t *value);
+MUST_CHECK Error *option_number(const Invocation *call, const char *name, double min,
+                                double *value);

@@ -1,0 +1,13 @@
+// The list of commands. Each is defined in the file of its name.
+#include "cli/command.h"
+
+// clang-format off
+#define COMMANDS(X) \
+  /* end */
+// clang-format on
+
+#define DECLARE(name) extern const Command name##_command;
+COMMANDS(DECLARE)
+
+#define ROW(name) &name##_command,
+const Command *const commands[] = {COMMANDS(ROW) NULL};

@@ -1,0 +1,114 @@
+// Finds the command, parses its words, runs it, and turns what happened into an exit status.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/output.h"
+#include "tank/file.h"
+#include "tank/suggest.h"
+#include "tank/version.h"
+
+static void print_overview(Arena *arena) {
+  puts(
+      "tank compiles models to MLIR linalg, stores them with golden outputs, and checks them on\n"
+      "Vulkan devices.\n\n"
+      "Usage: tank COMMAND [ARGUMENT]... [OPTION]...\n");
+  Table table = {.arena = arena, .layout = "lll"};
+  for (const Command *const *command = commands; *command; command++)
+    table_row(&table, "", (*command)->name, (*command)->summary);
+  table_print(&table);
+  puts(
+      "\nStart with `tank nightly`. `tank COMMAND --help` gives options and an example.\n"
+      "Exit status: 0 as expected, 1 a model failed or the store is damaged, 2 bad usage or "
+      "input,\n"
+      "3 the environment (network, disk, no device).");
+}
+
+static void add_options(Table *table, const Option *options) {
+  for (const Option *option = options; option && option->name; option++) {
+    const char *form = arena_printf(table->arena, "--%s%s%s", option->name,
+                                    option->value ? " " : "", option->value ? option->value : "");
+    const char *help =
+        arena_printf(table->arena, "%s%s", option->help, option->repeats ? " (may repeat)" : "");
+    table_row(table, "", form, help);
+  }
+}
+
+static void print_help(Arena *arena, const Command *command) {
+  printf("tank %s: %s\n\nUsage: tank %s %s%s[OPTION]...\n\n", command->name, command->summary,
+         command->name, command->arguments, *command->arguments ? " " : "");
+  if (command->details) printf("%s\n\n", command->details);
+  Table table = {.arena = arena, .layout = "lll"};
+  add_options(&table, command->options);
+  add_options(&table, common_options);
+  table_print(&table);
+  printf("\nExample:\n  %s\n", command->example);
+}
+
+static Error *find_command(const char *name, const Command **out_command) {
+  Suggestion suggestion = {.wanted = name};
+  for (const Command *const *command = commands; *command; command++) {
+    if (strcmp((*command)->name, name) == 0) {
+      *out_command = *command;
+      return NULL;
+    }
+    suggestion_offer(&suggestion, (*command)->name);
+  }
+  if (name[0] == '-')
+    return error_new(ERROR_INPUT, "the command comes first, before %s; see tank --help", name);
+  return suggestion_append(&suggestion, error_new(ERROR_INPUT, "no command \"%s\"", name));
+}
+
+static const char *variable(const char *name) {
+  const char *value = getenv(name);
+  return value && *value ? value : NULL;
+}
+
+static Error *find_tank(Invocation *call) {
+  const char *chosen = option_value(call, "tank"), *base;
+  if (chosen && !*chosen) return error_new(ERROR_INPUT, "--tank needs a folder");
+  if (chosen || (chosen = variable("TANK_HOME")))
+    call->tank = chosen;
+  else if ((base = variable("XDG_DATA_HOME")))
+    call->tank = path_join(call->arena, base, "tank");
+  else if ((base = variable("HOME")))
+    call->tank = path_join(call->arena, base, ".local/share/tank");
+  else
+    return error_new(ERROR_INPUT, "HOME is not set; name the store with --tank or TANK_HOME");
+  return NULL;
+}
+
+static Error *dispatch(Invocation *call, Words words) {
+  const char *first = words.count ? words.items[0] : "--help";
+  bool wants_help = !strcmp(first, "help") || !strcmp(first, "--help") || !strcmp(first, "-h");
+  Error *err;
+  if (strcmp(first, "--version") == 0) {
+    puts("tank " TANK_VERSION);
+    return NULL;
+  }
+  if (wants_help && words.count < 2) {
+    print_overview(call->arena);
+    call->status = words.count ? EXIT_AS_EXPECTED : EXIT_BAD_INPUT;
+    return NULL;
+  }
+  if ((err = find_command(wants_help ? words.items[1] : first, &call->command))) return err;
+  if (!wants_help && (err = invocation_parse(call, (Words){words.items + 1, words.count - 1})))
+    return err;
+  if (wants_help || option_given(call, "help")) {
+    print_help(call->arena, call->command);
+    return NULL;
+  }
+  if ((err = find_tank(call))) return err;
+  call->json = option_given(call, "json");
+  call->progress = output_progress(call->arena);
+  return call->command->run(call);
+}
+
+int main(int argc, const char **argv) {
+  Invocation call = {.arena = arena_create()};
+  Error *err = dispatch(&call, (Words){argv + 1, (size_t)argc - 1});
+  if (!err && (fflush(stdout) != 0 || ferror(stdout))) err = error_from_errno("writing to stdout");
+  if (err) call.status = output_error(err);
+  arena_destroy(call.arena);
+  return (int)call.status;
+}

@@ -1,0 +1,74 @@
+// The interface behind which every compiler and runtime stands. A back end is only ever called in a
+// child process with a time limit, on inputs that already meet the artifact's constraints. It
+// computes; whether the outputs are right is not its business.
+#pragma once
+
+#include "tank/artifact.h"
+
+typedef struct Backend Backend;
+
+// Where and how a model runs.
+typedef struct {
+  const Backend *backend;
+  const char *device;  // An index, or a pattern for the device's or driver's name. NULL: the best.
+  const char *const *flags;  // For the back end's compiler.
+  size_t flag_count;
+  const char *cache_directory;  // For what was compiled. NULL: keep nothing.
+  const char *dump_directory;   // For the plan and the shaders. NULL: write none.
+  bool profile;                 // Time each kernel.
+} Target;
+
+// What a session runs on, recorded with each result. The session owns the strings.
+typedef struct {
+  const char *device;
+  const char *driver;  // With its version.
+  const char *build;   // Of the back end.
+} Platform;
+
+// The kernels of one kind ("matmul", "gather", "generic") in one inference.
+typedef struct {
+  const char *kind;
+  size_t dispatches;
+  int64_t invocations;  // As the device counted them, or -1 if it cannot.
+} KernelCount;
+
+typedef struct {
+  const char *name;  // The model's own name for what the kernel computes.
+  const char *kind;
+  double start_ms;
+  double duration_ms;
+} KernelTime;
+
+// One inference, checked once and then timed.
+typedef struct {
+  Tensor *outputs;  // From the first run, on poisoned buffers.
+  size_t output_count;
+  double compile_ms;
+  double *samples_ms;  // With weights resident, from input upload through output readback.
+  size_t sample_count;
+  int64_t dispatches;  // -1 if unknown.
+  uint64_t device_bytes;
+  KernelCount *kernels;
+  size_t kernel_count;
+  KernelTime *profile;
+  size_t profile_count;
+} Execution;
+
+// One artifact on one device. Each back end has its own struct behind the pointer.
+typedef void Session;
+
+// An error's code gives the status: ERROR_COMPILE, ERROR_UNSUPPORTED and ERROR_CRASH are the
+// model's failures, ERROR_INPUT is the user's, and ERROR_ENVIRONMENT is infra.
+struct Backend {
+  const char *name;
+
+  // The artifact and the target outlive the session.
+  MUST_CHECK Error *(*open)(const Artifact *artifact, const Target *target, Session **out_session,
+                            Platform *out_platform);
+
+  // Compiles for the shapes of `inputs`, runs once, then takes `repeat` timing samples.
+  MUST_CHECK Error *(*run)(Session *session, const Tensor *inputs, size_t repeat, Arena *arena,
+                           Execution *out_execution);
+
+  void (*close)(Session *session);
+};

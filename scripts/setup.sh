@@ -1,0 +1,90 @@
+#!/usr/bin/env bash
+# Installs what is missing, and says so first.
+#
+#   scripts/setup.sh build   what tank needs to build and run
+#   scripts/setup.sh test    that, and the linters, servers and outside judges
+#   scripts/setup.sh full    that, and what only `make test-full` needs
+#
+# Debian packages go through apt-get, with sudo where needed. The rest goes into $TOOLS.
+# With INSTALL=no it installs nothing, and only lists what it would have.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+build_packages=(
+  ca-certificates g++ gcc make pkg-config
+  glslang-dev libcurl4-openssl-dev libjansson-dev libmicrohttpd-dev libmlir-22-dev libsqlite3-dev
+  libssl-dev libutf8proc-dev libvulkan-dev libyaml-dev libzip-dev llvm-22-dev spirv-tools
+  zlib1g-dev mesa-vulkan-drivers
+)
+test_packages=(
+  clang-format-22 clang-tidy-22 shellcheck
+  apache2-utils chromium curl docker-registry fonts-dejavu-core git libcmocka-dev mlir-22-tools
+  mold nginx-light python3-venv time vulkan-validationlayers
+)
+full_packages=(munge slurm-wlm)
+conda_packages=(mesa-lavapipe oras seaweedfs)
+
+# Says what is missing, and whether to install it.
+announce() {
+  if [[ ${INSTALL:-yes} == no ]]; then
+    echo "Missing, and left so because INSTALL=no: $*" >&2
+    return 1
+  fi
+  echo "Installing (INSTALL=no turns this off): $*" >&2
+}
+
+install_debian() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt-get here. These Debian packages, or their like, are needed: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  announce "Debian packages ${missing[*]}" || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+install_python() {
+  local venv=$TOOLS/venv
+  cmp -s tests/requirements.txt "$venv/requirements.txt" && return
+  announce "tests/requirements.txt (6 GB), in $venv" || return 0
+  [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
+  "$venv/bin/pip" install -q uv
+  local install=("$venv/bin/uv" pip install -q --native-tls --python "$venv/bin/python")
+  "${install[@]}" -r tests/requirements.txt
+  "${install[@]}" --no-deps torchrec==1.8.0 # Its own list asks for the CUDA build of fbgemm.
+  cp tests/requirements.txt "$venv/requirements.txt"
+}
+
+install_conda() {
+  local prefix=$TOOLS/conda
+  [[ $(cat "$prefix/packages.txt" 2>/dev/null) == "$*" ]] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "Without micromamba, the tests that need these will be skipped: $*" >&2
+    return
+  fi
+  announce "conda-forge's $*, in $prefix" || return 0
+  micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@"
+  echo "$*" >"$prefix/packages.txt"
+}
+
+case ${1:-} in
+  build) install_debian "${build_packages[@]}" ;;
+  test | full)
+    [[ $1 == test ]] || test_packages+=("${full_packages[@]}")
+    install_debian "${build_packages[@]}" "${test_packages[@]}"
+    install_python
+    install_conda "${conda_packages[@]}"
+    ;;
+  *)
+    echo "usage: $0 build|test|full" >&2
+    exit 2
+    ;;
+esac

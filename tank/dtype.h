@@ -1,0 +1,48 @@
+// Element types, and exact conversions to and from them. Elements are little-endian and may be
+// unaligned.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+  DTYPE_BOOL,
+  DTYPE_I8,
+  DTYPE_I16,
+  DTYPE_I32,
+  DTYPE_I64,
+  DTYPE_U8,
+  DTYPE_U16,
+  DTYPE_U32,
+  DTYPE_U64,
+  DTYPE_F16,
+  DTYPE_BF16,
+  DTYPE_F32,
+  DTYPE_F64,
+} DType;
+enum { DTYPE_COUNT = DTYPE_F64 + 1 };
+
+typedef struct {
+  const char *name;  // In specs, manifests and messages.
+  const char *mlir;  // Signless, as arith wants it.
+  const char *npy;   // Without the byte order.
+  size_t size_bytes;
+  bool is_float;
+  bool is_signed;
+  double tolerance;  // The default atol and rtol.
+} DTypeInfo;
+
+const DTypeInfo *dtype_info(DType dtype);
+bool dtype_parse(const char *name, DType *out_dtype);
+
+// Element `index` of `data`. Loading a float as an integer, or storing one, truncates toward zero,
+// saturates at the ends of int64 and turns NaN into 0; narrower integers then wrap. Floats round
+// once, to nearest even. A bool is true for anything but zero.
+double dtype_load_f64(DType dtype, const void *data, size_t index);
+int64_t dtype_load_i64(DType dtype, const void *data, size_t index);
+void dtype_store_f64(DType dtype, void *data, size_t index, double value);
+void dtype_store_i64(DType dtype, void *data, size_t index, int64_t value);
+
+// `value` after a trip through `dtype`.
+double dtype_round(DType dtype, double value);

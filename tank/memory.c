@@ -1,0 +1,23 @@
+#include "tank/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *or_abort(void *memory) {
+  if (memory) return memory;
+  fputs("tank: out of memory\n", stderr);
+  abort();
+}
+
+void *memory_alloc(size_t count, size_t size) {
+  return or_abort(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *memory_resize(void *memory, size_t count, size_t size) {
+  return or_abort(reallocarray(memory, count ? count : 1, size ? size : 1));
+}
+
+Bytes bytes_of_string(const char *string) {
+  return (Bytes){(const uint8_t *)string, strlen(string)};
+}

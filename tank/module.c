@@ -1,0 +1,185 @@
+#include "tank/module.h"
+
+#include <mlir-c/BuiltinAttributes.h>
+#include <mlir-c/Diagnostics.h>
+#include <mlir-c/Dialect/Affine.h>
+#include <mlir-c/Dialect/Arith.h>
+#include <mlir-c/Dialect/ControlFlow.h>
+#include <mlir-c/Dialect/Func.h>
+#include <mlir-c/Dialect/Linalg.h>
+#include <mlir-c/Dialect/MLProgram.h>
+#include <mlir-c/Dialect/Math.h>
+#include <mlir-c/Dialect/MemRef.h>
+#include <mlir-c/Dialect/SCF.h>
+#include <mlir-c/Dialect/Tensor.h>
+#include <mlir-c/Pass.h>
+#include <mlir-c/Transforms.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "tank/module_shim.h"
+#include "tank/suggest.h"
+#include "tank/text.h"
+
+static MlirDialectHandle (*const dialects[])(void) = {
+    mlirGetDialectHandle__affine__, mlirGetDialectHandle__arith__,
+    mlirGetDialectHandle__cf__,     mlirGetDialectHandle__func__,
+    mlirGetDialectHandle__linalg__, mlirGetDialectHandle__math__,
+    mlirGetDialectHandle__scf__,    mlirGetDialectHandle__ml_program__,
+    mlirGetDialectHandle__tensor__,
+};
+
+// One by one, so that the linker leaves the rest out.
+static void register_passes(void) {
+  mlirRegisterTransformsCanonicalizer();
+  mlirRegisterTransformsCSE();
+  mlirRegisterTransformsInliner();
+  mlirRegisterLinalgConvertElementwiseToLinalgPass();
+  mlirRegisterLinalgLinalgGeneralizeNamedOpsPass();
+  mlirRegisterMemRefResolveRankedShapeTypeResultDimsPass();
+}
+
+static void append_piece(MlirStringRef piece, void *text) {
+  text_append(text, piece.data, piece.length);
+}
+
+static const char *copy_string(Arena *arena, MlirStringRef string) {
+  return arena_strndup(arena, string.data, string.length);
+}
+
+// NULL for a location that says nothing.
+static const char *describe_location(Arena *arena, MlirLocation location) {
+  if (mlirLocationIsAName(location))
+    return copy_string(arena, mlirIdentifierStr(mlirLocationNameGetName(location)));
+  if (mlirLocationIsACallSite(location))
+    return describe_location(arena, mlirLocationCallSiteGetCallee(location));
+  if (mlirLocationIsAFileLineColRange(location)) {
+    MlirStringRef file = mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(location));
+    return arena_printf(arena, "%s:%d:%d", copy_string(arena, file),
+                        mlirLocationFileLineColRangeGetStartLine(location),
+                        mlirLocationFileLineColRangeGetStartColumn(location));
+  }
+  size_t count = mlirLocationIsAFused(location) ? mlirLocationFusedGetNumLocations(location) : 0;
+  if (!count) return NULL;
+  MlirLocation *parts = arena_alloc(arena, count, sizeof *parts);
+  mlirLocationFusedGetLocations(location, parts);
+  return describe_location(arena, parts[0]);
+}
+
+static MlirLogicalResult keep_diagnostic(MlirDiagnostic diagnostic, void *context) {
+  Module *module = context;
+  if (mlirDiagnosticGetSeverity(diagnostic) == MlirDiagnosticError && !module->diagnostic) {
+    Text text = {0};
+    const char *where = describe_location(module->arena, mlirDiagnosticGetLocation(diagnostic));
+    if (where) text_printf(&text, "%s: ", where);
+    mlirDiagnosticPrint(diagnostic, append_piece, &text);
+    module->diagnostic = text_finish(&text, module->arena);
+  }
+  return mlirLogicalResultSuccess();
+}
+
+static Error *take_diagnostic(Module *module, ErrorCode code) {
+  Error *err =
+      error_new(code, "%s", module->diagnostic ? module->diagnostic : "MLIR gave no reason");
+  module->diagnostic = NULL;
+  return err;
+}
+
+Error *module_open(const char *name, Bytes ir, Module **out_module) {
+  MlirDialectRegistry registry = mlirDialectRegistryCreate();
+  for (size_t i = 0; i < COUNT_OF(dialects); i++)
+    mlirDialectHandleInsertDialect(dialects[i](), registry);
+  shim_register_extensions(registry);
+
+  Arena *arena = arena_create();
+  Module *module = arena_alloc(arena, 1, sizeof *module);
+  module->arena = arena;
+  module->context = mlirContextCreateWithRegistry(registry, /*threadingEnabled=*/false);
+  mlirDialectRegistryDestroy(registry);
+  mlirContextAttachDiagnosticHandler(module->context, keep_diagnostic, module, NULL);
+  module->module = shim_parse(module->context, name, ir.data, ir.size);
+  if (mlirModuleIsNull(module->module)) {
+    Error *err = take_diagnostic(module, ERROR_INPUT);
+    module_close(module);
+    return err;
+  }
+  *out_module = module;
+  return NULL;
+}
+
+void module_close(Module *module) {
+  if (!module) return;
+  if (!mlirModuleIsNull(module->module)) mlirModuleDestroy(module->module);
+  mlirContextDestroy(module->context);
+  arena_destroy(module->arena);
+}
+
+Error *module_run_passes(Module *module, const char *pipeline) {
+  static pthread_once_t registered = PTHREAD_ONCE_INIT;
+  pthread_once(&registered, register_passes);
+
+  MlirPassManager manager = mlirPassManagerCreate(module->context);
+  Text fault = {0};
+  Error *err = NULL;
+  if (mlirLogicalResultIsFailure(mlirOpPassManagerAddPipeline(
+          mlirPassManagerGetAsOpPassManager(manager), mlirStringRefCreateFromCString(pipeline),
+          append_piece, &fault)))
+    err = error_new(ERROR_COMPILE, "%s", text_string(&fault));
+  else if (mlirLogicalResultIsFailure(
+               mlirPassManagerRunOnOp(manager, mlirModuleGetOperation(module->module))))
+    err = take_diagnostic(module, ERROR_COMPILE);
+  text_free(&fault);
+  mlirPassManagerDestroy(manager);
+  return err;
+}
+
+// The text of a string attribute, or "".
+static const char *string_attribute(Arena *arena, MlirOperation op, const char *name) {
+  MlirAttribute value = mlirOperationGetAttributeByName(op, mlirStringRefCreateFromCString(name));
+  if (mlirAttributeIsNull(value) || !mlirAttributeIsAString(value)) return "";
+  return copy_string(arena, mlirStringAttrGetValue(value));
+}
+
+static bool has_body(MlirOperation function) {
+  return !mlirBlockIsNull(mlirRegionGetFirstBlock(mlirOperationGetRegion(function, 0)));
+}
+
+Error *module_find_function(Module *module, const char *name, MlirOperation *out_function) {
+  Suggestion suggestion = {.wanted = name ? name : ""};
+  const char *matches = "";
+  size_t match_count = 0;
+  MlirOperation op = mlirBlockGetFirstOperation(mlirModuleGetBody(module->module));
+  for (; !mlirOperationIsNull(op); op = mlirOperationGetNextInBlock(op)) {
+    if (!module_op_is(op, "func.func") || !has_body(op)) continue;
+    const char *symbol = string_attribute(module->arena, op, "sym_name");
+    const char *visibility = string_attribute(module->arena, op, "sym_visibility");
+    suggestion_offer(&suggestion, symbol);
+    if (name ? strcmp(symbol, name) != 0 : strcmp(visibility, "private") == 0) continue;
+    if (match_count < 8)
+      matches = arena_printf(module->arena, "%s%s%s", matches, match_count ? ", " : "", symbol);
+    match_count++;
+    *out_function = op;
+  }
+  if (match_count == 1) return NULL;
+  if (name)
+    return suggestion_append(&suggestion,
+                             error_new(ERROR_INPUT, "the module has no function \"%s\"", name));
+  if (!match_count) return error_new(ERROR_INPUT, "the module has no public function");
+  return error_new(ERROR_INPUT, "the module has %zu public functions (%s); choose with --function",
+                   match_count, matches);
+}
+
+bool module_resource_bytes(MlirAttribute attribute, Bytes *out_bytes) {
+  out_bytes->data = shim_resource_data(attribute, &out_bytes->size);
+  return out_bytes->data != NULL;
+}
+
+const char *module_op_label(Arena *arena, MlirOperation op) {
+  const char *label = describe_location(arena, mlirOperationGetLocation(op));
+  return label ? label : copy_string(arena, mlirIdentifierStr(mlirOperationGetName(op)));
+}
+
+bool module_op_is(MlirOperation op, const char *name) {
+  return mlirStringRefEqual(mlirIdentifierStr(mlirOperationGetName(op)),
+                            mlirStringRefCreateFromCString(name));
+}

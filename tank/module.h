@@ -1,0 +1,35 @@
+// An MLIR module, parsed and verified by upstream MLIR.
+//
+// Upstream's parser can crash on bad input, so open IR from outside in a child process.
+#pragma once
+
+#include <mlir-c/IR.h>
+
+#include "tank/arena.h"
+
+typedef struct {
+  MlirContext context;
+  MlirModule module;
+  Arena *arena;      // Holds the module, and the strings that these functions return.
+  char *diagnostic;  // MLIR's first error since the last call.
+} Module;
+
+// Parses text or bytecode. `name` stands for the file in messages. Faults are ERROR_INPUT, with
+// line and column.
+MUST_CHECK Error *module_open(const char *name, Bytes ir, Module **out_module);
+void module_close(Module *module);
+
+// Runs a pipeline in mlir-opt's syntax, such as "inline,canonicalize". Faults are ERROR_COMPILE.
+MUST_CHECK Error *module_run_passes(Module *module, const char *pipeline);
+
+// The function called `name`, or with NULL the only public one.
+MUST_CHECK Error *module_find_function(Module *module, const char *name,
+                                       MlirOperation *out_function);
+
+// The bytes of a dense_resource attribute. False if the module does not carry them.
+bool module_resource_bytes(MlirAttribute attribute, Bytes *out_bytes);
+
+// The model's name for an operation ("encoder.layer.3.softmax"), or else its file and line.
+const char *module_op_label(Arena *arena, MlirOperation op);
+
+bool module_op_is(MlirOperation op, const char *name);

@@ -1,0 +1,21 @@
+// What MLIR's C API lacks. module_shim.cpp is the project's only C++.
+#pragma once
+
+#include <mlir-c/IR.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Without these, `inline` silently does nothing and the sizes of reshapes stay dynamic.
+void shim_register_extensions(MlirDialectRegistry registry);
+
+// Like mlirModuleCreateParse, but takes bytecode too, and names the source.
+MlirModule shim_parse(MlirContext context, const char *name, const void *data, size_t size);
+
+// The data of a dense_resource attribute, or NULL if its blob is missing.
+const void *shim_resource_data(MlirAttribute attribute, size_t *out_size);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,4 @@
+// The program's version. Stored formats have their own.
+#pragma once
+
+#define TANK_VERSION "0.1.0"

@@ -1,0 +1,68 @@
+"""What tests and benchmarks share: the binary, the installed tools and the Vulkan drivers."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = ROOT / "build" / "tank"
+CONDA = Path(sys.prefix).parent / "conda"
+FULL = bool(os.environ.get("TANK_TEST_FULL"))
+
+# Debian's lavapipe and conda-forge's newer one fail in different ways.
+LAVAPIPES = {"debian": Path("/usr/share/vulkan/icd.d"), "conda": CONDA / "share/vulkan/icd.d"}
+
+
+def rounds(quick, full):
+    """How many rounds a seeded test runs under `make test`, and under `make test-full`."""
+    return full if FULL else quick
+
+
+def missing(what):
+    """Skips a test for want of a tool, except in CI, which installs them all."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+def program(name):
+    """The path of a program that scripts/setup.sh installs."""
+    folders = [Path(sys.prefix) / "bin", os.environ["PATH"], "/usr/sbin", CONDA / "bin"]
+    return shutil.which(name, path=os.pathsep.join(map(str, folders))) or missing(name)
+
+
+def lavapipe(name):
+    """The environment in which that lavapipe is the only Vulkan driver."""
+    manifest = next(LAVAPIPES[name].glob("lvp_icd*.json"), None) or missing(f"{name} lavapipe")
+    return {"VK_DRIVER_FILES": str(manifest)}
+
+
+class Tank:
+    """The command, on a store of its own."""
+
+    def __init__(self, home, env=None):
+        self.home = Path(home)
+        path = f"{sys.prefix}/bin{os.pathsep}{os.environ['PATH']}"
+        self.env = {**os.environ, "PATH": path, "TANK_HOME": str(home), **(env or {})}
+
+    def __call__(self, *args, status=0, env=None, **options):
+        """Runs the command, and checks its exit status unless `status` is None."""
+        done = subprocess.run(
+            [BINARY, *map(str, args)],
+            env={**self.env, **(env or {})},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            **options,
+        )
+        assert status in (None, done.returncode), (
+            f"tank {' '.join(map(str, args))} exited {done.returncode}, not {status}\n"
+            f"{done.stdout[-4000:]}{done.stderr[-4000:]}"
+        )
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self(*args, "--json", **options).stdout)

@@ -1,0 +1,22 @@
+// An artifact's IR as other compilers like it: with static shapes, and with its weights inside.
+//
+// These functions open the IR in this process, so call them in a child (tank/module.h says why).
+#pragma once
+
+#include "tank/artifact.h"
+#include "tank/module.h"
+
+typedef struct {
+  const Tensor *inputs;  // One for each input, whose shape it takes. NULL: shapes stay as they are.
+  bool inlines_weights;  // The weights become constants, and the function takes only the inputs.
+} Specialization;
+
+// Gives MLIR text. With nothing to change, that is the artifact's own IR.
+MUST_CHECK Error *specialize_ir(Arena *arena, const Artifact *artifact, Specialization how,
+                                Bytes *out_ir);
+
+// Gives the first `count` arguments of `function` the shapes of `inputs`, and carries them through
+// the body to the results. Sizes that depend on the data stay dynamic. This inlines calls and
+// canonicalises, so of the module's operations only `function` itself is sure to remain.
+MUST_CHECK Error *specialize_shapes(Module *module, MlirOperation function, const Tensor *inputs,
+                                    size_t count);

@@ -1,0 +1,80 @@
+// A model as a graph of tensor operations, from which come both its goldens and its linalg.
+//
+// Building never returns an error. The first fault stays in `graph->error`, and from then on every
+// builder returns a harmless scalar, so check once, with graph_check, when the graph is built.
+// The builders are in gen/ops.h and gen/layers.h. All that a graph holds belongs to its arena.
+#pragma once
+
+#include "gen/size.h"
+#include "tank/artifact.h"
+
+typedef struct Op Op;
+typedef struct Sizes Sizes;
+
+// One operation and its one result. A node never changes, and comes after its operands.
+typedef struct Node Node;
+struct Node {
+  const Op *op;
+  DType dtype;
+  Shape shape;  // Of Sizes.
+  const Node *const *operands;
+  size_t operand_count;
+  const void *attributes;  // The op's own struct.
+  const char *kind;        // What is counted and shown: "exp", "matmul". By default the op's name.
+  const char *name;        // "encoder.layer.3.attention.softmax.exp"
+  size_t index;            // In `graph->nodes`.
+};
+
+typedef struct {
+  const char *name;
+  const Node *node;
+} Output;
+
+struct Graph {
+  Arena *arena;
+  const Node **nodes;
+  size_t node_count;
+  const Node **inputs;
+  size_t input_count;
+  Output *outputs;
+  size_t output_count;
+  Sizes *sizes;
+  json_t *constraints;
+  const char *scope;  // What the names of new nodes start with. May be set directly.
+  Error *error;
+};
+
+Graph *graph_create(Arena *arena);
+
+// A copy of the first fault, as ERROR_INPUT, or NULL.
+MUST_CHECK Error *graph_check(const Graph *graph);
+
+// Records a fault in the current scope, unless there is one already. Returns the harmless scalar.
+const Node *graph_fail(Graph *graph, const char *format, ...) PRINTF_LIKE(2);
+
+// Adds ".part" to the scope and returns the old scope, to be given to graph_leave.
+const char *graph_enter(Graph *graph, const char *format, ...) PRINTF_LIKE(2);
+void graph_leave(Graph *graph, const char *outer_scope);
+
+// "scope.name".
+const char *graph_qualify(const Graph *graph, const char *name);
+
+// Names are taken as they are, without the scope. Every input stays in the function, used or not;
+// a weight that no output needs is left out. A weight's elements must outlive the graph.
+const Node *graph_input(Graph *graph, const char *name, DType dtype, Shape shape);
+const Node *graph_weight(Graph *graph, const char *name, Tensor tensor);
+void graph_output(Graph *graph, const char *name, const Node *node);
+
+// Adds a rule of tank/constraint.h and takes the reference. The bounds of symbols, and the rules
+// for inputs that graph_take and graph_bag read directly, are added without being asked.
+void graph_require(Graph *graph, json_t *constraint);
+
+// Sets the artifact's function, ir, inputs, outputs, weights and constraints, and "lowered" in its
+// provenance (which it makes if that is NULL): how often each kind of op was lowered.
+MUST_CHECK Error *graph_lower(Graph *graph, Artifact *artifact);
+
+// Computes the outputs on the host, in f64, and rounds them once; only a cast rounds on the way.
+// The bits depend on neither the processor nor the thread count. `inputs` must have passed
+// constraints_check. An index out of range or an integer division by zero is ERROR_INPUT.
+MUST_CHECK Error *graph_evaluate(const Graph *graph, const Tensor *inputs, Arena *arena,
+                                 Tensor **out_outputs);

@@ -1,0 +1,97 @@
+// The primitives. Each is built, evaluated and lowered in one file under gen/ops/ (see gen/op.h).
+//
+// Nothing is promoted: operands have one dtype, so cast first. Only a static 1 broadcasts. f16 and
+// bf16 are computed and accumulated in f32, and rounded once by each op.
+#pragma once
+
+#include "gen/graph.h"
+#include "gen/scalar.h"
+
+// ---- Constants
+
+// Of rank 0.
+const Node *graph_scalar(Graph *graph, DType dtype, double value);
+const Node *graph_integer(Graph *graph, DType dtype, int64_t value);
+const Node *graph_size(Graph *graph, Size size);  // As i64.
+
+// 0, 1, ... count - 1, as i64.
+const Node *graph_iota(Graph *graph, Size count);
+
+// A small tensor, copied and written out in the IR.
+const Node *graph_constant(Graph *graph, Tensor tensor);
+
+// ---- Elementwise
+
+// Operands broadcast as in numpy.
+const Node *graph_map(Graph *graph, Scalar scalar, const Node *const *operands, size_t count);
+const Node *graph_unary(Graph *graph, Scalar scalar, const Node *x);
+const Node *graph_binary(Graph *graph, Scalar scalar, const Node *a, const Node *b);
+const Node *graph_select(Graph *graph, const Node *condition, const Node *a, const Node *b);
+
+// graph_binary with a number of x's dtype on the right.
+const Node *graph_binary_number(Graph *graph, Scalar scalar, const Node *x, double number);
+
+// Floats become integers by truncation, and anything becomes bool by comparison with 0.
+const Node *graph_cast(Graph *graph, const Node *x, DType dtype);
+
+// ---- Views
+
+// Dimension i of x becomes dimension `axes[i]` of `shape`, and x repeats along the others.
+const Node *graph_spread(Graph *graph, const Node *x, Shape shape, const size_t *axes);
+
+// As in numpy: dimensions are matched from the last.
+const Node *graph_broadcast(Graph *graph, const Node *x, Shape shape);
+Shape graph_broadcast_shape(Graph *graph, const Node *const *operands, size_t count);
+
+// Dimension i of the result is dimension `order[i]` of x.
+const Node *graph_transpose(Graph *graph, const Node *x, const size_t *order);
+const Node *graph_reshape(Graph *graph, const Node *x, Shape shape);
+
+// `count` positions along `axis`, from `start` by `step`, which is positive. They must all exist.
+const Node *graph_slice(Graph *graph, const Node *x, size_t axis, Size start, Size count,
+                        int64_t step);
+const Node *graph_concat(Graph *graph, const Node *const *parts, size_t count, size_t axis);
+
+// ---- Reductions
+
+// Removes each dimension i for which bit i of `axes` is set. `combine` is SCALAR_ADD, SCALAR_MUL,
+// SCALAR_MAX or SCALAR_MIN; the last two are `any` and `all` for bool.
+const Node *graph_reduce(Graph *graph, Scalar combine, const Node *x, unsigned axes);
+
+// A sum of products, in einsum's notation: "bik,bjk->bij". Each letter stands in two or three of
+// the three terms, at most once in each, and has one size.
+const Node *graph_contract(Graph *graph, const char *equation, const Node *a, const Node *b);
+
+// ---- Lookups. An index that is negative or too large is an error.
+
+// result[p] = source[indices[0][p], indices[1][p], ...], with an integer tensor for each dimension
+// of the source. They broadcast to `shape`. One made by graph_positions costs nothing.
+const Node *graph_gather(Graph *graph, const Node *source, const Node *const *indices, Shape shape);
+
+// The i64 tensor of `shape` that holds each element's own position along `axis`.
+const Node *graph_positions(Graph *graph, Shape shape, size_t axis);
+
+// numpy's take: the dimensions of `indices` stand in place of `axis`. With axis 0, an embedding.
+const Node *graph_take(Graph *graph, const Node *source, size_t axis, const Node *indices);
+
+typedef enum { BAG_SUM, BAG_MEAN, BAG_MAX } BagMode;
+
+typedef struct {
+  const Node *table;    // [rows, dim]
+  const Node *ids;      // [n]; or [bags, n], without offsets.
+  const Node *offsets;  // Where each bag starts.
+  bool closed;          // The offsets end with the end of the last bag: include_last_offset.
+  BagMode mode;
+  const Node *weights;  // Optional, for BAG_SUM: one for each id.
+  bool has_padding;     // The id `padding`, which is not negative, counts for nothing.
+  int64_t padding;
+
+  // With 8 or 4 `bits`, the table is u8 (two to a byte, the low half first) and stands for
+  // `scale[row] * element + bias[row]`, in f32.
+  int bits;
+  const Node *scale;
+  const Node *bias;
+} Bag;
+
+// [bags, dim]. An empty bag gives zeros.
+const Node *graph_bag(Graph *graph, Bag bag);

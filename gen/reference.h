@@ -1,0 +1,57 @@
+// What an op's reference works with. Every float is computed as f64 and every integer as i64, in an
+// order that the thread count does not change, with gen/portable_math.h in place of libm.
+#pragma once
+
+#include "gen/graph.h"
+
+typedef union {
+  double real;
+  int64_t integer;
+} Cell;
+
+// Elements in memory: Cells, which are f64 or i64, or an input's or weight's own.
+typedef struct {
+  DType dtype;
+  Shape shape;
+  int64_t strides[MAX_RANK];  // In elements.
+  const void *data;
+} View;
+
+View view_of_tensor(const Tensor *tensor);
+
+// Dimension i of the result is dimension `order[i]` of the view.
+View view_transpose(const View *view, const size_t *order);
+
+// `count` elements, from the one at `first` in row-major order.
+void view_read(const View *view, size_t first, size_t count, Cell *out_cells);
+
+// `value` wrapped to the range of an integer dtype.
+int64_t cell_wrap(DType dtype, int64_t value);
+
+// One node on one set of inputs.
+typedef struct {
+  const Graph *graph;
+  const Node *node;
+  const View *operands;
+  Shape shape;     // The node's, in plain numbers.
+  Arena *scratch;  // Lasts until the op returns.
+  View result;
+
+  const int64_t *symbols;
+  Cell *allocation;
+} Evaluation;
+
+int64_t evaluation_size(const Evaluation *evaluation, Size size);
+
+// Makes the result a row-major tensor, whose cells the op must all write.
+MUST_CHECK Error *evaluation_allocate(Evaluation *evaluation, Cell **out_cells);
+
+// All of a view, row-major, until the op returns.
+MUST_CHECK Error *evaluation_read(Evaluation *evaluation, const View *view, const Cell **out_cells);
+
+// Calls `body` on runs of at most REFERENCE_RUN that together cover `count` items, each of which
+// costs about `cost` elements of work, on several threads if that pays. Returns the error of the
+// earliest run that fails.
+enum { REFERENCE_RUN = 512 };
+typedef Error *RunBody(const void *context, size_t first, size_t count);
+MUST_CHECK Error *reference_for(size_t count, size_t cost, RunBody *body, const void *context);

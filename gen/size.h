@@ -1,0 +1,36 @@
+// Sizes that may depend on the inputs: polynomials in symbols, such as 26 * batch + 1.
+//
+// A Size is either a plain number or a handle, and equal polynomials get the same handle. So a
+// Shape can hold Sizes, and == and shape_equal compare them. Do all other arithmetic here. Faults,
+// such as overflow, fail the graph.
+#pragma once
+
+#include "tank/tensor.h"
+
+typedef struct Graph Graph;
+typedef int64_t Size;
+
+#define SIZE_LIMIT (INT64_C(1) << 62)  // Plain numbers lie within this, either side of 0.
+
+static inline bool size_is_static(Size size) { return size >= -SIZE_LIMIT; }
+
+// The symbol called `name`, made on first use. Some input must have a dimension that is
+// `scale * symbol + offset`. A `max` of SIZE_LIMIT is no bound.
+Size size_symbol(Graph *graph, const char *name, int64_t min, int64_t max);
+
+Size size_add(Graph *graph, Size a, Size b);
+Size size_subtract(Graph *graph, Size a, Size b);
+Size size_multiply(Graph *graph, Size a, Size b);
+Size size_divide(Graph *graph, Size a, Size b);  // Rounds down.
+Size size_min(Graph *graph, Size a, Size b);
+Size size_max(Graph *graph, Size a, Size b);
+
+// The product of dimensions `first` up to `end`.
+Size size_product(Graph *graph, const Shape *shape, size_t first, size_t end);
+
+// Whether the symbols' bounds prove that a <= b.
+bool size_at_most(Graph *graph, Size a, Size b);
+
+// "26*batch + 1", and "f32[batch,384]". The graph's arena holds them.
+const char *size_describe(const Graph *graph, Size size);
+const char *size_describe_shape(const Graph *graph, const Shape *shape, DType dtype);

@@ -1,0 +1,46 @@
+// Specs, the zoo that the binary carries, and the way from a spec to an artifact.
+#pragma once
+
+#include "tank/artifact.h"
+#include "tank/digest.h"
+#include "tank/progress.h"
+
+typedef struct Family Family;
+typedef struct SpecSource SpecSource;
+
+typedef struct {
+  const char *name;
+  const char *description;
+  json_t *labels;  // An array of strings. The default zoo's models have "default".
+  const Family *family;
+  const SpecSource *source;
+} Spec;
+
+typedef struct {
+  const Spec **items;
+  size_t count;
+} Specs;
+
+// Each selector is a zoo model's name, a glob of names, "label:<label>", or the path of a .yaml or
+// .yml file. None at all selects the default zoo, and "*" the whole. A model is listed once. A
+// selector that matches nothing is ERROR_NOT_FOUND.
+MUST_CHECK Error *specs_select(Arena *arena, const char *const *selectors, size_t selector_count,
+                               Specs *out_specs);
+
+// `path` is for messages, and its folder is where the spec's relative paths start.
+MUST_CHECK Error *spec_parse(Arena *arena, const char *path, Bytes text, const Spec **out_spec);
+
+typedef struct {
+  const char *tank;  // The store's folder. Downloads are cached, and large weights made, under it.
+  Progress *progress;
+} Workshop;
+
+// Makes the whole artifact in `arena`. A download that fails is ERROR_ENVIRONMENT or
+// ERROR_TRANSIENT; a fault in the spec is ERROR_INPUT, with file and line.
+MUST_CHECK Error *spec_generate(Arena *arena, const Spec *spec, const Workshop *workshop,
+                                Artifact *out_artifact);
+
+// Stands for the spec, its sources and this build of tank: while it stays the same, so does the
+// artifact. It is quick, uses no network, and means nothing on another machine. False if there is
+// no telling (a source is missing, or follows a branch), and then the model must be generated.
+bool spec_fingerprint(const Spec *spec, Digest *out_fingerprint);

@@ -16,6 +16,11 @@ typedef struct {
   const char *cache_directory;  // For what was compiled. NULL: keep nothing.
   const char *dump_directory;   // For the plan and the shaders. NULL: write none.
   bool profile;                 // Time each kernel.
+
+  // For back ends that drive other programs.
+  bool dynamic_shapes;                 // Compile the IR as stored, not for each case's shapes.
+  const char *const *compile_command;  // Templates for the command back end, ended by NULL.
+  const char *const *run_command;
 } Target;
 
 // What a session runs on, recorded with each result. The session owns the strings.

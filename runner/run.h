@@ -1,0 +1,68 @@
+// Runs an artifact's cases on a target, and judges them.
+//
+// The back end works in a child process; the verdict is reached here, out of its reach. A case
+// passes only if every golden was matched by an output of the same type. After a crash, a hang or a
+// lost device, the cases that are left get a new child.
+#pragma once
+
+#include "runner/backend.h"
+#include "runner/status.h"
+#include "tank/compare.h"
+
+#define RUN_DEFAULT_TIMEOUT_MS 600e3
+
+// Replaces the stored tolerances of floating-point outputs.
+typedef struct {
+  bool has_atol;
+  bool has_rtol;
+  Tolerance tolerance;
+} ToleranceOverride;
+
+typedef struct {
+  const Artifact *artifact;
+  const Target *target;
+  const Case *cases;  // NULL: the artifact's own. A case without goldens gives STATUS_RAN.
+  size_t case_count;
+  size_t repeat;                   // Timing samples for each case.
+  double timeout_ms;               // For each case. 0: RUN_DEFAULT_TIMEOUT_MS.
+  const char *const *environment;  // "NAME=value" settings for the child, ended by NULL. Optional.
+  ToleranceOverride override;
+  bool keep_outputs;
+} RunRequest;
+
+typedef struct {
+  const char *case_name;
+  Status status;
+  const char *message;  // Why, unless the status is pass or ran.
+  bool bad_input;       // The back end refused the IR, a flag or an input. The status is crash.
+
+  Platform platform;    // Its strings are NULL if no session was opened.
+  Execution execution;  // Empty unless it ran. Outputs are there only with `keep_outputs`.
+  double median_ms;     // NaN without samples.
+
+  // Over all outputs; NaN if nothing was compared. See Comparison.
+  double max_abs_error;
+  double max_ratio;
+
+  // The element that is furthest beyond its tolerance, for a mismatch that has one.
+  struct {
+    const char *output;  // NULL if there is none.
+    const char *index;   // "[0][3]".
+    double got;
+    double golden;
+  } worst;
+
+  uint64_t peak_bytes;  // Of the child, up to the end of this case.
+  double wall_ms;
+  const char *log;
+} Result;
+
+// Gives one result for each case, in order and in `arena`. Inputs that break the artifact's
+// constraints are ERROR_INPUT, and then nothing runs. All else that goes wrong is a result.
+MUST_CHECK Error *run_cases(Arena *arena, const RunRequest *request, Result **out_results);
+
+// The result of a case that `err` kept from running. `err` is only read.
+Result result_of_error(Arena *arena, const char *case_name, const Error *err);
+
+// A new object, with the keys that docs/running.md lists for `tank run --json`, but for "model".
+json_t *result_to_json(const Result *result);

@@ -1,0 +1,26 @@
+// What became of one case on one target.
+#pragma once
+
+#include "tank/error.h"
+
+// A status that nobody set is not a pass.
+typedef enum {
+  STATUS_INFRA,  // Network, disk or no device: nothing is known about the model.
+  STATUS_PASS,
+  STATUS_RAN,  // There was nothing to compare.
+  STATUS_MISMATCH,
+  STATUS_COMPILE_ERROR,
+  STATUS_CRASH,
+  STATUS_TIMEOUT,
+  STATUS_UNSUPPORTED,  // The device lacks something.
+} Status;
+enum { STATUS_COUNT = STATUS_UNSUPPORTED + 1 };
+
+const char *status_name(Status status);
+MUST_CHECK Error *status_parse(const char *name, Status *out_status);
+
+// The status of a case that a back end, or the child around it, failed with `code`.
+Status status_of_error(ErrorCode code);
+
+// Whether the model itself failed: anything but pass, ran and infra.
+bool status_is_failure(Status status);

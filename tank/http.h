@@ -1,0 +1,74 @@
+// HTTP(S) through libcurl, for networks that fail.
+//
+// - Passing faults (a cut or stalled connection, 408, 429, 500, 502 to 504) are tried again, with
+//   back-off or after Retry-After. A download into a Sink resumes where it stopped.
+// - Credentials go only to the request's own scheme, host and port, wherever it is redirected.
+// - Messages show no credentials, and no URL's user or query.
+//
+// TANK_HTTP_RETRIES and TANK_HTTP_STALL_SECONDS change the patience, SSL_CERT_FILE the roots.
+#pragma once
+
+#include "tank/arena.h"
+#include "tank/progress.h"
+#include "tank/stream.h"
+
+// Keeps connections open between requests, until its arena is destroyed. Threads may share it.
+// Retries are noted on `progress`.
+typedef struct HttpClient HttpClient;
+HttpClient *http_client_create(Arena *arena, Progress *progress);
+
+// All are optional.
+typedef struct {
+  const char *bearer;
+  const char *user;  // With `password`: Basic, or the keys for `sigv4`.
+  const char *password;
+  const char *sigv4;   // "aws:amz:REGION:s3".
+  const char *header;  // One more secret, as "Name: value".
+} HttpCredentials;
+
+typedef struct {
+  const char *method;  // NULL is GET.
+  const char *url;
+  const char *label;           // Stands for the URL in messages, where even its path is secret.
+  const char *const *headers;  // "Name: value", ended by NULL.
+  HttpCredentials credentials;
+  Bytes body;          // For POST and PUT,
+  Source *source;      // or this in its place.
+  Sink *sink;          // Takes the body of a success. Without it, the response does,
+  size_t limit_bytes;  // up to this size (0 is 16 MiB).
+  bool keep_redirect;  // A redirect is a success, and is not followed.
+} HttpRequest;
+
+typedef struct {
+  const char *name;
+  const char *value;
+} HttpHeader;
+
+typedef struct {
+  int status;       // 0 if there was no answer.
+  const char *url;  // After redirects. It may hold secrets.
+  HttpHeader *headers;
+  size_t header_count;
+  Bytes body;  // A zero byte follows it.
+  int retries;
+} HttpResponse;
+
+// Anything but 2xx is an error: ERROR_NOT_FOUND for 404 and 410, ERROR_CONFLICT for 409 and 412,
+// ERROR_TRANSIENT for a fault that outlasted the retries, and otherwise ERROR_ENVIRONMENT. A bad
+// URL or header is ERROR_INPUT. `out_response` may be NULL; it is set on failure too.
+MUST_CHECK Error *http_send(HttpClient *client, Arena *arena, const HttpRequest *request,
+                            HttpResponse *out_response);
+
+// In any case of `name`. NULL if it is not there.
+const char *http_header(const HttpResponse *response, const char *name);
+
+// Percent-encodes all but letters, digits, "-._~" and the characters in `kept`.
+const char *url_escape(Arena *arena, const char *text, const char *kept);
+
+// `reference`, which may be relative, as seen from `base`. NULL if either is malformed.
+const char *url_resolve(Arena *arena, const char *base, const char *reference);
+
+bool url_same_origin(const char *a, const char *b);
+
+// Without user, password, query and fragment: fit for a log.
+const char *url_redact(Arena *arena, const char *url);

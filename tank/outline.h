@@ -1,0 +1,14 @@
+// artifact.json: an artifact's outline, which is all of it but the IR, the tensors' elements and
+// the attachments' bytes.
+#pragma once
+
+#include "tank/artifact.h"
+
+// A model's name is 1 to 100 letters, digits and "._-", and starts with a letter or digit.
+MUST_CHECK Error *artifact_check_name(const char *name);
+
+// The document, which the arena owns.
+MUST_CHECK Error *outline_to_json(Arena *arena, const Artifact *artifact, json_t **out_json);
+
+// Takes untrusted bytes. In the result, tensors have a dtype and a shape but no data.
+MUST_CHECK Error *outline_parse(Arena *arena, Bytes bytes, Artifact *out_artifact);

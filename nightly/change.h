@@ -1,0 +1,65 @@
+// What is new about one case on one target: against its history or, in a pre-merge run, against the
+// baseline.
+#pragma once
+
+#include "nightly/record.h"
+
+typedef enum {
+  CHANGE_BROKE,  // Also a failure of another status than before, and a first result that fails.
+  CHANGE_SLOWER,
+  CHANGE_LESS_ACCURATE,
+  CHANGE_FIXED,
+  CHANGE_FASTER,
+  CHANGE_MORE_ACCURATE,
+} ChangeKind;
+enum { CHANGE_KIND_COUNT = CHANGE_MORE_ACCURATE + 1 };
+
+// A fact or a label that is not what it was. Either value may be NULL.
+typedef struct {
+  const char *name;
+  const char *before;
+  const char *after;
+} Difference;
+
+typedef struct {
+  int64_t id;  // By which it is acknowledged.
+  ChangeKind kind;
+  const char *model;
+  const char *case_name;
+  const char *target;
+
+  // A change for the worse that no expectation, acknowledgement or later result has answered.
+  bool is_regression;
+
+  const char *run_before;  // The last good run, or NULL if there was no result before.
+  const char *run_after;   // The first bad one.
+  const char *status_before;
+  const char *status_after;
+  double before;  // The levels around a step: milliseconds, or absolute error. Otherwise NaN.
+  double after;
+  const char *message;  // Of the first bad result.
+  const char *note;     // Of the acknowledgement, if there is one.
+
+  Difference *differences;
+  size_t difference_count;
+} Change;
+
+typedef struct {
+  Change *items;  // The worst kinds first.
+  size_t count;
+} Changes;
+
+const char *change_kind_name(ChangeKind kind);  // "less-accurate".
+
+// "pass to mismatch", "12.1 ms to 14.0 ms (+16%)".
+const char *change_describe(Arena *arena, const Change *change);
+
+// "driver: Mesa 22.3 to Mesa 26.2; commit: 1f0c to 9a2e", or "".
+const char *change_describe_differences(Arena *arena, const Change *change);
+
+// New references.
+json_t *change_to_json(const Change *change);
+json_t *changes_to_json(Changes changes);
+
+// Borrows strings from `array`.
+MUST_CHECK Error *changes_from_json(Arena *arena, const json_t *array, Changes *out_changes);

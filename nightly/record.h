@@ -1,0 +1,117 @@
+// A run record: all that one job, or one shard of it, found. It is what the results database takes,
+// what a worker sends to a server, and what waits in a file until it can be sent.
+//
+// All that a record points to belongs to the arena that it was made in. Strings are optional unless
+// they are said to be names, which are 1 to MAX_NAME_BYTES of UTF-8 without control characters.
+#pragma once
+
+#include "runner/run.h"
+
+enum {
+  RECORD_VERSION = 1,
+  MAX_NAME_BYTES = 200,
+  MAX_SHARDS = 10000,
+  MAX_RECORD_BYTES = 256 << 20,     // As JSON, before compression.
+  MAX_LOG_BYTES = 256 << 10,        // A longer log loses its middle.
+  MAX_REPRODUCER_BYTES = 16 << 20,  // As a zip file.
+};
+
+// A result, held against what was expected of it. One that nobody set is not a pass.
+typedef enum {
+  OUTCOME_INFRA,
+  OUTCOME_PASS,
+  OUTCOME_FAILURE,  // Unexpected: also `ran`, and a known failure with another status.
+  OUTCOME_KNOWN_FAILURE,
+  OUTCOME_UNEXPECTED_PASS,
+  OUTCOME_FLAKE,  // It failed, then passed when run again. The result is the failed attempt.
+  OUTCOME_KNOWN_FLAKE,
+  OUTCOME_SKIPPED,  // Not run. Only the result's `case_name` counts.
+} Outcome;
+enum { OUTCOME_COUNT = OUTCOME_SKIPPED + 1 };
+
+typedef struct {
+  const char *name;  // In JSON: "known-failure".
+  bool fails_job;
+} OutcomeInfo;
+
+const OutcomeInfo *outcome_info(Outcome outcome);
+
+// One case of one model on one target.
+typedef struct {
+  const char *model;   // A name, as are `target` and the result's `case_name`.
+  const char *target;  // From the configuration. History follows this name.
+  Result result;       // `execution.profile` is kept, to name the kernels that grew in a slowdown.
+
+  // With the result's platform, these are the facts that are compared when something changes.
+  const char *artifact;  // "sha256:<hex>".
+  const char *backend;
+  const char *flags;        // As a shell would take them.
+  const char *environment;  // Likewise: "A=1 B='x y'".
+  const char *shapes;       // "static" or "dynamic".
+  const char *tolerance;    // The target's overrides: "atol 0.001".
+  const char *time_limit;   // "600 s".
+  const char *host;
+
+  Outcome outcome;
+  const char *expected;  // The status that the expectations name, if they name one.
+  const char *reason;    // Theirs.
+  const char *command;   // The exact shell command that reproduces the result.
+
+  json_t *triage;    // What `tank triage --json` prints.
+  Bytes reproducer;  // A zip file: see entry_attach_reproducer.
+} Entry;
+
+// Which shard is to run a model on a target.
+typedef struct {
+  const char *model;
+  const char *target;
+  int64_t shard;
+} Assignment;
+
+typedef struct {
+  const char *run_id;  // A name, which the shards of a run share.
+  int64_t shard;       // From 0.
+  int64_t shard_count;
+  const char *host;
+  int64_t started_ms;  // Since 1970: timestamp_now_ms.
+  int64_t finished_ms;
+  const char *snapshot;  // "sha256:<hex>". The shards of a run must agree on it.
+  json_t *labels;        // An object of strings, or NULL.
+
+  // Makes this a pre-merge run, which stays out of history. It is compared with the run of this id
+  // or, given BASELINE_LATEST, with the latest result of each case.
+  const char *baseline;
+
+  // Of all the run's shards, so that the work of one that never reports shows as missing. A run of
+  // one shard needs none.
+  Assignment *assignments;
+  size_t assignment_count;
+
+  Entry *entries;
+  size_t entry_count;
+} Record;
+
+#define BASELINE_LATEST "latest"
+
+int64_t timestamp_now_ms(void);
+const char *timestamp_text(Arena *arena, int64_t time_ms);  // "2026-12-25T03:00:00.000Z".
+
+// Refuses what is not a name. `what` is for the message. Check run ids and targets before the work.
+MUST_CHECK Error *record_check_name(const char *what, const char *name);
+
+// Zips the files in `directory`. More than MAX_REPRODUCER_BYTES is ERROR_INPUT.
+MUST_CHECK Error *entry_attach_reproducer(Arena *arena, Entry *entry, const char *directory);
+
+// One whole entry, as a record holds it; for the journal from which a job resumes. The first gives
+// a new reference. The second borrows strings from `object`.
+json_t *entry_to_json(const Entry *entry);
+MUST_CHECK Error *entry_from_json(Arena *arena, const json_t *object, Entry *out_entry);
+
+// A record is saved and sent as gzipped JSON, in a file named *.json.gz. Plain JSON is read too. A
+// newer version is ERROR_INPUT.
+MUST_CHECK Error *record_encode(Arena *arena, const Record *record, Bytes *out_bytes);
+MUST_CHECK Error *record_decode(Arena *arena, const char *name, Bytes bytes, Record *out_record);
+MUST_CHECK Error *record_read(Arena *arena, const char *path, Record *out_record);
+
+// Writes the record into `directory`, under a name made of its run id and shard.
+MUST_CHECK Error *record_save(Arena *arena, const Record *record, const char *directory);

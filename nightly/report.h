@@ -1,0 +1,27 @@
+// A run, or one shard of it, in the forms that people and CI systems read.
+#pragma once
+
+#include "nightly/change.h"
+
+typedef struct {
+  const Record *record;
+  Changes changes;
+  int64_t *missing_shards;  // Of a whole run; a job's report on its own shard has none.
+  size_t missing_shard_count;
+} Report;
+
+// Each gives a whole file.
+const char *report_junit(Arena *arena, const Report *report);
+const char *report_markdown(Arena *arena, const Report *report);
+const char *report_csv(Arena *arena, const Report *report);
+
+// A new object: the run's own facts, "counts" by outcome, "missing_shards", "changes", and
+// "results" without their logs and reproducers.
+json_t *report_json(const Report *report);
+
+// The body of a webhook, as a new object: "text" for chat services, "run_id" and "regressions".
+// NULL if the report has no regression. `dashboard_url` is optional.
+json_t *report_webhook(const Report *report, const char *dashboard_url);
+
+// Writes the dashboard of the tank at `tank` as static files, with index.html as the front page.
+MUST_CHECK Error *report_html(const char *tank, const char *directory);

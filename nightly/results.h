@@ -1,0 +1,22 @@
+// The results database: results.db in a tank. Any number of processes may share it; a Results
+// belongs to one thread at a time.
+#pragma once
+
+#include "nightly/change.h"
+
+typedef struct Results Results;
+
+// Makes the database if there is none. One of a newer version is ERROR_INPUT, and left untouched.
+MUST_CHECK Error *results_open(const char *tank, Results **out_results);
+void results_close(Results *results);
+
+// Stores a record, whole or not at all, and gives the changes that it brought to light. Adding it
+// again is harmless and gives them again. A later attempt at a shard replaces the earlier one.
+// A record that disagrees with the run's other shards is ERROR_CONFLICT.
+MUST_CHECK Error *results_add(Results *results, const Record *record, Arena *arena,
+                              Changes *out_changes);
+
+// Whether `entry`, which is not stored yet, is an unexpected failure that the last result of its
+// case in `baseline` (NULL: in history) did not already show. These are the ones worth triage.
+MUST_CHECK Error *results_is_new_failure(Results *results, const char *baseline, const Entry *entry,
+                                         bool *out_is_new);

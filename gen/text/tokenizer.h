@@ -5,6 +5,11 @@
 
 #include "tank/artifact.h"
 
+#define TOKENIZER_FOLDER "tokenizer/"
+#define TOKENIZER_JSON TOKENIZER_FOLDER "tokenizer.json"
+#define TOKENIZER_VOCAB TOKENIZER_FOLDER "vocab.txt"
+#define TOKENIZER_CONFIG TOKENIZER_FOLDER "tokenizer_config.json"
+
 typedef struct Tokenizer Tokenizer;
 
 typedef struct {
@@ -19,8 +24,8 @@ typedef struct {
   Tensor token_type_ids;
 } TokenBatch;
 
-// Reads "tokenizer/tokenizer.json" or else "tokenizer/vocab.txt", with the settings in
-// "tokenizer/tokenizer_config.json", from among `attachments`. The arena owns the result.
+// Reads TOKENIZER_JSON or else TOKENIZER_VOCAB, with the settings in TOKENIZER_CONFIG, from among
+// `attachments`. The arena owns the result.
 MUST_CHECK Error *tokenizer_open(Arena *arena, const Attachment *attachments,
                                  size_t attachment_count, const Tokenizer **out_tokenizer);
 

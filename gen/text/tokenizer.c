@@ -1,0 +1,251 @@
+// Text goes through four steps: added tokens are cut out, the rest is normalised, that is split
+// into words, and each word is covered with the longest pieces that the vocabulary has.
+#include "gen/text/tokenizer.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <utf8proc.h>
+
+#include "gen/text/vocabulary.h"
+#include "tank/text.h"
+
+typedef utf8proc_int32_t Character;
+
+typedef struct {
+  Arena *arena;
+  const Tokenizer *tokenizer;
+  int64_t *ids;
+  size_t id_count;
+  size_t first_count;  // How many of the ids belong to the first text of a pair.
+} Row;
+
+// ---- Characters. All text here has been checked to be UTF-8.
+
+static Character next_character(const char **cursor) {
+  Character character;
+  *cursor += utf8proc_iterate((const uint8_t *)*cursor, -1, &character);
+  return character;
+}
+
+static const char *previous_character(const char *cursor) {
+  do cursor--;
+  while ((*cursor & 0xC0) == 0x80);
+  return cursor;
+}
+
+static void put_character(Text *text, Character character) {
+  uint8_t bytes[4];
+  text_append(text, bytes, (size_t)utf8proc_encode_char(character, bytes));
+}
+
+static bool is_in(Character c, utf8proc_category_t first, utf8proc_category_t last) {
+  utf8proc_category_t category = utf8proc_category(c);
+  return category >= first && category <= last;
+}
+
+static bool is_space(Character c) {
+  return (c >= '\t' && c <= '\r') || c == 0x85 ||
+         is_in(c, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
+}
+
+static bool is_junk(Character c) {
+  if (c == '\t' || c == '\n' || c == '\r') return false;
+  return c == 0xFFFD || is_in(c, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO);
+}
+
+// BERT counts ASCII's symbols, such as $ and ^, as punctuation.
+static bool is_punctuation(Character c) {
+  return is_in(c, UTF8PROC_CATEGORY_PC, c < 0x80 ? UTF8PROC_CATEGORY_SO : UTF8PROC_CATEGORY_PO);
+}
+
+static bool is_word_part(Character c) {
+  return is_in(c, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_NL) ||
+         utf8proc_category(c) == UTF8PROC_CATEGORY_PC;
+}
+
+static bool is_ideograph(Character c) {
+  static const Character blocks[][2] = {
+      {0x3400, 0x4DBF},   {0x4E00, 0x9FFF},   {0xF900, 0xFAFF},   {0x20000, 0x2A6DF},
+      {0x2A700, 0x2B81F}, {0x2B920, 0x2CEAF}, {0x2F800, 0x2FA1F},
+  };
+  for (size_t i = 0; i < COUNT_OF(blocks); i++)
+    if (c >= blocks[i][0] && c <= blocks[i][1]) return true;
+  return false;
+}
+
+// ---- Normalising
+
+static const char *normalize(Arena *arena, const Tokenizer *tokenizer, const char *raw) {
+  Text cleaned = {0};
+  while (*raw) {
+    Character c = next_character(&raw);
+    if (tokenizer->clean && is_junk(c)) continue;
+    bool isolate = tokenizer->isolate_ideographs && is_ideograph(c);
+    if (isolate) put_character(&cleaned, ' ');
+    put_character(&cleaned, tokenizer->clean && is_space(c) ? ' ' : c);
+    if (isolate) put_character(&cleaned, ' ');
+  }
+  const char *text = text_finish(&cleaned, arena);
+  if (tokenizer->strip_accents) {
+    uint8_t *decomposed = utf8proc_NFD((const uint8_t *)text);
+    if (!decomposed) abort();
+    arena_defer(arena, free, decomposed);
+    text = (const char *)decomposed;
+  }
+
+  enum { CAPITAL_I_WITH_DOT = 0x130, DOT_ABOVE = 0x307 };  // Its lower case is two characters.
+  Text folded = {0};
+  while (*text) {
+    Character c = next_character(&text);
+    if (tokenizer->strip_accents && utf8proc_category(c) == UTF8PROC_CATEGORY_MN) continue;
+    put_character(&folded, tokenizer->lowercase ? utf8proc_tolower(c) : c);
+    if (tokenizer->lowercase && c == CAPITAL_I_WITH_DOT) put_character(&folded, DOT_ABOVE);
+  }
+  return text_finish(&folded, arena);
+}
+
+// ---- Words and pieces
+
+static void push_id(Row *row, int64_t id) { *ARENA_PUSH(row->arena, row->ids, row->id_count) = id; }
+
+// Gives the end of the longest piece that starts at `start`, or `start` if there is none.
+static const char *push_piece(Row *row, const char *prefix, const char *start, const char *end) {
+  const char *piece = arena_printf(row->arena, "%s%.*s", prefix, (int)(end - start), start);
+  for (; end > start; end = previous_character(end)) {
+    size_t size = strlen(prefix) + (size_t)(end - start);
+    const json_t *id = json_object_getn(row->tokenizer->ids, piece, size);
+    if (!id) continue;
+    push_id(row, json_integer_value(id));
+    break;
+  }
+  return end;
+}
+
+static void push_word(Row *row, const char *word, const char *end) {
+  size_t characters = 0;
+  for (const char *cursor = word; cursor < end; next_character(&cursor)) characters++;
+  size_t id_count = row->id_count;
+  bool known = characters <= row->tokenizer->max_word_characters;
+  for (const char *start = word; known && start < end;) {
+    const char *rest =
+        push_piece(row, start == word ? "" : row->tokenizer->continuation, start, end);
+    known = rest > start;
+    start = rest;
+  }
+  if (known) return;
+  row->id_count = id_count;
+  push_id(row, row->tokenizer->unknown.id);
+}
+
+static void push_words(Row *row, const char *text) {
+  const char *word = text;
+  while (*text) {
+    const char *here = text;
+    Character c = next_character(&text);
+    if (!is_space(c) && !is_punctuation(c)) continue;
+    push_word(row, word, here);
+    if (!is_space(c)) push_word(row, here, text);
+    word = text;
+  }
+  push_word(row, word, text);
+}
+
+// ---- Added tokens
+
+static const AddedToken *longest_added(const Tokenizer *tokenizer, const char *here,
+                                       bool normalized) {
+  const AddedToken *best = NULL;
+  for (size_t i = 0; i < tokenizer->added_count; i++) {
+    const AddedToken *token = &tokenizer->added[i];
+    if (token->normalized != normalized || *token->text != *here) continue;
+    size_t size = strlen(token->text);
+    if (strncmp(here, token->text, size) == 0 && (!best || size > strlen(best->text))) best = token;
+  }
+  return best;
+}
+
+static bool is_inside_word(const char *text, const char *start, const char *end) {
+  const char *before = start > text ? previous_character(start) : NULL;
+  return (before && is_word_part(next_character(&before))) ||
+         (*end && is_word_part(next_character(&end)));
+}
+
+// Cuts out the added tokens of raw text, then those of what lies between, once it is normalised.
+static void push_text(Row *row, const char *text, bool normalized) {
+  const char *rest = text;
+  for (const char *here = text;;) {
+    const AddedToken *token = *here ? longest_added(row->tokenizer, here, normalized) : NULL;
+    const char *end = here + (token ? strlen(token->text) : 1);
+    if (!*here || (token && !(token->single_word && is_inside_word(text, here, end)))) {
+      const char *between = arena_strndup(row->arena, rest, (size_t)(here - rest));
+      if (normalized)
+        push_words(row, between);
+      else
+        push_text(row, normalize(row->arena, row->tokenizer, between), true);
+      if (!token) return;
+      push_id(row, token->id);
+      rest = end;
+    }
+    here = end;
+  }
+}
+
+// ---- Batches
+
+static Error *push_sentence(Row *row, const char *text) {
+  utf8proc_ssize_t length =
+      utf8proc_decompose((const uint8_t *)text, 0, NULL, 0, UTF8PROC_NULLTERM);
+  if (length < 0) return error_new(ERROR_INPUT, "it is not UTF-8");
+  push_text(row, text, false);
+  push_id(row, row->tokenizer->separate.id);
+  return NULL;
+}
+
+static Error *encode_row(Row *row, const TextRow *texts) {
+  push_id(row, row->tokenizer->classify.id);
+  Error *err = push_sentence(row, texts->first);
+  row->first_count = row->id_count;
+  return err || !texts->second ? err : push_sentence(row, texts->second);
+}
+
+Error *tokenizer_encode(Arena *arena, const Tokenizer *tokenizer, const TextRow *rows,
+                        size_t row_count, TokenBatch *out_batch) {
+  Row *encoded = arena_alloc(arena, row_count, sizeof *encoded);
+  size_t length = 0;
+  Error *err;
+  for (size_t i = 0; i < row_count; i++) {
+    encoded[i] = (Row){.arena = arena, .tokenizer = tokenizer};
+    if ((err = encode_row(&encoded[i], &rows[i]))) return error_wrap(err, "text %zu", i + 1);
+    if (encoded[i].id_count > length) length = encoded[i].id_count;
+  }
+
+  Tensor blank = {DTYPE_I64, SHAPE((int64_t)row_count, (int64_t)length)};
+  TokenBatch batch = {blank, blank, blank};
+  int64_t *ids, *mask, *types;
+  if ((err = tensor_alloc(arena, &batch.input_ids, (void **)&ids)) ||
+      (err = tensor_alloc(arena, &batch.attention_mask, (void **)&mask)) ||
+      (err = tensor_alloc(arena, &batch.token_type_ids, (void **)&types)))
+    return err;
+  for (const Row *row = encoded; row < encoded + row_count; row++) {
+    for (size_t i = 0; i < length; i++) {
+      *ids++ = i < row->id_count ? row->ids[i] : tokenizer->pad.id;
+      *mask++ = i < row->id_count;
+      *types++ = i < row->id_count && i >= row->first_count;
+    }
+  }
+  *out_batch = batch;
+  return NULL;
+}
+
+Error *tokenizer_open(Arena *arena, const Attachment *attachments, size_t attachment_count,
+                      const Tokenizer **out_tokenizer) {
+  Tokenizer *tokenizer = arena_alloc(arena, 1, sizeof *tokenizer);
+  Error *err = vocabulary_read(arena, attachments, attachment_count, tokenizer);
+  if (err) return err;
+  for (size_t i = 0; i < tokenizer->added_count; i++) {
+    AddedToken *token = &tokenizer->added[i];
+    if (token->normalized) token->text = normalize(arena, tokenizer, token->text);
+  }
+  *out_tokenizer = tokenizer;
+  return NULL;
+}

@@ -1,0 +1,31 @@
+// What a tokenizer's files say, whichever files they were.
+#pragma once
+
+#include "gen/text/tokenizer.h"
+
+// A token that is matched whole, before the text is split into words.
+typedef struct {
+  const char *text;
+  int64_t id;
+  bool normalized;   // Sought in the normalised text, not the raw.
+  bool single_word;  // Not matched inside a word.
+} AddedToken;
+
+struct Tokenizer {
+  const json_t *ids;  // Of each piece, by its text.
+  const char *continuation;
+  size_t max_word_characters;
+  AddedToken *added;
+  size_t added_count;
+  AddedToken unknown, classify, separate, pad;
+
+  bool clean;
+  bool isolate_ideographs;
+  bool strip_accents;
+  bool lowercase;
+};
+
+MUST_CHECK Error *vocabulary_read(Arena *arena, const Attachment *attachments,
+                                  size_t attachment_count, Tokenizer *out_tokenizer);
+
+const Attachment *attachment_find(const Attachment *attachments, size_t count, const char *path);

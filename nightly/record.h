@@ -58,8 +58,8 @@ typedef struct {
   const char *command;   // The exact shell command that reproduces the result.
 
   json_t *triage;    // What `tank triage --json` prints.
-  Bytes reproducer;  // A zip file: see entry_attach_reproducer.
-} Entry;
+  Bytes reproducer;  // A zip file: see trial_attach_reproducer.
+} Trial;
 
 // Which shard is to run a model on a target.
 typedef struct {
@@ -87,8 +87,8 @@ typedef struct {
   Assignment *assignments;
   size_t assignment_count;
 
-  Entry *entries;
-  size_t entry_count;
+  Trial *trials;
+  size_t trial_count;
 } Record;
 
 #define BASELINE_LATEST "latest"
@@ -100,12 +100,12 @@ const char *timestamp_text(Arena *arena, int64_t time_ms);  // "2026-12-25T03:00
 MUST_CHECK Error *record_check_name(const char *what, const char *name);
 
 // Zips the files in `directory`. More than MAX_REPRODUCER_BYTES is ERROR_INPUT.
-MUST_CHECK Error *entry_attach_reproducer(Arena *arena, Entry *entry, const char *directory);
+MUST_CHECK Error *trial_attach_reproducer(Arena *arena, Trial *trial, const char *directory);
 
-// One whole entry, as a record holds it; for the journal from which a job resumes. The first gives
+// One whole trial, as a record holds it; for the journal from which a job resumes. The first gives
 // a new reference. The second borrows strings from `object`.
-json_t *entry_to_json(const Entry *entry);
-MUST_CHECK Error *entry_from_json(Arena *arena, const json_t *object, Entry *out_entry);
+json_t *trial_to_json(const Trial *trial);
+MUST_CHECK Error *trial_from_json(Arena *arena, const json_t *object, Trial *out_trial);
 
 // A record is saved and sent as gzipped JSON, in a file named *.json.gz. Plain JSON is read too. A
 // newer version is ERROR_INPUT.

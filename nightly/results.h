@@ -16,7 +16,7 @@ void results_close(Results *results);
 MUST_CHECK Error *results_add(Results *results, const Record *record, Arena *arena,
                               Changes *out_changes);
 
-// Whether `entry`, which is not stored yet, is an unexpected failure that the last result of its
+// Whether `trial`, which is not stored yet, is an unexpected failure that the last result of its
 // case in `baseline` (NULL: in history) did not already show. These are the ones worth triage.
-MUST_CHECK Error *results_is_new_failure(Results *results, const char *baseline, const Entry *entry,
+MUST_CHECK Error *results_is_new_failure(Results *results, const char *baseline, const Trial *trial,
                                          bool *out_is_new);

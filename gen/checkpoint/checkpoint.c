@@ -1,0 +1,184 @@
+#include "gen/checkpoint/checkpoint.h"
+
+#include <string.h>
+
+#include "gen/checkpoint/saved.h"
+#include "gen/text/tokenizer.h"
+#include "tank/file.h"
+#include "tank/suggest.h"
+
+typedef struct {
+  Arena *arena;
+  const HubSource *source;
+  Progress *progress;
+  Checkpoint checkpoint;
+} Reader;
+
+typedef struct {
+  const char *file;
+  bool sharded;  // The file is an index that names the shards.
+  Error *(*read)(Arena *arena, const char *name, Bytes bytes, Weight **weights, size_t *count);
+} Form;
+
+static const Form forms[] = {
+    {"model.safetensors", false, saved_read_safetensors},
+    {"model.safetensors.index.json", true, saved_read_safetensors},
+    {"pytorch_model.bin", false, saved_read_state_dict},
+    {"pytorch_model.bin.index.json", true, saved_read_state_dict},
+};
+
+static Error *map_file(Reader *reader, const char *name, Bytes *out_bytes) {
+  return hub_map_file(reader->arena, reader->source, name, reader->progress,
+                      reader->checkpoint.digests, out_bytes);
+}
+
+// Leaves `out_bytes->data` NULL if there is no such file.
+static Error *map_optional(Reader *reader, const char *name, Bytes *out_bytes) {
+  *out_bytes = (Bytes){0};
+  Error *err = map_file(reader, name, out_bytes);
+  if (!error_is(err, ERROR_NOT_FOUND)) return err;
+  error_free(err);
+  return NULL;
+}
+
+static bool is_pinned(const Reader *reader, const char *name) {
+  return json_object_get(reader->source->pins, name) != NULL;
+}
+
+static Error *read_shards(Reader *reader, const Form *form, Bytes bytes) {
+  Checkpoint *checkpoint = &reader->checkpoint;
+  json_t *index;
+  Error *err = json_parse(reader->arena, form->file, bytes, &index);
+  if (err) return err;
+  const char *weight;
+  const json_t *value;
+  json_object_foreach(json_object_get(index, "weight_map"), weight, value) {
+    const char *shard = json_string_value(value);
+    if (!shard) return error_new(ERROR_INPUT, "%s names no file for %s", form->file, weight);
+    if (json_object_get(checkpoint->digests, shard)) continue;
+    if ((err = map_file(reader, shard, &bytes)) ||
+        (err = form->read(reader->arena, shard, bytes, &checkpoint->weights,
+                          &checkpoint->weight_count)))
+      return err;
+  }
+  return NULL;
+}
+
+// Takes the first form that is there, unless a later one is pinned.
+static Error *read_weights(Reader *reader) {
+  Checkpoint *checkpoint = &reader->checkpoint;
+  const Form *end = forms + COUNT_OF(forms);
+  const Form *form = forms;
+  while (form < end && !is_pinned(reader, form->file)) form++;
+  for (form = form < end ? form : forms; form < end; form++) {
+    Bytes bytes;
+    Error *err = map_optional(reader, form->file, &bytes);
+    if (err) return err;
+    if (!bytes.data) continue;
+    if (form->sharded) return read_shards(reader, form, bytes);
+    return form->read(reader->arena, form->file, bytes, &checkpoint->weights,
+                      &checkpoint->weight_count);
+  }
+  return error_new(ERROR_INPUT,
+                   "it has no model.safetensors or pytorch_model.bin, whole or sharded");
+}
+
+static const char *modern_name(Arena *arena, const char *name, const char *model_type) {
+  static const char *const renamed[][2] = {{".gamma", ".weight"}, {".beta", ".bias"}};
+  size_t prefix = strlen(model_type);
+  if (strncmp(name, model_type, prefix) == 0 && name[prefix] == '.') name += prefix + 1;
+  const char *last = strrchr(name, '.');
+  for (size_t i = 0; last && i < COUNT_OF(renamed); i++)
+    if (strcmp(last, renamed[i][0]) == 0)
+      return arena_printf(arena, "%.*s%s", (int)(last - name), name, renamed[i][1]);
+  return name;
+}
+
+static Error *attach(Reader *reader, const char *path) {
+  Checkpoint *checkpoint = &reader->checkpoint;
+  Attachment file = {path};
+  Error *err = map_optional(reader, path + strlen(TOKENIZER_FOLDER), &file.bytes);
+  if (file.bytes.data)
+    *ARENA_PUSH(reader->arena, checkpoint->tokenizer_files, checkpoint->tokenizer_file_count) =
+        file;
+  return err;
+}
+
+static Error *read_tokenizer(Reader *reader) {
+  const size_t *count = &reader->checkpoint.tokenizer_file_count;
+  Error *err = attach(reader, TOKENIZER_JSON);
+  if (!err && (*count == 0 || is_pinned(reader, "vocab.txt")))
+    err = attach(reader, TOKENIZER_VOCAB);
+  return err || *count == 0 ? err : attach(reader, TOKENIZER_CONFIG);
+}
+
+// A pin that nothing was checked against would be a false comfort.
+static Error *check_pins_used(const Reader *reader) {
+  const char *pinned, *name;
+  const json_t *digest;
+  json_object_foreach((json_t *)reader->source->pins, pinned, digest) {
+    if (json_object_get(reader->checkpoint.digests, pinned)) continue;
+    Suggestion suggestion = {.wanted = pinned};
+    json_object_foreach(reader->checkpoint.digests, name, digest)
+        suggestion_offer(&suggestion, name);
+    return suggestion_append(
+        &suggestion, error_new(ERROR_INPUT, "%s is pinned, but is not among its files", pinned));
+  }
+  return NULL;
+}
+
+static Error *read_checkpoint(Reader *reader) {
+  Checkpoint *checkpoint = &reader->checkpoint;
+  if (reader->source->folder && !directory_exists(reader->source->folder))
+    return error_new(ERROR_INPUT, "there is no such folder");
+  Bytes config;
+  Error *err;
+  if ((err = map_file(reader, "config.json", &config)) ||
+      (err = json_parse(reader->arena, "config.json", config, &checkpoint->config)) ||
+      (err = read_tokenizer(reader)) || (err = read_weights(reader)))
+    return err;
+  const char *type = json_string_value(json_object_get(checkpoint->config, "model_type"));
+  for (size_t i = 0; i < checkpoint->weight_count; i++) {
+    Weight *weight = &checkpoint->weights[i];
+    weight->name = modern_name(reader->arena, weight->name, type ? type : "bert");
+  }
+  return check_pins_used(reader);
+}
+
+Error *checkpoint_open(Arena *arena, const HubSource *source, Progress *progress,
+                       Checkpoint *out_checkpoint) {
+  const char *name = source->folder ? source->folder : source->repository;
+  Reader reader = {arena, source, progress, {name, .digests = json_in_arena(arena, json_object())}};
+  Error *err = read_checkpoint(&reader);
+  if (error_is(err, ERROR_NOT_FOUND)) err = error_recode(err, ERROR_INPUT);
+  if (err) return error_wrap(err, "checkpoint %s", name);
+  *out_checkpoint = reader.checkpoint;
+  return NULL;
+}
+
+const Tensor *checkpoint_find(const Checkpoint *checkpoint, const char *name) {
+  for (size_t i = 0; i < checkpoint->weight_count; i++)
+    if (strcmp(checkpoint->weights[i].name, name) == 0) return &checkpoint->weights[i].tensor;
+  return NULL;
+}
+
+Error *checkpoint_load_f32(Arena *arena, const Checkpoint *checkpoint, const char *name,
+                           Shape shape, Tensor *out_tensor) {
+  const Tensor *saved = checkpoint_find(checkpoint, name);
+  if (!saved)
+    return error_new(ERROR_INPUT, "checkpoint %s has no weight %s", checkpoint->name, name);
+  if (!shape_equal(&saved->shape, &shape) || !dtype_info(saved->dtype)->is_float)
+    return error_new(ERROR_INPUT, "checkpoint %s: %s is %s, but its config.json implies %s",
+                     checkpoint->name, name, shape_describe(arena, &saved->shape, saved->dtype),
+                     shape_describe(arena, &shape, DTYPE_F32));
+  Tensor tensor = {DTYPE_F32, shape, saved->data};
+  if (saved->dtype != DTYPE_F32) {
+    void *data;
+    Error *err = tensor_alloc(arena, &tensor, &data);
+    if (err) return err;
+    for (size_t i = 0, count = shape_count(&shape); i < count; i++)
+      dtype_store_f64(DTYPE_F32, data, i, tensor_f64(saved, i));
+  }
+  *out_tensor = tensor;
+  return NULL;
+}

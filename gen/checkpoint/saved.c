@@ -1,0 +1,160 @@
+#include "gen/checkpoint/saved.h"
+
+#include <string.h>
+
+#include "tank/zip.h"
+
+static Error *fill_tensor(Arena *arena, Pickled *tensor, Bytes storage) {
+  tensor->tensor = arena_alloc(arena, 1, sizeof *tensor->tensor);
+  return storage_read(arena, storage, tensor->view, tensor->tensor);
+}
+
+// Splits off a 64-bit count and that many items.
+static bool take_counted(Bytes *rest, size_t item_size, Bytes *out_items) {
+  if (rest->size < sizeof(int64_t)) return false;
+  uint64_t count = (uint64_t)dtype_load_i64(DTYPE_I64, rest->data, 0);
+  size_t available = rest->size - sizeof count;
+  if (count > available / item_size) return false;
+  *out_items = (Bytes){rest->data + sizeof count, count * item_size};
+  *rest = (Bytes){out_items->data + out_items->size, available - out_items->size};
+  return true;
+}
+
+// One folder, with data.pkl and a file under data/ for each storage.
+static Error *read_zip(Arena *arena, Archive *archive, Pickle *pickle) {
+  const char *first = archive->entry_count ? archive->entries[0].path : "";
+  const char *root = arena_strndup(arena, first, strcspn(first, "/"));
+  const ArchiveEntry *order = archive_find(archive, arena_printf(arena, "%s/byteorder", root));
+  Bytes bytes;
+  if (order && order->size_bytes != strlen("little"))
+    return error_new(ERROR_INPUT, "%s was saved on a big-endian machine", archive->name);
+  Error *err = archive_read_path(archive, arena_printf(arena, "%s/data.pkl", root), &bytes);
+  if (!err) err = error_wrap(pickle_read(arena, &bytes, pickle), "%s", archive->name);
+  for (size_t i = 0; !err && i < pickle->tensor_count; i++) {
+    Pickled *tensor = pickle->tensors[i];
+    err =
+        archive_read_path(archive, arena_printf(arena, "%s/data/%s", root, tensor->string), &bytes);
+    if (!err) err = error_wrap(fill_tensor(arena, tensor, bytes), "%s", archive->name);
+  }
+  return err;
+}
+
+// Storages follow one another in the order of `keys`, and only a tensor knows their elements' size.
+static Error *read_legacy_storages(Arena *arena, Bytes rest, const Pickled *keys, Pickle *pickle) {
+  json_t *users = json_in_arena(arena, json_object());
+  for (size_t i = 0; i < pickle->tensor_count; i++) {
+    const char *key = pickle->tensors[i]->string;
+    if (!json_object_get(users, key)) json_object_set_new_nocheck(users, key, json_array());
+    json_array_append_new(json_object_get(users, key), json_integer((json_int_t)i));
+  }
+  for (size_t i = 0; i < keys->count; i++) {
+    const char *key = keys->items[i]->string;
+    const json_t *indices = key ? json_object_get(users, key) : NULL;
+    if (!indices) return error_new(ERROR_INPUT, "it holds a storage that no tensor uses");
+    Bytes storage = {0};
+    for (size_t k = 0; k < json_array_size(indices); k++) {
+      Pickled *tensor = pickle->tensors[json_integer_value(json_array_get(indices, k))];
+      if (k == 0 && !take_counted(&rest, dtype_info(tensor->view->dtype)->size_bytes, &storage))
+        return error_new(ERROR_INPUT, "it is cut short");
+      Error *err = fill_tensor(arena, tensor, storage);
+      if (err) return err;
+    }
+    json_object_del(users, key);
+  }
+  return json_object_size(users) ? error_new(ERROR_INPUT, "a tensor's storage is missing") : NULL;
+}
+
+static Error *read_legacy(Arena *arena, Bytes bytes, Pickle *out_pickle) {
+  enum { MAGIC, VERSION, PLATFORM, CONTENTS, STORAGE_KEYS, PICKLE_COUNT };
+  static const int64_t magic_low_bits = (int64_t)UINT64_C(0xA86A20F9469CFC6C);
+  Pickle pickles[PICKLE_COUNT];
+  Error *err = pickle_read(arena, &bytes, &pickles[MAGIC]);
+  if (err || pickles[MAGIC].root->integer != magic_low_bits) {
+    error_free(err);
+    return error_new(ERROR_INPUT, "torch.save did not write it (is it a Git LFS pointer?)");
+  }
+  for (size_t i = VERSION; i < PICKLE_COUNT; i++)
+    if ((err = pickle_read(arena, &bytes, &pickles[i]))) return err;
+  *out_pickle = pickles[CONTENTS];
+  return read_legacy_storages(arena, bytes, pickles[STORAGE_KEYS].root, out_pickle);
+}
+
+Error *saved_read(Arena *arena, const char *name, Bytes bytes, const Pickled **out_root) {
+  Pickle pickle = {0};
+  Archive *archive;
+  Error *err;
+  if (!archive_recognize(bytes))
+    err = error_wrap(read_legacy(arena, bytes, &pickle), "%s", name);
+  else if (!(err = archive_open(arena, name, bytes, &archive)))
+    err = read_zip(arena, archive, &pickle);
+  if (!err) *out_root = pickle.root;
+  return err;
+}
+
+Error *saved_read_state_dict(Arena *arena, const char *name, Bytes bytes, Weight **weights,
+                             size_t *weight_count) {
+  const Pickled *root;
+  Error *err = saved_read(arena, name, bytes, &root);
+  if (err) return err;
+  size_t old_count = *weight_count;
+  for (size_t i = 0; root->kind == PICKLED_DICT && i < root->count; i += 2) {
+    const Pickled *key = root->items[i];
+    const Pickled *value = root->items[i + 1];
+    if (key->kind == PICKLED_STRING && value->kind == PICKLED_TENSOR)
+      *ARENA_PUSH(arena, *weights, *weight_count) = (Weight){key->string, *value->tensor};
+  }
+  if (*weight_count > old_count) return NULL;
+  return error_new(ERROR_INPUT, "%s: it is not a dictionary of tensors", name);
+}
+
+// ---- safetensors: a counted JSON header, then the elements.
+
+static Error *read_entry(Arena *arena, json_t *entry, Bytes data, Tensor *out_tensor) {
+  const char *dtype;
+  json_t *sizes;
+  json_int_t begin, end;
+  if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &sizes, "data_offsets",
+                  &begin, &end) != 0 ||
+      !json_is_array(sizes) || json_array_size(sizes) > MAX_RANK)
+    return error_new(ERROR_INPUT, "its dtype, shape or data_offsets is malformed");
+  const TorchDType *row = torch_dtypes;
+  while (row->name && strcmp(row->safetensors, dtype) != 0) row++;
+  if (!row->name) return error_new(ERROR_INPUT, "tank has no dtype for %s", dtype);
+
+  Shape shape = {json_array_size(sizes)};
+  for (size_t i = 0; i < shape.rank; i++) {
+    const json_t *size = json_array_get(sizes, i);
+    shape.dims[i] = json_is_integer(size) ? json_integer_value(size) : -1;
+  }
+  Error *err = shape_check(&shape, row->dtype);
+  if (err) return err;
+  if (begin < 0 || end < begin || (size_t)end > data.size)
+    return error_new(ERROR_INPUT, "it lies past the end of the file, which may be cut short");
+  Bytes elements = {data.data + begin, (size_t)(end - begin)};
+  if (elements.size != tensor_size_bytes(&(Tensor){row->dtype, shape}))
+    return error_new(ERROR_INPUT, "it has %zu bytes, which is not the size of %s", elements.size,
+                     shape_describe(arena, &shape, row->dtype));
+  StorageView view = storage_dense_view(row->dtype, shape);
+  return storage_read(arena, elements, &view, out_tensor);
+}
+
+Error *saved_read_safetensors(Arena *arena, const char *name, Bytes bytes, Weight **weights,
+                              size_t *weight_count) {
+  Bytes header;
+  if (!take_counted(&bytes, 1, &header))
+    return error_new(ERROR_INPUT, "%s: it has no safetensors header (is it a Git LFS pointer?)",
+                     name);
+  json_t *entries;
+  Error *err = json_parse(arena, name, header, &entries);
+  if (err) return err;
+  const char *key;
+  json_t *entry;
+  json_object_foreach(entries, key, entry) {
+    if (strcmp(key, "__metadata__") == 0) continue;
+    Weight weight = {key};
+    if ((err = read_entry(arena, entry, bytes, &weight.tensor)))
+      return error_wrap(err, "%s: %s", name, key);
+    *ARENA_PUSH(arena, *weights, *weight_count) = weight;
+  }
+  return NULL;
+}

@@ -1,0 +1,59 @@
+// A result as `tank run --json` prints it. What is not known is null.
+#include "runner/run.h"
+
+static json_t *count_or_null(int64_t count) {
+  return count < 0 ? json_null() : json_integer(count);
+}
+
+static json_t *size_or_null(uint64_t size_bytes) {
+  return size_bytes ? json_integer((json_int_t)size_bytes) : json_null();
+}
+
+static json_t *worst_to_json(const Result *result) {
+  if (!result->worst.output) return json_null();
+  return json_pack("{so so so so}", "output", json_of_text(result->worst.output), "index",
+                   json_of_text(result->worst.index), "got", json_of_number(result->worst.got),
+                   "golden", json_of_number(result->worst.golden));
+}
+
+static void add_execution(json_t *object, const Execution *execution) {
+  json_t *samples = json_array(), *kernels = json_object(), *profile = json_array();
+  for (size_t i = 0; i < execution->sample_count; i++)
+    json_array_append_new(samples, json_of_number(execution->samples_ms[i]));
+  for (size_t i = 0; i < execution->kernel_count; i++) {
+    const KernelCount *count = &execution->kernels[i];
+    json_object_set_new(kernels, count->kind,
+                        json_pack("{sI so}", "dispatches", (json_int_t)count->dispatches,
+                                  "invocations", count_or_null(count->invocations)));
+  }
+  for (size_t i = 0; i < execution->profile_count; i++) {
+    const KernelTime *time = &execution->profile[i];
+    json_array_append_new(
+        profile, json_pack("{so so so so}", "name", json_of_text(time->name), "kind",
+                           json_of_text(time->kind), "start_ms", json_of_number(time->start_ms),
+                           "duration_ms", json_of_number(time->duration_ms)));
+  }
+  json_object_set_new(object, "compile_ms", json_of_number(execution->compile_ms));
+  json_object_set_new(object, "samples_ms", samples);
+  json_object_set_new(object, "dispatches", count_or_null(execution->dispatches));
+  json_object_set_new(object, "kernels", kernels);
+  json_object_set_new(object, "profile", profile);
+  json_object_set_new(object, "device_bytes", size_or_null(execution->device_bytes));
+}
+
+json_t *result_to_json(const Result *result) {
+  json_t *object = json_object();
+  json_object_set_new(object, "case", json_of_text(result->case_name));
+  json_object_set_new(object, "status", json_string(status_name(result->status)));
+  json_object_set_new(object, "message", json_of_text(result->message));
+  json_object_set_new(object, "max_abs_error", json_of_number(result->max_abs_error));
+  json_object_set_new(object, "worst", worst_to_json(result));
+  json_object_set_new(object, "median_ms", json_of_number(result->median_ms));
+  add_execution(object, &result->execution);
+  json_object_set_new(object, "peak_bytes", size_or_null(result->peak_bytes));
+  json_object_set_new(object, "device", json_of_text(result->platform.device));
+  json_object_set_new(object, "driver", json_of_text(result->platform.driver));
+  json_object_set_new(object, "build", json_of_text(result->platform.build));
+  json_object_set_new(object, "log", json_of_text(result->log));
+  return object;
+}

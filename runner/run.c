@@ -1,0 +1,244 @@
+#include "runner/run.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "runner/wire.h"
+#include "tank/constraint.h"
+#include "tank/demand.h"
+
+// ---- In the child
+
+// Replies with the platform, and then once for each case. Any error ends the child, since a
+// session that has failed cannot be trusted with another case.
+static Error *serve(void *context, Channel *channel) {
+  const RunRequest *request = context;
+  const Backend *backend = request->target->backend;
+  Session *session = NULL;
+  Platform platform = {0};
+  Error *err = backend->open(request->artifact, request->target, &session, &platform);
+  if (!err) err = wire_send_platform(channel, &platform);
+  for (size_t i = 0; !err && i < request->case_count; i++) {
+    Arena *arena = arena_create();
+    Execution execution = {.dispatches = -1};
+    err = backend->run(session, request->cases[i].inputs, request->repeat, arena, &execution);
+    if (!err) err = wire_send_execution(channel, &execution);
+    arena_destroy(arena);
+  }
+  if (!err) backend->close(session);
+  return err;
+}
+
+// ---- The verdict
+
+static Tolerance tolerance_of(const RunRequest *request, const Case *checked, size_t output) {
+  const ToleranceOverride *override = &request->override;
+  Tolerance tolerance = checked->tolerances[output];
+  if (override->has_atol) tolerance.atol = override->tolerance.atol;
+  if (override->has_rtol) tolerance.rtol = override->tolerance.rtol;
+  return tolerance;
+}
+
+static void compare_outputs(Arena *arena, const RunRequest *request, const Case *checked,
+                            Result *result) {
+  const Tensor *outputs = result->execution.outputs;
+  Comparison worst = {.matches = true};
+  size_t at = 0;
+  result->max_abs_error = result->max_ratio = 0;
+  for (size_t i = 0; i < request->artifact->output_count; i++) {
+    Comparison comparison =
+        compare_tensors(&outputs[i], &checked->goldens[i], tolerance_of(request, checked, i));
+    result->max_abs_error = fmax(result->max_abs_error, comparison.max_abs_error);
+    result->max_ratio = fmax(result->max_ratio, comparison.max_ratio);
+    if (comparison.matches || (!worst.matches && comparison.max_ratio <= worst.max_ratio)) continue;
+    worst = comparison;
+    at = i;
+  }
+  result->status = worst.matches ? STATUS_PASS : STATUS_MISMATCH;
+  if (worst.matches) return;
+
+  const char *name = arena_strdup(arena, request->artifact->outputs[at].name);
+  const Tensor *got = &outputs[at], *golden = &checked->goldens[at];
+  result->message = compare_describe(arena, name, got, golden, tolerance_of(request, checked, at));
+  if (!worst.same_type) return;
+  result->worst.output = name;
+  result->worst.index = shape_describe_index(arena, &got->shape, worst.worst);
+  result->worst.got = tensor_f64(got, worst.worst);
+  result->worst.golden = tensor_f64(golden, worst.worst);
+}
+
+static bool fits(const Tensor *tensor, const Port *port) {
+  if (tensor->dtype != port->dtype || tensor->shape.rank != port->shape.rank) return false;
+  for (size_t axis = 0; axis < port->shape.rank; axis++) {
+    int64_t size = port->shape.dims[axis];
+    if (size != DIM_DYNAMIC && size != tensor->shape.dims[axis]) return false;
+  }
+  return true;
+}
+
+// With no goldens, the function's own type is all that outputs can be held to.
+static void check_types(Arena *arena, const Artifact *artifact, Result *result) {
+  result->status = STATUS_RAN;
+  for (size_t i = 0; i < artifact->output_count && !result->message; i++) {
+    const Tensor *got = &result->execution.outputs[i];
+    const Port *port = &artifact->outputs[i];
+    if (fits(got, port)) continue;
+    result->status = STATUS_MISMATCH;
+    result->message = arena_printf(arena, "%s is %s, but the function returns %s", port->name,
+                                   shape_describe(arena, &got->shape, got->dtype),
+                                   shape_describe(arena, &port->shape, port->dtype));
+  }
+}
+
+static void take_error(Arena *arena, const Error *err, Result *result) {
+  result->status = status_of_error(err->code);
+  result->message = arena_strdup(arena, err->message);
+  result->bad_input = err->code == ERROR_INPUT;
+}
+
+static void check_demands(Arena *arena, const Artifact *artifact, Result *result) {
+  const Execution *execution = &result->execution;
+  if (execution->dispatches < 0) return;
+  Counter *counters = arena_alloc(arena, execution->kernel_count + 1, sizeof *counters);
+  counters[0] = (Counter){"dispatches", execution->dispatches};
+  for (size_t i = 0; i < execution->kernel_count; i++)
+    counters[i + 1] =
+        (Counter){execution->kernels[i].kind, (int64_t)execution->kernels[i].dispatches};
+  Error *err = demands_check(artifact->demands, counters, execution->kernel_count + 1);
+  if (err) take_error(arena, err, result);
+  error_free(err);
+}
+
+static int by_size(const void *a, const void *b) {
+  double x = *(const double *)a, y = *(const double *)b;
+  return (x > y) - (x < y);
+}
+
+static double median_of(Arena *arena, const double *samples, size_t count) {
+  if (count == 0) return NAN;
+  double *sorted = arena_copy(arena, samples, count, sizeof *samples);
+  qsort(sorted, count, sizeof *sorted, by_size);
+  return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+}
+
+static void judge(Arena *arena, const RunRequest *request, const Case *checked, Result *result) {
+  const Artifact *artifact = request->artifact;
+  const Execution *execution = &result->execution;
+  result->median_ms = median_of(arena, execution->samples_ms, execution->sample_count);
+  if (execution->output_count != artifact->output_count) {
+    result->status = STATUS_MISMATCH;
+    result->message = arena_printf(arena, "the back end gave %zu outputs; the function has %zu",
+                                   execution->output_count, artifact->output_count);
+  } else if (checked->goldens && artifact->output_count) {
+    compare_outputs(arena, request, checked, result);
+  } else {
+    check_types(arena, artifact, result);
+  }
+  if (result->status == STATUS_PASS) check_demands(arena, artifact, result);
+}
+
+// ---- In the parent
+
+static Result blank_result(Arena *arena, const char *case_name) {
+  return (Result){
+      .case_name = arena_strdup(arena, case_name),
+      .execution = {.dispatches = -1, .compile_ms = NAN},
+      .median_ms = NAN,
+      .max_abs_error = NAN,
+      .max_ratio = NAN,
+      .log = "",
+  };
+}
+
+Result result_of_error(Arena *arena, const char *case_name, const Error *err) {
+  Result result = blank_result(arena, case_name);
+  take_error(arena, err, &result);
+  return result;
+}
+
+// Waits for the child's next step, whose log, time and memory go to `result`'s account.
+static Error *receive(Process *child, Arena *reply_arena, Arena *arena, Result *result,
+                      Bytes *out_reply) {
+  ProcessReport report;
+  Error *err = process_receive(child, reply_arena, &report);
+  result->log = arena_printf(arena, "%s%s", result->log, report.log);
+  result->wall_ms += report.wall_ms;
+  result->peak_bytes = MAX(result->peak_bytes, report.peak_bytes);
+  if (!err && out_reply && !report.reply.data) err = error_new(ERROR_CRASH, "no reply came");
+  if (out_reply) *out_reply = report.reply;
+  return err;
+}
+
+static Error *receive_case(Arena *arena, Process *child, const RunRequest *request, size_t index,
+                           Result *result) {
+  Arena *scratch = arena_create();
+  Bytes reply;
+  Error *err = receive(child, request->keep_outputs ? arena : scratch, arena, result, &reply);
+  if (!err) err = wire_read_execution(arena, reply, &result->execution);
+  if (!err) judge(arena, request, &request->cases[index], result);
+  if (!request->keep_outputs) result->execution.outputs = NULL;
+  if (!request->keep_outputs) result->execution.output_count = 0;
+  arena_destroy(scratch);
+  return err;
+}
+
+// Runs the request's cases in one child until one of them ends it. Returns how many have results.
+static size_t run_in_child(Arena *arena, RunRequest *request, Result *results) {
+  ProcessOptions options = {
+      .timeout_ms = request->timeout_ms > 0 ? request->timeout_ms : RUN_DEFAULT_TIMEOUT_MS,
+      .environment = request->environment,
+      .has_scratch = true,
+  };
+  Process *child = NULL;
+  Platform platform = {0};
+  Bytes reply;
+  size_t done = 0;
+  Error *err;
+  if ((err = process_start(&options, serve, request, &child)) ||
+      (err = receive(child, arena, arena, &results[0], &reply)) ||
+      (err = wire_read_platform(arena, reply, &platform))) {
+    // No case had a part in this, so each would meet it again.
+    for (; done < request->case_count; done++) {
+      take_error(arena, err, &results[done]);
+      results[done].log = results[0].log;
+    }
+  } else {
+    for (; !err && done < request->case_count; done++) {
+      results[done].platform = platform;
+      err = receive_case(arena, child, request, done, &results[done]);
+    }
+    // A driver that falls over as it is closed has failed too, but a mismatch says more.
+    Result *last = &results[done - 1];
+    if (!err) err = error_wrap(receive(child, arena, arena, last, NULL), "closing the device");
+    if (err && !status_is_failure(last->status)) take_error(arena, err, last);
+  }
+  error_free(err);
+  process_close(child);
+  return done;
+}
+
+Error *run_cases(Arena *arena, const RunRequest *request, Result **out_results) {
+  const Artifact *artifact = request->artifact;
+  RunRequest rest = *request;
+  if (!rest.cases) {
+    rest.cases = artifact->cases;
+    rest.case_count = artifact->case_count;
+  }
+  Result *results = arena_alloc(arena, rest.case_count, sizeof *results);
+  for (size_t i = 0; i < rest.case_count; i++) {
+    const Case *next = &rest.cases[i];
+    Error *err = constraints_check(artifact, next->inputs, artifact->input_count);
+    if (err) return next->goldens ? error_prefix(err, "case %s", next->name) : err;
+    results[i] = blank_result(arena, next->name);
+  }
+  *out_results = results;
+  while (rest.case_count) {
+    size_t done = run_in_child(arena, &rest, results);
+    results += done;
+    rest.cases += done;
+    rest.case_count -= done;
+  }
+  return NULL;
+}

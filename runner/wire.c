@@ -1,0 +1,132 @@
+// A reply is a row of pieces, each padded so that the next is aligned for any type.
+#include "runner/wire.h"
+
+#include <stdalign.h>
+#include <string.h>
+
+static size_t padding_after(size_t size_bytes) { return -size_bytes % alignof(max_align_t); }
+
+typedef struct {
+  Arena *arena;
+  Bytes *parts;
+  size_t part_count;
+} Writer;
+
+static void put(Writer *writer, const void *items, size_t count, size_t size) {
+  static const uint8_t zeros[alignof(max_align_t)];
+  *ARENA_PUSH(writer->arena, writer->parts, writer->part_count) = (Bytes){items, count * size};
+  *ARENA_PUSH(writer->arena, writer->parts, writer->part_count) =
+      (Bytes){zeros, padding_after(count * size)};
+}
+
+static void put_string(Writer *writer, const char *string) {
+  if (!string) string = "";
+  put(writer, string, strlen(string) + 1, 1);
+}
+
+static Error *send_all(Writer *writer, Channel *channel) {
+  Error *err = channel_send(channel, writer->parts, writer->part_count);
+  arena_destroy(writer->arena);
+  return err;
+}
+
+Error *wire_send_platform(Channel *channel, const Platform *platform) {
+  Writer writer = {.arena = arena_create()};
+  put_string(&writer, platform->device);
+  put_string(&writer, platform->driver);
+  put_string(&writer, platform->build);
+  return send_all(&writer, channel);
+}
+
+Error *wire_send_execution(Channel *channel, const Execution *execution) {
+  Writer writer = {.arena = arena_create()};
+  put(&writer, execution, 1, sizeof *execution);
+  put(&writer, execution->samples_ms, execution->sample_count, sizeof(double));
+  put(&writer, execution->kernels, execution->kernel_count, sizeof(KernelCount));
+  put(&writer, execution->profile, execution->profile_count, sizeof(KernelTime));
+  put(&writer, execution->outputs, execution->output_count, sizeof(Tensor));
+  for (size_t i = 0; i < execution->kernel_count; i++)
+    put_string(&writer, execution->kernels[i].kind);
+  for (size_t i = 0; i < execution->profile_count; i++) {
+    put_string(&writer, execution->profile[i].name);
+    put_string(&writer, execution->profile[i].kind);
+  }
+  for (size_t i = 0; i < execution->output_count; i++)
+    put(&writer, execution->outputs[i].data, tensor_size_bytes(&execution->outputs[i]), 1);
+  return send_all(&writer, channel);
+}
+
+typedef struct {
+  Arena *arena;
+  Bytes rest;
+  bool is_broken;  // From then on, nothing more is taken.
+} Reader;
+
+static const void *take(Reader *reader, size_t count, size_t size) {
+  if (count > reader->rest.size / size) reader->is_broken = true;
+  size_t padded_bytes = reader->is_broken ? 0 : count * size + padding_after(count * size);
+  if (padded_bytes > reader->rest.size) reader->is_broken = true;
+  if (reader->is_broken) return NULL;
+  const void *items = reader->rest.data;
+  reader->rest = (Bytes){reader->rest.data + padded_bytes, reader->rest.size - padded_bytes};
+  return items;
+}
+
+static void *take_copy(Reader *reader, size_t count, size_t size) {
+  const void *items = take(reader, count, size);
+  return items ? arena_copy(reader->arena, items, count, size) : NULL;
+}
+
+static const char *take_string(Reader *reader) {
+  return take_copy(reader, strnlen((const char *)reader->rest.data, reader->rest.size) + 1, 1);
+}
+
+static void take_elements(Reader *reader, Tensor *tensor) {
+  if ((unsigned)tensor->dtype >= DTYPE_COUNT || tensor->shape.rank > MAX_RANK) {
+    reader->is_broken = true;
+    return;
+  }
+  Error *err = shape_check(&tensor->shape, tensor->dtype);
+  if (err)
+    reader->is_broken = true;
+  else
+    tensor->data = take(reader, tensor_size_bytes(tensor), 1);
+  error_free(err);
+}
+
+static Error *finish(const Reader *reader) {
+  if (!reader->is_broken && reader->rest.size == 0) return NULL;
+  return error_new(ERROR_CRASH, "the back end's reply is garbled");
+}
+
+Error *wire_read_platform(Arena *arena, Bytes reply, Platform *out_platform) {
+  Reader reader = {arena, reply};
+  Platform platform;
+  platform.device = take_string(&reader);
+  platform.driver = take_string(&reader);
+  platform.build = take_string(&reader);
+  Error *err = finish(&reader);
+  if (!err) *out_platform = platform;
+  return err;
+}
+
+Error *wire_read_execution(Arena *arena, Bytes reply, Execution *out_execution) {
+  Reader reader = {arena, reply};
+  Execution *execution = take_copy(&reader, 1, sizeof *execution);
+  if (!execution) return finish(&reader);
+  execution->samples_ms = take_copy(&reader, execution->sample_count, sizeof(double));
+  execution->kernels = take_copy(&reader, execution->kernel_count, sizeof(KernelCount));
+  execution->profile = take_copy(&reader, execution->profile_count, sizeof(KernelTime));
+  execution->outputs = take_copy(&reader, execution->output_count, sizeof(Tensor));
+  for (size_t i = 0; !reader.is_broken && i < execution->kernel_count; i++)
+    execution->kernels[i].kind = take_string(&reader);
+  for (size_t i = 0; !reader.is_broken && i < execution->profile_count; i++) {
+    execution->profile[i].name = take_string(&reader);
+    execution->profile[i].kind = take_string(&reader);
+  }
+  for (size_t i = 0; !reader.is_broken && i < execution->output_count; i++)
+    take_elements(&reader, &execution->outputs[i]);
+  Error *err = finish(&reader);
+  if (!err) *out_execution = *execution;
+  return err;
+}

@@ -40,8 +40,13 @@ static Error *act(Session *session, const Tensor *inputs, size_t repeat, Arena *
   static Tensor output;
   elements[0] = elements[1] = 1;
   output = (Tensor){DTYPE_F32, SHAPE(2), elements};
-  *out_execution = (Execution){&output, 1, .samples_ms = samples_ms, .sample_count = repeat,
-                               .dispatches = 1, .kernels = kernels, .kernel_count = 1};
+  *out_execution = (Execution){&output,
+                               1,
+                               .samples_ms = samples_ms,
+                               .sample_count = repeat,
+                               .dispatches = 1,
+                               .kernels = kernels,
+                               .kernel_count = 1};
   Deed deed = (Deed)tensor_i64(inputs, 0);
   printf("deed %d", deed);
   switch (deed) {

@@ -1,0 +1,334 @@
+#include "runner/interpret/body.h"
+
+#include <mlir-c/BuiltinAttributes.h>
+#include <string.h>
+
+enum { PREDICATE_SIGNED_LESS = 2, PREDICATE_UNSIGNED_LESS = 6 };
+
+struct Body {
+  const Call *call;
+  Arena *arena;
+  Machine machine;
+  IrMap registers;  // By value.
+  Register loop_indices[MAX_LOOPS];
+  Error *err;
+};
+
+void body_fail(Body *body, Error *err) {
+  if (body->err)
+    error_free(err);
+  else
+    body->err = err;
+}
+
+static Register new_register(Body *body, Word initial) {
+  *ARENA_PUSH(body->arena, body->machine.cells, body->machine.cell_count) = (Cell){initial};
+  return body->machine.cell_count - 1;
+}
+
+static Register constant(Body *body, int64_t value) {
+  return new_register(body, (Word){.i = value});
+}
+
+// Gives the instruction's position.
+static size_t emit(Body *body, Instruction instruction) {
+  Machine *machine = &body->machine;
+  *ARENA_PUSH(body->arena, machine->instructions, machine->instruction_count) = instruction;
+  return machine->instruction_count - 1;
+}
+
+static Register emit_value(Body *body, Instruction instruction) {
+  instruction.result = constant(body, 0);
+  emit(body, instruction);
+  return instruction.result;
+}
+
+static void emit_move(Body *body, Register to, Register from) {
+  emit(body, (Instruction){CODE_MOVE, .result = to, .a = from});
+}
+
+static Register emit_index_op(Body *body, const char *name, Register a, Register b) {
+  return emit_value(body, (Instruction){CODE_APPLY, .a = a, .b = b, .op = scalar_find(name),
+                                        .form = {DTYPE_I64, DTYPE_I64}});
+}
+
+static size_t emit_jump_unless(Body *body, Register condition, size_t target) {
+  return emit(body, (Instruction){CODE_JUMP_UNLESS, .a = condition, .target = target});
+}
+
+// Makes the jump at `jump` land on the next instruction.
+static void land(Body *body, size_t jump) {
+  body->machine.instructions[jump].target = body->machine.instruction_count;
+}
+
+Body *body_create(const Call *call) {
+  Body *body = arena_alloc(call->arena, 1, sizeof *body);
+  *body = (Body){call, call->arena, .registers = {call->arena, sizeof(Register)}};
+  for (size_t i = 0; i < MAX_LOOPS; i++) body->loop_indices[i] = constant(body, 0);
+  return body;
+}
+
+const Register *body_loop_indices(const Body *body) { return body->loop_indices; }
+
+void body_bind(Body *body, MlirValue value, Register source) {
+  *(Register *)ir_map_at(&body->registers, value.ptr) = source;
+}
+
+static DType dtype_of(Body *body, MlirValue value) {
+  Tensor type = {0};
+  body_fail(body, ir_type(value, &type));
+  return type.dtype;
+}
+
+static Register number(Body *body, DType dtype, Word word) {
+  int spare_bits = scalar_spare_bits(dtype);
+  return constant(body, (int64_t)((uint64_t)word.i << spare_bits) >> spare_bits);
+}
+
+static const Tensor *find_outside(Body *body, MlirValue value) {
+  static const int64_t zero;
+  static const Tensor stand_in = {DTYPE_I64, .data = &zero};
+  const Tensor *tensor = call_lookup(body->call, value);
+  if (!tensor) body_fail(body, error_new(ERROR_UNSUPPORTED, "its body makes tensors"));
+  return tensor ? tensor : &stand_in;
+}
+
+Register body_find(Body *body, MlirValue value) {
+  const Register *found = ir_map_find(&body->registers, value.ptr);
+  if (found) return *found;
+  const Tensor *scalar = find_outside(body, value);
+  if (scalar->shape.rank) {
+    body_fail(body, error_new(ERROR_UNSUPPORTED, "its body computes on whole tensors"));
+    return 0;
+  }
+  return number(body, scalar->dtype,
+                dtype_info(scalar->dtype)->is_float ? (Word){.f = tensor_f64(scalar, 0)}
+                                                    : (Word){.i = tensor_i64(scalar, 0)});
+}
+
+// The registers of the operands from `first` on.
+static Register *find_operands(Body *body, MlirOperation op, size_t first) {
+  Register *found = arena_alloc(body->arena, ir_operand_count(op) + 3, sizeof *found);
+  for (size_t i = first; i < ir_operand_count(op); i++)
+    found[i - first] = body_find(body, ir_operand(op, i));
+  return found;
+}
+
+static Register apply_expression(Body *body, MlirAffineExpr expression, const Register *dims,
+                                 const Register *symbols) {
+  if (mlirAffineExprIsADim(expression)) return dims[mlirAffineDimExprGetPosition(expression)];
+  if (mlirAffineExprIsASymbol(expression))
+    return symbols[mlirAffineSymbolExprGetPosition(expression)];
+  if (mlirAffineExprIsAConstant(expression))
+    return constant(body, mlirAffineConstantExprGetValue(expression));
+  Register a = apply_expression(body, mlirAffineBinaryOpExprGetLHS(expression), dims, symbols);
+  Register b = apply_expression(body, mlirAffineBinaryOpExprGetRHS(expression), dims, symbols);
+  if (mlirAffineExprIsAAdd(expression)) return emit_index_op(body, "arith.addi", a, b);
+  if (mlirAffineExprIsAMul(expression)) return emit_index_op(body, "arith.muli", a, b);
+  if (mlirAffineExprIsACeilDiv(expression)) return emit_index_op(body, "arith.ceildivsi", a, b);
+  Register floor = emit_index_op(body, "arith.floordivsi", a, b);
+  if (mlirAffineExprIsAFloorDiv(expression)) return floor;
+  return emit_index_op(body, "arith.subi", a, emit_index_op(body, "arith.muli", floor, b));
+}
+
+const Register *body_apply_map(Body *body, MlirAffineMap map, const Register *operands) {
+  intptr_t count = mlirAffineMapGetNumResults(map);
+  Register *results = arena_alloc(body->arena, (size_t)count, sizeof *results);
+  for (intptr_t i = 0; i < count; i++)
+    results[i] = apply_expression(body, mlirAffineMapGetResult(map, i), operands,
+                                  operands + mlirAffineMapGetNumDims(map));
+  return results;
+}
+
+Register body_load(Body *body, const Tensor *tensor, const Register *indices) {
+  return emit_value(body, (Instruction){CODE_LOAD, .tensor = tensor, .indices = indices,
+                                        .spare_bits = scalar_spare_bits(tensor->dtype)});
+}
+
+void body_store(Body *body, Array *array, const Register *indices, Register source) {
+  emit(body, (Instruction){CODE_STORE, .a = source, .tensor = &array->tensor, .indices = indices});
+}
+
+// ---- Operations with one result.
+
+static Register compile_scalar(Body *body, MlirOperation op, const ScalarOp *scalar) {
+  const Register *operands = find_operands(body, op, 0);
+  MlirAttribute predicate = ir_attribute(op, "predicate");
+  ScalarForm form = {dtype_of(body, ir_operand(op, 0)), dtype_of(body, ir_result(op, 0)),
+                     mlirAttributeIsNull(predicate) ? 0 : mlirIntegerAttrGetValueInt(predicate)};
+  bool rounds = dtype_info(form.to)->is_float &&
+                (scalar->trait == SCALAR_CONVERTS || body->call->precision == PRECISION_DECLARED);
+  return emit_value(body, (Instruction){CODE_APPLY, .a = operands[0], .b = operands[1],
+                                        .c = operands[2], .spare_bits = scalar_spare_bits(form.to),
+                                        .rounds = rounds, .op = scalar, .form = form});
+}
+
+static Register compile_constant(Body *body, MlirOperation op) {
+  MlirAttribute value = ir_attribute(op, "value");
+  DType dtype = dtype_of(body, ir_result(op, 0));
+  if (mlirAttributeIsAFloat(value))
+    return number(body, dtype, (Word){.f = mlirFloatAttrGetValueDouble(value)});
+  if (mlirAttributeIsAInteger(value))
+    return number(body, dtype, (Word){.i = mlirIntegerAttrGetValueInt(value)});
+  body_fail(body, error_new(ERROR_UNSUPPORTED, "its body makes tensors"));
+  return 0;
+}
+
+static Register compile_select(Body *body, MlirOperation op) {
+  const Register *operands = find_operands(body, op, 0);
+  return emit_value(
+      body, (Instruction){CODE_SELECT, .a = operands[0], .b = operands[1], .c = operands[2]});
+}
+
+static Register compile_index(Body *body, MlirOperation op) {
+  return body->loop_indices[mlirIntegerAttrGetValueInt(ir_attribute(op, "dim"))];
+}
+
+// JAX wraps scalars in tensors of rank 0, which fit a register.
+static Register compile_from_elements(Body *body, MlirOperation op) {
+  if (ir_operand_count(op) == 1) return body_find(body, ir_operand(op, 0));
+  body_fail(body, error_new(ERROR_UNSUPPORTED, "its body makes tensors"));
+  return 0;
+}
+
+static Register compile_extract(Body *body, MlirOperation op) {
+  if (ir_operand_count(op) == 1) return body_find(body, ir_operand(op, 0));
+  return body_load(body, find_outside(body, ir_operand(op, 0)), find_operands(body, op, 1));
+}
+
+static Register compile_dim(Body *body, MlirOperation op) {
+  return emit_value(body, (Instruction){CODE_DIM, .a = body_find(body, ir_operand(op, 1)),
+                                        .tensor = find_outside(body, ir_operand(op, 0))});
+}
+
+// affine.apply has one result to choose from; affine.min and affine.max may have more.
+static Register compile_affine(Body *body, MlirOperation op) {
+  MlirAffineMap map = mlirAffineMapAttrGetValue(ir_attribute(op, "map"));
+  const Register *results = body_apply_map(body, map, find_operands(body, op, 0));
+  const char *choice = module_op_is(op, "affine.min") ? "arith.minsi" : "arith.maxsi";
+  Register chosen = results[0];
+  for (intptr_t i = 1; i < mlirAffineMapGetNumResults(map); i++)
+    chosen = emit_index_op(body, choice, chosen, results[i]);
+  return chosen;
+}
+
+// ---- Control flow.
+
+// Gives each result a new register.
+static Register *bind_results(Body *body, MlirOperation op) {
+  Register *results = arena_alloc(body->arena, ir_result_count(op), sizeof *results);
+  for (size_t i = 0; i < ir_result_count(op); i++)
+    body_bind(body, ir_result(op, i), results[i] = constant(body, 0));
+  return results;
+}
+
+static void bind_arguments(Body *body, MlirBlock block, size_t first, const Register *sources) {
+  for (size_t i = first; i < ir_argument_count(block); i++)
+    body_bind(body, ir_argument(block, i), sources[i - first]);
+}
+
+// Moves the operands from `first` on into `targets`, all at once: a loop may swap what it carries.
+static void move_operands(Body *body, MlirOperation op, size_t first, const Register *targets) {
+  Register *sources = find_operands(body, op, first);
+  size_t count = ir_operand_count(op) - first;
+  for (size_t i = 0; i < count && count > 1; i++)
+    sources[i] = emit_value(body, (Instruction){CODE_MOVE, .a = sources[i]});
+  for (size_t i = 0; i < count; i++) emit_move(body, targets[i], sources[i]);
+}
+
+static void compile_if(Body *body, MlirOperation op) {
+  const Register *results = bind_results(body, op);
+  size_t to_else = emit_jump_unless(body, body_find(body, ir_operand(op, 0)), 0);
+  move_operands(body, body_compile_block(body, ir_block(op, 0)), 0, results);
+  size_t to_end = emit_jump_unless(body, constant(body, 0), 0);
+  land(body, to_else);
+  if (!mlirBlockIsNull(ir_block(op, 1)))
+    move_operands(body, body_compile_block(body, ir_block(op, 1)), 0, results);
+  land(body, to_end);
+}
+
+static void compile_for(Body *body, MlirOperation op) {
+  const Register *bounds = find_operands(body, op, 0), *carried = bind_results(body, op);
+  MlirBlock block = ir_block(op, 0);
+  Register counter = emit_value(body, (Instruction){CODE_MOVE, .a = bounds[0]});
+  move_operands(body, op, 3, carried);
+  body_bind(body, ir_argument(block, 0), counter);
+  bind_arguments(body, block, 1, carried);
+
+  size_t top = body->machine.instruction_count;
+  Register goes_on = emit_index_op(body, "arith.cmpi", counter, bounds[1]);
+  body->machine.instructions[top].form.predicate =
+      mlirAttributeIsNull(ir_attribute(op, "unsignedCmp")) ? PREDICATE_SIGNED_LESS
+                                                           : PREDICATE_UNSIGNED_LESS;
+  size_t to_end = emit_jump_unless(body, goes_on, 0);
+  move_operands(body, body_compile_block(body, block), 0, carried);
+  emit_move(body, counter, emit_index_op(body, "arith.addi", counter, bounds[2]));
+  emit_jump_unless(body, constant(body, 0), top);
+  land(body, to_end);
+}
+
+static void compile_while(Body *body, MlirOperation op) {
+  const Register *results = bind_results(body, op);
+  Register *carried = arena_alloc(body->arena, ir_operand_count(op), sizeof *carried);
+  for (size_t i = 0; i < ir_operand_count(op); i++) carried[i] = constant(body, 0);
+  move_operands(body, op, 0, carried);
+  bind_arguments(body, ir_block(op, 0), 0, carried);
+  bind_arguments(body, ir_block(op, 1), 0, results);
+
+  size_t top = body->machine.instruction_count;
+  MlirOperation condition = body_compile_block(body, ir_block(op, 0));
+  move_operands(body, condition, 1, results);
+  size_t to_end = emit_jump_unless(body, body_find(body, ir_operand(condition, 0)), 0);
+  move_operands(body, body_compile_block(body, ir_block(op, 1)), 0, carried);
+  emit_jump_unless(body, constant(body, 0), top);
+  land(body, to_end);
+}
+
+static void compile_assert(Body *body, MlirOperation op) {
+  MlirStringRef message = mlirStringAttrGetValue(ir_attribute(op, "msg"));
+  emit(body, (Instruction){CODE_ASSERT, .a = body_find(body, ir_operand(op, 0)),
+                           .message = arena_strndup(body->arena, message.data, message.length)});
+}
+
+static const struct {
+  const char *name;
+  Register (*value)(Body *body, MlirOperation op);
+  void (*statement)(Body *body, MlirOperation op);
+} compilers[] = {
+    {"affine.apply", compile_affine},    {"affine.max", compile_affine},
+    {"affine.min", compile_affine},      {"arith.constant", compile_constant},
+    {"arith.select", compile_select},    {"cf.assert", .statement = compile_assert},
+    {"linalg.index", compile_index},     {"scf.for", .statement = compile_for},
+    {"scf.if", .statement = compile_if}, {"scf.while", .statement = compile_while},
+    {"tensor.dim", compile_dim},         {"tensor.extract", compile_extract},
+    {"tensor.from_elements", compile_from_elements},
+};
+
+void body_compile_op(Body *body, MlirOperation op) {
+  const char *name = ir_op_name(op);
+  for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+    if (strcmp(compilers[i].name, name) != 0) continue;
+    if (compilers[i].value)
+      body_bind(body, ir_result(op, 0), compilers[i].value(body, op));
+    else
+      compilers[i].statement(body, op);
+    return;
+  }
+  const ScalarOp *scalar = scalar_find(name);
+  if (scalar && ir_operand_count(op) && ir_result_count(op) == 1)
+    body_bind(body, ir_result(op, 0), compile_scalar(body, op, scalar));
+  else
+    body_fail(body, error_new(ERROR_UNSUPPORTED, "the host cannot evaluate %s", name));
+}
+
+MlirOperation body_compile_block(Body *body, MlirBlock block) {
+  MlirOperation terminator = mlirBlockGetTerminator(block);
+  IR_FOR_EACH_OP(op, block) {
+    if (!mlirOperationEqual(op, terminator)) body_compile_op(body, op);
+  }
+  return terminator;
+}
+
+Error *body_run(Body *body, const Loops *loops) {
+  return body->err ? body->err : machine_run(&body->machine, loops);
+}

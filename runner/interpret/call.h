@@ -1,0 +1,31 @@
+// One operation about to run, and the functions that run each family of them.
+#pragma once
+
+#include "runner/interpret/array.h"
+#include "runner/interpret/interpret.h"
+#include "runner/interpret/ir.h"
+
+typedef struct {
+  MlirOperation op;
+  Array *operands;  // The call's own references, which it may take.
+  Array *results;   // Each starts with its declared shape and its wide dtype, and no elements.
+  Precision precision;
+  Arena *arena;  // Lasts as long as the call.
+  struct Scope *scope;
+} Call;
+
+typedef Error *CallFunction(Call *call);
+
+// An operand, or a value from outside that the operation's regions use. NULL for any other.
+const Tensor *call_lookup(const Call *call, MlirValue value);
+
+// For operations that compute: arith, math, linalg, and those of tensor that have a body.
+MUST_CHECK Error *call_elementwise(Call *call);
+MUST_CHECK Error *call_structured(Call *call);
+MUST_CHECK Error *call_softmax(Call *call);
+
+// Gives the first result, whose shape is set, what the operation's body yields for each index.
+MUST_CHECK Error *call_fill_from_body(Call *call);
+
+// The function for an operation that makes or moves elements without computing, or NULL.
+CallFunction *call_find_movement(MlirOperation op);

@@ -1,0 +1,336 @@
+// Chooses the operations to run, runs them in order, and lets go of each value after its last use.
+#include "runner/interpret/interpret.h"
+
+#include <stdlib.h>
+
+#include "runner/interpret/call.h"
+
+typedef struct {
+  Array array;
+  bool is_known;
+  bool is_kept;             // The caller wants it.
+  MlirOperation last_user;  // In the block that defines it.
+  bool is_captured;         // The regions of its last user use it.
+} Slot;
+
+typedef struct {
+  Slot **uses;  // Values of the operation's own block, which it or its regions use.
+  size_t use_count;
+} Step;
+
+typedef struct Scope {
+  Arena *arena;
+  Precision precision;
+  IrMap slots;  // By value.
+  IrMap steps;  // By operation, for those that are to run.
+} Scope;
+
+static void release_slot(void *slot) { array_release(&((Slot *)slot)->array); }
+
+static Slot *slot_of(Scope *scope, MlirValue value) {
+  Slot *slot = ir_map_find(&scope->slots, value.ptr);
+  if (slot) return slot;
+  slot = ir_map_at(&scope->slots, value.ptr);
+  arena_defer(scope->arena, release_slot, slot);
+  return slot;
+}
+
+// Moves `array` into the value's slot.
+static void assign(Scope *scope, MlirValue value, Array *array) {
+  Slot *slot = slot_of(scope, value);
+  if (slot->is_known) {
+    array_release(array);
+    return;
+  }
+  array_release(&slot->array);
+  slot->array = *array;
+  *array = (Array){0};
+}
+
+const Tensor *call_lookup(const Call *call, MlirValue value) {
+  const Slot *slot = ir_map_find(&call->scope->slots, value.ptr);
+  if (slot && slot->array.tensor.data) return &slot->array.tensor;
+  for (size_t i = 0; i < ir_operand_count(call->op); i++)
+    if (mlirValueEqual(ir_operand(call->op, i), value)) return &call->operands[i].tensor;
+  return NULL;
+}
+
+// ---- Planning
+
+static MlirBlock defining_block(MlirValue value) {
+  return mlirValueIsAOpResult(value) ? mlirOperationGetBlock(mlirOpResultGetOwner(value))
+                                     : mlirBlockArgumentGetOwner(value);
+}
+
+static void need_value(void *context, MlirOperation user, MlirValue value) {
+  Scope *scope = context;
+  if (!slot_of(scope, value)->is_known && mlirValueIsAOpResult(value))
+    ir_map_at(&scope->steps, mlirOpResultGetOwner(value).ptr);
+}
+
+static void note_use(void *context, MlirOperation user, MlirValue value) {
+  Scope *scope = context;
+  MlirOperation holder = user;
+  while (!mlirBlockEqual(mlirOperationGetBlock(holder), defining_block(value)))
+    holder = mlirOperationGetParentOperation(holder);
+  Slot *slot = slot_of(scope, value);
+  if (!mlirOperationEqual(slot->last_user, holder)) {
+    Step *step = ir_map_at(&scope->steps, holder.ptr);
+    *ARENA_PUSH(scope->arena, step->uses, step->use_count) = slot;
+    slot->last_user = holder;
+    slot->is_captured = false;
+  }
+  slot->is_captured |= !mlirOperationEqual(holder, user);
+}
+
+// Adds to the steps all that they depend on, and notes each value's last use.
+static void plan(Scope *scope, MlirBlock block) {
+  MlirOperation *ops = NULL;
+  size_t count = 0;
+  IR_FOR_EACH_OP(op, block) * ARENA_PUSH(scope->arena, ops, count) = op;
+  for (size_t i = count; i--;)
+    if (ir_map_find(&scope->steps, ops[i].ptr)) ir_visit_uses(ops[i], need_value, scope);
+  for (size_t i = 0; i < count; i++)
+    if (ir_map_find(&scope->steps, ops[i].ptr)) ir_visit_uses(ops[i], note_use, scope);
+}
+
+// ---- Running
+
+// Lets go of the values that `op` uses last. What its regions use must wait until it has run.
+static void release_uses(Scope *scope, MlirOperation op, bool has_run) {
+  const Step *step = ir_map_find(&scope->steps, op.ptr);
+  for (size_t i = 0; step && i < step->use_count; i++) {
+    Slot *slot = step->uses[i];
+    if (mlirOperationEqual(slot->last_user, op) && !slot->is_kept &&
+        (has_run || !slot->is_captured))
+      array_release(&slot->array);
+  }
+}
+
+static void collect_operands(Scope *scope, MlirOperation op, Array *operands) {
+  for (size_t i = 0; i < ir_operand_count(op); i++)
+    operands[i] = array_share(&slot_of(scope, ir_operand(op, i))->array);
+  release_uses(scope, op, false);
+}
+
+static Error *run_op(Scope *scope, MlirOperation op);
+
+// Moves `arguments` into the block, runs it, and gives its terminator's operands to `yields`.
+static Error *run_block(Scope *scope, MlirBlock block, Array *arguments, Array *yields) {
+  for (size_t i = 0; i < ir_argument_count(block); i++)
+    assign(scope, ir_argument(block, i), &arguments[i]);
+  MlirOperation terminator = mlirBlockGetTerminator(block);
+  IR_FOR_EACH_OP(op, block) {
+    Error *err = mlirOperationEqual(op, terminator) ? NULL : run_op(scope, op);
+    if (err) return err;
+  }
+  collect_operands(scope, terminator, yields);
+  return NULL;
+}
+
+static void move_all(Array *to, Array *from, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    to[i] = from[i];
+    from[i] = (Array){0};
+  }
+}
+
+static Error *run_if(Call *call) {
+  MlirBlock block = ir_block(call->op, tensor_i64(&call->operands->tensor, 0) ? 0 : 1);
+  return mlirBlockIsNull(block) ? NULL : run_block(call->scope, block, NULL, call->results);
+}
+
+static Error *run_for(Call *call) {
+  int64_t bounds[3];
+  for (size_t i = 0; i < 3; i++) bounds[i] = tensor_i64(&call->operands[i].tensor, 0);
+  if (bounds[2] <= 0) return error_new(ERROR_INPUT, "its step is not positive");
+
+  // The counter takes the place of the step, just before the carried values.
+  Array *arguments = &call->operands[2];
+  Tensor counter = {arguments->tensor.dtype};
+  array_release(arguments);
+  for (int64_t i = bounds[0]; i < bounds[1];) {
+    *arguments = (Array){counter};
+    Error *err = array_alloc(arguments);
+    if (err) return err;
+    dtype_store_i64(counter.dtype, array_elements(arguments), 0, i);
+    if ((err = run_block(call->scope, ir_block(call->op, 0), arguments, arguments + 1))) return err;
+    if (__builtin_add_overflow(i, bounds[2], &i)) break;
+  }
+  move_all(call->results, arguments + 1, ir_result_count(call->op));
+  return NULL;
+}
+
+static Error *run_while(Call *call) {
+  size_t count = ir_result_count(call->op);
+  Array *condition = arena_alloc(call->arena, count + 1, sizeof *condition);
+  for (;;) {
+    Error *err = run_block(call->scope, ir_block(call->op, 0), call->operands, condition);
+    if (err) return err;
+    bool goes_on = tensor_i64(&condition->tensor, 0);
+    array_release(condition);
+    move_all(call->results, condition + 1, count);
+    if (!goes_on) return NULL;
+    if ((err = run_block(call->scope, ir_block(call->op, 1), call->results, call->operands)))
+      return err;
+  }
+}
+
+static CallFunction *find_function(MlirOperation op) {
+  if (module_op_is(op, "scf.if")) return run_if;
+  if (module_op_is(op, "scf.for")) return run_for;
+  if (module_op_is(op, "scf.while")) return run_while;
+  if (module_op_is(op, "linalg.softmax")) return call_softmax;
+  if (ir_is_structured(op)) return call_structured;
+  CallFunction *movement = call_find_movement(op);
+  return movement ? movement : call_elementwise;
+}
+
+static Error *run_op(Scope *scope, MlirOperation op) {
+  size_t operand_count = ir_operand_count(op), result_count = ir_result_count(op);
+  Array *arrays = memory_alloc(operand_count + result_count + 1, sizeof *arrays);
+  Call call = {op, arrays, arrays + operand_count, scope->precision, arena_create(), scope};
+  collect_operands(scope, op, call.operands);
+
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < operand_count; i++)
+    if (!call.operands[i].tensor.data) err = error_new(ERROR_INPUT, "operand %zu is unknown", i);
+  for (size_t i = 0; !err && i < result_count; i++) {
+    err = ir_type(ir_result(op, i), &call.results[i].tensor);
+    call.results[i].tensor.dtype = array_wide_dtype(call.results[i].tensor.dtype);
+  }
+  if (!err) err = find_function(op)(&call);
+  for (size_t i = 0; !err && i < result_count; i++)
+    assign(scope, ir_result(op, i), &call.results[i]);
+  err = error_wrap(err, "%s", module_op_label(call.arena, op));
+
+  release_uses(scope, op, true);
+  for (size_t i = 0; i < operand_count + result_count; i++) array_release(&arrays[i]);
+  arena_destroy(call.arena);
+  free(arrays);
+  return err;
+}
+
+static Error *bind_known(Scope *scope, const Binding *known) {
+  static const max_align_t no_elements;
+  Tensor type;
+  Error *err = ir_type(known->value, &type);
+  if (err) return err;
+  const Tensor *tensor = &known->tensor;
+  const DTypeInfo *declared = dtype_info(type.dtype), *given = dtype_info(tensor->dtype);
+  bool fits = type.shape.rank == tensor->shape.rank && declared->is_float == given->is_float &&
+              (given->is_float || declared->size_bytes == given->size_bytes);
+  for (size_t i = 0; fits && i < type.shape.rank; i++)
+    fits = type.shape.dims[i] == DIM_DYNAMIC || type.shape.dims[i] == tensor->shape.dims[i];
+  if (!fits)
+    return error_new(ERROR_INPUT, "%s cannot stand for %s",
+                     shape_describe(scope->arena, &tensor->shape, tensor->dtype),
+                     shape_describe(scope->arena, &type.shape, type.dtype));
+  Slot *slot = slot_of(scope, known->value);
+  *slot = (Slot){{*tensor}, .is_known = true};
+  if (!tensor->data) slot->array.tensor.data = &no_elements;
+  return NULL;
+}
+
+static Error *evaluate(Scope *scope, Arena *arena, MlirBlock block, Bindings known,
+                       Bindings wanted) {
+  Error *err;
+  for (size_t i = 0; i < known.count; i++)
+    if ((err = bind_known(scope, &known.items[i]))) return err;
+  for (size_t i = 0; i < wanted.count; i++) {
+    need_value(scope, (MlirOperation){0}, wanted.items[i].value);
+    slot_of(scope, wanted.items[i].value)->is_kept = true;
+  }
+  plan(scope, block);
+  IR_FOR_EACH_OP(op, block) {
+    if (ir_map_find(&scope->steps, op.ptr) && (err = run_op(scope, op))) return err;
+  }
+  for (size_t i = 0; i < wanted.count; i++) {
+    Array array = array_share(&slot_of(scope, wanted.items[i].value)->array);
+    if (!array.tensor.data) return error_new(ERROR_INPUT, "an argument is unknown");
+    wanted.items[i].tensor = array_finish(&array, arena);
+  }
+  return NULL;
+}
+
+static Scope scope_create(Precision precision) {
+  Arena *arena = arena_create();
+  return (Scope){arena, precision, {arena, sizeof(Slot)}, {arena, sizeof(Step)}};
+}
+
+Error *interpret_values(Arena *arena, Bindings known, Precision precision, Bindings wanted) {
+  if (!wanted.count) return NULL;
+  Scope scope = scope_create(precision);
+  Error *err = evaluate(&scope, arena, defining_block(wanted.items->value), known, wanted);
+  arena_destroy(scope.arena);
+  return err;
+}
+
+Error *interpret_function(Arena *arena, MlirOperation function, const Tensor *arguments,
+                          Precision precision, Tensor **out_results) {
+  Scope scope = scope_create(precision);
+  MlirBlock block = ir_block(function, 0);
+  MlirOperation terminator = mlirBlockGetTerminator(block);
+  Bindings known = {0}, wanted = {0};
+  for (size_t i = 0; i < ir_argument_count(block); i++)
+    *ARENA_PUSH(scope.arena, known.items, known.count) =
+        (Binding){ir_argument(block, i), arguments[i]};
+  for (size_t i = 0; i < ir_operand_count(terminator); i++)
+    ARENA_PUSH(scope.arena, wanted.items, wanted.count)->value = ir_operand(terminator, i);
+  IR_FOR_EACH_OP(op, block) {
+    if (!ir_result_count(op) && !mlirOperationEqual(op, terminator))
+      ir_map_at(&scope.steps, op.ptr);
+  }
+
+  Error *err =
+      module_op_is(terminator, "func.return")
+          ? evaluate(&scope, arena, block, known, wanted)
+          : error_new(ERROR_UNSUPPORTED, "the host cannot evaluate %s", ir_op_name(terminator));
+  if (!err) *out_results = arena_alloc(arena, wanted.count, sizeof(Tensor));
+  for (size_t i = 0; !err && i < wanted.count; i++) (*out_results)[i] = wanted.items[i].tensor;
+  arena_destroy(scope.arena);
+  return err;
+}
+
+Error *interpret_round(Arena *arena, const Tensor *result, DType dtype, Tensor *out_tensor) {
+  Array array = {{dtype, result->shape}};
+  Error *err = array_alloc(&array);
+  if (err) return err;
+  Layout flat = {.strides = {1}};
+  array_copy(&array, &flat, result, &flat, &SHAPE((int64_t)shape_count(&result->shape)));
+  *out_tensor = array_finish(&array, arena);
+  return NULL;
+}
+
+Error *interpret_artifact(Arena *arena, const Artifact *artifact, const Tensor *inputs,
+                          Tensor **out_outputs) {
+  Module *module = NULL;
+  MlirOperation function;
+  Tensor *results = NULL;
+  Error *err;
+  if ((err = module_open(artifact->name, artifact->ir, &module))) goto done;
+  if ((err = module_run_passes(module, "inline"))) goto done;
+  if ((err = module_find_function(module, artifact->function, &function))) goto done;
+  size_t count = artifact->input_count + artifact->weight_count;
+  if (ir_argument_count(ir_block(function, 0)) != count) {
+    err = error_new(ERROR_INPUT, "the function does not take the artifact's inputs and weights");
+    goto done;
+  }
+  Tensor *arguments = arena_alloc(module->arena, count, sizeof *arguments);
+  for (size_t i = 0; i < count; i++)
+    arguments[i] =
+        i < artifact->input_count ? inputs[i] : artifact->weights[i - artifact->input_count].tensor;
+  if ((err = interpret_function(module->arena, function, arguments, PRECISION_F64, &results)))
+    goto done;
+  if (ir_operand_count(mlirBlockGetTerminator(ir_block(function, 0))) != artifact->output_count) {
+    err = error_new(ERROR_INPUT, "the function does not return the artifact's outputs");
+    goto done;
+  }
+  Tensor *outputs = arena_alloc(arena, artifact->output_count, sizeof *outputs);
+  for (size_t i = 0; !err && i < artifact->output_count; i++)
+    err = interpret_round(arena, &results[i], artifact->outputs[i].dtype, &outputs[i]);
+  if (!err) *out_outputs = outputs;
+done:
+  module_close(module);
+  return err;
+}

@@ -1,0 +1,45 @@
+// Evaluates linalg on tensors on the host, straight from MLIR's own objects. It shares no code with
+// the Vulkan compiler, so that it can judge it.
+//
+// Calls must be inlined; no other pass is needed. Shapes may be dynamic. An operation that it lacks
+// is ERROR_UNSUPPORTED. A failed assertion is ERROR_INPUT, and so is a result that rests on a read
+// out of bounds or on an integer division by zero. Results do not depend on the thread count.
+#pragma once
+
+#include "tank/artifact.h"
+#include "tank/module.h"
+
+typedef enum {
+  PRECISION_F64,       // Floats are f64, and only the IR's own conversions round.
+  PRECISION_DECLARED,  // Each operation rounds to its type. Sums run in the order of their loops.
+} Precision;
+
+// A scalar is a tensor of rank 0.
+typedef struct {
+  MlirValue value;
+  Tensor tensor;
+} Binding;
+
+typedef struct {
+  Binding *items;
+  size_t count;
+} Bindings;
+
+// Fills in the tensors of `wanted` by running only the operations that lie between them and
+// `known`. All the values belong to one function's own block. A float result is f64, unless it
+// merely rearranges given elements. Results belong to `arena`, or view `known` or the module.
+MUST_CHECK Error *interpret_values(Arena *arena, Bindings known, Precision precision,
+                                   Bindings wanted);
+
+// Runs all of `function`, with its assertions. Results are as above.
+MUST_CHECK Error *interpret_function(Arena *arena, MlirOperation function, const Tensor *arguments,
+                                     Precision precision, Tensor **out_results);
+
+// The artifact's outputs, computed in f64 and rounded once. This opens the IR in this process, so
+// call it in a child (tank/module.h says why).
+MUST_CHECK Error *interpret_artifact(Arena *arena, const Artifact *artifact, const Tensor *inputs,
+                                     Tensor **out_outputs);
+
+// A copy of a result, rounded to `dtype`.
+MUST_CHECK Error *interpret_round(Arena *arena, const Tensor *result, DType dtype,
+                                  Tensor *out_tensor);

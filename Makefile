@@ -30,11 +30,11 @@ LIBRARY_SOURCES := $(call find,$(LAYERS),*.c *.cpp)
 CLI_SOURCES := $(wildcard cli/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-EMBEDDED := $(sort $(wildcard tank/zoo/*) \
+EMBEDDED := $(sort $(wildcard tank/zoo/* gen/import/*.py) \
   $(call find,$(LAYERS),*.glsl *.sql *.html *.css *.js *.in))
 C_FILES := $(call find,$(LAYERS) cli tests,*.c *.h *.cpp)
 SHELL_FILES := .ci/run $(call find,scripts nightly tests,*.sh *.sbatch)
-PYTHON_SOURCES := $(call find,$(LAYERS) scripts,*.py)
+PYTHON_SOURCES := $(call find,$(LAYERS) examples scripts,*.py)
 
 # ---- Flags. They are found on first use, since setup may have to install their packages first.
 

@@ -15,10 +15,9 @@ json_t *json_in_arena(Arena *arena, json_t *value) {
 }
 
 Error *json_parse(Arena *arena, const char *name, Bytes bytes, json_t **out_value) {
-  size_t mark = bytes.size >= 3 && memcmp(bytes.data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+  bytes = bytes_without_bom(bytes);
   json_error_t fault;
-  json_t *value = json_loadb((const char *)bytes.data + mark, bytes.size - mark,
-                             JSON_REJECT_DUPLICATES, &fault);
+  json_t *value = json_loadb((const char *)bytes.data, bytes.size, JSON_REJECT_DUPLICATES, &fault);
   if (!value)
     return error_new(ERROR_INPUT, "%s:%d:%d: %s", name, fault.line, fault.column, fault.text);
   *out_value = json_in_arena(arena, value);

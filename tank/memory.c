@@ -1,5 +1,6 @@
 #include "tank/memory.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,4 +21,9 @@ void *memory_resize(void *memory, size_t count, size_t size) {
 
 Bytes bytes_of_string(const char *string) {
   return (Bytes){(const uint8_t *)string, strlen(string)};
+}
+
+Bytes bytes_without_bom(Bytes bytes) {
+  bool has_mark = bytes.size >= 3 && memcmp(bytes.data, "\xEF\xBB\xBF", 3) == 0;
+  return has_mark ? (Bytes){bytes.data + 3, bytes.size - 3} : bytes;
 }

@@ -18,3 +18,6 @@ __attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t count,
 
 // A view of `string` without its terminator.
 Bytes bytes_of_string(const char *string);
+
+// `bytes` after the byte order mark that some editors put before UTF-8.
+Bytes bytes_without_bom(Bytes bytes);

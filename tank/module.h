@@ -10,12 +10,14 @@
 typedef struct {
   MlirContext context;
   MlirModule module;
-  Arena *arena;      // Holds the module, and the strings that these functions return.
-  char *diagnostic;  // MLIR's first error since the last call.
+  Arena *arena;       // Holds the module, and the strings that these functions return.
+  const char *name;   // Of the source.
+  char *diagnostic;   // MLIR's first error since the last call.
+  size_t fault_line;  // Where in the source that error is, or 0.
 } Module;
 
 // Parses text or bytecode. `name` stands for the file in messages. Faults are ERROR_INPUT, with
-// line and column.
+// line and column. A dense_resource without all its data is one.
 MUST_CHECK Error *module_open(const char *name, Bytes ir, Module **out_module);
 void module_close(Module *module);
 
@@ -33,3 +35,15 @@ bool module_resource_bytes(MlirAttribute attribute, Bytes *out_bytes);
 const char *module_op_label(Arena *arena, MlirOperation op);
 
 bool module_op_is(MlirOperation op, const char *name);
+
+// Null if `op` has no such attribute.
+MlirAttribute module_op_attribute(MlirOperation op, const char *name);
+
+// The operations called `name` (with NULL, all) in and under `root`, in the order of the text.
+MlirOperation *module_find_ops(Module *module, MlirOperation root, const char *name,
+                               size_t *out_count);
+
+// The module as text. It keeps the model's names, but not positions in the file that it came from.
+Bytes module_print(Module *module, Arena *arena);
+
+bool module_is_bytecode(Bytes ir);

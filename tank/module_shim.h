@@ -13,6 +13,13 @@ void shim_register_extensions(MlirDialectRegistry registry);
 // Like mlirModuleCreateParse, but takes bytecode too, and names the source.
 MlirModule shim_parse(MlirContext context, const char *name, const void *data, size_t size);
 
+// Parses text and verifies it with each operation's position in place of its own location, for the
+// sake of the diagnostics.
+void shim_verify_by_position(MlirContext context, const char *name, const void *data, size_t size);
+
+// Of an element in a dense attribute.
+size_t shim_bit_width(MlirType element);
+
 // The data of a dense_resource attribute, or NULL if its blob is missing.
 const void *shim_resource_data(MlirAttribute attribute, size_t *out_size);
 

@@ -1,6 +1,6 @@
 // An artifact's IR as other compilers like it: with static shapes, and with its weights inside.
 //
-// These functions open the IR in this process, so call them in a child (tank/module.h says why).
+// specialize_artifact opens the IR in a child process. Call the others in one (see tank/module.h).
 #pragma once
 
 #include "tank/artifact.h"
@@ -10,6 +10,10 @@ typedef struct {
   const Tensor *inputs;  // One for each input, whose shape it takes. NULL: shapes stay as they are.
   bool inlines_weights;  // The weights become constants, and the function takes only the inputs.
 } Specialization;
+
+// A copy of `artifact` for just `only_case`, with its shapes, or with NULL for all its cases.
+MUST_CHECK Error *specialize_artifact(Arena *arena, const Artifact *artifact, const Case *only_case,
+                                      bool inlines_weights, Artifact *out_artifact);
 
 // Gives MLIR text. With nothing to change, that is the artifact's own IR.
 MUST_CHECK Error *specialize_ir(Arena *arena, const Artifact *artifact, Specialization how,

@@ -74,9 +74,9 @@ static Error *read_tokenizer_json(Arena *arena, const json_t *root, Tokenizer *t
 // One piece on each line, whose id is the line's number.
 static Error *read_vocab_txt(Arena *arena, Bytes bytes, json_t *config, Tokenizer *tokenizer) {
   json_t *ids = json_in_arena(arena, json_object());
+  bytes = bytes_without_bom(bytes);
   const char *line = (const char *)bytes.data;
   const char *end = line + bytes.size;
-  if (bytes.size >= 3 && memcmp(line, "\xEF\xBB\xBF", 3) == 0) line += 3;
   for (json_int_t id = 0; line < end; id++) {
     const char *newline = memchr(line, '\n', (size_t)(end - line));
     size_t size = (size_t)((newline ? newline : end) - line);

@@ -69,7 +69,8 @@ MUST_CHECK Error *probe_open(const Artifact *artifact, const Target *target, con
                              Probe **out_probe, Platform *out_platform);
 void probe_close(Probe *probe);
 
-// The module that the values and ops belong to, after the back end's passes, and its entry function.
+// The module that the values and ops belong to, after the back end's passes, and its entry
+// function.
 Module *probe_module(const Probe *probe);
 MlirOperation probe_function(const Probe *probe);
 

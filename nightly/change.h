@@ -33,6 +33,8 @@ typedef struct {
 
   const char *run_before;  // The last good run, or NULL if there was no result before.
   const char *run_after;   // The first bad one.
+  int64_t result_before;   // Their results' ids, or -1.
+  int64_t result_after;
   const char *status_before;
   const char *status_after;
   double before;  // The levels around a step: milliseconds, or absolute error. Otherwise NaN.
@@ -49,6 +51,14 @@ typedef struct {
   size_t count;
 } Changes;
 
+extern const Field change_fields[];
+
+// The facts and labels that differ between two results. Labels may be NULL. A fact that one side
+// could not learn, such as the driver of a compiler that crashed, does not count.
+void change_find_differences(Arena *arena, Change *change, const Trial *const trials[2],
+                             json_t *const labels[2]);
+
+static inline bool change_is_worse(ChangeKind kind) { return kind < CHANGE_FIXED; }
 const char *change_kind_name(ChangeKind kind);  // "less-accurate".
 
 // "pass to mismatch", "12.1 ms to 14.0 ms (+16%)".
@@ -56,6 +66,13 @@ const char *change_describe(Arena *arena, const Change *change);
 
 // "driver: Mesa 22.3 to Mesa 26.2; commit: 1f0c to 9a2e", or "".
 const char *change_describe_differences(Arena *arena, const Change *change);
+
+// "12.1 ms", "0.042 ms", "1.3 s"; and "3.1e-07". NaN gives "".
+const char *text_of_time(Arena *arena, double time_ms);
+const char *text_of_error(Arena *arena, double error);
+
+// Shortens a digest to its first 12 digits. NULL gives "none".
+const char *text_of_fact(Arena *arena, const char *value);
 
 // New references.
 json_t *change_to_json(const Change *change);

@@ -5,6 +5,8 @@
 // they are said to be names, which are 1 to MAX_NAME_BYTES of UTF-8 without control characters.
 #pragma once
 
+#include "nightly/fields.h"
+#include "nightly/timestamp.h"
 #include "runner/run.h"
 
 enum {
@@ -35,10 +37,16 @@ typedef struct {
 } OutcomeInfo;
 
 const OutcomeInfo *outcome_info(Outcome outcome);
+const char *outcome_choice(int value);  // For a FIELD_CHOICE.
+const char *status_choice(int value);
+
+static inline bool outcome_is_pass(Outcome outcome) {
+  return outcome == OUTCOME_PASS || outcome == OUTCOME_UNEXPECTED_PASS;
+}
 
 // One case of one model on one target.
 typedef struct {
-  const char *model;   // A name, as are `target` and the result's `case_name`.
+  const char *model;   // A name, as are `target` and, unless it is empty, the case.
   const char *target;  // From the configuration. History follows this name.
   Result result;       // `execution.profile` is kept, to name the kernels that grew in a slowdown.
 
@@ -93,14 +101,30 @@ typedef struct {
 
 #define BASELINE_LATEST "latest"
 
-int64_t timestamp_now_ms(void);
-const char *timestamp_text(Arena *arena, int64_t time_ms);  // "2026-12-25T03:00:00.000Z".
+// Of a Trial: all that a record holds, and the same without its log, profile and reproducer.
+extern const Field trial_fields[];
+extern const Field trial_summary_fields[];
+
+// Of a Record: what all the shards of its run share.
+extern const Field run_fields[];
 
 // Refuses what is not a name. `what` is for the message. Check run ids and targets before the work.
 MUST_CHECK Error *record_check_name(const char *what, const char *name);
 
+// Refuses a record that contradicts itself, such as a mismatch whose outcome is a pass.
+MUST_CHECK Error *record_check(const Record *record);
+
+// `name` with "~XX" for each byte that does not belong in a file's name or a URL.
+const char *name_escape(Arena *arena, const char *name);
+
 // Zips the files in `directory`. More than MAX_REPRODUCER_BYTES is ERROR_INPUT.
 MUST_CHECK Error *trial_attach_reproducer(Arena *arena, Trial *trial, const char *directory);
+
+// "pass", "mismatch", "known mismatch", "flaky crash", "unexpected pass", "skipped".
+const char *trial_label(Arena *arena, Outcome outcome, Status status);
+
+// A new object, without the log, the profile and the reproducer.
+json_t *trial_summary_json(const Trial *trial);
 
 // One whole trial, as a record holds it; for the journal from which a job resumes. The first gives
 // a new reference. The second borrows strings from `object`.
@@ -113,5 +137,10 @@ MUST_CHECK Error *record_encode(Arena *arena, const Record *record, Bytes *out_b
 MUST_CHECK Error *record_decode(Arena *arena, const char *name, Bytes bytes, Record *out_record);
 MUST_CHECK Error *record_read(Arena *arena, const char *path, Record *out_record);
 
-// Writes the record into `directory`, under a name made of its run id and shard.
+// Made of its start, run id and shard, so that a folder lists records oldest first.
+const char *record_file_name(Arena *arena, const Record *record);
 MUST_CHECK Error *record_save(Arena *arena, const Record *record, const char *directory);
+
+// The paths of the records in a folder, by name; or `path` itself, if it is no folder.
+MUST_CHECK Error *record_list(Arena *arena, const char *path, const char ***out_paths,
+                              size_t *out_count);

@@ -10,13 +10,26 @@ typedef struct {
   size_t missing_shard_count;
 } Report;
 
+// A run is incomplete when nothing failed, but a shard or a result is missing.
+typedef enum { RUN_INCOMPLETE, RUN_PASSED, RUN_FAILED } RunVerdict;
+
+RunVerdict run_verdict(const int64_t counts[OUTCOME_COUNT], size_t missing_shard_count);
+const char *run_verdict_name(RunVerdict verdict);
+
+const char *counts_describe(Arena *arena,
+                            const int64_t counts[OUTCOME_COUNT]);  // "9 passed, 1 failed".
+json_t *counts_to_json(const int64_t counts[OUTCOME_COUNT]);       // A new object.
+
+// Why a trial is not a plain pass: its message, with the expectation's reason. Never NULL.
+const char *trial_explain(Arena *arena, const Trial *trial);
+
 // Each gives a whole file.
 const char *report_junit(Arena *arena, const Report *report);
 const char *report_markdown(Arena *arena, const Report *report);
 const char *report_csv(Arena *arena, const Report *report);
 
-// A new object: the run's own facts, "counts" by outcome, "missing_shards", "changes", and
-// "results" without their logs and reproducers.
+// A new object: the run's own facts, "verdict", "counts" by outcome, "missing_shards", "changes",
+// and "results" without their logs and reproducers.
 json_t *report_json(const Report *report);
 
 // The body of a webhook, as a new object: "text" for chat services, "run_id" and "regressions".

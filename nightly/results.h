@@ -12,11 +12,23 @@ void results_close(Results *results);
 
 // Stores a record, whole or not at all, and gives the changes that it brought to light. Adding it
 // again is harmless and gives them again. A later attempt at a shard replaces the earlier one.
-// A record that disagrees with the run's other shards is ERROR_CONFLICT.
+// A baseline that the database lacks counts as one without results. A record that disagrees with
+// the run's other shards is ERROR_CONFLICT.
 MUST_CHECK Error *results_add(Results *results, const Record *record, Arena *arena,
                               Changes *out_changes);
+
+// The same for a record's file.
+MUST_CHECK Error *results_import(Results *results, const char *path);
+
+// Closes a regression. After a step, the new level becomes the baseline.
+MUST_CHECK Error *results_acknowledge(Results *results, const int64_t *change_ids, size_t count,
+                                      const char *note);
 
 // Whether `trial`, which is not stored yet, is an unexpected failure that the last result of its
 // case in `baseline` (NULL: in history) did not already show. These are the ones worth triage.
 MUST_CHECK Error *results_is_new_failure(Results *results, const char *baseline, const Trial *trial,
                                          bool *out_is_new);
+
+// Queries (history/query.h) leave their faults here. Call this after them, before using what they
+// found.
+MUST_CHECK Error *results_take_fault(Results *results);

@@ -1,0 +1,135 @@
+#include "nightly/change.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "tank/text.h"
+
+static const char *const kind_names[CHANGE_KIND_COUNT] = {
+    [CHANGE_BROKE] = "broke", [CHANGE_SLOWER] = "slower", [CHANGE_LESS_ACCURATE] = "less-accurate",
+    [CHANGE_FIXED] = "fixed", [CHANGE_FASTER] = "faster", [CHANGE_MORE_ACCURATE] = "more-accurate",
+};
+
+const char *change_kind_name(ChangeKind kind) { return kind_names[kind]; }
+
+static const char *kind_choice(int value) {
+  return value < CHANGE_KIND_COUNT ? kind_names[value] : NULL;
+}
+
+static const Field difference_fields[] = {
+    {FIELD("name", TEXT, Difference, name), .is_required = true},
+    {FIELD("before", TEXT, Difference, before)},
+    {FIELD("after", TEXT, Difference, after)},
+    {0},
+};
+
+const Field change_fields[] = {
+    {FIELD("id", INTEGER, Change, id)},
+    {FIELD("kind", CHOICE, Change, kind), .choice = kind_choice, .is_required = true},
+    {FIELD("model", TEXT, Change, model), .is_required = true},
+    {FIELD("case", TEXT, Change, case_name), .is_required = true},
+    {FIELD("target", TEXT, Change, target), .is_required = true},
+    {FIELD("regression", FLAG, Change, is_regression)},
+    {FIELD("run_before", TEXT, Change, run_before)},
+    {FIELD("run_after", TEXT, Change, run_after), .is_required = true},
+    {FIELD("result_before", COUNT, Change, result_before)},
+    {FIELD("result_after", COUNT, Change, result_after)},
+    {FIELD("status_before", TEXT, Change, status_before)},
+    {FIELD("status_after", TEXT, Change, status_after), .is_required = true},
+    {FIELD("before", NUMBER, Change, before)},
+    {FIELD("after", NUMBER, Change, after)},
+    {FIELD("message", TEXT, Change, message)},
+    {FIELD("note", TEXT, Change, note)},
+    {FIELD_ITEMS("differences", Change, differences, difference_count, difference_fields)},
+    {0},
+};
+
+static void add_difference(Arena *arena, Change *change, Difference difference) {
+  if (strcmp(difference.before ?: "", difference.after ?: "") != 0)
+    *ARENA_PUSH(arena, change->differences, change->difference_count) = difference;
+}
+
+void change_find_differences(Arena *arena, Change *change, const Trial *const trials[2],
+                             json_t *const labels[2]) {
+  const char *key;
+  json_t *value;
+  json_object_foreach (labels[1], key, value) {
+    const char *before = json_string_value(json_object_get(labels[0], key));
+    add_difference(arena, change, (Difference){key, before, json_string_value(value)});
+  }
+  json_object_foreach (labels[0], key, value)
+    if (!json_object_get(labels[1], key))
+      add_difference(arena, change, (Difference){key, json_string_value(value), NULL});
+
+  FOR_EACH_FIELD (field, trial_summary_fields) {
+    if (!field->is_fact) continue;
+    const char *before = FIELD_MEMBER(const char *, field, trials[0]);
+    const char *after = FIELD_MEMBER(const char *, field, trials[1]);
+    bool is_platform = field->offset - offsetof(Trial, result.platform) < sizeof(Platform);
+    if (!is_platform || (before && after))
+      add_difference(arena, change, (Difference){field->name, before, after});
+  }
+}
+
+const char *text_of_time(Arena *arena, double time_ms) {
+  if (isnan(time_ms)) return "";
+  if (time_ms >= 1e4) return arena_printf(arena, "%.1f s", time_ms / 1e3);
+  int decimals = time_ms >= 100 ? 0 : time_ms >= 10 ? 1 : time_ms >= 1 ? 2 : 3;
+  return arena_printf(arena, "%.*f ms", decimals, time_ms);
+}
+
+const char *text_of_error(Arena *arena, double error) {
+  return isnan(error) ? "" : error == 0 ? "0" : arena_printf(arena, "%.1e", error);
+}
+
+const char *text_of_fact(Arena *arena, const char *value) {
+  enum { PREFIX = sizeof "sha256:" - 1, DIGITS = 12 };
+  if (!value || !*value) return "none";
+  return strncmp(value, "sha256:", PREFIX) == 0
+             ? arena_printf(arena, "%.*s", DIGITS, value + PREFIX)
+             : value;
+}
+
+const char *change_describe(Arena *arena, const Change *change) {
+  switch (change->kind) {
+    case CHANGE_BROKE:
+    case CHANGE_FIXED: break;
+    case CHANGE_SLOWER:
+    case CHANGE_FASTER:
+      return arena_printf(arena, "%s to %s (%+.0f%%)", text_of_time(arena, change->before),
+                          text_of_time(arena, change->after),
+                          100 * (change->after / change->before - 1));
+    case CHANGE_LESS_ACCURATE:
+    case CHANGE_MORE_ACCURATE:
+      return arena_printf(arena, "error %s to %s", text_of_error(arena, change->before),
+                          text_of_error(arena, change->after));
+  }
+  if (!change->status_before)
+    return arena_printf(arena, "%s, with no result before", change->status_after);
+  if (strcmp(change->status_before, change->status_after) == 0)
+    return arena_printf(arena, "%s, no longer expected", change->status_after);
+  return arena_printf(arena, "%s to %s", change->status_before, change->status_after);
+}
+
+const char *change_describe_differences(Arena *arena, const Change *change) {
+  Text text = {0};
+  for (size_t i = 0; i < change->difference_count; i++) {
+    const Difference *difference = &change->differences[i];
+    text_printf(&text, "%s%s: %s to %s", i ? "; " : "", difference->name,
+                text_of_fact(arena, difference->before), text_of_fact(arena, difference->after));
+  }
+  return text_finish(&text, arena);
+}
+
+static const Field changes_field = {FIELD_ITEMS("changes", Changes, items, count, change_fields)};
+
+json_t *change_to_json(const Change *change) { return fields_to_json(change_fields, change); }
+
+json_t *changes_to_json(Changes changes) { return field_to_json(&changes_field, &changes); }
+
+Error *changes_from_json(Arena *arena, const json_t *array, Changes *out_changes) {
+  Changes changes = {0};
+  Error *err = field_from_json(arena, &changes_field, array, &changes);
+  if (!err) *out_changes = changes;
+  return err;
+}

@@ -1,0 +1,298 @@
+#include "nightly/history/database.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "tank/embedded.h"
+#include "tank/file.h"
+#include "tank/gzip.h"
+
+enum {
+  SCHEMA_VERSION = 1,
+  BUSY_TIMEOUT_MS = 120000,
+  MAX_COLUMNS = 64,
+  MAX_PLAIN_LIST_BYTES = 1024
+};
+
+typedef struct {
+  const char *text;
+  sqlite3_stmt *statement;
+} Prepared;
+
+struct Results {
+  Arena *arena;
+  const char *path;
+  sqlite3 *connection;
+  Prepared *prepared;
+  size_t prepared_count;
+  Error *fault;
+};
+
+void results_fail(Results *results, Error *err) {
+  if (results->fault)
+    error_free(err);
+  else
+    results->fault = err;
+}
+
+Error *results_take_fault(Results *results) {
+  Error *err = results->fault;
+  results->fault = NULL;
+  return err;
+}
+
+static int check(Results *results, int status) {
+  if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return status;
+  ErrorCode code = status == SQLITE_CORRUPT || status == SQLITE_NOTADB ? ERROR_DAMAGED
+                   : status == SQLITE_BUSY                             ? ERROR_TRANSIENT
+                                                                       : ERROR_ENVIRONMENT;
+  results_fail(results,
+               error_new(code, "%s: %s", results->path, sqlite3_errmsg(results->connection)));
+  return status;
+}
+
+static void execute(Results *results, const char *script) {
+  if (!results->fault) check(results, sqlite3_exec(results->connection, script, NULL, NULL, NULL));
+}
+
+void results_begin_write(Results *results) { execute(results, "BEGIN IMMEDIATE"); }
+
+Error *results_end_write(Results *results) {
+  execute(results, "COMMIT");
+  if (results->fault) sqlite3_exec(results->connection, "ROLLBACK", NULL, NULL, NULL);
+  return results_take_fault(results);
+}
+
+static sqlite3_stmt *find_prepared(Results *results, const char *text) {
+  for (size_t i = 0; i < results->prepared_count; i++)
+    if (results->prepared[i].text == text) return results->prepared[i].statement;
+  sqlite3_stmt *statement = NULL;
+  if (check(results, sqlite3_prepare_v2(results->connection, text, -1, &statement, NULL)) ==
+      SQLITE_OK)
+    *ARENA_PUSH(results->arena, results->prepared, results->prepared_count) =
+        (Prepared){text, statement};
+  return statement;
+}
+
+Sql sql_prepare(Results *results, const char *text, const SqlValue *values) {
+  sqlite3_stmt *statement = results->fault ? NULL : find_prepared(results, text);
+  for (int i = 0; statement && values[i].type; i++) {
+    const SqlValue *value = &values[i];
+    check(results, value->type == SQLITE_INTEGER
+                       ? sqlite3_bind_int64(statement, i + 1, value->integer)
+                   : value->type == SQLITE_FLOAT
+                       ? sqlite3_bind_double(statement, i + 1, value->number)
+                       : sqlite3_bind_text(statement, i + 1, value->text, -1, SQLITE_STATIC));
+  }
+  return (Sql){results, statement};
+}
+
+static Bytes blob_of_member(Arena *arena, const Field *field, const void *base) {
+  if (field->type == FIELD_BYTES) return FIELD_MEMBER(Bytes, field, base);
+  if (field->type == FIELD_LOG) {
+    const char *log = log_shorten(arena, FIELD_MEMBER(const char *, field, base));
+    return log && *log ? gzip_compress(arena, bytes_of_string(log)) : (Bytes){0};
+  }
+  if (!FIELD_LENGTH(field, base)) return (Bytes){0};
+  if (field->type == FIELD_NUMBERS)
+    return (Bytes){FIELD_MEMBER(const uint8_t *, field, base),
+                   FIELD_LENGTH(field, base) * sizeof(double)};
+  json_t *list = json_in_arena(arena, field_to_json(field, base));
+  Bytes text = bytes_of_string(json_format(arena, list, JSON_COMPACT | JSON_REAL_PRECISION(6)));
+  return text.size > MAX_PLAIN_LIST_BYTES ? gzip_compress(arena, text) : text;
+}
+
+static int bind_member(sqlite3_stmt *statement, int index, Arena *arena, const Field *field,
+                       const void *base) {
+  const char *text = NULL;
+  switch (field->type) {
+    case FIELD_TEXT: text = FIELD_MEMBER(const char *, field, base); break;
+    case FIELD_CHOICE: text = field->choice(FIELD_MEMBER(int, field, base)); break;
+    case FIELD_OBJECT: {
+      const json_t *object = FIELD_MEMBER(json_t *, field, base);
+      if (object) text = json_format(arena, object, JSON_COMPACT);
+      break;
+    }
+    case FIELD_INTEGER:
+    case FIELD_COUNT:
+    case FIELD_TIME: {
+      int64_t integer = FIELD_MEMBER(int64_t, field, base);
+      if (integer >= 0) return sqlite3_bind_int64(statement, index, integer);
+      break;
+    }
+    case FIELD_NUMBER:
+      return sqlite3_bind_double(statement, index, FIELD_MEMBER(double, field, base));
+    case FIELD_FLAG: return sqlite3_bind_int(statement, index, FIELD_MEMBER(bool, field, base));
+    case FIELD_LOG:
+    case FIELD_BYTES:
+    case FIELD_NUMBERS:
+    case FIELD_LIST: {
+      Bytes blob = blob_of_member(arena, field, base);
+      if (blob.size)
+        return sqlite3_bind_blob64(statement, index, blob.data, blob.size, SQLITE_STATIC);
+    }
+  }
+  return sqlite3_bind_text(statement, index, text, -1, SQLITE_STATIC);
+}
+
+Sql sql_bind(Sql sql, Arena *arena, const Field *fields, const void *base) {
+  for (int i = 1; i <= sqlite3_bind_parameter_count(sql.statement); i++) {
+    const char *name = sqlite3_bind_parameter_name(sql.statement, i);
+    if (!name || *name != ':') continue;
+    const Field *field = field_find(fields, name + 1);
+    assert(field);
+    check(sql.results, bind_member(sql.statement, i, arena, field, base));
+  }
+  return sql;
+}
+
+// A statement that has no more rows is reset, so that none holds a lock between calls.
+static bool step(Sql sql) {
+  if (!sql.results->fault && check(sql.results, sqlite3_step(sql.statement)) == SQLITE_ROW)
+    return true;
+  sqlite3_reset(sql.statement);
+  return false;
+}
+
+void sql_run(Sql sql) {
+  while (step(sql)) continue;
+}
+
+int64_t sql_integer(Sql sql) {
+  int64_t value = step(sql) ? sqlite3_column_int64(sql.statement, 0) : 0;
+  sqlite3_reset(sql.statement);
+  return value;
+}
+
+static Error *member_of_blob(Arena *arena, const Field *field, Bytes blob, void *base) {
+  json_t *value;
+  Error *err;
+  if (field->type == FIELD_BYTES) {
+    FIELD_MEMBER(Bytes, field, base) =
+        (Bytes){arena_copy(arena, blob.data, blob.size, 1), blob.size};
+  } else if (field->type == FIELD_NUMBERS) {
+    FIELD_MEMBER(void *, field, base) = arena_copy(arena, blob.data, blob.size, 1);
+    FIELD_LENGTH(field, base) = blob.size / sizeof(double);
+  } else if (field->type == FIELD_LOG) {
+    if ((err = gzip_expand(arena, blob, MAX_LOG_BYTES, &blob))) return err;
+    FIELD_MEMBER(const char *, field, base) = (const char *)blob.data;
+  } else {
+    if (gzip_is(blob) && (err = gzip_expand(arena, blob, MAX_RECORD_BYTES, &blob))) return err;
+    return json_parse(arena, field->name, blob, &value)
+               ?: field_from_json(arena, field, value, base);
+  }
+  return NULL;
+}
+
+static Error *read_member(Arena *arena, const Field *field, sqlite3_value *value, void *base) {
+  switch (field->type) {
+    case FIELD_TEXT:
+      FIELD_MEMBER(const char *, field, base) =
+          arena_strdup(arena, (const char *)sqlite3_value_text(value));
+      return NULL;
+    case FIELD_CHOICE:
+      if (field_choose(field, (const char *)sqlite3_value_text(value), base)) return NULL;
+      return error_new(ERROR_DAMAGED, "unknown %s \"%s\"", field->name, sqlite3_value_text(value));
+    case FIELD_INTEGER:
+    case FIELD_COUNT:
+    case FIELD_TIME: FIELD_MEMBER(int64_t, field, base) = sqlite3_value_int64(value); return NULL;
+    case FIELD_NUMBER: FIELD_MEMBER(double, field, base) = sqlite3_value_double(value); return NULL;
+    case FIELD_FLAG: FIELD_MEMBER(bool, field, base) = sqlite3_value_int(value); return NULL;
+    case FIELD_OBJECT:
+    case FIELD_LOG:
+    case FIELD_BYTES:
+    case FIELD_NUMBERS:
+    case FIELD_LIST: break;
+  }
+  const uint8_t *data = sqlite3_value_blob(value);
+  return member_of_blob(arena, field, (Bytes){data, (size_t)sqlite3_value_bytes(value)}, base);
+}
+
+void *sql_rows(Sql sql, Arena *arena, const Field *fields, size_t size, size_t *out_count) {
+  const Field *columns[MAX_COLUMNS];
+  int column_count = sqlite3_column_count(sql.statement);
+  assert(column_count <= MAX_COLUMNS);
+  for (int i = 0; i < column_count; i++)
+    columns[i] = field_find(fields, sqlite3_column_name(sql.statement, i));
+  void *blank = arena_alloc(arena, 1, size), *rows = NULL;
+  fields_clear(fields, blank);
+
+  *out_count = 0;
+  while (step(sql)) {
+    void *row = memcpy(arena_push(arena, &rows, out_count, size), blank, size);
+    for (int i = 0; i < column_count; i++) {
+      sqlite3_value *value = sqlite3_column_value(sql.statement, i);
+      if (!columns[i] || sqlite3_value_type(value) == SQLITE_NULL) continue;
+      Error *err = error_wrap(read_member(arena, columns[i], value, row), "%s", sql.results->path);
+      if (err) results_fail(sql.results, error_recode(err, ERROR_DAMAGED));
+    }
+  }
+  if (sql.results->fault) *out_count = 0;
+  return *out_count ? rows : NULL;
+}
+
+void *sql_row(Sql sql, Arena *arena, const Field *fields, size_t size) {
+  size_t count;
+  return sql_rows(sql, arena, fields, size, &count);
+}
+
+static int64_t stored_version(Results *results) {
+  int64_t version = sql_integer(SQL(results, "PRAGMA user_version"));
+  if (version > SCHEMA_VERSION)
+    results_fail(results, error_new(ERROR_INPUT, "%s has version %lld, newer than %d; upgrade tank",
+                                    results->path, (long long)version, SCHEMA_VERSION));
+  return version;
+}
+
+static Error *migrate(Results *results) {
+  if (stored_version(results) == SCHEMA_VERSION || results->fault)
+    return results_take_fault(results);
+
+  // SQLite does not wait for the lock that this needs, and others may be opening a new tank too.
+  enum { PAUSE_MS = 10 };
+  const char *use_wal = "PRAGMA journal_mode = WAL";
+  for (int waited_ms = 0; waited_ms < BUSY_TIMEOUT_MS; waited_ms += sqlite3_sleep(PAUSE_MS))
+    if (sqlite3_exec(results->connection, use_wal, NULL, NULL, NULL) != SQLITE_BUSY) break;
+
+  results_begin_write(results);
+  for (int64_t version = stored_version(results) + 1; version <= SCHEMA_VERSION; version++) {
+    Arena *arena = results->arena;
+    execute(results,
+            embedded_text(arena_printf(arena, "nightly/history/schema_%d.sql", (int)version)));
+    execute(results, arena_printf(arena, "PRAGMA user_version = %d", (int)version));
+  }
+  return results_end_write(results);
+}
+
+Error *results_open(const char *tank, Results **out_results) {
+  Error *err = directory_make(tank);
+  if (err) return err;
+  Arena *arena = arena_create();
+  Results *results = arena_alloc(arena, 1, sizeof *results);
+  *results = (Results){.arena = arena, .path = path_join(arena, tank, "results.db")};
+
+  int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+  if (check(results, sqlite3_open_v2(results->path, &results->connection, flags, NULL)) ==
+      SQLITE_OK) {
+    // With its log files left in place, the database opens in a read-only folder too.
+    sqlite3_file_control(results->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
+    sqlite3_busy_timeout(results->connection, BUSY_TIMEOUT_MS);
+  }
+  execute(results,
+          "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
+          "PRAGMA journal_size_limit = 0; PRAGMA cache_size = -32000");
+  if ((err = migrate(results)))
+    results_close(results);
+  else
+    *out_results = results;
+  return err;
+}
+
+void results_close(Results *results) {
+  if (!results) return;
+  for (size_t i = 0; i < results->prepared_count; i++)
+    sqlite3_finalize(results->prepared[i].statement);
+  sqlite3_close(results->connection);
+  error_free(results->fault);
+  arena_destroy(results->arena);
+}

@@ -1,0 +1,224 @@
+// Writes to the results database: records and acknowledgements.
+#include <inttypes.h>
+#include <string.h>
+
+#include "nightly/history/tables.h"
+#include "tank/file.h"
+
+enum { MAX_NOTE_BYTES = 4000 };
+
+typedef struct {
+  Results *results;
+  Arena *arena;
+  const Record *record;
+  int64_t run;
+} Ingest;
+
+static void refuse(const Ingest *ingest, const char *why) {
+  results_fail(
+      ingest->results,
+      error_new(ERROR_CONFLICT, "shard %" PRId64 " of run \"%s\" %s; give each job its own run id",
+                ingest->record->shard, ingest->record->run_id, why));
+}
+
+static void add_run(Ingest *ingest) {
+  const Record *record = ingest->record;
+  Results *results = ingest->results;
+  ingest->run = record->started_ms;
+  while (sql_integer(SQL(results, "SELECT 1 FROM runs WHERE run = ?1", sql_int(ingest->run))))
+    ingest->run++;
+  Sql sql = SQL(
+      results, "INSERT INTO runs VALUES (?1, :run_id, :shard_count, :snapshot, :labels, :baseline)",
+      sql_int(ingest->run));
+  sql_run(sql_bind(sql, ingest->arena, run_fields, record));
+  for (size_t i = 0; i < record->assignment_count; i++) {
+    const Assignment *assignment = &record->assignments[i];
+    sql_run(SQL(results, "INSERT OR IGNORE INTO awaited VALUES (?1, ?2, ?3, ?4)",
+                sql_int(ingest->run), sql_int(assignment->shard), sql_text(assignment->model),
+                sql_text(assignment->target)));
+  }
+}
+
+static bool differ(const char *a, const char *b) { return strcmp(a ?: "", b ?: "") != 0; }
+
+static void join_run(Ingest *ingest) {
+  const Record *record = ingest->record;
+  const RunSummary *run = query_run((Query){ingest->results, ingest->arena}, record->run_id);
+  if (!run) {
+    add_run(ingest);
+    return;
+  }
+  ingest->run = run->key;
+  if (record->shard_count != run->record.shard_count)
+    refuse(ingest, "has another number of shards than the run");
+  if (differ(record->baseline, run->record.baseline))
+    refuse(ingest, "has another baseline than the run");
+  // A shard that could not reach the remote knows no snapshot.
+  if (record->snapshot && run->record.snapshot && differ(record->snapshot, run->record.snapshot))
+    refuse(ingest, "used another snapshot than the run");
+  sql_run(SQL(ingest->results, "UPDATE runs SET snapshot = ?2 WHERE run = ?1 AND snapshot IS NULL",
+              sql_int(run->key), sql_text(record->snapshot)));
+}
+
+static Rows stored_rows(const Ingest *ingest) {
+  Rows rows;
+  Sql sql = SQL(ingest->results,
+                "SELECT series, model, target, outcome FROM trials WHERE run = ?1 AND shard = ?2",
+                sql_int(ingest->run), sql_int(ingest->record->shard));
+  rows.items = sql_rows(sql, ingest->arena, row_fields, sizeof(Row), &rows.count);
+  return rows;
+}
+
+static const char *work_key(Arena *arena, const Trial *trial) {
+  return arena_printf(arena, "%s\n%s", trial->model, trial->target);
+}
+
+// Of two attempts at a shard, the one that is dropped may have no verdict on a model and target
+// that the other lacks. Otherwise they are two jobs that were given one run id.
+static void check_attempt(const Ingest *ingest, Rows stored, bool keeps_stored) {
+  const Record *record = ingest->record;
+  json_t *kept = json_in_arena(ingest->arena, json_object());
+  size_t counts[] = {record->trial_count, stored.count};
+  for (int pass = 0; pass < 2; pass++) {
+    bool is_stored = keeps_stored == (pass == 0);
+    for (size_t i = 0; i < counts[is_stored]; i++) {
+      const Trial *trial = is_stored ? &stored.items[i].trial : &record->trials[i];
+      const char *key = work_key(ingest->arena, trial);
+      if (pass == 0)
+        json_object_set_new(kept, key, json_true());
+      else if (trial->outcome != OUTCOME_INFRA && !json_object_get(kept, key))
+        refuse(ingest, "is already stored with other models or targets");
+    }
+  }
+}
+
+#define FACTS_OF_TRIAL                                                                       \
+  "facts FROM facts WHERE build IS :build AND host IS :host AND device IS :device"           \
+  " AND driver IS :driver AND flags IS :flags AND backend IS :backend AND shapes IS :shapes" \
+  " AND environment IS :environment AND tolerance IS :tolerance AND time_limit IS :time_limit"
+
+// The id that `find` gives or, if it gives none, that of the row which `insert` adds.
+static int64_t intern(Arena *arena, const Trial *trial, Sql find, Sql insert) {
+  return sql_integer(sql_bind(find, arena, trial_fields, trial))
+             ?: sql_integer(sql_bind(insert, arena, trial_fields, trial));
+}
+
+static int64_t intern_text(Results *results, const char *text) {
+  if (!text) return 0;
+  return sql_integer(SQL(results, "SELECT id FROM texts WHERE text = ?1", sql_text(text)))
+             ?: sql_integer(SQL(results, "INSERT INTO texts (text) VALUES (?1) RETURNING id",
+                                sql_text(text)));
+}
+
+static int64_t add_trial(const Ingest *ingest, Arena *arena, const Trial *trial) {
+  Results *results = ingest->results;
+  int64_t series = intern(arena, trial, SQL(results, "SELECT " SERIES_OF_TRIAL),
+                          SQL(results,
+                              "INSERT INTO series (model, \"case\", target)"
+                              " VALUES (:model, ifnull(:case, ''), :target) RETURNING series"));
+  int64_t facts =
+      intern(arena, trial, SQL(results, "SELECT " FACTS_OF_TRIAL),
+             SQL(results,
+                 "INSERT INTO facts VALUES (NULL, :backend, :build, :flags, :device, :driver,"
+                 " :environment, :shapes, :tolerance, :time_limit, :host) RETURNING facts"));
+  Sql sql =
+      SQL(results,
+          "INSERT OR IGNORE INTO results (run, shard, in_history, series, facts, artifact_text,"
+          " command_text, status, outcome, median_ms, max_abs_error, max_ratio, compile_ms,"
+          " wall_ms, dispatches, device_bytes, peak_bytes, expected, reason, message, samples_ms)"
+          " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, :status, :outcome, :median_ms, :max_abs_error,"
+          " :max_ratio, :compile_ms, :wall_ms, :dispatches, :device_bytes, :peak_bytes,"
+          " :expected, :reason, :message, :samples_ms) RETURNING id",
+          sql_int(ingest->run), sql_int(ingest->record->shard), sql_int(!ingest->record->baseline),
+          sql_int(series), sql_int(facts), sql_int(intern_text(results, trial->artifact)),
+          sql_int(intern_text(results, trial->command)));
+  int64_t id = sql_integer(sql_bind(sql, arena, trial_fields, trial));
+  if (!id)
+    refuse(ingest,
+           arena_printf(arena, "repeats a result of %s on %s", trial->model, trial->target));
+
+  sql = SQL(results,
+            "INSERT INTO details SELECT ?1, :triage, :log, :profile, :reproducer"
+            " WHERE coalesce(:triage, :log, :profile, :reproducer) IS NOT NULL",
+            sql_int(id));
+  sql_run(sql_bind(sql, arena, trial_fields, trial));
+  return series;
+}
+
+static void find_changes(const Ingest *ingest, Arena *arena, int64_t series) {
+  Query query = {ingest->results, arena};
+  if (ingest->record->baseline)
+    timeline_compare(query, series, ingest->run, ingest->record->baseline);
+  else
+    timeline_replay(query, series, ingest->run);
+}
+
+static void add_shard(const Ingest *ingest, Rows replaced) {
+  const Record *record = ingest->record;
+  Results *results = ingest->results;
+  SqlValue run = sql_int(ingest->run), shard = sql_int(record->shard);
+  if (replaced.count)
+    sql_run(SQL(results, "DELETE FROM results WHERE run = ?1 AND shard = ?2", run, shard));
+  sql_run(SQL(results, "DELETE FROM tallies WHERE run = ?1 AND shard = ?2", run, shard));
+  sql_run(SQL(results, "DELETE FROM awaited WHERE run = ?1 AND shard = ?2", run, shard));
+  sql_run(SQL(results, "REPLACE INTO shards VALUES (?1, ?2, ?3, ?4, ?5)", run, shard,
+              sql_text(record->host), sql_int(record->started_ms), sql_int(record->finished_ms)));
+  for (size_t i = 0; i < replaced.count; i++)
+    find_changes(ingest, ingest->arena, replaced.items[i].series);
+
+  int64_t counts[OUTCOME_COUNT] = {0};
+  for (size_t i = 0; i < record->trial_count; i++) {
+    Arena *scratch = arena_create();
+    find_changes(ingest, scratch, add_trial(ingest, scratch, &record->trials[i]));
+    counts[record->trials[i].outcome]++;
+    arena_destroy(scratch);
+  }
+  for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+    if (counts[outcome])
+      sql_run(SQL(results, "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4)", run, shard,
+                  sql_text(outcome_choice(outcome)), sql_int(counts[outcome])));
+}
+
+Error *results_add(Results *results, const Record *record, Arena *arena, Changes *out_changes) {
+  Error *err = record_check(record);
+  if (err) return err;
+  Ingest ingest = {results, arena_create(), record};
+  results_begin_write(results);
+  join_run(&ingest);
+  int64_t stored_finish_ms =
+      sql_integer(SQL(results, "SELECT finished FROM shards WHERE run = ?1 AND shard = ?2",
+                      sql_int(ingest.run), sql_int(record->shard)));
+  bool keeps_stored = stored_finish_ms && stored_finish_ms >= record->finished_ms;
+  Rows stored = stored_finish_ms ? stored_rows(&ingest) : (Rows){0};
+  if (stored_finish_ms) check_attempt(&ingest, stored, keeps_stored);
+  if (!keeps_stored) add_shard(&ingest, stored);
+  Changes changes = query_run_changes((Query){results, arena}, ingest.run, record->shard, WHOLE);
+  arena_destroy(ingest.arena);
+  if (!(err = results_end_write(results))) *out_changes = changes;
+  return err;
+}
+
+Error *results_acknowledge(Results *results, const int64_t *change_ids, size_t count,
+                           const char *note) {
+  if (!note || !note[strspn(note, " \t\r\n")] || strlen(note) > MAX_NOTE_BYTES)
+    return error_new(ERROR_INPUT, "an acknowledgement needs a note, of at most %d bytes",
+                     MAX_NOTE_BYTES);
+  results_begin_write(results);
+  for (size_t i = 0; i < count; i++)
+    if (!sql_integer(SQL(
+            results, "UPDATE changes SET note = ?2 WHERE id = ?1 AND is_unexpected RETURNING id",
+            sql_int(change_ids[i]), sql_text(note))))
+      results_fail(results,
+                   error_new(ERROR_NOT_FOUND, "no regression has the id %" PRId64, change_ids[i]));
+  return results_end_write(results);
+}
+
+Error *results_import(Results *results, const char *path) {
+  Arena *arena = arena_create();
+  Record record;
+  Changes changes;
+  Error *err = record_read(arena, path, &record)
+                   ?: error_wrap(results_add(results, &record, arena, &changes), "%s", path);
+  arena_destroy(arena);
+  return err;
+}

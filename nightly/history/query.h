@@ -1,0 +1,141 @@
+// What the results database can be asked. Answers live in the arena. A fault gives an empty answer
+// and waits in results_take_fault.
+//
+// A run's key is the time at which it started, and orders history.
+#pragma once
+
+#include "nightly/report.h"
+#include "nightly/results.h"
+
+#define NEWEST INT64_MAX  // As a key, past every run.
+
+// Series that have not run for this long before the newest run are retired, and no longer shown.
+#define RETIRED_AFTER_MS (30 * DAY_MS)
+
+typedef struct {
+  Results *results;
+  Arena *arena;
+} Query;
+
+// Until results_close, every query sees the database as it is now.
+void query_freeze(Query query);
+
+typedef struct {
+  Record record;  // Only what run_fields lists.
+  int64_t key;
+  int64_t reported_shards;
+  int64_t counts[OUTCOME_COUNT];
+} RunSummary;
+
+typedef struct {
+  RunSummary *items;
+  size_t count;
+} RunSummaries;
+
+// The newest first, from before the key `before`.
+RunSummaries query_runs(Query query, int64_t before, size_t limit);
+
+// NULL if there is none. BASELINE_LATEST gives the newest run in history.
+const RunSummary *query_run(Query query, const char *run_id);
+
+// The newest run in history that started before `run`, or NULL.
+const RunSummary *query_previous_run(Query query, const RunSummary *run);
+
+typedef struct {
+  bool has_reported;
+  const char *host;
+  int64_t started_ms;
+  int64_t finished_ms;
+  const char *awaited;  // If it has not reported: "minilm on gpu, dlrm on gpu", or NULL.
+} Shard;
+
+// One for each of the run's shards.
+const Shard *query_shards(Query query, const RunSummary *run);
+
+typedef struct {
+  Trial trial;
+  int64_t id;
+  int64_t series;
+  int64_t run;
+  const char *run_id;
+  bool has_log;
+} Row;
+
+typedef struct {
+  Row *items;
+  size_t count;
+} Rows;
+
+typedef struct {
+  size_t offset;
+  size_t limit;
+} Slice;
+
+#define WHOLE ((Slice){0, INT32_MAX})
+
+typedef enum {
+  ROWS_BRIEF,    // What a table shows: names, outcome, message, time and error.
+  ROWS_SUMMARY,  // trial_summary_fields.
+  ROWS_FULL,     // And the log, unless the outcome is a pass.
+} RowDetail;
+
+// These are sorted by model, target and case.
+Rows query_run_rows(Query query, const RunSummary *run, RowDetail detail, Slice slice);
+
+// The newest result in history of each series that is not retired, in brief. That of each series of
+// one model, retired or not, is a summary.
+Rows query_latest_rows(Query query);
+Rows query_model_rows(Query query, const char *model);
+
+// All of one result, or NULL.
+const Row *query_row(Query query, int64_t id);
+
+// The nearest result of each other target on the same artifact and case, within a day of `row`.
+Rows query_peers(Query query, const Row *row);
+
+// The work of the shards that never reported, for the newest such run of each model and target.
+// Only the model, the target and the run are set.
+Rows query_awaited(Query query);
+
+typedef struct {
+  int64_t id;
+  int64_t run;
+  Outcome outcome;
+  Status status;
+  double median_ms;
+  double max_abs_error;
+} Point;
+
+typedef struct {
+  Point *items;  // The oldest first.
+  size_t count;
+} Points;
+
+// The newest results of a series in history.
+Points query_points(Query query, int64_t series, size_t limit);
+
+// The time that a series is held to: its level before the oldest slowdown that is still open, or
+// else its present level. NaN if it has no times.
+double query_baseline_ms(Query query, int64_t series);
+
+typedef enum {
+  CHANGES_NEW,    // Found by the latest result of their series, within a day of the newest run.
+  CHANGES_OLDER,  // Regressions that are still open, and not new.
+  CHANGES_OPEN,   // All regressions that are still open.
+  CHANGES_ALL,    // In history.
+} ChangeState;
+
+// The worst kinds first, except that CHANGES_ALL gives the newest first. `model` is optional.
+Changes query_changes(Query query, ChangeState state, const char *model, Slice slice);
+
+enum { ALL_SHARDS = -1 };
+Changes query_run_changes(Query query, int64_t run, int64_t shard, Slice slice);
+
+// Those that began with this result.
+Changes query_row_changes(Query query, const Row *row);
+
+// How many regressions are open, by kind.
+void query_regression_counts(Query query, int64_t out_counts[CHANGE_KIND_COUNT]);
+
+// A whole run, to be written out.
+Report query_report(Query query, const RunSummary *run, RowDetail detail, Slice slice);

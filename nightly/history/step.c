@@ -1,0 +1,112 @@
+// All the arithmetic is on logarithms, so that noise and steps are proportions.
+#include "nightly/history/step.h"
+
+#include <math.h>
+
+const Metric time_metric = {.floor = 1e-6, .min_ratio = 1.05};
+const Metric error_metric = {.floor = 1e-8, .min_ratio = 2, .repeats_exactly = true};
+
+enum { CONFIRMING_NIGHTS = 3, MIN_HISTORY = 3 };
+
+// In standard deviations of the noise.
+#define EACH_NIGHT 1.7    // Every confirming night lies this far to one side of the level,
+#define MIDDLE_NIGHT 2.8  // the middle one this far,
+#define AGREEMENT 3.0     // and the nearest two this close together, as outliers seldom are.
+#define OUTLIER 4.0       // Beyond this, one night stands out by itself.
+
+#define UNMEASURED_NOISE 0.05
+
+static double median(const double *values, size_t count) {
+  double sorted[STEP_WINDOW] = {0};
+  for (size_t i = 0; i < count; i++) {
+    size_t at = i;
+    for (; at > 0 && sorted[at - 1] > values[i]; at--) sorted[at] = sorted[at - 1];
+    sorted[at] = values[i];
+  }
+  return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+}
+
+// The standard deviation, from the jumps between one night and the next, of which a step spoils
+// only one. Their median says which jumps are outliers; the others then give a steadier figure.
+static double noise_of(const double *logs, size_t count) {
+  double jumps[STEP_WINDOW] = {0}, squares = 0, kept = 0;
+  for (size_t i = 1; i < count; i++) jumps[i - 1] = fabs(logs[i] - logs[i - 1]);
+  double cut = 3.5 * median(jumps, count - 1);
+  for (size_t i = 0; i + 1 < count; i++) {
+    if (jumps[i] > cut) continue;
+    squares += jumps[i] * jumps[i];
+    kept++;
+  }
+  double doubt = 1 + 24 / (kept * kept);  // A few nights can look quieter than they are.
+  return sqrt(squares / kept / 2) * doubt;
+}
+
+static void take_logs(const Metric *metric, Nights nights, double *logs) {
+  for (size_t i = 0; i < nights.count; i++) logs[i] = log(fmax(nights.values[i], metric->floor));
+}
+
+// The distance of the new level from `level`, or 0 if the nights in `recent` do not agree on one.
+static double agreed_shift(const double recent[CONFIRMING_NIGHTS], double level, double noise) {
+  double shift = median(recent, CONFIRMING_NIGHTS) - level, side = copysign(1, shift);
+  double nearest = INFINITY, furthest = 0;
+  bool has_outlier = false;
+  for (size_t i = 0; i < CONFIRMING_NIGHTS; i++) {
+    double distance = side * (recent[i] - level);
+    if (distance < -OUTLIER * noise && i > 0) {
+      has_outlier = true;  // One on the other side says nothing against the step.
+      continue;
+    }
+    nearest = fmin(nearest, distance);
+    furthest = fmax(furthest, distance);
+  }
+  double second = has_outlier ? furthest : fabs(shift);
+  bool agree = second - nearest <= fmax(AGREEMENT * noise, nearest / 4);
+  return nearest > EACH_NIGHT * noise && agree ? shift : 0;
+}
+
+Step step_find(const Metric *metric, Nights nights) {
+  double logs[STEP_WINDOW];
+  if (nights.count <= MIN_HISTORY) return (Step){0};
+  take_logs(metric, nights, logs);
+  bool is_exact = metric->repeats_exactly && noise_of(logs, nights.count - 1) == 0;
+  size_t needed = is_exact ? 1 : CONFIRMING_NIGHTS;
+  if (nights.count < nights.level_start + 2 * needed) return (Step){0};
+
+  size_t first = nights.count - needed;
+  double noise = is_exact ? 0 : noise_of(logs, first);
+  size_t level_count = first - nights.level_start;
+  double level = median(logs + nights.level_start, level_count);
+  double spread = noise * sqrt(1 + 1.5 / (double)level_count);  // The level is uncertain too.
+  double shift = is_exact ? logs[first] - level : agreed_shift(logs + first, level, spread);
+  double resolution = fmax(MIDDLE_NIGHT * spread, log(metric->min_ratio));
+  if (fabs(shift) <= resolution) return (Step){0};
+
+  Step step = {
+      .found = true,
+      .before = median(nights.values + nights.level_start, level_count),
+      .after = median(nights.values + first, needed),
+      .resolution = exp(resolution),
+  };
+  // A step that was confirmed late began earlier.
+  while (first > nights.level_start + 1 && fabs(logs[first - 1] - level - shift) < fabs(shift) / 2)
+    first--;
+  step.first = first;
+  return step;
+}
+
+Step step_compare(const Metric *metric, Nights nights, double value) {
+  double logs[STEP_WINDOW];
+  take_logs(metric, nights, logs);
+  double noise = nights.count > MIN_HISTORY ? noise_of(logs, nights.count) : UNMEASURED_NOISE;
+  double resolution = fmax(OUTLIER * noise, log(metric->min_ratio));
+  double level = step_level(nights);
+  double shift = log(fmax(value, metric->floor) / fmax(level, metric->floor));
+  return (Step){.found = fabs(shift) > resolution,
+                .before = level,
+                .after = value,
+                .resolution = exp(resolution)};
+}
+
+double step_level(Nights nights) {
+  return median(nights.values + nights.level_start, nights.count - nights.level_start);
+}

@@ -1,0 +1,248 @@
+// Turns the results of one series into changes. What is stored depends only on the results and the
+// acknowledgements, never on the order in which records arrived.
+#include <math.h>
+#include <string.h>
+
+#include "nightly/history/step.h"
+#include "nightly/history/tables.h"
+
+typedef struct {
+  const Metric *metric;
+  size_t offset;  // In a Point.
+  ChangeKind worse;
+  ChangeKind better;
+} Measure;
+
+static const Measure measures[] = {
+    {&time_metric, offsetof(Point, median_ms), CHANGE_SLOWER, CHANGE_FASTER},
+    {&error_metric, offsetof(Point, max_abs_error), CHANGE_LESS_ACCURATE, CHANGE_MORE_ACCURATE},
+};
+
+typedef struct {
+  Query query;
+  int64_t series;
+  bool in_history;
+} Timeline;
+
+// A change, with the results around it.
+typedef struct {
+  Change change;
+  const Point *before;  // Or NULL.
+  const Point *after;
+  int64_t found;  // The run that showed it.
+} Finding;
+
+static void save(const Timeline *timeline, Finding finding) {
+  Query query = timeline->query;
+  Change *change = &finding.change;
+  const Row *before = finding.before ? query_row(query, finding.before->id) : NULL;
+  const Row *after = query_row(query, finding.after->id);
+  const RunSummary *runs[] = {before ? query_run(query, before->run_id) : NULL,
+                              after ? query_run(query, after->run_id) : NULL};
+  if (runs[0] && runs[1])
+    change_find_differences(query.arena, change, (const Trial *[]){&before->trial, &after->trial},
+                            (json_t *[]){runs[0]->record.labels, runs[1]->record.labels});
+
+  // One that is there already was acknowledged, and stays as it is.
+  Sql sql =
+      SQL(query.results,
+          "INSERT OR IGNORE INTO changes (series, in_history, last_before, first_after, found,"
+          " kind, is_unexpected, before, after, differences) VALUES (?1, ?2, nullif(?3, 0), ?4,"
+          " ?5, :kind, :regression, :before, :after, :differences)",
+          sql_int(timeline->series), sql_int(timeline->in_history),
+          sql_int(before ? before->run : 0), sql_int(finding.after->run), sql_int(finding.found));
+  sql_run(sql_bind(sql, query.arena, change_fields, change));
+}
+
+// Closes the open changes of `kind` that began from `level` or above.
+static void close_changes(const Timeline *timeline, ChangeKind kind, int64_t run, double level) {
+  sql_run(SQL(timeline->query.results,
+              "UPDATE changes SET closed = ?3 WHERE series = ?1 AND kind = ?2 AND in_history"
+              " AND closed IS NULL AND first_after < ?3 AND (before IS NULL OR before >= ?4)",
+              sql_int(timeline->series), sql_text(change_kind_name(kind)), sql_int(run),
+              sql_real(level)));
+}
+
+// What a result in the run `run` is compared with: the last verdict in history before it, or else
+// the verdict of the run `baseline`.
+static const Point *verdict_before(Query query, int64_t series, int64_t run, const char *baseline) {
+  Sql sql = !baseline || strcmp(baseline, BASELINE_LATEST) == 0
+                ? SQL(query.results,
+                      "SELECT " POINT_COLUMNS
+                      " FROM results WHERE series = ?1 AND in_history = 1"
+                      " AND run < ?2 AND " IS_VERDICT " ORDER BY run DESC LIMIT 1",
+                      sql_int(series), sql_int(baseline ? NEWEST : run))
+                : SQL(query.results,
+                      "SELECT " POINT_COLUMNS
+                      " FROM results WHERE series = ?1"
+                      " AND run = (SELECT run FROM runs WHERE run_id = ?2) AND " IS_VERDICT,
+                      sql_int(series), sql_text(baseline));
+  return points_read(sql, query.arena).items;
+}
+
+static bool is_new_failure(const Point *before, Outcome outcome, Status status) {
+  return outcome == OUTCOME_FAILURE &&
+         !(before && before->outcome == OUTCOME_FAILURE && before->status == status);
+}
+
+static void follow_status(const Timeline *timeline, const Point *before, const Point *point) {
+  bool is_unexpected = is_new_failure(before, point->outcome, point->status);
+  bool differs = before && before->status != point->status;
+  if (timeline->in_history && before && (differs || before->outcome != point->outcome))
+    close_changes(timeline, CHANGE_BROKE, point->run, 0);
+  if (!is_unexpected && !differs) return;
+  Change change = {.kind = outcome_is_pass(point->outcome) ? CHANGE_FIXED : CHANGE_BROKE,
+                   .is_regression = is_unexpected,
+                   .before = NAN,
+                   .after = NAN};
+  save(timeline, (Finding){change, before, point, point->run});
+}
+
+// A wrong answer's time and error say nothing about those of a right one.
+static Points passes_until(Query query, int64_t series, int64_t run) {
+  return points_read(
+      SQL(query.results,
+          "SELECT " POINT_COLUMNS " FROM results WHERE series = ?1 AND in_history = 1"
+          " AND run <= ?2 AND outcome IN ('pass', 'unexpected-pass')"
+          " ORDER BY run DESC LIMIT ?3",
+          sql_int(series), sql_int(run), sql_int(STEP_WINDOW)),
+      query.arena);
+}
+
+typedef struct {
+  double values[STEP_WINDOW];
+  const Point *points[STEP_WINDOW];
+  Nights nights;
+} Window;
+
+// The passes that have the measure. False if there is none since the last step.
+static bool window_fill(Window *window, const Timeline *timeline, const Measure *measure,
+                        Points passes) {
+  if (!passes.count) return false;
+  int64_t last_step = sql_integer(SQL(
+      timeline->query.results,
+      "SELECT max(first_after) FROM changes WHERE series = ?1 AND kind IN (?2, ?3) AND in_history "
+      "AND found <= ?4",
+      sql_int(timeline->series), sql_text(change_kind_name(measure->worse)),
+      sql_text(change_kind_name(measure->better)), sql_int(passes.items[passes.count - 1].run)));
+  Nights *nights = &window->nights;
+  *nights = (Nights){.values = window->values};
+  for (const Point *point = passes.items; point < passes.items + passes.count; point++) {
+    double value = FIELD_MEMBER(double, measure, point);
+    if (!isfinite(value)) continue;
+    window->points[nights->count] = point;
+    window->values[nights->count++] = value;
+    nights->level_start += point->run < last_step;
+  }
+  return nights->level_start < nights->count;
+}
+
+static Change change_of_step(const Measure *measure, Step step) {
+  bool is_worse = step.after > step.before;
+  return (Change){.kind = is_worse ? measure->worse : measure->better,
+                  .is_regression = is_worse,
+                  .before = step.before,
+                  .after = step.after};
+}
+
+static void follow_steps(const Timeline *timeline, const Point *point) {
+  Points passes = passes_until(timeline->query, timeline->series, point->run);
+  for (const Measure *measure = measures; measure < measures + COUNT_OF(measures); measure++) {
+    Window window;
+    if (!isfinite(FIELD_MEMBER(double, measure, point)) ||
+        !window_fill(&window, timeline, measure, passes))
+      continue;
+    Step step = step_find(measure->metric, window.nights);
+    if (!step.found) continue;
+    double reached = step.after > measure->metric->floor ? step.after / step.resolution : 0;
+    if (step.after < step.before) close_changes(timeline, measure->worse, point->run, reached);
+    save(timeline, (Finding){change_of_step(measure, step), window.points[step.first - 1],
+                             window.points[step.first], point->run});
+  }
+}
+
+void timeline_replay(Query query, int64_t series, int64_t from) {
+  Timeline timeline = {query, series, .in_history = true};
+  sql_run(
+      SQL(query.results,
+          "DELETE FROM changes WHERE series = ?1 AND in_history AND +found >= ?2 AND note IS NULL",
+          sql_int(series), sql_int(from)));
+  sql_run(SQL(query.results, "UPDATE changes SET closed = NULL WHERE series = ?1 AND closed >= ?2",
+              sql_int(series), sql_int(from)));
+  sql_run(SQL(query.results,
+              "UPDATE series SET latest = (SELECT id FROM results WHERE series = ?1"
+              " AND in_history = 1 ORDER BY run DESC LIMIT 1) WHERE series = ?1",
+              sql_int(series)));
+
+  const Point *before = verdict_before(query, series, from, NULL);
+  Points points =
+      points_read(SQL(query.results,
+                      "SELECT " POINT_COLUMNS " FROM results WHERE series = ?1"
+                      " AND in_history = 1 AND run >= ?2 AND " IS_VERDICT " ORDER BY run DESC",
+                      sql_int(series), sql_int(from)),
+                  query.arena);
+  for (size_t i = 0; i < points.count; i++) {
+    const Point *point = &points.items[i];
+    follow_status(&timeline, before, point);
+    if (outcome_is_pass(point->outcome)) follow_steps(&timeline, point);
+    before = point;
+  }
+}
+
+void timeline_compare(Query query, int64_t series, int64_t run, const char *baseline) {
+  Timeline timeline = {query, series, .in_history = false};
+  sql_run(SQL(query.results, "DELETE FROM changes WHERE series = ?1 AND first_after = ?2",
+              sql_int(series), sql_int(run)));
+  const Point *point =
+      points_read(SQL(query.results,
+                      "SELECT " POINT_COLUMNS
+                      " FROM results WHERE series = ?1 AND run = ?2 AND " IS_VERDICT,
+                      sql_int(series), sql_int(run)),
+                  query.arena)
+          .items;
+  if (!point) return;
+  const Point *before = verdict_before(query, series, run, baseline);
+  follow_status(&timeline, before, point);
+  if (!before || !outcome_is_pass(before->outcome) || !outcome_is_pass(point->outcome)) return;
+
+  // A baseline that is itself a pre-merge run has no history but its one result.
+  Points passes = passes_until(query, series, before->run);
+  if (!passes.count || passes.items[passes.count - 1].id != before->id)
+    passes = (Points){(Point *)before, 1};
+  for (const Measure *measure = measures; measure < measures + COUNT_OF(measures); measure++) {
+    Window window;
+    double value = FIELD_MEMBER(double, measure, point);
+    if (!isfinite(value) || !window_fill(&window, &timeline, measure, passes)) continue;
+    // The baseline's own result may already show a step that history has yet to confirm.
+    Step step = step_compare(measure->metric, window.nights, value);
+    double moved = value / FIELD_MEMBER(double, measure, before);
+    if (step.found && (step.after > step.before ? moved : 1 / moved) > measure->metric->min_ratio)
+      save(&timeline, (Finding){change_of_step(measure, step), before, point, run});
+  }
+}
+
+double query_baseline_ms(Query query, int64_t series) {
+  const Change *oldest =
+      sql_row(SQL(query.results,
+                  "SELECT before FROM named_changes WHERE series = ?1 AND kind = 'slower'"
+                  " AND in_history AND regression ORDER BY first_after LIMIT 1",
+                  sql_int(series)),
+              query.arena, change_fields, sizeof(Change));
+  if (oldest) return oldest->before;
+  Window window;
+  Timeline timeline = {query, series};
+  return window_fill(&window, &timeline, &measures[0], passes_until(query, series, NEWEST))
+             ? step_level(window.nights)
+             : NAN;
+}
+
+Error *results_is_new_failure(Results *results, const char *baseline, const Trial *trial,
+                              bool *out_is_new) {
+  Query query = {results, arena_create()};
+  int64_t series = sql_integer(
+      sql_bind(SQL(results, "SELECT " SERIES_OF_TRIAL), query.arena, trial_fields, trial));
+  *out_is_new = is_new_failure(verdict_before(query, series, NEWEST, baseline), trial->outcome,
+                               trial->result.status);
+  arena_destroy(query.arena);
+  return results_take_fault(results);
+}

@@ -1,0 +1,98 @@
+// Each server has a folder in the outbox, so that a record never goes to the wrong one.
+#include "nightly/outbox.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tank/digest.h"
+#include "tank/file.h"
+#include "tank/http.h"
+
+typedef struct {
+  Arena *arena;
+  HttpClient *client;
+  const char *url;
+  const char *token;
+  const char *directory;
+} Courier;
+
+// A record that the server will never take must not hold up the others, nor be lost.
+static Error *set_aside(const Courier *courier, const char *path, Error *refusal) {
+  const char *folder = path_join(courier->arena, courier->directory, "refused");
+  const char *kept = path_join(courier->arena, folder, basename(path));
+  Error *err = directory_make(folder);
+  if (!err && rename(path, kept) != 0) err = error_from_errno("moving %s", path);
+  if (!err) return error_prefix(refusal, "the record in %s was refused", kept);
+  error_free(refusal);
+  return err;
+}
+
+// `out_is_refused` says that the fault lies with this record.
+static Error *deliver(const Courier *courier, const char *path, json_t **out_answer,
+                      bool *out_is_refused) {
+  Arena *arena = courier->arena;
+  HttpRequest request = {
+      .method = "POST",
+      .url = courier->url,
+      .headers = (const char *const[]){"Content-Type: application/gzip", NULL},
+      .credentials = {.bearer = courier->token},
+      .limit_bytes = MAX_RECORD_BYTES,
+  };
+  HttpResponse response = {0};
+  Error *err = file_map(arena, path, &request.body)
+                   ?: http_send(courier->client, arena, &request, &response);
+  *out_is_refused = response.status == 400 || response.status == 409 || response.status == 413;
+  if (*out_is_refused) return set_aside(courier, path, err);
+  if (err) return err;
+
+  // A login page or a proxy may answer 200 too.
+  error_free(json_parse(arena, "", response.body, out_answer));
+  if (!json_is_array(json_object_get(*out_answer, "changes")))
+    return error_new(ERROR_ENVIRONMENT, "%s did not answer as `tank serve` does",
+                     url_redact(arena, courier->url));
+  return unlink(path) == 0 || errno == ENOENT ? NULL : error_from_errno("removing %s", path);
+}
+
+static Error *deliver_all(const Courier *courier, const char *own_name, Changes *out_changes) {
+  const char **paths = NULL;
+  size_t count = 0;
+  Error *first_refusal = NULL,
+        *err = record_list(courier->arena, courier->directory, &paths, &count);
+  for (size_t i = 0; !err && i < count; i++) {
+    json_t *answer = NULL;
+    bool is_refused;
+    err = deliver(courier, paths[i], &answer, &is_refused);
+    if (!err && own_name && strcmp(basename(paths[i]), own_name) == 0)
+      err = changes_from_json(courier->arena, json_object_get(answer, "changes"), out_changes);
+    // Another job on this tank may have sent the record first.
+    if (!is_refused && !(error_is(err, ERROR_NOT_FOUND) && !file_exists(paths[i]))) continue;
+    if (is_refused && !first_refusal)
+      first_refusal = err;
+    else
+      error_free(err);
+    err = NULL;
+  }
+  if (!err) return first_refusal;
+  error_free(first_refusal);
+  return error_prefix(err, "records are kept in %s until they can be sent", courier->directory);
+}
+
+Error *outbox_send(Arena *arena, const Outbox *outbox, const Record *record, Changes *out_changes) {
+  size_t length = strlen(outbox->url);
+  while (length && outbox->url[length - 1] == '/') length--;
+  const char *url = arena_printf(arena, "%.*s/api/v1/records", (int)length, outbox->url);
+  Courier courier = {
+      .arena = arena,
+      .client = http_client_create(arena, NULL),
+      .url = url,
+      .token = outbox->token,
+      .directory =
+          arena_printf(arena, "%s/outbox/%.12s", outbox->tank, digest_of(bytes_of_string(url)).hex),
+  };
+  Error *err = record ? record_save(arena, record, courier.directory) : NULL;
+  if (err || !directory_exists(courier.directory)) return err;
+  err = deliver_all(&courier, record ? record_file_name(arena, record) : NULL, out_changes);
+  return error_recode(err, ERROR_ENVIRONMENT);
+}

@@ -44,6 +44,32 @@ Error *file_map(Arena *arena, const char *path, Bytes *out_bytes) {
   return err;
 }
 
+Error *file_map_joined(Arena *arena, const char *const *paths, size_t count, Bytes *out_bytes) {
+  if (count == 1) return file_map(arena, paths[0], out_bytes);
+  size_t *offsets = arena_alloc(arena, count + 1, sizeof *offsets);
+  for (size_t i = 0; i < count; i++) {
+    struct stat status;
+    if (stat(paths[i], &status) != 0) return error_from_errno("%s", paths[i]);
+    if (!status.st_size || (i + 1 < count && status.st_size % FILE_JOINT_BYTES))
+      return error_new(ERROR_INPUT, "%s is cut short", paths[i]);
+    offsets[i + 1] = offsets[i] + (size_t)status.st_size;
+  }
+  uint8_t *room = mmap(NULL, offsets[count], PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) return error_from_errno("mapping %s", paths[0]);
+  Bytes whole = {room, offsets[count]};
+  arena_defer(arena, unmap, arena_copy(arena, &whole, 1, sizeof whole));
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < count; i++) {
+    int fd = open(paths[i], O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || mmap(room + offsets[i], offsets[i + 1] - offsets[i], PROT_READ,
+                       MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED)
+      err = error_from_errno("mapping %s", paths[i]);
+    if (fd >= 0) close(fd);
+  }
+  if (!err) *out_bytes = whole;
+  return err;
+}
+
 Error *file_read(Arena *arena, const char *path, size_t limit_bytes, Bytes *out_bytes) {
   int fd = open(path, O_RDONLY | O_CLOEXEC);
   if (fd < 0) return error_from_errno("%s", path);

@@ -6,6 +6,11 @@
 // Maps a regular file, read-only, until the arena is destroyed.
 MUST_CHECK Error *file_map(Arena *arena, const char *path, Bytes *out_bytes);
 
+// Maps files end to end, as one. The size of each but the last must be a multiple of 64 KiB.
+enum { FILE_JOINT_BYTES = 64 << 10 };
+MUST_CHECK Error *file_map_joined(Arena *arena, const char *const *paths, size_t count,
+                                  Bytes *out_bytes);
+
 // Reads a file or pipe, refusing more than `limit_bytes`. A zero byte follows the contents.
 MUST_CHECK Error *file_read(Arena *arena, const char *path, size_t limit_bytes, Bytes *out_bytes);
 

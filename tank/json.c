@@ -24,6 +24,21 @@ Error *json_parse(Arena *arena, const char *name, Bytes bytes, json_t **out_valu
   return NULL;
 }
 
+Error *json_take(json_t *value, const char *format, ...) {
+  json_error_t fault;
+  va_list args;
+  va_start(args, format);
+  int status = json_vunpack_ex(value, &fault, 0, format, args);
+  va_end(args);
+  return status == 0 ? NULL : error_new(ERROR_INPUT, "%s", fault.text);
+}
+
+bool json_is_list_of_strings(const json_t *value) {
+  for (size_t i = 0; i < json_array_size(value); i++)
+    if (!json_is_string(json_array_get(value, i))) return false;
+  return json_is_array(value);
+}
+
 const char *json_format(Arena *arena, const json_t *value, size_t flags) {
   char *text = json_dumps(value, flags | JSON_ENCODE_ANY);
   if (!text) abort();

@@ -11,6 +11,11 @@ json_t *json_in_arena(Arena *arena, json_t *value);
 // Parses an object or array, after any byte order mark. Errors give `name`, line and column.
 MUST_CHECK Error *json_parse(Arena *arena, const char *name, Bytes bytes, json_t **out_value);
 
+// json_unpack, with its complaint as ERROR_INPUT.
+MUST_CHECK Error *json_take(json_t *value, const char *format, ...);
+
+bool json_is_list_of_strings(const json_t *value);
+
 // `flags` are jansson's.
 const char *json_format(Arena *arena, const json_t *value, size_t flags);
 

@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "tank/memory.h"
+
 enum { MAX_THREADS = 64 };
 
 typedef struct {
@@ -28,13 +30,45 @@ static void *work(void *argument) {
   return NULL;
 }
 
+static void run(Loop *loop, size_t thread_count) {
+  pthread_t helpers[MAX_THREADS];
+  size_t started = 0;
+  while (started + 1 < thread_count && started + 1 < loop->count && started < MAX_THREADS &&
+         pthread_create(&helpers[started], NULL, work, loop) == 0)
+    started++;
+  work(loop);
+  while (started) pthread_join(helpers[--started], NULL);
+}
+
 void parallel_for(size_t count, void (*body)(void *context, size_t index), void *context) {
   Loop loop = {.body = body, .context = context, .count = count};
-  pthread_t helpers[MAX_THREADS];
-  size_t wanted = count > 1 ? parallel_thread_count() : 1, started = 0;
-  while (started + 1 < wanted && started + 1 < count &&
-         pthread_create(&helpers[started], NULL, work, &loop) == 0)
-    started++;
-  work(&loop);
-  while (started) pthread_join(helpers[--started], NULL);
+  run(&loop, count > 1 ? parallel_thread_count() : 1);
+}
+
+typedef struct {
+  Error *(*body)(void *, size_t);
+  void *context;
+  Error **errors;
+  atomic_bool has_failed;
+} Trial;
+
+static void try_one(void *context, size_t index) {
+  Trial *trial = context;
+  if (!trial->has_failed && (trial->errors[index] = trial->body(trial->context, index)))
+    trial->has_failed = true;
+}
+
+Error *parallel_try(size_t thread_count, size_t count, Error *(*body)(void *context, size_t index),
+                    void *context) {
+  Trial trial = {.body = body, .context = context, .errors = memory_alloc(count, sizeof(Error *))};
+  run(&(Loop){.body = try_one, .context = &trial, .count = count}, thread_count);
+  Error *first = NULL;
+  for (size_t i = 0; i < count; i++) {
+    if (first)
+      error_free(trial.errors[i]);
+    else
+      first = trial.errors[i];
+  }
+  free(trial.errors);
+  return first;
 }

@@ -54,6 +54,11 @@ char *text_finish(Text *text, Arena *arena) {
   return string;
 }
 
+Bytes text_finish_bytes(Text *text, Arena *arena) {
+  size_t size = text->size;
+  return (Bytes){(const uint8_t *)text_finish(text, arena), size};
+}
+
 void text_free(Text *text) {
   free(text->data);
   *text = (Text){0};

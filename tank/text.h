@@ -23,6 +23,7 @@ Bytes text_bytes(const Text *text);
 
 // Hands the string to `arena` and leaves `text` empty.
 char *text_finish(Text *text, Arena *arena);
+Bytes text_finish_bytes(Text *text, Arena *arena);
 void text_free(Text *text);
 
 // "133.5 MB", in decimal units.

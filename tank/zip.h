@@ -6,7 +6,7 @@
 
 #include "tank/arena.h"
 
-enum { ARCHIVE_MAX_RATIO = 100, ARCHIVE_FREE_BYTES = 1 << 30 };
+enum { ARCHIVE_MAX_RATIO = 100, ARCHIVE_FREE_BYTES = 256 << 20 };
 
 typedef struct {
   const char *path;

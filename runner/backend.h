@@ -17,10 +17,17 @@ typedef struct {
   const char *dump_directory;   // For the plan and the shaders. NULL: write none.
   bool profile;                 // Time each kernel.
 
-  // For back ends that drive other programs.
-  bool dynamic_shapes;                 // Compile the IR as stored, not for each case's shapes.
-  const char *const *compile_command;  // Templates for the command back end, ended by NULL.
-  const char *const *run_command;
+  // "NAME=value" settings, ended by NULL, which the child has already taken on. Optional.
+  const char *const *environment;
+
+  // For back ends that drive other programs. All are optional.
+  bool dynamic_shapes;  // Compile the IR as stored, not for each case's shapes.
+  const char *const *run_flags;
+  size_t run_flag_count;
+  const char *tools_directory;  // Where the programs are, in place of PATH.
+  const char *compile_command;  // Templates for the command back end: see docs/backends.md.
+  const char *run_command;
+  const char *version_command;
 } Target;
 
 // What a session runs on, recorded with each result. The session owns the strings.
@@ -28,6 +35,7 @@ typedef struct {
   const char *device;
   const char *driver;  // With its version.
   const char *build;   // Of the back end.
+  bool is_cpu;  // All such devices are the same processors, and a job runs them one at a time.
 } Platform;
 
 // The kernels of one kind ("matmul", "gather", "generic") in one inference.

@@ -184,13 +184,17 @@ static Error *receive_case(Arena *arena, Process *child, const RunRequest *reque
   return err;
 }
 
-// Runs the request's cases in one child until one of them ends it. Returns how many have results.
-static size_t run_in_child(Arena *arena, RunRequest *request, Result *results) {
-  ProcessOptions options = {
+static ProcessOptions options_for(const RunRequest *request) {
+  return (ProcessOptions){
       .timeout_ms = request->timeout_ms > 0 ? request->timeout_ms : RUN_DEFAULT_TIMEOUT_MS,
-      .environment = request->environment,
+      .environment = request->target->environment,
       .has_scratch = true,
   };
+}
+
+// Runs the request's cases in one child until one of them ends it. Returns how many have results.
+static size_t run_in_child(Arena *arena, RunRequest *request, Result *results) {
+  ProcessOptions options = options_for(request);
   Process *child = NULL;
   Platform platform = {0};
   Bytes reply;
@@ -241,4 +245,23 @@ Error *run_cases(Arena *arena, const RunRequest *request, Result **out_results) 
     rest.case_count -= done;
   }
   return NULL;
+}
+
+Error *run_identify(Arena *arena, const Target *target, double timeout_ms, Platform *out_platform) {
+  Port port = {"x", DTYPE_F32, SHAPE(1)};
+  Artifact identity = {
+      .name = "identity",
+      .function = "forward",
+      .ir = bytes_of_string(
+          "func.func @forward(%x: tensor<1xf32>) -> tensor<1xf32> { return %x : tensor<1xf32> }"),
+      .inputs = &port,
+      .input_count = 1,
+      .outputs = &port,
+      .output_count = 1,
+  };
+  RunRequest request = {&identity, target, .timeout_ms = timeout_ms};
+  ProcessOptions options = options_for(&request);
+  ProcessReport report;
+  Error *err = process_call(arena, &options, serve, &request, &report);
+  return err ? err : wire_read_platform(arena, report.reply, out_platform);
 }

@@ -23,9 +23,8 @@ typedef struct {
   const Target *target;
   const Case *cases;  // NULL: the artifact's own. A case without goldens gives STATUS_RAN.
   size_t case_count;
-  size_t repeat;                   // Timing samples for each case.
-  double timeout_ms;               // For each case. 0: RUN_DEFAULT_TIMEOUT_MS.
-  const char *const *environment;  // "NAME=value" settings for the child, ended by NULL. Optional.
+  size_t repeat;      // Timing samples for each case.
+  double timeout_ms;  // For each case. 0: RUN_DEFAULT_TIMEOUT_MS.
   ToleranceOverride override;
   bool keep_outputs;
 } RunRequest;
@@ -60,6 +59,10 @@ typedef struct {
 // Gives one result for each case, in order and in `arena`. Inputs that break the artifact's
 // constraints are ERROR_INPUT, and then nothing runs. All else that goes wrong is a result.
 MUST_CHECK Error *run_cases(Arena *arena, const RunRequest *request, Result **out_results);
+
+// Opens the target's device in a child, to learn what it is. `timeout_ms` is as in RunRequest.
+MUST_CHECK Error *run_identify(Arena *arena, const Target *target, double timeout_ms,
+                               Platform *out_platform);
 
 // The result of a case that `err` kept from running. `err` is only read.
 Result result_of_error(Arena *arena, const char *case_name, const Error *err);

@@ -32,6 +32,7 @@ static Error *send_all(Writer *writer, Channel *channel) {
 
 Error *wire_send_platform(Channel *channel, const Platform *platform) {
   Writer writer = {.arena = arena_create()};
+  put(&writer, &platform->is_cpu, 1, 1);
   put_string(&writer, platform->device);
   put_string(&writer, platform->driver);
   put_string(&writer, platform->build);
@@ -101,7 +102,8 @@ static Error *finish(const Reader *reader) {
 
 Error *wire_read_platform(Arena *arena, Bytes reply, Platform *out_platform) {
   Reader reader = {arena, reply};
-  Platform platform;
+  const uint8_t *is_cpu = take(&reader, 1, 1);
+  Platform platform = {.is_cpu = is_cpu && *is_cpu};
   platform.device = take_string(&reader);
   platform.driver = take_string(&reader);
   platform.build = take_string(&reader);

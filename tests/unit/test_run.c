@@ -139,7 +139,8 @@ static void a_hang_is_stopped(void **state) {
 static void a_result_carries_what_the_back_end_found(void **state) {
   RunRequest request = REQUEST(DRIFT);
   request.keep_outputs = true;
-  request.environment = (const char *const[]){"TANK_DRIVER=d 1.0", NULL};
+  request.target =
+      &(Target){&actor, .environment = (const char *const[]){"TANK_DRIVER=d 1.0", NULL}};
   request.override = (ToleranceOverride){.has_atol = true, .tolerance.atol = 0.5};
   const Result *result = run(*state, &request);
   assert_int_equal(result->status, STATUS_PASS);
@@ -162,7 +163,8 @@ static void without_goldens_nothing_passes(void **state) {
 
 static void faults_in_opening_and_closing_are_results(void **state) {
   RunRequest request = REQUEST(BEHAVE, BEHAVE);
-  request.environment = (const char *const[]){"TANK_CRASH_ON_CLOSE=1", NULL};
+  request.target =
+      &(Target){&actor, .environment = (const char *const[]){"TANK_CRASH_ON_CLOSE=1", NULL}};
   assert_int_equal(run(*state, &request)[1].status, STATUS_CRASH);
   request.target = &(Target){&actor, .device = "h100"};
   const Result *results = run(*state, &request);

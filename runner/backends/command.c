@@ -1,0 +1,67 @@
+// Any compiler, through the user's own command templates.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runner/backends/backends.h"
+#include "runner/backends/external.h"
+#include "tank/file.h"
+
+enum { MAX_TIMINGS_BYTES = 16 << 20 };
+
+static Error *open_command(const Artifact *artifact, const Target *target, Session **out_session,
+                           Platform *out_platform) {
+  if (!target->run_command)
+    return error_new(ERROR_INPUT, "the command back end needs a run command; see docs/backends.md");
+  External *session = external_create(artifact, target);
+  Arena *arena = session->arena;
+  session->compile_template = target->compile_command;
+  if (target->device) session->device = target->device;
+
+  const char *version = "";
+  if (target->version_command) {
+    Digest *compiler = arena_alloc(arena, 1, sizeof *compiler);
+    Error *err = tool_identify(arena, target, target->version_command, &version, compiler);
+    if (err) {
+      external_close(session);
+      return err;
+    }
+    session->compiler = compiler;
+  }
+  *out_platform = (Platform){
+      .device = session->device,
+      .build = tool_text_after(arena, version + strspn(version, " \t\r\n"), ""),
+      .is_cpu = strcasecmp(session->device, "cpu") == 0,
+  };
+  *out_session = session;
+  return NULL;
+}
+
+// Milliseconds, with white space between.
+static Error *read_timings(Arena *arena, const char *path, Execution *execution) {
+  Bytes text;
+  Error *err = file_read(arena, path, MAX_TIMINGS_BYTES, &text);
+  if (err) return error_prefix(error_recode(err, ERROR_CRASH), "reading the runner's timings");
+  for (char *at = (char *)text.data, *end; *(at += strspn(at, " \t\r\n")); at = end) {
+    double sample_ms = strtod(at, &end);
+    if (end == at || !isfinite(sample_ms) || sample_ms < 0)
+      return error_new(ERROR_CRASH, "the runner's timings have \"%.20s\" for milliseconds", at);
+    *ARENA_PUSH(arena, execution->samples_ms, execution->sample_count) = sample_ms;
+  }
+  return NULL;
+}
+
+static Error *run_command(Session *opaque, const Tensor *inputs, size_t repeat, Arena *arena,
+                          Execution *out_execution) {
+  External *session = opaque;
+  const char *template = session->target->run_command;
+  Workspace workspace;
+  Error *err = external_prepare(session, inputs, repeat, arena, &workspace, out_execution);
+  if (!err) err = external_run(session, arena, &workspace, template, NULL);
+  for (size_t i = 0; !err && i < session->artifact->output_count; i++)
+    err = external_read_output(session, arena, &workspace, i, &out_execution->outputs[i]);
+  if (err || repeat == 0 || !strstr(template, "{timings}")) return err;
+  return read_timings(arena, workspace.timings, out_execution);
+}
+
+const Backend command_backend = {"command", open_command, run_command, external_close};

@@ -1,0 +1,186 @@
+#include "runner/backends/external.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runner/backends/cache.h"
+#include "tank/clock.h"
+#include "tank/file.h"
+#include "tank/npy.h"
+#include "tank/specialize.h"
+
+External *external_create(const Artifact *artifact, const Target *target) {
+  Arena *arena = arena_create();
+  External *session = arena_alloc(arena, 1, sizeof *session);
+  *session = (External){.arena = arena, .artifact = artifact, .target = target, .device = ""};
+  return session;
+}
+
+void external_close(Session *session) {
+  if (session) arena_destroy(((External *)session)->arena);
+}
+
+// Unlike file_write, this does not wait for the disk: the file is gone in a moment.
+static Error *write_scratch(const char *path, Bytes head, Bytes body) {
+  int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  Error *err = fd < 0 ? error_from_errno("writing %s", path) : file_write_all(fd, path, head);
+  if (!err) err = file_write_all(fd, path, body);
+  if (fd >= 0) close(fd);
+  return error_recode(err, ERROR_ENVIRONMENT);
+}
+
+static Error *write_tensor(Arena *arena, const char *path, const Tensor *tensor) {
+  return write_scratch(path, npy_header(arena, tensor),
+                       (Bytes){tensor->data, tensor_size_bytes(tensor)});
+}
+
+static const char **number_files(Arena *arena, const char *folder, const char *stem, size_t count) {
+  const char **paths = arena_alloc(arena, count, sizeof *paths);
+  for (size_t i = 0; i < count; i++)
+    paths[i] = arena_printf(arena, "%s/%s_%zu.npy", folder, stem, i);
+  return paths;
+}
+
+static Error *write_weights(External *session) {
+  const Artifact *artifact = session->artifact;
+  const char *folder;
+  Error *err = directory_make_temporary(session->arena, &folder);
+  if (err) return err;
+  session->weight_paths = number_files(session->arena, folder, "weight", artifact->weight_count);
+  for (size_t i = 0; !err && i < artifact->weight_count; i++)
+    err = write_tensor(session->arena, session->weight_paths[i], &artifact->weights[i].tensor);
+  return err;
+}
+
+static Error *write_arguments(External *session, const Tensor *inputs, Arena *arena,
+                              const char *folder, Workspace *workspace) {
+  const Artifact *artifact = session->artifact;
+  Error *err = session->weight_paths ? NULL : write_weights(session);
+  workspace->arguments =
+      number_files(arena, folder, "input", artifact->input_count + artifact->weight_count);
+  for (size_t i = 0; !err && i < artifact->input_count; i++)
+    err = write_tensor(arena, workspace->arguments[i], &inputs[i]);
+  for (size_t i = 0; !err && i < artifact->weight_count; i++)
+    workspace->arguments[artifact->input_count + i] = session->weight_paths[i];
+  return err;
+}
+
+static const Placeholder *list_placeholders(const External *session, Arena *arena,
+                                            const Workspace *workspace, size_t repeat) {
+  const Artifact *artifact = session->artifact;
+  const Target *target = session->target;
+  const char **repeat_text = arena_alloc(arena, 1, sizeof *repeat_text);
+  *repeat_text = arena_printf(arena, "%zu", repeat);
+  Placeholder rows[] = {
+      {"ir", &workspace->ir, 1},
+      {"compiled", &workspace->compiled, 1},
+      {"function", &artifact->function, 1},
+      {"device", &session->device, 1},
+      {"flags", target->flags, target->flag_count},
+      {"run_flags", target->run_flags, target->run_flag_count},
+      {"inputs", workspace->arguments, artifact->input_count + artifact->weight_count},
+      {"outputs", workspace->outputs, artifact->output_count},
+      {"repeat", repeat_text, 1},
+      {"timings", &workspace->timings, 1},
+      {NULL},
+  };
+  return arena_copy(arena, rows, COUNT_OF(rows), sizeof *rows);
+}
+
+// The workspace's own paths differ each time, and stand in the key only as the template has them.
+static Digest cache_key(const External *session, Bytes ir, CommandLine line, const char *folder) {
+  Hasher *hasher = hasher_create();
+  tool_hash_word(hasher, digest_of(ir).hex);
+  tool_hash_word(hasher, session->compiler->hex);
+  tool_hash_word(hasher, session->compiled_for ? session->compiled_for : "");
+  tool_hash_word(hasher, session->compile_template);
+  for (size_t i = 0; i < line.count; i++)
+    if (!strstr(line.words[i], folder)) tool_hash_word(hasher, line.words[i]);
+  for (const char *const *setting = session->target->environment; setting && *setting; setting++)
+    tool_hash_word(hasher, *setting);
+  Digest key = hasher_finish(hasher);
+  hasher_destroy(hasher);
+  return key;
+}
+
+static Error *compile(const External *session, Arena *arena, Bytes ir, Workspace *workspace,
+                      double *out_compile_ms) {
+  CommandLine line;
+  Error *err = tool_expand(arena, session->target, session->compile_template,
+                           workspace->placeholders, &line);
+  if (err) return err;
+  // A compiler that is given the tensors may build them in.
+  bool is_cached = session->compiler && !strstr(session->compile_template, "{inputs}");
+  const char *cache = is_cached ? session->target->cache_directory : NULL, *found;
+  Digest key =
+      cache ? cache_key(session, ir, line, path_parent(arena, workspace->ir)) : (Digest){0};
+  if (cache && (found = cache_find(arena, cache, &key, out_compile_ms))) {
+    printf("Compiled earlier: %s\n", found);
+    workspace->compiled = found;
+    return NULL;
+  }
+  double start_ms = clock_now_ms();
+  if ((err = tool_run(arena, line, ERROR_COMPILE, NULL))) return err;
+  *out_compile_ms = clock_now_ms() - start_ms;
+  if (!file_exists(workspace->compiled))
+    return error_new(ERROR_COMPILE, "%s succeeded, but wrote nothing", basename(line.words[0]));
+  if (cache) cache_keep(cache, &key, workspace->compiled, *out_compile_ms);
+  return NULL;
+}
+
+Error *external_prepare(External *session, const Tensor *inputs, size_t repeat, Arena *arena,
+                        Workspace *out_workspace, Execution *out_execution) {
+  const Artifact *artifact = session->artifact;
+  const Target *target = session->target;
+  Specialization how = {.inputs = target->dynamic_shapes ? NULL : inputs};
+  Workspace *workspace = out_workspace;
+  const char *folder;
+  Bytes ir;
+  Error *err;
+  if ((err = directory_make_temporary(arena, &folder))) return err;
+  *workspace = (Workspace){
+      .ir = path_join(arena, folder, "model.mlir"),
+      .compiled = path_join(arena, folder, session->compile_template ? "compiled" : "model.mlir"),
+      .timings = path_join(arena, folder, "timings"),
+      .outputs = number_files(arena, folder, "output", artifact->output_count),
+  };
+  if ((err = specialize_ir(arena, artifact, how, &ir)) ||
+      (err = write_scratch(workspace->ir, ir, (Bytes){0})) ||
+      (target->dump_directory &&
+       (err = file_write(path_join(arena, target->dump_directory, "model.mlir"), ir))) ||
+      (err = write_arguments(session, inputs, arena, folder, workspace)))
+    return err;
+  workspace->placeholders = list_placeholders(session, arena, workspace, repeat);
+
+  *out_execution = (Execution){
+      .outputs = arena_alloc(arena, artifact->output_count, sizeof(Tensor)),
+      .output_count = artifact->output_count,
+      .dispatches = -1,
+  };
+  if (!session->compile_template) return NULL;
+  return compile(session, arena, ir, workspace, &out_execution->compile_ms);
+}
+
+Error *external_run(const External *session, Arena *arena, const Workspace *workspace,
+                    const char *template, const char **out_output) {
+  CommandLine line;
+  Error *err = tool_expand(arena, session->target, template, workspace->placeholders, &line);
+  return err ? err : tool_run(arena, line, ERROR_CRASH, out_output);
+}
+
+Error *external_read_output(const External *session, Arena *arena, const Workspace *workspace,
+                            size_t index, Tensor *out_tensor) {
+  const char *path = workspace->outputs[index];
+  if (!file_exists(path))
+    return error_new(ERROR_CRASH, "the runner succeeded, but wrote no %s", basename(path));
+  Error *err = npy_read(arena, path, out_tensor);
+  if (err) return error_recode(err, ERROR_CRASH);
+
+  // The IR's integers have no sign, so a runner cannot know ours.
+  DType wanted = session->artifact->outputs[index].dtype;
+  if (strcmp(dtype_info(wanted)->mlir, dtype_info(out_tensor->dtype)->mlir) == 0)
+    out_tensor->dtype = wanted;
+  return NULL;
+}

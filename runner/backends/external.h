@@ -1,0 +1,46 @@
+// What the back ends that drive other programs share. The IR and each argument go into files under
+// $TMPDIR, a compiler and a runner are called on them, and the outputs are read back.
+#pragma once
+
+#include "runner/backends/tool.h"
+
+typedef struct {
+  Arena *arena;  // Holds the session.
+  const Artifact *artifact;
+  const Target *target;
+
+  // The back end sets these as it opens.
+  const char *device;            // For {device}.
+  const char *compile_template;  // NULL: {compiled} is the IR itself.
+  const Digest *compiler;        // Its fingerprint. NULL: nothing is cached.
+  const char *compiled_for;      // What else the compiler's output depends on. Optional.
+
+  const char **weight_paths;  // Written for the first case.
+} External;
+
+// The files of one case, in a folder of their own so that no earlier output can be taken for its.
+typedef struct {
+  const char *ir;
+  const char *compiled;
+  const char *timings;
+  const char **arguments;  // The inputs, then the weights.
+  const char **outputs;
+  const Placeholder *placeholders;
+} Workspace;
+
+External *external_create(const Artifact *artifact, const Target *target);
+void external_close(Session *session);
+
+// Writes the files, and compiles the IR or finds it in the cache.
+MUST_CHECK Error *external_prepare(External *session, const Tensor *inputs, size_t repeat,
+                                   Arena *arena, Workspace *out_workspace,
+                                   Execution *out_execution);
+
+// Runs one of the back end's templates on a workspace. Its failure is ERROR_CRASH.
+MUST_CHECK Error *external_run(const External *session, Arena *arena, const Workspace *workspace,
+                               const char *template, const char **out_output);
+
+// Reads an output's .npy file. One that is missing or malformed is ERROR_CRASH.
+MUST_CHECK Error *external_read_output(const External *session, Arena *arena,
+                                       const Workspace *workspace, size_t index,
+                                       Tensor *out_tensor);

@@ -1,0 +1,243 @@
+// IREE, through the user's own iree-compile, iree-run-module and iree-benchmark-module.
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runner/backends/backends.h"
+#include "runner/backends/external.h"
+#include "tank/file.h"
+#include "tank/words.h"
+
+#define CALL "--device={device} --module={compiled} --function={function} {run_flags}"
+#define INPUTS "--input=@{inputs}"
+
+enum { MAX_REPORT_BYTES = 256 << 20 };
+
+// ---- Devices
+
+static bool has_flag(const Target *target, const char *flag) {
+  size_t length = strcspn(flag, "=");
+  for (size_t i = 0; i < target->flag_count; i++)
+    if (strcspn(target->flags[i], "=") == length && !strncmp(target->flags[i], flag, length))
+      return true;
+  return false;
+}
+
+// The user's flag of the same name takes its place.
+static void add_default(External *session, const char *flag) {
+  if (has_flag(session->target, flag)) return;
+  session->compile_template =
+      arena_printf(session->arena, "%s %s", session->compile_template, flag);
+}
+
+static const char *field(Arena *arena, const char *text, const char *marker) {
+  const char *value = tool_text_after(arena, text, marker);
+  return value ? value : "";
+}
+
+static int preference(const char *type) {
+  return strstr(type, "discrete") ? 3 : strstr(type, "integrated") ? 2 : !strstr(type, "cpu");
+}
+
+static bool is_wanted(const char *wanted, size_t index, const Platform *platform) {
+  if (!wanted) return true;
+  if (*wanted && !wanted[strspn(wanted, "0123456789")]) return strtoull(wanted, NULL, 10) == index;
+  return pattern_found_in(wanted, platform->device) || pattern_found_in(wanted, platform->driver);
+}
+
+static Error *choose_vulkan_device(External *session, Platform *out_platform) {
+  static const char heading[] = "# --device=";
+  Arena *arena = session->arena;
+  const char *wanted = session->target->device, *dump, *others = "";
+  Error *err = tool_ask(arena, session->target, "iree-run-module --dump_devices=vulkan", &dump);
+  if (err) return err;
+
+  int best = -1;
+  size_t index = 0;
+  for (const char *at = dump; (at = strstr(at, heading)); at++, index++) {
+    const char *next = strstr(at + 1, heading);
+    const char *part = next ? arena_strndup(arena, at, (size_t)(next - at)) : at;
+    const char *name = tool_text_after(arena, part, "\nname:"),
+               *type = field(arena, part, "\ntype:");
+    Platform platform = {
+        .device = name ? name : field(arena, part, "\n#   "),  // Older releases give only this.
+        .driver = arena_printf(arena, "%s %s", field(arena, part, "\ndriver:"),
+                               field(arena, part, "\ndriver_info:")),
+        .is_cpu = strstr(type, "cpu"),
+    };
+    others = arena_printf(arena, "%s%s%zu: %s", others, index ? ", " : "", index, platform.device);
+    if (!is_wanted(wanted, index, &platform) || preference(type) <= best) continue;
+    best = preference(type);
+    session->device = field(arena, part, heading);
+    *out_platform = platform;
+  }
+  if (index == 0) return error_new(ERROR_ENVIRONMENT, "IREE finds no Vulkan device");
+  if (best >= 0) return NULL;
+  return error_new(ERROR_ENVIRONMENT, "no Vulkan device matches \"%s\"; IREE finds %s", wanted,
+                   others);
+}
+
+static Error *set_up_vulkan(External *session, Platform *out_platform) {
+  Error *err = choose_vulkan_device(session, out_platform);
+  if (err) return err;
+  add_default(session, "--iree-hal-target-device=vulkan");
+  // For a GPU we do not guess: code for the wrong target can run, and give wrong numbers.
+  if (pattern_found_in("llvmpipe", out_platform->device))
+    add_default(session, "--iree-vulkan-target=llvmpipe");
+  else if (!has_flag(session->target, "--iree-vulkan-target"))
+    puts("IREE's default Vulkan target has no 64-bit integers. Name yours: --iree-vulkan-target=");
+  return NULL;
+}
+
+static Error *set_up_cpu(External *session, Platform *out_platform) {
+  Arena *arena = session->arena;
+  Bytes facts;
+  Error *err = file_read(arena, "/proc/cpuinfo", MAX_REPORT_BYTES, &facts);
+  if (err) return error_recode(err, ERROR_ENVIRONMENT);
+  const char *text = (const char *)facts.data, *wanted = session->target->device;
+  const char *name = tool_text_after(arena, text, "model name\t:");
+  session->device = wanted && !strcmp(wanted, "local-sync") ? wanted : "local-task";
+  *out_platform = (Platform){.device = name ? name : "cpu", session->device, .is_cpu = true};
+  if (wanted && strcasecmp(wanted, "cpu") != 0 && !is_wanted(wanted, 0, out_platform))
+    return error_new(ERROR_ENVIRONMENT, "\"%s\" is not \"cpu\", and does not match %s", wanted,
+                     out_platform->device);
+  add_default(session, "--iree-hal-target-device=local");
+  add_default(session, "--iree-hal-local-target-device-backends=llvm-cpu");
+  add_default(session, "--iree-llvmcpu-target-cpu=host");
+  // Machines may share a cache, and "host" is not the same on each.
+  session->compiled_for =
+      arena_printf(arena, "%s %s %s", out_platform->device, field(arena, text, "\nflags"),
+                   field(arena, text, "\nFeatures"));
+  return NULL;
+}
+
+static bool passes_f64(const Artifact *artifact) {
+  bool found = false;
+  for (size_t i = 0; i < artifact->input_count; i++)
+    found |= artifact->inputs[i].dtype == DTYPE_F64;
+  for (size_t i = 0; i < artifact->output_count; i++)
+    found |= artifact->outputs[i].dtype == DTYPE_F64;
+  for (size_t i = 0; i < artifact->weight_count; i++)
+    found |= artifact->weights[i].tensor.dtype == DTYPE_F64;
+  return found;
+}
+
+static Error *open_iree(External *session, Error *(*set_up)(External *, Platform *),
+                        Session **out_session, Platform *out_platform) {
+  Arena *arena = session->arena;
+  Digest *compiler = arena_alloc(arena, 1, sizeof *compiler);
+  session->compiler = compiler;
+  session->compile_template = "iree-compile {ir} -o {compiled} {flags}";
+  // Otherwise IREE changes the function's own type.
+  if (passes_f64(session->artifact)) add_default(session, "--iree-input-demote-f64-to-f32=false");
+
+  const char *answer;
+  Error *err = tool_identify(arena, session->target, "iree-compile --version", &answer, compiler);
+  if (err || (err = set_up(session, out_platform))) {
+    external_close(session);
+    return err;
+  }
+  // Only a release knows its revision.
+  const char *version = field(arena, answer, "IREE compiler version");
+  out_platform->build = strchr(version, '@')
+                            ? arena_printf(arena, "IREE %s", version)
+                            : arena_printf(arena, "IREE, local build %.12s", compiler->hex);
+  *out_session = session;
+  return NULL;
+}
+
+static Error *open_vulkan(const Artifact *artifact, const Target *target, Session **out_session,
+                          Platform *out_platform) {
+  return open_iree(external_create(artifact, target), set_up_vulkan, out_session, out_platform);
+}
+
+static Error *open_cpu(const Artifact *artifact, const Target *target, Session **out_session,
+                       Platform *out_platform) {
+  return open_iree(external_create(artifact, target), set_up_cpu, out_session, out_platform);
+}
+
+// ---- Running
+
+// IREE writes no .npy file of bf16. It writes the bare elements, and prints the shape when asked
+// for no file: "result[1]: hal.buffer_view\n2x3xbf16=...".
+static Error *read_bf16(Arena *arena, const char *path, const char *printed, size_t index,
+                        Tensor *out_tensor) {
+  const char *marker = arena_printf(arena, "result[%zu]: hal.buffer_view\n", index);
+  char *at = (char *)field(arena, printed, marker);
+  Tensor tensor = {.dtype = DTYPE_BF16};
+  for (; isdigit((unsigned char)*at) && tensor.shape.rank < MAX_RANK; at += *at == 'x')
+    tensor.shape.dims[tensor.shape.rank++] = strtoll(at, &at, 10);
+  Bytes elements;
+  Error *err;
+  if ((err = shape_check(&tensor.shape, tensor.dtype)) || (err = file_map(arena, path, &elements)))
+    return error_recode(err, ERROR_CRASH);
+  if (strncmp(at, "bf16=", 5) != 0 || elements.size != tensor_size_bytes(&tensor))
+    return error_new(ERROR_CRASH, "IREE's output %zu is not the bf16 tensor it should be", index);
+  tensor.data = elements.data;
+  *out_tensor = tensor;
+  return NULL;
+}
+
+static Error *run_once(External *session, Arena *arena, Workspace *workspace, Tensor *out_outputs) {
+  const Artifact *artifact = session->artifact;
+  bool has_bf16 = false;
+  for (size_t i = 0; i < artifact->output_count; i++) {
+    if (artifact->outputs[i].dtype != DTYPE_BF16) continue;
+    workspace->outputs[i] = arena_printf(arena, "%s.bin", workspace->outputs[i]);
+    has_bf16 = true;
+  }
+  const char *printed = "";
+  Error *err = external_run(session, arena, workspace,
+                            "iree-run-module " CALL " " INPUTS " --output=@{outputs}", &printed);
+  if (err && strstr(printed, "INCOMPATIBLE;")) err->code = ERROR_UNSUPPORTED;
+  if (!err && has_bf16)
+    err =
+        external_run(session, arena, workspace,
+                     "iree-run-module " CALL " " INPUTS " --output_max_element_count=1", &printed);
+  for (size_t i = 0; !err && i < artifact->output_count; i++)
+    err = artifact->outputs[i].dtype == DTYPE_BF16
+              ? read_bf16(arena, workspace->outputs[i], printed, i, &out_outputs[i])
+              : external_read_output(session, arena, workspace, i, &out_outputs[i]);
+  return err;
+}
+
+// One more inference than was asked for, since the driver compiles during the first.
+static Error *take_samples(External *session, Arena *arena, const Workspace *workspace,
+                           size_t repeat, Execution *execution) {
+  const char *template =
+      arena_printf(arena,
+                   "iree-benchmark-module " CALL
+                   " --benchmark_repetitions=%zu"
+                   " --benchmark_min_time=1x --time_unit=ms --benchmark_out={timings}"
+                   " --benchmark_out_format=json --benchmark_display_aggregates_only " INPUTS,
+                   repeat + 1);
+  Bytes text;
+  json_t *report, *row;
+  Error *err = external_run(session, arena, workspace, template, NULL);
+  if (err) return err;
+  if ((err = file_read(arena, workspace->timings, MAX_REPORT_BYTES, &text)) ||
+      (err = json_parse(arena, "iree-benchmark-module's report", text, &report)))
+    return error_recode(err, ERROR_CRASH);
+  size_t i;
+  json_array_foreach(json_object_get(report, "benchmarks"), i, row) {
+    if (json_integer_value(json_object_get(row, "repetition_index")) == 0) continue;
+    *ARENA_PUSH(arena, execution->samples_ms, execution->sample_count) =
+        json_number_value(json_object_get(row, "real_time"));
+  }
+  if (execution->sample_count == repeat) return NULL;
+  return error_new(ERROR_CRASH, "iree-benchmark-module gave %zu of %zu timings",
+                   execution->sample_count, repeat);
+}
+
+static Error *run_iree(Session *session, const Tensor *inputs, size_t repeat, Arena *arena,
+                       Execution *out_execution) {
+  Workspace workspace;
+  Error *err = external_prepare(session, inputs, repeat, arena, &workspace, out_execution);
+  if (!err) err = run_once(session, arena, &workspace, out_execution->outputs);
+  if (!err && repeat) err = take_samples(session, arena, &workspace, repeat, out_execution);
+  return err;
+}
+
+const Backend iree_vulkan_backend = {"iree-vulkan", open_vulkan, run_iree, external_close};
+const Backend iree_cpu_backend = {"iree-cpu", open_cpu, run_iree, external_close};

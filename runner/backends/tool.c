@@ -1,0 +1,198 @@
+#include "runner/backends/tool.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "tank/file.h"
+#include "tank/process.h"
+#include "tank/suggest.h"
+#include "tank/text.h"
+#include "tank/words.h"
+
+// ---- Templates
+
+static Error *find_placeholder(const Placeholder *placeholders, const char *name,
+                               const Placeholder **out_placeholder) {
+  Suggestion suggestion = {.wanted = name};
+  for (const Placeholder *row = placeholders; row && row->name; row++) {
+    if (strcmp(row->name, name) == 0) {
+      *out_placeholder = row;
+      return NULL;
+    }
+    suggestion_offer(&suggestion, row->name);
+  }
+  return suggestion_append(&suggestion,
+                           error_new(ERROR_INPUT, "{%s} stands for nothing in this command", name));
+}
+
+// Adds to `line` each word that begins with `head` and goes on as `rest` says.
+static Error *expand_word(Arena *arena, const Placeholder *placeholders, const char *head,
+                          const char *rest, CommandLine *line) {
+  int plain = (int)strcspn(rest, "{");
+  head = arena_printf(arena, "%s%.*s", head, plain, rest);
+  rest += plain;
+  if (!*rest) {
+    *ARENA_PUSH(arena, line->words, line->count) = head;
+    return NULL;
+  }
+  if (rest[1] == '{')
+    return expand_word(arena, placeholders, arena_printf(arena, "%s{", head), rest + 2, line);
+  const char *end = strchr(rest, '}');
+  if (!end) return error_new(ERROR_INPUT, "a { is never closed; write {{ for a brace");
+
+  const Placeholder *placeholder = NULL;
+  const char *name = arena_strndup(arena, rest + 1, (size_t)(end - rest - 1));
+  Error *err = find_placeholder(placeholders, name, &placeholder);
+  for (size_t i = 0; !err && i < placeholder->count; i++) {
+    const char *longer = arena_printf(arena, "%s%s", head, placeholder->values[i]);
+    err = expand_word(arena, placeholders, longer, end + 1, line);
+  }
+  return err;
+}
+
+Error *tool_expand(Arena *arena, const Target *target, const char *template,
+                   const Placeholder *placeholders, CommandLine *out_line) {
+  const char **words = NULL;
+  size_t count = 0;
+  CommandLine line = {0};
+  Error *err = words_split(arena, template, &words, &count);
+  for (size_t i = 0; !err && i < count; i++)
+    err = error_wrap(expand_word(arena, placeholders, "", words[i], &line), "%s", template);
+  if (err) return err;
+  if (line.count == 0) return error_new(ERROR_INPUT, "a command is empty");
+
+  const char *name = line.words[0];
+  if (target->tools_directory && !strchr(name, '/'))
+    name = path_join(arena, target->tools_directory, name);
+  if (!(line.words[0] = process_find_program(arena, name)))
+    return error_new(ERROR_ENVIRONMENT, "there is no program %s%s", name,
+                     strchr(name, '/') ? "" : " on PATH");
+  *out_line = line;
+  *ARENA_PUSH(arena, out_line->words, line.count) = NULL;
+  return NULL;
+}
+
+// ---- Running
+
+static const char *trimmed_line(Arena *arena, const char *start) {
+  start += strspn(start, " \t");
+  size_t length = strcspn(start, "\r\n");
+  while (length && isspace((unsigned char)start[length - 1])) length--;
+  return arena_strndup(arena, start, length);
+}
+
+const char *tool_text_after(Arena *arena, const char *text, const char *marker) {
+  const char *found = strstr(text, marker);
+  return found ? trimmed_line(arena, found + strlen(marker)) : NULL;
+}
+
+// From the first mention of an error, or else the last line.
+static const char *telling_line(Arena *arena, const char *output) {
+  const char *found = strcasestr(output, "error:");
+  if (found) return trimmed_line(arena, found);
+  const char *start = output + strlen(output);
+  while (start > output && isspace((unsigned char)start[-1])) start--;
+  while (start > output && start[-1] != '\n') start--;
+  return trimmed_line(arena, start);
+}
+
+static void log_line(Arena *arena, CommandLine line) {
+  enum { MAX_WORDS = 40 };  // A model may have hundreds of weights.
+  printf("$ %s%s\n", words_join(arena, line.words, MIN(line.count, MAX_WORDS)),
+         line.count > MAX_WORDS ? " ..." : "");
+}
+
+static Error *explain(Arena *arena, Error *err, CommandLine line, const char *output,
+                      ErrorCode failure) {
+  if (!err) return NULL;
+  const char *said = telling_line(arena, output);
+  Error *explained = error_new(error_is(err, ERROR_CRASH) ? failure : err->code, "%s%s%s%.400s",
+                               basename(line.words[0]), err->message + strlen(line.words[0]),
+                               *said ? ": " : "", said);
+  error_free(err);
+  return explained;
+}
+
+Error *tool_run(Arena *arena, CommandLine line, ErrorCode failure, const char **out_output) {
+  log_line(arena, line);
+  ProcessReport report;
+  Error *err = process_run(arena, NULL, line.words, &report);
+  fputs(report.log, stdout);
+  if (out_output) *out_output = report.log;
+  return explain(arena, err, line, report.log, failure);
+}
+
+static Error *ask(Arena *arena, CommandLine line, const char *const *environment,
+                  const char **out_answer) {
+  ProcessReport report;
+  Error *err =
+      process_run(arena, &(ProcessOptions){.environment = environment}, line.words, &report);
+  if (err) log_line(arena, line);
+  if (err) fputs(report.log, stdout);
+  *out_answer = report.log;
+  return explain(arena, err, line, report.log, ERROR_ENVIRONMENT);
+}
+
+Error *tool_ask(Arena *arena, const Target *target, const char *template, const char **out_answer) {
+  CommandLine line;
+  Error *err = tool_expand(arena, target, template, NULL, &line);
+  return err ? err : ask(arena, line, NULL, out_answer);
+}
+
+// ---- Builds
+
+void tool_hash_word(Hasher *hasher, const char *word) {
+  hasher_update(hasher, (Bytes){(const uint8_t *)word, strlen(word) + 1});
+  const char *value = strchr(word, '=');
+  struct stat status;
+  if (stat(word, &status) != 0 && (!value || stat(value + 1, &status) != 0)) return;
+  if (!S_ISREG(status.st_mode)) return;
+  int64_t stamp[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+  hasher_update(hasher, (Bytes){(const uint8_t *)stamp, sizeof stamp});
+}
+
+static int by_name(const void *a, const void *b) {
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+// The dynamic linker writes a trace for each process, wrappers and their children included.
+static Error *hash_libraries(Arena *arena, const char *traces, Hasher *hasher) {
+  static const char marker[] = "calling init: ";
+  const char **names = NULL, **libraries = NULL;
+  size_t count = 0, library_count = 0;
+  Error *err = directory_list(arena, traces, &names, &count);
+  for (size_t i = 0; !err && i < count; i++) {
+    Bytes trace;
+    if ((err = file_read(arena, path_join(arena, traces, names[i]), SIZE_MAX, &trace))) break;
+    for (const char *at = (const char *)trace.data; (at = strstr(at, marker)); at++)
+      *ARENA_PUSH(arena, libraries, library_count) = tool_text_after(arena, at, marker);
+  }
+  if (libraries) qsort(libraries, library_count, sizeof *libraries, by_name);
+  for (size_t i = 0; i < library_count; i++) tool_hash_word(hasher, libraries[i]);
+  return err;
+}
+
+Error *tool_identify(Arena *arena, const Target *target, const char *template,
+                     const char **out_answer, Digest *out_fingerprint) {
+  CommandLine line;
+  const char *traces;
+  Error *err;
+  if ((err = tool_expand(arena, target, template, NULL, &line)) ||
+      (err = directory_make_temporary(arena, &traces)))
+    return err;
+  const char *environment[] = {"LD_DEBUG=libs",
+                               arena_printf(arena, "LD_DEBUG_OUTPUT=%s/trace", traces), NULL};
+  if ((err = ask(arena, line, environment, out_answer))) return err;
+
+  Hasher *hasher = hasher_create();
+  hasher_update(hasher, bytes_of_string(*out_answer));
+  tool_hash_word(hasher, line.words[0]);
+  err = hash_libraries(arena, traces, hasher);
+  *out_fingerprint = hasher_finish(hasher);
+  hasher_destroy(hasher);
+  return err;
+}

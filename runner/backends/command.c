@@ -11,8 +11,6 @@ enum { MAX_TIMINGS_BYTES = 16 << 20 };
 
 static Error *open_command(const Artifact *artifact, const Target *target, Session **out_session,
                            Platform *out_platform) {
-  if (!target->run_command)
-    return error_new(ERROR_INPUT, "the command back end needs a run command; see docs/backends.md");
   External *session = external_create(artifact, target);
   Arena *arena = session->arena;
   session->compile_template = target->compile_command;

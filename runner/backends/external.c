@@ -89,6 +89,14 @@ static const Placeholder *list_placeholders(const External *session, Arena *aren
   return arena_copy(arena, rows, COUNT_OF(rows), sizeof *rows);
 }
 
+Error *external_check_template(Arena *arena, const char *template) {
+  External session = {
+      .artifact = &(Artifact){.function = ""}, .target = &(Target){0}, .device = ""};
+  Workspace workspace = {.ir = "", .compiled = "", .timings = ""};
+  return template_expand(arena, template, list_placeholders(&session, arena, &workspace, 0),
+                         &(CommandLine){0});
+}
+
 // The workspace's own paths differ each time, and stand in the key only as the template has them.
 static Digest cache_key(const External *session, Bytes ir, CommandLine line, const char *folder) {
   Hasher *hasher = hasher_create();

@@ -31,6 +31,9 @@ typedef struct {
 External *external_create(const Artifact *artifact, const Target *target);
 void external_close(Session *session);
 
+// Refuses, as ERROR_INPUT, a template that is malformed or has a placeholder that we do not know.
+MUST_CHECK Error *external_check_template(Arena *arena, const char *template);
+
 // Writes the files, and compiles the IR or finds it in the cache.
 MUST_CHECK Error *external_prepare(External *session, const Tensor *inputs, size_t repeat,
                                    Arena *arena, Workspace *out_workspace,

@@ -54,8 +54,8 @@ static Error *expand_word(Arena *arena, const Placeholder *placeholders, const c
   return err;
 }
 
-Error *tool_expand(Arena *arena, const Target *target, const char *template,
-                   const Placeholder *placeholders, CommandLine *out_line) {
+Error *template_expand(Arena *arena, const char *template, const Placeholder *placeholders,
+                       CommandLine *out_line) {
   const char **words = NULL;
   size_t count = 0;
   CommandLine line = {0};
@@ -64,7 +64,15 @@ Error *tool_expand(Arena *arena, const Target *target, const char *template,
     err = error_wrap(expand_word(arena, placeholders, "", words[i], &line), "%s", template);
   if (err) return err;
   if (line.count == 0) return error_new(ERROR_INPUT, "a command is empty");
+  *out_line = line;
+  return NULL;
+}
 
+Error *tool_expand(Arena *arena, const Target *target, const char *template,
+                   const Placeholder *placeholders, CommandLine *out_line) {
+  CommandLine line = {0};
+  Error *err = template_expand(arena, template, placeholders, &line);
+  if (err) return err;
   const char *name = line.words[0];
   if (target->tools_directory && !strchr(name, '/'))
     name = path_join(arena, target->tools_directory, name);

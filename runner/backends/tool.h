@@ -18,8 +18,12 @@ typedef struct {
 } CommandLine;
 
 // Splits `template` into words, and then fills in `placeholders`, which end with a row without a
-// name; so a value is never split or read as a template. `{{` is a brace. The program is found in
-// the target's tools folder or on PATH, and a missing one is ERROR_ENVIRONMENT.
+// name; so a value is never split or read as a template. `{{` is a brace.
+MUST_CHECK Error *template_expand(Arena *arena, const char *template,
+                                  const Placeholder *placeholders, CommandLine *out_line);
+
+// The same, ready to run: the program is found in the target's tools folder or on PATH, and a
+// missing one is ERROR_ENVIRONMENT.
 MUST_CHECK Error *tool_expand(Arena *arena, const Target *target, const char *template,
                               const Placeholder *placeholders, CommandLine *out_line);
 

@@ -1,0 +1,48 @@
+#include "cli/target.h"
+
+#include <string.h>
+
+#include "runner/backends/backends.h"
+#include "tank/file.h"
+#include "tank/text.h"
+
+Error *target_from_options(const Invocation *call, Target *out_target, RunRequest *out_request) {
+  Words flags = option_values(call, "flag"), run_flags = option_values(call, "run-flag");
+  *out_target = (Target){
+      .device = option_value(call, "device"),
+      .flags = flags.items,
+      .flag_count = flags.count,
+      .cache_directory = path_join(call->arena, call->tank, TARGET_CACHE_FOLDER),
+      .dynamic_shapes = option_given(call, "dynamic"),
+      .run_flags = run_flags.items,
+      .run_flag_count = run_flags.count,
+      .tools_directory = option_value(call, "tools"),
+      .compile_command = option_value(call, "compile-command"),
+      .run_command = option_value(call, "run-command"),
+      .version_command = option_value(call, "version-command"),
+  };
+  ToleranceOverride override = {option_given(call, "atol"), option_given(call, "rtol")};
+  double timeout_seconds = RUN_DEFAULT_TIMEOUT_MS / 1e3;
+  Error *err;
+  if ((err = backend_find(option_value(call, "backend"), &out_target->backend)) ||
+      (err = target_check(call->arena, out_target)) ||
+      (err = option_number(call, "timeout", 0.001, &timeout_seconds)) ||
+      (err = option_number(call, "atol", 0, &override.tolerance.atol)) ||
+      (err = option_number(call, "rtol", 0, &override.tolerance.rtol)))
+    return err;
+  *out_request =
+      (RunRequest){.target = out_target, .timeout_ms = timeout_seconds * 1e3, .override = override};
+  return NULL;
+}
+
+Error *find_case(Arena *arena, const Artifact *artifact, const char *name, const Case **out_case) {
+  for (size_t i = 0; i < artifact->case_count; i++) {
+    if (strcmp(artifact->cases[i].name, name) != 0) continue;
+    *out_case = &artifact->cases[i];
+    return NULL;
+  }
+  Text names = {0};
+  for (size_t i = 0; i < artifact->case_count; i++)
+    text_printf(&names, "%s%s", i ? ", " : "; there is ", artifact->cases[i].name);
+  return error_new(ERROR_INPUT, "no case \"%s\"%s", name, text_finish(&names, arena));
+}

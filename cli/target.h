@@ -1,0 +1,30 @@
+// The options that say where and how a model runs, for the commands that run one.
+#pragma once
+
+#include "cli/command.h"
+#include "runner/run.h"
+
+// Rows for a command's table of options.
+// clang-format off
+#define TARGET_OPTIONS \
+  {"backend", "B", "vulkan (the default), iree-vulkan, iree-cpu or command"}, \
+  {"device", "D", "An index, or a pattern for the device's or driver's name"}, \
+  {"flag", "F", "A flag for the back end's compiler", .repeats = true}, \
+  {"timeout", "SECONDS", "The time limit for each case (600)"}, \
+  {"atol", "A", "Replaces the stored absolute tolerance"}, \
+  {"rtol", "R", "Replaces the stored relative tolerance"}, \
+  {"dynamic", NULL, "Give an outside compiler the IR as stored, not each case's static shapes"}, \
+  {"run-flag", "F", "A flag for an outside back end's runner", .repeats = true}, \
+  {"tools", "DIR", "Where an outside back end's programs are, in place of PATH"}, \
+  {"compile-command", "T", "For the command back end: the template that compiles"}, \
+  {"run-command", "T", "For the command back end: the template that runs"}, \
+  {"version-command", "T", "For the command back end: prints the compiler's build"}
+// clang-format on
+
+// Fills in `out_target`, and starts `out_request` with that target, a time limit and tolerances.
+MUST_CHECK Error *target_from_options(const Invocation *call, Target *out_target,
+                                      RunRequest *out_request);
+
+// The case called `name`. Otherwise ERROR_INPUT, which lists those that there are.
+MUST_CHECK Error *find_case(Arena *arena, const Artifact *artifact, const char *name,
+                            const Case **out_case);

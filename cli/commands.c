@@ -3,6 +3,12 @@
 
 // clang-format off
 #define COMMANDS(X) \
+  X(ls) \
+  X(show) \
+  X(export) \
+  X(rm) \
+  X(push) \
+  X(fetch) \
   /* end */
 // clang-format on
 

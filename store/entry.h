@@ -10,6 +10,7 @@ typedef struct {
   uint64_t manifest_bytes;
   uint64_t size_bytes;  // Of all its files.
   json_t *labels;       // An array of strings, never NULL.
+  const char *tag;      // Under which a REF found it. NULL for a digest or TAG_LATEST.
 } Entry;
 
 typedef struct {
@@ -22,3 +23,11 @@ typedef struct {
 
 // A tag is 1 to 100 letters, digits and "._-", and starts with a letter or digit.
 MUST_CHECK Error *tag_check(const char *tag);
+
+void entries_sort(Entries entries);
+
+// In sorted entries. NULL if it is not there.
+const Entry *entries_find(Entries entries, const char *name);
+
+// Of sorted entries: one whose name another has too, or NULL.
+const Entry *entries_find_repeat(Entries entries);

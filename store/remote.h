@@ -48,12 +48,6 @@ MUST_CHECK Error *remote_pin(Remote *remote, const char *tag, Digest *out_snapsh
 MUST_CHECK Error *remote_list_tags(Remote *remote, Arena *arena, const char ***out_tags,
                                    size_t *out_count);
 
-typedef struct {
-  const char *const *refs;  // As for store_resolve. None: everything.
-  size_t ref_count;
-  const char *tag;  // For the REFs that have no tag or digest of their own.
-} Selection;
-
 // What the remote has of `selection`. Snapshots are read through `cache`, which may be NULL.
 MUST_CHECK Error *remote_list(Remote *remote, const Store *cache, Arena *arena, Selection selection,
                               Entries *out_entries);

@@ -13,6 +13,7 @@
 
 typedef struct {
   const char *root;
+  struct Remote *files;  // Its blobs and tags, which lie as those of a directory remote do.
 } Store;
 
 // Writes nothing: a missing folder is an empty store. Refuses a store of a newer format.
@@ -30,6 +31,16 @@ MUST_CHECK Error *store_list(const Store *store, Arena *arena, Entries *out_entr
 // matches nothing is ERROR_NOT_FOUND.
 MUST_CHECK Error *store_resolve(const Store *store, Arena *arena, const char *const *refs,
                                 size_t ref_count, Entries *out_entries);
+
+typedef struct {
+  const char *const *refs;
+  size_t ref_count;
+  const char *tag;  // For the REFs that have no tag or digest of their own. NULL is TAG_LATEST.
+} Selection;
+
+// The same, under any tag.
+MUST_CHECK Error *store_select(const Store *store, Arena *arena, Selection selection,
+                               Entries *out_entries);
 
 // The same for a REF that must match just one.
 MUST_CHECK Error *store_resolve_one(const Store *store, Arena *arena, const char *ref,

@@ -51,3 +51,10 @@ MUST_CHECK static inline Error *error_recode(Error *err, ErrorCode code) {
 static inline bool error_is(const Error *err, ErrorCode code) { return err && err->code == code; }
 
 void error_free(Error *err);
+
+// Frees an ERROR_NOT_FOUND and gives NULL for it, for where absence is an answer.
+MUST_CHECK static inline Error *error_unless_absent(Error *err) {
+  if (!error_is(err, ERROR_NOT_FOUND)) return err;
+  error_free(err);
+  return NULL;
+}

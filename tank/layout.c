@@ -9,7 +9,7 @@
 #include "tank/outline.h"
 #include "tank/zip.h"
 
-enum { MAX_COMPONENT_LENGTH = 240, MAX_PATH_LENGTH = 1024 };
+enum { MAX_COMPONENT_LENGTH = 240, MAX_PATH_LENGTH = 1024, MAX_FILES = 1 << 20 };
 
 // Any name becomes one component of a path, and no two become the same one.
 static const char *escape(Arena *arena, const char *name) {
@@ -18,7 +18,7 @@ static const char *escape(Arena *arena, const char *name) {
 }
 
 // No component is empty, or starts with a dot: that rules out "/etc", ".." and ".git" alike.
-static Error *check_path(const char *path) {
+Error *layout_check_path(const char *path) {
   bool is_safe = strlen(path) <= MAX_PATH_LENGTH;
   for (const char *at = path; is_safe && *at; at++)
     is_safe = !iscntrl((unsigned char)*at) && *at != '\\';
@@ -72,7 +72,7 @@ Error *layout_list(Arena *arena, const Artifact *artifact, ArtifactFiles *out_fi
   FileTree seen = {.arena = arena};
   for (size_t i = 0; i < files.count; i++) {
     const char *path = files.items[i].path;
-    Error *err = check_path(path);
+    Error *err = layout_check_path(path);
     if (err) return err;
     if (tree_find(&seen, path)) return error_new(ERROR_INPUT, "two files would be called %s", path);
     tree_add(&seen, path, (Bytes){0});
@@ -102,6 +102,8 @@ Error *tree_add_pack(FileTree *tree, const char *path, Bytes bytes, bool is_veri
   Archive *archive;
   Error *err = archive_open(tree->arena, path, bytes, &archive);
   if (err) return err;
+  if (tree->count + archive->entry_count > MAX_FILES)
+    return error_new(ERROR_INPUT, "there are more than the limit of %d files", MAX_FILES);
   archive->is_verified = is_verified;
   const char *folder = path_parent(tree->arena, path);
   uint64_t total_bytes = 0;

@@ -23,6 +23,9 @@ typedef struct {
   size_t count;
 } ArtifactFiles;
 
+// Refuses a path that could lead out of a folder.
+MUST_CHECK Error *layout_check_path(const char *path);
+
 // The files of a folder stand together. Refuses names that are unsafe or that clash.
 MUST_CHECK Error *layout_list(Arena *arena, const Artifact *artifact, ArtifactFiles *out_files);
 

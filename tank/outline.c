@@ -10,12 +10,16 @@
 
 enum { FORMAT = 1, MAX_NAME_LENGTH = 100 };
 
-Error *artifact_check_name(const char *name) {
+bool name_is_valid(const char *name) {
   size_t length = 0;
   while (isalnum((unsigned char)name[length]) ||
          (length && name[length] && strchr("._-", name[length])))
     length++;
-  if (length && length <= MAX_NAME_LENGTH && !name[length]) return NULL;
+  return length && length <= MAX_NAME_LENGTH && !name[length];
+}
+
+Error *artifact_check_name(const char *name) {
+  if (name_is_valid(name)) return NULL;
   return error_new(ERROR_INPUT,
                    "\"%.120s\" cannot be a name: use up to %d letters, digits and \"._-\", "
                    "starting with a letter or digit",
@@ -117,7 +121,7 @@ Error *outline_format(Arena *arena, const Artifact *artifact, Bytes *out_bytes) 
   if (err) return err;
   Text text = {0};
   const char *key;
-  json_object_foreach(document, key, value) {
+  json_object_foreach (document, key, value) {
     text_puts(&text, text.size ? ",\n" : "{\n");
     format_member(arena, &text, key, value);
   }

@@ -8,6 +8,7 @@
 enum { MAX_OUTLINE_BYTES = 16 << 20 };
 
 // A model's name is 1 to 100 letters, digits and "._-", and starts with a letter or digit.
+bool name_is_valid(const char *name);
 MUST_CHECK Error *artifact_check_name(const char *name);
 
 // The document, which the arena owns.

@@ -1,0 +1,84 @@
+// tank export: a stored artifact as plain files.
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/catalog.h"
+#include "cli/output.h"
+#include "tank/folder.h"
+#include "tank/suggest.h"
+
+typedef struct {
+  const char *name;
+  MUST_CHECK Error *(*write)(const Artifact *artifact, const char *directory);
+} Format;
+
+static const Format formats[] = {
+    {"files", folder_write},
+};
+
+static Error *find_format(const char *name, const Format **out_format) {
+  Suggestion suggestion = {.wanted = name};
+  for (const Format *format = formats; format < formats + COUNT_OF(formats); format++) {
+    if (!name || strcmp(format->name, name) == 0) {
+      *out_format = format;
+      return NULL;
+    }
+    suggestion_offer(&suggestion, format->name);
+  }
+  return suggestion_append(&suggestion, error_new(ERROR_INPUT, "no format \"%s\"", name));
+}
+
+static Error *keep_case(Artifact *artifact, const char *name) {
+  Suggestion suggestion = {.wanted = name};
+  for (Case *item = artifact->cases; item < artifact->cases + artifact->case_count; item++) {
+    if (strcmp(item->name, name) == 0) {
+      artifact->cases = item;
+      artifact->case_count = 1;
+      return NULL;
+    }
+    suggestion_offer(&suggestion, item->name);
+  }
+  return suggestion_append(&suggestion,
+                           error_new(ERROR_INPUT, "%s has no case \"%s\"", artifact->name, name));
+}
+
+static Error *run(Invocation *call) {
+  const char *directory = call->arguments.items[1], *case_name = option_value(call, "case");
+  const Format *format = NULL;
+  Store *store;
+  Entry entry;
+  Artifact artifact;
+  Error *err;
+  if (!*directory) return error_new(ERROR_INPUT, "the folder's name is empty");
+  if ((err = find_format(option_value(call, "format"), &format))) return err;
+  if ((err = store_open(call->arena, call->tank, &store))) return err;
+  if ((err = store_resolve_one(store, call->arena, call->arguments.items[0], &entry))) return err;
+  if ((err = store_load(store, call->arena, &entry, &artifact))) return err;
+  if (case_name && (err = keep_case(&artifact, case_name))) return err;
+  if ((err = format->write(&artifact, directory)))
+    return error_wrap(err, "exporting %s", entry.name);
+
+  if (call->json)
+    output_json(json_pack("{s:s,s:s,s:s,s:o}", "name", entry.name, "digest",
+                          digest_text(&entry.digest).text, "format", format->name, "directory",
+                          json_of_text(directory)));
+  else
+    printf("Exported %s to %s\n", entry.name, output_safe(call->arena, directory));
+  return NULL;
+}
+
+const Command export_command = {
+    .name = "export",
+    .arguments = "REF DIR",
+    .min_arguments = 2,
+    .max_arguments = 2,
+    .summary = "write a model's IR, weights, inputs and goldens as files",
+    .details =
+        "The format `files` gives artifact.json, model.mlir, weights/NAME.npy, and for each case\n"
+        "cases/CASE/input_K.npy and golden_K.npy. Files of those names in DIR are replaced.",
+    .example = "tank export embedding-bag-toy bag/",
+    .options =
+        (const Option[]){
+            {"format", "FORMAT", "files (the default)"}, {"case", "CASE", "only this case"}, {0}},
+    .run = run,
+};

@@ -1,0 +1,139 @@
+// A remote that is a folder, on this machine or shared among many. Every store is one too.
+//
+// Two files are locked with flock, which a killed process lets go of. `lock` is shared by readers
+// and writers, and held alone by gc. `refs.lock` makes comparing and replacing a tag one step.
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "store/driver.h"
+#include "tank/file.h"
+
+static Error *directory_open(Remote *remote, Arena *arena, const char *location) {
+  const char *separator = strstr(location, "://");
+  remote->name = separator ? separator + strlen("://") : location;
+  return NULL;
+}
+
+Remote *directory_remote(Arena *arena, const char *root, Progress *progress) {
+  Remote remote = {.driver = &directory_driver, .name = root, .options.progress = progress};
+  return arena_copy(arena, &remote, 1, sizeof remote);
+}
+
+static const char *path_of(Arena *arena, const Remote *remote, const char *folder,
+                           const char *name) {
+  return arena_printf(arena, "%s/%s/%s", remote->name, folder, name);
+}
+
+static void close_lock(void *fd) { close(*(int *)fd); }
+
+static Error *hold(Arena *arena, int fd, const char *path, int operation, Progress *progress) {
+  arena_defer(arena, close_lock, arena_copy(arena, &fd, 1, sizeof fd));
+  if (flock(fd, operation | LOCK_NB) == 0) return NULL;
+  if (errno == EWOULDBLOCK)
+    progress_note(progress, "waiting for other processes to let go of %s", path);
+  while (flock(fd, operation) != 0)
+    if (errno != EINTR) return error_from_errno("locking %s", path);
+  return NULL;
+}
+
+static Error *lock_to_write(Arena *arena, const char *path, int operation, Progress *progress) {
+  int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (fd < 0 && errno == EACCES && file_exists(path))
+    fd = open(path, O_RDONLY | O_CLOEXEC);  // Another user's.
+  return fd < 0 ? error_from_errno("locking %s", path) : hold(arena, fd, path, operation, progress);
+}
+
+static Error *directory_lock(Remote *remote, Arena *arena, Access access) {
+  const char *path = path_join(arena, remote->name, "lock");
+  Progress *progress = remote->options.progress;
+  if (access == ACCESS_READ) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    // A reader needs no lock to be correct, only to be undisturbed.
+    if (fd >= 0) error_free(hold(arena, fd, path, LOCK_SH, progress));
+    return NULL;
+  }
+  Error *err = access == ACCESS_WRITE ? directory_make(remote->name) : NULL;
+  return err ? err
+             : lock_to_write(arena, path, access == ACCESS_SWEEP ? LOCK_EX : LOCK_SH, progress);
+}
+
+static Error *directory_read_tag(Remote *remote, Arena *arena, const char *tag,
+                                 TagState *out_state) {
+  Bytes bytes = {0};
+  Error *err = file_read(arena, path_of(arena, remote, TAGS_FOLDER, tag), MAX_TAG_BYTES, &bytes);
+  *out_state = (TagState){.text = (const char *)bytes.data};
+  return error_unless_absent(err);
+}
+
+static Error *directory_swap_tag(Remote *remote, Arena *arena, const char *tag, TagState expected,
+                                 Bytes index) {
+  Arena *held = arena_create();
+  TagState now = {0};
+  Error *err = blobs_sync(remote->name);
+  if (!err)
+    err = lock_to_write(held, path_join(held, remote->name, TAGS_FOLDER ".lock"), LOCK_EX, NULL);
+  if (!err) err = directory_read_tag(remote, arena, tag, &now);
+  if (!err && (now.text && expected.text ? strcmp(now.text, expected.text) != 0
+                                         : now.text != expected.text))
+    err = error_new(ERROR_CONFLICT, "another writer moved it");
+  if (!err)
+    err = file_write(path_of(arena, remote, TAGS_FOLDER, tag),
+                     bytes_of_string(tag_text(arena, index)));
+  arena_destroy(held);
+  return err;
+}
+
+static Error *directory_get(Remote *remote, Arena *arena, const Blob *blob, Sink *sink) {
+  return sink_fill_from_file(sink, blob_path(arena, remote->name, &blob->digest));
+}
+
+static Error *directory_has(Remote *remote, Arena *arena, const Blob *blob, bool *out_has) {
+  // Documents are small enough to hash, so that writing one again mends it.
+  *out_has = blob->kind == BLOB_LAYER ? blob_is_present(remote->name, blob)
+                                      : blob_is_sound(remote->name, blob);
+  return NULL;
+}
+
+static Error *directory_put(Remote *remote, Arena *arena, const Blob *blob, Source *source) {
+  return blob_copy(remote->name, blob, source);
+}
+
+static Error *directory_list_folder(Remote *remote, Arena *arena, const char *folder,
+                                    Listing *out_listing) {
+  const char **names = NULL;
+  size_t count = 0;
+  Error *err = error_unless_absent(
+      directory_list(arena, path_join(arena, remote->name, folder), &names, &count));
+  *out_listing = (Listing){0};
+  for (size_t i = 0; i < count; i++) {
+    struct stat status;
+    if (lstat(path_of(arena, remote, folder, names[i]), &status) == 0 && !S_ISDIR(status.st_mode))
+      *ARENA_PUSH(arena, out_listing->items, out_listing->count) =
+          (Listed){names[i], (uint64_t)status.st_size};
+  }
+  return err;
+}
+
+static Error *directory_remove_file(Remote *remote, Arena *arena, const char *folder,
+                                    const char *name) {
+  const char *path = path_of(arena, remote, folder, name);
+  if (unlink(path) != 0) return error_unless_absent(error_from_errno("removing %s", path));
+  // A name or tag must not come back, after a power cut, to find its blobs gone.
+  return strcmp(folder, BLOBS_FOLDER) == 0 ? NULL : directory_sync(path_parent(arena, path));
+}
+
+const Driver directory_driver = {
+    .open = directory_open,
+    .read_tag = directory_read_tag,
+    .get = directory_get,
+    .has = directory_has,
+    .put = directory_put,
+    .swap_tag = directory_swap_tag,
+    .list = directory_list_folder,
+    .remove = directory_remove_file,
+    .lock = directory_lock,
+};

@@ -1,0 +1,96 @@
+// What each kind of remote provides, and what is built on that. A new kind is one Driver and one
+// row in store/remote.c.
+//
+// Threads may call `has`, `get`, `put` and `remove` together, each with an arena of its own.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "store/manifest.h"
+#include "store/remote.h"
+
+#define TAGS_FOLDER "refs"
+
+enum { TRANSFER_THREADS = 8, MAX_TAG_BYTES = 1024 };
+
+typedef struct {
+  const char *text;     // The snapshot's digest, as it is written there. NULL if there is no tag.
+  const char *version;  // The driver's own mark of this state.
+} TagState;
+
+typedef struct {
+  const char *name;
+  uint64_t size_bytes;
+} Listed;
+
+typedef struct {
+  Listed *items;
+  size_t count;
+} Listing;
+
+typedef enum {
+  ACCESS_READ,
+  ACCESS_WRITE,
+  ACCESS_SWEEP,  // Keeps writers out, and readers where it can.
+} Access;
+
+typedef struct {
+  MUST_CHECK Error *(*open)(Remote *remote, Arena *arena, const char *location);
+  MUST_CHECK Error *(*read_tag)(Remote *remote, Arena *arena, const char *tag, TagState *out_state);
+
+  // From the sink's `held_bytes` on. A missing blob is ERROR_NOT_FOUND.
+  MUST_CHECK Error *(*get)(Remote *remote, Arena *arena, const Blob *blob, Sink *sink);
+
+  // These three are NULL for a remote that cannot be written. `swap_tag` points the tag at `index`,
+  // which has been put, or fails with ERROR_CONFLICT because the tag is no longer as `expected`.
+  MUST_CHECK Error *(*has)(Remote *remote, Arena *arena, const Blob *blob, bool *out_has);
+  MUST_CHECK Error *(*put)(Remote *remote, Arena *arena, const Blob *blob, Source *source);
+  MUST_CHECK Error *(*swap_tag)(Remote *remote, Arena *arena, const char *tag, TagState expected,
+                                Bytes index);
+
+  // These are optional. `folder` is TAGS_FOLDER or, if the remote can remove, BLOBS_FOLDER or
+  // STAGING_FOLDER. A lock is held until the arena is destroyed.
+  MUST_CHECK Error *(*list)(Remote *remote, Arena *arena, const char *folder, Listing *out_listing);
+  MUST_CHECK Error *(*remove)(Remote *remote, Arena *arena, const char *folder, const char *name);
+  MUST_CHECK Error *(*lock)(Remote *remote, Arena *arena, Access access);
+} Driver;
+
+struct Remote {
+  const Driver *driver;
+  const char *name;
+  RemoteOptions options;
+  void *state;  // The driver's.
+  _Atomic uint64_t moved_bytes;
+  atomic_size_t moved_blobs;
+};
+
+extern const Driver directory_driver, web_driver, bucket_driver, registry_driver;
+
+// The folder at `root`, whatever its name looks like.
+Remote *directory_remote(Arena *arena, const char *root, Progress *progress);
+
+MUST_CHECK Error *remote_lock(Remote *remote, Arena *arena, Access access);
+
+// Reads manifests or indexes side by side, and checks their digests. With a `cache`, it looks there
+// first, and leaves a copy. A missing or wrong one is ERROR_DAMAGED.
+MUST_CHECK Error *remote_read_documents(Remote *remote, const Store *cache, Arena *arena,
+                                        Blobs blobs, Bytes **out_documents);
+
+// One for each entry.
+MUST_CHECK Error *remote_read_manifests(Remote *remote, Arena *arena, Entries entries,
+                                        Manifest **out_manifests);
+
+// Adds all that `entries` need to `manifests` and `layers`, which may be one list.
+MUST_CHECK Error *remote_list_blobs(Remote *remote, Arena *arena, Entries entries, Blobs *manifests,
+                                    Blobs *layers);
+
+// Calls `attempt` again while what it got from the remote is damaged, as may happen on the way.
+// A blob that the remote lacks becomes ERROR_DAMAGED too.
+MUST_CHECK Error *remote_insist(Remote *remote, const Blob *blob, Error *(*attempt)(void *context),
+                                void *context);
+
+// Brings blobs into the store. One that is damaged on the remote does not stop the others.
+MUST_CHECK Error *remote_download(Remote *remote, const Store *store, Blobs blobs);
+
+// For drivers: the text of a tag that points at `index`.
+const char *tag_text(Arena *arena, Bytes index);

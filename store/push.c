@@ -1,0 +1,140 @@
+// Publishing: layers, then manifests, then the snapshot, then the tag. Whatever a reader can reach
+// is whole.
+#include <string.h>
+
+#include "store/meter.h"
+#include "store/names.h"
+#include "tank/parallel.h"
+
+typedef struct {
+  Remote *remote;
+  Blobs blobs;
+  bool *is_there;
+} Inquiry;
+
+static Error *ask_one(void *context, size_t index) {
+  const Inquiry *inquiry = context;
+  Arena *arena = arena_create();
+  Error *err = inquiry->remote->driver->has(inquiry->remote, arena, &inquiry->blobs.items[index],
+                                            &inquiry->is_there[index]);
+  arena_destroy(arena);
+  return err;
+}
+
+static Error *find_missing(Remote *remote, Arena *arena, Blobs blobs, Blobs *out_missing) {
+  blobs_settle(&blobs);
+  Inquiry inquiry = {remote, blobs, arena_alloc(arena, blobs.count, sizeof(bool))};
+  Error *err = parallel_try(TRANSFER_THREADS, blobs.count, ask_one, &inquiry);
+  *out_missing = (Blobs){0};
+  for (size_t i = 0; i < blobs.count; i++)
+    if (!inquiry.is_there[i])
+      *ARENA_PUSH(arena, out_missing->items, out_missing->count) = blobs.items[i];
+  return err;
+}
+
+typedef struct {
+  const Store *store;
+  Blobs blobs;
+  Meter meter;
+} Batch;
+
+typedef struct {
+  Source source;
+  Source *file;
+  Meter *meter;
+  uint64_t furthest;
+} Upload;
+
+static Error *upload_read(Source *source, uint64_t offset, void *buffer, size_t size) {
+  Upload *upload = (Upload *)source;
+  Error *err = upload->file->read(upload->file, offset, buffer, size);
+  if (!err) meter_advance(upload->meter, &upload->furthest, offset, size);
+  return err;
+}
+
+static Error *upload_one(void *context, size_t index) {
+  Batch *batch = context;
+  Remote *remote = batch->meter.remote;
+  const Blob *blob = &batch->blobs.items[index];
+  Upload upload = {{upload_read, blob->size_bytes}, .meter = &batch->meter};
+  Arena *arena = arena_create();
+  Error *err = blob_open(arena, batch->store->root, blob, &upload.file);
+  if (!err) err = remote->driver->put(remote, arena, blob, &upload.source);
+  if (!err) remote->moved_blobs++;
+  arena_destroy(arena);
+  return err;
+}
+
+static Error *send_missing(Remote *remote, const Store *store, Arena *arena, Blobs blobs) {
+  Batch batch = {.store = store};
+  Error *err = find_missing(remote, arena, blobs, &batch.blobs);
+  if (err) return err;
+  meter_start(&batch.meter, remote, "pushing", batch.blobs);
+  if (!(err = parallel_try(TRANSFER_THREADS, batch.blobs.count, upload_one, &batch)))
+    meter_finish(&batch.meter);
+  return err;
+}
+
+static Error *begin_writing(Remote *remote, Arena *arena, const char *tag) {
+  if (!remote->driver->put) return error_new(ERROR_INPUT, "an HTTP remote can only be read");
+  Error *err = tag_check(tag);
+  return err ? err : remote_lock(remote, arena, ACCESS_WRITE);
+}
+
+static Error *check_entries(Arena *arena, Entries entries) {
+  if (!entries.count)
+    return error_new(ERROR_INPUT, "there is nothing to push; `tank gen` makes models");
+  entries.items = arena_copy(arena, entries.items, entries.count, sizeof(Entry));
+  entries_sort(entries);
+  const Entry *repeat = entries_find_repeat(entries);
+  return repeat ? error_new(ERROR_INPUT, "a tag cannot hold two versions of %s", repeat->name)
+                : NULL;
+}
+
+static Error *push(Remote *remote, const Store *store, Arena *arena, Entries entries,
+                   const char *tag, Digest *out_snapshot) {
+  Blobs layers = {0}, manifests = {0};
+  Error *err;
+  if ((err = check_entries(arena, entries))) return err;
+  if ((err = store_lock(store, arena, ACCESS_READ))) return err;
+  if ((err = begin_writing(remote, arena, tag))) return err;
+  if ((err = remote_list_blobs(store->files, arena, entries, &manifests, &layers))) return err;
+  if ((err = send_missing(remote, store, arena, layers))) return err;
+  if ((err = send_missing(remote, store, arena, manifests))) return err;
+  if ((err = tag_update(remote, store, tag, TAG_MERGE, entries, out_snapshot))) return err;
+  if (strcmp(tag, TAG_LATEST) == 0) return NULL;
+  // The push has succeeded, even from a store that cannot be written.
+  if ((err = tag_update(store->files, NULL, tag, TAG_MERGE, entries, NULL)))
+    progress_note(remote->options.progress, "the store will not know this tag: %s", err->message);
+  error_free(err);
+  return NULL;
+}
+
+Error *remote_push(Remote *remote, const Store *store, Entries entries, const char *tag,
+                   Digest *out_snapshot) {
+  Arena *arena = arena_create();
+  Error *err = push(remote, store, arena, entries, tag ? tag : TAG_LATEST, out_snapshot);
+  arena_destroy(arena);
+  return error_wrap(err, "pushing to %s", remote->name);
+}
+
+static Error *retag(Remote *remote, Arena *arena, const char *from, const char *tag,
+                    Digest *out_snapshot) {
+  Entries entries = {0};
+  Blobs layers = {0}, manifests = {0}, missing;
+  Error *err;
+  if ((err = begin_writing(remote, arena, tag))) return err;
+  if ((err = remote_list(remote, NULL, arena, (Selection){.tag = from}, &entries))) return err;
+  if ((err = remote_list_blobs(remote, arena, entries, &manifests, &layers))) return err;
+  if ((err = find_missing(remote, arena, layers, &missing))) return err;
+  if (missing.count) return blob_missing(&missing.items[0]);
+  return tag_update(remote, NULL, tag, TAG_REPLACE, entries, out_snapshot);
+}
+
+Error *remote_retag(Remote *remote, const char *from, const char *tag, Digest *out_snapshot) {
+  if (!tag) tag = TAG_LATEST;
+  Arena *arena = arena_create();
+  Error *err = retag(remote, arena, from, tag, out_snapshot);
+  arena_destroy(arena);
+  return error_wrap(err, "%s stays where it is", tag);
+}

@@ -143,7 +143,7 @@ static void judge(Arena *arena, const RunRequest *request, const Case *checked, 
 
 static Result blank_result(Arena *arena, const char *case_name) {
   return (Result){
-      .case_name = arena_strdup(arena, case_name),
+      .case_name = case_name ? arena_strdup(arena, case_name) : NULL,
       .execution = {.dispatches = -1, .compile_ms = NAN},
       .median_ms = NAN,
       .max_abs_error = NAN,

@@ -10,6 +10,7 @@
 #include "tank/compare.h"
 
 #define RUN_DEFAULT_TIMEOUT_MS 600e3
+enum { RUN_MAX_REPEAT = 100000 };
 
 // Replaces the stored tolerances of floating-point outputs.
 typedef struct {
@@ -64,7 +65,7 @@ MUST_CHECK Error *run_cases(Arena *arena, const RunRequest *request, Result **ou
 MUST_CHECK Error *run_identify(Arena *arena, const Target *target, double timeout_ms,
                                Platform *out_platform);
 
-// The result of a case that `err` kept from running. `err` is only read.
+// The result of a case, or with NULL of a whole model, that `err` kept from running.
 Result result_of_error(Arena *arena, const char *case_name, const Error *err);
 
 // A new object, with the keys that docs/running.md lists for `tank run --json`, but for "model".

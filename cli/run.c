@@ -1,0 +1,327 @@
+// tank run: models on a device, and a verdict on each case.
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "cli/output.h"
+#include "cli/results.h"
+#include "cli/target.h"
+#include "gen/text/inputs.h"
+#include "runner/profile.h"
+#include "store/remote.h"
+#include "tank/file.h"
+#include "tank/loose.h"
+#include "tank/npy.h"
+
+typedef struct {
+  const char *model;
+  const char *digest;  // NULL for a loose file.
+  Result result;
+  const Port *ports;  // Of the outputs, where they were kept.
+} Row;
+
+typedef struct {
+  Invocation *call;
+  Target target;
+  RunRequest request;
+  Store *store;
+  Remote *remote;  // NULL: nothing is fetched.
+  Row *rows;
+  size_t row_count;
+} Run;
+
+// Bad input outranks a failure, which outranks a fault of the environment.
+static void raise_status(Invocation *call, ExitStatus status) {
+  static const int ranks[] = {[EXIT_ENVIRONMENT] = 1, [EXIT_FAILED] = 2, [EXIT_BAD_INPUT] = 3};
+  if (ranks[status] > ranks[call->status]) call->status = status;
+}
+
+static bool has_own_inputs(const Invocation *call) {
+  return option_given(call, "input") || option_given(call, "text");
+}
+
+static Error *read_inputs(const Invocation *call, Artifact *artifact, const Tensor **out_inputs) {
+  Words texts = option_values(call, "text"), paths = option_values(call, "input");
+  if (texts.count)
+    return text_make_inputs(call->arena, artifact, texts.items, texts.count, out_inputs);
+  if (paths.count != artifact->input_count) {
+    const char *ports = "";
+    for (size_t i = 0; i < artifact->input_count; i++) {
+      const Port *port = &artifact->inputs[i];
+      ports = arena_printf(call->arena, "%s%s %s %s", ports, i ? "," : ":", port->name,
+                           shape_describe(call->arena, &port->shape, port->dtype));
+    }
+    return error_new(ERROR_INPUT, "--input was given %zu times, but the function takes %zu%s",
+                     paths.count, artifact->input_count, ports);
+  }
+  Tensor *inputs = arena_alloc(call->arena, paths.count, sizeof *inputs);
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < paths.count; i++)
+    err = npy_read(call->arena, paths.items[i], &inputs[i]);
+  if (!err && artifact->case_count == 0) loose_adopt_signs(artifact->inputs, inputs, paths.count);
+  *out_inputs = inputs;
+  return err;
+}
+
+static Error *choose_cases(const Invocation *call, Artifact *artifact, RunRequest *request) {
+  const char *name = option_value(call, "case");
+  request->case_count = 1;
+  if (name) return find_case(call->arena, artifact, name, &request->cases);
+  if (!has_own_inputs(call) && artifact->case_count) {
+    request->cases = artifact->cases;
+    request->case_count = artifact->case_count;
+    return NULL;
+  }
+  Case *own = arena_alloc(call->arena, 1, sizeof *own);
+  own->name = option_given(call, "text") ? "text" : "input";
+  request->cases = own;
+  return read_inputs(call, artifact, &own->inputs);
+}
+
+// Where there is no output, an earlier run's file goes, so that it cannot be taken for this one's.
+static Error *write_outputs(const Invocation *call, size_t count, const Execution *execution) {
+  const char *directory = option_value(call, "output-dir");
+  Error *err = NULL;
+  for (size_t i = 0; directory && !err && i < MAX(count, execution->output_count); i++) {
+    const char *path = arena_printf(call->arena, "%s/output_%zu.npy", directory, i);
+    if (i < execution->output_count)
+      err = npy_write(path, &execution->outputs[i]);
+    else
+      remove(path);
+  }
+  return err;
+}
+
+static Error *run_some(Run *run, const RunRequest *request, const char *digest) {
+  Invocation *call = run->call;
+  const Artifact *artifact = request->artifact;
+  Result *results;
+  Error *err = run_cases(call->arena, request, &results);
+  if (!err && run->row_count == 0)
+    err = write_outputs(call, artifact->output_count, &results[0].execution);
+  for (size_t i = 0; !err && i < request->case_count; i++) {
+    if (results[i].bad_input) return error_new(ERROR_INPUT, "%s", results[i].message);
+    Port *ports = arena_copy(call->arena, artifact->outputs, artifact->output_count, sizeof *ports);
+    for (size_t k = 0; k < artifact->output_count; k++)
+      ports[k].name = arena_strdup(call->arena, ports[k].name);
+    *ARENA_PUSH(call->arena, run->rows, run->row_count) =
+        (Row){arena_strdup(call->arena, artifact->name), digest, results[i], ports};
+    if (results[i].status == STATUS_INFRA) raise_status(call, EXIT_ENVIRONMENT);
+    if (status_is_failure(results[i].status)) raise_status(call, EXIT_FAILED);
+  }
+  return err;
+}
+
+static Error *run_artifact(Run *run, Artifact *artifact, const char *digest) {
+  Invocation *call = run->call;
+  RunRequest request = run->request;
+  request.artifact = artifact;
+  request.keep_outputs = option_given(call, "output-dir") || has_own_inputs(call) || !digest;
+  Error *err = choose_cases(call, artifact, &request);
+  const char *dump = option_value(call, "dump");
+  if (err || !dump) return err ? err : run_some(run, &request, digest);
+
+  // Each case has a plan of its own.
+  for (size_t i = 0; !err && i < request.case_count; i++) {
+    RunRequest one = request;
+    one.cases = &request.cases[i];
+    one.case_count = 1;
+    run->target.dump_directory =
+        request.case_count > 1 ? path_join(call->arena, dump, one.cases->name) : dump;
+    if (!(err = directory_make(run->target.dump_directory))) err = run_some(run, &one, digest);
+  }
+  return err;
+}
+
+static Error *run_loose(Run *run, const char *path) {
+  Arena *arena = run->call->arena;
+  Loose loose = {.path = path, .function = option_value(run->call, "function")};
+  Artifact artifact;
+  Error *err;
+  if ((err = file_map(arena, path, &loose.ir)) || (err = loose_read(arena, &loose, &artifact)))
+    return err;
+  return error_wrap(run_artifact(run, &artifact, NULL), "%s", path);
+}
+
+static Error *load(const Run *run, Arena *arena, Entry *entry, Artifact *out_artifact) {
+  if (!run->remote) return store_load(run->store, arena, entry, out_artifact);
+  Error *err = remote_fetch_entries(run->remote, run->store, (Entries){entry, 1}, FETCH_MISSING);
+  if (err || !error_is(err = store_load(run->store, arena, entry, out_artifact), ERROR_DAMAGED))
+    return err;
+  progress_note(run->call->progress, "%s; fetching it again", err->message);
+  error_free(err);
+  err =
+      remote_fetch_entries(run->remote, run->store, (Entries){entry, 1}, FETCH_MISSING_OR_DAMAGED);
+  return err ? err : store_load(run->store, arena, entry, out_artifact);
+}
+
+// A model that cannot be had, or that refuses its input, does not keep the others from running.
+static void run_stored(Run *run, Entry *entry) {
+  Invocation *call = run->call;
+  const char *digest = arena_strdup(call->arena, digest_text(&entry->digest).text);
+  Arena *arena = arena_create();
+  Artifact artifact;
+  Error *err = load(run, arena, entry, &artifact);
+  if (err)
+    *ARENA_PUSH(call->arena, run->rows, run->row_count) =
+        (Row){entry->name, digest, result_of_error(call->arena, NULL, err)};
+  else
+    err = error_wrap(run_artifact(run, &artifact, digest), "%s", entry->name);
+  if (err) raise_status(call, output_error(err));
+  arena_destroy(arena);
+}
+
+static Error *find_entries(Run *run, Entries *out_entries) {
+  Invocation *call = run->call;
+  Words refs = call->arguments;
+  const char *location = option_value(call, "remote");
+  Error *err = store_open(call->arena, call->tank, &run->store);
+  if (err) return err;
+  if (!location) return store_resolve(run->store, call->arena, refs.items, refs.count, out_entries);
+  RemoteOptions options = {option_given(call, "plain-http"), call->progress};
+  if ((err = remote_open(call->arena, location, options, &run->remote))) return err;
+  return remote_list(run->remote, run->store, call->arena, (Selection){refs.items, refs.count},
+                     out_entries);
+}
+
+static Error *run_refs(Run *run) {
+  static const char *const for_one_model[] = {"output-dir", "dump"};
+  Entries entries;
+  Error *err = find_entries(run, &entries);
+  if (err) return err;
+  for (size_t i = 0; entries.count > 1 && i < COUNT_OF(for_one_model); i++)
+    if (option_given(run->call, for_one_model[i]))
+      return error_new(ERROR_INPUT, "--%s is for one model, but %zu were named", for_one_model[i],
+                       entries.count);
+  for (size_t i = 0; i < entries.count; i++) {
+    if (entries.count > 1) progress_note(run->call->progress, "Running %s", entries.items[i].name);
+    run_stored(run, &entries.items[i]);
+  }
+  return NULL;
+}
+
+// ---- Printing
+
+static const char *title_of(Arena *arena, const Row *row) {
+  return arena_printf(arena, "%s, %s", row->model, row->result.case_name);
+}
+
+static Error *write_trace(const Run *run, const char **out_path) {
+  Invocation *call = run->call;
+  json_t *events = json_in_arena(call->arena, json_array());
+  for (const Row *row = run->rows; row < run->rows + run->row_count; row++)
+    if (row->result.execution.profile_count)
+      profile_trace(events, title_of(call->arena, row), &row->result.execution);
+  if (json_array_size(events) == 0) {
+    progress_note(call->progress, "There is no profile: %s timed no kernel.",
+                  run->target.backend->name);
+    return NULL;
+  }
+  const char *path = option_value(call, "trace");
+  *out_path = path ? path : path_join(call->arena, call->tank, "trace.json");
+  return file_write(*out_path, bytes_of_string(json_format(call->arena, events, JSON_COMPACT)));
+}
+
+static void print_json(const Run *run, const char *trace) {
+  json_t *results = json_array();
+  for (const Row *row = run->rows; row < run->rows + run->row_count; row++) {
+    json_t *object = json_pack("{so so ss}", "model", json_of_text(row->model), "digest",
+                               json_of_text(row->digest), "backend", run->target.backend->name);
+    json_object_update_new(object, result_to_json(&row->result));
+    json_array_append_new(results, object);
+  }
+  output_json(json_pack("{so so}", "results", results, "trace", json_of_text(trace)));
+}
+
+static void print_text(const Run *run, const char *trace) {
+  Arena *arena = run->call->arena;
+  const Row *end = run->rows + run->row_count;
+  Table table = {.arena = arena, .layout = "lllrrrr"};
+  table_row(&table, "MODEL", "CASE", "STATUS", "MAX ERROR", "COMPILE", "TIME", "DISPATCHES");
+  const Platform *platform = NULL;
+  for (const Row *row = run->rows; row < end; row++) {
+    const Result *result = &row->result;
+    int64_t dispatches = result->execution.dispatches;
+    if (result->platform.device) platform = &result->platform;
+    table_row(&table, row->model, result->case_name, status_name(result->status),
+              cell_of_error(arena, result->max_abs_error),
+              cell_of_time(arena, result->execution.compile_ms),
+              cell_of_time(arena, result->median_ms),
+              dispatches < 0 ? "" : arena_printf(arena, "%lld", (long long)dispatches));
+  }
+  if (platform) print_platform(arena, run->target.backend->name, platform);
+  table_print(&table);
+  for (const Row *row = run->rows; row < end; row++) {
+    if (!row->result.case_name) continue;  // It never loaded, and stderr has said why.
+    print_fault(arena, title_of(arena, row), &row->result);
+    if (row->result.status == STATUS_RAN) print_outputs(arena, row->ports, &row->result.execution);
+    print_profile(arena, title_of(arena, row), &row->result.execution);
+  }
+  if (trace) printf("\nTrace, for ui.perfetto.dev: %s\n", output_safe(arena, trace));
+}
+
+// ---- The command
+
+static bool is_loose(const char *argument) {
+  return path_has_extension(argument, ".mlir") || path_has_extension(argument, ".mlirbc");
+}
+
+static Error *check_usage(const Invocation *call) {
+  Words words = call->arguments;
+  if (option_given(call, "input") + option_given(call, "text") + option_given(call, "case") > 1)
+    return error_new(ERROR_INPUT, "give only one of --case, --input and --text");
+  for (size_t i = 0; words.count > 1 && i < words.count; i++)
+    if (is_loose(words.items[i]))
+      return error_new(ERROR_INPUT, "a file runs alone: %s", words.items[i]);
+  const char *misplaced = is_loose(words.items[0]) ? "remote" : "function";
+  if (option_given(call, misplaced))
+    return error_new(ERROR_INPUT, "--%s does not go with %s", misplaced, words.items[0]);
+  return NULL;
+}
+
+static Error *run_main(Invocation *call) {
+  Run run = {.call = call};
+  int64_t repeat = 1;
+  Error *err;
+  if ((err = check_usage(call)) || (err = target_from_options(call, &run.target, &run.request)) ||
+      (err = option_integer(call, "repeat", 0, RUN_MAX_REPEAT, &repeat)))
+    return err;
+  run.request.repeat = (size_t)repeat;
+  run.target.profile = option_given(call, "profile") || option_given(call, "trace");
+
+  const char *first = call->arguments.items[0], *trace = NULL;
+  if ((err = is_loose(first) ? run_loose(&run, first) : run_refs(&run))) return err;
+  if (run.row_count == 0) return NULL;
+  if (run.target.profile) err = write_trace(&run, &trace);
+  (call->json ? print_json : print_text)(&run, err ? NULL : trace);
+  return err;
+}
+
+static const Option options[] = {
+    {"case", "C", "Run only this case"},
+    {"input", "X.npy", "An input, in the function's order", .repeats = true},
+    {"text", "STRING", "A row of the batch, for a text model", .repeats = true},
+    {"output-dir", "DIR", "Write output_<k>.npy there, for the first case or the one named"},
+    {"repeat", "N", "Time this many inferences after the checked one (1)"},
+    {"function", "F", "The function of FILE.mlir to run, if it has several"},
+    {"remote", "REMOTE", "Take the REFs from this remote, and fetch what is missing"},
+    {"plain-http", NULL, "The remote is a registry without TLS"},
+    {"profile", NULL, "Time each kernel, and write a trace that Perfetto opens"},
+    {"trace", "FILE", "Profile, and write the trace there and not in the tank"},
+    {"dump", "DIR", "Write the plan and the shaders there"},
+    TARGET_OPTIONS,
+    {NULL},
+};
+
+const Command run_command = {
+    .name = "run",
+    .arguments = "REF...|FILE.mlir",
+    .min_arguments = 1,
+    .max_arguments = SIZE_MAX,
+    .summary = "Run models on a device, and compare with their goldens",
+    .details =
+        "With --input or --text, those run in place of the stored cases and nothing is compared.",
+    .example = "tank run minilm-l12 --text 'Hello, World!' --output-dir out",
+    .options = options,
+    .run = run_main,
+};

@@ -1,6 +1,7 @@
 #include "runner/interpret/body.h"
 
 #include <mlir-c/BuiltinAttributes.h>
+#include <mlir-c/BuiltinTypes.h>
 #include <string.h>
 
 enum { PREDICATE_SIGNED_LESS = 2, PREDICATE_UNSIGNED_LESS = 6 };
@@ -185,10 +186,10 @@ static Register compile_index(Body *body, MlirOperation op) {
 }
 
 // JAX wraps scalars in tensors of rank 0, which fit a register.
-static Register compile_from_elements(Body *body, MlirOperation op) {
-  if (ir_operand_count(op) == 1) return body_find(body, ir_operand(op, 0));
-  body_fail(body, error_new(ERROR_UNSUPPORTED, "its body makes tensors"));
-  return 0;
+static Register compile_wrapper(Body *body, MlirOperation op) {
+  if (mlirShapedTypeGetRank(mlirValueGetType(ir_result(op, 0))) != 0)
+    body_fail(body, error_new(ERROR_UNSUPPORTED, "its body makes tensors"));
+  return find_operands(body, op, 0)[0];
 }
 
 static Register compile_extract(Body *body, MlirOperation op) {
@@ -284,6 +285,14 @@ static void compile_while(Body *body, MlirOperation op) {
   land(body, to_end);
 }
 
+// One without loops, on JAX's wrapped scalars.
+static void compile_generic(Body *body, MlirOperation op) {
+  if (mlirAffineMapGetNumDims(ir_indexing_map(op, 0)) != 0)
+    body_fail(body, error_new(ERROR_UNSUPPORTED, "its body computes on whole tensors"));
+  bind_arguments(body, ir_block(op, 0), 0, find_operands(body, op, 0));
+  move_operands(body, body_compile_block(body, ir_block(op, 0)), 0, bind_results(body, op));
+}
+
 static void compile_assert(Body *body, MlirOperation op) {
   MlirStringRef message = mlirStringAttrGetValue(ir_attribute(op, "msg"));
   emit(body, (Instruction){CODE_ASSERT, .a = body_find(body, ir_operand(op, 0)),
@@ -298,10 +307,12 @@ static const struct {
     {"affine.apply", compile_affine},    {"affine.max", compile_affine},
     {"affine.min", compile_affine},      {"arith.constant", compile_constant},
     {"arith.select", compile_select},    {"cf.assert", .statement = compile_assert},
+    {"linalg.generic", .statement = compile_generic},
     {"linalg.index", compile_index},     {"scf.for", .statement = compile_for},
     {"scf.if", .statement = compile_if}, {"scf.while", .statement = compile_while},
-    {"tensor.dim", compile_dim},         {"tensor.extract", compile_extract},
-    {"tensor.from_elements", compile_from_elements},
+    {"tensor.dim", compile_dim},         {"tensor.empty", compile_wrapper},
+    {"tensor.extract", compile_extract},
+    {"tensor.from_elements", compile_wrapper},
 };
 
 void body_compile_op(Body *body, MlirOperation op) {

@@ -3,31 +3,38 @@
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
 
-static bool read_element_type(MlirType type, DType *out_dtype) {
-  bool is_integer = mlirTypeIsAInteger(type);
-  size_t bits = is_integer ? mlirIntegerTypeGetWidth(type) : 0;
-  for (DType dtype = 0; (int)dtype < DTYPE_COUNT; dtype++) {
-    const DTypeInfo *info = dtype_info(dtype);
-    bool matches =
-        is_integer && bits > 1
-            ? !info->is_float && dtype != DTYPE_BOOL && info->size_bytes * 8 == bits &&
-                  info->is_signed != mlirIntegerTypeIsUnsigned(type)
-            : mlirTypeEqual(type, mlirTypeParseGet(mlirTypeGetContext(type),
-                                                   mlirStringRefCreateFromCString(info->mlir)));
-    if (!matches) continue;
-    *out_dtype = dtype;
-    return true;
+bool module_read_element_type(MlirType type, DType *out_dtype) {
+  if (!mlirTypeIsAInteger(type)) {
+    *out_dtype = mlirTypeIsAF16(type)    ? DTYPE_F16
+                 : mlirTypeIsABF16(type) ? DTYPE_BF16
+                 : mlirTypeIsAF32(type)  ? DTYPE_F32
+                 : mlirTypeIsAF64(type)  ? DTYPE_F64
+                                         : DTYPE_I64;
+    return *out_dtype != DTYPE_I64;
   }
-  return false;
+  bool is_unsigned = mlirIntegerTypeIsUnsigned(type);
+  switch (mlirIntegerTypeGetWidth(type)) {
+    case 1: *out_dtype = DTYPE_BOOL; return true;
+    case 8: *out_dtype = is_unsigned ? DTYPE_U8 : DTYPE_I8; return true;
+    case 16: *out_dtype = is_unsigned ? DTYPE_U16 : DTYPE_I16; return true;
+    case 32: *out_dtype = is_unsigned ? DTYPE_U32 : DTYPE_I32; return true;
+    case 64: *out_dtype = is_unsigned ? DTYPE_U64 : DTYPE_I64; return true;
+    default: return false;
+  }
 }
 
-bool module_read_type(MlirType type, DType *out_dtype, Shape *out_shape) {
+bool module_read_shape(MlirType type, Shape *out_shape) {
   if (!mlirTypeIsARankedTensor(type) || mlirShapedTypeGetRank(type) > MAX_RANK) return false;
   out_shape->rank = (size_t)mlirShapedTypeGetRank(type);
   for (intptr_t d = 0; d < (intptr_t)out_shape->rank; d++)
     out_shape->dims[d] =
         mlirShapedTypeIsDynamicDim(type, d) ? DIM_DYNAMIC : mlirShapedTypeGetDimSize(type, d);
-  return read_element_type(mlirShapedTypeGetElementType(type), out_dtype);
+  return true;
+}
+
+bool module_read_type(MlirType type, DType *out_dtype, Shape *out_shape) {
+  return module_read_shape(type, out_shape) &&
+         module_read_element_type(mlirShapedTypeGetElementType(type), out_dtype);
 }
 
 MlirType module_reshape_type(MlirType like, const Shape *shape) {
@@ -56,15 +63,16 @@ void module_update_signature(Module *module, MlirOperation function) {
   MlirBlock body = module_function_body(function);
   MlirType old = mlirTypeAttrGetValue(module_op_attribute(function, "function_type"));
   MlirOperation end = mlirBlockGetTerminator(body);
-  intptr_t input_count = mlirBlockGetNumArguments(body),
-           result_count = mlirFunctionTypeGetNumResults(old);
+  bool returns = module_op_is(end, "func.return");
+  intptr_t input_count = mlirBlockGetNumArguments(body);
+  intptr_t result_count =
+      returns ? mlirOperationGetNumOperands(end) : mlirFunctionTypeGetNumResults(old);
   MlirType *types = arena_alloc(module->arena, (size_t)(input_count + result_count), sizeof *types);
   for (intptr_t i = 0; i < input_count; i++)
     types[i] = mlirValueGetType(mlirBlockGetArgument(body, i));
   for (intptr_t i = 0; i < result_count; i++)
-    types[input_count + i] = module_op_is(end, "func.return")
-                                 ? mlirValueGetType(mlirOperationGetOperand(end, i))
-                                 : mlirFunctionTypeGetResult(old, i);
+    types[input_count + i] = returns ? mlirValueGetType(mlirOperationGetOperand(end, i))
+                                     : mlirFunctionTypeGetResult(old, i);
   MlirType type =
       mlirFunctionTypeGet(module->context, input_count, types, result_count, types + input_count);
   mlirOperationSetAttributeByName(function, mlirStringRefCreateFromCString("function_type"),

@@ -7,6 +7,8 @@
 // False unless `type` is a ranked tensor that a Tensor can hold. A signless integer reads as
 // signed.
 bool module_read_type(MlirType type, DType *out_dtype, Shape *out_shape);
+bool module_read_shape(MlirType type, Shape *out_shape);
+bool module_read_element_type(MlirType type, DType *out_dtype);
 
 // A tensor of `shape`, with the elements of the tensor type `like`.
 MlirType module_reshape_type(MlirType like, const Shape *shape);

@@ -154,7 +154,7 @@ void body_store(Body *body, Array *array, const Register *indices, Register sour
 
 static Register compile_scalar(Body *body, MlirOperation op, const ScalarOp *scalar) {
   const Register *operands = find_operands(body, op, 0);
-  MlirAttribute predicate = ir_attribute(op, "predicate");
+  MlirAttribute predicate = module_op_attribute(op, "predicate");
   ScalarForm form = {dtype_of(body, ir_operand(op, 0)), dtype_of(body, ir_result(op, 0)),
                      mlirAttributeIsNull(predicate) ? 0 : mlirIntegerAttrGetValueInt(predicate)};
   bool rounds = dtype_info(form.to)->is_float &&
@@ -165,7 +165,7 @@ static Register compile_scalar(Body *body, MlirOperation op, const ScalarOp *sca
 }
 
 static Register compile_constant(Body *body, MlirOperation op) {
-  MlirAttribute value = ir_attribute(op, "value");
+  MlirAttribute value = module_op_attribute(op, "value");
   DType dtype = dtype_of(body, ir_result(op, 0));
   if (mlirAttributeIsAFloat(value))
     return number(body, dtype, (Word){.f = mlirFloatAttrGetValueDouble(value)});
@@ -182,7 +182,7 @@ static Register compile_select(Body *body, MlirOperation op) {
 }
 
 static Register compile_index(Body *body, MlirOperation op) {
-  return body->loop_indices[mlirIntegerAttrGetValueInt(ir_attribute(op, "dim"))];
+  return body->loop_indices[mlirIntegerAttrGetValueInt(module_op_attribute(op, "dim"))];
 }
 
 // JAX wraps scalars in tensors of rank 0, which fit a register.
@@ -204,7 +204,7 @@ static Register compile_dim(Body *body, MlirOperation op) {
 
 // affine.apply has one result to choose from; affine.min and affine.max may have more.
 static Register compile_affine(Body *body, MlirOperation op) {
-  MlirAffineMap map = mlirAffineMapAttrGetValue(ir_attribute(op, "map"));
+  MlirAffineMap map = mlirAffineMapAttrGetValue(module_op_attribute(op, "map"));
   const Register *results = body_apply_map(body, map, find_operands(body, op, 0));
   const char *choice = module_op_is(op, "affine.min") ? "arith.minsi" : "arith.maxsi";
   Register chosen = results[0];
@@ -259,8 +259,8 @@ static void compile_for(Body *body, MlirOperation op) {
   size_t top = body->machine.instruction_count;
   Register goes_on = emit_index_op(body, "arith.cmpi", counter, bounds[1]);
   body->machine.instructions[top].form.predicate =
-      mlirAttributeIsNull(ir_attribute(op, "unsignedCmp")) ? PREDICATE_SIGNED_LESS
-                                                           : PREDICATE_UNSIGNED_LESS;
+      mlirAttributeIsNull(module_op_attribute(op, "unsignedCmp")) ? PREDICATE_SIGNED_LESS
+                                                                  : PREDICATE_UNSIGNED_LESS;
   size_t to_end = emit_jump_unless(body, goes_on, 0);
   move_operands(body, body_compile_block(body, block), 0, carried);
   emit_move(body, counter, emit_index_op(body, "arith.addi", counter, bounds[2]));
@@ -294,7 +294,7 @@ static void compile_generic(Body *body, MlirOperation op) {
 }
 
 static void compile_assert(Body *body, MlirOperation op) {
-  MlirStringRef message = mlirStringAttrGetValue(ir_attribute(op, "msg"));
+  MlirStringRef message = mlirStringAttrGetValue(module_op_attribute(op, "msg"));
   emit(body, (Instruction){CODE_ASSERT, .a = body_find(body, ir_operand(op, 0)),
                            .message = arena_strndup(body->arena, message.data, message.length)});
 }
@@ -304,13 +304,19 @@ static const struct {
   Register (*value)(Body *body, MlirOperation op);
   void (*statement)(Body *body, MlirOperation op);
 } compilers[] = {
-    {"affine.apply", compile_affine},    {"affine.max", compile_affine},
-    {"affine.min", compile_affine},      {"arith.constant", compile_constant},
-    {"arith.select", compile_select},    {"cf.assert", .statement = compile_assert},
+    {"affine.apply", compile_affine},
+    {"affine.max", compile_affine},
+    {"affine.min", compile_affine},
+    {"arith.constant", compile_constant},
+    {"arith.select", compile_select},
+    {"cf.assert", .statement = compile_assert},
     {"linalg.generic", .statement = compile_generic},
-    {"linalg.index", compile_index},     {"scf.for", .statement = compile_for},
-    {"scf.if", .statement = compile_if}, {"scf.while", .statement = compile_while},
-    {"tensor.dim", compile_dim},         {"tensor.empty", compile_wrapper},
+    {"linalg.index", compile_index},
+    {"scf.for", .statement = compile_for},
+    {"scf.if", .statement = compile_if},
+    {"scf.while", .statement = compile_while},
+    {"tensor.dim", compile_dim},
+    {"tensor.empty", compile_wrapper},
     {"tensor.extract", compile_extract},
     {"tensor.from_elements", compile_wrapper},
 };

@@ -257,7 +257,7 @@ Error *call_softmax(Call *call) {
   if ((err = find_rounding(call, &rounding))) return err;
   if ((err = array_take(call->operands, call->results))) return err;
   const Shape *shape = &call->results->tensor.shape;
-  int64_t dim = mlirIntegerAttrGetValueInt(ir_attribute(call->op, "dimension"));
+  int64_t dim = mlirIntegerAttrGetValueInt(module_op_attribute(call->op, "dimension"));
   size_t length = (size_t)shape->dims[dim], stride = (size_t)layout_row_major(shape).strides[dim];
   double *elements = array_elements(call->results);
   for (size_t outer = 0; outer < shape_count(shape); outer += length * stride)

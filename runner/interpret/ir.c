@@ -4,6 +4,8 @@
 #include <mlir-c/BuiltinTypes.h>
 #include <mlir-c/Dialect/Linalg.h>
 
+#include "tank/module_types.h"
+
 bool ir_made_by(MlirValue value, const char *name) {
   return mlirValueIsAOpResult(value) && module_op_is(mlirOpResultGetOwner(value), name);
 }
@@ -19,40 +21,17 @@ MlirAffineMap ir_indexing_map(MlirOperation op, size_t operand) {
 
 bool ir_is_tensor(MlirValue value) { return mlirTypeIsATensor(mlirValueGetType(value)); }
 
-static bool find_dtype(MlirType type, DType *out_dtype) {
-  if (!mlirTypeIsAInteger(type)) {
-    *out_dtype = mlirTypeIsAF16(type)    ? DTYPE_F16
-                 : mlirTypeIsABF16(type) ? DTYPE_BF16
-                 : mlirTypeIsAF32(type)  ? DTYPE_F32
-                 : mlirTypeIsAF64(type)  ? DTYPE_F64
-                                         : DTYPE_I64;
-    return *out_dtype != DTYPE_I64 || mlirTypeIsAIndex(type);
-  }
-  bool is_unsigned = mlirIntegerTypeIsUnsigned(type);
-  switch (mlirIntegerTypeGetWidth(type)) {
-    case 1: *out_dtype = DTYPE_BOOL; return true;
-    case 8: *out_dtype = is_unsigned ? DTYPE_U8 : DTYPE_I8; return true;
-    case 16: *out_dtype = is_unsigned ? DTYPE_U16 : DTYPE_I16; return true;
-    case 32: *out_dtype = is_unsigned ? DTYPE_U32 : DTYPE_I32; return true;
-    case 64: *out_dtype = is_unsigned ? DTYPE_U64 : DTYPE_I64; return true;
-    default: return false;
-  }
+MlirType ir_element_type(MlirValue value) {
+  MlirType type = mlirValueGetType(value);
+  return mlirTypeIsARankedTensor(type) ? mlirShapedTypeGetElementType(type) : type;
 }
 
 Error *ir_type(MlirValue value, Tensor *out_type) {
-  MlirType type = mlirValueGetType(value);
-  Tensor found = {0};
-  if (mlirTypeIsARankedTensor(type)) {
-    found.shape.rank = (size_t)mlirShapedTypeGetRank(type);
-    if (found.shape.rank > MAX_RANK)
-      return error_new(ERROR_UNSUPPORTED, "a tensor has more than %d dimensions", MAX_RANK);
-    for (intptr_t i = 0; i < (intptr_t)found.shape.rank; i++)
-      found.shape.dims[i] =
-          mlirShapedTypeIsDynamicDim(type, i) ? DIM_DYNAMIC : mlirShapedTypeGetDimSize(type, i);
-    type = mlirShapedTypeGetElementType(type);
-  }
-  if (!find_dtype(type, &found.dtype))
-    return error_new(ERROR_UNSUPPORTED, "a value's type is none of tank's element types");
+  MlirType type = mlirValueGetType(value), element = ir_element_type(value);
+  Tensor found = {DTYPE_I64};
+  if ((ir_is_tensor(value) && !module_read_shape(type, &found.shape)) ||
+      !(mlirTypeIsAIndex(element) || module_read_element_type(element, &found.dtype)))
+    return error_new(ERROR_UNSUPPORTED, "a value has a rank or an element type that tank lacks");
   *out_type = found;
   return NULL;
 }

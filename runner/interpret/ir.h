@@ -31,9 +31,6 @@ static inline MlirValue ir_argument(MlirBlock block, size_t index) {
 static inline MlirBlock ir_block(MlirOperation op, size_t region) {
   return mlirRegionGetFirstBlock(mlirOperationGetRegion(op, (intptr_t)region));
 }
-static inline MlirAttribute ir_attribute(MlirOperation op, const char *name) {
-  return mlirOperationGetAttributeByName(op, mlirStringRefCreateFromCString(name));
-}
 static inline bool ir_is_used(MlirValue value) {
   return !mlirOpOperandIsNull(mlirValueGetFirstUse(value));
 }
@@ -51,6 +48,7 @@ bool ir_is_structured(MlirOperation op);
 MlirAffineMap ir_indexing_map(MlirOperation op, size_t operand);
 
 bool ir_is_tensor(MlirValue value);
+MlirType ir_element_type(MlirValue value);  // Of a scalar, its type.
 
 // The declared type, as a tensor without elements. A scalar has rank 0, and an index is i64.
 MUST_CHECK Error *ir_type(MlirValue value, Tensor *out_type);

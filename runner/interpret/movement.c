@@ -11,7 +11,7 @@ static int64_t integer_operand(const Call *call, size_t index) {
 
 // The numbers of an array attribute, whose dynamic ones are the operands from `*next` on.
 static Shape mixed_numbers(const Call *call, const char *name, size_t *next) {
-  MlirAttribute array = ir_attribute(call->op, name);
+  MlirAttribute array = module_op_attribute(call->op, name);
   Shape numbers = {.rank = (size_t)mlirDenseArrayGetNumElements(array)};
   for (size_t i = 0; i < numbers.rank; i++) {
     int64_t number = mlirDenseI64ArrayGetElement(array, (intptr_t)i);
@@ -94,18 +94,18 @@ static Error *read_elements(Call *call, MlirAttribute elements) {
 
 static Error *run_constant(Call *call) {
   if (!ir_is_tensor(ir_result(call->op, 0))) return call_elementwise(call);
-  return read_elements(call, ir_attribute(call->op, "value"));
+  return read_elements(call, module_op_attribute(call->op, "value"));
 }
 
 static Error *run_global_load(Call *call) {
   MlirOperation module = call->op;
   while (!module_op_is(module, "builtin.module")) module = mlirOperationGetParentOperation(module);
-  MlirStringRef name = mlirSymbolRefAttrGetLeafReference(ir_attribute(call->op, "global"));
+  MlirStringRef name = mlirSymbolRefAttrGetLeafReference(module_op_attribute(call->op, "global"));
   IR_FOR_EACH_OP(op, ir_block(module, 0)) {
     if (module_op_is(op, "ml_program.global") &&
-        mlirStringRefEqual(mlirStringAttrGetValue(ir_attribute(op, "sym_name")), name) &&
-        !mlirAttributeIsNull(ir_attribute(op, "value")))
-      return read_elements(call, ir_attribute(op, "value"));
+        mlirStringRefEqual(mlirStringAttrGetValue(module_op_attribute(op, "sym_name")), name) &&
+        !mlirAttributeIsNull(module_op_attribute(op, "value")))
+      return read_elements(call, module_op_attribute(op, "value"));
   }
   return error_new(ERROR_INPUT, "its global has no value");
 }
@@ -136,7 +136,7 @@ static Error *run_expand_shape(Call *call) {
 }
 
 static Error *run_collapse_shape(Call *call) {
-  MlirAttribute groups = ir_attribute(call->op, "reassociation");
+  MlirAttribute groups = module_op_attribute(call->op, "reassociation");
   Shape shape = call->results->tensor.shape;
   const int64_t *next = call->operands->tensor.shape.dims;
   for (size_t i = 0; i < shape.rank; i++) {
@@ -205,7 +205,7 @@ static Error *run_extract_slice(Call *call) {
   if (err) return err;
 
   // The result may lack dimensions of size 1, but it has every dynamic one, in order.
-  MlirAttribute sizes = ir_attribute(call->op, "static_sizes");
+  MlirAttribute sizes = module_op_attribute(call->op, "static_sizes");
   Tensor *result = &call->results->tensor;
   for (size_t i = 0, next = 0; i < result->shape.rank; i++) {
     if (result->shape.dims[i] != DIM_DYNAMIC) continue;
@@ -249,7 +249,7 @@ static Error *run_pad(Call *call) {
 }
 
 static Error *run_concat(Call *call) {
-  int64_t dim = mlirIntegerAttrGetValueInt(ir_attribute(call->op, "dim"));
+  int64_t dim = mlirIntegerAttrGetValueInt(module_op_attribute(call->op, "dim"));
   size_t count = ir_operand_count(call->op);
   Shape *shape = &call->results->tensor.shape;
   *shape = call->operands->tensor.shape;

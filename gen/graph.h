@@ -9,7 +9,7 @@
 #include "tank/artifact.h"
 
 typedef struct Op Op;
-typedef struct Sizes Sizes;
+typedef struct SizeEntry SizeEntry;
 
 // One operation and its one result. A node never changes, and comes after its operands.
 typedef struct Node Node;
@@ -38,7 +38,8 @@ struct Graph {
   size_t input_count;
   Output *outputs;
   size_t output_count;
-  Sizes *sizes;
+  SizeEntry *sizes;
+  size_t size_count;
   json_t *constraints;
   const char *scope;  // What the names of new nodes start with. May be set directly.
   Error *error;
@@ -68,6 +69,9 @@ void graph_output(Graph *graph, const char *name, const Node *node);
 // Adds a rule of tank/constraint.h and takes the reference. The bounds of symbols, and the rules
 // for inputs that graph_take and graph_bag read directly, are added without being asked.
 void graph_require(Graph *graph, json_t *constraint);
+
+// For each node, whether some output needs it.
+bool *graph_find_live(const Graph *graph, Arena *arena);
 
 // Sets the artifact's function, ir, inputs, outputs, weights and constraints, and "lowered" in its
 // provenance (which it makes if that is NULL): how often each kind of op was lowered.

@@ -25,6 +25,7 @@ typedef struct {
   const Node *mask;  // Optional; broadcasts to [..., queries, keys]. A bool one is true where a key
                      // is visible, and a float one is added.
   double scale;
+  bool mask_is_finite;  // So every query sees some key, and the guard is left out.
 } Attention;
 
 // A query that sees no key gives zeros.

@@ -33,6 +33,9 @@ const char *lowering_emit(Lowering *lowering, const Node *node, const char *role
 const char *lowering_empty(Lowering *lowering, const Node *node);
 const char *lowering_filled(Lowering *lowering, const Node *node, const char *fill);
 
+// The `lower` of an op that has an `element`.
+const char *lowering_by_element(Lowering *lowering, const Node *node);
+
 // One linalg.generic whose result is `node`. Its first loops run over the result's dimensions, and
 // `reduction_count` more follow. Start with the first three fields and end with generic_finish.
 typedef struct {
@@ -56,6 +59,9 @@ const char *generic_operand(Generic *generic, const Node *operand, const int *lo
 // The same, but broadcasts and constants are folded in, so the operand may not give its loops a
 // range. Use it for the result's loops only.
 const char *generic_read(Generic *generic, const Node *operand, const int *loops);
+
+// A new name for a value in the body.
+const char *generic_name(Generic *generic);
 
 // Writes "%n = <text>" in the body and returns the name; or writes just the text. `depth` indents.
 const char *generic_value(Generic *generic, const char *format, ...) PRINTF_LIKE(2);

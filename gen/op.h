@@ -10,7 +10,8 @@
 struct Op {
   const char *name;
 
-  // Sets `evaluation->result`, through evaluation_allocate or as a view of the first operand.
+  // Sets `evaluation->result`: through evaluation_allocate, or as a view of the first operand or of
+  // the attributes. Inputs and weights have neither this nor `lower`.
   MUST_CHECK Error *(*evaluate)(Evaluation *evaluation);
 
   // Writes the operations that compute the node, and returns the name of their result.
@@ -38,6 +39,14 @@ OPS(OP_DECLARE)
 // Appends a copy of `node`, with copies of its operand list and of `attribute_bytes` of its
 // attributes, and names it. On a failed graph it returns the harmless scalar.
 const Node *graph_add(Graph *graph, Node node, size_t attribute_bytes);
+
+// "f32[batch,384]", for messages.
+const char *op_describe(const Graph *graph, const Node *node);
+
+bool op_is_integer(DType dtype);  // Not bool.
+
+// If `ids` is an input, perhaps reshaped or widened, requires it to index `axis` of `table`.
+void op_require_range(Graph *graph, const Node *ids, const Node *table, size_t axis);
 
 // f32 for f16 and bf16, and otherwise `dtype`.
 DType op_compute_dtype(DType dtype);

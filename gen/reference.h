@@ -25,6 +25,12 @@ View view_transpose(const View *view, const size_t *order);
 // `count` elements, from the one at `first` in row-major order.
 void view_read(const View *view, size_t first, size_t count, Cell *out_cells);
 
+// The element that lies `offset` elements into the data.
+Cell view_load(const View *view, int64_t offset);
+
+// Whether the elements lie in row-major order, without gaps.
+bool view_is_dense(const View *view);
+
 // `value` wrapped to the range of an integer dtype.
 int64_t cell_wrap(DType dtype, int64_t value);
 
@@ -37,7 +43,7 @@ typedef struct {
   Arena *scratch;  // Lasts until the op returns.
   View result;
 
-  const int64_t *symbols;
+  const int64_t *sizes;
   Cell *allocation;
 } Evaluation;
 

@@ -1,6 +1,8 @@
 // The functions that graph_map applies to each element. gen/ops/scalar.c has a row for each.
 #pragma once
 
+#include "gen/reference.h"
+
 typedef enum {
   // Floats and integers. Integers wrap.
   SCALAR_NEG,
@@ -54,3 +56,27 @@ typedef enum {
 
   SCALAR_COUNT,
 } Scalar;
+
+enum { MAX_ARITY = 3 };
+
+// Sets result[i] from operands[k][i], for each i below `count`.
+typedef void ScalarLoop(const Cell *const *operands, size_t count, Cell *result);
+
+// How a function is computed on floats, or on integers and bool: by the reference, and in the IR
+// (as generic_formula reads it). Both are NULL where it is not defined.
+typedef struct {
+  ScalarLoop *loop;
+  const char *formula;
+} ScalarForm;
+
+typedef struct {
+  const char *name;
+  size_t arity;
+  ScalarForm real;
+  ScalarForm integer;
+  bool gives_bool;
+  bool divides;  // An integer second operand must not be 0.
+} ScalarInfo;
+
+const ScalarInfo *scalar_info(Scalar scalar);
+const ScalarForm *scalar_form(Scalar scalar, DType dtype);

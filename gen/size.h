@@ -5,7 +5,7 @@
 // such as overflow, fail the graph.
 #pragma once
 
-#include "tank/tensor.h"
+#include "tank/artifact.h"
 
 typedef struct Graph Graph;
 typedef int64_t Size;
@@ -34,3 +34,35 @@ bool size_at_most(Graph *graph, Size a, Size b);
 // "26*batch + 1", and "f32[batch,384]". The graph's arena holds them.
 const char *size_describe(const Graph *graph, Size size);
 const char *size_describe_shape(const Graph *graph, const Shape *shape, DType dtype);
+
+// ---- For the reference and the lowering
+
+typedef enum {
+  SIZE_SYMBOL,
+  SIZE_ADD,
+  SIZE_MULTIPLY,
+  SIZE_DIVIDE,
+  SIZE_LESSER,
+  SIZE_GREATER
+} SizeKind;
+
+// How a size that is not static follows from two others.
+typedef struct {
+  SizeKind kind;
+  Size a, b;
+  const char *symbol;
+  int64_t min, max;
+} SizeStep;
+
+SizeStep size_step(const Graph *graph, Size size);
+
+// The rule's symbol is NULL unless the size is `scale * symbol + offset` with a positive scale.
+DimRule size_rule(const Graph *graph, Size size);
+
+// Finds the first dimension of an input from which `symbol` follows.
+bool size_find_origin(const Graph *graph, const char *symbol, size_t *out_input, size_t *out_axis);
+
+// Works out every size of the graph for these inputs, for size_value to look up.
+MUST_CHECK Error *sizes_bind(const Graph *graph, const Tensor *inputs, Arena *arena,
+                             const int64_t **out_values);
+int64_t size_value(const int64_t *values, Size size);

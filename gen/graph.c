@@ -1,0 +1,155 @@
+#include "gen/graph.h"
+
+#include <string.h>
+
+#include "gen/op.h"
+
+const Op input_op = {.name = "input"};    // Its attribute is its place among the inputs.
+const Op weight_op = {.name = "weight"};  // Its attribute is a Tensor.
+
+static const Node harmless = {.op = &input_op, .dtype = DTYPE_F32, .kind = "", .name = ""};
+
+static void release(void *resource) {
+  Graph *graph = resource;
+  error_free(graph->error);
+}
+
+Graph *graph_create(Arena *arena) {
+  Graph *graph = arena_alloc(arena, 1, sizeof *graph);
+  *graph = (Graph){.arena = arena, .constraints = json_in_arena(arena, json_array()), .scope = ""};
+  arena_defer(arena, release, graph);
+  return graph;
+}
+
+Error *graph_check(const Graph *graph) {
+  return graph->error ? error_new(ERROR_INPUT, "%s", graph->error->message) : NULL;
+}
+
+static const char *format_in(Arena *arena, const char *format, va_list args) {
+  Text text = {0};
+  text_vprintf(&text, format, args);
+  return text_finish(&text, arena);
+}
+
+const Node *graph_fail(Graph *graph, const char *format, ...) {
+  if (graph->error) return &harmless;
+  va_list args;
+  va_start(args, format);
+  graph->error = error_new(ERROR_INPUT, "%s%s%s", graph->scope, *graph->scope ? ": " : "",
+                           format_in(graph->arena, format, args));
+  va_end(args);
+  return &harmless;
+}
+
+const char *graph_enter(Graph *graph, const char *format, ...) {
+  const char *outer = graph->scope;
+  va_list args;
+  va_start(args, format);
+  graph->scope = graph_qualify(graph, format_in(graph->arena, format, args));
+  va_end(args);
+  return outer;
+}
+
+void graph_leave(Graph *graph, const char *outer_scope) { graph->scope = outer_scope; }
+
+const char *graph_qualify(const Graph *graph, const char *name) {
+  return arena_printf(graph->arena, "%s%s%s", graph->scope, *graph->scope ? "." : "", name);
+}
+
+// Judges the static dimensions; the others are judged when they get their values.
+static Error *check_shape(const Node *node) {
+  Shape shape = node->shape;
+  for (size_t i = 0; i < shape.rank && i < MAX_RANK; i++)
+    if (!size_is_static(shape.dims[i])) shape.dims[i] = 1;
+  return shape_check(&shape, node->dtype);
+}
+
+const Node *graph_add(Graph *graph, Node node, size_t attribute_bytes) {
+  if (graph->error) return &harmless;
+  Error *err = check_shape(&node);
+  if (err) {
+    graph_fail(graph, "%s", err->message);
+    error_free(err);
+    return &harmless;
+  }
+  Arena *arena = graph->arena;
+  node.operands = arena_copy(arena, node.operands, node.operand_count, sizeof(const Node *));
+  node.attributes = arena_copy(arena, node.attributes, attribute_bytes, 1);
+  if (!node.kind) node.kind = node.op->name;
+  node.name = node.name ? arena_strdup(arena, node.name) : graph_qualify(graph, node.kind);
+  node.index = graph->node_count;
+  const Node *added = arena_copy(arena, &node, 1, sizeof node);
+  return *ARENA_PUSH(arena, graph->nodes, graph->node_count) = added;
+}
+
+static void require_bounds(Graph *graph, const Node *input, size_t axis) {
+  Size size = input->shape.dims[axis];
+  DimRule rule = size_rule(graph, size);
+  size_t first_input, first_axis;
+  if (!rule.symbol || !size_find_origin(graph, rule.symbol, &first_input, &first_axis) ||
+      graph->inputs[first_input] != input || first_axis != axis)
+    return;
+  SizeStep step = size_step(graph, size);
+  if (step.min <= 0 && step.max > SIZE_LIMIT / 2) return;
+  json_t *bounds = json_pack("{ss so sI sI}", "rule", "size", "input", json_of_text(input->name),
+                             "axis", (json_int_t)axis, "min", (json_int_t)step.min);
+  if (step.max <= SIZE_LIMIT / 2) json_object_set_new(bounds, "max", json_integer(step.max));
+  graph_require(graph, bounds);
+}
+
+const Node *graph_input(Graph *graph, const char *name, DType dtype, Shape shape) {
+  Node node = {&input_op, dtype, shape, .attributes = &graph->input_count, .name = name};
+  const Node *input = graph_add(graph, node, sizeof graph->input_count);
+  if (graph->error) return input;
+  *ARENA_PUSH(graph->arena, graph->inputs, graph->input_count) = input;
+  for (size_t axis = 0; axis < shape.rank; axis++) require_bounds(graph, input, axis);
+  return input;
+}
+
+const Node *graph_weight(Graph *graph, const char *name, Tensor tensor) {
+  Node node = {&weight_op, tensor.dtype, tensor.shape, .attributes = &tensor, .name = name};
+  return graph_add(graph, node, sizeof tensor);
+}
+
+void graph_output(Graph *graph, const char *name, const Node *node) {
+  *ARENA_PUSH(graph->arena, graph->outputs, graph->output_count) =
+      (Output){arena_strdup(graph->arena, name), node};
+}
+
+void graph_require(Graph *graph, json_t *constraint) {
+  json_array_append_new(graph->constraints, constraint);
+}
+
+bool *graph_find_live(const Graph *graph, Arena *arena) {
+  bool *live = arena_alloc(arena, graph->node_count, sizeof *live);
+  for (size_t i = 0; i < graph->output_count; i++) live[graph->outputs[i].node->index] = true;
+  for (size_t i = graph->node_count; i--;) {
+    const Node *node = graph->nodes[i];
+    for (size_t k = 0; live[i] && k < node->operand_count; k++)
+      live[node->operands[k]->index] = true;
+  }
+  return live;
+}
+
+const char *op_describe(const Graph *graph, const Node *node) {
+  return size_describe_shape(graph, &node->shape, node->dtype);
+}
+
+bool op_is_integer(DType dtype) { return dtype != DTYPE_BOOL && !dtype_info(dtype)->is_float; }
+
+DType op_compute_dtype(DType dtype) {
+  return dtype == DTYPE_F16 || dtype == DTYPE_BF16 ? DTYPE_F32 : dtype;
+}
+
+void op_require_range(Graph *graph, const Node *ids, const Node *table, size_t axis) {
+  while (ids->op == &reshape_op ||
+         (ids->op == &cast_op && ids->dtype == DTYPE_I64 && op_is_integer(ids->operands[0]->dtype)))
+    ids = ids->operands[0];
+  Size rows = table->shape.dims[axis];
+  if (ids->op != &input_op || !size_is_static(rows)) return;
+  json_t *range = json_pack("{ss so si sI}", "rule", "range", "input", json_of_text(ids->name),
+                            "min", 0, "max", (json_int_t)rows - 1);
+  if (table->op == &weight_op && axis == 0)
+    json_object_set_new(range, "table", json_of_text(table->name));
+  graph_require(graph, range);
+}

@@ -3,6 +3,7 @@
 
 // clang-format off
 #define COMMANDS(X) \
+  X(gen) \
   X(ls) \
   X(show) \
   X(export) \

@@ -16,7 +16,9 @@ static void release(void *resource) {
 
 Graph *graph_create(Arena *arena) {
   Graph *graph = arena_alloc(arena, 1, sizeof *graph);
-  *graph = (Graph){.arena = arena, .constraints = json_in_arena(arena, json_array()), .scope = ""};
+  *graph = (Graph){.arena = arena, .scope = ""};
+  graph->constraints = json_in_arena(arena, json_array());
+  graph->name_counts = json_in_arena(arena, json_object());
   arena_defer(arena, release, graph);
   return graph;
 }
@@ -64,6 +66,14 @@ static Error *check_shape(const Node *node) {
   return shape_check(&shape, node->dtype);
 }
 
+// "scope.add", then "scope.add_2", so that a location names one operation.
+static const char *name_for(Graph *graph, const char *kind) {
+  const char *name = graph_qualify(graph, kind);
+  json_int_t count = json_integer_value(json_object_get(graph->name_counts, name)) + 1;
+  json_object_set_new_nocheck(graph->name_counts, name, json_integer(count));
+  return count == 1 ? name : arena_printf(graph->arena, "%s_%lld", name, count);
+}
+
 const Node *graph_add(Graph *graph, Node node, size_t attribute_bytes) {
   if (graph->error) return &harmless;
   Error *err = check_shape(&node);
@@ -76,7 +86,7 @@ const Node *graph_add(Graph *graph, Node node, size_t attribute_bytes) {
   node.operands = arena_copy(arena, node.operands, node.operand_count, sizeof(const Node *));
   node.attributes = arena_copy(arena, node.attributes, attribute_bytes, 1);
   if (!node.kind) node.kind = node.op->name;
-  node.name = node.name ? arena_strdup(arena, node.name) : graph_qualify(graph, node.kind);
+  node.name = node.name ? arena_strdup(arena, node.name) : name_for(graph, node.kind);
   node.index = graph->node_count;
   const Node *added = arena_copy(arena, &node, 1, sizeof node);
   return *ARENA_PUSH(arena, graph->nodes, graph->node_count) = added;

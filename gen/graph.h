@@ -41,6 +41,7 @@ struct Graph {
   SizeEntry *sizes;
   size_t size_count;
   json_t *constraints;
+  json_t *name_counts;
   const char *scope;  // What the names of new nodes start with. May be set directly.
   Error *error;
 };

@@ -31,8 +31,9 @@ MUST_CHECK Error *specs_select(Arena *arena, const char *const *selectors, size_
 MUST_CHECK Error *spec_parse(Arena *arena, const char *path, Bytes text, const Spec **out_spec);
 
 typedef struct {
-  const char *tank;  // The store's folder. Downloads are cached, and large weights made, under it.
+  const char *tank;  // The store's folder. Large weights are made in scratch files there.
   Progress *progress;
+  const char *checkpoint;  // Optional: a folder to read in place of the spec's checkpoint.
 } Workshop;
 
 // Makes the whole artifact in `arena`. A download that fails is ERROR_ENVIRONMENT or

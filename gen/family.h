@@ -1,0 +1,33 @@
+// A family is a kind of model, of which a spec describes one. gen/spec.c has the table of them.
+#pragma once
+
+#include "gen/spec.h"
+#include "tank/document.h"
+
+struct SpecSource {
+  const char *path;
+  Bytes text;
+  const DocNode *root;
+};
+
+struct Family {
+  const char *name;
+
+  // Beside those of every spec: name, family, description, labels, demands and constant_outputs.
+  // Each list ends with NULL, as KEYS makes it.
+  const char *const *required_keys;
+  const char *const *optional_keys;
+
+  // Fills in an artifact that has its name, labels, demands and the start of its provenance.
+  MUST_CHECK Error *(*generate)(Arena *arena, const Spec *spec, const Workshop *workshop,
+                                Artifact *artifact);
+
+  // For a family that reads more than the spec: adds what stands for that, or returns false.
+  bool (*fingerprint)(const Spec *spec, Hasher *hasher);
+};
+
+// A path that the spec names. A relative one starts at the spec's folder.
+const char *spec_resolve_path(Arena *arena, const Spec *spec, const char *path);
+
+// Adds the identity, size and time of a file, or of each file in a folder. False if it is missing.
+bool fingerprint_path(Hasher *hasher, const char *path);

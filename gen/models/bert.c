@@ -1,0 +1,236 @@
+// The BERT family: where its weights and settings come from, and its cases.
+#include <string.h>
+
+#include "gen/models/encoder.h"
+#include "gen/text/inputs.h"
+
+enum { MAX_LAYERS = 1024, COMMIT_LENGTH = 40 };
+
+// ---- Settings, which have config.json's names and BertConfig's defaults.
+
+#define CONFIG_KEYS                                                                               \
+  "vocab_size", "max_position_embeddings", "type_vocab_size", "hidden_size", "num_hidden_layers", \
+      "num_attention_heads", "intermediate_size", "num_labels", "layer_norm_eps", "hidden_act"
+
+static Error *read_sizes(const json_t *config, Encoder *encoder) {
+  const struct {
+    const char *key;
+    int64_t *value, usual, max;
+  } sizes[] = {
+      {"vocab_size", &encoder->vocabulary, 30522, INT32_MAX},
+      {"max_position_embeddings", &encoder->positions, 512, MAX_WIDTH},
+      {"type_vocab_size", &encoder->token_types, 2, MAX_WIDTH},
+      {"hidden_size", &encoder->hidden, 768, MAX_WIDTH},
+      {"num_hidden_layers", &encoder->layers, 12, MAX_LAYERS},
+      {"num_attention_heads", &encoder->heads, 12, MAX_WIDTH},
+      {"intermediate_size", &encoder->intermediate, 3072, MAX_WIDTH},
+      {"num_labels", &encoder->labels, 2, MAX_WIDTH},
+  };
+  for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+    const json_t *given = json_object_get(config, sizes[i].key);
+    *sizes[i].value = given ? json_integer_value(given) : sizes[i].usual;
+    if (*sizes[i].value < 1 || *sizes[i].value > sizes[i].max)
+      return error_new(ERROR_INPUT, "%s must be a whole number from 1 to %lld", sizes[i].key,
+                       (long long)sizes[i].max);
+  }
+  if (encoder->hidden % encoder->heads == 0) return NULL;
+  return error_new(ERROR_INPUT, "hidden_size must be a multiple of num_attention_heads");
+}
+
+static Error *read_config(json_t *config, Encoder *encoder) {
+  static const struct {
+    const char *name;
+    Scalar scalar;
+  } activations[] = {{"gelu", SCALAR_GELU},
+                     {"gelu_new", SCALAR_GELU_TANH},
+                     {"gelu_pytorch_tanh", SCALAR_GELU_TANH},
+                     {"relu", SCALAR_RELU}};
+  const char *type = "bert", *positions = "absolute", *activation = "gelu";
+  int is_decoder = false;
+  encoder->epsilon = 1e-12;
+  json_error_t fault;
+  if (json_unpack_ex(config, &fault, 0, "{s?s s?s s?s s?b s?F}", "model_type", &type,
+                     "position_embedding_type", &positions, "hidden_act", &activation, "is_decoder",
+                     &is_decoder, "layer_norm_eps", &encoder->epsilon) != 0)
+    return error_new(ERROR_INPUT, "%s", fault.text);
+  const char *other = strcmp(type, "bert") != 0            ? type
+                      : strcmp(positions, "absolute") != 0 ? positions
+                      : is_decoder                         ? "decoder"
+                                                           : NULL;
+  if (other)
+    return error_new(ERROR_INPUT,
+                     "this is a %s model, not a plain BERT; export it with torch.export "
+                     "and use `tank import`",
+                     other);
+  for (size_t i = 0; i < COUNT_OF(activations); i++) {
+    if (strcmp(activations[i].name, activation) != 0) continue;
+    encoder->activation = activations[i].scalar;
+    return read_sizes(config, encoder);
+  }
+  return error_new(ERROR_INPUT, "hidden_act is %s, but must be gelu, gelu_new or relu", activation);
+}
+
+// ---- Checkpoints
+
+static Error *read_source(Arena *arena, const Spec *spec, HubSource *source) {
+  const DocNode *root = spec->source->root, *digests = document_get(root, "digests");
+  DocItems pins;
+  Error *err;
+  if ((err = document_string(document_get(root, "folder"), &source->folder)) ||
+      (err = document_string(document_get(root, "repository"), &source->repository)) ||
+      (err = document_string(document_get(root, "revision"), &source->revision)) ||
+      (err = document_mapping(digests, &pins)))
+    return err;
+  if (source->folder) source->folder = spec_resolve_path(arena, spec, source->folder);
+  json_t *texts = json_in_arena(arena, json_object());
+  for (const DocNode *pin = pins.items; pin < pins.items + pins.count; pin++) {
+    const char *text;
+    Digest digest;
+    if ((err = document_string(pin, &text)) ||
+        (err = document_wrap(pin, digest_parse(text, &digest))))
+      return err;
+    json_object_set_new(texts, pin->key, json_string(digest_text(&digest).text));
+  }
+  source->pins = digests ? texts : NULL;
+  return NULL;
+}
+
+static bool fingerprint(const Spec *spec, Hasher *hasher) {
+  Arena *arena = arena_create();
+  HubSource source = {0};
+  Error *err = read_source(arena, spec, &source);
+  bool is_commit = source.revision && strspn(source.revision, "0123456789abcdef") == COMMIT_LENGTH;
+  bool is_known = !err && (source.folder ? fingerprint_path(hasher, source.folder)
+                                         : !source.repository || is_commit);
+  error_free(err);
+  arena_destroy(arena);
+  return is_known;
+}
+
+static Error *open_checkpoint(Model *model, const HubSource *source, Encoder *encoder) {
+  Checkpoint *checkpoint = arena_alloc(model->arena, 1, sizeof *checkpoint);
+  Error *err;
+  if ((err = checkpoint_open(model->arena, source, model->workshop->progress, checkpoint)) ||
+      (err = error_wrap(read_config(checkpoint->config, encoder), "config.json of %s",
+                        checkpoint->name)))
+    return err;
+  encoder->checkpoint = checkpoint;
+  const Tensor *classifier = checkpoint_find(checkpoint, "classifier.bias");
+  if (classifier && classifier->shape.rank == 1) encoder->labels = classifier->shape.dims[0];
+  encoder->head = !checkpoint_find(checkpoint, "pooler.dense.weight") ? HEAD_NONE
+                  : classifier                                        ? HEAD_CLASSIFIER
+                                                                      : HEAD_POOLER;
+
+  Artifact *artifact = model->artifact;
+  for (size_t i = 0; i < checkpoint->tokenizer_file_count; i++)
+    *ARENA_PUSH(model->arena, artifact->attachments, artifact->attachment_count) =
+        checkpoint->tokenizer_files[i];
+  // Where the files lay is no part of the artifact's identity; what they held is.
+  json_object_del(json_object_get(artifact->provenance, "spec"), "folder");
+  json_object_set_new(artifact->provenance, "source",
+                      json_pack("{ss* ss* sO}", "repository", source->repository, "revision",
+                                source->revision, "digests", checkpoint->digests));
+  return NULL;
+}
+
+static Error *open_encoder(Model *model, const Spec *spec, Encoder *encoder) {
+  const DocNode *config = document_get(model->spec, "config");
+  HubSource source = {0};
+  Error *err = read_source(model->arena, spec, &source);
+  if (err) return err;
+  if (!config == !(source.folder || source.repository))
+    return document_error(model->spec,
+                          "give either a checkpoint (`repository` or `folder`) or, for "
+                          "seeded weights, a `config`");
+  if (config) {
+    if ((err = document_check_keys(config, NULL, KEYS(CONFIG_KEYS)))) return err;
+    return document_wrap(config, read_config(document_json(model->arena, config), encoder));
+  }
+  if (document_get(model->spec, "weights"))
+    return document_error(document_get(model->spec, "weights"), "a checkpoint has its own weights");
+  if (model->workshop->checkpoint) source.folder = model->workshop->checkpoint;
+  return open_checkpoint(model, &source, encoder);
+}
+
+// ---- Cases
+
+// The first row is full. The others are padded, and each has two segments.
+static Error *sample_ids(Model *model, const Encoder *encoder, Shape shape, Random random,
+                         Tensor *out_inputs) {
+  void *data[3];
+  for (size_t i = 0; i < COUNT_OF(data); i++) {
+    out_inputs[i] = (Tensor){DTYPE_I64, shape};
+    Error *err = tensor_alloc(model->arena, &out_inputs[i], &data[i]);
+    if (err) return err;
+  }
+  int64_t *ids = data[0], *mask = data[1], *types = data[2], length = shape.dims[1];
+  for (int64_t row = 0; row < shape.dims[0]; row++) {
+    int64_t filled = row ? random_between(&random, 1, length) : length;
+    int64_t second = encoder->token_types > 1 ? random_between(&random, 1, filled) : filled;
+    for (int64_t i = 0; i < filled; i++) {
+      ids[row * length + i] = random_between(&random, 0, encoder->vocabulary - 1);
+      mask[row * length + i] = 1;
+      types[row * length + i] = i >= second;
+    }
+  }
+  return NULL;
+}
+
+static Error *sample_case(Model *model, const void *context, const DocNode *spec_case,
+                          Random random, Tensor *out_inputs) {
+  const Encoder *encoder = context;
+  const DocNode *text = document_get(spec_case, "text"), *batch = document_get(spec_case, "batch");
+  const DocNode *length = document_get(spec_case, "length");
+  Error *err;
+  if (!text) {
+    Shape shape = SHAPE(1, encoder->positions < 128 ? encoder->positions : 128);
+    if ((err = document_integer(batch, 1, MAX_BATCH, &shape.dims[0])) ||
+        (err = document_integer(length, 1, encoder->positions, &shape.dims[1])))
+      return err;
+    return document_wrap(spec_case, sample_ids(model, encoder, shape, random, out_inputs));
+  }
+  if (batch || length) return document_error(text, "text has its own batch and length");
+  const char **rows = NULL;
+  size_t row_count = 0;
+  const Tensor *inputs;
+  if ((err = document_strings(model->arena, text, &rows, &row_count)) ||
+      (err = document_wrap(
+           text, text_make_inputs(model->arena, model->artifact, rows, row_count, &inputs))))
+    return err;
+  memcpy(out_inputs, inputs, model->artifact->input_count * sizeof *inputs);
+  return NULL;
+}
+
+static Error *generate(Arena *arena, const Spec *spec, const Workshop *workshop,
+                       Artifact *artifact) {
+  Model model;
+  Encoder encoder = {0};
+  size_t head = SIZE_MAX;
+  bool has_pairs = false;
+  Error *err;
+  if ((err = model_open(arena, spec, workshop, artifact, &model)) ||
+      (err = document_choice(document_get(model.spec, "head"),
+                             KEYS("pooler", "mean", "classifier", "none"), &head)) ||
+      (err = document_bool(document_get(model.spec, "pairs"), &has_pairs)) ||
+      (err = open_encoder(&model, spec, &encoder)))
+    return err;
+  if (head != SIZE_MAX) encoder.head = (Head)head;
+  if (has_pairs)
+    *ARENA_PUSH(arena, artifact->attachments, artifact->attachment_count) = text_pairs_attachment;
+  encoder_build(&model, &encoder);
+  Sampler sampler = {
+      .default_cases = "[{name: single, batch: 1}, {name: padded, batch: 3}]",
+      .keys = KEYS(CASE_KEYS, "text", "batch", "length"),
+      .sample = sample_case,
+      .context = &encoder,
+  };
+  return model_finish(&model, &sampler);
+}
+
+const Family bert_family = {
+    .name = "bert",
+    .optional_keys =
+        KEYS(MODEL_KEYS, "repository", "revision", "folder", "digests", "config", "head", "pairs"),
+    .generate = generate,
+    .fingerprint = fingerprint,
+};

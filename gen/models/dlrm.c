@@ -1,0 +1,331 @@
+// DLRM, as facebookresearch/dlrm has it and as torchrec does. Weights have those projects' names.
+#include <math.h>
+
+#include "gen/models/sparse.h"
+#include "gen/portable_math.h"
+
+#define DLRM_KEYS MODEL_KEYS, "max_rows", "bag_sizes", "interaction"
+
+enum { MAX_TABLES = 1024, QR_MIN_ROWS = 201 };
+
+typedef struct {
+  int64_t *items;
+  size_t count;
+} Numbers;
+
+typedef struct {
+  Model model;
+  Feature *features;
+  size_t table_count;
+  Numbers bottom;  // The dense features, then each layer's width.
+  Numbers top;
+  int64_t dim;
+  const Node *dense;
+} Dlrm;
+
+static Error *read_numbers(const Model *model, const DocNode *node, size_t min_count, int64_t max,
+                           Numbers *out_numbers) {
+  DocItems items = document_list(node);
+  if (node && (items.count < min_count || items.count > MAX_TABLES))
+    return document_error(node, "%s needs from %zu to %d numbers", node->key, min_count,
+                          MAX_TABLES);
+  *out_numbers = (Numbers){arena_alloc(model->arena, items.count, sizeof(int64_t)), items.count};
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < items.count; i++)
+    err = document_integer(&items.items[i], 1, max, &out_numbers->items[i]);
+  return err;
+}
+
+static Error *dlrm_open(Arena *arena, const Spec *spec, const Workshop *workshop,
+                        Artifact *artifact, Dlrm *dlrm) {
+  Model *model = &dlrm->model;
+  const DocNode *root = spec->source->root, *sizes_node = document_get(root, "bag_sizes");
+  Numbers rows, sizes;
+  int64_t max_rows = MAX_ROWS;
+  Error *err;
+  if ((err = model_open(arena, spec, workshop, artifact, model)) ||
+      (err = read_numbers(model, document_get(root, "tables"), 1, MAX_ROWS, &rows)) ||
+      (err = read_numbers(model, document_get(root, "bottom"), 2, MAX_WIDTH, &dlrm->bottom)) ||
+      (err = read_numbers(model, document_get(root, "top"), 1, MAX_WIDTH, &dlrm->top)) ||
+      (err = read_numbers(model, sizes_node, 1, MAX_BATCH, &sizes)) ||
+      (err = document_integer(document_get(root, "max_rows"), 1, MAX_ROWS, &max_rows)))
+    return err;
+  if (sizes_node && sizes.count != rows.count)
+    return document_error(sizes_node, "there are %zu tables, but %zu bag_sizes", rows.count,
+                          sizes.count);
+
+  dlrm->table_count = rows.count;
+  dlrm->features = arena_alloc(arena, rows.count, sizeof *dlrm->features);
+  for (size_t i = 0; i < rows.count; i++)
+    dlrm->features[i] = (Feature){arena_printf(arena, "t%zu", i),
+                                  rows.items[i] < max_rows ? rows.items[i] : max_rows,
+                                  sizes_node ? sizes.items[i] : 0};
+  dlrm->dim = dlrm->bottom.items[dlrm->bottom.count - 1];
+  dlrm->dense = graph_input(model->graph, "dense", DTYPE_F32,
+                            SHAPE(sparse_batch(model->graph), dlrm->bottom.items[0]));
+  return NULL;
+}
+
+static const Node *matrix(Model *model, const char *name, int64_t rows, int64_t columns) {
+  Distribution xavier = {.spread = sqrt(2 / (double)(rows + columns)), .is_normal = true};
+  return model_weight(model, name, DTYPE_F32, SHAPE(rows, columns), xavier);
+}
+
+static const Node *vector(Model *model, const char *name, int64_t size) {
+  Distribution normal = {.spread = sqrt(1 / (double)size), .is_normal = true};
+  return model_weight(model, name, DTYPE_F32, SHAPE(size), normal);
+}
+
+static const Node *layer(Model *model, const char *name, const Node *x, int64_t width,
+                         bool has_relu) {
+  const char *outer = graph_enter(model->graph, "%s", name);
+  const Node *weight = matrix(model, "weight", width, x->shape.dims[1]);
+  x = graph_linear(model->graph, x, weight, vector(model, "bias", width));
+  if (has_relu) x = graph_unary(model->graph, SCALAR_RELU, x);
+  graph_leave(model->graph, outer);
+  return x;
+}
+
+typedef enum { TRIANGLE_LOWER, TRIANGLE_WITH_DIAGONAL, TRIANGLE_UPPER } Triangle;
+
+// [x, the dot products of each pair of `vectors`], where `vectors` is [batch, count * dim].
+static const Node *interact(const Dlrm *dlrm, const Node *x, const Node *vectors,
+                            Triangle triangle) {
+  Graph *graph = dlrm->model.graph;
+  int32_t count = (int32_t)dlrm->table_count + 1, pair_count = 0;
+  int32_t *places = arena_alloc(graph->arena, 2 * (size_t)(count * count), sizeof *places);
+  int32_t *rows = places, *columns = places + count * count;
+  for (int32_t i = 0; i < count; i++) {
+    for (int32_t j = 0; j < count; j++) {
+      if (triangle == TRIANGLE_UPPER ? j <= i : triangle == TRIANGLE_LOWER ? j >= i : j > i)
+        continue;
+      rows[pair_count] = i;
+      columns[pair_count++] = j;
+    }
+  }
+
+  Size batch = sparse_batch(graph);
+  const Node *stack = graph_reshape(graph, vectors, SHAPE(batch, count, dlrm->dim));
+  const Node *products = graph_contract(graph, "bid,bjd->bij", stack, stack);
+  const char *outer = graph_enter(graph, "triangle");
+  Shape shape = SHAPE(batch, pair_count);
+  const Node *indices[3] = {graph_positions(graph, shape, 0)};
+  indices[1] = graph_constant(graph, (Tensor){DTYPE_I32, SHAPE(pair_count), rows});
+  indices[2] = graph_constant(graph, (Tensor){DTYPE_I32, SHAPE(pair_count), columns});
+  const Node *pairs = graph_gather(graph, products, indices, shape);
+  graph_leave(graph, outer);
+  return graph_concat(graph, (const Node *[]){x, pairs}, 2, 1);
+}
+
+// ---- dlrm
+
+typedef struct {
+  Compressed table;
+  double alpha;  // Of mixed dimensions; 0 for none.
+  bool rounds_dims;
+  bool is_weighted;
+} Tricks;
+
+static Error *read_tricks(const Dlrm *dlrm, Tricks *tricks) {
+  const DocNode *spec = dlrm->model.spec;
+  tricks->table.dim = dlrm->dim;
+  Error *err;
+  if ((err = sparse_read_qr(spec, &tricks->table)) ||
+      (err = document_number(document_get(spec, "md_alpha"), 0, 1, &tricks->alpha)) ||
+      (err = document_bool(document_get(spec, "md_round"), &tricks->rounds_dims)) ||
+      (err = document_bool(document_get(spec, "weighted"), &tricks->is_weighted)))
+    return err;
+  if ((tricks->table.qr != QR_NONE) + (tricks->alpha != 0) + tricks->is_weighted > 1)
+    return document_error(spec, "choose one of qr, md_alpha and weighted");
+  return NULL;
+}
+
+static int64_t mixed_dim(const Dlrm *dlrm, const Tricks *tricks, int64_t rows) {
+  int64_t fewest = rows;
+  for (size_t i = 0; i < dlrm->table_count; i++)
+    if (dlrm->features[i].rows < fewest) fewest = dlrm->features[i].rows;
+  double dim =
+      rint(fmax(1, (double)dlrm->dim * portable_pow((double)fewest / (double)rows, tricks->alpha)));
+  if (tricks->rounds_dims) dim = portable_pow(2, rint(portable_log(dim) * M_LOG2E));
+  return dim < (double)dlrm->dim ? (int64_t)dim : dlrm->dim;
+}
+
+static const Node *pool_table(Dlrm *dlrm, const Tricks *tricks, size_t index,
+                              SparseInput *out_input) {
+  Model *model = &dlrm->model;
+  Graph *graph = model->graph;
+  Size id_count =
+      size_symbol(graph, arena_printf(graph->arena, "id_count_%zu", index), 0, SIZE_LIMIT);
+  Bag bag = {.ids = graph_input(graph, arena_printf(graph->arena, "ids_%zu", index), DTYPE_I64,
+                                SHAPE(id_count))};
+  bag.offsets = graph_input(graph, arena_printf(graph->arena, "offsets_%zu", index), DTYPE_I64,
+                            SHAPE(sparse_batch(graph)));
+  *out_input =
+      (SparseInput){bag.ids, bag.offsets, .features = &dlrm->features[index], .feature_count = 1};
+
+  Compressed table = tricks->table;
+  table.rows = dlrm->features[index].rows;
+  if (table.rows < QR_MIN_ROWS) table.qr = QR_NONE;
+  if (tricks->alpha) table.pooled_dim = mixed_dim(dlrm, tricks, table.rows);
+  const Node *per_row = NULL;
+  if (tricks->is_weighted)
+    per_row = model_weight(model, arena_printf(graph->arena, "v_W_l.%zu", index), DTYPE_F32,
+                           SHAPE(table.rows), (Distribution){1, 1});
+  const char *outer = graph_enter(graph, "emb_l.%zu", index);
+  if (per_row) bag.weights = graph_take(graph, per_row, 0, bag.ids);
+  const Node *pooled = sparse_pool(model, &table, bag);
+  graph_leave(graph, outer);
+  return pooled;
+}
+
+static Error *generate_dlrm(Arena *arena, const Spec *spec, const Workshop *workshop,
+                            Artifact *artifact) {
+  enum { DOT, ITSELF, CAT };
+  Dlrm dlrm;
+  Tricks tricks = {0};
+  size_t interaction = DOT;
+  Model *model = &dlrm.model;
+  Error *err;
+  if ((err = dlrm_open(arena, spec, workshop, artifact, &dlrm)) ||
+      (err = read_tricks(&dlrm, &tricks)) ||
+      (err = document_choice(document_get(model->spec, "interaction"), KEYS("dot", "itself", "cat"),
+                             &interaction)))
+    return err;
+  if (tricks.table.qr == QR_CONCAT && interaction != CAT)
+    return document_error(document_get(model->spec, "qr"),
+                          "concat doubles a table's width, so it needs the interaction cat");
+
+  Graph *graph = model->graph;
+  const Node *x = dlrm.dense, **vectors = arena_alloc(arena, dlrm.table_count + 1, sizeof *vectors);
+  for (size_t i = 1; i < dlrm.bottom.count; i++)
+    x = layer(model, arena_printf(arena, "bot_l.%zu", 2 * (i - 1)), x, dlrm.bottom.items[i], true);
+  vectors[0] = x;
+  SparseInput *inputs = arena_alloc(arena, dlrm.table_count, sizeof *inputs);
+  for (size_t i = 0; i < dlrm.table_count; i++)
+    vectors[1 + i] = pool_table(&dlrm, &tricks, i, &inputs[i]);
+
+  const char *outer = graph_enter(graph, "interaction");
+  const Node *z = graph_concat(graph, vectors, dlrm.table_count + 1, 1);
+  if (interaction != CAT)
+    z = interact(&dlrm, x, z, interaction == DOT ? TRIANGLE_LOWER : TRIANGLE_WITH_DIAGONAL);
+  graph_leave(graph, outer);
+  for (size_t i = 0; i < dlrm.top.count; i++)
+    z = layer(model, arena_printf(arena, "top_l.%zu", 2 * i), z, dlrm.top.items[i],
+              i + 1 < dlrm.top.count);
+  graph_output(graph, "probability", graph_unary(graph, SCALAR_SIGMOID, z));
+  graph_output(graph, "logits", z);
+  return sparse_finish(model, &(SparseInputs){dlrm.dense, inputs, dlrm.table_count});
+}
+
+const Family dlrm_family = {
+    "dlrm",
+    KEYS("tables", "bottom", "top"),
+    KEYS(DLRM_KEYS, "qr", "collisions", "md_alpha", "md_round", "weighted"),
+    generate_dlrm,
+};
+
+// ---- dlrm-torchrec
+
+static const Node *mlp(Model *model, const char *name, const Node *x, Numbers widths) {
+  for (size_t i = 0; i < widths.count; i++)
+    x = layer(model, arena_printf(model->arena, "%s._mlp.%zu._linear", name, i), x, widths.items[i],
+              true);
+  return x;
+}
+
+static const Node *cross(Model *model, const Node *first) {
+  int64_t layers = 3, rank = 512, width = first->shape.dims[1];
+  Error *err;
+  if ((err = document_integer(document_get(model->spec, "cross_layers"), 1, MAX_TABLES, &layers)) ||
+      (err = document_integer(document_get(model->spec, "cross_rank"), 1, MAX_WIDTH, &rank)))
+    return model_fail(model, err);
+  Graph *graph = model->graph;
+  const char *outer = graph_enter(graph, "crossnet");
+  const Node *x = first;
+  for (int i = 0; i < layers; i++) {
+    const Node *v = matrix(model, arena_printf(graph->arena, "V_kernels.%d", i), rank, width);
+    const Node *w = matrix(model, arena_printf(graph->arena, "W_kernels.%d", i), width, rank);
+    const Node *bias = vector(model, arena_printf(graph->arena, "bias.%d", i), width);
+    const char *net = graph_enter(graph, "%d.down", i);
+    const Node *y = graph_linear(graph, x, v, NULL);
+    graph_leave(graph, net);
+    graph_enter(graph, "%d.up", i);
+    y = graph_linear(graph, y, w, bias);
+    graph_leave(graph, net);
+    graph_enter(graph, "%d", i);
+    x = graph_binary(graph, SCALAR_ADD, graph_binary(graph, SCALAR_MUL, first, y), x);
+    graph_leave(graph, net);
+  }
+  graph_leave(graph, outer);
+  return x;
+}
+
+static const Node *project(Dlrm *dlrm, const Node *x, const Node *vectors) {
+  Model *model = &dlrm->model;
+  Graph *graph = model->graph;
+  Size batch = sparse_batch(graph), counts[2];
+  const Node *sides[2];
+  for (size_t side = 0; side < 2; side++) {
+    const char *key = side ? "branch2" : "branch1";
+    const DocNode *node = document_get(model->spec, key);
+    Numbers widths;
+    Error *err = node ? read_numbers(model, node, 1, MAX_WIDTH, &widths)
+                      : document_error(model->spec, "the interaction projection needs %s", key);
+    if (!err && widths.items[widths.count - 1] % dlrm->dim)
+      err = document_error(node, "%s must end with a multiple of %lld", key, (long long)dlrm->dim);
+    if (err) return model_fail(model, err);
+    counts[side] = widths.items[widths.count - 1] / dlrm->dim;
+    sides[side] = graph_reshape(
+        graph, mlp(model, arena_printf(graph->arena, "interaction_%s", key), vectors, widths),
+        side ? SHAPE(batch, dlrm->dim, counts[side]) : SHAPE(batch, counts[side], dlrm->dim));
+  }
+  const Node *products = graph_contract(graph, "bid,bdj->bij", sides[0], sides[1]);
+  products = graph_reshape(graph, products, SHAPE(batch, counts[0] * counts[1]));
+  return graph_concat(graph, (const Node *[]){x, products}, 2, 1);
+}
+
+static Error *generate_torchrec(Arena *arena, const Spec *spec, const Workshop *workshop,
+                                Artifact *artifact) {
+  enum { DOT, DCN, PROJECTION };
+  Dlrm dlrm;
+  size_t interaction = DOT;
+  Model *model = &dlrm.model;
+  Error *err;
+  if ((err = dlrm_open(arena, spec, workshop, artifact, &dlrm)) ||
+      (err = document_choice(document_get(model->spec, "interaction"),
+                             KEYS("dot", "dcn", "projection"), &interaction)))
+    return err;
+
+  Graph *graph = model->graph;
+  SparseInput input = sparse_jagged_input(graph, dlrm.features, dlrm.table_count);
+  const Node **vectors = arena_alloc(arena, dlrm.table_count + 1, sizeof *vectors);
+  const Node *x = vectors[0] = mlp(model, "dense_arch.model", dlrm.dense,
+                                   (Numbers){dlrm.bottom.items + 1, dlrm.bottom.count - 1});
+  for (size_t i = 0; i < dlrm.table_count; i++) {
+    const Feature *feature = &dlrm.features[i];
+    const char *outer = graph_enter(graph, "sparse_arch.embedding_bag_collection.embedding_bags.%s",
+                                    feature->table);
+    vectors[1 + i] = sparse_pool(model, &(Compressed){feature->rows, dlrm.dim},
+                                 sparse_jagged_bag(graph, &input, i));
+    graph_leave(graph, outer);
+  }
+
+  const char *outer = graph_enter(graph, "inter_arch");
+  const Node *z = graph_concat(graph, vectors, dlrm.table_count + 1, 1);
+  z = interaction == DOT   ? interact(&dlrm, x, z, TRIANGLE_UPPER)
+      : interaction == DCN ? cross(model, z)
+                           : project(&dlrm, x, z);
+  graph_leave(graph, outer);
+  size_t hidden = dlrm.top.count - 1;
+  z = mlp(model, "over_arch.model.0", z, (Numbers){dlrm.top.items, hidden});
+  graph_output(graph, "logits",
+               layer(model, "over_arch.model.1", z, dlrm.top.items[hidden], false));
+  return sparse_finish(model, &(SparseInputs){dlrm.dense, &input, 1});
+}
+
+const Family dlrm_torchrec_family = {
+    "dlrm-torchrec",
+    KEYS("tables", "bottom", "top"),
+    KEYS(DLRM_KEYS, "cross_layers", "cross_rank", "branch1", "branch2"),
+    generate_torchrec,
+};

@@ -1,0 +1,124 @@
+#include "gen/models/model.h"
+
+#include <float.h>
+#include <string.h>
+
+#include "tank/constraint.h"
+#include "tank/outline.h"
+
+Error *model_open(Arena *arena, const Spec *spec, const Workshop *workshop, Artifact *artifact,
+                  Model *out_model) {
+  int64_t seed = 0;
+  Error *err = document_integer(document_get(spec->source->root, "seed"), 0, INT64_MAX, &seed);
+  *out_model = (Model){arena,    spec->source->root,  workshop,
+                       artifact, graph_create(arena), .random = {(uint64_t)seed}};
+  return err;
+}
+
+const Node *model_fail(Model *model, Error *err) {
+  if (model->graph->error)
+    error_free(err);
+  else
+    model->graph->error = model->err = err;
+  return graph_fail(model->graph, "no fault was given");
+}
+
+static const char **port_names(Arena *arena, const Port *ports, size_t count) {
+  const char **names = arena_alloc(arena, count + 1, sizeof *names);
+  for (size_t i = 0; i < count; i++) names[i] = ports[i].name;
+  return names;
+}
+
+// Each of `node`'s items sets atol, rtol or both, for the outputs that it names or for all.
+static Error *read_tolerances(const Model *model, const DocNode *node, Tolerance *tolerances) {
+  const Artifact *artifact = model->artifact;
+  const char **names = port_names(model->arena, artifact->outputs, artifact->output_count);
+  DocItems items = document_list(node);
+  Error *err = NULL;
+  for (const DocNode *item = items.items; !err && item < items.items + items.count; item++) {
+    size_t first = 0;
+    const DocNode *output = document_get(item, "output");
+    if ((err = document_check_keys(item, NULL, KEYS("atol", "rtol", "output", "why"))) ||
+        (err = document_choice(output, names, &first)))
+      return err;
+    for (size_t i = first; !err && i < (output ? first + 1 : artifact->output_count); i++)
+      if (!(err = document_number(document_get(item, "atol"), 0, DBL_MAX, &tolerances[i].atol)))
+        err = document_number(document_get(item, "rtol"), 0, DBL_MAX, &tolerances[i].rtol);
+  }
+  return err;
+}
+
+static Error *read_inputs(const Model *model, const DocNode *spec_case, Tensor *inputs) {
+  const Artifact *artifact = model->artifact;
+  const DocNode *given = document_get(spec_case, "inputs");
+  const char **names = port_names(model->arena, artifact->inputs, artifact->input_count);
+  Error *err = error_wrap(document_check_keys(spec_case, NULL, KEYS(CASE_KEYS)), "beside `inputs`");
+  if (!err) err = document_check_keys(given, names, NULL);
+  for (size_t i = 0; !err && i < artifact->input_count; i++)
+    err = model_read_tensor(model->arena, document_get(given, names[i]), &artifact->inputs[i],
+                            &inputs[i]);
+  return err;
+}
+
+static Error *name_case(const Model *model, const DocNode *spec_case, const char **out_name) {
+  const Artifact *artifact = model->artifact;
+  *out_name = arena_printf(model->arena, "case-%zu", artifact->case_count);
+  Error *err;
+  if ((err = document_string(document_get(spec_case, "name"), out_name)) ||
+      (err = document_wrap(spec_case, artifact_check_name(*out_name))))
+    return err;
+  for (size_t i = 0; i < artifact->case_count; i++)
+    if (strcmp(artifact->cases[i].name, *out_name) == 0)
+      return document_error(spec_case, "there is already a case \"%s\"", *out_name);
+  return NULL;
+}
+
+static Error *add_case(Model *model, const Sampler *sampler, const DocNode *spec_case) {
+  Artifact *artifact = model->artifact;
+  Tensor *inputs = arena_alloc(model->arena, artifact->input_count, sizeof *inputs), *goldens;
+  Tolerance *tolerances = arena_alloc(model->arena, artifact->output_count, sizeof *tolerances);
+  for (size_t i = 0; i < artifact->output_count; i++)
+    tolerances[i].atol = tolerances[i].rtol = dtype_info(artifact->outputs[i].dtype)->tolerance;
+  const char *name;
+  Error *err;
+  if ((err = document_check_keys(spec_case, NULL, sampler->keys)) ||
+      (err = name_case(model, spec_case, &name)) ||
+      (err = read_tolerances(model, document_get(model->spec, "tolerance"), tolerances)) ||
+      (err = read_tolerances(model, document_get(spec_case, "tolerance"), tolerances)))
+    return err;
+
+  Random random = random_named(random_named(model->random, "cases/"), name);
+  err = document_get(spec_case, "inputs")
+            ? read_inputs(model, spec_case, inputs)
+            : sampler->sample(model, sampler->context, spec_case, random, inputs);
+  if (err) return err;
+  if ((err = constraints_check(artifact, inputs, artifact->input_count)) ||
+      (err = graph_evaluate(model->graph, inputs, model->arena, &goldens)))
+    return document_wrap(spec_case, error_prefix(err, "case %s", name));
+  *ARENA_PUSH(model->arena, artifact->cases, artifact->case_count) =
+      (Case){name, inputs, goldens, tolerances};
+  return NULL;
+}
+
+static Error *check_given_weights(const Model *model) {
+  const Artifact *artifact = model->artifact;
+  const char **names = arena_alloc(model->arena, artifact->weight_count + 1, sizeof *names);
+  for (size_t i = 0; i < artifact->weight_count; i++) names[i] = artifact->weights[i].name;
+  return document_check_keys(document_get(model->spec, "weights"), NULL, names);
+}
+
+Error *model_finish(Model *model, const Sampler *sampler) {
+  if (model->err) return error_new(model->err->code, "%s", model->err->message);
+  const DocNode *cases = document_get(model->spec, "cases");
+  Error *err;
+  if ((err = document_wrap(model->spec, graph_lower(model->graph, model->artifact))) ||
+      (err = check_given_weights(model)) ||
+      (!cases && (err = document_parse(model->arena, "the default cases",
+                                       bytes_of_string(sampler->default_cases), &cases))))
+    return err;
+  json_object_set_new(model->artifact->provenance, "goldens", json_string("reference"));
+  DocItems items = document_list(cases);
+  if (!items.count) return document_error(cases, "a model needs at least one case");
+  for (size_t i = 0; !err && i < items.count; i++) err = add_case(model, sampler, &items.items[i]);
+  return err;
+}

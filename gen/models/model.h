@@ -1,0 +1,57 @@
+// What the families that build a graph share: seeded weights, cases, tolerances and goldens.
+#pragma once
+
+#include "gen/family.h"
+#include "gen/layers.h"
+#include "gen/random.h"
+
+// The spec's keys that are read here.
+#define MODEL_KEYS "seed", "weights", "tolerance", "cases"
+#define CASE_KEYS "name", "inputs", "tolerance"
+
+#define MAX_ROWS (INT64_C(1) << 40)
+enum { MAX_WIDTH = 1 << 20, MAX_BATCH = 1 << 24 };
+
+typedef struct {
+  Arena *arena;
+  const DocNode *spec;
+  const Workshop *workshop;
+  Artifact *artifact;
+  Graph *graph;
+  Random random;
+  size_t weight_bytes;
+  Error *err;  // The graph's fault, if it came through model_fail.
+} Model;
+
+MUST_CHECK Error *model_open(Arena *arena, const Spec *spec, const Workshop *workshop,
+                             Artifact *artifact, Model *out_model);
+
+// Keeps `err`, if it is the first, as the graph's fault. Returns a harmless scalar.
+const Node *model_fail(Model *model, Error *err);
+
+typedef struct {
+  double centre;
+  double spread;  // The standard deviation of a normal distribution, or half a uniform one's width.
+  bool is_normal;
+} Distribution;
+
+// A weight in the current scope, drawn from `distribution` unless the spec's `weights` spells it
+// out. Integers are rounded down.
+const Node *model_weight(Model *model, const char *name, DType dtype, Shape shape,
+                         Distribution distribution);
+
+// Nested lists of numbers, as a tensor of `port`'s dtype and rank.
+MUST_CHECK Error *model_read_tensor(Arena *arena, const DocNode *node, const Port *port,
+                                    Tensor *out_tensor);
+
+// How a family makes the inputs of a case that does not spell them out.
+typedef struct {
+  const char *default_cases;  // YAML, for a spec without `cases`.
+  const char *const *keys;    // Of a case, CASE_KEYS among them.
+  MUST_CHECK Error *(*sample)(Model *model, const void *context, const DocNode *spec_case,
+                              Random random, Tensor *out_inputs);
+  const void *context;
+} Sampler;
+
+// Lowers the graph into the artifact, and adds the cases with their goldens.
+MUST_CHECK Error *model_finish(Model *model, const Sampler *sampler);

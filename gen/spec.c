@@ -1,0 +1,245 @@
+#include "gen/spec.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "gen/family.h"
+#include "gen/teeth.h"
+#include "tank/demand.h"
+#include "tank/embedded.h"
+#include "tank/file.h"
+#include "tank/outline.h"
+#include "tank/suggest.h"
+
+// Each is defined as `<name>_family`.
+// clang-format off
+#define FAMILIES(X) \
+  X(embedding) X(embedding_bag) X(embedding_collection) \
+  X(dlrm) X(dlrm_torchrec) \
+  X(bert) \
+  /* end */
+// clang-format on
+
+#define DECLARE(name) extern const Family name##_family;
+FAMILIES(DECLARE)
+
+#define ROW(name) &name##_family,
+static const Family *const families[] = {FAMILIES(ROW)};
+
+#define ZOO "tank/zoo/"
+#define LABEL "label:"
+
+// ---- Reading
+
+static Error *find_family(const DocNode *root, const Family **out_family) {
+  const char *names[COUNT_OF(families) + 1] = {0};
+  for (size_t i = 0; i < COUNT_OF(families); i++) names[i] = families[i]->name;
+  size_t index = SIZE_MAX;
+  Error *err = document_choice(document_get(root, "family"), names, &index);
+  if (!err && index != SIZE_MAX) *out_family = families[index];
+  return err;
+}
+
+static void add_keys(Arena *arena, const char *const *keys, const char ***all, size_t *count) {
+  for (; keys && *keys; keys++) *ARENA_PUSH(arena, *all, *count) = *keys;
+}
+
+// Without a family every family's keys are allowed, so that the fault is "family" itself, missing
+// or misspelt.
+static Error *check_keys(Arena *arena, const DocNode *root, const Family *family) {
+  const char **keys = NULL;
+  size_t count = 0;
+  add_keys(arena, KEYS("name", "family", "description", "labels", "demands", "constant_outputs"),
+           &keys, &count);
+  for (size_t i = 0; i < COUNT_OF(families); i++) {
+    if (family && family != families[i]) continue;
+    add_keys(arena, families[i]->required_keys, &keys, &count);
+    add_keys(arena, families[i]->optional_keys, &keys, &count);
+  }
+  ARENA_PUSH(arena, keys, count);
+  return document_check_keys(root, family ? family->required_keys : KEYS("family"), keys);
+}
+
+static const char *file_stem(Arena *arena, const char *path) {
+  const char *name = basename(path), *dot = strrchr(name, '.');
+  return dot ? arena_strndup(arena, name, (size_t)(dot - name)) : name;
+}
+
+Error *spec_parse(Arena *arena, const char *path, Bytes text, const Spec **out_spec) {
+  SpecSource source = {arena_strdup(arena, path), text};
+  Error *err = document_parse(arena, source.path, text, &source.root);
+  if (err) return err;
+  const DocNode *root = source.root, *name = document_get(root, "name");
+  const DocNode *demands = document_get(root, "demands");
+  Spec spec = {file_stem(arena, source.path), "", json_in_arena(arena, json_array()),
+               .source = arena_copy(arena, &source, 1, sizeof source)};
+  const char **labels = NULL;
+  size_t label_count = 0;
+  if ((err = find_family(root, &spec.family)) || (err = check_keys(arena, root, spec.family)) ||
+      (err = document_string(name, &spec.name)) ||
+      (err = document_wrap(name ? name : root, artifact_check_name(spec.name))) ||
+      (err = document_string(document_get(root, "description"), &spec.description)) ||
+      (err = document_strings(arena, document_get(root, "labels"), &labels, &label_count)) ||
+      (demands && (err = document_wrap(demands, demands_validate(document_json(arena, demands))))))
+    return err;
+  for (size_t i = 0; i < label_count; i++)
+    json_array_append_new(spec.labels, json_of_text(labels[i]));
+  *out_spec = arena_copy(arena, &spec, 1, sizeof spec);
+  return NULL;
+}
+
+const char *spec_resolve_path(Arena *arena, const Spec *spec, const char *path) {
+  return *path == '/' ? path : path_join(arena, path_parent(arena, spec->source->path), path);
+}
+
+// ---- Selecting
+
+static Error *read_zoo(Arena *arena, Specs *zoo) {
+  Error *err = NULL;
+  for (const Embedded *file = embedded_files; !err && file->path; file++)
+    if (strncmp(file->path, ZOO, strlen(ZOO)) == 0)
+      err = spec_parse(arena, file->path, bytes_of_string(file->text),
+                       ARENA_PUSH(arena, zoo->items, zoo->count));
+  return err;
+}
+
+static Error *add_spec(Arena *arena, Specs *specs, const Spec *spec) {
+  for (size_t i = 0; i < specs->count; i++) {
+    const SpecSource *other = specs->items[i]->source;
+    if (strcmp(specs->items[i]->name, spec->name) != 0) continue;
+    if (strcmp(other->path, spec->source->path) == 0) return NULL;
+    return error_new(ERROR_INPUT, "%s and %s are both named \"%s\"", other->path,
+                     spec->source->path, spec->name);
+  }
+  *ARENA_PUSH(arena, specs->items, specs->count) = spec;
+  return NULL;
+}
+
+static bool has_label(const Spec *spec, const char *label, Suggestion *suggestion) {
+  for (size_t i = 0; i < json_array_size(spec->labels); i++) {
+    const char *own = json_string_value(json_array_get(spec->labels, i));
+    if (strcmp(own, label) == 0) return true;
+    suggestion_offer(suggestion, own);
+  }
+  return false;
+}
+
+static Error *select_from_zoo(Arena *arena, const Specs *zoo, const char *selector, Specs *specs) {
+  bool by_label = strncmp(selector, LABEL, strlen(LABEL)) == 0, matched = false;
+  const char *wanted = selector + (by_label ? strlen(LABEL) : 0);
+  Suggestion suggestion = {.wanted = wanted};
+  for (size_t i = 0; i < zoo->count; i++) {
+    const Spec *spec = zoo->items[i];
+    if (!by_label) suggestion_offer(&suggestion, spec->name);
+    if (by_label ? !has_label(spec, wanted, &suggestion) : fnmatch(wanted, spec->name, 0) != 0)
+      continue;
+    Error *err = add_spec(arena, specs, spec);
+    if (err) return err;
+    matched = true;
+  }
+  if (matched) return NULL;
+  return suggestion_append(&suggestion, error_new(ERROR_NOT_FOUND, "no model %s\"%s\" in the zoo",
+                                                  by_label ? "with the label " : "", wanted));
+}
+
+static Error *select_file(Arena *arena, const char *path, Specs *specs) {
+  Bytes text;
+  const Spec *spec;
+  Error *err;
+  if ((err = file_read(arena, path, MAX_DOCUMENT_BYTES, &text)) ||
+      (err = spec_parse(arena, path, text, &spec)))
+    return err;
+  return add_spec(arena, specs, spec);
+}
+
+Error *specs_select(Arena *arena, const char *const *selectors, size_t selector_count,
+                    Specs *out_specs) {
+  Specs zoo = {0}, specs = {0};
+  Error *err = read_zoo(arena, &zoo);
+  if (!err && !selector_count) err = select_from_zoo(arena, &zoo, LABEL "default", &specs);
+  for (size_t i = 0; !err && i < selector_count; i++) {
+    const char *selector = selectors[i];
+    err = path_has_extension(selector, ".yaml") || path_has_extension(selector, ".yml")
+              ? select_file(arena, selector, &specs)
+              : select_from_zoo(arena, &zoo, selector, &specs);
+  }
+  if (!err) *out_specs = specs;
+  return err;
+}
+
+// ---- Generating
+
+static Error *check_teeth(Arena *arena, const DocNode *root, const Artifact *artifact) {
+  const char **names = arena_alloc(arena, artifact->output_count + 1, sizeof *names);
+  bool *is_meant = arena_alloc(arena, artifact->output_count, sizeof *is_meant);
+  for (size_t i = 0; i < artifact->output_count; i++) names[i] = artifact->outputs[i].name;
+  DocItems meant = document_list(document_get(root, "constant_outputs"));
+  for (size_t i = 0, output; i < meant.count; i++) {
+    Error *err = document_choice(&meant.items[i], names, &output);
+    if (err) return err;
+    is_meant[output] = true;
+  }
+  for (size_t i = 0; i < artifact->output_count; i++) {
+    Error *fault = is_meant[i] ? NULL : teeth_check_output(artifact, i);
+    if (!fault) continue;
+    Error *err = document_error(root,
+                                "%s; change the cases, or if that is meant, add "
+                                "`constant_outputs: [%s]`",
+                                fault->message, names[i]);
+    error_free(fault);
+    return err;
+  }
+  return NULL;
+}
+
+Error *spec_generate(Arena *arena, const Spec *spec, const Workshop *workshop,
+                     Artifact *out_artifact) {
+  const DocNode *root = spec->source->root, *demands = document_get(root, "demands");
+  Artifact artifact = {
+      .name = spec->name,
+      .labels = spec->labels,
+      .demands = demands ? document_json(arena, demands) : NULL,
+      .provenance = json_in_arena(arena, json_pack("{sO}", "spec", document_json(arena, root))),
+  };
+  Error *err;
+  if ((err = spec->family->generate(arena, spec, workshop, &artifact)) ||
+      (err = check_teeth(arena, root, &artifact)))
+    return err;
+  *out_artifact = artifact;
+  return NULL;
+}
+
+static bool fingerprint_file(Hasher *hasher, const char *path) {
+  struct stat status;
+  if (stat(path, &status) != 0) return false;
+  int64_t facts[] = {(int64_t)status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                     status.st_ctim.tv_nsec};
+  hasher_update(hasher, (Bytes){(const uint8_t *)facts, sizeof facts});
+  return true;
+}
+
+bool fingerprint_path(Hasher *hasher, const char *path) {
+  if (!directory_exists(path)) return fingerprint_file(hasher, path);
+  Arena *arena = arena_create();
+  const char **names;
+  size_t count;
+  Error *err = directory_list(arena, path, &names, &count);
+  bool is_known = !err;
+  for (size_t i = 0; is_known && i < count; i++)
+    is_known = fingerprint_file(hasher, path_join(arena, path, names[i]));
+  error_free(err);
+  arena_destroy(arena);
+  return is_known;
+}
+
+bool spec_fingerprint(const Spec *spec, Digest *out_fingerprint) {
+  Hasher *hasher = hasher_create();
+  hasher_update(hasher, (Bytes){(const uint8_t *)spec->name, strlen(spec->name) + 1});
+  hasher_update(hasher, spec->source->text);
+  bool is_known = fingerprint_file(hasher, "/proc/self/exe") &&
+                  (!spec->family->fingerprint || spec->family->fingerprint(spec, hasher));
+  if (is_known) *out_fingerprint = hasher_finish(hasher);
+  hasher_destroy(hasher);
+  return is_known;
+}

@@ -1,0 +1,8 @@
+description: A DLRM that includes each vector's product with itself
+labels: [default, dlrm]
+family: dlrm
+tables: [1460, 583, 10000, 305, 24, 3, 200, 201]
+bottom: [13, 64, 16]
+top: [64, 32, 1]
+interaction: itself
+demands: {matmul: {min: 4}, gather: {min: 1}}

@@ -1,0 +1,7 @@
+description: torchrec's DLRM, which takes the upper triangle
+labels: [default, dlrm]
+family: dlrm-torchrec
+tables: [1460, 583, 10000, 305, 24, 3, 200, 201]
+bottom: [13, 64, 16]
+top: [64, 32, 1]
+demands: {matmul: {min: 4}, gather: {min: 1}}

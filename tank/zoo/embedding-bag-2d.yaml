@@ -1,0 +1,8 @@
+description: Bags of one length, as two-dimensional ids without offsets
+labels: [default, embedding]
+family: embedding-bag
+rows: 1000
+dim: 32
+scale: 1
+offsets: none
+demands: {gather: 1, dispatches: 1}

@@ -1,0 +1,8 @@
+description: An f16 table, summed in f32
+labels: [default, embedding]
+family: embedding-bag
+rows: 1000
+dim: 64
+scale: 1
+dtype: f16
+demands: {gather: 1, dispatches: 1}

@@ -1,0 +1,8 @@
+description: int32 ids and offsets
+labels: [default, embedding]
+family: embedding-bag
+rows: 1000
+dim: 17
+scale: 1
+ids_dtype: i32
+demands: {gather: 1, dispatches: 1}

@@ -1,0 +1,8 @@
+description: An 8-bit table with a scale and bias for each row
+labels: [default, embedding]
+family: embedding-bag
+rows: 1000
+dim: 64
+scale: 1
+dtype: int8
+demands: {gather: 1, dispatches: 1}

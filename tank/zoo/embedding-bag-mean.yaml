@@ -1,0 +1,13 @@
+description: Means, with one bag of 100,000 ids
+labels: [default, embedding]
+family: embedding-bag
+rows: 1000
+dim: 32
+scale: 1
+demands: {gather: {min: 1}}
+mode: mean
+cases:
+  - {name: single, batch: 1}
+  - {name: ragged, batch: 37, ids_per_bag: [0, 5]}
+  - {name: skewed, batch: 128, ids_per_bag: [1, 12], distribution: zipf}
+  - {name: long, batch: 1, ids_per_bag: 100000}

@@ -1,0 +1,8 @@
+description: A narrow table, pooled and then projected
+labels: [default, embedding]
+family: embedding-bag
+rows: 10000
+dim: 32
+scale: 1
+pooled_dim: 6
+demands: {gather: 1, matmul: 1}

@@ -4,10 +4,12 @@
 // clang-format off
 #define COMMANDS(X) \
   X(gen) \
+  X(import) \
   X(ls) \
   X(show) \
   X(export) \
   X(rm) \
+  X(run) \
   X(push) \
   X(fetch) \
   /* end */

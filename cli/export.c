@@ -4,16 +4,30 @@
 
 #include "cli/catalog.h"
 #include "cli/output.h"
+#include "gen/import/shark.h"
 #include "tank/folder.h"
+#include "tank/specialize.h"
 #include "tank/suggest.h"
+
+static Error *write_files(Invocation *call, const Artifact *artifact, const char *directory) {
+  return folder_write(artifact, directory);
+}
+
+static Error *write_shark(Invocation *call, const Artifact *artifact, const char *directory) {
+  return shark_write(call->arena, artifact, directory, call->progress);
+}
 
 typedef struct {
   const char *name;
-  MUST_CHECK Error *(*write)(const Artifact *artifact, const char *directory);
+  MUST_CHECK Error *(*write)(Invocation *call, const Artifact *artifact, const char *directory);
+  bool inlines_weights;
+  bool holds_one_case;
 } Format;
 
 static const Format formats[] = {
-    {"files", folder_write},
+    {"files", write_files},
+    {"inline", write_files, .inlines_weights = true},
+    {"shark", write_shark, .inlines_weights = true, .holds_one_case = true},
 };
 
 static Error *find_format(const char *name, const Format **out_format) {
@@ -42,6 +56,17 @@ static Error *keep_case(Artifact *artifact, const char *name) {
                            error_new(ERROR_INPUT, "%s has no case \"%s\"", artifact->name, name));
 }
 
+static Error *write_as(Invocation *call, const Format *format, Artifact *artifact,
+                       const char *directory) {
+  bool is_static = format->holds_one_case || option_given(call, "case");
+  if (is_static && !artifact->case_count) return error_new(ERROR_INPUT, "it has no case");
+  const Case *only_case = is_static ? artifact->cases : NULL;
+  Error *err = NULL;
+  if (only_case || format->inlines_weights)
+    err = specialize_artifact(call->arena, artifact, only_case, format->inlines_weights, artifact);
+  return err ? err : format->write(call, artifact, directory);
+}
+
 static Error *run(Invocation *call) {
   const char *directory = call->arguments.items[1], *case_name = option_value(call, "case");
   const Format *format = NULL;
@@ -55,7 +80,7 @@ static Error *run(Invocation *call) {
   if ((err = store_resolve_one(store, call->arena, call->arguments.items[0], &entry))) return err;
   if ((err = store_load(store, call->arena, &entry, &artifact))) return err;
   if (case_name && (err = keep_case(&artifact, case_name))) return err;
-  if ((err = format->write(&artifact, directory)))
+  if ((err = write_as(call, format, &artifact, directory)))
     return error_wrap(err, "exporting %s", entry.name);
 
   if (call->json)
@@ -75,10 +100,12 @@ const Command export_command = {
     .summary = "write a model's IR, weights, inputs and goldens as files",
     .details =
         "The format `files` gives artifact.json, model.mlir, weights/NAME.npy, and for each case\n"
-        "cases/CASE/input_K.npy and golden_K.npy. Files of those names in DIR are replaced.",
+        "cases/CASE/input_K.npy and golden_K.npy. Files of those names in DIR are replaced.\n"
+        "`inline` is the same, but with the weights inside model.mlir, ready for iree-compile.\n"
+        "`shark` gives a SHARK tank folder of one case, by default the first.",
     .example = "tank export embedding-bag-toy bag/",
-    .options =
-        (const Option[]){
-            {"format", "FORMAT", "files (the default)"}, {"case", "CASE", "only this case"}, {0}},
+    .options = (const Option[]){{"format", "FORMAT", "files (the default), inline or shark"},
+                                {"case", "CASE", "only this case, with its static shapes"},
+                                {0}},
     .run = run,
 };

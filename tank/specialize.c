@@ -231,7 +231,7 @@ Error *specialize_artifact(Arena *arena, const Artifact *artifact, const Case *o
   Request request = {arena, artifact, {only_case ? only_case->inputs : NULL, inlines_weights}};
   ProcessReport report;
   Error *err = process_call(arena, NULL, specialize_in_child, &request, &report);
-  if (err) return error_wrap(err, "specialising %s", artifact->name);
+  if (err) return err;
 
   Artifact copy = *artifact;
   copy.ir = report.reply;

@@ -82,3 +82,34 @@ def jax_linalg(function, args):
     convert = runpy.run_path(ROOT / "gen/import/stablehlo_to_linalg.py")["convert"]
     sample.ir = convert(sample.ir.encode())
     return sample
+
+
+def iree_cpu(path, function, inputs, output_count, folder):
+    """The outputs of a self-contained module, by IREE's CPU back end."""
+    compiled, outputs = folder / "m.vmfb", [folder / f"iree_{k}.npy" for k in range(output_count)]
+    target = "--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"
+    flags = *target, "--iree-llvmcpu-target-cpu=host"
+    subprocess.run([program("iree-compile"), *flags, path, "-o", compiled], check=True)
+    arguments = [f"--input=@{x}" for x in inputs] + [f"--output=@{y}" for y in outputs]
+    command = program("iree-run-module"), f"--module={compiled}", f"--function={function}"
+    subprocess.run([*command, *arguments], check=True, stdout=subprocess.DEVNULL)
+    return [np.load(y) for y in outputs]
+
+
+def affine(rows=2, size=3):
+    """x @ w, in linalg with a dynamic batch. With a `size` of 600, the text is past a megabyte."""
+    rng = np.random.default_rng(size)
+    x, w = (rng.standard_normal((count, size), np.float32) / 8 for count in (rows, size))
+    batch, square = f"tensor<?x{size}xf32>", f"tensor<{size}x{size}xf32>"
+    ir = f"""func.func @forward(%x: {batch}) -> {batch} {{
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0.0 : f32
+  %w = arith.constant dense<"0x{w.tobytes().hex()}"> : {square}
+  %rows = tensor.dim %x, %c0 : {batch}
+  %empty = tensor.empty(%rows) : {batch}
+  %zeros = linalg.fill ins(%zero : f32) outs(%empty : {batch}) -> {batch}
+  %y = linalg.matmul ins(%x, %w : {batch}, {square}) outs(%zeros : {batch}) -> {batch}
+  return %y : {batch}
+}}
+"""
+    return Sample(ir, [x], [x @ w])

@@ -1,0 +1,78 @@
+// tank import: puts a user's own model into the store.
+#include "gen/import/import.h"
+
+#include <stdio.h>
+
+#include "cli/output.h"
+#include "store/store.h"
+#include "tank/text.h"
+
+static void print_result(const Invocation *call, const Import *import, const Entry *entry) {
+  json_t *warnings = json_in_arena(call->arena, json_array());
+  for (size_t i = 0; i < import->warning_count; i++) {
+    json_array_append_new(warnings, json_of_text(import->warnings[i]));
+    progress_note(call->progress, "tank: warning: %s", import->warnings[i]);
+  }
+  if (call->json)
+    output_json(json_pack("{s:s, s:s, s:s, s:O}", "name", entry->name, "digest",
+                          digest_text(&entry->digest).text, "format", import->format, "warnings",
+                          warnings));
+  else
+    printf("Imported %s (%s, %s) as %s\n", entry->name, import->format,
+           text_of_size(call->arena, entry->size_bytes), digest_text(&entry->digest).text);
+}
+
+static Error *run_import(Invocation *call) {
+  Words inputs = option_values(call, "input"), goldens = option_values(call, "golden");
+  ImportRequest request = {
+      .path = call->arguments.items[0],
+      .name = option_value(call, "name"),
+      .function = option_value(call, "function"),
+      .inputs = inputs.items,
+      .input_count = inputs.count,
+      .goldens = goldens.items,
+      .golden_count = goldens.count,
+      .atol = -1,
+      .rtol = -1,
+      .progress = call->progress,
+  };
+  Store *store;
+  Import import;
+  Entry entry;
+  Error *err;
+  if ((err = option_number(call, "atol", 0, &request.atol)) ||
+      (err = option_number(call, "rtol", 0, &request.rtol)) ||
+      (err = store_open(call->arena, call->tank, &store)) ||
+      (err = import_model(call->arena, &request, &import)) ||
+      (err = store_put(store, call->arena, &import.artifact, &entry)))
+    return err;
+  print_result(call, &import, &entry);
+  return NULL;
+}
+
+const Command import_command = {
+    .name = "import",
+    .arguments = "PATH",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .summary = "add your own model: PyTorch, linalg, StableHLO or a SHARK folder",
+    .details =
+        "PATH is a torch.export archive (.pt2); MLIR text or bytecode, in linalg, StableHLO or "
+        "MHLO;\n"
+        "a SHARK tank folder; or a folder from `tank export` or `tank triage --reproducer`.\n"
+        "MLIR needs its inputs and goldens. An archive has sample inputs, and without --golden "
+        "its\n"
+        "goldens come from tank's own reference.",
+    .example = "tank import model.mlir --name my-model --input x.npy --golden y.npy",
+    .options =
+        (const Option[]){
+            {"name", "NAME", "what to call it (default for a folder: its own name)"},
+            {"input", "X.npy", "an input, in the function's order", .repeats = true},
+            {"golden", "Y.npy", "an expected output, in the function's order", .repeats = true},
+            {"function", "NAME", "the entry function (default: the only public one)"},
+            {"atol", "A", "absolute tolerance (default: by the output's type)"},
+            {"rtol", "R", "relative tolerance (default: by the output's type)"},
+            {0},
+        },
+    .run = run_import,
+};

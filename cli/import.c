@@ -4,8 +4,25 @@
 #include <stdio.h>
 
 #include "cli/output.h"
+#include "gen/teeth.h"
 #include "store/store.h"
 #include "tank/text.h"
+
+static void warn(Arena *arena, Import *import, const char *warning) {
+  *ARENA_PUSH(arena, import->warnings, import->warning_count) = arena_strdup(arena, warning);
+}
+
+static void warn_of_weak_checks(Arena *arena, Import *import) {
+  if (!import->has_goldens)
+    warn(arena, import,
+         "there are no goldens, so a run compares nothing and a nightly fails; give them with "
+         "--golden");
+  for (size_t i = 0; import->has_goldens && i < import->artifact.output_count; i++) {
+    Error *weakness = teeth_check_output(&import->artifact, i);
+    if (weakness) warn(arena, import, weakness->message);
+    error_free(weakness);
+  }
+}
 
 static void print_result(const Invocation *call, const Import *import, const Entry *entry) {
   json_t *warnings = json_in_arena(call->arena, json_array());
@@ -46,6 +63,7 @@ static Error *run_import(Invocation *call) {
       (err = import_model(call->arena, &request, &import)) ||
       (err = store_put(store, call->arena, &import.artifact, &entry)))
     return err;
+  warn_of_weak_checks(call->arena, &import);
   print_result(call, &import, &entry);
   return NULL;
 }

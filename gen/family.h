@@ -29,5 +29,6 @@ struct Family {
 // A path that the spec names. A relative one starts at the spec's folder.
 const char *spec_resolve_path(Arena *arena, const Spec *spec, const char *path);
 
-// Adds the identity, size and time of a file, or of each file in a folder. False if it is missing.
+// Adds the identity, size and time of a file, or of each file under a folder. False if it is
+// missing.
 bool fingerprint_path(Hasher *hasher, const char *path);

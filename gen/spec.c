@@ -18,6 +18,7 @@
   X(embedding) X(embedding_bag) X(embedding_collection) \
   X(dlrm) X(dlrm_torchrec) \
   X(bert) \
+  X(import) \
   /* end */
 // clang-format on
 
@@ -227,7 +228,7 @@ bool fingerprint_path(Hasher *hasher, const char *path) {
   Error *err = directory_list(arena, path, &names, &count);
   bool is_known = !err;
   for (size_t i = 0; is_known && i < count; i++)
-    is_known = fingerprint_file(hasher, path_join(arena, path, names[i]));
+    is_known = fingerprint_path(hasher, path_join(arena, path, names[i]));
   error_free(err);
   arena_destroy(arena);
   return is_known;

@@ -5,7 +5,6 @@
 
 #include "gen/import/shark.h"
 #include "gen/import/stablehlo.h"
-#include "gen/teeth.h"
 #include "tank/constraint.h"
 #include "tank/digest.h"
 #include "tank/file.h"
@@ -179,22 +178,6 @@ static Error *open_source(Intake *intake) {
                             &intake->goldens);
 }
 
-static void warn_of_weak_checks(Intake *intake) {
-  const Artifact *artifact = &intake->result.artifact;
-  bool has_goldens = false;
-  for (size_t i = 0; i < artifact->case_count; i++)
-    has_goldens |= artifact->cases[i].goldens != NULL;
-  if (!has_goldens)
-    intake_warn(intake,
-                "there are no goldens, so a run compares nothing and a nightly fails; give them "
-                "with --golden");
-  for (size_t i = 0; has_goldens && i < artifact->output_count; i++) {
-    Error *weakness = teeth_check_output(artifact, i);
-    if (weakness) intake_warn(intake, "%s", weakness->message);
-    error_free(weakness);
-  }
-}
-
 Error *import_model(Arena *arena, const ImportRequest *request, Import *out_import) {
   Intake intake = {.arena = arena, .request = request};
   Error *err = request->name ? artifact_check_name(request->name) : NULL;
@@ -214,7 +197,8 @@ Error *import_model(Arena *arena, const ImportRequest *request, Import *out_impo
   if (request->name) artifact->name = request->name;
   if ((err = artifact_check_name(artifact->name)))
     return error_wrap(err, "give %s a name with --name", request->path);
-  warn_of_weak_checks(&intake);
+  for (size_t i = 0; i < artifact->case_count; i++)
+    intake.result.has_goldens |= artifact->cases[i].goldens != NULL;
   *out_import = intake.result;
   return NULL;
 }

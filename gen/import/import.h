@@ -19,7 +19,8 @@ typedef struct {
 
 typedef struct {
   Artifact artifact;
-  const char *format;     // "pt2", "linalg", "stablehlo", "shark" or "tank".
+  const char *format;  // "pt2", "linalg", "stablehlo", "shark" or "tank".
+  bool has_goldens;
   const char **warnings;  // What is doubtful, but no reason to refuse the model.
   size_t warning_count;
 } Import;

@@ -205,3 +205,32 @@ def test_an_imported_model_is_pushed_and_fetched_like_any_other(tank, tmp_path):
     tank("push", tmp_path / "remote")
     tank("fetch", tmp_path / "remote", "--tank", tmp_path / "worker")
     assert statuses(tank, "m", "--tank", tmp_path / "worker") == ["pass"]
+
+
+SPEC = """family: import
+source: model.mlir
+inputs: input_0.npy
+goldens: [golden_0.npy]
+labels: [ours]
+"""
+
+
+def test_a_spec_imports_its_source_as_it_now_is(tank, tmp_path):
+    def generate(spec=SPEC, **options):
+        (tmp_path / "m.yaml").write_text(spec)
+        return tank("gen", tmp_path / "m.yaml", **options)
+
+    sample = affine()
+    sample.write(tmp_path)
+    generate()
+    assert statuses(tank, "m") == ["pass"]
+    assert tank.json("ls")["artifacts"][0]["labels"] == ["ours"]
+
+    replace(sample, ir=sample.ir.replace("0.0", "0.001")).write(tmp_path)
+    generate()
+    assert statuses(tank, "m", status=1) == ["mismatch"]
+    generate(SPEC + "tolerance: {atol: 0.002}")
+    assert statuses(tank, "m") == ["pass"]
+
+    assert "m.yaml:2: " in generate(SPEC.replace("model", "gone"), status=2).stderr
+    assert "has no goldens" in generate(SPEC.replace("goldens", "# goldens"), status=2).stderr

@@ -7,11 +7,14 @@
   X(import) \
   X(ls) \
   X(show) \
+  X(diff) \
   X(export) \
   X(rm) \
   X(run) \
   X(push) \
   X(fetch) \
+  X(fsck) \
+  X(gc) \
   /* end */
 // clang-format on
 

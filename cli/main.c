@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/output.h"
+#include "tank/environment.h"
 #include "tank/file.h"
 #include "tank/suggest.h"
 #include "tank/version.h"
@@ -59,19 +60,14 @@ static Error *find_command(const char *name, const Command **out_command) {
   return suggestion_append(&suggestion, error_new(ERROR_INPUT, "no command \"%s\"", name));
 }
 
-static const char *variable(const char *name) {
-  const char *value = getenv(name);
-  return value && *value ? value : NULL;
-}
-
 static Error *find_tank(Invocation *call) {
   const char *chosen = option_value(call, "tank"), *base;
   if (chosen && !*chosen) return error_new(ERROR_INPUT, "--tank needs a folder");
-  if (chosen || (chosen = variable("TANK_HOME")))
+  if (chosen || (chosen = environment_get("TANK_HOME")))
     call->tank = chosen;
-  else if ((base = variable("XDG_DATA_HOME")))
+  else if ((base = environment_get("XDG_DATA_HOME")))
     call->tank = path_join(call->arena, base, "tank");
-  else if ((base = variable("HOME")))
+  else if ((base = environment_get("HOME")))
     call->tank = path_join(call->arena, base, ".local/share/tank");
   else
     return error_new(ERROR_INPUT, "HOME is not set; name the store with --tank or TANK_HOME");

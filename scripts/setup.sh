@@ -22,6 +22,9 @@ test_packages=(
   mold nginx-light python3-venv time vulkan-validationlayers
 )
 full_packages=(munge slurm-wlm)
+declare -A services=(
+  [docker-registry]=docker-registry [munge]=munge [nginx-light]=nginx [slurm-wlm]='slurmctld slurmd'
+)
 conda_packages=(mesa-lavapipe oras seaweedfs)
 
 # Says what is missing, and whether to install it.
@@ -31,6 +34,20 @@ announce() {
     return 1
   fi
   echo "Installing (INSTALL=no turns this off): $*" >&2
+}
+
+# Debian starts a server as it installs it, and at each boot, on every address. The tests start their
+# own on loopback, so the units of servers that are new here are masked first.
+keep_services_off() {
+  command -v systemctl >/dev/null || return 0
+  local package unit
+  for package; do
+    for unit in ${services[$package]:-}; do
+      [[ -e /lib/systemd/system/$unit.service ]] && continue # The user has it already.
+      echo "Keeping $unit from starting; \`systemctl unmask $unit\` undoes that." >&2
+      "${as_root[@]}" systemctl --quiet mask "$unit.service"
+    done
+  done
 }
 
 install_debian() {
@@ -47,6 +64,7 @@ install_debian() {
   announce "Debian packages ${missing[*]}" || return 0
   ((EUID == 0)) || as_root=(sudo)
   "${as_root[@]}" apt-get update -qq
+  keep_services_off "${missing[@]}"
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends "${missing[@]}"
 }

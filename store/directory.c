@@ -77,9 +77,7 @@ static Error *directory_swap_tag(Remote *remote, Arena *arena, const char *tag, 
   if (!err)
     err = lock_to_write(held, path_join(held, remote->name, TAGS_FOLDER ".lock"), LOCK_EX, NULL);
   if (!err) err = directory_read_tag(remote, arena, tag, &now);
-  if (!err && (now.text && expected.text ? strcmp(now.text, expected.text) != 0
-                                         : now.text != expected.text))
-    err = error_new(ERROR_CONFLICT, "another writer moved it");
+  if (!err) err = tag_expect(now, expected);
   if (!err)
     err = file_write(path_of(arena, remote, TAGS_FOLDER, tag),
                      bytes_of_string(tag_text(arena, index)));

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <time.h>
 
 #include "store/manifest.h"
 #include "store/remote.h"
@@ -21,6 +22,7 @@ typedef struct {
 typedef struct {
   const char *name;
   uint64_t size_bytes;
+  time_t modified;  // By the remote's clock. Only a bucket gives it.
 } Listed;
 
 typedef struct {
@@ -94,3 +96,6 @@ MUST_CHECK Error *remote_download(Remote *remote, const Store *store, Blobs blob
 
 // For drivers: the text of a tag that points at `index`.
 const char *tag_text(Arena *arena, Bytes index);
+
+// For drivers: ERROR_CONFLICT unless the tag reads as expected.
+MUST_CHECK Error *tag_expect(TagState now, TagState expected);

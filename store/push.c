@@ -60,6 +60,8 @@ static Error *upload_one(void *context, size_t index) {
   Arena *arena = arena_create();
   Error *err = blob_open(arena, batch->store->root, blob, &upload.file);
   if (!err) err = remote->driver->put(remote, arena, blob, &upload.source);
+  if (error_is(err, ERROR_NOT_FOUND))
+    err->code = ERROR_ENVIRONMENT;  // Its place went from under it.
   if (!err) remote->moved_blobs++;
   arena_destroy(arena);
   return err;

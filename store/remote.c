@@ -15,7 +15,8 @@ static const struct {
   const char *prefix;
   const Driver *driver;
 } schemes[] = {
-    {"file://", &directory_driver},
+    {"file://", &directory_driver}, {"http://", &web_driver},  {"https://", &web_driver},
+    {"s3://", &bucket_driver},      {"gs://", &bucket_driver}, {"oci://", &registry_driver},
 };
 
 Error *remote_open(Arena *arena, const char *location, RemoteOptions options, Remote **out_remote) {

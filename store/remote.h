@@ -17,8 +17,8 @@ typedef struct {
   Progress *progress;  // Optional.
 } RemoteOptions;
 
-// Touches neither disk nor network. The remote lasts as long as the arena, and keeps connections
-// open: use it on one side of a fork only.
+// Finds credentials, but touches no network. The remote lasts as long as the arena, and keeps
+// connections open: use it on one side of a fork only.
 MUST_CHECK Error *remote_open(Arena *arena, const char *location, RemoteOptions options,
                               Remote **out_remote);
 

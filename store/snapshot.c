@@ -188,6 +188,12 @@ const char *tag_text(Arena *arena, Bytes index) {
   return arena_printf(arena, "%s\n", digest_text(&digest).text);
 }
 
+Error *tag_expect(TagState now, TagState expected) {
+  bool is_same =
+      now.text && expected.text ? strcmp(now.text, expected.text) == 0 : now.text == expected.text;
+  return is_same ? NULL : error_new(ERROR_CONFLICT, "other writers keep moving it");
+}
+
 static Error *parse_tag(Arena *arena, const char *tag, const char *text, Digest *out_digest) {
   Error *err = digest_parse(arena_strndup(arena, text, strcspn(text, " \t\r\n")), out_digest);
   if (!err) return NULL;

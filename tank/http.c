@@ -11,6 +11,7 @@
 #include <sys/param.h>
 
 #include "tank/clock.h"
+#include "tank/environment.h"
 #include "tank/json.h"
 #include "tank/text.h"
 #include "tank/version.h"
@@ -225,8 +226,8 @@ static struct curl_slist *set_headers(Call *call) {
 
 static void set_options(Call *call) {
   CURL *curl = call->curl;
-  const char *roots = getenv("SSL_CERT_FILE");
-  if (roots && *roots) curl_easy_setopt(curl, CURLOPT_CAINFO, roots);
+  const char *roots = environment_get("SSL_CERT_FILE");
+  if (roots) curl_easy_setopt(curl, CURLOPT_CAINFO, roots);
   curl_easy_setopt(curl, CURLOPT_URL, call->response.url);
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "tank/" TANK_VERSION);

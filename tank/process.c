@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -103,9 +104,11 @@ static Error *settle_in(const Process *process, const ProcessOptions *options, i
   for (size_t i = 0; i < COUNT_OF(faults); i++) signal(faults[i], SIG_DFL);
   signal(SIGTTOU, SIG_IGN);  // Its group is not the terminal's, yet it may write there.
 
-  int nothing = open("/dev/null", O_RDONLY);
-  if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0) return error_from_errno("/dev/null");
-  if (nothing != STDIN_FILENO) close(nothing);
+  const char *text = options->input ? options->input : "";
+  int input = memfd_create("input", 0);
+  if (input < 0 || pwrite(input, text, strlen(text), 0) < 0 || dup2(input, STDIN_FILENO) < 0)
+    return error_from_errno("providing input");
+  if (input != STDIN_FILENO) close(input);
   if (!options->shares_output) {
     if (dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0)
       return error_from_errno("capturing output");

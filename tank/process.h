@@ -1,7 +1,7 @@
 // Work in a child process, so that a crash or a hang costs only that work.
 //
 // The child leads a process group of its own. The whole group is killed when the child ends, when
-// its time is up, and when we die, even by SIGKILL. Its stdin is empty. Start children only while
+// its time is up, and when we die, even by SIGKILL. Start children only while
 // this process has one thread, and use no database connection or device on both sides of a fork.
 #pragma once
 
@@ -12,6 +12,7 @@ typedef struct {
   const char *const *environment;  // "NAME=value" settings on top of ours, ended by NULL. Optional.
   bool has_scratch;                // Gives it a $TMPDIR of its own, removed however it ends.
   bool shares_output;              // It writes to our stdout and stderr, and has no log.
+  const char *input;               // Its stdin. NULL is empty.
 } ProcessOptions;
 
 // What a child did since the last report. It is filled in on failure too.

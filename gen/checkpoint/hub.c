@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "tank/digest.h"
+#include "tank/environment.h"
 #include "tank/file.h"
 #include "tank/http.h"
 
@@ -31,11 +32,6 @@ typedef struct {
   Bytes bytes;
   Digest digest;
 } HubFile;
-
-static const char *variable(const char *name) {
-  const char *value = getenv(name);
-  return value && *value ? value : NULL;
-}
 
 // Whether `name` is up to `max_parts` plain names with slashes between, and so safe as a path.
 static bool is_plain_path(const char *name, int max_parts) {
@@ -92,13 +88,14 @@ static Error *download_write(Sink *sink, uint64_t offset, Bytes bytes) {
 
 static Error *request_file(HubFile *file, Download *download) {
   Arena *arena = file->arena;
-  const char *endpoint = variable("HF_ENDPOINT") ? getenv("HF_ENDPOINT") : "https://huggingface.co";
+  const char *endpoint =
+      environment_get("HF_ENDPOINT") ? getenv("HF_ENDPOINT") : "https://huggingface.co";
   int length = (int)strlen(endpoint);
   if (endpoint[length - 1] == '/') length--;
   HttpRequest request = {
       .url = arena_printf(arena, "%.*s/%s/resolve/%s/%s", length, endpoint,
                           file->source->repository, revision_of(file), file->name),
-      .credentials.bearer = variable("HF_TOKEN"),
+      .credentials.bearer = environment_get("HF_TOKEN"),
       .sink = &download->sink,
   };
   HttpResponse response;
@@ -160,8 +157,8 @@ static Error *find_on_hub(HubFile *file) {
                      source->repository);
   if (source->revision && !is_plain_path(source->revision, INT8_MAX))
     return error_new(ERROR_INPUT, "\"%s\" is not a branch, tag or commit", source->revision);
-  const char *cache = variable("XDG_CACHE_HOME");
-  if (!cache && !variable("HOME"))
+  const char *cache = environment_get("XDG_CACHE_HOME");
+  if (!cache && !environment_get("HOME"))
     return error_new(ERROR_ENVIRONMENT, "set XDG_CACHE_HOME or HOME, to keep downloads in");
   if (!cache) cache = path_join(file->arena, getenv("HOME"), ".cache");
   file->folder =

@@ -1,0 +1,75 @@
+// tank fsck: checks the whole store, and can mend it from a remote.
+#include "store/fsck.h"
+
+#include <stdio.h>
+
+#include "cli/catalog.h"
+#include "cli/output.h"
+#include "tank/text.h"
+
+static json_t *audit_to_json(const Audit *audit) {
+  static const char *const kinds[] = {
+      [FAULT_DAMAGED] = "damaged", [FAULT_MISSING] = "missing", [FAULT_RECORD] = "unreadable"};
+  json_t *faults = json_array();
+  for (size_t i = 0; i < audit->fault_count; i++) {
+    const Fault *fault = &audit->faults[i];
+    json_array_append_new(
+        faults,
+        json_pack("{s:s,s:s?,s:o,s:O}", "kind", kinds[fault->kind], "digest",
+                  fault->kind == FAULT_RECORD ? NULL : digest_text(&fault->blob.digest).text,
+                  "message", json_of_text(fault->message), "needed_by", fault->needed_by));
+  }
+  return json_pack("{s:I,s:I,s:I,s:o}", "blobs", (json_int_t)audit->blob_count, "size_bytes",
+                   (json_int_t)audit->size_bytes, "repaired", (json_int_t)audit->repaired_count,
+                   "faults", faults);
+}
+
+static void print_audit(Arena *arena, const Audit *audit) {
+  for (size_t i = 0; i < audit->fault_count; i++) {
+    const Fault *fault = &audit->faults[i];
+    printf("%s; needed by %s\n", output_safe(arena, fault->message),
+           json_array_size(fault->needed_by) ? catalog_join(arena, fault->needed_by) : "nothing");
+  }
+  printf("Checked %s (%s): ", catalog_count(arena, audit->blob_count, "blob"),
+         text_of_size(arena, audit->size_bytes));
+  if (audit->repaired_count) printf("%zu repaired, ", audit->repaired_count);
+  puts(audit->fault_count ? catalog_count(arena, audit->fault_count, "fault") : "no faults");
+}
+
+static Error *run(Invocation *call) {
+  const char *location = option_value(call, "refetch");
+  Remote *source = NULL;
+  Store *store;
+  Audit audit;
+  Error *err;
+  if (location && (err = catalog_open_remote(call, location, &source))) return err;
+  if ((err = store_open(call->arena, call->tank, &store))) return err;
+  if ((err = store_fsck(store, call->arena, source, &audit))) return err;
+  if (call->json)
+    output_json(audit_to_json(&audit));
+  else
+    print_audit(call->arena, &audit);
+  if (!audit.fault_count) return NULL;
+  call->status = EXIT_FAILED;
+  fflush(stdout);
+  progress_note(
+      call->progress,
+      "To mend the store: %s`tank gen` those models again, or `tank rm` them and `tank gc`.",
+      source ? "" : "`tank fsck --refetch REMOTE`, ");
+  return NULL;
+}
+
+const Command fsck_command = {
+    .name = "fsck",
+    .arguments = "",
+    .summary = "find every damaged or missing blob in the store",
+    .details =
+        "Hashes every blob, and follows every name and tag. The exit status is 1 if a fault "
+        "remains.\n\n" REMOTE_HELP,
+    .example = "tank fsck --refetch s3://models/tank",
+    .options =
+        (const Option[]){{"refetch", "REMOTE", "fetch damaged and missing blobs again from there"},
+                         PLAIN_HTTP_OPTION,
+                         {0}},
+    .run = run,
+};

@@ -1,0 +1,67 @@
+// tank gc: frees space in the store or on a remote.
+#include "store/gc.h"
+
+#include <stdio.h>
+
+#include "cli/catalog.h"
+#include "cli/output.h"
+#include "tank/text.h"
+
+static Error *collect(Invocation *call, Retention retention, Sweep *sweep) {
+  Error *err;
+  if (call->arguments.count) {
+    Remote *remote;
+    err = remote_open(call->arena, call->arguments.items[0],
+                      (RemoteOptions){.progress = call->progress}, &remote);
+    return err ? err : remote_gc(remote, call->arena, retention, sweep);
+  }
+  Store *store;
+  err = store_open(call->arena, call->tank, &store);
+  return err ? err : store_gc(store, call->arena, retention, call->progress, sweep);
+}
+
+static Error *run(Invocation *call) {
+  Retention retention = {KEEP_UNSET, KEEP_UNSET, option_given(call, "dry-run")};
+  Sweep sweep = {0};
+  Error *err;
+  if ((err = option_integer(call, "keep", 0, INT32_MAX, &retention.keep_count))) return err;
+  if ((err = option_integer(call, "keep-days", 0, INT32_MAX, &retention.keep_days))) return err;
+  if ((err = collect(call, retention, &sweep))) return err;
+
+  json_t *tags = json_in_arena(call->arena, json_array());
+  for (size_t i = 0; i < sweep.tag_count; i++)
+    json_array_append_new(tags, json_string(sweep.tags[i]));
+  if (call->json) {
+    output_json(json_pack("{s:b,s:O,s:I,s:I}", "dry_run", retention.is_dry_run, "tags_removed",
+                          tags, "blobs_removed", (json_int_t)sweep.blob_count, "bytes_freed",
+                          (json_int_t)sweep.size_bytes));
+    return NULL;
+  }
+  const char *verb = retention.is_dry_run ? "Would remove" : "Removed";
+  if (sweep.tag_count)
+    printf("%s %s: %s\n", verb, catalog_count(call->arena, sweep.tag_count, "night"),
+           catalog_join(call->arena, tags));
+  printf("%s %s (%s)\n", verb, catalog_count(call->arena, sweep.blob_count, "blob"),
+         text_of_size(call->arena, sweep.size_bytes));
+  return NULL;
+}
+
+const Command gc_command = {
+    .name = "gc",
+    .arguments = "[REMOTE]",
+    .max_arguments = 1,
+    .summary = "remove old nights, and the blobs that nothing needs",
+    .details =
+        "Works on the store, or on a REMOTE that is a folder or a bucket. A night is a tag that "
+        "starts\n"
+        "with a date, as 2026-12-25 does. Names and other tags always stay, and so does every "
+        "night\n"
+        "unless --keep or --keep-days is given. With both, a night stays if either keeps it.",
+    .example = "tank gc s3://models/tank --keep 14 --dry-run",
+    .options =
+        (const Option[]){{"keep", "N", "keep the newest N nights"},
+                         {"keep-days", "DAYS", "keep the nights dated at most this long ago"},
+                         {"dry-run", NULL, "say what would go, and remove nothing"},
+                         {0}},
+    .run = run,
+};

@@ -1,0 +1,233 @@
+// libcurl signs a URL as it is written, so each is written in its canonical form: escaped, and with
+// its query sorted.
+#include "store/s3.h"
+
+#include <curl/curl.h>
+#include <string.h>
+
+#include "tank/environment.h"
+#include "tank/text.h"
+
+#define GOOGLE_ENDPOINT "https://storage.googleapis.com"
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+// Google ignores If-Match on a PUT. It has conditions of its own, for requests signed its own way.
+typedef struct {
+  const char *signature;
+  const char *service;
+  const char *payload_header;
+  const char *version_header;
+  const char *if_version;
+  const char *if_absent;
+} Dialect;
+
+static const Dialect amazon = {"aws:amz", "s3",       "x-amz-content-sha256",
+                               "ETag",    "If-Match", "If-None-Match: *"};
+static const Dialect google = {"goog:goog",
+                               "storage",
+                               "x-goog-content-sha256",
+                               "x-goog-generation",
+                               "x-goog-if-generation-match",
+                               "x-goog-if-generation-match: 0"};
+
+struct S3 {
+  HttpClient *client;
+  const Dialect *dialect;
+  const char *bucket_url;
+  const char *prefix;  // Empty, or ending in a slash.
+  HttpCredentials credentials;
+};
+
+static const char *either(const char *first, const char *second) { return first ? first : second; }
+
+static Error *find_credentials(S3 *s3, Arena *arena, const char *region) {
+  HttpCredentials keys = {.user = environment_get("AWS_ACCESS_KEY_ID"),
+                          .password = environment_get("AWS_SECRET_ACCESS_KEY")};
+  if (!keys.user && !keys.password) return NULL;
+  if (!keys.user || !keys.password)
+    return error_new(ERROR_INPUT,
+                     "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
+  if (strpbrk(keys.user, "\r\n"))
+    return error_new(ERROR_INPUT, "AWS_ACCESS_KEY_ID holds a line break");
+  keys.sigv4 =
+      arena_printf(arena, "%s:%s:%s", s3->dialect->signature, region, s3->dialect->service);
+  const char *token = environment_get("AWS_SESSION_TOKEN");
+  if (token && s3->dialect == &amazon)
+    keys.header = arena_printf(arena, "x-amz-security-token: %s", token);
+  s3->credentials = keys;
+  return NULL;
+}
+
+static const char *bucket_url(Arena *arena, const char *endpoint, const char *region,
+                              const char *bucket) {
+  if (endpoint) {
+    size_t length = strlen(endpoint);
+    return arena_printf(arena, "%.*s/%s", (int)(length - (endpoint[length - 1] == '/')), endpoint,
+                        bucket);
+  }
+  const char *host =
+      arena_printf(arena, "s3.%s.amazonaws.com%s", region, strncmp(region, "cn-", 3) ? "" : ".cn");
+  // Amazon's certificate covers only one more label in front of the host.
+  return strchr(bucket, '.') ? arena_printf(arena, "https://%s/%s", host, bucket)
+                             : arena_printf(arena, "https://%s.%s", bucket, host);
+}
+
+Error *s3_open(Arena *arena, const char *location, Progress *progress, S3 **out_s3) {
+  const char *path = location + strlen("s3://");
+  size_t length = strspn(path, PLAIN_CHARACTERS);
+  if (!length || (path[length] && path[length] != '/'))
+    return error_new(ERROR_INPUT,
+                     "a bucket is written s3://BUCKET/PREFIX, with its keys in AWS_* variables");
+
+  const char *endpoint =
+      either(environment_get("AWS_ENDPOINT_URL_S3"), environment_get("AWS_ENDPOINT_URL"));
+  bool is_google = strncasecmp(location, "gs:", 3) == 0 ||
+                   (endpoint && url_same_origin(endpoint, GOOGLE_ENDPOINT));
+  if (is_google && !endpoint) endpoint = GOOGLE_ENDPOINT;
+  const char *region = either(environment_get("AWS_REGION"), environment_get("AWS_DEFAULT_REGION"));
+  region = is_google ? "auto" : either(region, "us-east-1");
+  if (region[strspn(region, PLAIN_CHARACTERS)])
+    return error_new(ERROR_INPUT, "\"%s\" is not a region", region);
+
+  S3 *s3 = arena_alloc(arena, 1, sizeof *s3);
+  s3->dialect = is_google ? &google : &amazon;
+  s3->bucket_url = bucket_url(arena, endpoint, region, arena_strndup(arena, path, length));
+  s3->prefix = path[length] ? arena_printf(arena, "%s/", path + length + 1) : "";
+  s3->client = http_client_create(arena, progress);
+  Error *err = find_credentials(s3, arena, region);
+  if (!err) *out_s3 = s3;
+  return err;
+}
+
+static const char *object_url(const S3 *s3, Arena *arena, S3Key key) {
+  const char *path = arena_printf(arena, "%s%s/%s", s3->prefix, key.folder, key.name);
+  return arena_printf(arena, "%s/%s", s3->bucket_url, url_escape(arena, path, "/"));
+}
+
+typedef struct {
+  HttpRequest request;
+  const Digest *payload;  // Of the request's source.
+  const char *condition;
+  HttpResponse response;
+} Call;
+
+static Error *s3_call(const S3 *s3, Arena *arena, Call *call) {
+  Digest payload = call->payload ? *call->payload : digest_of(call->request.body);
+  const char *headers[] = {arena_printf(arena, "%s: %s", s3->dialect->payload_header, payload.hex),
+                           call->condition, NULL};
+  HttpRequest request = call->request;
+  request.headers = headers;
+  request.credentials = s3->credentials;
+  Error *err = http_send(s3->client, arena, &request, &call->response);
+  if (!err) return NULL;
+  int status = call->response.status;
+  const char *region = http_header(&call->response, "x-amz-bucket-region");
+  if (region && (status == 301 || status == 400))
+    return error_wrap(err, "set AWS_REGION=%.40s", region);
+  if (status == 403 && !s3->credentials.user)
+    return error_wrap(err, "AWS_ACCESS_KEY_ID is not set");
+  bool lacks_bucket = strstr((const char *)call->response.body.data, "NoSuchBucket");
+  return lacks_bucket ? error_recode(err, ERROR_INPUT) : err;
+}
+
+Error *s3_get(const S3 *s3, Arena *arena, S3Key key, Sink *sink) {
+  return s3_call(s3, arena, &(Call){{.url = object_url(s3, arena, key), .sink = sink}});
+}
+
+Error *s3_size(const S3 *s3, Arena *arena, S3Key key, uint64_t *out_size_bytes) {
+  Call call = {{"HEAD", object_url(s3, arena, key)}};
+  Error *err = s3_call(s3, arena, &call);
+  if (!err)
+    *out_size_bytes = strtoull(either(http_header(&call.response, "Content-Length"), ""), NULL, 10);
+  return err;
+}
+
+Error *s3_read(const S3 *s3, Arena *arena, S3Key key, TagState *out_state) {
+  Call call = {{.url = object_url(s3, arena, key), .limit_bytes = MAX_TAG_BYTES}};
+  Error *err = s3_call(s3, arena, &call);
+  if (err) return err;
+  *out_state = (TagState){(const char *)call.response.body.data,
+                          http_header(&call.response, s3->dialect->version_header)};
+  return NULL;
+}
+
+Error *s3_put(const S3 *s3, Arena *arena, S3Key key, const Digest *digest, Source *source) {
+  return s3_call(s3, arena, &(Call){{"PUT", object_url(s3, arena, key), .source = source}, digest});
+}
+
+Error *s3_write(const S3 *s3, Arena *arena, S3Key key, const char *text, const TagState *expected) {
+  Call call = {{"PUT", object_url(s3, arena, key), .body = bytes_of_string(text)}};
+  if (expected && expected->text && !expected->version)
+    return error_new(ERROR_ENVIRONMENT, "the service gave no %s, so a swap would not be safe",
+                     s3->dialect->version_header);
+  if (expected)
+    call.condition = expected->text
+                         ? arena_printf(arena, "%s: %s", s3->dialect->if_version, expected->version)
+                         : s3->dialect->if_absent;
+  Error *err = s3_call(s3, arena, &call);
+  // If-Match on an object that has gone meanwhile gives 404.
+  return expected && error_is(err, ERROR_NOT_FOUND) ? error_recode(err, ERROR_CONFLICT) : err;
+}
+
+Error *s3_delete(const S3 *s3, Arena *arena, S3Key key) {
+  return error_unless_absent(s3_call(s3, arena, &(Call){{"DELETE", object_url(s3, arena, key)}}));
+}
+
+// The text of the first element `name` in `xml`, which has no elements in it. Empty if there is
+// none.
+static const char *element(Arena *arena, const char *xml, const char *name) {
+  static const char *const entities[][2] = {{"&amp;", "&"},   {"&lt;", "<"},   {"&gt;", ">"},
+                                            {"&quot;", "\""}, {"&apos;", "'"}, {"&#34;", "\""},
+                                            {"&#39;", "'"}};
+  const char *at = strstr(xml, arena_printf(arena, "<%s>", name));
+  Text text = {0};
+  for (at = at ? at + strlen(name) + 2 : ""; *at && *at != '<';) {
+    size_t i = 0;
+    while (i < COUNT_OF(entities) && strncmp(at, entities[i][0], strlen(entities[i][0])) != 0) i++;
+    text_append(&text, i < COUNT_OF(entities) ? entities[i][1] : at, 1);
+    at += i < COUNT_OF(entities) ? strlen(entities[i][0]) : 1;
+  }
+  return text_finish(&text, arena);
+}
+
+// Adds the objects that lie right under `prefix`, and gives the last key of the page.
+static const char *parse_page(Arena *arena, const char *xml, const char *prefix, Listing *listing) {
+  const char *key = "";
+  for (const char *end; (xml = strstr(xml, "<Contents>")) && (end = strstr(xml, "</Contents>"));
+       xml = end) {
+    const char *item = arena_strndup(arena, xml, (size_t)(end - xml));
+    key = element(arena, item, "Key");
+    if (strncmp(key, prefix, strlen(prefix)) != 0 || strchr(key + strlen(prefix), '/')) continue;
+    struct tm modified = {0};
+    strptime(element(arena, item, "LastModified"), "%Y-%m-%dT%H:%M:%S", &modified);
+    *ARENA_PUSH(arena, listing->items, listing->count) = (Listed){
+        key + strlen(prefix), strtoull(element(arena, item, "Size"), NULL, 10), timegm(&modified)};
+  }
+  return key;
+}
+
+// The first version of ListObjects, which every compatible store has.
+Error *s3_list(const S3 *s3, Arena *arena, const char *folder, Listing *out_listing,
+               time_t *out_now) {
+  const char *prefix = arena_printf(arena, "%s%s/", s3->prefix, folder), *marker = "";
+  Listing listing = {0};
+  for (bool has_more = true; has_more;) {
+    const char *start =
+        *marker ? arena_printf(arena, "marker=%s&", url_escape(arena, marker, "")) : "";
+    Call call = {{.url = arena_printf(arena, "%s/?%sprefix=%s", s3->bucket_url, start,
+                                      url_escape(arena, prefix, ""))}};
+    Error *err = s3_call(s3, arena, &call);
+    if (err) return err;
+    const char *xml = (const char *)call.response.body.data,
+               *last = parse_page(arena, xml, prefix, &listing);
+    has_more = strcmp(element(arena, xml, "IsTruncated"), "true") == 0;
+    // A listing that silently lacked a tag would have gc delete that tag's blobs.
+    if (!strstr(xml, "</ListBucketResult>") || (has_more && strcmp(last, marker) <= 0))
+      return error_new(ERROR_ENVIRONMENT, "the listing of %s is not whole", prefix);
+    marker = last;
+    const char *date = http_header(&call.response, "Date");
+    if (out_now) *out_now = date ? curl_getdate(date, NULL) : time(NULL);
+  }
+  *out_listing = listing;
+  return NULL;
+}

@@ -126,6 +126,11 @@ void graph_output(Graph *graph, const char *name, const Node *node) {
       (Output){arena_strdup(graph->arena, name), node};
 }
 
+const Node *graph_round(Graph *graph, const Node *node) {
+  if (!graph->error) ((Node *)node)->rounds = dtype_info(node->dtype)->is_float;
+  return node;
+}
+
 void graph_require(Graph *graph, json_t *constraint) {
   json_array_append_new(graph->constraints, constraint);
 }

@@ -23,6 +23,7 @@ struct Node {
   const char *kind;        // What is counted and shown: "exp", "matmul". By default the op's name.
   const char *name;        // "encoder.layer.3.attention.softmax.exp"
   size_t index;            // In `graph->nodes`.
+  bool rounds;             // See graph_round.
 };
 
 typedef struct {
@@ -66,6 +67,10 @@ const char *graph_qualify(const Graph *graph, const char *name);
 const Node *graph_input(Graph *graph, const char *name, DType dtype, Shape shape);
 const Node *graph_weight(Graph *graph, const char *name, Tensor tensor);
 void graph_output(Graph *graph, const char *name, const Node *node);
+
+// Has the reference round what `node` computes to its dtype, as a framework does after each of its
+// ops. That matters where a float is then truncated or compared. Returns the node.
+const Node *graph_round(Graph *graph, const Node *node);
 
 // Adds a rule of tank/constraint.h and takes the reference. The bounds of symbols, and the rules
 // for inputs that graph_take and graph_bag read directly, are added without being asked.

@@ -154,6 +154,11 @@ static const char *define_symbol(Lowering *lowering, const char *symbol) {
                            lowering_size(lowering, rule.scale));
 }
 
+const char *lowering_cell(Lowering *lowering, DType dtype, Cell value) {
+  return dtype_info(dtype)->is_float ? lowering_number(lowering, dtype, value.real)
+                                     : lowering_integer(lowering, dtype, value.integer);
+}
+
 const char *lowering_size(Lowering *lowering, Size size) {
   Graph *graph = lowering->graph;
   if (size_is_static(size)) return define_constant(lowering, size_describe(graph, size), "index");

@@ -1,7 +1,7 @@
 // What an op's lowering writes linalg with. All strings belong to the graph's arena.
 #pragma once
 
-#include "gen/graph.h"
+#include "gen/reference.h"
 #include "tank/text.h"
 
 typedef struct Lowering Lowering;
@@ -18,6 +18,7 @@ const char *lowering_mixed_size(Lowering *lowering, Size size);
 // The name of a constant of `dtype`, and a number as an attribute spells it.
 const char *lowering_number(Lowering *lowering, DType dtype, double value);
 const char *lowering_integer(Lowering *lowering, DType dtype, int64_t value);
+const char *lowering_cell(Lowering *lowering, DType dtype, Cell value);
 const char *lowering_literal(Lowering *lowering, DType dtype, double value);
 
 // "tensor<?x384xf32>".

@@ -30,6 +30,7 @@ struct Op {
   X(spread) X(reshape) X(slice) X(concat) \
   X(reduce) X(contract) \
   X(gather) X(bag) \
+  X(pad) X(window) X(scan) X(rank) X(scatter) \
   /* end */
 // clang-format on
 
@@ -47,6 +48,9 @@ bool op_is_integer(DType dtype);  // Not bool.
 
 // If `ids` is an input, perhaps reshaped or widened, requires it to index `axis` of `table`.
 void op_require_range(Graph *graph, const Node *ids, const Node *table, size_t axis);
+
+// What an empty reduction by `combine` gives.
+Cell op_identity(Scalar combine, DType dtype);
 
 // f32 for f16 and bf16, and otherwise `dtype`.
 DType op_compute_dtype(DType dtype);

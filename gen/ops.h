@@ -52,6 +52,26 @@ const Node *graph_slice(Graph *graph, const Node *x, size_t axis, Size start, Si
                         int64_t step);
 const Node *graph_concat(Graph *graph, const Node *const *parts, size_t count, size_t axis);
 
+typedef struct {
+  Size low;
+  Size high;
+} Margin;
+
+// Surrounds x with `fill`, which has rank 0, by a margin for each dimension. A negative one cuts.
+const Node *graph_pad(Graph *graph, const Node *x, const Margin *margins, const Node *fill);
+
+typedef struct {
+  int64_t size;
+  int64_t step;
+  int64_t dilation;
+  Size count;
+} Window;
+
+// Sliding windows along `count` dimensions from `first` on. Those dimensions then count the
+// windows, and as many new ones, at the end, run within a window.
+const Node *graph_window(Graph *graph, const Node *x, size_t first, const Window *windows,
+                         size_t count);
+
 // ---- Reductions
 
 // Removes each dimension i for which bit i of `axes` is set. `combine` is SCALAR_ADD, SCALAR_MUL,
@@ -61,6 +81,12 @@ const Node *graph_reduce(Graph *graph, Scalar combine, const Node *x, unsigned a
 // A sum of products, in einsum's notation: "bik,bjk->bij". Each letter stands in two or three of
 // the three terms, at most once in each, and has one size.
 const Node *graph_contract(Graph *graph, const char *equation, const Node *a, const Node *b);
+
+// The running reduction along `axis`, by a `combine` of graph_reduce, in x's own dtype.
+const Node *graph_scan(Graph *graph, Scalar combine, const Node *x, size_t axis);
+
+// Where a stable sort along `axis` would put each element, as i64. NaN is the greatest.
+const Node *graph_rank(Graph *graph, const Node *x, size_t axis, bool descending);
 
 // ---- Lookups. An index that is negative or too large is an error.
 
@@ -73,6 +99,11 @@ const Node *graph_positions(Graph *graph, Shape shape, size_t axis);
 
 // numpy's take: the dimensions of `indices` stand in place of `axis`. With axis 0, an embedding.
 const Node *graph_take(Graph *graph, const Node *source, size_t axis, const Node *indices);
+
+// `base`, with each update combined (as by graph_scan) into the position along `axis` that its
+// index names. Indices and updates have one shape, which is the base's in the other dimensions.
+const Node *graph_scatter(Graph *graph, Scalar combine, const Node *base, size_t axis,
+                          const Node *indices, const Node *updates);
 
 typedef enum { BAG_SUM, BAG_MEAN, BAG_MAX } BagMode;
 

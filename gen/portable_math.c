@@ -88,6 +88,22 @@ static double sine(double x, int quarter_turns) {
 double portable_sin(double x) { return sine(x, 0); }
 double portable_cos(double x) { return sine(x, 1); }
 
+// For t between 0 and 1. Halving the angle three times makes the series short.
+static double arctangent(double t) {
+  for (int i = 0; i < 3; i++) t /= 1 + sqrt(1 + t * t);
+  double sum = 0;
+  for (int k = 17; k > 0; k -= 2) sum = 1.0 / k - sum * (t * t);
+  return 8 * t * sum;
+}
+
+double portable_atan2(double y, double x) {
+  double a = fabs(x), b = fabs(y);
+  double angle = a == b  ? (a == 0 ? 0 : M_PI_4)
+                 : b < a ? arctangent(b / a)
+                         : M_PI_2 - arctangent(a / b);
+  return copysign(signbit(x) ? M_PI - angle : angle, y);
+}
+
 double portable_tanh(double x) {
   double t = portable_expm1(-2 * fabs(x));
   return copysign(-t / (t + 2), x);

@@ -10,5 +10,6 @@ double portable_log1p(double x);
 double portable_pow(double x, double y);
 double portable_sin(double x);
 double portable_cos(double x);
+double portable_atan2(double y, double x);
 double portable_tanh(double x);
 double portable_erf(double x);

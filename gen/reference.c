@@ -104,6 +104,10 @@ static Error *evaluate_node(const Graph *graph, const Node *node, const int64_t 
   Error *err = shape_check(&evaluation.shape, node->dtype);
   if (!err) err = node->op->evaluate(&evaluation);
   arena_destroy(scratch);
+  Cell *cells = evaluation.allocation;
+  if (!err && node->rounds && cells)
+    for (size_t i = shape_count(&evaluation.shape); i-- > 0;)
+      cells[i].real = dtype_round(node->dtype, cells[i].real);
 
   Value *value = &values[node->index];
   value->view = evaluation.result;

@@ -42,6 +42,7 @@ typedef enum {
   SCALAR_POW,
   SCALAR_SIN,
   SCALAR_COS,
+  SCALAR_ATAN2,
   SCALAR_TANH,
   SCALAR_ERF,
   SCALAR_SIGMOID,
@@ -53,6 +54,8 @@ typedef enum {
   SCALAR_AND,
   SCALAR_OR,
   SCALAR_XOR,
+  SCALAR_SHIFT_LEFT,  // By less than the width, and not by less than 0.
+  SCALAR_SHIFT_RIGHT,
 
   SCALAR_COUNT,
 } Scalar;

@@ -5,6 +5,7 @@
 
 #include "gen/import/shark.h"
 #include "gen/import/stablehlo.h"
+#include "gen/pt2/pt2.h"
 #include "tank/constraint.h"
 #include "tank/digest.h"
 #include "tank/file.h"
@@ -13,6 +14,7 @@
 #include "tank/npy.h"
 #include "tank/outline.h"
 #include "tank/text.h"
+#include "tank/zip.h"
 
 void intake_warn(Intake *intake, const char *format, ...) {
   Text text = {0};
@@ -103,6 +105,7 @@ static bool is_export(const Intake *intake) { return folder_recognize(intake->re
 static bool is_shark(const Intake *intake) {
   return shark_recognize(intake->arena, intake->request->path);
 }
+static bool is_pt2(const Intake *intake) { return archive_recognize(intake->bytes); }
 static bool is_stablehlo(const Intake *intake) { return stablehlo_recognize(intake->bytes); }
 static bool is_any_file(const Intake *intake) { return intake->bytes.size > 0; }
 
@@ -129,6 +132,27 @@ static Error *read_export(Intake *intake) {
   return NULL;
 }
 
+static Error *read_pt2(Intake *intake) {
+  const ImportRequest *request = intake->request;
+  if (request->function)
+    return error_new(ERROR_INPUT, "%s has just one function, so name none", request->path);
+  Pt2Options options = {.name = request->name,
+                        .inputs = intake->inputs,
+                        .input_count = intake->input_count,
+                        .goldens = intake->goldens,
+                        .golden_count = intake->golden_count,
+                        .atol = request->atol,
+                        .rtol = request->rtol,
+                        .progress = request->progress};
+  Pt2Import imported;
+  Error *err = pt2_import(intake->arena, intake->bytes, &options, &imported);
+  if (err) return error_wrap(err, "%s", request->path);
+  intake->result.artifact = imported.artifact;
+  for (size_t i = 0; i < imported.warning_count; i++)
+    intake_warn(intake, "%s", imported.warnings[i]);
+  return NULL;
+}
+
 static Error *read_mlir(Intake *intake) {
   const ImportRequest *request = intake->request;
   Error *err = intake_read_mlir(intake, request->path, intake->bytes, request->function);
@@ -143,9 +167,8 @@ typedef struct {
 
 // The first that recognises the source reads it.
 static const Importer importers[] = {
-    {"tank", is_export, read_export},
-    {"shark", is_shark, shark_read},
-    {"stablehlo", is_stablehlo, read_mlir},
+    {"tank", is_export, read_export},   {"shark", is_shark, shark_read},
+    {"pt2", is_pt2, read_pt2},          {"stablehlo", is_stablehlo, read_mlir},
     {"linalg", is_any_file, read_mlir},
 };
 

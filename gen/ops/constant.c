@@ -31,10 +31,7 @@ static Error *evaluate_scalar(Evaluation *evaluation) {
 }
 
 static const char *scalar_element(Generic *generic, const Node *node, const int *loops) {
-  const Cell *value = node->attributes;
-  return dtype_info(node->dtype)->is_float
-             ? lowering_number(generic->lowering, node->dtype, value->real)
-             : lowering_integer(generic->lowering, node->dtype, value->integer);
+  return lowering_cell(generic->lowering, node->dtype, *(const Cell *)node->attributes);
 }
 
 const Op scalar_op = {"scalar", evaluate_scalar, lowering_by_element, scalar_element};

@@ -25,8 +25,7 @@ const Node *graph_reduce(Graph *graph, Scalar combine, const Node *x, unsigned a
   return graph_cast(graph, graph_add(graph, node, sizeof reduce), x->dtype);
 }
 
-// What an empty reduction gives.
-static Cell identity(Scalar combine, DType dtype) {
+Cell op_identity(Scalar combine, DType dtype) {
   const DTypeInfo *info = dtype_info(dtype);
   bool is_max = combine == SCALAR_MAX, is_extreme = is_max || combine == SCALAR_MIN;
   if (info->is_float)
@@ -51,7 +50,7 @@ static Error *reduce_rows(const void *context, size_t first, size_t count) {
   ScalarLoop *loop = scalar_form(combine, dtype)->loop;
   Cell cells[REFERENCE_RUN + 1];
   for (size_t row = first; row < first + count; row++) {
-    cells[0] = identity(combine, dtype);
+    cells[0] = op_identity(combine, dtype);
     for (size_t done = 0; done < task->length; done += REFERENCE_RUN) {
       size_t run = task->length - done < REFERENCE_RUN ? task->length - done : REFERENCE_RUN;
       view_read(&task->rows, row * task->length + done, run, cells + 1);
@@ -90,10 +89,8 @@ static const char *lower(Lowering *lowering, const Node *node) {
   const char *arguments[] = {"%out", generic_convert(&generic, element, x->dtype, node->dtype)};
   const char *value = generic_formula(&generic, scalar_form(reduce->combine, node->dtype)->formula,
                                       node->dtype, arguments);
-  Cell start = identity(reduce->combine, node->dtype);
-  const char *fill = dtype_info(node->dtype)->is_float
-                         ? lowering_number(lowering, node->dtype, start.real)
-                         : lowering_integer(lowering, node->dtype, start.integer);
+  const char *fill =
+      lowering_cell(lowering, node->dtype, op_identity(reduce->combine, node->dtype));
   return generic_finish(&generic, lowering_filled(lowering, node, fill), value);
 }
 

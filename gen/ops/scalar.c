@@ -72,6 +72,7 @@ REAL(log1p, portable_log1p(a))
 REAL(pow, portable_pow(a, b))
 REAL(sin, portable_sin(a))
 REAL(cos, portable_cos(a))
+REAL(atan2, portable_atan2(a, b))
 REAL(tanh, portable_tanh(a))
 REAL(erf, portable_erf(a))
 REAL(sigmoid, 1 / (1 + portable_exp(-a)))
@@ -81,6 +82,8 @@ INTEGER(not, ~a)
 INTEGER(and, a & b)
 INTEGER(or, a | b)
 INTEGER(xor, a ^ b)
+WRAPPING(shift_left, (uint64_t)a << (b & 63))
+INTEGER(shift_right, a >> (b & 63))
 
 // Step a is the truncated remainder. Step d (for integers, c and d) says that its sign is wrong.
 #define REAL_FLOORING \
@@ -150,6 +153,7 @@ static const ScalarInfo scalars[SCALAR_COUNT] = {
   [SCALAR_POW] = {"pow", 2, {real_pow, "math.powf $0, $1"}},
   [SCALAR_SIN] = {"sin", 1, {real_sin, "math.sin $0"}},
   [SCALAR_COS] = {"cos", 1, {real_cos, "math.cos $0"}},
+  [SCALAR_ATAN2] = {"atan2", 2, {real_atan2, "math.atan2 $0, $1"}},
   [SCALAR_TANH] = {"tanh", 1, {real_tanh, "math.tanh $0"}},
   [SCALAR_ERF] = {"erf", 1, {real_erf, "math.erf $0"}},
   [SCALAR_SIGMOID] = {"sigmoid", 1,
@@ -166,6 +170,9 @@ static const ScalarInfo scalars[SCALAR_COUNT] = {
   [SCALAR_AND] = {"and", 2, .integer = {integer_and, "arith.andi $0, $1"}},
   [SCALAR_OR] = {"or", 2, .integer = {integer_or, "arith.ori $0, $1"}},
   [SCALAR_XOR] = {"xor", 2, .integer = {integer_xor, "arith.xori $0, $1"}},
+  [SCALAR_SHIFT_LEFT] = {"shift_left", 2, .integer = {integer_shift_left, "arith.shli $0, $1"}},
+  [SCALAR_SHIFT_RIGHT] = {"shift_right", 2,
+    .integer = {integer_shift_right, "arith.shr~i $0, $1"}},
 };
 // clang-format on
 

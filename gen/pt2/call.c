@@ -1,0 +1,176 @@
+#include "gen/pt2/call.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+int word_index(const char *words, char separator, const char *word) {
+  size_t length = strlen(word);
+  for (int index = 0;; index++) {
+    const char *end = strchrnul(words, separator);
+    if ((size_t)(end - words) == length && memcmp(words, word, length) == 0) return index;
+    if (!*end) return -1;
+    words = end + 1;
+  }
+}
+
+Value *arg(Call *call, const char *name) {
+  for (size_t i = 0; i < call->argument_count; i++) {
+    Argument *argument = &call->arguments[i];
+    if (word_index(name, '|', argument->name) < 0) continue;
+    argument->used = true;
+    if (argument->value->kind != VALUE_NONE) return argument->value;
+  }
+  return NULL;
+}
+
+void arg_ignore(Call *call, const char *names) {
+  for (size_t i = 0; i < call->argument_count; i++)
+    if (word_index(names, '|', call->arguments[i].name) >= 0) call->arguments[i].used = true;
+}
+
+Value *arg_required(Call *call, const char *name) {
+  Value *value = arg(call, name);
+  if (value) return value;
+  return value_of_node(call->graph, graph_fail(call->graph, "its argument %s is missing", name));
+}
+
+Value *arg_first(Call *call) {
+  return arg_required(call, call->argument_count ? call->arguments[0].name : "self");
+}
+
+const Node *arg_self(Call *call) { return value_read(call->graph, arg_first(call)); }
+
+const Node *arg_operand(Call *call) {
+  return value_read_as(call->graph, arg_first(call), call->dtype);
+}
+
+const Node *arg_tensor(Call *call, const char *name) {
+  return value_read(call->graph, arg_required(call, name));
+}
+
+const Node *arg_as(Call *call, const char *name, DType dtype) {
+  return value_read_as(call->graph, arg_required(call, name), dtype);
+}
+
+const Node *arg_optional(Call *call, const char *name, DType dtype) {
+  return arg(call, name) ? arg_as(call, name, dtype) : NULL;
+}
+
+NodeList arg_tensors(Call *call, const char *name) {
+  const Value *list = arg_required(call, name);
+  NodeList nodes = {arena_alloc(call->graph->arena, list->count, sizeof(Node *)), list->count};
+  for (size_t i = 0; i < list->count; i++)
+    if (list->items[i]->kind != VALUE_NONE)
+      nodes.items[i] = value_read(call->graph, list->items[i]);
+  return nodes;
+}
+
+// Numbers past the limit, such as the INT64_MAX that ends a slice, come back as the limit.
+static Size size_of(Call *call, const char *name, const Value *value) {
+  if (value->kind == VALUE_SIZE) return value->integer;
+  if (value->kind == VALUE_INTEGER || value->kind == VALUE_BOOL) {
+    if (value->integer < -SIZE_LIMIT) return -SIZE_LIMIT;
+    return value->integer > SIZE_LIMIT ? SIZE_LIMIT : value->integer;
+  }
+  bool late = value->kind == VALUE_NUMBER || value->kind == VALUE_TENSOR;
+  graph_fail(call->graph, "its %s %s", name,
+             late
+                 ? "is computed at run time, but tank's shapes follow from the inputs' shapes alone"
+                 : "is not an integer");
+  return 1;
+}
+
+Size arg_size(Call *call, const char *name, Size fallback) {
+  const Value *value = arg(call, name);
+  return value ? size_of(call, name, value) : fallback;
+}
+
+// Options are kept small, so that translations may add and multiply a few of them freely.
+static int64_t option_of(Call *call, const char *name, Size size) {
+  int64_t number = size_require_static(call->graph, size, name);
+  if (number >= -INT32_MAX && number <= INT32_MAX) return number;
+  graph_fail(call->graph, "its %s of %" PRId64 " is too large", name, number);
+  return 1;
+}
+
+int64_t arg_int(Call *call, const char *name, int64_t fallback) {
+  return arg(call, name) ? option_of(call, name, arg_size(call, name, 0)) : fallback;
+}
+
+double arg_real(Call *call, const char *name, double fallback) {
+  const Value *value = arg(call, name);
+  if (value && value_is_constant(value)) return value_constant(value);
+  if (value) graph_fail(call->graph, "its %s must be a plain number", name);
+  return fallback;
+}
+
+bool arg_is(Call *call, const char *name, const char *string) {
+  const Value *value = arg(call, name);
+  return value && value->kind == VALUE_STRING && strcmp(value->string, string) == 0;
+}
+
+int arg_choice(Call *call, const char *name, const char *choices) {
+  const Value *value = arg(call, name);
+  if (!value) return 0;
+  int index = value->kind == VALUE_STRING ? word_index(choices, ' ', value->string) : -1;
+  if (index < 0) graph_fail(call->graph, "its %s must be one of: %s", name, choices);
+  return index < 0 ? 0 : index;
+}
+
+SizeList arg_sizes(Call *call, const char *name) {
+  const Value *value = arg(call, name);
+  if (!value) return (SizeList){0};
+  bool lone = value->kind != VALUE_LIST;
+  size_t count = lone ? 1 : value->count;
+  Size *sizes = arena_alloc(call->graph->arena, count, sizeof *sizes);
+  for (size_t i = 0; i < count; i++) sizes[i] = size_of(call, name, lone ? value : value->items[i]);
+  return (SizeList){sizes, count};
+}
+
+Shape arg_shape(Call *call, const char *name) {
+  SizeList sizes = arg_sizes(call, name);
+  Shape shape = {0};
+  for (size_t i = 0; i < sizes.count; i++) shape_append(call->graph, &shape, sizes.items[i]);
+  return shape;
+}
+
+int64_t arg_int_at(Call *call, const char *name, size_t index, int64_t fallback) {
+  SizeList sizes = arg_sizes(call, name);
+  if (sizes.count == 0) return fallback;
+  return option_of(call, name, sizes.items[index < sizes.count ? index : 0]);
+}
+
+// A tensor of rank 0 answers to axis 0 and -1, as in PyTorch.
+size_t call_axis(Call *call, Size axis, size_t rank) {
+  int64_t count = rank ? (int64_t)rank : 1;
+  if (axis >= -count && axis < count && count <= MAX_RANK)
+    return (size_t)(axis < 0 ? axis + count : axis);
+  graph_fail(call->graph, "there is no axis %s among %zu", size_describe(call->graph, axis), rank);
+  return 0;
+}
+
+size_t arg_axis(Call *call, const char *name, int64_t fallback, size_t rank) {
+  return call_axis(call, arg_int_at(call, name, 0, fallback), rank);
+}
+
+unsigned arg_axes(Call *call, const char *name, size_t rank) {
+  SizeList list = arg_sizes(call, name);
+  unsigned axes = list.count ? 0 : ~0U;
+  for (size_t i = 0; i < list.count; i++) axes |= 1U << call_axis(call, list.items[i], rank);
+  return axes & axes_between(0, rank);
+}
+
+const Node *call_yield_value(Call *call, Value *value) {
+  *ARENA_PUSH(call->graph->arena, call->results, call->result_count) = value;
+  return NULL;
+}
+
+const Node *call_yield(Call *call, const Node *node) {
+  return call_yield_value(call, value_of_node(call->graph, node));
+}
+
+const Node *call_withhold_rest(Call *call, const char *reason) {
+  while (call->result_count < call->expected_count)
+    call_yield_value(call, value_new(call->graph, (Value){VALUE_TENSOR, .string = reason}));
+  return NULL;
+}

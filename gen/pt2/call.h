@@ -1,0 +1,100 @@
+// One call of an ATen op, as its translation sees it.
+//
+// Arguments go by the names in the op's schema, so one translation serves all its overloads, and
+// "dim|dims" is either name. One that is None, or left out, is absent. An argument that the
+// translation never asks for fails the graph, so that no option is ignored in silence.
+#pragma once
+
+#include "gen/pt2/value.h"
+
+typedef struct Call Call;
+
+// Returns the op's last result, after yielding any before it; or yields them all and returns NULL.
+// Each is then cast to the dtype that the archive declares.
+typedef const Node *Translation(Call *call);
+
+// A row of the table. An op whose name ends in "_" is the op without it, written to its first
+// argument.
+typedef struct {
+  const char *names;  // With spaces between.
+  Translation *translate;
+  const char *formula;  // See gen/pt2/formula.h.
+  int variant;          // For the translation to tell its rows apart.
+} AtenOp;
+
+typedef struct {
+  const char *name;
+  Value *value;
+  bool used;
+} Argument;
+
+struct Call {
+  Graph *graph;
+  const AtenOp *op;
+  const char *name;  // Which of the row's.
+  Argument *arguments;
+  size_t argument_count;
+
+  DType result_dtype;  // Of the first result, as declared.
+  DType dtype;         // What to compute that in: f32 for f16 and bf16.
+  size_t expected_count;
+  Value **results;
+  size_t result_count;
+};
+
+typedef struct {
+  const Size *items;
+  size_t count;
+} SizeList;
+
+typedef struct {
+  const Node **items;  // NULL for None.
+  size_t count;
+} NodeList;
+
+// NULL if absent. The required forms fail the graph instead, and return something harmless.
+Value *arg(Call *call, const char *name);
+Value *arg_required(Call *call, const char *name);
+
+// The first argument: as it is, as a node, and as a node of `call->dtype`.
+Value *arg_first(Call *call);
+const Node *arg_self(Call *call);
+const Node *arg_operand(Call *call);
+
+const Node *arg_tensor(Call *call, const char *name);
+const Node *arg_as(Call *call, const char *name, DType dtype);
+const Node *arg_optional(Call *call, const char *name, DType dtype);
+NodeList arg_tensors(Call *call, const char *name);
+
+Size arg_size(Call *call, const char *name, Size fallback);
+int64_t arg_int(Call *call, const char *name, int64_t fallback);
+double arg_real(Call *call, const char *name, double fallback);
+bool arg_is(Call *call, const char *name, const char *string);
+
+// Where `name` stands among `choices`, which have spaces between. Absent, it is the first.
+int arg_choice(Call *call, const char *name, const char *choices);
+
+// A lone size is a list of one, and an absent list is empty.
+SizeList arg_sizes(Call *call, const char *name);
+Shape arg_shape(Call *call, const char *name);
+
+// Item `index` of a list in which one number may stand for all.
+int64_t arg_int_at(Call *call, const char *name, size_t index, int64_t fallback);
+
+// Axes may count from the end. No axes at all means every one.
+size_t call_axis(Call *call, Size axis, size_t rank);
+size_t arg_axis(Call *call, const char *name, int64_t fallback, size_t rank);
+unsigned arg_axes(Call *call, const char *name, size_t rank);
+
+// For options that change nothing here.
+void arg_ignore(Call *call, const char *names);
+
+// These return NULL, so that a translation can end with one.
+const Node *call_yield(Call *call, const Node *node);
+const Node *call_yield_value(Call *call, Value *value);
+
+// Fills the results that are left with tensors which fail the graph, with `reason`, if read.
+const Node *call_withhold_rest(Call *call, const char *reason);
+
+// The place of `word` in `words`, which have `separator` between, or -1.
+int word_index(const char *words, char separator, const char *word);

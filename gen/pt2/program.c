@@ -1,0 +1,392 @@
+#include "gen/pt2/program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "gen/op.h"
+#include "gen/pt2/aten.h"
+#include "tank/text.h"
+
+#define ATEN_PREFIX "torch.ops.aten."
+#define HIGHER_ORDER_PREFIX "torch.ops.higher_order."
+#define GRAPH_WRAPPERS "wrap_with_set_grad_enabled wrap_with_autocast"
+
+enum { MAX_INLINE_ELEMENTS = 64 };  // A larger constant becomes a weight.
+
+// The variables of one graph, or of a subgraph in it.
+typedef struct {
+  Graph *graph;
+  const json_t *body;
+  bool at_export_sizes;
+  json_t *indices;  // Of the values, by name.
+  Value **values;
+  size_t value_count;
+} Frame;
+
+// ---- Targets
+
+typedef struct {
+  const AtenOp *op;
+  const char *name;
+  bool in_place;
+} Target;
+
+static const char *after_prefix(const char *text, const char *prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static Target find_target(Arena *arena, const char *target) {
+  const char *full_name = after_prefix(target, ATEN_PREFIX);
+  if (!full_name) return (Target){strchr(target, '.') ? aten_find(target) : NULL, target};
+  size_t length = strcspn(full_name, ".");
+  char *name = arena_strndup(arena, full_name, length);
+  Target found = {aten_find(name), name};
+  if (found.op || length < 2 || name[length - 1] != '_') return found;
+  name[length - 1] = '\0';
+  if (after_prefix(name, "__i")) name = arena_printf(arena, "__%s_", name + 3);  // __iand__
+  return (Target){aten_find(name), name, true};
+}
+
+static bool is_higher_order(const char *target, const char *names) {
+  const char *name = after_prefix(target, HIGHER_ORDER_PREFIX);
+  return name && word_index(names, ' ', name) >= 0;
+}
+
+// The stack is "key,path,class;key,path,class", and a path has as many commas as its key.
+static const char *module_of(Arena *arena, const json_t *node) {
+  const char *stack = json_text_at(node, "metadata.nn_module_stack");
+  const char *path = strrchr(stack, ';') ? strrchr(stack, ';') : stack;
+  size_t commas = 0;
+  for (const char *c = path; *c; c++) commas += *c == ',';
+  if (commas < 2) return "";
+  for (size_t i = 0; i < commas / 2; i++) path = strchr(path, ',') + 1;
+  return arena_strndup(arena, path, (size_t)(strrchr(path, ',') - path));
+}
+
+static void count_unsupported(Arena *arena, const json_t *body, json_t *unsupported) {
+  size_t i, k;
+  const json_t *node, *input;
+  json_array_foreach (json_at(body, "nodes"), i, node) {
+    const char *target = json_text_at(node, "target");
+    if (!is_higher_order(target, GRAPH_WRAPPERS " cond") && !find_target(arena, target).op) {
+      if (!json_object_get(unsupported, target))
+        json_object_set_new(unsupported, target, json_array());
+      json_array_append(json_object_get(unsupported, target), (json_t *)node);
+    }
+    json_array_foreach (json_at(node, "inputs"), k, input) {
+      count_unsupported(arena, json_at(input, "arg.as_graph.graph"), unsupported);
+    }
+  }
+}
+
+Error *program_check_ops(const Export *export) {
+  json_t *unsupported = json_in_arena(export->arena, json_object());
+  count_unsupported(export->arena, export->graph, unsupported);
+  if (json_object_size(unsupported) == 0) return NULL;
+  Text list = {0};
+  const char *target;
+  const json_t *uses;
+  json_object_foreach (unsupported, target, uses) {
+    const char *name = after_prefix(target, "torch.ops.");
+    const char *module = module_of(export->arena, json_array_get(uses, 0));
+    size_t count = json_array_size(uses);
+    text_printf(&list, "\n  %s: %zu use%s, first in %s", name ? name : target, count,
+                count == 1 ? "" : "s", *module ? module : "the top module");
+  }
+  return error_new(ERROR_INPUT,
+                   "the model has ops that tank does not support (run_decompositions() may "
+                   "replace some):%s",
+                   text_finish(&list, export->arena));
+}
+
+// ---- Variables and arguments
+
+static void bind(Frame *frame, const char *name, Value *value) {
+  json_object_set_new(frame->indices, name, json_integer((json_int_t)frame->value_count));
+  *ARENA_PUSH(frame->graph->arena, frame->values, frame->value_count) = value;
+}
+
+// The variable that an argument stands for, or NULL if it is a constant or a list.
+static const char *variable_name(const json_t *argument) {
+  static const char *const paths[] = {"name",
+                                      "as_name",
+                                      "as_tensor.name",
+                                      "as_sym_int.as_name",
+                                      "as_sym_float.as_name",
+                                      "as_sym_bool.as_name"};
+  for (size_t i = 0; i < COUNT_OF(paths); i++)
+    if (json_is_string(json_at(argument, paths[i]))) return json_text_at(argument, paths[i]);
+  return NULL;
+}
+
+// An argument is a union, {"as_<kind>": contents}, and what the contents look like tells enough.
+static Value *decode(Frame *frame, const char *kind, const json_t *json) {
+  Graph *graph = frame->graph;
+  Value value = {VALUE_NONE};
+  const char *name = variable_name(json);
+  if (strcmp(kind, "as_none") == 0 || strcmp(kind, "as_device") == 0) {
+    // One device is like another.
+  } else if (strcmp(kind, "as_graph") == 0) {
+    value = (Value){VALUE_GRAPH, .json = json_at(json, "graph")};
+  } else if (name) {
+    const json_t *index = json_object_get(frame->indices, name);
+    if (index) return frame->values[json_integer_value(index)];
+    graph_fail(graph, "%s is used before it is computed", name);
+  } else if (json_object_size(json) == 1) {
+    void *member = json_object_iter((json_t *)json);
+    return decode(frame, json_object_iter_key(member), json_object_iter_value(member));
+  } else if (json_is_array(json)) {
+    value.kind = VALUE_LIST;
+    for (size_t i = 0; i < json_array_size(json); i++) {
+      Value *item = decode(frame, kind, json_array_get(json, i));
+      *ARENA_PUSH(graph->arena, value.items, value.count) = item;
+    }
+  } else if (after_prefix(kind, "as_float")) {  // Perhaps the string "Infinity" or "NaN".
+    const char *text = json_string_value(json);
+    value = (Value){VALUE_REAL, .real = text ? strtod(text, NULL) : json_number_value(json)};
+  } else if (json_is_string(json)) {
+    value = (Value){VALUE_STRING, .string = json_string_value(json)};
+  } else if (json_is_boolean(json)) {
+    value = (Value){VALUE_BOOL, json_is_true(json)};
+  } else if (json_is_integer(json)) {
+    value = (Value){VALUE_INTEGER, json_integer_value(json)};
+  } else {
+    graph_fail(graph, "it has an argument of a kind that tank does not read, %s", kind);
+  }
+  return value_new(graph, value);
+}
+
+// ---- Results
+
+// The names of a node's results, with lists flattened. An unused result has an empty name.
+static const char **result_names(Frame *frame, const json_t *node, size_t *out_count) {
+  const char **names = NULL;
+  size_t i;
+  const json_t *output;
+  *out_count = 0;
+  json_array_foreach (json_at(node, "outputs"), i, output) {
+    const json_t *list = json_at(output, "as_tensors");
+    for (size_t k = 0; k < (list ? json_array_size(list) : 1); k++) {
+      const char *name = variable_name(list ? json_array_get(list, k) : output);
+      *ARENA_PUSH(frame->graph->arena, names, *out_count) = name ? name : "";
+    }
+  }
+  return names;
+}
+
+static bool read_declared(Frame *frame, const json_t *declared, StorageView *out_view) {
+  Error *err = declared_view(declared, out_view);
+  bool ok = !err;
+  if (err) graph_fail(frame->graph, "a result cannot be held: %s", err->message);
+  error_free(err);
+  return ok;
+}
+
+static void check_result(Frame *frame, const Value *value, const StorageView *view) {
+  Graph *graph = frame->graph;
+  const Node *node = value->node;
+  bool agrees = node->dtype == view->dtype && node->shape.rank == view->shape.rank;
+  for (size_t i = 0; agrees && i < view->shape.rank; i++) {
+    bool known = frame->at_export_sizes ||
+                 json_at(json_array_get(json_at(value->json, "sizes"), i), "as_int");
+    agrees = !known || view->shape.dims[i] < 0 || node->shape.dims[i] == view->shape.dims[i];
+  }
+  if (!agrees)
+    graph_fail(graph, "tank makes its result %s, but the archive declares %s",
+               size_describe_shape(graph, &node->shape, node->dtype),
+               shape_describe(graph->arena, &view->shape, view->dtype));
+}
+
+// Gives a new result its declared dtype, and writes it to `destination` if there is one. A view is
+// not written: after transpose_ or the like, the program goes on with the result alone.
+static Value *settle(Frame *frame, const json_t *declared, Value *result, Value *destination) {
+  Graph *graph = frame->graph;
+  StorageView view;
+  if (result->kind != VALUE_TENSOR || !result->node || !declared ||
+      !read_declared(frame, declared, &view))
+    return result;
+  if (!result->base && !result->json)
+    result->node = graph_round(graph, graph_cast(graph, result->node, view.dtype));
+  if (destination && !result->base && result != destination) {
+    value_write(graph, destination, result->node);
+    result = destination;
+  }
+  result->json = declared;
+  check_result(frame, result, &view);
+  return result;
+}
+
+// ---- Nodes
+
+static Value *run_body(Frame *frame);
+
+static Value *run_subgraph(Frame *outer, const Value *subgraph, Value *const *operands,
+                           size_t count) {
+  Graph *graph = outer->graph;
+  Frame frame = {graph, subgraph->json, outer->at_export_sizes,
+                 json_in_arena(graph->arena, json_object())};
+  const json_t *inputs = json_at(frame.body, "inputs");
+  if (subgraph->kind != VALUE_GRAPH || json_array_size(inputs) != count)
+    graph_fail(graph, "its subgraph does not fit its operands");
+  for (size_t i = 0; i < count; i++) {
+    const char *name = variable_name(json_array_get(inputs, i));
+    if (name) bind(&frame, name, operands[i]);
+  }
+  return run_body(&frame);
+}
+
+// (settings..., subgraph, operands...). The declared dtypes already show what autocast does.
+static void run_wrapper(Frame *frame, Call *call) {
+  const Value *subgraph = NULL;
+  Value **operands = NULL;
+  size_t count = 0;
+  for (size_t i = 0; i < call->argument_count; i++) {
+    Value *value = call->arguments[i].value;
+    if (subgraph) *ARENA_PUSH(frame->graph->arena, operands, count) = value;
+    if (!subgraph && value->kind == VALUE_GRAPH) subgraph = value;
+  }
+  const Value *results = subgraph ? run_subgraph(frame, subgraph, operands, count) : NULL;
+  for (size_t i = 0; results && i < results->count; i++) call_yield_value(call, results->items[i]);
+}
+
+// (predicate, if true, if false, operands). Both branches are computed.
+static void run_cond(Frame *frame, Call *call) {
+  Graph *graph = frame->graph;
+  if (call->argument_count != 4) return;
+  const Argument *arguments = call->arguments;
+  const Value *operands = arguments[3].value;
+  const Node *predicate =
+      graph_reshape(graph, value_read_as(graph, arguments[0].value, DTYPE_BOOL), (Shape){0});
+  const Value *yes = run_subgraph(frame, arguments[1].value, operands->items, operands->count);
+  const Value *no = run_subgraph(frame, arguments[2].value, operands->items, operands->count);
+  for (size_t i = 0; i < yes->count && i < no->count; i++)
+    call_yield(call, graph_select(graph, predicate, value_read(graph, yes->items[i]),
+                                  value_read(graph, no->items[i])));
+}
+
+// Returns the tensor that the op writes to, if any.
+static Value *run_op(Call *call, Target target) {
+  call->op = target.op;
+  call->name = target.name;
+  const Node *last = target.op->translate(call);
+  if (last) call_yield(call, last);
+  Value *destination = target.in_place ? arg_first(call) : arg(call, "out");
+  arg_ignore(call, "dtype|layout|pin_memory|memory_format|non_blocking");
+  for (const Argument *a = call->arguments; a < call->arguments + call->argument_count; a++)
+    if (!a->used && a->value->kind != VALUE_NONE)
+      graph_fail(call->graph, "its argument %s is not supported", a->name);
+  return destination;
+}
+
+static void run_node(Frame *frame, const json_t *node) {
+  Graph *graph = frame->graph;
+  const char *target = json_text_at(node, "target");
+  const char *module = module_of(graph->arena, node);
+  Call call = {graph, .result_dtype = DTYPE_F32};
+  const char **names = result_names(frame, node, &call.expected_count);
+  const char *label = json_text_at(node, "name");
+  if (!*label && names) label = names[0];
+  graph->scope = arena_printf(graph->arena, "%s%s%s", module, *module ? "." : "", label);
+
+  size_t i;
+  const json_t *input;
+  json_array_foreach (json_at(node, "inputs"), i, input) {
+    Argument argument = {json_text_at(input, "name"), decode(frame, "", json_at(input, "arg"))};
+    *ARENA_PUSH(graph->arena, call.arguments, call.argument_count) = argument;
+  }
+  StorageView view;
+  const json_t *first = names ? declared_tensor(frame->body, names[0]) : NULL;
+  if (first && read_declared(frame, first, &view)) call.result_dtype = view.dtype;
+  call.dtype = op_compute_dtype(call.result_dtype);
+
+  Value *destination = NULL;
+  if (is_higher_order(target, GRAPH_WRAPPERS))
+    run_wrapper(frame, &call);
+  else if (is_higher_order(target, "cond"))
+    run_cond(frame, &call);
+  else
+    destination = run_op(&call, find_target(graph->arena, target));
+
+  for (i = 0; i < call.expected_count && !graph->error; i++) {
+    if (!*names[i]) continue;
+    if (i >= call.result_count) graph_fail(graph, "it has more results than tank expects");
+    if (graph->error) break;
+    const json_t *declared = declared_tensor(frame->body, names[i]);
+    bind(frame, names[i], settle(frame, declared, call.results[i], i == 0 ? destination : NULL));
+  }
+}
+
+// Returns the list of the graph's outputs.
+static Value *run_body(Frame *frame) {
+  const json_t *nodes = json_at(frame->body, "nodes");
+  for (size_t i = 0; i < json_array_size(nodes) && !frame->graph->error; i++)
+    run_node(frame, json_array_get(nodes, i));
+  return decode(frame, "", json_at(frame->body, "outputs"));
+}
+
+// ---- The program
+
+static Value *make_weight(Graph *graph, const Slot *slot, Frame *weights) {
+  const json_t *index = json_object_get(weights->indices, slot->weight.name);
+  if (index) return weights->values[json_integer_value(index)];
+  Tensor tensor = slot->weight.tensor;
+  bool is_small = slot->kind == SLOT_CONSTANT && shape_count(&tensor.shape) <= MAX_INLINE_ELEMENTS;
+  Value *value = value_of_node(graph, is_small ? graph_constant(graph, tensor)
+                                               : graph_weight(graph, slot->weight.name, tensor));
+  bind(weights, slot->weight.name, value);
+  return value;
+}
+
+static void bind_inputs(Frame *frame, const Export *export, const InputType *type) {
+  Graph *graph = frame->graph;
+  Frame weights = {graph, .indices = json_in_arena(graph->arena, json_object())};
+  for (const Slot *slot = export->slots; slot < export->slots + export->slot_count; slot++) {
+    if (slot->kind == SLOT_UNUSED) continue;
+    Value *value;
+    if (slot->kind == SLOT_INPUT) {
+      Shape shape = input_type_shape(graph, type);
+      value = value_of_node(graph, graph_input(graph, slot->name, (type++)->dtype, shape));
+    } else {
+      value = make_weight(graph, slot, &weights);
+    }
+    value->json = declared_tensor(frame->body, slot->name);
+    bind(frame, slot->name, value);
+  }
+}
+
+// The keys of the dictionary that the model returns, if it is a flat one. The archive nests JSON
+// in strings, twice.
+static const json_t *output_keys(Arena *arena, const Export *export) {
+  const json_t *entry =
+      json_array_get(json_at(export->program, "graph_module.module_call_graph"), 0);
+  json_t *spec =
+      json_in_arena(arena, json_loads(json_text_at(entry, "signature.out_spec"), 0, NULL));
+  const json_t *tree = json_array_get(spec, 1);
+  size_t i;
+  const json_t *child;
+  json_array_foreach (json_at(tree, "children_spec"), i, child) {
+    if (!json_is_null(json_at(child, "type"))) return NULL;
+  }
+  return json_in_arena(arena, json_loads(json_text_at(tree, "context"), 0, NULL));
+}
+
+void program_build(const Export *export, const InputTypes *types, Graph *graph) {
+  Frame frame = {graph, export->graph, true, json_in_arena(graph->arena, json_object())};
+  for (size_t i = 0; i < types->symbol_count; i++)
+    frame.at_export_sizes &= types->symbols[i]->fixed;
+  bind_inputs(&frame, export, types->inputs);
+  const Value *outputs = run_body(&frame);
+
+  const json_t *keys = output_keys(graph->arena, export);
+  const json_t *specs = json_at(export->signature, "output_specs");
+  for (size_t i = 0, leaf = 0; i < outputs->count; i++) {
+    if (!json_at(json_array_get(specs, i), "user_output")) continue;
+    const char *name = json_string_value(json_array_get(keys, leaf++));
+    if (outputs->items[i]->kind == VALUE_NONE || outputs->items[i]->kind == VALUE_STRING) continue;
+    graph->scope = name =
+        name ? name : arena_printf(graph->arena, "output_%zu", graph->output_count);
+    graph_output(graph, name, value_read(graph, outputs->items[i]));
+  }
+  graph->scope = "";
+  if (graph->output_count == 0) graph_fail(graph, "the model returns no tensor");
+}

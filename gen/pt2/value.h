@@ -1,0 +1,68 @@
+// The values that flow through an exported program: Python's constants, sizes, and tensors.
+//
+// A raw program changes tensors in place, and through views. So a tensor is a variable whose node
+// can be replaced, and a view remembers its base: writing to it writes the base, and reading it
+// after the base has changed takes the view afresh. Where the link cannot be followed, the other
+// tensor is marked as lost, which is a fault only if something reads it.
+#pragma once
+
+#include "gen/pt2/tensors.h"
+
+typedef enum {
+  VALUE_NONE,
+  VALUE_BOOL,
+  VALUE_INTEGER,
+  VALUE_SIZE,  // An integer that depends on the inputs' shapes.
+  VALUE_REAL,
+  VALUE_NUMBER,  // Any other Python number that is known only at run time, as a node of rank 0.
+  VALUE_STRING,
+  VALUE_TENSOR,
+  VALUE_LIST,
+  VALUE_GRAPH,
+} ValueKind;
+
+// How a view follows from its base.
+typedef struct {
+  enum { ALIAS_RESHAPE, ALIAS_SLICE, ALIAS_TRANSPOSE, ALIAS_OPAQUE } kind;
+  Span span;    // ALIAS_SLICE takes this,
+  Shape shape;  // and then, like ALIAS_RESHAPE, this shape.
+  size_t order[MAX_RANK];
+} Alias;
+
+typedef struct Value Value;
+struct Value {
+  ValueKind kind;
+  int64_t integer;  // Also a bool or a Size.
+  double real;
+  const char *string;  // For a tensor without a node, why it has none.
+  Value **items;
+  size_t count;
+  const json_t *json;  // A graph; or what the archive declares of a tensor.
+
+  const Node *node;  // Use value_read.
+  Value *base;
+  const Alias *alias;
+  size_t depth;  // How many bases lie under it.
+  size_t version;
+  size_t base_version;
+};
+
+Value *value_new(Graph *graph, Value value);
+Value *value_of_size(Graph *graph, Size size);
+Value *value_of_node(Graph *graph, const Node *node);
+Value *value_view(Graph *graph, Value *base, Alias alias);
+
+// A view of `base`, or something that may be one, whose elements are `node`.
+Value *value_opaque_view(Graph *graph, Value *base, const Node *node);
+
+// Whether it is a bool, integer or real that is known now, and that number.
+bool value_is_constant(const Value *value);
+double value_constant(const Value *value);
+
+// A tensor's present elements, or a number as a node of its natural dtype.
+const Node *value_read(Graph *graph, Value *value);
+const Node *value_read_as(Graph *graph, Value *value, DType dtype);
+void value_write(Graph *graph, Value *tensor, const Node *node);
+
+// The dtype in which PyTorch combines two tensors or numbers.
+DType value_common_dtype(Graph *graph, Value *a, Value *b);

@@ -1,0 +1,319 @@
+// Ops whose results share their operand's elements.
+#include "gen/pt2/archive.h"
+#include "gen/pt2/aten.h"
+
+static const Node *yield_view(Call *call, Alias alias) {
+  return call_yield_value(call, value_view(call->graph, arg_first(call), alias));
+}
+
+static const Node *yield_opaque_view(Call *call, const Node *node) {
+  return call_yield_value(call, value_opaque_view(call->graph, arg_first(call), node));
+}
+
+static const Node *yield_slice(Call *call, Span span, bool keeps_axis) {
+  Shape middle = keeps_axis ? SHAPE(span.count) : (Shape){0};
+  Shape shape = shape_splice(call->graph, &arg_self(call)->shape, span.axis, span.axis + 1, middle);
+  return yield_view(call, (Alias){ALIAS_SLICE, span, shape});
+}
+
+// The order of the operand's axes in PyTorch's memory. False if its elements are not packed.
+static bool find_memory_order(Call *call, StorageView *out_view, size_t out_order[MAX_RANK]) {
+  Error *err = declared_view(arg_first(call)->json, out_view);
+  if (!err) err = shape_check(&out_view->shape, out_view->dtype);
+  bool ok = !err;
+  error_free(err);
+  unsigned placed = 0;
+  int64_t stride = 1;
+  for (size_t i = ok ? out_view->shape.rank : 0; ok && i-- > 0;) {
+    size_t axis = out_view->shape.rank;
+    while (axis-- > 0 && (placed >> axis & 1 ||
+                          (out_view->shape.dims[axis] != 1 && out_view->strides[axis] != stride))) {
+    }
+    ok = axis != SIZE_MAX;
+    if (!ok) break;
+    placed |= 1U << axis;
+    stride *= out_view->shape.dims[axis];
+    out_order[i] = axis;
+  }
+  return ok;
+}
+
+static bool is_contiguous(Call *call) {
+  StorageView view;
+  size_t order[MAX_RANK];
+  bool ok = find_memory_order(call, &view, order);
+  for (size_t i = 0; ok && i < view.shape.rank; i++) ok = order[i] == i;
+  return ok;
+}
+
+// ---- Reshaping
+
+static const Node *yield_reshaped(Call *call, Shape shape, bool surely_view) {
+  if (surely_view || is_contiguous(call))
+    return yield_view(call, (Alias){ALIAS_RESHAPE, .shape = shape});
+  return yield_opaque_view(call, graph_reshape(call->graph, arg_self(call), shape));
+}
+
+const Node *aten_alias(Call *call) { return yield_reshaped(call, arg_self(call)->shape, true); }
+
+const Node *aten_contiguous(Call *call) {
+  if (arg(call, "memory_format")) return yield_opaque_view(call, arg_self(call));
+  return is_contiguous(call) ? aten_alias(call) : arg_self(call);
+}
+
+const Node *aten_dropout(Call *call) {
+  bool trains = arg_int(call, "train", true);
+  if (arg_real(call, "p", 0) != 0 && trains)
+    return graph_fail(call->graph,
+                      "it drops elements at random; call model.eval() before exporting");
+  aten_alias(call);
+  return graph_filled(call->graph, DTYPE_BOOL, 1, arg_self(call)->shape);
+}
+
+static Shape resolve_wildcard(Graph *graph, Shape shape, Size total) {
+  for (size_t i = 0; i < shape.rank; i++) {
+    if (shape.dims[i] != -1) continue;
+    shape.dims[i] = 1;
+    shape.dims[i] = size_divide(graph, total, size_product(graph, &shape, 0, shape.rank));
+  }
+  return shape;
+}
+
+// The variant says that it never copies.
+const Node *aten_reshape(Call *call) {
+  Graph *graph = call->graph;
+  const Node *x = arg_self(call);
+  if (arg(call, "dtype") && x->dtype != call->result_dtype)
+    return graph_fail(graph, "reading a tensor's bits as another dtype is not supported");
+  if (arg(call, "dtype")) return aten_alias(call);
+  Shape shape =
+      arg(call, "other") ? arg_tensor(call, "other")->shape : arg_shape(call, "size|shape");
+  shape = resolve_wildcard(graph, shape, size_product(graph, &x->shape, 0, x->shape.rank));
+  return yield_reshaped(call, shape, call->op->variant);
+}
+
+const Node *aten_flatten(Call *call) {
+  const Node *x = arg_self(call);
+  size_t first = arg_axis(call, "start_dim", 0, x->shape.rank);
+  size_t last = arg_axis(call, "end_dim", -1, x->shape.rank);
+  return yield_reshaped(call, graph_flatten(call->graph, x, first, last + 1)->shape, false);
+}
+
+const Node *aten_unflatten(Call *call) {
+  const Shape *shape = &arg_self(call)->shape;
+  size_t axis = arg_axis(call, "dim", 0, shape->rank);
+  Shape middle = resolve_wildcard(call->graph, arg_shape(call, "sizes"), shape->dims[axis]);
+  return yield_reshaped(call, shape_splice(call->graph, shape, axis, axis + 1, middle), true);
+}
+
+const Node *aten_squeeze(Call *call) {
+  const Node *x = arg_self(call);
+  bool names_none = arg(call, "dim") && arg_sizes(call, "dim").count == 0;
+  unsigned axes = names_none ? 0 : arg_axes(call, "dim", x->shape.rank);
+  Shape shape = {0};
+  for (size_t i = 0; i < x->shape.rank; i++)
+    if (x->shape.dims[i] != 1 || !(axes >> i & 1))
+      shape_append(call->graph, &shape, x->shape.dims[i]);
+  return yield_reshaped(call, shape, true);
+}
+
+const Node *aten_unsqueeze(Call *call) {
+  const Shape *shape = &arg_self(call)->shape;
+  size_t axis = arg_axis(call, "dim", 0, shape->rank + 1);
+  return yield_reshaped(call, shape_splice(call->graph, shape, axis, axis, SHAPE(1)), true);
+}
+
+// ---- Transposing
+
+// Without an order, it reverses the axes.
+const Node *aten_permute(Call *call) {
+  size_t rank = arg_self(call)->shape.rank;
+  SizeList order = arg_sizes(call, "dims");
+  Alias alias = {ALIAS_TRANSPOSE};
+  for (size_t i = 0; i < rank; i++)
+    alias.order[i] = i < order.count ? call_axis(call, order.items[i], rank) : rank - 1 - i;
+  return yield_view(call, alias);
+}
+
+const Node *aten_transpose(Call *call) {
+  size_t rank = arg_self(call)->shape.rank;
+  size_t a = arg_axis(call, "dim0|axis0", rank < 2 ? 0 : -2, rank);
+  size_t b = arg_axis(call, "dim1|axis1", -1, rank);
+  Alias alias = {ALIAS_TRANSPOSE};
+  for (size_t i = 0; i < rank; i++) alias.order[i] = i == a ? b : i == b ? a : i;
+  return yield_view(call, alias);
+}
+
+const Node *aten_move_axes(Call *call) {
+  size_t rank = arg_self(call)->shape.rank;
+  SizeList from = arg_sizes(call, "source"), to = arg_sizes(call, "destination");
+  Alias alias = {ALIAS_TRANSPOSE};
+  unsigned moved = 0, filled = 0;
+  for (size_t i = 0; i < from.count && i < to.count; i++) {
+    size_t place = call_axis(call, to.items[i], rank);
+    alias.order[place] = call_axis(call, from.items[i], rank);
+    moved |= 1U << alias.order[place];
+    filled |= 1U << place;
+  }
+  for (size_t place = 0, axis = 0; place < rank; place++) {
+    while (moved >> axis & 1) axis++;
+    if (!(filled >> place & 1)) alias.order[place] = axis++;
+  }
+  return yield_view(call, alias);
+}
+
+// ---- Broadcasting
+
+const Node *aten_expand(Call *call) {
+  arg_ignore(call, "implicit");
+  const Node *x = arg_self(call);
+  Shape shape = arg(call, "other") ? arg_tensor(call, "other")->shape : arg_shape(call, "size");
+  for (size_t i = 0; i < shape.rank; i++)
+    if (shape.dims[i] == -1) shape.dims[i] = dim(x, (int64_t)i - (int64_t)shape.rank);
+  if (shape_equal(&shape, &x->shape)) return aten_alias(call);
+  return yield_opaque_view(call, graph_broadcast(call->graph, x, shape));
+}
+
+// The variant says that each tensor has an axis of its own.
+const Node *aten_meshgrid(Call *call) {
+  Graph *graph = call->graph;
+  const Value *list = arg_first(call);
+  const Node **nodes = arena_alloc(graph->arena, list->count, sizeof *nodes);
+  bool swaps = arg_choice(call, "indexing", "ij xy") && list->count > 1;
+  for (size_t i = 0; i < list->count; i++) {
+    nodes[i] = value_read(graph, list->items[i]);
+    Shape shape = SHAPE(dim(nodes[i], 0));
+    for (size_t k = (swaps && i < 2 ? 1 - i : i) + 1; call->op->variant && k < list->count; k++)
+      shape_append(graph, &shape, 1);
+    if (call->op->variant) nodes[i] = graph_reshape(graph, nodes[i], shape);
+  }
+  Shape shape = graph_broadcast_shape(graph, nodes, list->count);
+  for (size_t i = 0; i < list->count; i++)
+    call_yield_value(
+        call, value_opaque_view(graph, list->items[i], graph_broadcast(graph, nodes[i], shape)));
+  return NULL;
+}
+
+// ---- Slicing
+
+// A position that may count from the end. Its sign must not depend on the inputs.
+static Size from_start(Graph *graph, Size position, Size length) {
+  if (size_at_most(graph, 0, position)) return position;
+  if (!size_at_most(graph, position, -1))
+    graph_fail(graph, "the position %s may count from either end", size_describe(graph, position));
+  return size_add(graph, position, length);
+}
+
+static Span span_between(Graph *graph, const Node *x, size_t axis, Size start, Size end,
+                         int64_t step) {
+  Size length = x->shape.dims[axis];
+  start = size_min(graph, size_max(graph, from_start(graph, start, length), 0), length);
+  end = size_min(graph, size_max(graph, from_start(graph, end, length), start), length);
+  Size extent = size_subtract(graph, end, start);
+  return (Span){axis, start, size_divide(graph, size_add(graph, extent, step - 1), step), step};
+}
+
+Span arg_slice(Call *call, const Node *x) {
+  return span_between(call->graph, x, arg_axis(call, "dim", 0, x->shape.rank),
+                      arg_size(call, "start", 0), arg_size(call, "end", SIZE_LIMIT),
+                      arg_int(call, "step", 1));
+}
+
+Span arg_selection(Call *call, const Node *x) {
+  Graph *graph = call->graph;
+  size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
+  Size length = x->shape.dims[axis];
+  Span span = {axis, from_start(graph, arg_size(call, "index|start", 0), length),
+               arg_size(call, "length", 1), 1};
+  if (!size_at_most(graph, 0, span.start) ||
+      !size_at_most(graph, size_add(graph, span.start, span.count), length))
+    graph_fail(graph, "position %s may be outside a dimension of %s",
+               size_describe(graph, span.start), size_describe(graph, length));
+  return span;
+}
+
+const Node *aten_slice(Call *call) {
+  return yield_slice(call, arg_slice(call, arg_self(call)), true);
+}
+
+const Node *aten_narrow(Call *call) {
+  return yield_slice(call, arg_selection(call, arg_self(call)), true);
+}
+
+const Node *aten_select(Call *call) {
+  Graph *graph = call->graph;
+  const Node *x = arg_self(call);
+  Value *index = arg_required(call, "index");
+  if (index->kind != VALUE_NUMBER) return yield_slice(call, arg_selection(call, x), false);
+  size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
+  return yield_opaque_view(
+      call, graph_take(graph, x, axis, graph_wrap_index(graph, index->node, x->shape.dims[axis])));
+}
+
+// Where piece `i` of `count` ends.
+static Size split_end(Call *call, Size length, Size start, size_t i, size_t count) {
+  Graph *graph = call->graph;
+  const char *names = "split_size|split_sizes|indices|sections|chunks";
+  SizeList sizes = arg_sizes(call, names);
+  Size size = sizes.count ? sizes.items[i < sizes.count ? i : 0] : 1;
+  if (call->op->variant == SPLIT_UNBIND) size_require_static(graph, length, "its length");
+  if (i + 1 == count) return length;
+  if (call->op->variant == SPLIT_SECTIONS && arg(call, "indices")) return size;
+  if (call->op->variant == SPLIT_SECTIONS || call->op->variant == SPLIT_CHUNKS) {
+    Size late = call->op->variant == SPLIT_SECTIONS ? (Size)i + 1 : 1;
+    size = size_divide(graph, size_add(graph, length, size_subtract(graph, size, late)), size);
+  }
+  return size_add(graph, start, size);
+}
+
+// The archive tells how many pieces there are.
+const Node *aten_split(Call *call) {
+  const Node *x = arg_self(call);
+  size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
+  Size start = 0;
+  for (size_t i = 0; i < call->expected_count; i++) {
+    Size end = split_end(call, x->shape.dims[axis], start, i, call->expected_count);
+    yield_slice(call, span_between(call->graph, x, axis, start, end, 1),
+                call->op->variant != SPLIT_UNBIND);
+    start = end;
+  }
+  return NULL;
+}
+
+// ---- Views that cannot be written through
+
+const Node *aten_diagonal(Call *call) {
+  const Node *x = arg_self(call);
+  size_t rank = x->shape.rank;
+  return yield_opaque_view(
+      call, graph_diagonal(call->graph, x, arg_axis(call, "dim1", 0, rank),
+                           arg_axis(call, "dim2", 1, rank), arg_int(call, "offset|diagonal", 0)));
+}
+
+const Node *aten_unfold(Call *call) {
+  Graph *graph = call->graph;
+  const Node *x = arg_self(call);
+  size_t axis = arg_axis(call, "dimension", 0, x->shape.rank);
+  Window window = {arg_int(call, "size", 1), arg_int(call, "step", 1), 1};
+  window.count = size_divide(graph, size_add(graph, x->shape.dims[axis], window.step - window.size),
+                             window.step);
+  return yield_opaque_view(call, graph_window(graph, x, axis, &window, 1));
+}
+
+const Node *aten_as_strided(Call *call) {
+  Graph *graph = call->graph;
+  StorageView view;
+  size_t order[MAX_RANK] = {0};
+  if (!find_memory_order(call, &view, order))
+    return graph_fail(graph, "as_strided is supported only on a tensor whose elements are packed");
+  const Node *storage =
+      graph_flatten(graph, graph_transpose(graph, arg_self(call), order), 0, MAX_RANK);
+  Shape shape = arg_shape(call, "size");
+  SizeList strides = arg_sizes(call, "stride");
+  const Node *index = graph_size(
+      graph, size_subtract(graph, arg_size(call, "storage_offset", view.offset), view.offset));
+  for (size_t i = 0; i < shape.rank && i < strides.count; i++)
+    index = FORMULA(call, "$0 + $1 * $2", index, graph_positions(graph, shape, i),
+                    graph_size(graph, strides.items[i]));
+  return yield_opaque_view(call, graph_gather(graph, storage, &index, shape));
+}

@@ -15,6 +15,8 @@
   X(fetch) \
   X(fsck) \
   X(gc) \
+  X(report) \
+  X(serve) \
   /* end */
 // clang-format on
 

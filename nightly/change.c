@@ -1,6 +1,7 @@
 #include "nightly/change.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tank/text.h"
@@ -119,6 +120,23 @@ const char *change_describe_differences(Arena *arena, const Change *change) {
                 text_of_fact(arena, difference->before), text_of_fact(arena, difference->after));
   }
   return text_finish(&text, arena);
+}
+
+Error *change_parse_ids(Arena *arena, const char *list, int64_t **out_ids, size_t *out_count) {
+  int64_t *ids = NULL;
+  size_t count = 0;
+  for (const char *at = list; *at || !count; at += strspn(at, ", ")) {
+    char *end;
+    int64_t id = strtoll(at + (*at == '#'), &end, 10);
+    if (id <= 0)
+      return error_new(ERROR_INPUT, "expected the ids of regressions, such as 12,13, not \"%s\"",
+                       list);
+    *ARENA_PUSH(arena, ids, count) = id;
+    at = end;
+  }
+  *out_ids = ids;
+  *out_count = count;
+  return NULL;
 }
 
 static const Field changes_field = {FIELD_ITEMS("changes", Changes, items, count, change_fields)};

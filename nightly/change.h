@@ -74,6 +74,10 @@ const char *text_of_error(Arena *arena, double error);
 // Shortens a digest to its first 12 digits. NULL gives "none".
 const char *text_of_fact(Arena *arena, const char *value);
 
+// Takes "12,13" or "#12".
+MUST_CHECK Error *change_parse_ids(Arena *arena, const char *list, int64_t **out_ids,
+                                   size_t *out_count);
+
 // New references.
 json_t *change_to_json(const Change *change);
 json_t *changes_to_json(Changes changes);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -58,6 +59,17 @@ const char *name_escape(Arena *arena, const char *name) {
       text_printf(&text, "~%02X", (uint8_t)*at);
   }
   return text_finish(&text, arena);
+}
+
+const char *name_unescape(Arena *arena, const char *escaped) {
+  char *name = arena_strdup(arena, escaped), *end = name;
+  for (const char *at = escaped; *at; at++) {
+    bool is_escape = *at == '~' && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2]);
+    *end++ = (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at);
+    if (is_escape) at += 2;
+  }
+  *end = '\0';
+  return name;
 }
 
 static Error *check_trial(const Trial *trial) {

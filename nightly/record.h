@@ -116,6 +116,7 @@ MUST_CHECK Error *record_check(const Record *record);
 
 // `name` with "~XX" for each byte that does not belong in a file's name or a URL.
 const char *name_escape(Arena *arena, const char *name);
+const char *name_unescape(Arena *arena, const char *escaped);
 
 // Zips the files in `directory`. More than MAX_REPRODUCER_BYTES is ERROR_INPUT.
 MUST_CHECK Error *trial_attach_reproducer(Arena *arena, Trial *trial, const char *directory);

@@ -63,7 +63,28 @@ static Error *fill_outline(const Store *store, Arena *arena, const Manifest *man
   return err ? err : layout_fill(&tree, artifact);
 }
 
-static Error *load(const Store *store, Arena *arena, Entry entry, bool is_whole,
+static Error *fill_ir(const Store *store, Arena *arena, const Manifest *manifest,
+                      Artifact *artifact) {
+  size_t first = 0;
+  for (size_t at = 2; at < manifest->layer_count; at++) {
+    const Layer *layer = &manifest->layers[at];
+    if (strcmp(layer->whole ? layer->whole : layer->blob.title, IR_PATH) != 0) continue;
+    Error *err = blob_verify(store->root, &layer->blob);
+    if (err) return err;
+    if (!first) first = at;
+  }
+  FileTree tree = {.arena = arena};
+  Error *err = first ? map_file(store, manifest, &first, &tree) : NULL;
+  if (err) return err;
+  const Bytes *ir = tree_find(&tree, IR_PATH);
+  if (ir) artifact->ir = *ir;
+  return ir ? NULL : error_new(ERROR_INPUT, "it has no " IR_PATH);
+}
+
+typedef Error *Filler(const Store *store, Arena *arena, const Manifest *manifest,
+                      Artifact *artifact);
+
+static Error *load(const Store *store, Arena *arena, Entry entry, Filler *fill,
                    Artifact *out_artifact) {
   Arena *held = arena_create();
   Manifest *manifest = NULL;
@@ -71,7 +92,7 @@ static Error *load(const Store *store, Arena *arena, Entry entry, bool is_whole,
   Error *err = store_lock(store, held, ACCESS_READ);
   if (!err) err = remote_read_manifests(store->files, held, (Entries){&entry, 1}, &manifest);
   if (!err) err = read_outline(store, arena, manifest, &artifact);
-  if (!err && is_whole) err = fill_outline(store, arena, manifest, &artifact);
+  if (!err && fill) err = fill(store, arena, manifest, &artifact);
   arena_destroy(held);
   if (!err) *out_artifact = artifact;
   if (!error_is(err, ERROR_DAMAGED)) return error_wrap(err, "%s", entry.name);
@@ -82,10 +103,14 @@ static Error *load(const Store *store, Arena *arena, Entry entry, bool is_whole,
 }
 
 Error *store_load(const Store *store, Arena *arena, const Entry *entry, Artifact *out_artifact) {
-  return load(store, arena, *entry, true, out_artifact);
+  return load(store, arena, *entry, fill_outline, out_artifact);
 }
 
 Error *store_load_outline(const Store *store, Arena *arena, const Entry *entry,
                           Artifact *out_artifact) {
-  return load(store, arena, *entry, false, out_artifact);
+  return load(store, arena, *entry, NULL, out_artifact);
+}
+
+Error *store_load_ir(const Store *store, Arena *arena, const Entry *entry, Artifact *out_artifact) {
+  return load(store, arena, *entry, fill_ir, out_artifact);
 }

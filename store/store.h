@@ -55,6 +55,10 @@ MUST_CHECK Error *store_load(const Store *store, Arena *arena, const Entry *entr
 MUST_CHECK Error *store_load_outline(const Store *store, Arena *arena, const Entry *entry,
                                      Artifact *out_artifact);
 
+// The outline with its IR, but none of the tensors' data.
+MUST_CHECK Error *store_load_ir(const Store *store, Arena *arena, const Entry *entry,
+                                Artifact *out_artifact);
+
 // Forgets the names, or the entries of a tag, that `ref` matches. Their blobs stay until a gc.
 MUST_CHECK Error *store_remove(const Store *store, Arena *arena, const char *ref,
                                Entries *out_removed);

@@ -4,6 +4,8 @@
 
 // ---- Runs
 
+#define NEWEST_RUN "(SELECT run FROM runs WHERE baseline IS NULL ORDER BY run DESC LIMIT 1)"
+
 static const Field summary_fields[] = {
     {FIELD("run", INTEGER, RunSummary, key)},
     {FIELD("reported_shards", INTEGER, RunSummary, reported_shards)},
@@ -50,19 +52,11 @@ RunSummaries query_runs(Query query, int64_t before, size_t limit) {
                        sql_int(before), sql_int((int64_t)limit)));
 }
 
-const RunSummary *query_previous_run(Query query, const RunSummary *run) {
-  return read_runs(query,
-                   SQL(query.results,
-                       SELECT_RUNS "WHERE run < ?1 AND baseline IS NULL ORDER BY run DESC LIMIT 1",
-                       sql_int(run->key)))
-      .items;
-}
-
 const RunSummary *query_run(Query query, const char *run_id) {
-  if (strcmp(run_id, BASELINE_LATEST) == 0)
-    return query_previous_run(query, &(RunSummary){.key = NEWEST});
-  return read_runs(query, SQL(query.results, SELECT_RUNS "WHERE run_id = ?1", sql_text(run_id)))
-      .items;
+  Sql sql = strcmp(run_id, BASELINE_LATEST) == 0
+                ? SQL(query.results, SELECT_RUNS "WHERE run = " NEWEST_RUN)
+                : SQL(query.results, SELECT_RUNS "WHERE run_id = ?1", sql_text(run_id));
+  return read_runs(query, sql).items;
 }
 
 const Shard *query_shards(Query query, const RunSummary *run) {
@@ -89,20 +83,23 @@ const Shard *query_shards(Query query, const RunSummary *run) {
 // ---- Results
 
 const Field row_fields[] = {
-    {FIELD("id", INTEGER, Row, id)},        {FIELD("series", INTEGER, Row, series)},
-    {FIELD("run", INTEGER, Row, run)},      {FIELD("run_id", TEXT, Row, run_id)},
-    {FIELD("has_log", FLAG, Row, has_log)}, {.items = trial_fields},
+    {FIELD("id", INTEGER, Row, id)},
+    {FIELD("series", INTEGER, Row, series)},
+    {FIELD("run", INTEGER, Row, run)},
+    {FIELD("run_id", TEXT, Row, run_id)},
+    {FIELD("has_reproducer", FLAG, Row, has_reproducer)},
+    {.items = trial_fields},
 };
 
 #define BRIEF                                                                               \
   "id, series, run, model, \"case\", target, status, outcome, message, reason, median_ms, " \
   "max_abs_error"
-#define SUMMARY                                                                                   \
-  BRIEF                                                                                           \
-      ", run_id, expected, max_ratio, compile_ms, samples_ms, wall_ms, dispatches, device_bytes," \
-      " peak_bytes, artifact, backend, build, flags, device, driver, environment, shapes, "       \
-      "tolerance,"                                                                                \
-      " time_limit, host, command, triage, length(log) > 0 AS has_log"
+#define SUMMARY                                                                               \
+  BRIEF                                                                                       \
+  ", run_id, expected, max_ratio, compile_ms, samples_ms, wall_ms, dispatches, device_bytes," \
+  " peak_bytes, artifact, backend, build, flags, device, driver, environment, shapes, "       \
+  "tolerance,"                                                                                \
+  " time_limit, host, command, triage, length(reproducer) AS has_reproducer"
 #define BY_NAME " ORDER BY model, target, \"case\""
 
 // Walking the series in the order of their names spares a sort, and lets a slice stop early.
@@ -110,8 +107,6 @@ const Field row_fields[] = {
   " FROM (SELECT series AS wanted FROM series" BY_NAME \
   " LIMIT -1) CROSS JOIN trials"                       \
   " ON run = ?1 AND series = wanted LIMIT ?2 OFFSET ?3"
-
-#define NEWEST_RUN "(SELECT run FROM runs WHERE baseline IS NULL ORDER BY run DESC LIMIT 1)"
 
 static Rows read_rows(Query query, Sql sql) {
   Rows rows;
@@ -121,7 +116,7 @@ static Rows read_rows(Query query, Sql sql) {
 
 Rows query_run_rows(Query query, const RunSummary *run, RowDetail detail, Slice slice) {
   static const char *const statements[] = {
-      [ROWS_BRIEF] = "SELECT " BRIEF ", length(log) > 0 AS has_log" OF_RUN,
+      [ROWS_BRIEF] = "SELECT " BRIEF ", artifact" OF_RUN,
       [ROWS_SUMMARY] = "SELECT " SUMMARY OF_RUN,
       [ROWS_FULL] = "SELECT " SUMMARY ", iif(outcome = 'pass', NULL, log) AS log" OF_RUN,
   };
@@ -146,12 +141,20 @@ Rows query_model_rows(Query query, const char *model) {
                  sql_text(model)));
 }
 
-const Row *query_row(Query query, int64_t id) {
-  return read_rows(query,
-                   SQL(query.results,
-                       "SELECT " SUMMARY ", log, profile, reproducer FROM trials WHERE id = ?1",
-                       sql_int(id)))
-      .items;
+const Row *query_row(Query query, int64_t id, RowDetail detail) {
+  Sql sql = detail == ROWS_FULL
+                ? SQL(query.results,
+                      "SELECT " SUMMARY ", log, profile, reproducer FROM trials WHERE id = ?1",
+                      sql_int(id))
+                : SQL(query.results, "SELECT " SUMMARY " FROM trials WHERE id = ?1", sql_int(id));
+  return read_rows(query, sql).items;
+}
+
+const char **query_models(Query query, size_t *out_count) {
+  static const Field fields[] = {{.name = "model", .type = FIELD_TEXT}, {0}};
+  return sql_rows(
+      SQL(query.results, "SELECT DISTINCT model FROM series WHERE latest ORDER BY model"),
+      query.arena, fields, sizeof(const char *), out_count);
 }
 
 Rows query_peers(Query query, const Row *row) {
@@ -176,18 +179,19 @@ Rows query_awaited(Query query) {
                  sql_int(RETIRED_AFTER_MS)));
 }
 
+const Field point_fields[] = {
+    {FIELD("id", INTEGER, Point, id)},
+    {FIELD("started", TIME, Point, run)},
+    {FIELD("outcome", CHOICE, Point, outcome), .choice = outcome_choice},
+    {FIELD("status", CHOICE, Point, status), .choice = status_choice},
+    {FIELD("median_ms", NUMBER, Point, median_ms)},
+    {FIELD("max_abs_error", NUMBER, Point, max_abs_error)},
+    {0},
+};
+
 Points points_read(Sql sql, Arena *arena) {
-  static const Field fields[] = {
-      {FIELD("id", INTEGER, Point, id)},
-      {FIELD("run", INTEGER, Point, run)},
-      {FIELD("outcome", CHOICE, Point, outcome), .choice = outcome_choice},
-      {FIELD("status", CHOICE, Point, status), .choice = status_choice},
-      {FIELD("median_ms", NUMBER, Point, median_ms)},
-      {FIELD("max_abs_error", NUMBER, Point, max_abs_error)},
-      {0},
-  };
   Points points;
-  points.items = sql_rows(sql, arena, fields, sizeof(Point), &points.count);
+  points.items = sql_rows(sql, arena, point_fields, sizeof(Point), &points.count);
   for (size_t i = 0; i < points.count / 2; i++) {
     Point newer = points.items[i];
     points.items[i] = points.items[points.count - 1 - i];
@@ -214,9 +218,11 @@ Points query_points(Query query, int64_t series, size_t limit) {
 #define LATEST_RUN "(SELECT run FROM results WHERE id = latest)"
 #define IS_NEW "(found >= " NEWEST_RUN " - ?2 AND found = " LATEST_RUN ")"
 #define IS_OPEN "regression AND " LATEST_RUN " >= " NEWEST_RUN " - ?1"
-#define IN_SLICE(condition, order)                                                   \
-  SELECT_CHANGES "in_history AND " condition " AND (?3 IS NULL OR model = ?3)" order \
-                 " LIMIT ?4 OFFSET ?5"
+#define IN_SLICE(condition, order)                                                    \
+  SELECT_CHANGES                                                                      \
+  "in_history AND " condition                                                         \
+  " AND (?3 IS NULL OR series IN (SELECT series FROM series WHERE model = ?3))" order \
+  " LIMIT ?4 OFFSET ?5"
 
 static Changes read_changes(Query query, Sql sql) {
   Changes changes;
@@ -256,23 +262,29 @@ Changes query_row_changes(Query query, const Row *row) {
                  sql_int(row->series), sql_int(row->run)));
 }
 
-void query_regression_counts(Query query, int64_t out_counts[CHANGE_KIND_COUNT]) {
+void query_change_counts(Query query, ChangeState state, int64_t out_counts[CHANGE_KIND_COUNT]) {
+#define COUNT_WHERE(condition)                                                                  \
+  "SELECT kind AS choice, count(*) AS count FROM named_changes WHERE in_history AND " condition \
+  " GROUP BY +kind"
+  Sql sql =
+      state == CHANGES_NEW
+          ? SQL(query.results,
+                COUNT_WHERE(IS_NEW
+                            " AND (regression OR kind IN ('fixed', 'faster', 'more-accurate'))"),
+                sql_int(RETIRED_AFTER_MS), sql_int(DAY_MS))
+          : SQL(query.results, COUNT_WHERE(IS_OPEN), sql_int(RETIRED_AFTER_MS));
   memset(out_counts, 0, CHANGE_KIND_COUNT * sizeof *out_counts);
-  read_tallies(SQL(query.results,
-                   "SELECT kind AS choice, count(*) AS count FROM named_changes WHERE in_history "
-                   "AND " IS_OPEN " GROUP BY 1",
-                   sql_int(RETIRED_AFTER_MS)),
-               query.arena, field_find(change_fields, "kind")->choice, out_counts);
+  read_tallies(sql, query.arena, field_find(change_fields, "kind")->choice, out_counts);
 }
 
-Report query_report(Query query, const RunSummary *run, RowDetail detail, Slice slice) {
+Report query_report(Query query, const RunSummary *run, RowDetail detail) {
   Record *record = arena_copy(query.arena, &run->record, 1, sizeof *record);
-  Rows rows = query_run_rows(query, run, detail, slice);
+  Rows rows = query_run_rows(query, run, detail, WHOLE);
   record->trials = arena_alloc(query.arena, rows.count, sizeof(Trial));
   for (; record->trial_count < rows.count; record->trial_count++)
     record->trials[record->trial_count] = rows.items[record->trial_count].trial;
 
-  Report report = {record, query_run_changes(query, run->key, ALL_SHARDS, slice)};
+  Report report = {record, query_run_changes(query, run->key, ALL_SHARDS, WHOLE)};
   const Shard *shards = query_shards(query, run);
   for (int64_t i = 0; i < record->shard_count; i++)
     if (!shards[i].has_reported)

@@ -38,9 +38,6 @@ RunSummaries query_runs(Query query, int64_t before, size_t limit);
 // NULL if there is none. BASELINE_LATEST gives the newest run in history.
 const RunSummary *query_run(Query query, const char *run_id);
 
-// The newest run in history that started before `run`, or NULL.
-const RunSummary *query_previous_run(Query query, const RunSummary *run);
-
 typedef struct {
   bool has_reported;
   const char *host;
@@ -58,7 +55,7 @@ typedef struct {
   int64_t series;
   int64_t run;
   const char *run_id;
-  bool has_log;
+  bool has_reproducer;
 } Row;
 
 typedef struct {
@@ -87,8 +84,8 @@ Rows query_run_rows(Query query, const RunSummary *run, RowDetail detail, Slice 
 Rows query_latest_rows(Query query);
 Rows query_model_rows(Query query, const char *model);
 
-// All of one result, or NULL.
-const Row *query_row(Query query, int64_t id);
+// One result, or NULL. In full, it has its log, profile and reproducer.
+const Row *query_row(Query query, int64_t id, RowDetail detail);
 
 // The nearest result of each other target on the same artifact and case, within a day of `row`.
 Rows query_peers(Query query, const Row *row);
@@ -105,6 +102,8 @@ typedef struct {
   double median_ms;
   double max_abs_error;
 } Point;
+
+extern const Field point_fields[];
 
 typedef struct {
   Point *items;  // The oldest first.
@@ -134,8 +133,11 @@ Changes query_run_changes(Query query, int64_t run, int64_t shard, Slice slice);
 // Those that began with this result.
 Changes query_row_changes(Query query, const Row *row);
 
-// How many regressions are open, by kind.
-void query_regression_counts(Query query, int64_t out_counts[CHANGE_KIND_COUNT]);
+// By kind, for CHANGES_NEW or CHANGES_OPEN. A change for the worse counts only as a regression.
+void query_change_counts(Query query, ChangeState state, int64_t out_counts[CHANGE_KIND_COUNT]);
 
 // A whole run, to be written out.
-Report query_report(Query query, const RunSummary *run, RowDetail detail, Slice slice);
+Report query_report(Query query, const RunSummary *run, RowDetail detail);
+
+// The models that have results in history, sorted.
+const char **query_models(Query query, size_t *out_count);

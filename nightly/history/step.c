@@ -9,9 +9,9 @@ const Metric error_metric = {.floor = 1e-8, .min_ratio = 2, .repeats_exactly = t
 enum { CONFIRMING_NIGHTS = 3, MIN_HISTORY = 3 };
 
 // In standard deviations of the noise.
-#define EACH_NIGHT 1.7    // Every confirming night lies this far to one side of the level,
-#define MIDDLE_NIGHT 2.8  // the middle one this far,
-#define AGREEMENT 3.0     // and the nearest two this close together, as outliers seldom are.
+#define EACH_NIGHT 1.6    // Every confirming night lies this far to one side of the level,
+#define MIDDLE_NIGHT 2.6  // the middle one this far,
+#define AGREEMENT 3.2     // and the nearest two this close together, as outliers seldom are.
 #define OUTLIER 4.0       // Beyond this, one night stands out by itself.
 
 #define UNMEASURED_NOISE 0.05
@@ -52,7 +52,7 @@ static double agreed_shift(const double recent[CONFIRMING_NIGHTS], double level,
   bool has_outlier = false;
   for (size_t i = 0; i < CONFIRMING_NIGHTS; i++) {
     double distance = side * (recent[i] - level);
-    if (distance < -OUTLIER * noise && i > 0) {
+    if (distance < -OUTLIER * noise) {
       has_outlier = true;  // One on the other side says nothing against the step.
       continue;
     }
@@ -87,7 +87,8 @@ Step step_find(const Metric *metric, Nights nights) {
       .after = median(nights.values + first, needed),
       .resolution = exp(resolution),
   };
-  // A step that was confirmed late began earlier.
+  // A night on the other side is not part of the step, and a step confirmed late began earlier.
+  first += (logs[first] - level) * shift < 0;
   while (first > nights.level_start + 1 && fabs(logs[first - 1] - level - shift) < fabs(shift) / 2)
     first--;
   step.first = first;

@@ -11,7 +11,7 @@ extern const Field row_fields[];
 
 // Oldest first, from a statement that gives the newest first.
 Points points_read(Sql sql, Arena *arena);
-#define POINT_COLUMNS "id, run, outcome, status, median_ms, max_abs_error"
+#define POINT_COLUMNS "id, run AS started, outcome, status, median_ms, max_abs_error"
 
 // Works out again what changed in a series from the run `from` on, since records come in any order.
 void timeline_replay(Query query, int64_t series, int64_t from);

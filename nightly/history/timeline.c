@@ -35,8 +35,8 @@ typedef struct {
 static void save(const Timeline *timeline, Finding finding) {
   Query query = timeline->query;
   Change *change = &finding.change;
-  const Row *before = finding.before ? query_row(query, finding.before->id) : NULL;
-  const Row *after = query_row(query, finding.after->id);
+  const Row *before = finding.before ? query_row(query, finding.before->id, ROWS_SUMMARY) : NULL;
+  const Row *after = query_row(query, finding.after->id, ROWS_SUMMARY);
   const RunSummary *runs[] = {before ? query_run(query, before->run_id) : NULL,
                               after ? query_run(query, after->run_id) : NULL};
   if (runs[0] && runs[1])

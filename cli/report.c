@@ -1,0 +1,138 @@
+// tank report: what the results database holds, for a terminal, a CI system or a web server.
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/output.h"
+#include "nightly/history/query.h"
+#include "tank/file.h"
+
+static const struct {
+  const char *option;
+  const char *(*write)(Arena *arena, const Report *report);
+} formats[] = {{"junit", report_junit}, {"markdown", report_markdown}, {"csv", report_csv}};
+
+// One bad file does not keep the others out.
+static Error *import_records(Invocation *call, Results *results) {
+  Words sources = option_values(call, "import");
+  for (size_t i = 0; i < sources.count; i++) {
+    Words paths;
+    Error *err = record_list(call->arena, sources.items[i], &paths.items, &paths.count);
+    if (err) return err;
+    if (!paths.count)
+      return error_new(ERROR_NOT_FOUND, "%s holds no run records", sources.items[i]);
+    for (size_t j = 0; j < paths.count; j++)
+      if ((err = results_import(results, paths.items[j])))
+        call->status =
+            output_error(error_is(err, ERROR_CONFLICT) ? error_recode(err, ERROR_INPUT) : err);
+  }
+  return NULL;
+}
+
+static Error *acknowledge(Invocation *call, Results *results) {
+  const char *list = option_value(call, "acknowledge"), *note = option_value(call, "note");
+  if (!list && !note) return NULL;
+  if (!list || !note) return error_new(ERROR_INPUT, "--acknowledge and --note go together");
+  int64_t *ids = NULL;
+  size_t count = 0;
+  return change_parse_ids(call->arena, list, &ids, &count)
+             ?: results_acknowledge(results, ids, count, note);
+}
+
+static void print_changes(Arena *arena, const char *heading, Changes changes) {
+  if (!changes.count) return;
+  printf("\n%s:\n", heading);
+  Table table = {.arena = arena, .layout = "rlllllll"};
+  table_row(&table, "ID", "CHANGE", "MODEL", "CASE", "TARGET", "SINCE", "DETAIL", "WHAT DIFFERS");
+  for (const Change *change = changes.items; change < changes.items + changes.count; change++)
+    table_row(&table, arena_printf(arena, "%" PRId64, change->id), change_kind_name(change->kind),
+              change->model, change->case_name, change->target, change->run_after,
+              change_describe(arena, change), change_describe_differences(arena, change));
+  table_print(&table);
+}
+
+static void print_run(Arena *arena, const RunSummary *run, const Report *report, Changes open) {
+  printf("Run %s, %s: %s (%s)\n", output_safe(arena, run->record.run_id),
+         timestamp_format(arena, run->key, "%F %R UTC"),
+         run_verdict_name(run_verdict(run->counts, report->missing_shard_count)),
+         counts_describe(arena, run->counts));
+  for (size_t i = 0; i < report->missing_shard_count; i++)
+    printf("Shard %" PRId64 "/%" PRId64 " is missing.\n", report->missing_shards[i],
+           run->record.shard_count);
+  print_changes(arena, run->record.baseline ? "Against the baseline" : "Found by this run",
+                report->changes);
+  print_changes(arena, "Open regressions", open);
+}
+
+static Error *write_files(Invocation *call, const Report *report) {
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < COUNT_OF(formats); i++) {
+    const char *path = option_value(call, formats[i].option);
+    if (path) err = file_write(path, bytes_of_string(formats[i].write(call->arena, report)));
+  }
+  const char *directory = option_value(call, "html");
+  if (err || !directory) return err;
+  if (!(err = report_html(call->tank, directory)))
+    progress_note(call->progress, "Report: %s/index.html", directory);
+  return err;
+}
+
+static Error *report_run(Invocation *call, Query query) {
+  const char *run_id = option_value(call, "run");
+  query_freeze(query);
+  const RunSummary *run = query_run(query, run_id ?: BASELINE_LATEST);
+  if (!run && !run_id) run = query_runs(query, NEWEST, 1).items;
+  if (!run)
+    return results_take_fault(query.results)
+               ?: run_id ? error_new(ERROR_NOT_FOUND, "no run \"%s\" in %s", run_id, call->tank)
+                         : error_new(ERROR_NOT_FOUND,
+                                     "no runs in %s yet; start with `tank nightly`", call->tank);
+  Report report = query_report(query, run, option_given(call, "junit") ? ROWS_FULL : ROWS_SUMMARY);
+  Changes open = query_changes(query, CHANGES_OPEN, NULL, WHOLE);
+  Error *err = results_take_fault(query.results) ?: write_files(call, &report);
+  if (err) return err;
+
+  if (call->json) {
+    json_t *document = report_json(&report);
+    json_object_set_new(document, "open_regressions", changes_to_json(open));
+    output_json(document);
+  } else {
+    print_run(call->arena, run, &report, open);
+  }
+  RunVerdict verdict = run_verdict(run->counts, report.missing_shard_count);
+  if (option_given(call, "check") && verdict != RUN_PASSED)
+    call->status = verdict == RUN_FAILED ? EXIT_FAILED : EXIT_ENVIRONMENT;
+  return NULL;
+}
+
+static Error *report_main(Invocation *call) {
+  Results *results = NULL;
+  Error *err;
+  if (!(err = results_open(call->tank, &results)) && !(err = import_records(call, results)) &&
+      !(err = acknowledge(call, results)))
+    err = report_run(call, (Query){results, call->arena});
+  results_close(results);
+  return err;
+}
+
+const Command report_command = {
+    .name = "report",
+    .arguments = "",
+    .summary = "show what a run found, or write it as HTML, JUnit, Markdown or CSV",
+    .details =
+        "It covers all the shards of a run. --html writes the whole dashboard as static files.",
+    .example = "tank report --import records/ --junit junit.xml --html public/ --check",
+    .options =
+        (const Option[]){
+            {"run", "ID", "the run (default: the newest in history)"},
+            {"import", "PATH", "first import a run record, or a folder of them", .repeats = true},
+            {"html", "DIR", "write the dashboard"},
+            {"junit", "FILE", "write JUnit XML"},
+            {"markdown", "FILE", "write a Markdown summary"},
+            {"csv", "FILE", "write the results as CSV"},
+            {"check", NULL, "exit 1 if the run failed, and 3 if a shard or a result is missing"},
+            {"acknowledge", "ID,...", "accept these regressions; a new level becomes the baseline"},
+            {"note", "TEXT", "why, for --acknowledge"},
+            {0},
+        },
+    .run = report_main,
+};

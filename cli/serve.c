@@ -1,0 +1,63 @@
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/output.h"
+#include "nightly/dashboard/server.h"
+#include "nightly/outbox.h"
+#include "tank/file.h"
+
+static Error *serve(Invocation *call) {
+  static const struct timespec import_interval = {.tv_sec = 2};
+  const char *token = getenv(SERVER_TOKEN_VARIABLE), *import = option_value(call, "import");
+  ServerOptions options = {
+      .tank = call->tank,
+      .address = option_value(call, "listen") ?: "127.0.0.1:8080",
+      .token = token && *token ? token : NULL,
+      .progress = call->progress,
+  };
+
+  // Blocked before any thread starts, these reach only the loop below.
+  sigset_t stops;
+  sigemptyset(&stops);
+  sigaddset(&stops, SIGINT);
+  sigaddset(&stops, SIGTERM);
+  sigprocmask(SIG_BLOCK, &stops, NULL);
+  signal(SIGPIPE, SIG_IGN);
+
+  Server *server;
+  Error *err;
+  if ((import && (err = directory_make(import))) || (err = server_start(&options, &server)))
+    return err;
+  if (call->json)
+    output_json(json_pack("{so}", "url", json_of_text(server_url(server))));
+  else
+    printf("Serving %s at %s\n", output_safe(call->arena, call->tank), server_url(server));
+  fflush(stdout);
+  if (!options.token)
+    progress_note(call->progress,
+                  "Read-only; set " SERVER_TOKEN_VARIABLE " to take records and acknowledgements.");
+  do {
+    if (import) server_import(server, import);
+  } while (sigtimedwait(&stops, NULL, &import_interval) < 0);
+  server_stop(server);
+  return NULL;
+}
+
+const Command serve_command = {
+    .name = "serve",
+    .arguments = "",
+    .summary = "serve the dashboard, its API, and the tank as an HTTP remote",
+    .details =
+        "Anyone who can reach the port can read. Workers send run records with the token "
+        "in\n" SERVER_TOKEN_VARIABLE "; a server without one takes no writes.",
+    .example = "tank serve --listen 0.0.0.0:8080",
+    .options =
+        (const Option[]){
+            {"listen", "HOST:PORT",
+             "where to listen (default 127.0.0.1:8080; port 0 takes a free one)"},
+            {"import", "DIR", "import the run records that appear in this folder"},
+            {0},
+        },
+    .run = serve,
+};

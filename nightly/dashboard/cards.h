@@ -1,0 +1,12 @@
+// Changes, as cards. Those with a likely common cause share one: the same kind of change on the
+// same target, between the same two runs.
+#pragma once
+
+#include "nightly/dashboard/page.h"
+
+enum { MAX_CARD_CHANGES = 400 };
+
+// Ask for this slice, which is one more than is shown, so that the cards can say there are more.
+#define CARD_SLICE ((Slice){0, MAX_CARD_CHANGES + 1})
+
+void emit_cards(Page *page, Changes changes);

@@ -1,0 +1,96 @@
+#include "nightly/dashboard/catalogue.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "gen/spec.h"
+#include "tank/suggest.h"
+
+static int by_name(const void *a, const void *b) {
+  return strcmp(((const Listing *)a)->name, ((const Listing *)b)->name);
+}
+
+static Listing *listing_for(Arena *arena, Catalogue *catalogue, json_t *indices, const char *name) {
+  const json_t *index = json_object_get(indices, name);
+  if (index) return &catalogue->items[json_integer_value(index)];
+  json_object_set_new(indices, name, json_integer((json_int_t)catalogue->count));
+  Listing *listing = ARENA_PUSH(arena, catalogue->items, catalogue->count);
+  listing->name = name;
+  return listing;
+}
+
+Error *catalogue_read(Page *page, Catalogue *out_catalogue) {
+  Arena *arena = page->arena;
+  Catalogue catalogue = {0};
+  Specs specs;
+  Entries entries;
+  Error *err;
+  if ((err = specs_select(arena, (const char *[]){"*"}, 1, &specs)) ||
+      (err = store_open(arena, page->site->tank, &catalogue.store)) ||
+      (err = store_list(catalogue.store, arena, &entries)))
+    return error_recode(err, ERROR_ENVIRONMENT);
+
+  json_t *indices = json_in_arena(arena, json_object());
+  for (size_t i = 0; i < specs.count; i++) {
+    Listing *listing = listing_for(arena, &catalogue, indices, specs.items[i]->name);
+    listing->description = specs.items[i]->description;
+    listing->labels = specs.items[i]->labels;
+  }
+  for (size_t i = 0; i < entries.count; i++) {
+    Listing *listing = listing_for(arena, &catalogue, indices, entries.items[i].name);
+    listing->entry = &entries.items[i];
+    listing->labels = entries.items[i].labels;
+  }
+  size_t model_count;
+  const char **models = query_models(page->query, &model_count);
+  for (size_t i = 0; i < model_count; i++)
+    listing_for(arena, &catalogue, indices, models[i])->has_results = true;
+  if (catalogue.count) qsort(catalogue.items, catalogue.count, sizeof(Listing), by_name);
+  *out_catalogue = catalogue;
+  return NULL;
+}
+
+Error *catalogue_find(const Catalogue *catalogue, const char *name, const Listing **out_listing) {
+  Suggestion suggestion = {.wanted = name};
+  *out_listing =
+      bsearch(&(Listing){name}, catalogue->items, catalogue->count, sizeof(Listing), by_name);
+  if (*out_listing) return NULL;
+  for (size_t i = 0; i < catalogue->count; i++)
+    suggestion_offer(&suggestion, catalogue->items[i].name);
+  return suggestion_append(&suggestion, error_new(ERROR_NOT_FOUND, "no model \"%s\"", name));
+}
+
+void emit_model_labels(Page *page, const Listing *listing) {
+  for (size_t i = 0; i < json_array_size(listing->labels); i++)
+    emit(page, " <span class=\"chip\">%s</span>",
+         json_string_value(json_array_get(listing->labels, i)));
+}
+
+Error *zoo_page(Page *page) {
+  Catalogue catalogue;
+  Error *err = catalogue_read(page, &catalogue);
+  if (err) return err;
+  page_begin(page, SECTION_ZOO, "Zoo");
+  emit(page,
+       "<h1>Zoo</h1><p>%s: those that tank can generate, those in this tank, and those with "
+       "results.</p>\n",
+       text_of_count(page, catalogue.count, "model"));
+  table_begin(page, "Model|Description|Labels|>Size|Artifact");
+  for (const Listing *listing = catalogue.items; listing < catalogue.items + catalogue.count;
+       listing++) {
+    emit(page, "<tr><td>");
+    emit_link(page, listing->entry || listing->has_results ? href_model(page, listing->name) : NULL,
+              listing->name);
+    emit(page, "<td class=\"why\">%s<td>", listing->description);
+    emit_model_labels(page, listing);
+    if (listing->entry)
+      emit(page, "<td class=\"n\">%s<td><code>%s</code>\n",
+           text_of_size(page->arena, listing->entry->size_bytes),
+           text_of_fact(page->arena, digest_text(&listing->entry->digest).text));
+    else
+      emit(page, "<td><td class=\"dim\">not in this tank\n");
+  }
+  table_end(page);
+  page_end(page);
+  return NULL;
+}

@@ -1,0 +1,25 @@
+// The models that a tank knows of: from the zoo, from its store, and from results.
+#pragma once
+
+#include "nightly/dashboard/page.h"
+#include "store/store.h"
+
+typedef struct {
+  const char *name;
+  const char *description;  // From the zoo, or NULL.
+  const json_t *labels;     // An array, or NULL.
+  const Entry *entry;       // In the store, or NULL.
+  bool has_results;
+} Listing;
+
+typedef struct {
+  Store *store;
+  Listing *items;  // Sorted by name.
+  size_t count;
+} Catalogue;
+
+MUST_CHECK Error *catalogue_read(Page *page, Catalogue *out_catalogue);
+MUST_CHECK Error *catalogue_find(const Catalogue *catalogue, const char *name,
+                                 const Listing **out_listing);
+
+void emit_model_labels(Page *page, const Listing *listing);

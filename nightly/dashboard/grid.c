@@ -1,0 +1,154 @@
+#include "nightly/dashboard/grid.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "nightly/dashboard/chart.h"
+
+enum { TREND_RUNS = 14 };
+
+static int by_place(const Trial *a, const Trial *b) {
+  return strcmp(a->model, b->model) ?: strcmp(a->target, b->target);
+}
+
+static int by_text(const void *a, const void *b) {
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+// Takes the cases of one model on one target, and keeps those of the latest run.
+static void fill_cell(Cell *cell, Row *rows, size_t count) {
+  int64_t latest = 0;
+  for (size_t i = 0; i < count; i++) latest = MAX(latest, rows[i].run);
+  cell->rows.items = rows;
+  for (size_t i = 0; i < count; i++) {
+    if (rows[i].run != latest) continue;
+    Row *row = &rows[cell->rows.count++];
+    if (row != &rows[i]) *row = rows[i];
+    if (!cell->worst ||
+        outcome_severity(row->trial.outcome) > outcome_severity(cell->worst->trial.outcome))
+      cell->worst = row;
+  }
+}
+
+Grid grid_read(Query query) {
+  Rows rows = query_latest_rows(query), awaited = query_awaited(query);
+  json_t *targets = json_in_arena(query.arena, json_object());
+  Grid grid = {0};
+  for (size_t i = 0, j = 0; i < rows.count || j < awaited.count;) {
+    int order = i == rows.count      ? 1
+                : j == awaited.count ? -1
+                                     : by_place(&rows.items[i].trial, &awaited.items[j].trial);
+    const Trial *place = order <= 0 ? &rows.items[i].trial : &awaited.items[j].trial;
+    Cell *cell = ARENA_PUSH(query.arena, grid.cells, grid.cell_count);
+    *cell = (Cell){place->model, place->target};
+    size_t first = i;
+    while (i < rows.count && by_place(&rows.items[i].trial, place) == 0) i++;
+    if (i > first) fill_cell(cell, &rows.items[first], i - first);
+    if (order >= 0 && (!cell->worst || awaited.items[j].run > cell->worst->run))
+      cell->missing = &awaited.items[j];
+    j += order >= 0;
+
+    if (json_object_get(targets, cell->target)) continue;
+    json_object_set_new(targets, cell->target, json_true());
+    *ARENA_PUSH(query.arena, grid.targets, grid.target_count) = cell->target;
+  }
+  if (grid.target_count) qsort(grid.targets, grid.target_count, sizeof *grid.targets, by_text);
+  return grid;
+}
+
+static const char *cell_key(Arena *arena, const char *model, const char *target) {
+  return arena_printf(arena, "%s\n%s", model, target);
+}
+
+// For each cell with an open step for the worse, the index of one in `changes`.
+static json_t *index_steps(Arena *arena, Changes changes) {
+  json_t *steps = json_in_arena(arena, json_object());
+  for (size_t i = changes.count; i-- > 0;)
+    if (changes.items[i].kind != CHANGE_BROKE)
+      json_object_set_new(steps, cell_key(arena, changes.items[i].model, changes.items[i].target),
+                          json_integer((json_int_t)i));
+  return steps;
+}
+
+// The case whose trend stands for the cell: the one that is in trouble, or else the slowest.
+static const Row *leading_row(const Cell *cell, const Change *step) {
+  if (cell->worst->trial.outcome != OUTCOME_PASS) return cell->worst;
+  const Row *slowest = cell->rows.items;
+  for (const Row *row = slowest; row < cell->rows.items + cell->rows.count; row++) {
+    if (step && strcmp(row->trial.result.case_name, step->case_name) == 0) return row;
+    if (row->trial.result.median_ms > slowest->trial.result.median_ms) slowest = row;
+  }
+  return slowest;
+}
+
+static const char *cell_words(Page *page, const Cell *cell, const Trial *leader,
+                              const Change *step) {
+  if (step && step->kind == CHANGE_SLOWER)
+    return arena_printf(page->arena, "%+.0f%% %s", 100 * (step->after / step->before - 1),
+                        text_of_time(page->arena, leader->result.median_ms));
+  if (step) return "less accurate";
+  if (leader->outcome == OUTCOME_PASS && !isnan(leader->result.median_ms))
+    return text_of_time(page->arena, leader->result.median_ms);
+  size_t alike = 0;
+  for (size_t i = 0; i < cell->rows.count; i++)
+    alike += cell->rows.items[i].trial.outcome == leader->outcome;
+  const char *label = trial_label(page->arena, leader->outcome, leader->result.status);
+  return alike == cell->rows.count
+             ? label
+             : arena_printf(page->arena, "%s %zu/%zu", label, alike, cell->rows.count);
+}
+
+static void emit_cell(Page *page, const Cell *cell, const Change *step, int64_t newest) {
+  if (cell->missing) {
+    const char *href = href_run(page, cell->missing->run_id);
+    emit(page, "<td class=\"%s missing\"><a", LOOK_MISSING.tone);
+    if (href) emit(page, " href=\"%s\"", href);
+    emit(page, ">%s missing</a>", LOOK_MISSING.sign);
+    return;
+  }
+  if (cell->worst->trial.outcome != OUTCOME_PASS) step = NULL;
+  const Row *leader = leading_row(cell, step);
+  Look look = step ? look_of_change(step->kind) : look_of_outcome(leader->trial.outcome);
+  int64_t age_days = (newest - leader->run - HOUR_MS) / DAY_MS;
+  const char *href = href_model(page, cell->model);
+  emit(page, "<td class=\"%s\"><a title=\"%s\"",
+       age_days && !strcmp(look.tone, "good") ? "mute" : look.tone, leader->trial.result.case_name);
+  if (href) emit(page, " href=\"%s#%s\"", href, name_escape(page->arena, cell->target));
+  emit(page, "><span><i>%s</i> %s</span>", look.sign, cell_words(page, cell, &leader->trial, step));
+  if (age_days)
+    emit(page, "<small>%s old</small>", text_of_count(page, (size_t)age_days, "day"));
+  else
+    emit_sparkline(page, query_points(page->query, leader->series, TREND_RUNS));
+  emit(page, "</a>");
+}
+
+void emit_grid(Page *page, const Grid *grid, int64_t newest) {
+  Changes open = query_changes(page->query, CHANGES_OPEN, NULL, WHOLE);
+  const json_t *steps = index_steps(page->arena, open);
+  emit(page, "<div class=\"scroll\"><table class=\"grid\"><thead><tr><th>Model");
+  for (size_t i = 0; i < grid->target_count; i++) emit(page, "<th>%s", grid->targets[i]);
+  emit(page, "<tbody>\n");
+  for (const Cell *cell = grid->cells, *end = cell + grid->cell_count; cell < end;) {
+    const char *model = cell->model;
+    emit(page, "<tr><th scope=\"row\">");
+    emit_link(page, href_model(page, model), model);
+    for (size_t i = 0; i < grid->target_count; i++) {
+      if (cell == end || strcmp(cell->model, model) != 0 ||
+          strcmp(cell->target, grid->targets[i]) != 0) {
+        emit(page, "<td>");
+        continue;
+      }
+      const json_t *index = json_object_get(steps, cell_key(page->arena, model, cell->target));
+      emit_cell(page, cell++, index ? &open.items[json_integer_value(index)] : NULL, newest);
+    }
+    emit(page, "\n");
+  }
+  table_end(page);
+  emit(page,
+       "<p class=\"dim\">✓ passes · ✕ fails · ▲ slower · ◆ less accurate · ○ known failure · ≈ "
+       "flaky · ! unexpected pass"
+       " · ? no verdict. A trend is the last %d runs of the worst case, or else the slowest.</p>\n",
+       TREND_RUNS);
+}

@@ -1,0 +1,160 @@
+// The page of one result: why it is what it is, how to reproduce it, and its log.
+#include <math.h>
+#include <stdlib.h>
+
+#include "nightly/dashboard/cards.h"
+#include "nightly/dashboard/chart.h"
+#include "nightly/history/diagnosis.h"
+
+enum { SLOWEST_KERNELS = 10 };
+
+static const char *member_text(const json_t *object, const char *key) {
+  return json_string_value(json_object_get(object, key));
+}
+
+static void emit_culprit(Page *page, const json_t *culprit) {
+  const json_t *worst = json_object_get(culprit, "worst"), *op;
+  size_t index;
+  emit_fact(page, "Culprit", member_text(culprit, "name"));
+  json_array_foreach (json_object_get(culprit, "ops"), index, op) {
+    if (!index) emit(page, "<dt>Its operations");
+    emit(page, "<dd><code>%s</code> %s <span class=\"dim\">%s</span>", member_text(op, "op"),
+         member_text(op, "name"), member_text(op, "type"));
+  }
+  if (member_text(worst, "index"))
+    emit(page, "<dt>Worst element<dd>%s is %s, and should be %s", member_text(worst, "index"),
+         member_text(worst, "got"), member_text(worst, "expected"));
+}
+
+static void emit_triage(Page *page, const Row *row) {
+  const json_t *triage = row->trial.triage, *culprit = json_object_get(triage, "culprit");
+  const json_t *non_finite = json_object_get(triage, "first_non_finite"),
+               *dispatch = json_object_get(culprit, "dispatch");
+  if (triage) {
+    emit(page, "<h2>Triage</h2><section class=\"panel\"><p>%s</p>\n<dl>",
+         member_text(triage, "summary"));
+    emit_fact(page, "Verdict", member_text(triage, "verdict"));
+    emit_culprit(page, culprit);
+    if (member_text(non_finite, "name"))
+      emit(page, "<dt>First not finite<dd>%s%s is %s", member_text(non_finite, "name"),
+           member_text(non_finite, "index"), member_text(non_finite, "value"));
+    emit(page, "</dl>\n");
+    emit_kernel_errors(page, json_object_get(triage, "kernels"),
+                       json_is_integer(dispatch) ? (size_t)json_integer_value(dispatch) : SIZE_MAX);
+  }
+  if (row->has_reproducer)
+    emit(page,
+         "<p><a class=\"button\" href=\"%s\" download>Download the reproducer</a> <span "
+         "class=\"dim\">%s</span></p>",
+         href_reproducer(page, row->id), text_of_size(page->arena, row->trial.reproducer.size));
+  if (triage) emit(page, "</section>\n");
+}
+
+static void emit_peers(Page *page, const Row *row) {
+  Rows peers =
+      status_is_failure(row->trial.result.status) ? query_peers(page->query, row) : (Rows){0};
+  if (!peers.count) return;
+  emit(page, "<h2>The same artifact on other targets</h2><p>%s</p>\n",
+       follows_sentence(diagnosis_follows(&row->trial, peers))
+           ?: "These do not tell the device from the compiler.");
+  table_begin(page, "Result|Target|Back end|Flags|Device|Driver");
+  for (const Row *peer = peers.items; peer < peers.items + peers.count; peer++) {
+    const Trial *trial = &peer->trial;
+    const Platform *platform = &trial->result.platform;
+    emit(page, "<tr>");
+    emit_outcome_cell(page, peer, false);
+    emit(
+        page,
+        "<td>%s<td>%s <span class=\"dim\">%s</span><td class=\"why\"><code>%s</code><td>%s<td>%s\n",
+        trial->target, trial->backend, platform->build, trial->flags, platform->device,
+        platform->driver);
+  }
+  table_end(page);
+}
+
+static void emit_measures(Page *page, const Result *result) {
+  const Execution *execution = &result->execution;
+  Arena *arena = page->arena;
+  emit(page, "<dl>");
+  emit_fact(page, "time", text_of_time(arena, result->median_ms));
+  for (size_t i = 0; i < execution->sample_count; i++) {
+    if (!i) emit(page, "<dt>samples<dd>");
+    emit(page, "%s%s", i ? ", " : "", text_of_time(arena, execution->samples_ms[i]));
+  }
+  emit_fact(page, "largest error", text_of_error(arena, result->max_abs_error));
+  if (isfinite(result->max_ratio))
+    emit_fact(page, "of the tolerance", arena_printf(arena, "%.3g times", result->max_ratio));
+  if (execution->compile_ms > 0)
+    emit_fact(page, "compilation", text_of_time(arena, execution->compile_ms));
+  if (execution->dispatches > 0) emit(page, "<dt>dispatches<dd>%ld", execution->dispatches);
+  if (execution->device_bytes)
+    emit_fact(page, "device memory", text_of_size(arena, execution->device_bytes));
+  if (result->peak_bytes)
+    emit_fact(page, "peak host memory", text_of_size(arena, result->peak_bytes));
+  emit(page, "</dl>\n");
+}
+
+static int by_duration(const void *left, const void *right) {
+  const KernelTime *a = left, *b = right;
+  return (a->duration_ms < b->duration_ms) - (a->duration_ms > b->duration_ms);
+}
+
+static void emit_profile(Page *page, const Execution *execution) {
+  size_t count = execution->profile_count;
+  if (!count) return;
+  KernelTime *kernels = arena_copy(page->arena, execution->profile, count, sizeof *kernels);
+  qsort(kernels, count, sizeof *kernels, by_duration);
+  emit(page, "<h2>Slowest kernels</h2>\n");
+  table_begin(page, "Kernel|Kind|>Time");
+  for (size_t i = 0; i < count && i < SLOWEST_KERNELS; i++)
+    emit(page, "<tr><td><code>%s</code><td>%s<td class=\"n\">%s\n", kernels[i].name,
+         kernels[i].kind, text_of_time(page->arena, kernels[i].duration_ms));
+  table_end(page);
+}
+
+Error *result_page(Page *page) {
+  const Row *row;
+  Error *err = page_find_row(page, &row);
+  if (err) return err;
+  const Trial *trial = &row->trial;
+  page_begin(page, SECTION_NONE,
+             arena_printf(page->arena, "%s on %s", trial->model, trial->target));
+  emit(page, "<h1>");
+  emit_link(page, href_model(page, trial->model), trial->model);
+  emit(page, " <span class=\"dim\">%s</span> on %s ", trial->result.case_name, trial->target);
+  emit_outcome(page, trial);
+  emit(page, "</h1><p>Run ");
+  emit_link(page, href_run(page, row->run_id), row->run_id);
+  emit(page, " · %s</p>\n", text_of_date(page, row->run));
+  const char *why = trial_explain(page->arena, trial);
+  if (*why)
+    emit(page, "<pre class=\"banner %s\">%s</pre>\n", look_of_outcome(trial->outcome).tone, why);
+  emit_command(page, trial->command);
+  emit_cards(page, query_row_changes(page->query, row));
+  emit_triage(page, row);
+  emit_peers(page, row);
+
+  emit(page, "<div class=\"pair\"><section><h2>Facts</h2><dl>");
+  FOR_EACH_FIELD (field, trial_summary_fields)
+    if (field->is_fact) emit_fact(page, field->name, FIELD_MEMBER(const char *, field, trial));
+  emit(page, "</dl></section><section><h2>Measures</h2>");
+  emit_measures(page, &trial->result);
+  emit(page, "</section></div>\n");
+  emit_profile(page, &trial->result.execution);
+  if (trial->result.log) emit(page, "<h2>Log</h2><pre>%s</pre>\n", trial->result.log);
+  page_end(page);
+  return NULL;
+}
+
+Error *reproducer_file(Page *page) {
+  const Row *row;
+  Error *err = page_find_row(page, &row);
+  if (err) return err;
+  if (!row->has_reproducer)
+    return error_new(ERROR_NOT_FOUND, "result %s has no reproducer", page->name);
+  page->reply.body = row->trial.reproducer;
+  page->reply.header = (Header){
+      "Content-Disposition", arena_printf(page->arena, "attachment; filename=\"%s-reproducer.zip\"",
+                                          name_escape(page->arena, row->trial.model))};
+  return NULL;
+}

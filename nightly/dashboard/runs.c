@@ -1,0 +1,293 @@
+// The list of runs, the page of one run, and the comparison of two.
+#include <math.h>
+#include <string.h>
+
+#include "nightly/dashboard/cards.h"
+#include "nightly/history/run_diff.h"
+
+enum {
+  RUNS_PER_PAGE = 50,
+  NEARBY_RUNS = 10,
+  MAX_INLINE_LOGS = 30,
+  LOG_TAIL_BYTES = 4000,
+  MAX_PAIR_ROWS = 2000
+};
+
+static void emit_verdict(Page *page, const RunSummary *run) {
+  size_t missing = (size_t)(run->record.shard_count - run->reported_shards);
+  RunVerdict verdict = run_verdict(run->counts, missing);
+  emit_badge(page, look_of_verdict(verdict), run_verdict_name(verdict));
+  if (!missing) return;
+  emit(page, " ");
+  emit_badge(page, LOOK_MISSING,
+             arena_printf(page->arena, "%s missing", text_of_count(page, missing, "shard")));
+}
+
+static const char *text_of_duration(Page *page, int64_t from_ms, int64_t to_ms) {
+  double seconds = fmax((double)(to_ms - from_ms) / 1e3, 0);
+  return seconds < 120 ? arena_printf(page->arena, "%.0f s", seconds)
+                       : arena_printf(page->arena, "%.0f min", seconds / 60);
+}
+
+// ---- All runs
+
+static void emit_compare_form(Page *page, RunSummaries runs) {
+  if (page->site->static_paths || runs.count < 2) return;
+  emit(page,
+       "<form action=\"compare.html\"><label>Compare <input name=\"before\" list=\"runs\" "
+       "placeholder=\"%s\" required></label>"
+       "<label>with <input name=\"after\" list=\"runs\" value=\"%s\" "
+       "required></label><button>Compare</button><datalist id=\"runs\">",
+       runs.items[1].record.run_id, runs.items[0].record.run_id);
+  for (size_t i = 0; i < runs.count; i++)
+    emit(page, "<option value=\"%s\">", runs.items[i].record.run_id);
+  emit(page, "</datalist></form>\n");
+}
+
+Error *runs_page(Page *page) {
+  size_t before = NEWEST;
+  Error *err = page_integer(page, "before", NEWEST, &before);
+  if (err) return err;
+  RunSummaries runs = query_runs(page->query, (int64_t)before, RUNS_PER_PAGE);
+  page_begin(page, SECTION_RUNS, "Runs");
+  emit(page, "<h1>Runs</h1>\n");
+  emit_compare_form(page, runs);
+  table_begin(page, "Run|Started|>Took|Verdict|Results|Labels");
+  for (const RunSummary *run = runs.items; run < runs.items + runs.count; run++) {
+    emit(page, "<tr><td>");
+    emit_link(page, href_run(page, run->record.run_id), run->record.run_id);
+    if (run->record.baseline) emit(page, " <span class=\"chip\">pre-merge</span>");
+    emit(page, "<td>%s<td class=\"n\">%s<td>", text_of_date(page, run->key),
+         text_of_duration(page, run->key, run->record.finished_ms));
+    emit_verdict(page, run);
+    emit(page, "<td class=\"why\">%s<td>", counts_describe(page->arena, run->counts));
+    emit_labels(page, run->record.labels);
+    emit(page, "\n");
+  }
+  table_end(page);
+  if (runs.count == RUNS_PER_PAGE && !page->site->static_paths)
+    emit(page, "<p><a href=\"runs.html?before=%ld\">Older runs</a></p>\n",
+         runs.items[runs.count - 1].key);
+  page_end(page);
+  return NULL;
+}
+
+// ---- One run
+
+static void emit_comparisons(Page *page, const RunSummary *run) {
+  RunSummaries earlier = query_runs(page->query, run->key, NEARBY_RUNS);
+  size_t count = 0;
+  for (size_t i = 0; i < earlier.count; i++) {
+    const char *href = href_compare(page, earlier.items[i].record.run_id, run->record.run_id);
+    if (!href) continue;
+    emit_link(page, href, earlier.items[i].record.run_id);
+    count++;
+  }
+  if (!count) emit(page, "no earlier run");
+}
+
+static void emit_run_facts(Page *page, const RunSummary *run, const Shard *shards) {
+  const Record *record = &run->record;
+  emit(page, "<h1>Run %s ", record->run_id);
+  emit_verdict(page, run);
+  emit(page, "</h1><p>%s", counts_describe(page->arena, run->counts));
+  emit_labels(page, record->labels);
+  emit(page, "</p>\n<dl>");
+  emit_fact(page, "Started", text_of_date(page, run->key));
+  emit_fact(page, "Took", text_of_duration(page, run->key, record->finished_ms));
+  if (record->shard_count == 1) emit_fact(page, "Host", shards->host);
+  emit_fact(page, "Snapshot", record->snapshot);
+  if (record->baseline)
+    emit_fact(
+        page, "Pre-merge",
+        arena_printf(page->arena, "kept out of history, and compared with %s%s", record->baseline,
+                     query_run(page->query, record->baseline) ? "" : ", which is not a run here"));
+  emit(page, "<dt>Compare with<dd class=\"links\">");
+  emit_comparisons(page, run);
+  emit(page, "</dl>\n");
+}
+
+static void emit_shards(Page *page, const RunSummary *run, const Shard *shards) {
+  if (run->record.shard_count == 1) return;
+  emit(page, "<details%s><summary>%ld of %ld shards reported</summary>\n",
+       run->reported_shards < run->record.shard_count ? " open" : "", run->reported_shards,
+       run->record.shard_count);
+  table_begin(page, ">Shard|Host|Started|>Took");
+  for (int has_reported = 0; has_reported < 2; has_reported++)
+    for (const Shard *shard = shards; shard < shards + run->record.shard_count; shard++) {
+      if (shard->has_reported != has_reported) continue;
+      emit(page, "<tr><td class=\"n\">%ld<td>", shard - shards);
+      if (has_reported) {
+        emit(page, "%s<td>%s<td class=\"n\">%s\n", shard->host,
+             text_of_date(page, shard->started_ms),
+             text_of_duration(page, shard->started_ms, shard->finished_ms));
+      } else {
+        emit_badge(page, LOOK_MISSING, "missing");
+        emit(page, "<td class=\"why\" colspan=\"2\">%s\n", shard->awaited);
+      }
+    }
+  table_end(page);
+  emit(page, "</details>\n");
+}
+
+static void emit_log_tail(Page *page, int64_t id) {
+  const Row *row = query_row(page->query, id, ROWS_FULL);
+  const char *log = row ? row->trial.result.log : NULL;
+  if (!log) return;
+  size_t size = strlen(log);
+  const char *tail = size > LOG_TAIL_BYTES
+                         ? strchr(log + size - LOG_TAIL_BYTES, '\n') ?: log + size - LOG_TAIL_BYTES
+                         : log;
+  emit(page, "<details><summary>%s</summary><pre>%s</pre></details>",
+       tail == log ? "Log" : "End of the log", tail);
+}
+
+static void emit_troubles(Page *page, Rows rows) {
+  size_t shown = 0;
+  for (int severity = outcome_severity(OUTCOME_FAILURE); severity > outcome_severity(OUTCOME_PASS);
+       severity--)
+    for (const Row *row = rows.items; row < rows.items + rows.count; row++) {
+      if (outcome_severity(row->trial.outcome) != severity) continue;
+      if (!shown++) {
+        emit(page, "<h2>Not passed</h2>\n");
+        table_begin(page, "Result|Model|Case|Target|Why");
+      }
+      emit(page, "<tr>");
+      emit_outcome_cell(page, row, true);
+      emit_name_cells(page, &row->trial);
+      emit(page, "<td class=\"why\"><p class=\"message\">%s</p>",
+           trial_explain(page->arena, &row->trial));
+      if (shown <= MAX_INLINE_LOGS) emit_log_tail(page, row->id);
+      emit(page, "\n");
+    }
+  if (shown) table_end(page);
+}
+
+static void emit_passes(Page *page, const RunSummary *run, Rows rows) {
+  if (!run->counts[OUTCOME_PASS]) return;
+  const RunSummary *newest = query_runs(page->query, NEWEST, 1).items;
+  bool is_newest = newest && newest->key == run->key;
+  emit(page, "<h2>Passed</h2>\n");
+  table_begin(page, "Result|Model|Case|Target|>Time|>Largest error");
+  for (const Row *row = rows.items; row < rows.items + rows.count; row++) {
+    if (row->trial.outcome != OUTCOME_PASS) continue;
+    emit(page, "<tr>");
+    emit_outcome_cell(page, row, is_newest);
+    emit_name_cells(page, &row->trial);
+    emit(page, "<td class=\"n\">%s<td class=\"n\">%s\n",
+         text_of_time(page->arena, row->trial.result.median_ms),
+         text_of_error(page->arena, row->trial.result.max_abs_error));
+  }
+  table_end(page);
+}
+
+Error *run_page(Page *page) {
+  const RunSummary *run;
+  Error *err = page_find_run(page, name_unescape(page->arena, page->name), &run);
+  if (err) return err;
+  const Shard *shards = query_shards(page->query, run);
+  Changes changes = query_run_changes(page->query, run->key, ALL_SHARDS, CARD_SLICE);
+  Rows rows = query_run_rows(page->query, run, ROWS_BRIEF, WHOLE);
+  page_begin(page, SECTION_RUNS, run->record.run_id);
+  emit_run_facts(page, run, shards);
+  emit_shards(page, run, shards);
+  if (changes.count)
+    emit(page, "<h2>%s</h2>\n",
+         run->record.baseline ? "Against the baseline" : "Found by this run");
+  emit_cards(page, changes);
+  emit_troubles(page, rows);
+  emit_passes(page, run, rows);
+  page_end(page);
+  return NULL;
+}
+
+// ---- Two runs
+
+static void emit_ratio_cell(Page *page, double ratio) {
+  emit(page, "<td class=\"n\">");
+  if (isnan(ratio)) return;
+  const char *words = arena_printf(page->arena, "%+.1f%%", 100 * (ratio - 1));
+  if (fabs(log(ratio)) > log(DIFF_TIME_RATIO))
+    emit_badge(page, look_of_change(ratio > 1 ? CHANGE_SLOWER : CHANGE_FASTER), words);
+  else
+    emit(page, "%s", words);
+}
+
+static void emit_target_diffs(Page *page, const RunDiff *diff) {
+  table_begin(page, "Target|>Time, geometric mean|>Cases timed|What differs");
+  for (const TargetDiff *target = diff->targets; target < diff->targets + diff->target_count;
+       target++) {
+    emit(page, "<tr><td>%s", target->target);
+    emit_ratio_cell(page, target->time_ratio);
+    emit(page, "<td class=\"n\">%zu<td class=\"why\">", target->timed_count);
+    emit_differences(page, target->facts.differences, target->facts.difference_count);
+    if (target->changed_artifact_count)
+      emit(page, " <span class=\"chip\">artifact <code>in %s</code></span>",
+           text_of_count(page, target->changed_artifact_count, "case"));
+    emit(page, "\n");
+  }
+  table_end(page);
+}
+
+static void emit_side(Page *page, const Row *row) {
+  if (!row) {
+    emit(page, "<td class=\"dim\">not in the run<td><td>");
+    return;
+  }
+  emit_outcome_cell(page, row, false);
+  emit(page, "<td class=\"n\">%s<td class=\"n\">%s",
+       text_of_time(page->arena, row->trial.result.median_ms),
+       text_of_error(page->arena, row->trial.result.max_abs_error));
+}
+
+static void emit_pairs(Page *page, const RunDiff *diff) {
+  emit(page,
+       "<h2>%zu of %s differ</h2><p class=\"dim\">In result, in time by over %.0f%%, or in error "
+       "by over a factor of two."
+       " Two runs alone cannot tell a change from noise.</p>\n",
+       diff->pair_count, text_of_count(page, diff->pair_count + diff->same_count, "case"),
+       100 * (DIFF_TIME_RATIO - 1));
+  if (!diff->pair_count) return;
+  table_begin(page, "Model|Case|Target|Before|>Time|>Error|After|>Time|>Error|>Change");
+  for (size_t i = 0; i < diff->pair_count && i < MAX_PAIR_ROWS; i++) {
+    const Pair *pair = &diff->pairs[i];
+    emit(page, "<tr>");
+    emit_name_cells(page, &(pair->after ?: pair->before)->trial);
+    emit_side(page, pair->before);
+    emit_side(page, pair->after);
+    emit_ratio_cell(page, pair->time_ratio);
+    emit(page, "\n");
+  }
+  if (diff->pair_count > MAX_PAIR_ROWS)
+    emit(page, "<tr><td colspan=\"10\">and %zu more, in the API", diff->pair_count - MAX_PAIR_ROWS);
+  table_end(page);
+}
+
+Error *compare_page(Page *page) {
+  const char *ids[] = {page_parameter(page, "before"), page_parameter(page, "after")};
+  const char *comma = page->name ? strchr(page->name, ',') : NULL;
+  if (comma) {
+    ids[0] = name_unescape(page->arena,
+                           arena_strndup(page->arena, page->name, (size_t)(comma - page->name)));
+    ids[1] = name_unescape(page->arena, comma + 1);
+  }
+  const RunSummary *runs[2];
+  Error *err = page_find_run(page, ids[0], &runs[0]) ?: page_find_run(page, ids[1], &runs[1]);
+  if (err) return err;
+  RunDiff diff = run_diff(page->query, runs[0], runs[1]);
+
+  page_begin(page, SECTION_RUNS, "Comparison");
+  emit(page, "<h1>Comparison</h1>\n<dl>");
+  for (size_t i = 0; i < COUNT_OF(runs); i++) {
+    emit(page, "<dt>%s<dd>", i ? "After" : "Before");
+    emit_link(page, href_run(page, runs[i]->record.run_id), runs[i]->record.run_id);
+    emit(page, " · %s · %s ", text_of_date(page, runs[i]->key),
+         counts_describe(page->arena, runs[i]->counts));
+    emit_verdict(page, runs[i]);
+  }
+  emit(page, "</dl>\n");
+  emit_target_diffs(page, &diff);
+  emit_pairs(page, &diff);
+  page_end(page);
+  return NULL;
+}

@@ -139,7 +139,7 @@ unit-%: build/unit/%
 bench:
 	@scripts/setup.sh test
 	@$(MAKE) all
-	PYTHONPATH=tests $(VENV)/python -m bench $(BENCH)
+	PYTHONPATH=tests:gen/python $(VENV)/python -m bench $(BENCH)
 
 lint:
 	@scripts/setup.sh test

@@ -216,17 +216,18 @@ static const char *locate_crash(Arena *arena, const Loose *loose) {
 Error *loose_read(Arena *arena, const Loose *loose, Artifact *out_artifact) {
   ProcessReport report;
   Error *err = call_child(arena, loose, &report);
-  bool has_crashed = error_is(err, ERROR_CRASH);
-  if (has_crashed && !module_is_bytecode(loose->ir))
-    return error_recode(
-        error_wrap(err, "%s: MLIR's parser gave way on malformed IR at or before this place",
-                   locate_crash(arena, loose)),
-        ERROR_INPUT);
-  if (has_crashed || error_is(err, ERROR_TIMEOUT))
-    return error_recode(
-        error_wrap(err, "%s: MLIR cannot read this file, which is damaged or from another version",
-                   loose->path),
-        ERROR_INPUT);
+  if (error_is(err, ERROR_CRASH) || error_is(err, ERROR_TIMEOUT)) {
+    bool has_place = err->code == ERROR_CRASH && !module_is_bytecode(loose->ir);
+    error_free(err);
+    if (has_place)
+      return error_new(
+          ERROR_INPUT,
+          "%s: the IR is malformed at or before this place, in a way that stops MLIR's parser",
+          locate_crash(arena, loose));
+    return error_new(ERROR_INPUT,
+                     "%s stops MLIR's parser: it is damaged, or from another version of MLIR",
+                     loose->path);
+  }
   if (err) return err;
   *out_artifact = (Artifact){.name = loose->path, .ir = bytes_without_bom(loose->ir)};
   unpack(arena, report.reply.data, out_artifact);

@@ -57,6 +57,7 @@ static const char *describe_location(Arena *arena, MlirLocation location) {
     return describe_location(arena, mlirLocationCallSiteGetCallee(location));
   if (mlirLocationIsAFileLineColRange(location)) {
     MlirStringRef file = mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(location));
+    if (!mlirLocationFileLineColRangeGetStartLine(location)) return copy_string(arena, file);
     return arena_printf(arena, "%s:%d:%d", copy_string(arena, file),
                         mlirLocationFileLineColRangeGetStartLine(location),
                         mlirLocationFileLineColRangeGetStartColumn(location));

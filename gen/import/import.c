@@ -51,7 +51,7 @@ static Error *check_count(Arena *arena, const Port *ports, size_t port_count, si
   for (size_t i = 0; i < port_count && i < 12; i++)
     text_printf(&types, "%s%s", i ? ", " : "",
                 shape_describe(arena, &ports[i].shape, ports[i].dtype));
-  return error_new(ERROR_INPUT, "the function needs %zu %s%s (%s%s), but has %zu", port_count,
+  return error_new(ERROR_INPUT, "the function needs %zu %s%s (%s%s), but got %zu", port_count,
                    option, port_count == 1 ? "" : "s", text_finish(&types, arena),
                    port_count > 12 ? ", ..." : "", given);
 }

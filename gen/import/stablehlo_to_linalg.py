@@ -194,6 +194,16 @@ def rewrite(module: ir.Module, how: Any, *names: str) -> None:
             how(op)
 
 
+def remove_sharding(module: ir.Module) -> None:
+    """JAX notes where arrays lie even when there is one device."""
+    for op in find(module, "sdy.sharding_constraint", "sdy.mesh"):
+        replace(op, op.operands)
+    for function in find(module, "func.func"):
+        for name in ("arg_attrs", "res_attrs"):
+            if name in function.attributes:
+                del function.attributes[name]
+
+
 def make_context() -> ir.Context:
     context, registry = ir.Context(), ir.DialectRegistry()
     _jax_mlir_ext.register_dialects(registry)
@@ -216,6 +226,7 @@ def convert(source: bytes) -> str:
         else:
             module = ir.Module.parse(source.removeprefix(b"\xef\xbb\xbf"))
         has_locations = not str(module.operation.location).startswith('loc("-"')
+        remove_sharding(module)
         run_passes(module, TO_STABLEHLO)
         rewrite(module, rewrite_scatter, "stablehlo.scatter")
         run_passes(module, TO_LINALG)

@@ -98,10 +98,10 @@ def test_one_of_several_functions_must_be_chosen(tank, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"inputs": []}, "needs 1 input (f32[?,3]), but has 0"),
+        ({"inputs": []}, "needs 1 input (f32[?,3]), but got 0"),
         ({"inputs": [np.zeros((2, 4), np.float32)]}, "f32[2,4]"),
         ({"inputs": [np.zeros((2, 3))]}, "f64[2,3]"),
-        ({"goldens": affine().goldens * 2}, "needs 1 golden (f32[?,3]), but has 2"),
+        ({"goldens": affine().goldens * 2}, "needs 1 golden (f32[?,3]), but got 2"),
         ({"goldens": [np.zeros(6, np.float32)]}, "golden 0 is f32[6], but the function returns"),
     ],
 )

@@ -79,7 +79,7 @@ def jax_stablehlo(function, args):
 def jax_linalg(function, args):
     """That, after the conversion which `tank import` has jaxlib do."""
     sample = jax_stablehlo(function, args)
-    convert = runpy.run_path(ROOT / "gen/import/stablehlo_to_linalg.py")["convert"]
+    convert = runpy.run_path(f"{ROOT}/gen/import/stablehlo_to_linalg.py")["convert"]
     sample.ir = convert(sample.ir.encode())
     return sample
 

@@ -36,7 +36,7 @@ def bert_weights(rng, layers, width):
 
 def bert():
     """The example's BERT, with two layers."""
-    model = runpy.run_path(ROOT / "examples/minilm_jax.py")["bert"]
+    model = runpy.run_path(f"{ROOT}/examples/minilm_jax.py")["bert"]
     rng = np.random.default_rng(1)
     weights = bert_weights(rng, layers=2, width=64)
     ids, types = (rng.integers(high, size=(2, 12), dtype=np.int32) for high in (500, 2))

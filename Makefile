@@ -130,7 +130,11 @@ test-full:
 	@$(MAKE) test-programs unit
 	$(PYTEST)
 
-test-programs: all
+test-programs: all build/random_graphs
+
+build/random_graphs: $(call objects,release,tests/programs/random_graphs.c \
+    tests/unit/random_graph.c) build/release/libtank.a
+	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
 
 unit: $(UNIT_TESTS:build/unit/%=unit-%)
 unit-%: build/unit/%

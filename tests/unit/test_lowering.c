@@ -1,0 +1,91 @@
+// The lowering against the reference, with the runner's host interpreter reading the IR.
+#include <string.h>
+
+#include "gen/layers.h"
+#include "runner/interpret/interpret.h"
+#include "tank/compare.h"
+#include "tank/constraint.h"
+#include "tests/unit/check.h"
+#include "tests/unit/random_graph.h"
+
+static void check_case(Arena *arena, const Artifact *artifact) {
+  const Case *only = &artifact->cases[0];
+  Tensor *outputs = NULL;
+  assert_ok(error_wrap(constraints_check(artifact, only->inputs, artifact->input_count), "%s",
+                       artifact->name));
+  assert_ok(error_wrap(interpret_artifact(arena, artifact, only->inputs, &outputs), "%s",
+                       artifact->name));
+  for (size_t i = 0; i < artifact->output_count; i++)
+    if (!compare_tensors(&outputs[i], &only->goldens[i], only->tolerances[i]).matches)
+      fail_msg("%s: %s", artifact->name,
+               compare_describe(arena, artifact->outputs[i].name, &outputs[i], &only->goldens[i],
+                                only->tolerances[i]));
+}
+
+static void random_graphs_compute_what_the_reference_does(void **state) {
+  json_t *lowered = json_in_arena(*state, json_object());
+  for (uint64_t seed = 0; seed < check_rounds(400, 20000); seed++) {
+    Arena *arena = arena_create();
+    Artifact artifact;
+    assert_ok(random_graph_make(arena, seed, &artifact));
+    check_case(arena, &artifact);
+    json_object_update(lowered, json_object_get(artifact.provenance, "lowered"));
+    arena_destroy(arena);
+  }
+  static const char *const kinds[] = {
+      "cast",       "transpose",  "broadcast",  "reshape", "slice", "concat", "matmul",
+      "reduce_add", "reduce_max", "reduce_mul", "gather",  "bag",   "iota",   "constant"};
+  for (size_t i = 0; i < COUNT_OF(kinds) + SCALAR_COUNT; i++) {
+    const char *kind = i < SCALAR_COUNT ? scalar_info((Scalar)i)->name : kinds[i - SCALAR_COUNT];
+    if (!json_object_get(lowered, kind)) fail_msg("no random graph has a %s", kind);
+  }
+}
+
+static void names_from_users_stay_names(void **state) {
+  Graph *graph = graph_create(*state);
+  static const char *const names[] = {"out", "in0", "0",   "c0", "a\") loc(\"b",
+                                      "a b", "a_b", "é\n", ""};
+  const Node *sum = graph_scalar(graph, DTYPE_F32, 0);
+  Tensor inputs[COUNT_OF(names)];
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    graph->scope = names[i];
+    Size size = size_symbol(graph, "%n }", 0, SIZE_LIMIT);
+    sum =
+        graph_binary(graph, SCALAR_ADD, sum, graph_input(graph, names[i], DTYPE_F32, SHAPE(size)));
+    inputs[i] =
+        (Tensor){DTYPE_F32, SHAPE(1), &(const float[]){1, 2, 4, 8, 16, 32, 64, 128, 256}[i]};
+    inputs[i].data = arena_copy(*state, inputs[i].data, 1, sizeof(float));
+  }
+  graph_output(graph, "sum", sum);
+  Artifact artifact = {.name = "names"};
+  Tensor *outputs = NULL;
+  assert_ok(graph_lower(graph, &artifact));
+  assert_ok(interpret_artifact(*state, &artifact, inputs, &outputs));
+  assert_true(tensor_f64(&outputs[0], 0) == 511);
+}
+
+static void only_what_the_outputs_need_is_lowered(void **state) {
+  Graph *graph = graph_create(*state);
+  Tensor one = {DTYPE_F32, SHAPE(1), &(float){1}};
+  const Node *x = graph_input(graph, "x", DTYPE_F32, SHAPE(1));
+  graph_input(graph, "ignored", DTYPE_F32, SHAPE(1));
+  graph_binary(graph, SCALAR_MUL, x, graph_weight(graph, "dead", one));
+  graph_enter(graph, "layer");
+  x = graph_binary(graph, SCALAR_ADD, x, graph_weight(graph, "alive", one));
+  graph_output(graph, "y", graph_binary(graph, SCALAR_ADD, x, x));
+  Artifact artifact = {0};
+  assert_ok(graph_lower(graph, &artifact));
+  assert_int_equal(artifact.input_count, 2);
+  assert_int_equal(artifact.weight_count, 1);
+  assert_string_equal(json_format(*state, artifact.provenance, 0), "{\"lowered\": {\"add\": 2}}");
+  assert_non_null(strstr((const char *)artifact.ir.data, "loc(\"layer.add_2\")"));
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      ARENA_TEST(random_graphs_compute_what_the_reference_does),
+      ARENA_TEST(names_from_users_stay_names),
+      ARENA_TEST(only_what_the_outputs_need_is_lowered),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

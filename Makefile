@@ -133,7 +133,7 @@ test-full:
 test-programs: all build/random_graphs
 
 build/random_graphs: $(call objects,release,tests/programs/random_graphs.c \
-    tests/unit/random_graph.c) build/release/libtank.a
+    $(wildcard tests/unit/random_*.c)) build/release/libtank.a
 	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
 
 unit: $(UNIT_TESTS:build/unit/%=unit-%)

@@ -75,7 +75,8 @@ const Node *graph_layer_norm(Graph *graph, const Node *x, unsigned axes, const N
 
   graph_enter(graph, "variance");
   const Node *variance = graph_mean(graph, graph_binary(graph, SCALAR_MUL, centred, centred), axes);
-  variance = graph_binary_number(graph, SCALAR_ADD, variance, epsilon);
+  variance =
+      graph_binary(graph, SCALAR_ADD, variance, graph_unrounded(graph, wide->dtype, epsilon));
   graph_leave(graph, outer);
   const Node *scale = graph_unreduce(graph, graph_unary(graph, SCALAR_RSQRT, variance), x, axes);
   const Node *y = graph_binary(graph, SCALAR_MUL, centred, scale);
@@ -98,7 +99,8 @@ const Node *graph_attention(Graph *graph, Attention attention) {
   const char *outer = graph_enter(graph, "scores");
   const char *equation = arena_printf(graph->arena, "%sqx,%skx->%sqk", batch, batch, batch);
   const Node *scores = graph_contract(graph, equation, query, key);
-  scores = graph_binary_number(graph, SCALAR_MUL, scores, attention.scale);
+  scores = graph_binary(graph, SCALAR_MUL, scores,
+                        graph_unrounded(graph, scores->dtype, attention.scale));
   if (mask && mask->dtype == DTYPE_BOOL)
     scores = graph_select(graph, mask, scores, graph_scalar(graph, scores->dtype, -INFINITY));
   else if (mask)

@@ -14,6 +14,9 @@ const Node *graph_scalar(Graph *graph, DType dtype, double value);
 const Node *graph_integer(Graph *graph, DType dtype, int64_t value);
 const Node *graph_size(Graph *graph, Size size);  // As i64.
 
+// A float that the IR rounds to `dtype` and the reference does not, such as 1 / sqrt(32).
+const Node *graph_unrounded(Graph *graph, DType dtype, double value);
+
 // 0, 1, ... count - 1, as i64.
 const Node *graph_iota(Graph *graph, Size count);
 

@@ -203,6 +203,8 @@ Error *spec_generate(Arena *arena, const Spec *spec, const Workshop *workshop,
       .demands = demands ? document_json(arena, demands) : NULL,
       .provenance = json_in_arena(arena, json_pack("{sO}", "spec", document_json(arena, root))),
   };
+  if (workshop->checkpoint && !document_get(root, "repository") && !document_get(root, "folder"))
+    return error_new(ERROR_INPUT, "this model has no checkpoint");
   Error *err;
   if ((err = spec->family->generate(arena, spec, workshop, &artifact)) ||
       (err = check_teeth(arena, root, &artifact)))

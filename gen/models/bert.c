@@ -143,11 +143,12 @@ static Error *open_encoder(Model *model, const Spec *spec, Encoder *encoder) {
                           "give either a checkpoint (`repository` or `folder`) or, for "
                           "seeded weights, a `config`");
   if (config) {
-    if ((err = document_check_keys(config, NULL, KEYS(CONFIG_KEYS)))) return err;
+    if ((err = model_refuse_keys(model->spec, KEYS("revision", "digests"), "a checkpoint")) ||
+        (err = document_check_keys(config, NULL, KEYS(CONFIG_KEYS))))
+      return err;
     return document_wrap(config, read_config(document_json(model->arena, config), encoder));
   }
-  if (document_get(model->spec, "weights"))
-    return document_error(document_get(model->spec, "weights"), "a checkpoint has its own weights");
+  if ((err = model_refuse_keys(model->spec, KEYS("weights"), "a `config`"))) return err;
   if (model->workshop->checkpoint) source.folder = model->workshop->checkpoint;
   return open_checkpoint(model, &source, encoder);
 }

@@ -137,7 +137,7 @@ static Error *read_tricks(const Dlrm *dlrm, Tricks *tricks) {
     return err;
   if ((tricks->table.qr != QR_NONE) + (tricks->alpha != 0) + tricks->is_weighted > 1)
     return document_error(spec, "choose one of qr, md_alpha and weighted");
-  return NULL;
+  return tricks->alpha ? NULL : model_refuse_keys(spec, KEYS("md_round"), "md_alpha");
 }
 
 static int64_t mixed_dim(const Dlrm *dlrm, const Tricks *tricks, int64_t rows) {
@@ -276,7 +276,7 @@ static const Node *project(Dlrm *dlrm, const Node *x, const Node *vectors) {
     if (err) return model_fail(model, err);
     counts[side] = widths.items[widths.count - 1] / dlrm->dim;
     sides[side] = graph_reshape(
-        graph, mlp(model, arena_printf(graph->arena, "interaction_%s", key), vectors, widths),
+        graph, mlp(model, arena_printf(graph->arena, "interaction_%s.model", key), vectors, widths),
         side ? SHAPE(batch, dlrm->dim, counts[side]) : SHAPE(batch, counts[side], dlrm->dim));
   }
   const Node *products = graph_contract(graph, "bid,bdj->bij", sides[0], sides[1]);
@@ -293,7 +293,13 @@ static Error *generate_torchrec(Arena *arena, const Spec *spec, const Workshop *
   Error *err;
   if ((err = dlrm_open(arena, spec, workshop, artifact, &dlrm)) ||
       (err = document_choice(document_get(model->spec, "interaction"),
-                             KEYS("dot", "dcn", "projection"), &interaction)))
+                             KEYS("dot", "dcn", "projection"), &interaction)) ||
+      (interaction != DCN &&
+       (err = model_refuse_keys(model->spec, KEYS("cross_layers", "cross_rank"),
+                                "the interaction dcn"))) ||
+      (interaction != PROJECTION &&
+       (err = model_refuse_keys(model->spec, KEYS("branch1", "branch2"),
+                                "the interaction projection"))))
     return err;
 
   Graph *graph = model->graph;

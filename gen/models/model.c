@@ -23,6 +23,13 @@ const Node *model_fail(Model *model, Error *err) {
   return graph_fail(model->graph, "no fault was given");
 }
 
+Error *model_refuse_keys(const DocNode *spec, const char *const *keys, const char *needed) {
+  for (; *keys; keys++)
+    if (document_get(spec, *keys))
+      return document_error(document_get(spec, *keys), "%s needs %s", *keys, needed);
+  return NULL;
+}
+
 static const char **port_names(Arena *arena, const Port *ports, size_t count) {
   const char **names = arena_alloc(arena, count + 1, sizeof *names);
   for (size_t i = 0; i < count; i++) names[i] = ports[i].name;

@@ -40,6 +40,10 @@ typedef struct {
 const Node *model_weight(Model *model, const char *name, DType dtype, Shape shape,
                          Distribution distribution);
 
+// Refuses each of `keys` that the spec has, since it would do nothing without `needed`.
+MUST_CHECK Error *model_refuse_keys(const DocNode *spec, const char *const *keys,
+                                    const char *needed);
+
 // Nested lists of numbers, as a tensor of `port`'s dtype and rank.
 MUST_CHECK Error *model_read_tensor(Arena *arena, const DocNode *node, const Port *port,
                                     Tensor *out_tensor);

@@ -21,6 +21,7 @@ Error *sparse_read_qr(const DocNode *spec, Compressed *table) {
       document_choice(document_get(spec, "qr"), KEYS("none", "mult", "add", "concat"), &operation);
   table->qr = (QrOperation)operation;
   table->collisions = 4;
+  if (!err && !table->qr) return model_refuse_keys(spec, KEYS("collisions"), "qr");
   return err ? err
              : document_integer(document_get(spec, "collisions"), 1, INT32_MAX, &table->collisions);
 }

@@ -23,6 +23,10 @@ const Node *graph_integer(Graph *graph, DType dtype, int64_t value) {
   return add_scalar(graph, dtype, DTYPE_I64, (Cell){.integer = value});
 }
 
+const Node *graph_unrounded(Graph *graph, DType dtype, double value) {
+  return graph_add(graph, (Node){&scalar_op, dtype, .attributes = &(Cell){value}}, sizeof(Cell));
+}
+
 static Error *evaluate_scalar(Evaluation *evaluation) {
   Cell *result;
   Error *err = evaluation_allocate(evaluation, &result);

@@ -15,4 +15,8 @@ cases:
       - Nobody had touched the compiler, or so everybody said, until the nightly run named the shader.
       - Gospić is a town in Croatia.
       - Why?
+    tolerance:
+      output: last_hidden_state
+      atol: 2.4e-4
+      why: PyTorch's own f32 is 6e-5 from its f64 here, and this is four times that
   - {name: tokens-128, length: 128}

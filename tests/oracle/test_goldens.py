@@ -36,9 +36,8 @@ def check_goldens(exported):
         for k, (golden, tolerance) in enumerate(zip(case.goldens, case.tolerances, strict=True)):
             where = f"output {k} of case {case.name}"
             assert golden.shape == exact[k].shape, where
-            # One rounding, and what rounding constants such as 1 / sqrt(32) to f32 adds.
             rounding = np.finfo(golden.dtype).eps
-            np.testing.assert_allclose(golden, exact[k], rtol=rounding, atol=5e-7, err_msg=where)
+            np.testing.assert_allclose(golden, exact[k], rtol=rounding, atol=1e-11, err_msg=where)
             if golden.dtype == np.float32:
                 check_tolerance(tolerance, np.abs(single[k] - exact[k]).max(initial=0), where)
 

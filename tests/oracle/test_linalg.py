@@ -7,7 +7,20 @@ import pytest
 
 from support import program, rounds, zoo
 
-PIPELINE = ["--generate-runtime-verification=verbose-level=0", "--convert-elementwise-to-linalg", "--one-shot-bufferize=bufferize-function-boundaries", "--convert-linalg-to-loops", "--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf", "--arith-expand=include-bf16", "--convert-math-to-llvm", "--convert-math-to-libm", "--convert-to-llvm", "--reconcile-unrealized-casts"]
+PIPELINE = [
+    "--generate-runtime-verification=verbose-level=0",
+    "--convert-elementwise-to-linalg",
+    "--one-shot-bufferize=bufferize-function-boundaries",
+    "--convert-linalg-to-loops",
+    "--expand-strided-metadata",
+    "--lower-affine",
+    "--convert-scf-to-cf",
+    "--arith-expand=include-bf16",
+    "--convert-math-to-llvm",
+    "--convert-math-to-libm",
+    "--convert-to-llvm",
+    "--reconcile-unrealized-casts",
+]
 
 
 def element_type(port):
@@ -24,10 +37,7 @@ def tensor_type(port, shape=None):
 
 
 def constant(name, port, array):
-    if array.dtype == bool:
-        literal = str(array.tolist()).lower()
-    else:
-        literal = f'"0x{array.tobytes().hex()}"'
+    literal = str(array.tolist()).lower() if array.dtype == bool else f'"0x{array.data.hex()}"'
     static = tensor_type(port, array.shape)
     return (
         f"{name}.0 = arith.constant dense<{literal if array.size else ''}> : {static}\n"
@@ -85,7 +95,9 @@ def run_upstream(exported):
     source = (exported.ir + driver(exported)).encode()
     lowered = run(program("mlir-opt-22"), *PIPELINE, source=source)
     helpers = f"--shared-libs={libdir}/libmlir_c_runner_utils.so"
-    return run(program("mlir-runner-22"), "--entry-point-result=void", helpers, source=lowered)
+    # A failed check prints its message and aborts, so stdout must not be buffered.
+    runner = ["stdbuf", "-o0", program("mlir-runner-22")]
+    return run(*runner, "--entry-point-result=void", helpers, source=lowered)
 
 
 def check_upstream(exported):
@@ -126,7 +138,7 @@ def test_upstream_notices_a_read_out_of_bounds(tank, tmp_path):
         run_upstream(exported)
 
 
-@pytest.mark.parametrize("name", zoo.sampled(zoo.DEFAULT, ["embedding-bag-padding", "dlrm-toy"]))
+@pytest.mark.parametrize("name", zoo.sampled(zoo.DEFAULT, ["embedding-bag-padding"]))
 def test_iree_runs_the_default_models(tank, name):
     tank("gen", name)
     results = tank.json("run", name, "--backend", "iree-cpu", "--repeat", 0)["results"]

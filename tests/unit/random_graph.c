@@ -6,40 +6,12 @@
 #include <math.h>
 
 #include "gen/layers.h"
-#include "gen/op.h"
-#include "gen/random.h"
+#include "tests/unit/random_operand.h"
 
-enum { MAX_STEPS = 14, MAX_ELEMENTS = 20000, MAX_MAGNITUDE = 4096 };
+enum { MAX_STEPS = 14, MAX_MAGNITUDE = 4096 };
 
 // What a GPU's exp, log or pow may lose, relative to 1 or to its result.
 static const double FUNCTION_ERROR = 2e-5;
-
-typedef struct {
-  const Node *node;
-  double magnitude, error;
-  bool is_read, is_final;
-} Value;
-
-typedef struct {
-  Graph *graph;
-  Random random;
-  Size symbols[2];
-  int64_t symbol_values[2];
-  DType real;  // Most floats in this graph.
-  Tensor *inputs;
-  size_t input_count;
-  Value **values;  // What steps made.
-  size_t value_count;
-} Maker;
-
-static size_t below(Maker *maker, size_t count) {
-  return (size_t)random_between(&maker->random, 0, (int64_t)count - 1);
-}
-
-#define ONE_OF(maker, type, ...) \
-  ((type[]){__VA_ARGS__})[below(maker, COUNT_OF(((type[]){__VA_ARGS__})))]
-
-static bool is_float(DType dtype) { return dtype_info(dtype)->is_float; }
 
 // A few units in the last place.
 static double rounding(DType dtype) {
@@ -48,120 +20,6 @@ static double rounding(DType dtype) {
          : is_float(dtype)     ? 0x1p-21
                                : 0;
 }
-
-static int64_t concrete(const Maker *maker, Size size) {
-  if (size_is_static(size)) return size;
-  SizeStep step = size_step(maker->graph, size);
-  if (step.symbol) return maker->symbol_values[size == maker->symbols[1]];
-  int64_t a = concrete(maker, step.a), b = concrete(maker, step.b);
-  return step.kind == SIZE_ADD ? a + b : a * b;
-}
-
-static Shape concrete_shape(const Maker *maker, Shape shape) {
-  for (size_t i = 0; i < shape.rank; i++) shape.dims[i] = concrete(maker, shape.dims[i]);
-  return shape;
-}
-
-static int64_t any_number(Maker *maker) {
-  return below(maker, 40) ? ONE_OF(maker, int64_t, 1, 1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 33, 64, 130)
-                          : 0;
-}
-
-static Size any_size(Maker *maker) {
-  Size symbol = maker->symbols[below(maker, 2)];
-  if (below(maker, 4)) return any_number(maker);
-  return below(maker, 4) ? symbol
-                         : size_add(maker->graph, size_multiply(maker->graph, 2, symbol), 1);
-}
-
-static Shape any_shape(Maker *maker, size_t min_rank) {
-  for (;;) {
-    Shape shape = {min_rank + below(maker, 5 - min_rank)};
-    for (size_t i = 0; i < shape.rank; i++) shape.dims[i] = any_size(maker);
-    Shape numbers = concrete_shape(maker, shape);
-    if (shape_count(&numbers) <= MAX_ELEMENTS / 4) return shape;
-  }
-}
-
-static DType any_dtype(Maker *maker) {
-  if (below(maker, 3)) return maker->real;
-  return ONE_OF(maker, DType, DTYPE_F32, DTYPE_I64, DTYPE_I32, DTYPE_I16, DTYPE_I8, DTYPE_U8,
-                DTYPE_BOOL);
-}
-
-// ---- Operands
-
-static Value *make_value(Maker *maker, const Node *node, double magnitude, double error) {
-  return arena_copy(maker->graph->arena, &(Value){node, magnitude, error}, 1, sizeof(Value));
-}
-
-// An input, weight or constant, whose elements the caller writes.
-static const Node *declare(Maker *maker, DType dtype, Shape shape, void **out_data) {
-  Graph *graph = maker->graph;
-  Tensor tensor = {dtype, concrete_shape(maker, shape)};
-  tensor.data = *out_data = arena_alloc(graph->arena, tensor_size_bytes(&tensor), 1);
-  const char *name = arena_printf(graph->arena, "t%zu", graph->node_count);
-  if (shape_equal(&shape, &tensor.shape) && below(maker, 2))
-    return graph_weight(graph, name, tensor);
-  *ARENA_PUSH(graph->arena, maker->inputs, maker->input_count) = tensor;
-  return graph_input(graph, name, dtype, shape);
-}
-
-// Whole numbers from `min` to `max`; for floats, eighths of those.
-static Value *fresh_between(Maker *maker, DType dtype, Shape shape, int64_t min, int64_t max) {
-  void *data;
-  const Node *node = declare(maker, dtype, shape, &data);
-  Shape numbers = concrete_shape(maker, shape);
-  double unit = is_float(dtype) ? 0.125 : 1;
-  for (size_t i = 0; i < shape_count(&numbers); i++)
-    dtype_store_f64(dtype, data, i, unit * (double)random_between(&maker->random, min, max));
-  if (node->op == &weight_op && shape_count(&numbers) < 40 && below(maker, 2))
-    node = graph_constant(maker->graph, (Tensor){dtype, shape, data});
-  return make_value(maker, node, unit * fmax(fabs((double)min), (double)max), 0);
-}
-
-static Value *fresh(Maker *maker, DType dtype, Shape shape) {
-  int64_t max = dtype == DTYPE_BOOL ? 1 : 20;
-  return fresh_between(maker, dtype, shape, dtype_info(dtype)->is_signed ? -max : 0, max);
-}
-
-typedef struct {
-  size_t min_rank;
-  bool is_float, is_exact;
-  const Node *like;  // Of this shape and dtype.
-} Wish;
-
-// Usually the latest value that will do, so that chains form.
-static Value *operand(Maker *maker, Wish wish) {
-  for (size_t i = maker->value_count; i--;) {
-    Value *value = maker->values[i];
-    const Node *node = value->node;
-    if (!value->is_final && node->shape.rank >= wish.min_rank && !(wish.is_exact && value->error) &&
-        (!wish.is_float || is_float(node->dtype)) &&
-        (!wish.like ||
-         (wish.like->dtype == node->dtype && shape_equal(&wish.like->shape, &node->shape))) &&
-        below(maker, 4)) {
-      value->is_read = below(maker, 6) != 0;
-      return value;
-    }
-  }
-  if (wish.like) return fresh(maker, wish.like->dtype, wish.like->shape);
-  DType dtype = wish.is_float ? maker->real : any_dtype(maker);
-  return fresh(maker, dtype, any_shape(maker, wish.min_rank));
-}
-
-// Something that broadcasts against `x`.
-static Value *partner(Maker *maker, const Node *x, DType dtype, bool is_exact) {
-  if (dtype == x->dtype && below(maker, 2))
-    return operand(maker, (Wish){.is_exact = is_exact, .like = x});
-  if (!below(maker, 4)) return make_value(maker, graph_integer(maker->graph, dtype, 3), 3, 0);
-  Shape shape = {0};
-  for (size_t i = below(maker, x->shape.rank + 1); i < x->shape.rank; i++)
-    shape.dims[shape.rank++] = below(maker, 4) ? x->shape.dims[i] : 1;
-  return fresh(maker, dtype, shape);
-}
-
-// ---- Steps
 
 typedef struct {
   const Node *node;
@@ -181,26 +39,28 @@ static double slope(Scalar scalar, double magnitude) {
 }
 
 static Step step_map(Maker *maker) {
-  Scalar scalar = below(maker, 3) ? (Scalar)below(maker, SCALAR_COUNT)
-                                  : ONE_OF(maker, Scalar, SCALAR_ADD, SCALAR_MUL, SCALAR_SELECT);
+  Scalar scalar = maker_below(maker, 3)
+                      ? (Scalar)maker_below(maker, SCALAR_COUNT)
+                      : ONE_OF(maker, Scalar, SCALAR_ADD, SCALAR_MUL, SCALAR_SELECT);
   const ScalarInfo *info = scalar_info(scalar);
   Wish wish = {.is_float = !info->integer.loop, .is_exact = !slope(scalar, 1)};
-  Value *x = operand(maker, wish);
+  Value *x = maker_operand(maker, wish);
   if (!scalar_form(scalar, x->node->dtype)->loop ||
       (x->node->dtype == DTYPE_BOOL && info->real.loop && !info->gives_bool) ||
       (x->magnitude > 20 && !info->integer.loop))
-    x = fresh(maker, info->real.loop ? maker->real : DTYPE_I32, x->node->shape);
+    x = maker_fresh(maker, info->real.loop ? maker->real : DTYPE_I32, x->node->shape);
   DType dtype = x->node->dtype;
   const Node *operands[MAX_ARITY];
   double error = 0, magnitude = 0;
-  for (size_t i = 0, own = scalar == SCALAR_SELECT ? 1 : below(maker, info->arity); i < info->arity;
-       i++) {
+  for (size_t i = 0, own = scalar == SCALAR_SELECT ? 1 : maker_below(maker, info->arity);
+       i < info->arity; i++) {
     DType wanted = scalar == SCALAR_SELECT && i == 0 ? DTYPE_BOOL : dtype;
-    const Value *value = i == own ? x
-                         : info->divides && i && !is_float(dtype) && own == 0 && below(maker, 2)
-                             ? fresh_between(maker, dtype, x->node->shape,
-                                             dtype == DTYPE_U8 ? 1 : -9, dtype == DTYPE_U8 ? 9 : -1)
-                             : partner(maker, x->node, wanted, wish.is_exact);
+    const Value *value =
+        i == own ? x
+        : info->divides && i && !is_float(dtype) && own == 0 && maker_below(maker, 2)
+            ? maker_fresh_between(maker, dtype, x->node->shape, dtype == DTYPE_U8 ? 1 : -9,
+                                  dtype == DTYPE_U8 ? 9 : -1)
+            : maker_partner(maker, x->node, wanted, wish.is_exact);
     operands[i] = value->node;
     error += value->error;
     magnitude = fmax(magnitude, value->magnitude);
@@ -211,8 +71,9 @@ static Step step_map(Maker *maker) {
 }
 
 static Step step_cast(Maker *maker) {
-  DType dtype = below(maker, 6) ? any_dtype(maker) : ONE_OF(maker, DType, DTYPE_F16, DTYPE_BF16);
-  Value *x = operand(maker, (Wish){.is_exact = !is_float(dtype)});
+  DType dtype =
+      maker_below(maker, 6) ? maker_dtype(maker) : ONE_OF(maker, DType, DTYPE_F16, DTYPE_BF16);
+  Value *x = maker_operand(maker, (Wish){.is_exact = !is_float(dtype)});
   // A float that an integer cannot hold has no defined result.
   if (is_float(x->node->dtype) && op_is_integer(dtype) && (dtype == DTYPE_U8 || x->magnitude > 100))
     dtype = DTYPE_I32;
@@ -221,38 +82,39 @@ static Step step_cast(Maker *maker) {
 
 static void shuffle(Maker *maker, size_t *order, size_t count) {
   for (size_t i = 0; i < count; i++) {
-    size_t j = below(maker, i + 1);
+    size_t j = maker_below(maker, i + 1);
     order[i] = i == j ? i : order[j];
     order[j] = i;
   }
 }
 
 static Step step_spread(Maker *maker) {
-  Value *x = operand(maker, (Wish){0});
+  Value *x = maker_operand(maker, (Wish){0});
   size_t rank = x->node->shape.rank, axes[MAX_RANK] = {0};
-  Shape shape = {rank + (rank < 4 && !below(maker, 3))};
+  Shape shape = {rank + (rank < 4 && !maker_below(maker, 3))};
   shuffle(maker, axes, shape.rank);
   for (size_t i = 0; i < shape.rank; i++) {
     Size size = i < rank ? x->node->shape.dims[i] : 1;
-    shape.dims[axes[i]] = size == 1 && below(maker, 2) ? any_size(maker) : size;
+    shape.dims[axes[i]] = size == 1 && maker_below(maker, 2) ? maker_size(maker) : size;
   }
   return (Step){graph_spread(maker->graph, x->node, shape, axes), x->error};
 }
 
 // Joins neighbouring dimensions and splits factors off, at random.
 static Step step_reshape(Maker *maker) {
-  Value *x = operand(maker, (Wish){0});
+  Value *x = maker_operand(maker, (Wish){0});
   Graph *graph = maker->graph;
   Shape shape = {0};
   Size pending = 1;
   for (size_t i = 0; i < x->node->shape.rank; i++) {
     pending = size_multiply(graph, pending, x->node->shape.dims[i]);
     int64_t factor = ONE_OF(maker, int64_t, 1, 2, 3, 4);
-    if (shape.rank < 4 && size_is_static(pending) && pending % factor == 0 && below(maker, 2)) {
+    if (shape.rank < 4 && size_is_static(pending) && pending % factor == 0 &&
+        maker_below(maker, 2)) {
       shape.dims[shape.rank++] = factor;
       pending /= factor;
     }
-    if (shape.rank < 4 && below(maker, 2)) {
+    if (shape.rank < 4 && maker_below(maker, 2)) {
       shape.dims[shape.rank++] = pending;
       pending = 1;
     }
@@ -262,31 +124,31 @@ static Step step_reshape(Maker *maker) {
 }
 
 static Step step_slice(Maker *maker) {
-  Value *x = operand(maker, (Wish){1});
-  size_t axis = below(maker, x->node->shape.rank);
+  Value *x = maker_operand(maker, (Wish){1});
+  size_t axis = maker_below(maker, x->node->shape.rank);
   Size size = x->node->shape.dims[axis];
-  int64_t length = concrete(maker, size), step = ONE_OF(maker, int64_t, 1, 1, 2, 3);
+  int64_t length = maker_concrete(maker, size), step = ONE_OF(maker, int64_t, 1, 1, 2, 3);
   if (!length) return (Step){x->node, x->error};
   int64_t start = random_between(&maker->random, 0, length - 1);
-  Size count = !size_is_static(size) && step == 1 && below(maker, 2)
+  Size count = !size_is_static(size) && step == 1 && maker_below(maker, 2)
                    ? size_subtract(maker->graph, size, start)
                    : random_between(&maker->random, 1, (length - 1 - start) / step + 1);
   return (Step){graph_slice(maker->graph, x->node, axis, start, count, step), x->error};
 }
 
 static Step step_concat(Maker *maker) {
-  Value *x = operand(maker, (Wish){1}), *y = operand(maker, (Wish){.like = x->node});
-  size_t axis = below(maker, x->node->shape.rank);
+  Value *x = maker_operand(maker, (Wish){1}), *y = maker_operand(maker, (Wish){.like = x->node});
+  size_t axis = maker_below(maker, x->node->shape.rank);
   Shape shape = x->node->shape;
   shape.dims[axis] = ONE_OF(maker, Size, 0, 1, 3, 4);
-  const Node *parts[] = {x->node, fresh(maker, x->node->dtype, shape)->node, y->node};
+  const Node *parts[] = {x->node, maker_fresh(maker, x->node->dtype, shape)->node, y->node};
   return (Step){graph_concat(maker->graph, parts, 3, axis), fmax(x->error, y->error)};
 }
 
 static double reduced_count(const Maker *maker, const Node *x, unsigned axes) {
   double count = 1;
   for (size_t i = 0; i < x->shape.rank; i++)
-    if (axes >> i & 1) count *= (double)concrete(maker, x->shape.dims[i]);
+    if (axes >> i & 1) count *= (double)maker_concrete(maker, x->shape.dims[i]);
   return count;
 }
 
@@ -296,14 +158,14 @@ static double sum_error(double count, double magnitude, double error) {
 }
 
 static Step step_reduce(Maker *maker) {
-  Value *x = operand(maker, (Wish){1});
+  Value *x = maker_operand(maker, (Wish){1});
   DType dtype = x->node->dtype;
-  unsigned axes = 1 + (unsigned)below(maker, (1u << x->node->shape.rank) - 1);
+  unsigned axes = 1 + (unsigned)maker_below(maker, (1u << x->node->shape.rank) - 1);
   double count = reduced_count(maker, x->node, axes);
-  Scalar combine = dtype == DTYPE_BOOL || below(maker, 2)
+  Scalar combine = dtype == DTYPE_BOOL || maker_below(maker, 2)
                        ? ONE_OF(maker, Scalar, SCALAR_MAX, SCALAR_MIN)
-                   : count < 5 && !x->error && below(maker, 2) ? SCALAR_MUL
-                                                               : SCALAR_ADD;
+                   : count < 5 && !x->error && maker_below(maker, 2) ? SCALAR_MUL
+                                                                     : SCALAR_ADD;
   // Without int64, a device has no int64 to start from; nor is an empty maximum of any use.
   if (!count) combine = SCALAR_ADD;
   if (!count && dtype == DTYPE_BOOL) combine = SCALAR_MAX;
@@ -315,12 +177,12 @@ static Step step_reduce(Maker *maker) {
 
 // Each of x's dimensions is a batch, a row or summed over; the other operand adds columns.
 static Step step_contract(Maker *maker) {
-  Value *x = operand(maker, (Wish){1, .is_float = below(maker, 8) != 0});
+  Value *x = maker_operand(maker, (Wish){1, .is_float = maker_below(maker, 8) != 0});
   size_t rank = x->node->shape.rank, counts[2] = {0}, order[MAX_RANK];
   Size sizes[MAX_RANK + 1];
   char lists[2][MAX_RANK], terms[2][MAX_RANK + 1] = {""};
   unsigned summed = 0;
-  for (size_t i = 0, last = below(maker, rank); i <= rank; i++) {
+  for (size_t i = 0, last = maker_below(maker, rank); i <= rank; i++) {
     enum {
       BATCH,
       ROW,
@@ -328,21 +190,21 @@ static Step step_contract(Maker *maker) {
     } role = i == rank   ? BATCH
              : i == last ? SUMMED
                          : ONE_OF(maker, unsigned, BATCH, ROW, ROW, ROW, SUMMED);
-    if (i == rank && !below(maker, 8)) break;
-    sizes[i] = i < rank ? x->node->shape.dims[i] : any_size(maker);
+    if (i == rank && !maker_below(maker, 8)) break;
+    sizes[i] = i < rank ? x->node->shape.dims[i] : maker_size(maker);
     if (role != ROW) lists[0][counts[0]++] = (char)('a' + i);
     if (role != SUMMED) lists[1][counts[1]++] = (char)('a' + i);
     summed |= (unsigned)(role == SUMMED) << i;
   }
   for (size_t k = 0; k < 2; k++) {
-    bool is_shuffled = below(maker, 2);
+    bool is_shuffled = maker_below(maker, 2);
     shuffle(maker, order, counts[k]);
     for (size_t i = 0; i < counts[k]; i++) terms[k][i] = lists[k][is_shuffled ? order[i] : i];
   }
   Shape shape = {counts[0]};
   for (size_t i = 0; i < shape.rank; i++) shape.dims[i] = sizes[terms[0][i] - 'a'];
   if (x->node->dtype == DTYPE_BOOL) return (Step){x->node};
-  Value *y = fresh(maker, x->node->dtype, shape);
+  Value *y = maker_fresh(maker, x->node->dtype, shape);
   const char *equation =
       arena_printf(maker->graph->arena, "%.*s,%s->%s", (int)rank, "abcdefgh", terms[0], terms[1]);
   const Node *node = graph_contract(maker->graph, equation, x->node, y->node);
@@ -353,27 +215,28 @@ static Step step_contract(Maker *maker) {
 }
 
 static Step step_linear(Maker *maker) {
-  Value *x = operand(maker, (Wish){1, true});
-  Size depth = x->node->shape.dims[x->node->shape.rank - 1], width = any_number(maker);
-  Value *weight = fresh_between(maker, x->node->dtype, SHAPE(width, depth), -4, 4);
+  Value *x = maker_operand(maker, (Wish){1, true});
+  Size depth = x->node->shape.dims[x->node->shape.rank - 1], width = maker_number(maker);
+  Value *weight = maker_fresh_between(maker, x->node->dtype, SHAPE(width, depth), -4, 4);
   const Node *node = graph_linear(maker->graph, x->node, weight->node,
-                                  fresh(maker, x->node->dtype, SHAPE(width))->node);
-  return (Step){node, sum_error((double)concrete(maker, depth), x->magnitude, x->error / 2),
+                                  maker_fresh(maker, x->node->dtype, SHAPE(width))->node);
+  return (Step){node, sum_error((double)maker_concrete(maker, depth), x->magnitude, x->error / 2),
                 rounding(node->dtype)};
 }
 
 static Step step_softmax(Maker *maker) {
-  Value *x = operand(maker, (Wish){1, true});
-  const Node *node = graph_softmax(maker->graph, x->node, below(maker, x->node->shape.rank));
+  Value *x = maker_operand(maker, (Wish){1, true});
+  const Node *node = graph_softmax(maker->graph, x->node, maker_below(maker, x->node->shape.rank));
   return (Step){node, 2 * x->error, FUNCTION_ERROR + rounding(node->dtype)};
 }
 
 // An epsilon of 1 keeps a row of equal values from amplifying errors.
 static Step step_layer_norm(Maker *maker) {
-  Value *x = operand(maker, (Wish){1, true});
-  size_t axis = below(maker, 3) ? x->node->shape.rank - 1 : below(maker, x->node->shape.rank);
-  const Value *gain = partner(maker, x->node, x->node->dtype, true);
-  const Value *bias = partner(maker, x->node, x->node->dtype, true);
+  Value *x = maker_operand(maker, (Wish){1, true});
+  size_t axis =
+      maker_below(maker, 3) ? x->node->shape.rank - 1 : maker_below(maker, x->node->shape.rank);
+  const Value *gain = maker_partner(maker, x->node, x->node->dtype, true);
+  const Value *bias = maker_partner(maker, x->node, x->node->dtype, true);
   const Node *node = graph_layer_norm(maker->graph, x->node, 1u << axis, gain->node, bias->node, 1);
   double count = reduced_count(maker, x->node, 1u << axis);
   double error =
@@ -382,29 +245,31 @@ static Step step_layer_norm(Maker *maker) {
 }
 
 static Step step_attention(Maker *maker) {
-  Value *query = operand(maker, (Wish){2, true});
+  Value *query = maker_operand(maker, (Wish){2, true});
   DType dtype = query->node->dtype;
   Shape shape = query->node->shape, scores = shape;
-  double depth = (double)concrete(maker, shape.dims[shape.rank - 1]);
+  double depth = (double)maker_concrete(maker, shape.dims[shape.rank - 1]);
   scores.dims[shape.rank - 1] = shape.dims[shape.rank - 2] =
       ONE_OF(maker, Size, 1, 3, 8, 33, maker->symbols[0]);
-  Attention attention = {query->node, fresh(maker, dtype, shape)->node, .scale = 1 / (depth + 1)};
+  Attention attention = {query->node, maker_fresh(maker, dtype, shape)->node,
+                         .scale = 1 / (depth + 1)};
   shape.dims[shape.rank - 1] = ONE_OF(maker, Size, 1, 5, 16);
-  attention.value = fresh(maker, dtype, shape)->node;
-  if (below(maker, 3))
-    attention.mask = fresh(maker, below(maker, 2) ? DTYPE_BOOL : dtype, scores)->node;
+  attention.value = maker_fresh(maker, dtype, shape)->node;
+  if (maker_below(maker, 3))
+    attention.mask = maker_fresh(maker, maker_below(maker, 2) ? DTYPE_BOOL : dtype, scores)->node;
   double error = 16 * (query->error + rounding(DTYPE_F32) * query->magnitude) + 3 * FUNCTION_ERROR;
   return (Step){graph_attention(maker->graph, attention), error, rounding(dtype)};
 }
 
 static Step step_take(Maker *maker) {
-  Value *x = operand(maker, (Wish){1});
-  size_t axis = below(maker, x->node->shape.rank);
-  int64_t size = concrete(maker, x->node->shape.dims[axis]);
-  Shape shape = {below(maker, 3), {0, 2}};
-  shape.dims[0] = any_size(maker);
+  Value *x = maker_operand(maker, (Wish){1});
+  size_t axis = maker_below(maker, x->node->shape.rank);
+  int64_t size = maker_concrete(maker, x->node->shape.dims[axis]);
+  Shape shape = {maker_below(maker, 3), {0, 2}};
+  shape.dims[0] = maker_size(maker);
   if (!size || x->node->shape.rank > 4) return (Step){x->node, x->error};
-  Value *ids = fresh_between(maker, ONE_OF(maker, DType, DTYPE_I64, DTYPE_I32), shape, 0, size - 1);
+  Value *ids =
+      maker_fresh_between(maker, ONE_OF(maker, DType, DTYPE_I64, DTYPE_I32), shape, 0, size - 1);
   return (Step){graph_take(maker->graph, x->node, axis, ids->node), x->error};
 }
 
@@ -412,8 +277,8 @@ static const Node *fresh_offsets(Maker *maker, Size bags, bool closed, int64_t i
   void *data;
   Size count = size_add(maker->graph, bags, closed);
   DType dtype = ONE_OF(maker, DType, DTYPE_I64, DTYPE_I32);
-  const Node *offsets = declare(maker, dtype, SHAPE(count), &data);
-  int64_t end = concrete(maker, count), offset = 0;
+  const Node *offsets = maker_declare(maker, dtype, SHAPE(count), &data);
+  int64_t end = maker_concrete(maker, count), offset = 0;
   for (int64_t i = 1; i < end; i++) {
     offset += random_between(&maker->random, 0, 2 * (id_count - offset) / (end - i + 1));
     dtype_store_i64(dtype, data, (size_t)i, closed && i == end - 1 ? id_count : offset);
@@ -422,34 +287,36 @@ static const Node *fresh_offsets(Maker *maker, Size bags, bool closed, int64_t i
 }
 
 static Step step_bag(Maker *maker) {
-  Bag bag = {.mode = (BagMode)below(maker, 3), .bits = ONE_OF(maker, int, 0, 0, 0, 0, 4, 8)};
-  int64_t rows = 1 + any_number(maker);
-  Size bags = any_size(maker), length = any_size(maker);
-  Shape table = SHAPE(rows, any_number(maker)),
-        ids = below(maker, 4) ? SHAPE(length) : SHAPE(bags, length);
-  bag.table = bag.bits ? fresh_between(maker, DTYPE_U8, table, 0, 255)->node
-                       : fresh(maker, maker->real, table)->node;
-  if (bag.bits) bag.scale = fresh_between(maker, DTYPE_F32, SHAPE(rows), -1, 2)->node;
-  if (bag.bits) bag.bias = fresh(maker, DTYPE_F32, SHAPE(rows))->node;
-  bag.ids =
-      fresh_between(maker, ONE_OF(maker, DType, DTYPE_I64, DTYPE_I32), ids, 0, rows - 1)->node;
-  bag.closed = ids.rank == 1 && concrete(maker, bags) && below(maker, 2);
-  if (ids.rank == 1) bag.offsets = fresh_offsets(maker, bags, bag.closed, concrete(maker, length));
+  Bag bag = {.mode = (BagMode)maker_below(maker, 3), .bits = ONE_OF(maker, int, 0, 0, 0, 0, 4, 8)};
+  int64_t rows = 1 + maker_number(maker);
+  Size bags = maker_size(maker), length = maker_size(maker);
+  Shape table = SHAPE(rows, maker_number(maker)),
+        ids = maker_below(maker, 4) ? SHAPE(length) : SHAPE(bags, length);
+  bag.table = bag.bits ? maker_fresh_between(maker, DTYPE_U8, table, 0, 255)->node
+                       : maker_fresh(maker, maker->real, table)->node;
+  if (bag.bits) bag.scale = maker_fresh_between(maker, DTYPE_F32, SHAPE(rows), -1, 2)->node;
+  if (bag.bits) bag.bias = maker_fresh(maker, DTYPE_F32, SHAPE(rows))->node;
+  bag.ids = maker_fresh_between(maker, ONE_OF(maker, DType, DTYPE_I64, DTYPE_I32), ids, 0, rows - 1)
+                ->node;
+  bag.closed = ids.rank == 1 && maker_concrete(maker, bags) && maker_below(maker, 2);
+  if (ids.rank == 1)
+    bag.offsets = fresh_offsets(maker, bags, bag.closed, maker_concrete(maker, length));
   DType dtype = bag.bits ? DTYPE_F32 : maker->real;
-  if (bag.mode == BAG_SUM && below(maker, 2)) bag.weights = fresh(maker, dtype, ids)->node;
-  bag.has_padding = !below(maker, 3);
-  bag.padding = (int64_t)below(maker, (size_t)rows);
+  if (bag.mode == BAG_SUM && maker_below(maker, 2))
+    bag.weights = maker_fresh(maker, dtype, ids)->node;
+  bag.has_padding = !maker_below(maker, 3);
+  bag.padding = (int64_t)maker_below(maker, (size_t)rows);
   // Sums of these eighths are exact in f32.
   return (Step){graph_bag(maker->graph, bag), 0, rounding(dtype)};
 }
 
 static Step step_positions(Maker *maker) {
   Graph *graph = maker->graph;
-  Shape shape = any_shape(maker, 1);
-  const Node *positions = graph_positions(graph, shape, below(maker, shape.rank));
-  return (Step){below(maker, 3) ? graph_binary(graph, SCALAR_SUB, positions,
-                                               graph_size(graph, maker->symbols[1]))
-                                : positions};
+  Shape shape = maker_shape(maker, 1);
+  const Node *positions = graph_positions(graph, shape, maker_below(maker, shape.rank));
+  return (Step){maker_below(maker, 3) ? graph_binary(graph, SCALAR_SUB, positions,
+                                                     graph_size(graph, maker->symbols[1]))
+                                      : positions};
 }
 
 static Step (*const steps[])(Maker *) = {
@@ -466,14 +333,14 @@ static void keep(Maker *maker, Step step) {
   Graph trial = *maker->graph;
   trial.outputs = &(Output){"", step.node};
   trial.output_count = 1;
-  Shape shape = concrete_shape(maker, step.node->shape);
+  Shape shape = maker_concrete_shape(maker, step.node->shape);
   if (shape_count(&shape) > MAX_ELEMENTS) return;
   Tensor *result;
   Error *err = graph_evaluate(&trial, maker->inputs, trial.arena, &result);
   error_free(err);
   if (err) return;
 
-  Value *value = make_value(maker, step.node, 0, 0);
+  Value *value = maker_value(maker, step.node, 0, 0);
   for (size_t i = 0; i < shape_count(&shape); i++) {
     double element = fabs(tensor_f64(result, i));
     value->is_final |= !(element <= MAX_MAGNITUDE);
@@ -488,16 +355,16 @@ static void keep(Maker *maker, Step step) {
 Error *random_graph_make(Arena *arena, uint64_t seed, Artifact *out_artifact) {
   Graph *graph = graph_create(arena);
   Maker maker = {graph, random_numbered((Random){0}, seed)};
-  maker.real = below(&maker, 6) ? DTYPE_F32 : ONE_OF(&maker, DType, DTYPE_F16, DTYPE_BF16);
+  maker.real = maker_below(&maker, 6) ? DTYPE_F32 : ONE_OF(&maker, DType, DTYPE_F16, DTYPE_BF16);
   for (size_t i = 0; i < 2; i++) {
     maker.symbols[i] = size_symbol(graph, i ? "n" : "m", 0, SIZE_LIMIT);
-    maker.symbol_values[i] = any_number(&maker);
+    maker.symbol_values[i] = maker_number(&maker);
   }
-  fresh(&maker, DTYPE_I32, SHAPE(maker.symbols[0], size_add(graph, maker.symbols[1], 1)));
-  for (size_t i = 0, count = 2 + below(&maker, MAX_STEPS - 1);
+  maker_fresh(&maker, DTYPE_I32, SHAPE(maker.symbols[0], size_add(graph, maker.symbols[1], 1)));
+  for (size_t i = 0, count = 2 + maker_below(&maker, MAX_STEPS - 1);
        !graph->error && (i < count || !maker.value_count); i++) {
     const char *outer = graph_enter(graph, "step%zu", i);
-    keep(&maker, steps[below(&maker, COUNT_OF(steps))](&maker));
+    keep(&maker, steps[maker_below(&maker, COUNT_OF(steps))](&maker));
     graph_leave(graph, outer);
   }
 

@@ -1,0 +1,49 @@
+"""The zoo and random graphs on Vulkan, against the reference."""
+
+import pytest
+
+from support import LAVAPIPES, lavapipe, rounds, zoo
+
+TARGETS = [(driver, tiling) for driver in LAVAPIPES for tiling in ("cpu", "gpu")]
+
+
+def failures(tank, driver, *options):
+    done = tank.json("run", "*", "--repeat", 0, *options, status=None, env=lavapipe(driver))
+    assert done["results"]
+    return [result for result in done["results"] if result["status"] != "pass"]
+
+
+@pytest.mark.parametrize(("driver", "tiling"), TARGETS)
+def test_random_graphs(tank, driver, tiling):
+    count = rounds(12, 300)
+    first = count * TARGETS.index((driver, tiling))
+    zoo.store_random_graphs(tank, range(first, first + count))
+    assert failures(tank, driver, "--flag", f"tiling={tiling}") == []
+
+
+@pytest.mark.parametrize(
+    "driver", [pytest.param("debian"), pytest.param("conda", marks=pytest.mark.full)]
+)
+def test_small_models(tank, driver):
+    tank("gen", *zoo.SMALL)
+    assert failures(tank, driver) == []
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("driver", "tiling"), TARGETS)
+def test_default_zoo(tank, driver, tiling):
+    tank("gen")
+    assert failures(tank, driver, "--flag", f"tiling={tiling}") == []
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", zoo.LARGE)
+def test_large_models(tank, name):
+    tank("gen", name)
+    assert failures(tank, "conda") == []
+
+
+def test_a_demand_that_is_not_met_fails_the_run(tank, tmp_path):
+    tank("gen", zoo.write_spec(tmp_path, family="embedding", rows=9, dim=4, demands={"matmul": 1}))
+    done = tank("run", "mine", status=1)
+    assert "demands exactly 1 matmul dispatches, but the run had 0" in done.stdout + done.stderr

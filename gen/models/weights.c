@@ -1,8 +1,10 @@
 // Tensors that come from a spec: drawn from its seed, or spelt out in it.
 #include <errno.h>
 #include <fcntl.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -91,6 +93,17 @@ typedef struct {
   size_t next;
 } Reader;
 
+// Unlike a setting, an element may be NaN or infinite.
+static Error *read_real(const DocNode *node, double *value) {
+  static const char *const spellings[] = {".nan", ".inf", "-.inf"};
+  for (size_t i = 0; node->kind == DOC_SCALAR && i < COUNT_OF(spellings); i++) {
+    if (strcasecmp(node->text, spellings[i]) != 0) continue;
+    *value = (double[]){NAN, INFINITY, -INFINITY}[i];
+    return NULL;
+  }
+  return document_number(node, -DBL_MAX, DBL_MAX, value);
+}
+
 static Error *read_number(Reader *reader, const DocNode *node) {
   DType dtype = reader->port->dtype;
   const DTypeInfo *info = dtype_info(dtype);
@@ -99,7 +112,7 @@ static Error *read_number(Reader *reader, const DocNode *node) {
                     : (INT64_C(1) << (8 * info->size_bytes - info->is_signed)) - 1;
   Cell value = {0};
   Error *err = info->is_float
-                   ? document_number(node, -INFINITY, INFINITY, &value.real)
+                   ? read_real(node, &value.real)
                    : document_integer(node, info->is_signed ? -max - 1 : 0, max, &value.integer);
   if (err || !reader->data) return err;
   if (info->is_float)

@@ -150,7 +150,7 @@ FAULTS = [
     ("- family", 1, "mapping"),
     ("family: embedding\nrows: 3", 1, '"dim"'),
     (BAG + "name: ../up", 4, "../up"),
-    (BAG + "padding_idx: 10", 4, "at most 9"),
+    (BAG + "padding_idx: 10", 4, "from -10 to 9"),
     (BAG + "mode: mean\nweighted: true", 5, "per-sample weights need the mode sum"),
     (BAG + "mode: max\nweighted: true", 5, "per-sample weights need the mode sum"),
     (BAG + "qr: add\ndtype: f16", 1, "choose one of"),
@@ -161,7 +161,7 @@ FAULTS = [
     (BAG + "cases: []", 4, "at least one case"),
     (BAG + "cases:\n- {name: a}\n- {name: a}", 6, 'already a case "a"'),
     (BAG + "cases:\n- bacth: 1", 5, 'did you mean "batch"?'),
-    (BAG + "cases:\n- ids_per_bag: [3, 2]", 5, "at least 3"),
+    (BAG + "cases:\n- ids_per_bag: [3, 2]", 5, "must be from 3"),
     (BAG + "cases:\n- {batch: 16000000, ids_per_bag: 16000000}", 5, "larger than the limit"),
     (BAG + "cases:\n- inputs: {ids: [1]}", 5, '"offsets"'),
     (BAG + "cases:\n- inputs: {ids: [1.5], offsets: [0]}", 5, "1.5"),
@@ -181,12 +181,12 @@ FAULTS = [
     ("family: bert", 1, "give either a checkpoint"),
     ("family: bert\nconfig: {hidden_size: 10}", 2, "multiple of num_attention_heads"),
     ("family: bert\nrepository: a/b\ndigests: {config.json: 12}", 3, "12"),
-    (BERT + "cases: {length: 7}", 4, "at most 6"),
+    (BERT + "cases: {length: 7}", 4, "from 1 to 6"),
     (BERT + "cases: {text: hello}", 4, "tokenizer"),
 ]
 
 
-@pytest.mark.parametrize(("text", "line", "message"), FAULTS)
+@pytest.mark.parametrize(("text", "line", "message"), FAULTS, ids=[row[2] for row in FAULTS])
 def test_a_fault_in_a_spec_has_its_file_and_line(tank, tmp_path, text, line, message):
     (tmp_path / "mine.yaml").write_text(text)
     stderr = tank("gen", "mine.yaml", status=2, cwd=tmp_path).stderr

@@ -60,7 +60,13 @@ static void print_run(Arena *arena, const RunSummary *run, const Report *report,
            run->record.shard_count);
   print_changes(arena, run->record.baseline ? "Against the baseline" : "Found by this run",
                 report->changes);
-  print_changes(arena, "Open regressions", open);
+  Changes others = {0};
+  for (const Change *change = open.items; change < open.items + open.count; change++) {
+    size_t i = 0;
+    while (i < report->changes.count && report->changes.items[i].id != change->id) i++;
+    if (i == report->changes.count) *ARENA_PUSH(arena, others.items, others.count) = *change;
+  }
+  print_changes(arena, "Open regressions from other runs", others);
 }
 
 static Error *write_files(Invocation *call, const Report *report) {

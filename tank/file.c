@@ -200,6 +200,6 @@ const char *path_parent(Arena *arena, const char *path) {
 }
 
 bool path_has_extension(const char *path, const char *extension) {
-  const char *dot = strrchr(path, '.');
-  return dot && strcasecmp(dot, extension) == 0;
+  size_t length = strlen(path), wanted = strlen(extension);
+  return length >= wanted && strcasecmp(path + length - wanted, extension) == 0;
 }

@@ -1,4 +1,6 @@
 // The front page: what is new, what still needs someone, and then the grid.
+#include <string.h>
+
 #include "nightly/dashboard/cards.h"
 #include "nightly/dashboard/grid.h"
 
@@ -13,10 +15,26 @@ typedef struct {
   size_t missing_count;              // Cells.
   size_t failing_count;              // Cases.
   Rows unsettled;                    // Neither a pass nor a failure: flakes, infra and the like.
+  const char *silent;                // The targets that the others have left behind, or "".
 } Overview;
+
+// A job that has stopped altogether leaves no missing shard behind, only results that grow old.
+static const char *silent_targets(Page *page, const Grid *grid, int64_t newest) {
+  Text names = {0};
+  for (size_t i = 0; i < grid->target_count; i++) {
+    const Cell *cell = grid->cells, *end = cell + grid->cell_count;
+    for (; cell < end; cell++) {
+      const Row *row = cell->missing ?: cell->worst;
+      if (newest - row->run <= OVERDUE_MS && strcmp(cell->target, grid->targets[i]) == 0) break;
+    }
+    if (cell == end) text_printf(&names, "%s%s", names.size ? ", " : "", grid->targets[i]);
+  }
+  return text_finish(&names, page->arena);
+}
 
 static void survey(Page *page, Overview *overview) {
   int64_t open[CHANGE_KIND_COUNT];
+  overview->silent = silent_targets(page, &overview->grid, overview->run->key);
   query_change_counts(page->query, CHANGES_NEW, overview->fresh);
   query_change_counts(page->query, CHANGES_OPEN, open);
   for (int kind = 0; kind < CHANGE_KIND_COUNT; kind++) overview->open_count += open[kind];
@@ -46,7 +64,8 @@ static const char *headline(Page *page, const Overview *overview, Look *out_look
   if (new_regressions(overview))
     return text_of_count(page, new_regressions(overview), "new regression");
   *out_look = LOOK_MISSING;
-  if (overview->missing_count || run->reported_shards < run->record.shard_count)
+  if (overview->missing_count || *overview->silent ||
+      run->reported_shards < run->record.shard_count)
     return "Results are missing";
   if (timestamp_now_ms() - run->key > OVERDUE_MS)
     return arena_printf(page->arena, "No run since %s", text_of_date(page, run->key));
@@ -86,7 +105,13 @@ static void emit_summary(Page *page, const Overview *overview, Look look, const 
   emit_tile(page, look_of_change(CHANGE_FIXED), fresh[CHANGE_FIXED], "fixed");
   emit_tile(page, look_of_change(CHANGE_FASTER), fresh[CHANGE_FASTER], "faster");
   emit(page, "</ul></div>\n");
+}
 
+static void emit_missing(Page *page, const Overview *overview) {
+  const RunSummary *run = overview->run;
+  if (*overview->silent)
+    emit(page, "<p class=\"banner warn\">? <b>Missing:</b> no recent results from %s.</p>\n",
+         overview->silent);
   if (run->reported_shards < run->record.shard_count) {
     emit(page, "<p class=\"banner warn\">? <b>Missing:</b> %ld of the %ld shards of ",
          run->record.shard_count - run->reported_shards, run->record.shard_count);
@@ -130,6 +155,7 @@ Error *front_page(Page *page) {
     const char *title = headline(page, &overview, &look);
     page_begin(page, SECTION_OVERVIEW, title);
     emit_summary(page, &overview, look, title);
+    emit_missing(page, &overview);
     emit_section(page, "New", CHANGES_NEW);
     emit_unsettled(page, overview.unsettled);
     emit_section(page, "Still open", CHANGES_OLDER);

@@ -147,7 +147,7 @@ void emit_grid(Page *page, const Grid *grid, int64_t newest) {
   }
   table_end(page);
   emit(page,
-       "<p class=\"dim\">✓ passes · ✕ fails · ▲ slower · ◆ less accurate · ○ known failure · ≈ "
+       "<p class=\"legend\">✓ passes · ✕ fails · ▲ slower · ◆ less accurate · ○ known failure · ≈ "
        "flaky · ! unexpected pass"
        " · ? no verdict. A trend is the last %d runs of the worst case, or else the slowest.</p>\n",
        TREND_RUNS);

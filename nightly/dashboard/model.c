@@ -119,13 +119,24 @@ static void emit_series(Page *page, const Row *row, const History *history) {
   emit(page, "<section class=\"panel\"><div class=\"top\"><h3>%s <a href=\"%s\">",
        result->case_name, href_result(page, row->id, true));
   emit_outcome(page, trial);
-  emit(page, "</a></h3><p>");
+  emit(page, "</a>");
+  for (const Change *change = history->changes.items;
+       change < history->changes.items + history->changes.count; change++) {
+    if (!change->is_regression || change->kind == CHANGE_BROKE ||
+        strcmp(change->target, trial->target) != 0 ||
+        strcmp(change->case_name, result->case_name) != 0)
+      continue;
+    emit(page, " ");
+    emit_badge(page, look_of_change(change->kind), change_describe(page->arena, change));
+  }
+  emit(page, "</h3><p>");
   if (!isnan(result->median_ms))
     emit(page, "<b>%s</b> · ", text_of_time(page->arena, result->median_ms));
   if (!isnan(result->max_abs_error))
     emit(page, "error %s · ", text_of_error(page->arena, result->max_abs_error));
   if (result->execution.dispatches > 0)
-    emit(page, "%ld dispatched · ", result->execution.dispatches);
+    emit(page, "%ld dispatch%s · ", result->execution.dispatches,
+         result->execution.dispatches > 1 ? "es" : "");
   emit_link(page, href_run(page, row->run_id), row->run_id);
   emit(page, "</p></div>\n");
   if (trial->outcome != OUTCOME_PASS)

@@ -10,7 +10,7 @@
 #define NEWEST INT64_MAX  // As a key, past every run.
 
 // Series that have not run for this long before the newest run are retired, and no longer shown.
-#define RETIRED_AFTER_MS (30 * DAY_MS)
+#define RETIRED_AFTER_MS (14 * DAY_MS)
 
 typedef struct {
   Results *results;

@@ -1,0 +1,149 @@
+"""The dashboard's pages, in headless Chromium."""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote, urldefrag
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from support import Tank, program
+from support.dashboard import record, result, serve
+from support.simulation import CULPRIT, REPRODUCER, run_id, simulate
+
+MARKUP = '../<img src=x>"&amp;é,#?'
+
+# The lowest contrast between any text and what is behind it, as WCAG 2 defines it.
+LOWEST_CONTRAST = """() => {
+  const luminance = (colour) => {
+    const [r, g, b] = colour.match(/[\\d.]+/g).map((v) => v / 255)
+      .map((v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4));
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const behind = (element) => {
+    const colour = getComputedStyle(element).backgroundColor;
+    return colour.startsWith("rgba") ? behind(element.parentElement) : colour;
+  };
+  return Math.min(...[...document.body.querySelectorAll(":not(svg, svg *)")].map((element) => {
+    const ratio = luminance(getComputedStyle(element).color) / luminance(behind(element));
+    return Math.max(ratio, 1 / ratio);
+  }));
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return Tank(tmp_path_factory.mktemp("tank"))
+
+
+@pytest.fixture(scope="module")
+def server(home):
+    with serve(home, "secret") as running:
+        for each in simulate():
+            running.send(each)
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(java_script_enabled=False) as context:
+        context.set_default_timeout(120_000)
+        yield context.new_page()
+
+
+@pytest.mark.parametrize("is_static", [False, True])
+def test_from_the_front_page_to_the_reproducer(home, server, page, tmp_path, is_static):
+    home("report", "--html", tmp_path / "site")
+    base = (tmp_path / "site").as_uri() if is_static else server.url
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(f"{base}/index.html")
+    assert "4 new regressions" in page.inner_text("h1")
+    broke, slower, fixed = page.locator(".card").all_inner_texts()
+    assert "driver 26.1.4 → 26.2.0" in broke
+    assert CULPRIT in broke
+    assert "follows the device" in broke
+    assert f"first bad {run_id(-2)}" in slower
+    assert "Grew: interaction" in slower
+    assert "timeout to pass" in fixed
+    assert page.locator(".grid td svg").count() == 24
+    assert page.inner_text(".grid td.bad").strip() == "✕ mismatch 2/3"
+
+    page.click(".grid td.warn a")
+    assert page.inner_text("h1") == "dlrm-dot"
+    assert page.locator("svg.chart").count() == 16
+    assert page.locator("svg .mark").count() == 2
+    assert page.inner_text("pre.command").startswith("tank run dlrm-dot@sha256:")
+
+    page.click("nav >> text=Runs")
+    page.click(f"text='{run_id(0)}'")
+    assert "ran 48 dispatches" in page.text_content("td details pre")
+    page.click(f".links >> text={run_id(-1)}")
+    assert "3 of 40 cases differ" in page.inner_text("h2")
+
+    page.click("text=✕ mismatch")
+    assert page.locator("svg .bar").count() == 48
+    assert page.locator("svg .bar.bad").count() == 1
+    with page.expect_download() as download:
+        page.click("text=Download the reproducer")
+    assert Path(download.value.path()).read_bytes() == REPRODUCER
+    assert all(url.startswith(base) for url in requests)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_text_is_readable_and_fits_a_phone(server, browser, scheme):
+    failure = server.api("changes", state="open")["changes"][0]["result_after"]
+    with browser.new_context(color_scheme=scheme, viewport={"width": 390, "height": 800}) as phone:
+        page = phone.new_page()
+        for path in ["index", "model/dlrm-dot", f"result/{failure}", f"run/{run_id(0)}", "runs"]:
+            page.goto(f"{server.url}/{path}.html", timeout=120_000)
+            assert page.evaluate(LOWEST_CONTRAST) >= 4.5, path
+            assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
+        red = int(re.findall(r"\d+", page.evaluate("getComputedStyle(document.body).color"))[0])
+        assert (red > 128) == (scheme == "dark")
+
+
+def test_forms_work_without_script(tank, page):
+    with serve(tank, "s&cret +") as server:
+        server.send(record(-1, [result()]))
+        server.send(record(0, [result(status="crash")]))
+        for token, heading in [("wrong", "401"), (server.token, "1 case still failing")]:
+            page.goto(server.url)
+            page.click("summary")
+            page.fill("[name=note]", "see bug 7 & 8, 100%")
+            page.fill("[name=token]", token)
+            page.click("button")
+            page.wait_for_selector(f"h1:has-text('{heading}')")
+        assert page.inner_text(".note") == "Acknowledged: see bug 7 & 8, 100%"
+
+        page.goto(f"{server.url}/runs.html")
+        page.fill("[name=before]", "night-1")
+        page.click("button")
+        page.wait_for_selector("h2:has-text('1 of 1 case differ')")
+
+
+def test_markup_stays_text_and_every_link_leads_somewhere(tank, page, tmp_path):
+    facts = dict.fromkeys(["device", "flags", "host", "command", "message", "log"], MARKUP)
+    kernel = {"name": MARKUP, "ratio": None}
+    triage = {"verdict": MARKUP, "culprit": {"name": MARKUP, "dispatch": 0}, "kernels": [kernel]}
+    bad = result(MARKUP, MARKUP, MARKUP, "crash", triage=triage, **facts)
+    with serve(tank, "secret") as server:
+        server.send(record(-1, [result(MARKUP, MARKUP, MARKUP)]))
+        server.send(record(0, [bad], run_id=MARKUP, labels={MARKUP: MARKUP}))
+    tank("report", "--html", tmp_path / "out" / "site")
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["site"]
+
+    files = {path.as_uri() for path in (tmp_path / "out").rglob("*.html")}
+    assert len(files) == 9
+    for url in files:
+        page.goto(url)
+        assert page.locator("img").count() == 0
+        assert MARKUP in page.inner_text("main")
+        links = page.locator("a[href]:not(svg a)").evaluate_all("all => all.map(a => a.href)")
+        assert {unquote(urldefrag(link).url) for link in links} <= set(map(unquote, files))

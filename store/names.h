@@ -15,6 +15,10 @@ bool store_exists(const Store *store);
 // the store if need be.
 MUST_CHECK Error *store_lock(const Store *store, Arena *arena, Access access);
 
+// Keeps a manifest or index, to save reading it from a remote again. `cache` may be NULL. Failure
+// only costs that time, and is not reported.
+void store_keep_document(const Store *cache, const Digest *digest, Bytes bytes);
+
 // Sorted. The files are not read.
 MUST_CHECK Error *names_list(const Store *store, Arena *arena, Names *out_names);
 

@@ -132,24 +132,13 @@ static Error *read_from_remote(void *context) {
   return read_from(((Reading *)context)->remote, context);
 }
 
-static Error *keep_copy(const Store *cache, Blob blob, Bytes bytes) {
-  Arena *held = arena_create();
-  blob.size_bytes = bytes.size;
-  Error *err = store_lock(cache, held, ACCESS_WRITE);
-  if (!err) err = blob_write(cache->root, &blob, &bytes, 1);
-  arena_destroy(held);
-  return err;
-}
-
 static Error *read_document(void *context, size_t index) {
   Reading *reading = (Reading *)context + index;
   Error *err = reading->cache ? read_from(reading->cache->files, reading) : NULL;
   if (reading->cache && !err) return NULL;
   error_free(err);
   if ((err = remote_insist(reading->remote, reading->blob, read_from_remote, reading))) return err;
-  // A cache that cannot be written only costs time.
-  if (reading->cache)
-    error_free(keep_copy(reading->cache, *reading->blob, text_bytes(&reading->text)));
+  store_keep_document(reading->cache, &reading->blob->digest, text_bytes(&reading->text));
   return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "store/names.h"
 #include "tank/clock.h"
 #include "tank/parallel.h"
 
@@ -112,6 +113,7 @@ typedef struct {
 
 typedef struct {
   Remote *remote;
+  const Store *cache;
   Index *items;
   size_t count;
 } Level;
@@ -164,16 +166,20 @@ static Error *put_index(void *context, size_t position) {
       !(err = remote->driver->put(remote, arena, &index->blob, &index->source))) {
     remote->moved_bytes += index->blob.size_bytes;
     remote->moved_blobs++;
+    store_keep_document(level->cache, &index->blob.digest,
+                        (Bytes){index->data, index->blob.size_bytes});
   }
   arena_destroy(arena);
   return err;
 }
 
-Error *snapshot_write(Remote *remote, Arena *arena, Entries entries, Bytes *out_root) {
+Error *snapshot_write(Remote *remote, const Store *cache, Arena *arena, Entries entries,
+                      Bytes *out_root) {
   Level levels[MAX_DEPTH] = {0};
   Blob root = build_index(arena, entries, 0, levels);
   for (size_t depth = MAX_DEPTH; depth--;) {
     levels[depth].remote = remote;
+    levels[depth].cache = cache;
     Error *err = parallel_try(TRANSFER_THREADS, levels[depth].count, put_index, &levels[depth]);
     if (err) return err;
   }
@@ -248,7 +254,7 @@ static Error *try_update(Arena *arena, const Update *update, Digest *out_snapsho
       return err;
   }
   Entries entries = apply_edit(arena, base.entries, update->edit, update->entries);
-  if ((err = snapshot_write(remote, arena, entries, &root))) return err;
+  if ((err = snapshot_write(remote, update->cache, arena, entries, &root))) return err;
   bool is_moving = !state.text || strcmp(state.text, tag_text(arena, root)) != 0;
   if (is_moving && (err = remote->driver->swap_tag(remote, arena, update->tag, state, root)))
     return err;

@@ -24,7 +24,8 @@ MUST_CHECK Error *snapshot_read(Remote *remote, const Store *cache, Arena *arena
                                 const Digest *root, Names wanted, Snapshot *out_snapshot);
 
 // Writes the indexes that the remote lacks, and gives the root's bytes. `entries` are sorted.
-MUST_CHECK Error *snapshot_write(Remote *remote, Arena *arena, Entries entries, Bytes *out_root);
+MUST_CHECK Error *snapshot_write(Remote *remote, const Store *cache, Arena *arena, Entries entries,
+                                 Bytes *out_root);
 
 // One index, from untrusted bytes: adds its entries and the indexes below it that hold `wanted`.
 MUST_CHECK Error *index_parse(Arena *arena, Bytes bytes, size_t depth, Names wanted,

@@ -42,6 +42,14 @@ Error *store_lock(const Store *store, Arena *arena, Access access) {
   return file_write(path_join(arena, store->root, FORMAT_FILE), bytes_of_string(FORMAT "\n"));
 }
 
+void store_keep_document(const Store *cache, const Digest *digest, Bytes bytes) {
+  if (!cache) return;
+  Arena *held = arena_create();
+  Error *err = store_lock(cache, held, ACCESS_WRITE);
+  error_free(err ? err : blob_write(cache->root, &(Blob){*digest, bytes.size}, &bytes, 1));
+  arena_destroy(held);
+}
+
 Error *store_list(const Store *store, Arena *arena, Entries *out_entries) {
   return names_read(store, arena, (Names){0}, out_entries);
 }
@@ -110,7 +118,7 @@ Error *store_snapshot(const Store *store, const char *tag, Digest *out_digest) {
   Bytes root = {0};
   Error *err = store_lock(store, arena, ACCESS_WRITE);
   if (!err) err = store_list(store, arena, &entries);
-  if (!err) err = snapshot_write(store->files, arena, entries, &root);
+  if (!err) err = snapshot_write(store->files, NULL, arena, entries, &root);
   if (!err) *out_digest = digest_of(root);
   arena_destroy(arena);
   return err;

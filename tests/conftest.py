@@ -1,9 +1,33 @@
 import pytest
 
-from support import Tank
+from support import Tank, servers
 
 
 @pytest.fixture
 def tank(tmp_path):
     """The command, on an empty store."""
     return Tank(tmp_path / "tank")
+
+
+@pytest.fixture
+def worker(tmp_path):
+    """The command, on a second empty store."""
+    return Tank(tmp_path / "worker")
+
+
+@pytest.fixture(scope="session")
+def nginx(tmp_path_factory):
+    with servers.nginx(tmp_path_factory.mktemp("nginx")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def seaweed(tmp_path_factory):
+    with servers.seaweed(tmp_path_factory.mktemp("seaweed")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def registry(tmp_path_factory):
+    with servers.registry(tmp_path_factory.mktemp("registry")) as server:
+        yield server

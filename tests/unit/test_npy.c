@@ -1,5 +1,7 @@
 #include <string.h>
+#include <zip.h>
 
+#include "tank/file.h"
 #include "tank/npy.h"
 #include "tank/npz.h"
 #include "tank/text.h"
@@ -106,6 +108,26 @@ static void no_changed_byte_gives_other_elements(void **state) {
   }
 }
 
+static void a_deflated_entry_is_inflated(void **state) {
+  const char *folder = NULL;
+  assert_ok(directory_make_temporary(*state, &folder));
+  const char *path = path_join(*state, folder, "a.npz");
+  static const int32_t elements[1000] = {[999] = 7};
+  Bytes file = file_of(*state, "{'descr':'<i4','fortran_order':False,'shape':(1000,)}", elements,
+                       sizeof elements);
+  zip_t *zip = zip_open(path, ZIP_CREATE, NULL);
+  zip_dir_add(zip, "folder", 0);
+  zip_file_add(zip, "arr_0.npy", zip_source_buffer(zip, file.data, file.size, 0), 0);
+  assert_int_equal(zip_close(zip), 0);
+  NpzEntry *read = NULL;
+  size_t count = 0;
+  assert_ok(file_map(*state, path, &file));
+  assert_true(file.size < sizeof elements);
+  assert_ok(npz_parse(*state, path, file, &read, &count));
+  assert_int_equal(count, 1);
+  assert_memory_equal(read->tensor.data, elements, sizeof elements);
+}
+
 static void a_bomb_is_refused_unopened(void **state) {
   Bytes file = small_pack(*state);
   uint8_t *record = memmem(file.data, file.size, "PK\1\2", 4);
@@ -121,6 +143,7 @@ int main(void) {
       ARENA_TEST(faults_name_their_cause),
       ARENA_TEST(strings_come_back),
       ARENA_TEST(no_changed_byte_gives_other_elements),
+      ARENA_TEST(a_deflated_entry_is_inflated),
       ARENA_TEST(a_bomb_is_refused_unopened),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -210,7 +210,7 @@ static void parsers_survive_changed_documents(void **state) {
   assert_ok(store_put(store, *state, &artifact, &entry));
   assert_ok(outline_format(*state, &artifact, &documents[0]));
   assert_ok(file_map(*state, blob_path(*state, store->root, &entry.digest), &documents[1]));
-  assert_ok(snapshot_write(store->files, *state, (Entries){&entry, 1}, &documents[2]));
+  assert_ok(snapshot_write(store->files, NULL, *state, (Entries){&entry, 1}, &documents[2]));
   for (size_t i = 0; i < COUNT_OF(documents); i++) {
     size_t refused = 0;
     for (size_t at = 0; at < documents[i].size; at++) {

@@ -1,5 +1,5 @@
 // Upstream's canonicalisation carries static sizes through most operations. This file starts it at
-// the arguments, helps it past tensor.reshape, and finishes at the results.
+// the arguments, helps it past reshapes and concatenations, and finishes at the results.
 #include "tank/specialize.h"
 
 #include <mlir-c/BuiltinAttributes.h>
@@ -49,8 +49,7 @@ static bool read_new_shape(MlirOperation reshape, Shape *out_shape) {
   return true;
 }
 
-// For an operation that takes any type there. Like the next, this tells whether it changed
-// anything.
+// For an operation that takes any type there. Tells whether it changed anything.
 static bool bypass_cast(MlirOperation op, intptr_t operand) {
   MlirOperation cast = defined_by(mlirOperationGetOperand(op, operand), "tensor.cast");
   if (mlirOperationIsNull(cast)) return false;
@@ -72,6 +71,10 @@ static bool refine(Module *module, MlirOperation function) {
     give_shape(result, &shape, mlirOperationGetBlock(reshapes[i]), reshapes[i]);
     has_changed = true;
   }
+  MlirOperation *concats = module_find_ops(module, function, "tensor.concat", &count);
+  for (size_t i = 0; i < count; i++)
+    for (intptr_t k = 0; k < mlirOperationGetNumOperands(concats[i]); k++)
+      has_changed |= bypass_cast(concats[i], k);
   MlirOperation end = mlirBlockGetTerminator(module_function_body(function));
   for (intptr_t i = 0; module_op_is(end, "func.return") && i < mlirOperationGetNumOperands(end);
        i++)

@@ -234,3 +234,16 @@ def test_a_spec_imports_its_source_as_it_now_is(tank, tmp_path):
 
     assert "m.yaml:2: " in generate(SPEC.replace("model", "gone"), status=2).stderr
     assert "has no goldens" in generate(SPEC.replace("goldens", "# goldens"), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "case"),
+    [("dlrm-toy", "ragged"), ("embedding-collection", "ragged"), ("bert-tiny", "padded")],
+)
+def test_a_case_is_exported_with_nothing_dynamic_and_still_passes(tank, tmp_path, model, case):
+    tank("gen", model)
+    tank("export", model, tmp_path / "out", "--case", case, "--format", "inline")
+    assert "?" not in (tmp_path / "out/model.mlir").read_text()
+    assert not (tmp_path / "out/weights").exists()
+    tank("import", tmp_path / "out", "--name", "static")
+    assert statuses(tank, "static") == ["pass"]

@@ -13,6 +13,8 @@
   X(run) \
   X(push) \
   X(fetch) \
+  X(nightly) \
+  X(expect) \
   X(fsck) \
   X(gc) \
   X(report) \

@@ -1,21 +1,11 @@
 #include "cli/results.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "cli/output.h"
 #include "runner/profile.h"
-
-const char *cell_of_time(Arena *arena, double time_ms) {
-  if (isnan(time_ms)) return "";
-  return arena_printf(arena, "%.*f ms", time_ms < 1 ? 3 : time_ms < 100 ? 1 : 0, time_ms);
-}
-
-const char *cell_of_error(Arena *arena, double error) {
-  return isnan(error) ? "" : error == 0 ? "0" : arena_printf(arena, "%.1e", error);
-}
 
 void print_platform(Arena *arena, const char *title, const Platform *platform) {
   const char *line =
@@ -60,12 +50,17 @@ void print_profile(Arena *arena, const char *title, const Execution *execution) 
   if (count == 0) return;
   double all_ms = 0;
   for (size_t i = 0; i < count; i++) all_ms += totals[i].total_ms;
-  printf("\n%s: %s in kernels\n", output_safe(arena, title), cell_of_time(arena, all_ms));
+  printf("\n%s: %s in kernels\n", output_safe(arena, title), text_of_time(arena, all_ms));
   Table table = {.arena = arena, .layout = "rrrll"};
   table_row(&table, "TIME", "SHARE", "DISPATCHES", "KIND", "OP");
   for (const KernelTotal *total = totals; total < totals + count; total++)
-    table_row(&table, cell_of_time(arena, total->total_ms),
+    table_row(&table, text_of_time(arena, total->total_ms),
               all_ms > 0 ? arena_printf(arena, "%.1f%%", 100 * total->total_ms / all_ms) : "",
               arena_printf(arena, "%zu", total->dispatches), total->kind, total->name);
   table_print(&table);
+}
+
+void raise_status(Invocation *call, ExitStatus status) {
+  static const int ranks[] = {[EXIT_ENVIRONMENT] = 1, [EXIT_FAILED] = 2, [EXIT_BAD_INPUT] = 3};
+  if (ranks[status] > ranks[call->status]) call->status = status;
 }

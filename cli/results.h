@@ -1,16 +1,16 @@
 // Results as a person reads them, for the commands that run models.
 #pragma once
 
-#include "runner/run.h"
+#include "cli/command.h"
+#include "nightly/change.h"
 
-// For a table. Both are empty for NaN.
-const char *cell_of_time(Arena *arena, double time_ms);
-const char *cell_of_error(Arena *arena, double error);
-
-// "vulkan on llvmpipe (Mesa 22.3.6)".
+// "vulkan on llvmpipe; Mesa 22.3.6; tank 0.1.0".
 void print_platform(Arena *arena, const char *title, const Platform *platform);
 
 // Each of these prints a paragraph, or nothing if it has nothing to say.
 void print_fault(Arena *arena, const char *title, const Result *result);  // With the log's end.
 void print_outputs(Arena *arena, const Port *ports, const Execution *execution);
 void print_profile(Arena *arena, const char *title, const Execution *execution);
+
+// Bad input outranks a failure, which outranks a fault of the environment.
+void raise_status(Invocation *call, ExitStatus status);

@@ -30,12 +30,6 @@ typedef struct {
   size_t row_count;
 } Run;
 
-// Bad input outranks a failure, which outranks a fault of the environment.
-static void raise_status(Invocation *call, ExitStatus status) {
-  static const int ranks[] = {[EXIT_ENVIRONMENT] = 1, [EXIT_FAILED] = 2, [EXIT_BAD_INPUT] = 3};
-  if (ranks[status] > ranks[call->status]) call->status = status;
-}
-
 static bool has_own_inputs(const Invocation *call) {
   return option_given(call, "input") || option_given(call, "text");
 }
@@ -219,7 +213,8 @@ static Error *write_trace(const Run *run, const char **out_path) {
   }
   const char *path = option_value(call, "trace");
   *out_path = path ? path : path_join(call->arena, call->tank, "trace.json");
-  return file_write(*out_path, bytes_of_string(json_format(call->arena, events, JSON_COMPACT)));
+  return file_write_named(*out_path,
+                          bytes_of_string(json_format(call->arena, events, JSON_COMPACT)));
 }
 
 static void print_json(const Run *run, const char *trace) {
@@ -244,9 +239,9 @@ static void print_text(const Run *run, const char *trace) {
     int64_t dispatches = result->execution.dispatches;
     if (result->platform.device) platform = &result->platform;
     table_row(&table, row->model, result->case_name, status_name(result->status),
-              cell_of_error(arena, result->max_abs_error),
-              cell_of_time(arena, result->execution.compile_ms),
-              cell_of_time(arena, result->median_ms),
+              text_of_error(arena, result->max_abs_error),
+              text_of_time(arena, result->execution.compile_ms),
+              text_of_time(arena, result->median_ms),
               dispatches < 0 ? "" : arena_printf(arena, "%lld", (long long)dispatches));
   }
   if (platform) print_platform(arena, run->target.backend->name, platform);

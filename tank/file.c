@@ -127,6 +127,22 @@ done:
 
 Error *file_write(const char *path, Bytes bytes) { return file_write_parts(path, &bytes, 1); }
 
+Error *file_write_named(const char *path, Bytes bytes) {
+  struct stat status;
+  if (stat(path, &status) != 0) return file_write(path, bytes);
+  if (S_ISREG(status.st_mode)) {
+    char *real = realpath(path, NULL);
+    Error *err = real ? file_write(real, bytes) : error_from_errno("writing %s", path);
+    free(real);
+    return err;
+  }
+  int fd = open(path, O_WRONLY | O_CLOEXEC);
+  if (fd < 0) return error_from_errno("writing %s", path);
+  Error *err = file_write_all(fd, path, bytes);
+  close(fd);
+  return err;
+}
+
 bool file_exists(const char *path) { return access(path, F_OK) == 0; }
 
 bool directory_exists(const char *path) {

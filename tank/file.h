@@ -19,6 +19,9 @@ MUST_CHECK Error *file_read(Arena *arena, const char *path, size_t limit_bytes, 
 MUST_CHECK Error *file_write_parts(const char *path, const Bytes *parts, size_t part_count);
 MUST_CHECK Error *file_write(const char *path, Bytes bytes);
 
+// For a file that the user named: it follows links, and writes into a device or pipe in place.
+MUST_CHECK Error *file_write_named(const char *path, Bytes bytes);
+
 // Writes all of `bytes` to a descriptor. `path` is for the message.
 MUST_CHECK Error *file_write_all(int fd, const char *path, Bytes bytes);
 

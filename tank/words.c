@@ -38,9 +38,12 @@ Error *words_split(Arena *arena, const char *line, const char ***out_words, size
 }
 
 const char *word_quote(Arena *arena, const char *word) {
+  // A shell leaves braces alone unless they hold a list or a range.
+  bool has_plain_braces = !strchr(word, ',') && !strstr(word, "..");
+  const char *marks = has_plain_braces ? "%+,-./:=@_{}" : "%+,-./:=@_";
   bool is_plain = *word;
   for (const char *at = word; *at; at++)
-    is_plain &= isalnum((unsigned char)*at) || strchr("%+,-./:=@_", *at);
+    is_plain &= isalnum((unsigned char)*at) || strchr(marks, *at);
   if (is_plain) return word;
   Text quoted = {0};
   text_puts(&quoted, "'");

@@ -1,6 +1,7 @@
 import pytest
 
 from support import Tank, servers
+from support.stage import Stage
 
 
 @pytest.fixture
@@ -31,3 +32,12 @@ def seaweed(tmp_path_factory):
 def registry(tmp_path_factory):
     with servers.registry(tmp_path_factory.mktemp("registry")) as server:
         yield server
+
+
+@pytest.fixture
+def stage(tank, tmp_path):
+    """A job on one target, of two models that do as they are told."""
+    stage = Stage(tank, tmp_path / "stage")
+    stage.add("m_a", "m_b")
+    stage.configure()
+    return stage

@@ -109,7 +109,7 @@ static const char *telling_line(Arena *arena, const char *output) {
 }
 
 static void log_line(Arena *arena, CommandLine line) {
-  enum { MAX_WORDS = 40 };  // A model may have hundreds of weights.
+  enum { MAX_WORDS = 16 };  // A model may have hundreds of weights.
   printf("$ %s%s\n", words_join(arena, line.words, MIN(line.count, MAX_WORDS)),
          line.count > MAX_WORDS ? " ..." : "");
 }

@@ -46,7 +46,9 @@ class Tank:
     def __init__(self, home, env=None):
         self.home = Path(home)
         path = f"{sys.prefix}/bin{os.pathsep}{os.environ['PATH']}"
-        self.env = {**os.environ, "PATH": path, "TANK_HOME": str(home), **(env or {})}
+        self.env = {**os.environ, "PATH": path, "TANK_HOME": str(home)}
+        self.env.pop("TANK_WEBHOOK_URL", None)  # A developer's own must not hear of tests.
+        self.env.update(env or {})
 
     def __call__(self, *args, status=0, env=None, **options):
         """Runs the command, and checks its exit status unless `status` is None."""

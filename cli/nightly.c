@@ -1,0 +1,205 @@
+// tank nightly: the whole job.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/output.h"
+#include "cli/results.h"
+#include "nightly/job/job.h"
+#include "tank/document.h"
+#include "tank/file.h"
+
+static Error *read_shard(const char *text, JobOptions *options) {
+  if (!text) return NULL;
+  const char *digits = "0123456789", *slash = text + strspn(text, digits);
+  if (slash > text && *slash == '/' && !slash[1 + strspn(slash + 1, digits)]) {
+    options->shard = strtoll(text, NULL, 10);
+    options->shard_count = strtoll(slash + 1, NULL, 10);
+    if (options->shard < options->shard_count && options->shard_count <= MAX_SHARDS) return NULL;
+  }
+  return error_new(ERROR_INPUT, "--shard is \"%s\"; write I/N, with I from 0 to N-1 and N up to %d",
+                   text, MAX_SHARDS);
+}
+
+static Error *read_labels(const Invocation *call, json_t *labels) {
+  Words given = option_values(call, "label");
+  for (size_t i = 0; i < given.count; i++) {
+    const char *text = given.items[i], *equals = strchr(text, '=');
+    if (!equals) return error_new(ERROR_INPUT, "--label is \"%s\"; write NAME=VALUE", text);
+    const char *name = arena_strndup(call->arena, text, (size_t)(equals - text));
+    Error *err = record_check_name("a label", name);
+    if (err) return err;
+    json_object_set_new(labels, name, json_of_text(equals + 1));
+  }
+  return NULL;
+}
+
+static Error *read_mode(const char *name, Mode *mode) {
+  for (int i = 0; name && mode_names[i]; i++) {
+    if (strcasecmp(name, mode_names[i]) != 0) continue;
+    *mode = (Mode)i;
+    return NULL;
+  }
+  return name ? error_new(ERROR_INPUT, "--mode is \"%s\", not produce, consume or both", name)
+              : NULL;
+}
+
+static Error *read_config(const Invocation *call, Config *config) {
+  const char *path = call->arguments.count ? call->arguments.items[0] : NULL;
+  Bytes text;
+  Error *err = !path ? config_default(call->arena, call->tank, config)
+                     : file_read(call->arena, path, MAX_DOCUMENT_BYTES, &text)
+                           ?: config_parse(call->arena, call->tank, path, text, config);
+  if (err) return err;
+  const char *snapshot = option_value(call, "snapshot");
+  if (snapshot) {
+    config->tag = snapshot;
+    config->mode = MODE_CONSUME;
+  }
+  for (int kind = 0; kind < REPORT_KIND_COUNT; kind++)
+    if (kind != REPORT_JSON && option_given(call, report_names[kind]))
+      config->reports[kind] = option_value(call, report_names[kind]);
+  err = read_mode(option_value(call, "mode"), &config->mode) ?: read_labels(call, config->labels);
+  if (!err && snapshot && config->mode != MODE_CONSUME)
+    return error_new(ERROR_INPUT, "--snapshot is only for consuming");
+  return err;
+}
+
+// ---- Printing
+
+static const char *title_of(Arena *arena, const char *model, const char *case_name,
+                            const char *target) {
+  return arena_printf(arena, "%s%s%s on %s", model, *case_name ? ", " : "", case_name, target);
+}
+
+static void print_trials(Arena *arena, const Record *record) {
+  const Trial *end = record->trials + record->trial_count;
+  Table table = {.arena = arena, .layout = "llllrrr"};
+  table_row(&table, "MODEL", "CASE", "TARGET", "STATUS", "MAX ERROR", "COMPILE", "TIME");
+  for (const Trial *trial = record->trials; trial < end; trial++) {
+    const Result *result = &trial->result;
+    table_row(&table, trial->model, result->case_name, trial->target,
+              trial_label(arena, trial->outcome, result->status),
+              text_of_error(arena, result->max_abs_error),
+              text_of_time(arena, result->execution.compile_ms),
+              text_of_time(arena, result->median_ms));
+  }
+  table_print(&table);
+
+  const char *said = "";  // A missing device has one message for all its results.
+  for (const Trial *trial = record->trials; trial < end; trial++) {
+    bool fails = outcome_info(trial->outcome)->fails_job;
+    Result result = trial->result;
+    result.message = trial_explain(arena, trial);
+    if (!fails && (trial->outcome != OUTCOME_INFRA || strcmp(result.message, said) == 0)) continue;
+    said = result.message;
+    print_fault(arena, title_of(arena, trial->model, result.case_name, trial->target), &result);
+    if (fails && trial->command) printf("  %s\n", output_safe(arena, trial->command));
+  }
+}
+
+static void print_changes(Arena *arena, Changes changes) {
+  if (changes.count == 0) return;
+  puts("\nNew since the last run:");
+  Table table = {.arena = arena, .layout = "lllll"};
+  for (const Change *change = changes.items; change < changes.items + changes.count; change++)
+    table_row(&table, "", change_kind_name(change->kind),
+              title_of(arena, change->model, change->case_name, change->target),
+              change_describe(arena, change), change_describe_differences(arena, change));
+  table_print(&table);
+}
+
+static void print_summary(Arena *arena, const Config *config, const JobSummary *summary,
+                          const int64_t *counts) {
+  const Record *record = summary->report.record;
+  for (size_t i = 0; i < config->target_count; i++) {
+    const TargetConfig *target = &config->targets[i];
+    const char *title = arena_printf(arena, "%s: %s", target->name, target->target.backend->name);
+    if (summary->platforms[i].device) print_platform(arena, title, &summary->platforms[i]);
+  }
+  putchar('\n');
+  print_trials(arena, record);
+  print_changes(arena, summary->report.changes);
+  printf("\nRun %s: %s\n", output_safe(arena, record->run_id), counts_describe(arena, counts));
+  if (summary->promoted_count)
+    printf("Published as %s; %s now has %zu of its models.\n", summary->published, config->tag,
+           summary->promoted_count);
+  else if (summary->published)
+    printf("Published as %s; %s has not moved.\n", summary->published, config->tag);
+  if (config->reports[REPORT_HTML])
+    printf("Report: %s/index.html\n", output_safe(arena, config->reports[REPORT_HTML]));
+}
+
+// ---- The command
+
+static Error *print_pin(const Invocation *call, const JobOptions *options) {
+  Digest snapshot;
+  Error *err = job_pin(call->arena, options, &snapshot);
+  if (!err && call->json) output_json(json_pack("{ss}", "snapshot", digest_text(&snapshot).text));
+  if (!err && !call->json) puts(digest_text(&snapshot).text);
+  return err;
+}
+
+static Error *nightly_main(Invocation *call) {
+  Config config;
+  JobOptions options = {
+      .tank = call->tank,
+      .config = &config,
+      .run_id = option_value(call, "run-id"),
+      .baseline = option_value(call, "baseline"),
+      .restarts = option_given(call, "restart"),
+      .progress = call->progress,
+  };
+  JobSummary summary;
+  Error *err = read_shard(option_value(call, "shard"), &options) ?: read_config(call, &config);
+  if (err || option_given(call, "pin")) return err ?: print_pin(call, &options);
+  if ((err = job_run(call->arena, &options, &summary))) return err;
+
+  const Record *record = summary.report.record;
+  int64_t counts[OUTCOME_COUNT] = {0};
+  for (size_t i = 0; i < record->trial_count; i++) {
+    Outcome outcome = record->trials[i].outcome;
+    counts[outcome]++;
+    if (outcome_info(outcome)->fails_job) raise_status(call, EXIT_FAILED);
+    if (outcome == OUTCOME_INFRA) raise_status(call, EXIT_ENVIRONMENT);
+  }
+  if (call->json)
+    output_json(report_json(&summary.report));
+  else
+    print_summary(call->arena, &config, &summary, counts);
+  for (size_t i = 0; i < summary.fault_count; i++) {
+    const Error *fault = summary.faults[i];
+    raise_status(call, output_error(error_new(fault->code, "%s", fault->message)));
+  }
+  return NULL;
+}
+
+static const Option options[] = {
+    {"mode", "M", "produce, consume or both, in place of the file's"},
+    {"shard", "I/N", "Run only part I of N, counted from 0"},
+    {"run-id", "ID", "Names the run; its shards share it"},
+    {"snapshot", "S", "Consume this snapshot digest or tag, in place of the file's tag"},
+    {"pin", NULL, "Only print the digest of the snapshot that the tag points at"},
+    {"label", "NAME=VALUE", "Record a fact, such as commit=1f0c", .repeats = true},
+    {"baseline", "RUN", "A pre-merge run: compare with that run or `latest`, outside history"},
+    {"restart", NULL, "Start afresh even if this job was killed"},
+    {"junit", "FILE", "Write JUnit XML"},
+    {"markdown", "FILE", "Write a summary in Markdown"},
+    {"csv", "FILE", "Write the results as CSV"},
+    {"html", "DIR", "Write the dashboard as static files"},
+    {"records", "DIR", "Leave the run's record there, for a server to import"},
+    {NULL},
+};
+
+const Command nightly_command = {
+    .name = "nightly",
+    .arguments = "[CONFIG.yaml]",
+    .max_arguments = 1,
+    .summary = "Generate, publish, fetch, run and report",
+    .details =
+        "With no file: the default zoo, through a remote inside the tank, on the best Vulkan\n"
+        "device, with an HTML report. A job that was killed resumes when it is started again.",
+    .example = "tank nightly nightly.yaml --label commit=1f0c --junit results.xml",
+    .options = options,
+    .run = nightly_main,
+};

@@ -1,0 +1,67 @@
+// A job's configuration: docs/nightly.md gives the file's keys. Paths in a file start at its
+// folder.
+#pragma once
+
+#include "nightly/job/expectation.h"
+
+typedef struct {
+  const char **items;
+  size_t count;
+} Strings;
+
+typedef enum { MODE_BOTH, MODE_PRODUCE, MODE_CONSUME } Mode;
+extern const char *const mode_names[];  // Ended by NULL.
+
+typedef enum {
+  REPORT_JUNIT,
+  REPORT_MARKDOWN,
+  REPORT_CSV,
+  REPORT_JSON,
+  REPORT_HTML,  // A folder, as is the next.
+  REPORT_RECORDS,
+} ReportKind;
+enum { REPORT_KIND_COUNT = REPORT_RECORDS + 1 };
+extern const char *const report_names[];  // Ended by NULL.
+
+typedef struct {
+  const char *name;
+  Target target;
+  Strings models;  // Selectors among the job's models. None: all of them.
+  double timeout_ms;
+  size_t repeat;
+  ToleranceOverride override;
+} TargetConfig;
+
+// How long the models that `pattern` matches take on one target.
+typedef struct {
+  const char *pattern;
+  double seconds;
+} Estimate;
+
+typedef struct {
+  Digest digest;  // Of all that the file and its expectations say.
+  Mode mode;
+  const char *remote;
+  bool plain_http;
+  const char *tag;  // What a consumer reads, or where a producer's good night goes.
+  Strings models;   // Selectors. None: the default zoo, or all that the tag has.
+  TargetConfig *targets;
+  size_t target_count;
+  Expectations expectations;
+  Estimate *estimates;
+  size_t estimate_count;
+  json_t *labels;  // An object of strings.
+  const char *server;
+  const char *webhook;
+  const char *reports[REPORT_KIND_COUNT];
+} Config;
+
+// What `tank nightly` does with no file: the default zoo, through a remote in the tank, on the best
+// Vulkan device, with an HTML report.
+MUST_CHECK Error *config_default(Arena *arena, const char *tank, Config *out_config);
+
+// Faults are ERROR_INPUT, with file and line. It reads the expectations that `text` names.
+MUST_CHECK Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text,
+                               Config *out_config);
+
+bool selector_is_spec(const char *selector);

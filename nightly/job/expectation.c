@@ -1,0 +1,129 @@
+#include "nightly/job/expectation.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "tank/document.h"
+#include "tank/text.h"
+#include "tank/words.h"
+
+const ExpectationKey expectation_keys[] = {
+    {"model", offsetof(Expectation, model)},
+    {"case", offsetof(Expectation, case_name)},
+    {"target", offsetof(Expectation, target)},
+    {"backend", offsetof(Expectation, backend)},
+    {"device", offsetof(Expectation, device)},
+    {"driver", offsetof(Expectation, driver)},
+    {NULL},
+};
+
+static unsigned bit(Status status) { return 1u << status; }
+
+static unsigned any_failure(void) {
+  unsigned statuses = 0;
+  for (int status = 0; status < STATUS_COUNT; status++)
+    if (status_is_failure((Status)status)) statuses |= bit((Status)status);
+  return statuses;
+}
+
+static Error *read_statuses(Arena *arena, const DocNode *node, Expectation *entry) {
+  DocItems items = document_list(node);
+  for (size_t i = 0; i < items.count; i++) {
+    const DocNode *item = &items.items[i];
+    const char *name = "";
+    Status status = STATUS_CRASH;
+    Error *err = document_string(item, &name);
+    bool is_any = strcasecmp(name, "fail") == 0;
+    if (err || (!is_any && (err = document_wrap(item, status_parse(name, &status))))) return err;
+    if (status == STATUS_INFRA)
+      return document_error(item, "infra says nothing of a model, and cannot be expected");
+    if (status == STATUS_PASS && items.count > 1)
+      return document_error(item, "for what may fail or pass, write `flaky: true`");
+    entry->statuses |= is_any ? any_failure() : bit(status);
+    name = is_any ? "fail" : status_name(status);
+    entry->status_text = i ? arena_printf(arena, "%s or %s", entry->status_text, name) : name;
+  }
+  return NULL;
+}
+
+static Error *read_entry(Arena *arena, const DocNode *node, Expectation *entry) {
+  entry->line = node->line;
+  Error *err = document_check_keys(node, NULL,
+                                   KEYS("model", "case", "target", "backend", "device", "driver",
+                                        "status", "reason", "flaky", "skip"));
+  for (const ExpectationKey *key = expectation_keys; !err && key->name; key++) {
+    const char **pattern = expectation_pattern(entry, key);
+    // A key that has lost its value must not widen the entry to everything.
+    for (size_t i = 0; !err && i < node->count; i++)
+      if (strcmp(node->items[i].key, key->name) == 0 &&
+          !(err = document_string(document_get(node, key->name), pattern)) &&
+          !(*pattern && **pattern))
+        err = document_error(&node->items[i], "%s is empty", key->name);
+  }
+  if (err || (err = read_statuses(arena, document_get(node, "status"), entry)) ||
+      (err = document_string(document_get(node, "reason"), &entry->reason)) ||
+      (err = document_bool(document_get(node, "flaky"), &entry->is_flaky)) ||
+      (err = document_bool(document_get(node, "skip"), &entry->is_skipped)))
+    return err;
+  if (!*expectation_describe(arena, entry))
+    return document_error(node, "an entry needs a model, case, target, backend, device or driver");
+  if (!entry->statuses && !entry->is_flaky && !entry->is_skipped)
+    return document_error(node, "an entry needs a status, `flaky: true` or `skip: true`");
+  if (!entry->reason && entry->statuses != bit(STATUS_PASS))
+    return document_error(node, "an entry needs a reason");
+  if (!entry->statuses) entry->statuses = any_failure();
+  return NULL;
+}
+
+Error *expectations_parse(Arena *arena, const char *name, Bytes text,
+                          Expectations *out_expectations) {
+  const DocNode *root;
+  Error *err = document_parse(arena, name, text, &root);
+  if (err) return err;
+  if (root->kind != DOC_LIST && (root->kind == DOC_SCALAR || root->count))
+    return document_error(root, "expectations are a list; begin each entry with \"- \"");
+  Expectations all = {arena_alloc(arena, root->count, sizeof(Expectation)), root->count};
+  for (size_t i = 0; !err && i < all.count; i++)
+    err = read_entry(arena, &root->items[i], &all.items[i]);
+  if (!err) *out_expectations = all;
+  return err;
+}
+
+static bool is_named(const char *glob, const char *name) {
+  return !glob || (name && fnmatch(glob, name, FNM_CASEFOLD | FNM_EXTMATCH) == 0);
+}
+
+const Expectation *expectations_find(Expectations expectations, const Trial *trial) {
+  const Platform *platform = &trial->result.platform;
+  for (size_t i = expectations.count; i-- > 0;) {
+    const Expectation *entry = &expectations.items[i];
+    if (is_named(entry->model, trial->model) && is_named(entry->target, trial->target) &&
+        is_named(entry->case_name, trial->result.case_name) &&
+        is_named(entry->backend, trial->backend) &&
+        (!entry->device || pattern_found_in(entry->device, platform->device)) &&
+        (!entry->driver || pattern_found_in(entry->driver, platform->driver)))
+      return entry;
+  }
+  return NULL;
+}
+
+Outcome expectation_judge(const Expectation *expectation, Status status) {
+  static const Expectation to_pass = {.statuses = 1u << STATUS_PASS};
+  const Expectation *entry = expectation ? expectation : &to_pass;
+  bool is_expected = entry->statuses & bit(status);
+  if (entry->is_skipped) return OUTCOME_SKIPPED;
+  if (status == STATUS_INFRA) return OUTCOME_INFRA;
+  if (status == STATUS_PASS)
+    return is_expected || entry->is_flaky ? OUTCOME_PASS : OUTCOME_UNEXPECTED_PASS;
+  if (!is_expected) return OUTCOME_FAILURE;
+  return entry->is_flaky ? OUTCOME_KNOWN_FLAKE : OUTCOME_KNOWN_FAILURE;
+}
+
+const char *expectation_describe(Arena *arena, const Expectation *expectation) {
+  Text text = {0};
+  for (const ExpectationKey *key = expectation_keys; key->name; key++) {
+    const char *pattern = *expectation_pattern(expectation, key);
+    if (pattern) text_printf(&text, "%s%s: %s", text.size ? ", " : "", key->name, pattern);
+  }
+  return text_finish(&text, arena);
+}

@@ -1,0 +1,75 @@
+// Known failures and flakes: docs/expectations.md gives the file's format. Of the entries that
+// match a result, the last one holds.
+#pragma once
+
+#include "nightly/record.h"
+#include "tank/digest.h"
+
+typedef struct {
+  // Globs, of which NULL matches all. The last two match any part of a name.
+  const char *model;
+  const char *case_name;
+  const char *target;
+  const char *backend;
+  const char *device;
+  const char *driver;
+
+  unsigned statuses;  // A bit for each Status that is expected.
+  const char *status_text;
+  const char *reason;
+  bool is_flaky;  // It may also pass.
+  bool is_skipped;
+  size_t line;
+} Expectation;
+
+typedef struct {
+  Expectation *items;
+  size_t count;
+} Expectations;
+
+// Faults are ERROR_INPUT, with file and line.
+MUST_CHECK Error *expectations_parse(Arena *arena, const char *name, Bytes text,
+                                     Expectations *out_expectations);
+
+// The entry that holds for a trial's model, case, target, back end and platform, or NULL.
+const Expectation *expectations_find(Expectations expectations, const Trial *trial);
+
+// `expectation` may be NULL.
+Outcome expectation_judge(const Expectation *expectation, Status status);
+
+// ---- Editing a file. Comments, and the entries that stay, are kept as they were written.
+
+typedef struct {
+  const char *text;  // The whole new file.
+  Expectations removed;
+  Expectations added;
+} ExpectationEdit;
+
+// Makes the file expect what `record` shows. It removes the entries that all their results belie,
+// and adds one for each result that is then still unexpected, with `reason` or else its message.
+MUST_CHECK Error *expectations_update(Arena *arena, const char *name, Bytes text,
+                                      const Record *record, const char *reason,
+                                      ExpectationEdit *out_edit);
+
+// Adds those of `entries` whose patterns the file does not have yet.
+MUST_CHECK Error *expectations_extend(Arena *arena, const char *name, Bytes text,
+                                      Expectations entries, ExpectationEdit *out_edit);
+
+// The expected failures in SHARK's all_models.csv, for models named as its tank's folders are.
+MUST_CHECK Error *expectations_parse_shark(Arena *arena, const char *name, Bytes csv,
+                                           Expectations *out_expectations);
+
+// "model: dlrm-*, target: rtx": what an entry matches.
+const char *expectation_describe(Arena *arena, const Expectation *expectation);
+
+// The keys that say what an entry matches, ended by a row without a name.
+typedef struct {
+  const char *name;
+  size_t offset;
+} ExpectationKey;
+extern const ExpectationKey expectation_keys[];
+
+static inline const char **expectation_pattern(const Expectation *expectation,
+                                               const ExpectationKey *key) {
+  return (const char **)((const char *)expectation + key->offset);
+}

@@ -1,0 +1,189 @@
+// Edits go by lines, since a YAML writer would lose the comments. The result is parsed again, and
+// refused unless it has just the entries that it should.
+#include <string.h>
+
+#include "nightly/job/expectation.h"
+#include "tank/text.h"
+
+typedef struct {
+  Arena *arena;
+  const char *name;
+  const char *text;
+  Expectations entries;
+} File;
+
+static Error *refuse(const File *file) {
+  return error_new(
+      ERROR_INPUT,
+      "%s can be edited only as UTF-8, with each entry on lines of its own from \"- \"",
+      file->name);
+}
+
+static Error *open_file(Arena *arena, const char *name, Bytes text, File *out_file) {
+  *out_file = (File){arena, name, arena_strndup(arena, (const char *)text.data, text.size)};
+  if (strlen(out_file->text) != text.size) return refuse(out_file);
+  return expectations_parse(arena, name, text, &out_file->entries);
+}
+
+static Error *replace_text(File *file, Text *text, size_t entry_count) {
+  file->text = text_finish(text, file->arena);
+  Error *err =
+      expectations_parse(file->arena, file->name, bytes_of_string(file->text), &file->entries);
+  bool is_sound = !err && file->entries.count == entry_count;
+  error_free(err);
+  return is_sound ? NULL : refuse(file);
+}
+
+static const char *skip_mark(const char *text) {
+  return strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? text + 3 : text;
+}
+
+// The column of the dash with which the entries begin.
+static int margin_of(const char *text) {
+  for (const char *line = skip_mark(text); line; line = strchr(line, '\n')) {
+    line += *line == '\n';
+    size_t indent = strspn(line, " ");
+    if (line[indent] == '-' && line[indent + 1] != '-') return (int)indent;
+  }
+  return 0;
+}
+
+// An entry is its dash's line and the deeper ones that follow.
+static Error *remove_entries(File *file, const bool *is_removed, size_t removed_count) {
+  size_t margin = (size_t)margin_of(file->text), next = 0;
+  const char *line = skip_mark(file->text);
+  Text kept = {0};
+  text_append(&kept, file->text, (size_t)(line - file->text));
+  for (size_t length; *line; line += length) {
+    length = strcspn(line, "\n");
+    length += line[length] == '\n';
+    size_t indent = strspn(line, " ");
+    bool starts = indent == margin && line[indent] == '-' && line[indent + 1] != '-';
+    bool is_inside = starts || (indent > margin && !strchr("\r\n", line[indent]));
+    next += starts;
+    if (!is_inside || next == 0 || next > file->entries.count || !is_removed[next - 1])
+      text_append(&kept, line, length);
+  }
+  if (next == file->entries.count)
+    return replace_text(file, &kept, file->entries.count - removed_count);
+  text_free(&kept);
+  return refuse(file);
+}
+
+// A string in JSON is one in YAML too.
+static const char *scalar(Arena *arena, const char *value) {
+  size_t plain = strspn(value, "abcdefghijklmnopqrstuvwxyz0123456789-_.");
+  if (*value >= 'a' && !value[plain] && strcmp(value, "null") != 0) return value;
+  return json_format(arena, json_in_arena(arena, json_of_text(value)), 0);
+}
+
+static Error *append_entries(File *file, Expectations entries) {
+  if (entries.count == 0) return NULL;
+  const char *newline = strstr(file->text, "\r\n") ? "\r\n" : "\n";
+  int margin = margin_of(file->text);
+  Text text = {0};
+  text_puts(&text, file->text);
+  if (*skip_mark(file->text) && text.data[text.size - 1] != '\n') text_puts(&text, newline);
+  for (const Expectation *entry = entries.items; entry < entries.items + entries.count; entry++) {
+    text_printf(&text, "%*s-", margin, "");
+    const char *next_line = arena_printf(file->arena, "%s%*s ", newline, margin, "");
+    for (const ExpectationKey *key = expectation_keys; key->name; key++) {
+      const char *pattern = *expectation_pattern(entry, key);
+      if (pattern)
+        text_printf(&text, " %s: %s%s", key->name, scalar(file->arena, pattern), next_line);
+    }
+    text_printf(&text, " status: %s", entry->status_text);
+    if (entry->is_flaky) text_printf(&text, "%s flaky: true", next_line);
+    if (entry->reason)
+      text_printf(&text, "%s reason: %s", next_line, scalar(file->arena, entry->reason));
+    text_puts(&text, newline);
+  }
+  return replace_text(file, &text, file->entries.count + entries.count);
+}
+
+// The glob that matches only `name`.
+static const char *literal(Arena *arena, const char *name) {
+  Text glob = {0};
+  for (; *name; name++) text_printf(&glob, "%s%c", strchr("*?[(\\", *name) ? "\\" : "", *name);
+  return text_finish(&glob, arena);
+}
+
+static bool is_evidence(const Trial *trial) {
+  return trial->outcome != OUTCOME_INFRA && trial->outcome != OUTCOME_SKIPPED;
+}
+
+// How a result stands against the file as it is now, and not as it was that night.
+static Outcome judge_anew(const File *file, const Trial *trial) {
+  Outcome outcome =
+      expectation_judge(expectations_find(file->entries, trial), trial->result.status);
+  return outcome != OUTCOME_KNOWN_FLAKE && outcome != OUTCOME_SKIPPED &&
+                 trial->outcome == OUTCOME_FLAKE
+             ? OUTCOME_FLAKE
+             : outcome;
+}
+
+static Error *remove_belied(File *file, const Record *record, Expectations *out_removed) {
+  size_t count = file->entries.count;
+  bool *is_belied = arena_alloc(file->arena, count, sizeof(bool));
+  bool *is_borne_out = arena_alloc(file->arena, count, sizeof(bool));
+  for (size_t i = 0; i < record->trial_count; i++) {
+    const Trial *trial = &record->trials[i];
+    const Expectation *entry = expectations_find(file->entries, trial);
+    if (!entry) continue;
+    bool belies = is_evidence(trial) && outcome_info(judge_anew(file, trial))->fails_job;
+    (belies ? is_belied : is_borne_out)[entry - file->entries.items] = true;
+  }
+  for (size_t i = 0; i < count; i++) {
+    is_belied[i] &= !is_borne_out[i];
+    if (is_belied[i])
+      *ARENA_PUSH(file->arena, out_removed->items, out_removed->count) = file->entries.items[i];
+  }
+  return out_removed->count ? remove_entries(file, is_belied, out_removed->count) : NULL;
+}
+
+Error *expectations_update(Arena *arena, const char *name, Bytes text, const Record *record,
+                           const char *reason, ExpectationEdit *out_edit) {
+  File file;
+  ExpectationEdit edit = {0};
+  Error *err = open_file(arena, name, text, &file) ?: remove_belied(&file, record, &edit.removed);
+  if (err) return err;
+  for (size_t i = 0; i < record->trial_count; i++) {
+    const Trial *trial = &record->trials[i];
+    const Result *result = &trial->result;
+    Outcome outcome = judge_anew(&file, trial);
+    if (!is_evidence(trial) || !outcome_info(outcome)->fails_job) continue;
+    *ARENA_PUSH(arena, edit.added.items, edit.added.count) = (Expectation){
+        .model = literal(arena, trial->model),
+        .case_name = result->case_name && *result->case_name ? literal(arena, result->case_name) : NULL,
+        .target = literal(arena, trial->target),
+        .status_text = status_name(result->status),
+        .is_flaky = outcome == OUTCOME_FLAKE,
+        .reason = result->status == STATUS_PASS ? NULL : reason ?: result->message ?: "It has no goldens.",
+    };
+  }
+  if ((err = append_entries(&file, edit.added))) return err;
+  edit.text = file.text;
+  *out_edit = edit;
+  return NULL;
+}
+
+Error *expectations_extend(Arena *arena, const char *name, Bytes text, Expectations entries,
+                           ExpectationEdit *out_edit) {
+  File file;
+  ExpectationEdit edit = {0};
+  Error *err = open_file(arena, name, text, &file);
+  if (err) return err;
+  json_t *seen = json_in_arena(arena, json_object());
+  for (size_t i = 0; i < file.entries.count; i++)
+    json_object_set_nocheck(seen, expectation_describe(arena, &file.entries.items[i]), json_true());
+  for (size_t i = 0; i < entries.count; i++) {
+    const char *patterns = expectation_describe(arena, &entries.items[i]);
+    if (json_object_get(seen, patterns)) continue;
+    json_object_set_nocheck(seen, patterns, json_true());
+    *ARENA_PUSH(arena, edit.added.items, edit.added.count) = entries.items[i];
+  }
+  if ((err = append_entries(&file, edit.added))) return err;
+  edit.text = file.text;
+  *out_edit = edit;
+  return NULL;
+}

@@ -1,0 +1,118 @@
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "nightly/history/query.h"
+#include "nightly/job/stages.h"
+#include "nightly/outbox.h"
+#include "tank/environment.h"
+
+static void release_error(void *err) { error_free(err); }
+
+const Error *job_keep_error(Job *job, Error *err) {
+  if (err) arena_defer(job->arena, release_error, err);
+  return err;
+}
+
+const Error *job_note_fault(Job *job, Error *err) {
+  if (err) *ARENA_PUSH(job->arena, job->summary.faults, job->summary.fault_count) = err;
+  return job_keep_error(job, err);
+}
+
+static Error *open_remote(Arena *arena, const JobOptions *options, Remote **out_remote) {
+  RemoteOptions how = {options->config->plain_http, options->progress};
+  return remote_open(arena, options->config->remote, how, out_remote);
+}
+
+Error *job_pin(Arena *arena, const JobOptions *options, Digest *out_snapshot) {
+  Remote *remote;
+  return open_remote(arena, options, &remote)
+             ?: remote_pin(remote, options->config->tag, out_snapshot);
+}
+
+// With a server, the baseline is its business.
+static Error *check_history(Arena *arena, const JobOptions *options) {
+  const char *baseline = options->config->server ? NULL : options->baseline;
+  Results *results = NULL;
+  Error *err = results_open(options->tank, &results);
+  bool is_missing = !err && baseline && strcmp(baseline, BASELINE_LATEST) != 0 &&
+                    !query_run((Query){results, arena}, baseline);
+  if (!err) err = results_take_fault(results);
+  results_close(results);
+  if (err || !is_missing) return err;
+  return error_new(ERROR_NOT_FOUND, "this tank has no run \"%s\" to compare with", baseline);
+}
+
+// What would otherwise come to light only after the night's work.
+static Error *check_options(Arena *arena, const JobOptions *options) {
+  const Config *config = options->config;
+  Error *err;
+  if (config->server && !environment_get(SERVER_TOKEN_VARIABLE))
+    return error_new(ERROR_INPUT, "sending to a server needs its token in " SERVER_TOKEN_VARIABLE);
+  if ((options->run_id && (err = record_check_name("the run id", options->run_id))) ||
+      (options->baseline && (err = record_check_name("the baseline", options->baseline))) ||
+      (config->mode != MODE_CONSUME && (err = tag_check(config->tag))))
+    return err;
+  return check_history(arena, options);
+}
+
+static void start_record(Job *job) {
+  char host[HOST_NAME_MAX + 1] = "";
+  gethostname(host, sizeof host - 1);
+  job->record = arena_alloc(job->arena, 1, sizeof *job->record);
+  *job->record = (Record){
+      .shard = job->options->shard,
+      .shard_count = job->options->shard_count ?: 1,
+      .host = arena_strdup(job->arena, host),
+      .started_ms = timestamp_now_ms(),
+      .labels = job->config->labels,
+      .baseline = job->options->baseline,
+  };
+}
+
+// Shards cannot ask one another, so theirs is made only of what they have in common.
+static const char *make_run_id(const Job *job) {
+  Arena *arena = job->arena;
+  const Record *record = job->record;
+  bool is_shared = record->shard_count > 1;
+  const char *seed =
+      is_shared
+          ? arena_printf(arena, "%s %s %lld %s %s", record->snapshot ?: "", job->config->digest.hex,
+                         (long long)record->shard_count, record->baseline ?: "",
+                         json_format(arena, record->labels, JSON_SORT_KEYS))
+          : arena_printf(arena, "%s %d %lld", record->host, getpid(),
+                         (long long)record->started_ms);
+  const char *format = is_shared ? "%Y-%m-%d" : "%Y-%m-%d-%H%M%S";
+  return arena_printf(arena, "%s-%.6s", timestamp_format(arena, record->started_ms, format),
+                      digest_of(bytes_of_string(seed)).hex);
+}
+
+static void finish_record(Job *job) {
+  Record *record = job->record;
+  for (const Task *task = job->tasks; task < job->tasks + job->task_count; task++)
+    for (size_t i = 0; i < task->trial_count; i++)
+      *ARENA_PUSH(job->arena, record->trials, record->trial_count) = task->trials[i];
+  record->finished_ms = timestamp_now_ms();
+  job->summary.report.record = record;
+}
+
+Error *job_run(Arena *arena, const JobOptions *options, JobSummary *out_summary) {
+  const Config *config = options->config;
+  Job job = {.arena = arena, .options = options, .config = config, .progress = options->progress};
+  start_record(&job);
+  Error *err;
+  if ((err = store_open(arena, options->tank, &job.store)) ||
+      (err = check_options(arena, options)) || (err = open_remote(arena, options, &job.remote)) ||
+      (err = config->mode == MODE_CONSUME ? models_select(&job) : models_produce(&job)) ||
+      (err = plan_make(&job)))
+    return err;
+  job.record->run_id = options->run_id ?: make_run_id(&job);
+  if ((err = journal_open(&job))) return err;
+
+  schedule_run(&job);
+  finish_record(&job);
+  models_promote(&job);
+  if (deliver_results(&job)) journal_discard(&job);
+  *out_summary = job.summary;
+  return NULL;
+}

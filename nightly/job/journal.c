@@ -1,0 +1,132 @@
+// What a job has done so far: a folder of small records, one for its start and one for each task.
+//
+// An old result must never stand in for a new one. So the folder is named by all that makes two
+// jobs the same, and each file by its artifact and platform; and without a run id to say otherwise,
+// a job from half a day ago is not this one.
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "nightly/job/stages.h"
+#include "tank/file.h"
+
+#define RESUME_WITHIN_MS (12 * HOUR_MS)
+#define KEEP_FOR_MS (7 * DAY_MS)
+
+static const char *short_digest(Arena *arena, const char *text) {
+  return arena_strndup(arena, digest_of(bytes_of_string(text)).hex, 15);
+}
+
+static const char *job_key(const Job *job) {
+  const Record *record = job->record;
+  struct stat program = {0};
+  stat("/proc/self/exe", &program);
+  return short_digest(
+      job->arena,
+      arena_printf(job->arena, "%s %d %s\n%s\n%lld/%lld %s %lld", job->config->digest.hex,
+                   job->config->mode, job->options->run_id ?: "", record->baseline ?: "",
+                   (long long)record->shard, (long long)record->shard_count,
+                   json_format(job->arena,
+                               json_in_arena(job->arena,
+                                             json_pack("[Os?]", record->labels, record->snapshot)),
+                               JSON_SORT_KEYS),
+                   (long long)program.st_mtime));
+}
+
+static const char *task_path(const Job *job, const Task *task) {
+  const Platform *platform = &task->station->platform;
+  const char *key = arena_printf(job->arena, "%s\n%s\n%s\n%s\n%s", task->model->entry.digest.hex,
+                                 task->station->config->name, platform->device, platform->driver,
+                                 platform->build);
+  return arena_printf(job->arena, "%s/%s.json.gz", job->journal, short_digest(job->arena, key));
+}
+
+static void close_descriptor(void *fd) { close(*(int *)fd); }
+
+// One byte of one file for each job. Children do not inherit this kind of lock.
+static Error *take_turn(const Job *job, const char *folder, const char *key) {
+  const char *path = arena_printf(job->arena, "%s.lock", folder);
+  int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (fd < 0) return error_from_errno("%s", path);
+  arena_defer(job->arena, close_descriptor, arena_copy(job->arena, &fd, 1, sizeof fd));
+  struct flock byte = {.l_type = F_WRLCK, .l_start = strtoll(key, NULL, 16), .l_len = 1};
+  if (fcntl(fd, F_SETLK, &byte) == 0) return NULL;
+  if (errno == EAGAIN || errno == EACCES)
+    progress_note(job->progress, "The same job is running on this tank; waiting for it to end");
+  return fcntl(fd, F_SETLKW, &byte) == 0 ? NULL : error_from_errno("locking %s", path);
+}
+
+static Error *drop_forgotten(const Job *job, const char *folder) {
+  const char **names = NULL;
+  size_t count = 0;
+  Error *err = directory_list(job->arena, folder, &names, &count);
+  for (size_t i = 0; !err && i < count; i++) {
+    const char *path = path_join(job->arena, folder, names[i]);
+    struct stat status;
+    if (stat(path, &status) == 0 && timestamp_now_ms() - status.st_mtime * 1000 > KEEP_FOR_MS)
+      err = directory_remove(path);
+  }
+  return err;
+}
+
+static bool read_record(const Job *job, const char *path, Record *out_record) {
+  Error *err = record_read(job->arena, path, out_record);
+  error_free(err);
+  return !err;
+}
+
+static bool resume(Job *job, const char *start_path) {
+  Record start, part;
+  if (job->options->restarts || !read_record(job, start_path, &start)) return false;
+  if (!job->options->run_id && timestamp_now_ms() - start.started_ms > RESUME_WITHIN_MS)
+    return false;
+  size_t done = 0;
+  for (Task *task = job->tasks; task < job->tasks + job->task_count; task++) {
+    if (task->model->fault || task->station->fault) continue;
+    if (!read_record(job, task_path(job, task), &part)) continue;
+    task->trials = part.trials;
+    task->trial_count = part.trial_count;
+    done++;
+  }
+  job->record->run_id = start.run_id;
+  job->record->started_ms = start.started_ms;
+  progress_note(job->progress, "Resuming %s, with %zu of %zu done (--restart starts afresh)",
+                start.run_id, done, job->task_count);
+  return true;
+}
+
+Error *journal_encode(const Job *job, const Task *task, Bytes *out_encoded) {
+  Record part = {
+      .run_id = job->record->run_id,
+      .shard_count = 1,
+      .started_ms = job->record->started_ms,
+      .finished_ms = timestamp_now_ms(),
+      .trials = task->trials,
+      .trial_count = task->trial_count,
+  };
+  return record_encode(job->arena, &part, out_encoded);
+}
+
+Error *journal_open(Job *job) {
+  const char *folder = path_join(job->arena, job->options->tank, "nightly/unfinished");
+  const char *key = job_key(job);
+  job->journal = path_join(job->arena, folder, key);
+  const char *start_path = path_join(job->arena, job->journal, "start.json.gz");
+  Error *err = directory_make(folder) ?: take_turn(job, folder, key) ?: drop_forgotten(job, folder);
+  if (err || resume(job, start_path)) return err;
+
+  Bytes encoded;
+  return directory_remove(job->journal)
+             ?: journal_encode(job, &(Task){0}, &encoded)
+             ?: file_write(start_path, encoded);
+}
+
+void journal_add(Job *job, const Task *task, Bytes encoded) {
+  for (size_t i = 0; i < task->trial_count; i++)
+    if (task->trials[i].outcome == OUTCOME_INFRA) return;  // That deserves another try.
+  job_note_fault(job, file_write(task_path(job, task), encoded));
+}
+
+void journal_discard(Job *job) { job_note_fault(job, directory_remove(job->journal)); }

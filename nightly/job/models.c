@@ -1,0 +1,259 @@
+// Which models a job has: made here, or listed by a remote; and where they go afterwards.
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "gen/spec.h"
+#include "nightly/job/stages.h"
+#include "tank/file.h"
+#include "tank/process.h"
+#include "tank/suggest.h"
+
+#define LABEL_PREFIX "label:"
+
+// ---- Selecting
+
+static bool is_selected(const char *selector, const Entry *entry) {
+  if (strncmp(selector, LABEL_PREFIX, strlen(LABEL_PREFIX)) != 0)
+    return fnmatch(selector, entry->name, 0) == 0;
+  size_t i;
+  json_t *label;
+  json_array_foreach (entry->labels, i, label) {
+    if (strcmp(json_string_value(label) ?: "", selector + strlen(LABEL_PREFIX)) == 0) return true;
+  }
+  return false;
+}
+
+static Error *match_one(Arena *arena, const Model *models, size_t count, const char *selector,
+                        bool *chosen) {
+  if (selector_is_spec(selector)) {
+    Specs specs;
+    Error *err = specs_select(arena, &selector, 1, &specs);
+    if (err) return err;
+    selector = specs.items[0]->name;
+  }
+  Suggestion suggestion = {.wanted = selector};
+  bool found = false;
+  for (size_t i = 0; i < count; i++) {
+    if (is_selected(selector, &models[i].entry)) found = chosen[i] = true;
+    if (!found) suggestion_offer(&suggestion, models[i].entry.name);
+  }
+  if (found) return NULL;
+  return suggestion_append(&suggestion,
+                           error_new(ERROR_NOT_FOUND, "no model matches \"%s\"", selector));
+}
+
+Error *models_match(Arena *arena, const Model *models, size_t count, Strings selectors,
+                    bool **out_chosen) {
+  bool *chosen = memset(arena_alloc(arena, count, sizeof *chosen), selectors.count == 0, count);
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < selectors.count; i++)
+    err = match_one(arena, models, count, selectors.items[i], chosen);
+  *out_chosen = chosen;
+  return err;
+}
+
+static int by_name(const void *a, const void *b) {
+  return strcmp(((const Model *)a)->entry.name, ((const Model *)b)->entry.name);
+}
+
+static Error *choose(Job *job, Model *candidates, size_t count, Strings selectors) {
+  bool *chosen;
+  Error *err = models_match(job->arena, candidates, count, selectors, &chosen);
+  for (size_t i = 0; !err && i < count; i++)
+    if (chosen[i]) *ARENA_PUSH(job->arena, job->models, job->model_count) = candidates[i];
+  if (!err && job->model_count == 0) return error_new(ERROR_NOT_FOUND, "there is no model");
+  if (!err) qsort(job->models, job->model_count, sizeof *job->models, by_name);
+  return err;
+}
+
+static void note_snapshot(Job *job, const Digest *snapshot) {
+  job->record->snapshot = arena_strdup(job->arena, digest_text(snapshot).text);
+}
+
+Error *models_select(Job *job) {
+  Digest snapshot;
+  Entries entries;
+  Error *err = remote_pin(job->remote, job->config->tag, &snapshot);
+  if (err) return err;
+  note_snapshot(job, &snapshot);
+  Selection all = {.tag = job->record->snapshot};
+  if ((err = remote_list(job->remote, job->store, job->arena, all, &entries))) return err;
+  Model *candidates = arena_alloc(job->arena, entries.count, sizeof *candidates);
+  for (size_t i = 0; i < entries.count; i++) candidates[i].entry = entries.items[i];
+  job->fetches = true;
+  return error_wrap(choose(job, candidates, entries.count, job->config->models), "%s, tag %s",
+                    remote_name(job->remote), job->config->tag);
+}
+
+// ---- Producing
+
+typedef struct {
+  const Job *job;
+  const Spec *spec;
+} Order;
+
+static Error *generate(void *context, Channel *channel) {
+  const Order *order = context;
+  const Job *job = order->job;
+  Workshop workshop = {job->options->tank, job->progress};
+  Artifact artifact;
+  Entry entry;
+  return spec_generate(job->arena, order->spec, &workshop, &artifact)
+             ?: store_put(job->store, job->arena, &artifact, &entry);
+}
+
+// What a spec's fingerprint and its artifact's digest were when it was last generated.
+static const char *receipt_path(const Job *job, const Spec *spec) {
+  return arena_printf(job->arena, "%s/nightly/generated/%s", job->options->tank, spec->name);
+}
+
+static const char *receipt_text(const Job *job, const Digest *fingerprint, const Entry *entry) {
+  return arena_printf(job->arena, "%s %s\n", fingerprint->hex, entry->digest.hex);
+}
+
+static bool find_unchanged(const Job *job, const Spec *spec, const Digest *fingerprint,
+                           Entry *out_entry) {
+  enum { MAX_RECEIPT_BYTES = 1024 };
+  Bytes receipt;
+  Entry entry;
+  Error *err = file_read(job->arena, receipt_path(job, spec), MAX_RECEIPT_BYTES, &receipt)
+                   ?: store_resolve_one(job->store, job->arena, spec->name, &entry);
+  bool is_same =
+      !err && strcmp((const char *)receipt.data, receipt_text(job, fingerprint, &entry)) == 0;
+  error_free(err);
+  if (is_same) *out_entry = entry;
+  return is_same;
+}
+
+static void produce_one(Job *job, const Spec *spec, bool may_reuse, Model *model) {
+  Digest fingerprint;
+  bool is_known = spec_fingerprint(spec, &fingerprint);
+  if (is_known && may_reuse && find_unchanged(job, spec, &fingerprint, &model->entry)) return;
+
+  progress_note(job->progress, "Generating %s", spec->name);
+  ProcessOptions options = {.shares_output = true, .has_scratch = true};
+  Error *err = process_call(job->arena, &options, generate, &(Order){job, spec}, NULL)
+                   ?: store_resolve_one(job->store, job->arena, spec->name, &model->entry);
+  if (err) {
+    bool is_users = err->code == ERROR_INPUT || err->code == ERROR_NOT_FOUND;
+    err = error_prefix(err, "generating %s", spec->name);
+    model->fault = is_users ? job_note_fault(job, err) : job_keep_error(job, err);
+  } else if (is_known) {
+    Bytes receipt = bytes_of_string(receipt_text(job, &fingerprint, &model->entry));
+    job_note_fault(job, file_write(receipt_path(job, spec), receipt));
+  }
+}
+
+static const Spec *spec_named(Specs specs, const char *name) {
+  for (size_t i = 0; i < specs.count; i++)
+    if (strcmp(specs.items[i]->name, name) == 0) return specs.items[i];
+  return NULL;
+}
+
+// The candidates are the user's specs, the zoo, and what else the store has, such as imports. Of
+// those with one name, the first counts.
+static Error *choose_products(Job *job, Specs *out_specs) {
+  Arena *arena = job->arena;
+  Strings selectors = job->config->models;
+  Specs specs = {0}, found;
+  Entries stored;
+  Error *err = NULL;
+  for (size_t i = 0; i <= selectors.count; i++) {
+    const char *selector = i < selectors.count ? selectors.items[i] : "*";
+    if (i < selectors.count && !selector_is_spec(selector)) continue;
+    if ((err = specs_select(arena, &selector, 1, &found))) return err;
+    for (size_t k = 0; k < found.count; k++) {
+      const Spec *spec = found.items[k];
+      if (!spec_named(specs, spec->name))
+        *ARENA_PUSH(arena, specs.items, specs.count) = spec;
+      else if (i < selectors.count)
+        return error_new(ERROR_INPUT, "%s: an earlier spec is called %s too", selector, spec->name);
+    }
+  }
+  if (selectors.count && (err = store_list(job->store, arena, &stored))) return err;
+
+  Model *candidates = NULL;
+  size_t count = 0;
+  for (size_t i = 0; i < specs.count; i++)
+    ARENA_PUSH(arena, candidates, count)->entry =
+        (Entry){.name = specs.items[i]->name, .labels = specs.items[i]->labels};
+  for (size_t i = 0; selectors.count && i < stored.count; i++)
+    if (!spec_named(specs, stored.items[i].name))
+      ARENA_PUSH(arena, candidates, count)->entry = stored.items[i];
+  *out_specs = specs;
+  const char *default_zoo[] = {LABEL_PREFIX "default"};
+  return choose(job, candidates, count, selectors.count ? selectors : (Strings){default_zoo, 1});
+}
+
+static Entries produce_all(Job *job, Specs specs, bool may_reuse) {
+  Entries made = {0};
+  for (Model *model = job->models; model < job->models + job->model_count; model++) {
+    const Spec *spec = spec_named(specs, model->entry.name);
+    if (spec && !model->fault) produce_one(job, spec, may_reuse, model);
+    if (!model->fault) *ARENA_PUSH(job->arena, made.items, made.count) = model->entry;
+  }
+  return made;
+}
+
+// The remote's own word on what it has, which is what any other consumer will get.
+static Error *relist(Job *job) {
+  Entries listed;
+  Selection all = {.tag = job->record->snapshot};
+  Error *err = remote_list(job->remote, job->store, job->arena, all, &listed);
+  for (size_t i = 0; !err && i < listed.count; i++) {
+    Model key = {listed.items[i]};
+    Model *model = bsearch(&key, job->models, job->model_count, sizeof key, by_name);
+    if (model && !model->fault) model->entry = listed.items[i];
+  }
+  job->fetches = !err;
+  return err;
+}
+
+Error *models_produce(Job *job) {
+  Specs specs;
+  Error *err = choose_products(job, &specs);
+  if (err) return err;
+  Entries made = produce_all(job, specs, true);
+  if (job->options->baseline || made.count == 0) return NULL;
+
+  const char *date = timestamp_format(job->arena, job->record->started_ms, "%Y-%m-%d");
+  Digest snapshot;
+  err = remote_push(job->remote, job->store, made, date, &snapshot);
+  if (error_is(err, ERROR_DAMAGED)) {
+    progress_note(job->progress, "%s; generating anew", job_keep_error(job, err)->message);
+    err = remote_push(job->remote, job->store, produce_all(job, specs, false), date, &snapshot);
+  }
+  if (!err) {
+    job->summary.published = date;
+    note_snapshot(job, &snapshot);
+    if (job->config->mode == MODE_BOTH) err = relist(job);
+  }
+  // The models are here, so the devices can be checked even if the remote is down.
+  job_note_fault(job, error_wrap(err, "publishing to %s", remote_name(job->remote)));
+  return NULL;
+}
+
+// ---- Promoting
+
+void models_promote(Job *job) {
+  if (!job->summary.published || job->options->shard_count) return;
+  Entries judged = {0};
+  const Task *task = job->tasks, *end = job->tasks + job->task_count;
+  while (task < end) {
+    const Model *model = task->model;
+    bool is_judged = !model->fault;
+    for (; task < end && task->model == model; task++) {
+      for (size_t i = 0; i < task->trial_count; i++) {
+        if (outcome_info(task->trials[i].outcome)->fails_job) return;
+        is_judged &= task->trials[i].outcome != OUTCOME_INFRA;
+      }
+    }
+    if (is_judged) *ARENA_PUSH(job->arena, judged.items, judged.count) = model->entry;
+  }
+  if (judged.count == 0) return;
+  Digest snapshot;
+  Error *err = remote_push(job->remote, job->store, judged, job->config->tag, &snapshot);
+  if (!err) job->summary.promoted_count = judged.count;
+  job_note_fault(job, error_wrap(err, "moving the tag %s", job->config->tag));
+}

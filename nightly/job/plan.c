@@ -1,0 +1,70 @@
+// What this shard is to run, and which targets must take turns.
+#include <string.h>
+
+#include "nightly/job/shard.h"
+#include "nightly/job/stages.h"
+
+static bool is_index(const char *device) { return device && !device[strspn(device, "0123456789")]; }
+
+// Cards of one model have one name, and only their indices tell them apart. In doubt they are one.
+static bool share_a_device(const Station *a, const Station *b) {
+  if (a->fault || b->fault) return false;
+  if (a->platform.is_cpu || b->platform.is_cpu) return a->platform.is_cpu == b->platform.is_cpu;
+  const char *first = a->config->target.device, *second = b->config->target.device;
+  if (is_index(first) && is_index(second) && strcmp(first, second) != 0) return false;
+  return strcasecmp(a->platform.device, b->platform.device) == 0;
+}
+
+static void open_stations(Job *job) {
+  size_t count = job->lane_count = job->config->target_count;
+  job->summary.platforms = arena_alloc(job->arena, count, sizeof(Platform));
+  for (size_t i = 0; i < count; i++) {
+    Station *station = &job->stations[i];
+    const TargetConfig *config = station->config;
+    Error *err = run_identify(job->arena, &config->target, config->timeout_ms, &station->platform);
+    err = error_wrap(err, "opening %s", config->name);
+    station->fault =
+        error_is(err, ERROR_INPUT) ? job_note_fault(job, err) : job_keep_error(job, err);
+    job->summary.platforms[i] = station->platform;
+
+    station->lane = i;
+    for (size_t k = 0; k < i; k++) {
+      if (!share_a_device(station, &job->stations[k])) continue;
+      size_t joined = job->stations[k].lane;
+      for (size_t other = 0; other < i; other++)
+        if (job->stations[other].lane == joined) job->stations[other].lane = i;
+    }
+  }
+}
+
+Error *plan_make(Job *job) {
+  Arena *arena = job->arena;
+  const Config *config = job->config;
+  Record *record = job->record;
+  bool **runs = arena_alloc(arena, config->target_count, sizeof *runs);
+  int64_t *costs = arena_alloc(arena, job->model_count, sizeof *costs);
+  job->stations = arena_alloc(arena, config->target_count, sizeof *job->stations);
+  for (size_t k = 0; k < config->target_count; k++) {
+    const TargetConfig *target = job->stations[k].config = &config->targets[k];
+    Error *err = models_match(arena, job->models, job->model_count, target->models, &runs[k]);
+    if (err) return error_prefix(err, "target %s", target->name);
+    for (size_t i = 0; i < job->model_count; i++)
+      if (runs[k][i]) costs[i] += shard_estimate_ms(config, &job->models[i].entry);
+  }
+
+  const int64_t *shards = shard_split(arena, costs, job->model_count, record->shard_count);
+  for (size_t i = 0; i < job->model_count; i++) {
+    Model *model = &job->models[i];
+    if (costs[i] == 0) return error_new(ERROR_INPUT, "no target runs %s", model->entry.name);
+    for (size_t k = 0; k < config->target_count; k++) {
+      if (!runs[k][i]) continue;
+      if (record->shard_count > 1)
+        *ARENA_PUSH(arena, record->assignments, record->assignment_count) =
+            (Assignment){model->entry.name, config->targets[k].name, shards[i]};
+      if (shards[i] == record->shard)
+        *ARENA_PUSH(arena, job->tasks, job->task_count) = (Task){model, &job->stations[k]};
+    }
+  }
+  open_stations(job);
+  return NULL;
+}

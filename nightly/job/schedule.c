@@ -1,0 +1,220 @@
+// Runs a job's tasks: one at a time in each lane, the lanes side by side, while one more child
+// fetches the models that are yet to run. This process only waits and hands out work. It loads each
+// model once, and so hashes it once, for all its targets.
+#include <stdlib.h>
+#include <string.h>
+
+#include "nightly/job/stages.h"
+#include "tank/process.h"
+
+// A model with tasks to do.
+typedef struct {
+  Model *model;
+  Task *tasks;
+  size_t task_count;
+  size_t unfinished_count;
+  Arena *arena;  // Holds the artifact, while it is loaded.
+  Artifact artifact;
+} Load;
+
+typedef struct {
+  size_t next_load;  // The place in the queue of the next task that may be this lane's.
+  size_t next_task;
+  Load *load;  // What it is running.
+  Task *task;
+} Lane;
+
+typedef struct {
+  Job *job;
+  Load *loads;  // The smallest first, so that devices have work while the large ones arrive.
+  size_t load_count;
+  size_t arrived_count;
+  Lane *lanes;
+  Process **children;  // For each lane, and then the fetcher.
+  size_t done_count;
+} Schedule;
+
+static int smallest_first(const void *a, const void *b) {
+  const Model *x = ((const Load *)a)->model, *y = ((const Load *)b)->model;
+  if (x->entry.size_bytes != y->entry.size_bytes)
+    return x->entry.size_bytes < y->entry.size_bytes ? -1 : 1;
+  return (x > y) - (x < y);
+}
+
+static void queue_loads(Schedule *schedule) {
+  Job *job = schedule->job;
+  for (size_t i = 0; i < job->task_count;) {
+    Load load = {job->tasks[i].model, &job->tasks[i]};
+    for (; i < job->task_count && job->tasks[i].model == load.model; i++, load.task_count++)
+      load.unfinished_count += !job->tasks[i].trials;
+    schedule->done_count += load.task_count - load.unfinished_count;
+    if (load.unfinished_count)
+      *ARENA_PUSH(job->arena, schedule->loads, schedule->load_count) = load;
+  }
+  if (schedule->loads) qsort(schedule->loads, schedule->load_count, sizeof(Load), smallest_first);
+}
+
+// ---- Fetching
+
+// Replies once for each model: with nothing, or with an error's code and message.
+static Error *fetch_all(void *context, Channel *channel) {
+  const Schedule *schedule = context;
+  const Job *job = schedule->job;
+  Remote *remote;
+  RemoteOptions options = {job->config->plain_http, job->progress};
+  Error *err = remote_open(job->arena, job->config->remote, options, &remote);
+  for (size_t i = 0; !err && i < schedule->load_count; i++) {
+    Model *model = schedule->loads[i].model;
+    Entries one = {&model->entry, 1};
+    Error *fault =
+        model->fault ? NULL : remote_fetch_entries(remote, job->store, one, FETCH_MISSING);
+    uint8_t code = fault ? (uint8_t)fault->code : 0;
+    Bytes parts[] = {{&code, 1}, bytes_of_string(fault ? fault->message : "")};
+    err = channel_send(channel, parts, fault ? COUNT_OF(parts) : 0);
+    error_free(fault);
+  }
+  return err;
+}
+
+// Damage fails the job. Whatever else keeps a model away is infra.
+static void lose_model(Job *job, Model *model, Error *err) {
+  model->fault = err->code == ERROR_DAMAGED
+                     ? job_note_fault(job, err)
+                     : job_keep_error(job, error_recode(err, ERROR_ENVIRONMENT));
+}
+
+static void lose_the_rest(Schedule *schedule, Error *err) {
+  while (schedule->arrived_count < schedule->load_count) {
+    Model *model = schedule->loads[schedule->arrived_count++].model;
+    if (!model->fault && err)
+      lose_model(schedule->job, model, error_new(err->code, "fetching: %s", err->message));
+  }
+  error_free(err);
+}
+
+static void hear_fetcher(Schedule *schedule, Process **fetcher) {
+  Job *job = schedule->job;
+  ProcessReport report;
+  Error *err = process_receive(*fetcher, job->arena, &report);
+  if (!report.reply.data) {
+    lose_the_rest(schedule, err);
+    process_close(*fetcher);
+    *fetcher = NULL;
+    return;
+  }
+  Model *model = schedule->loads[schedule->arrived_count++].model;
+  Bytes reply = report.reply;
+  if (reply.size)
+    lose_model(job, model, error_new(reply.data[0], "%.*s", (int)reply.size - 1, reply.data + 1));
+}
+
+static void load_model(Job *job, Load *load) {
+  Entry *entry = &load->model->entry;
+  load->arena = arena_create();
+  Error *err = store_load(job->store, load->arena, entry, &load->artifact);
+  if (error_is(err, ERROR_DAMAGED) && job->record->snapshot) {
+    progress_note(job->progress, "%s; fetching it again", job_keep_error(job, err)->message);
+    err =
+        remote_fetch_entries(job->remote, job->store, (Entries){entry, 1}, FETCH_MISSING_OR_DAMAGED)
+            ?: store_load(job->store, load->arena, entry, &load->artifact);
+  }
+  if (err) lose_model(job, load->model, err);
+}
+
+// ---- Lanes
+
+typedef struct {
+  const Job *job;
+  const Lane *lane;
+} Errand;
+
+static Error *run_task(void *context, Channel *channel) {
+  const Errand *errand = context;
+  Task *task = errand->lane->task;
+  task_run(errand->job, &errand->lane->load->artifact, task);
+  Bytes encoded;
+  return journal_encode(errand->job, task, &encoded) ?: channel_send(channel, &encoded, 1);
+}
+
+static void finish_task(Schedule *schedule, Load *load, const Task *task) {
+  Job *job = schedule->job;
+  int64_t counts[OUTCOME_COUNT] = {0};
+  for (size_t i = 0; i < task->trial_count; i++) counts[task->trials[i].outcome]++;
+  progress_note(job->progress, "[%zu/%zu] %s on %s: %s", ++schedule->done_count, job->task_count,
+                task->model->entry.name, task->station->config->name,
+                counts_describe(job->arena, counts));
+  if (--load->unfinished_count == 0) arena_destroy(load->arena);
+}
+
+// False if the lane's next task has yet to arrive, or there is none.
+static bool find_task(Schedule *schedule, size_t index) {
+  Lane *lane = &schedule->lanes[index];
+  for (; lane->next_load < schedule->arrived_count; lane->next_load++, lane->next_task = 0) {
+    lane->load = &schedule->loads[lane->next_load];
+    while (lane->next_task < lane->load->task_count) {
+      lane->task = &lane->load->tasks[lane->next_task++];
+      if (lane->task->station->lane == index && !lane->task->trials) return true;
+    }
+  }
+  return false;
+}
+
+static void feed_lane(Schedule *schedule, size_t index) {
+  Job *job = schedule->job;
+  Lane *lane = &schedule->lanes[index];
+  while (!schedule->children[index] && find_task(schedule, index)) {
+    const Error *fault = lane->load->model->fault ?: lane->task->station->fault;
+    if (!fault && !lane->load->arena) load_model(job, lane->load);
+    fault = fault ?: lane->load->model->fault
+                  ?: job_keep_error(job, process_start(&(ProcessOptions){.shares_output = true}, run_task,
+                                                       &(Errand){job, lane}, &schedule->children[index]));
+    if (!fault) return;
+    task_fail(job, fault, lane->task);
+    finish_task(schedule, lane->load, lane->task);
+  }
+}
+
+static void hear_lane(Schedule *schedule, size_t index) {
+  Job *job = schedule->job;
+  Lane *lane = &schedule->lanes[index];
+  Task *task = lane->task;
+  ProcessReport report;
+  Record part;
+  Error *err = process_receive(schedule->children[index], job->arena, &report)
+                   ?: record_decode(job->arena, "a task's results", report.reply, &part);
+  process_close(schedule->children[index]);
+  schedule->children[index] = NULL;
+  if (err) {
+    task_fail(job, job_keep_error(job, err), task);
+  } else {
+    task->trials = part.trials;
+    task->trial_count = part.trial_count;
+    journal_add(job, task, report.reply);
+  }
+  finish_task(schedule, lane->load, task);
+}
+
+void schedule_run(Job *job) {
+  size_t lane_count = job->lane_count;
+  Schedule schedule = {
+      .job = job,
+      .lanes = arena_alloc(job->arena, lane_count, sizeof(Lane)),
+      .children = arena_alloc(job->arena, lane_count + 1, sizeof(Process *)),
+  };
+  queue_loads(&schedule);
+  Process **fetcher = &schedule.children[lane_count];
+  ProcessOptions options = {.shares_output = true};
+  Error *err = job->fetches ? process_start(&options, fetch_all, &schedule, fetcher) : NULL;
+  if (!*fetcher) lose_the_rest(&schedule, err);
+
+  for (;;) {
+    for (size_t i = 0; i < lane_count; i++) feed_lane(&schedule, i);
+    if (schedule.done_count == job->task_count) break;
+    size_t ready = process_wait_any(schedule.children, lane_count + 1);
+    if (ready == lane_count)
+      hear_fetcher(&schedule, fetcher);
+    else
+      hear_lane(&schedule, ready);
+  }
+  process_close(*fetcher);
+}

@@ -1,0 +1,37 @@
+#include "nightly/job/shard.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+enum { START_UP_MS = 1000, BYTES_PER_MS = 50000 };
+
+int64_t shard_estimate_ms(const Config *config, const Entry *entry) {
+  for (size_t i = config->estimate_count; i-- > 0;)
+    if (fnmatch(config->estimates[i].pattern, entry->name, 0) == 0)
+      return 1 + (int64_t)(config->estimates[i].seconds * 1e3);
+  return START_UP_MS + (int64_t)(entry->size_bytes / BYTES_PER_MS);
+}
+
+static int costliest_first(const void *a, const void *b, void *context) {
+  const int64_t *costs = context;
+  size_t i = *(const size_t *)a, k = *(const size_t *)b;
+  return costs[i] != costs[k] ? (costs[i] < costs[k]) - (costs[i] > costs[k]) : (i > k) - (i < k);
+}
+
+// The costliest that is left goes to the lightest shard. That is within 4/3 of the best split.
+int64_t *shard_split(Arena *arena, const int64_t *costs, size_t count, int64_t shard_count) {
+  size_t *order = arena_alloc(arena, count, sizeof *order);
+  for (size_t i = 0; i < count; i++) order[i] = i;
+  qsort_r(order, count, sizeof *order, costliest_first, (void *)costs);
+
+  int64_t *shards = arena_alloc(arena, count, sizeof *shards);
+  int64_t *loads = arena_alloc(arena, (size_t)shard_count, sizeof *loads);
+  for (size_t i = 0; i < count; i++) {
+    int64_t lightest = 0;
+    for (int64_t shard = 1; shard < shard_count; shard++)
+      if (loads[shard] < loads[lightest]) lightest = shard;
+    shards[order[i]] = lightest;
+    loads[lightest] += costs[order[i]];
+  }
+  return shards;
+}

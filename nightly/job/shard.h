@@ -1,0 +1,12 @@
+// Dividing models among shards so that they finish together. The same entries and configuration
+// give the same split on any machine.
+#pragma once
+
+#include "nightly/job/config.h"
+#include "store/entry.h"
+
+// How long a model should take on one target: the last estimate that matches, or a guess by size.
+int64_t shard_estimate_ms(const Config *config, const Entry *entry);
+
+// Gives each of `count` pieces of work a shard below `shard_count`.
+int64_t *shard_split(Arena *arena, const int64_t *costs, size_t count, int64_t shard_count);

@@ -1,0 +1,156 @@
+"""The command back end, and the real IREE."""
+
+import os
+import subprocess
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from support import lavapipe, program
+from support.stage import outcomes
+
+COMPILER = '#!/bin/sh\necho "start compile $*" >>"$(dirname "$0")/log"\ncp "$1" "$2"\n'
+
+
+def run(stage, template, *args, **options):
+    return stage.tank.json(
+        "run", "m_a", "--backend", "command", "--run-command", template, *args, **options
+    )["results"][0]
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "message"),
+    [
+        ("true", "crash", "wrote no output_0.npy"),
+        ('head -c 130 "$1" >"$2"', "crash", "output_0.npy"),
+        ('cp "$1" "$2"; echo "Error: too late"; exit 3', "crash", "status 3: Error: too late"),
+        ('cp "$0.npy" "$2"', "mismatch", "is f32[1,2], but the golden is f32[2]"),
+        ('cp "$1" "$2"; echo 1 fast >"$3"', "crash", '"fast'),
+    ],
+)
+def test_no_missing_or_misshapen_output_passes(stage, script, status, message):
+    runner = stage.script("runner", f"#!/bin/sh\n{script}\n")
+    np.save(f"{runner}.npy", np.float32([[1, 2]]))
+    result = run(stage, f"{runner} {{inputs}} {{outputs}} {{timings}}", status=1)
+    assert result["status"] == status and message in result["message"]
+
+
+def test_words_reach_the_runner_as_they_are_and_its_timings_come_back(stage):
+    script = '#!/bin/sh\ncp "$1" "$2"; seq "$3" >"$4"; shift 4; printf "<%s>" "$@"\n'
+    stage.script("my runner", script)
+    template = "'my runner' {inputs} {outputs} {repeat} {timings} -x={run_flags} {{a} '$HOME'"
+    flags = ["--run-flag", "a b; {ir}", "--run-flag", "*"]
+    result = run(stage, template, "--tools", stage.folder, "--repeat", 3, *flags)
+    assert result["log"].endswith("<-x=a b; {ir}><-x=*><{a}><$HOME>")
+    assert (result["status"], result["samples_ms"], result["median_ms"]) == ("pass", [1, 2, 3], 2)
+
+
+def test_a_missing_tool_is_infra_and_a_failing_compiler_a_compile_error(stage):
+    result = run(stage, "no-such-runner {outputs}", status=3)
+    assert result["status"] == "infra" and "no-such-runner on PATH" in result["message"]
+    for compiler in "false", "true":
+        result = run(stage, "cp {inputs} {outputs}", "--compile-command", compiler, status=1)
+        assert result["status"] == "compile-error"
+
+
+def test_a_compilation_is_kept_until_the_ir_the_tool_or_a_flag_changes(stage):
+    compiler, options = stage.script("compiler", COMPILER), stage.folder / "options"
+    library, source = stage.folder / "library.so", stage.folder / "library.c"
+    version = stage.script("version", f'#!/bin/sh\nLD_PRELOAD="{library}" /bin/echo 1.0\n')
+    options.write_text("1")
+    source.write_text("int answer;")
+    subprocess.run(["cc", "-shared", "-o", library, source], check=True)
+
+    def compiles(flag=f"--options={options}"):
+        command = f"{compiler} {{ir}} {{compiled}} {{flags}}"
+        tools = ["--compile-command", command, "--version-command", version, f"--flag={flag}"]
+        assert run(stage, "cp {inputs} {outputs}", *tools)["build"] == "1.0"
+        return len(stage.events())
+
+    assert [compiles(), compiles(), compiles("-O3"), compiles()] == [1, 0, 1, 0]
+    for rebuilt in compiler, library, options:
+        os.utime(rebuilt, (1, 1))
+        assert [compiles(), compiles()] == [1, 0]
+    for kept in (stage.tank.home / "cache/compiled").glob("?" * 64):
+        kept.write_text("damaged")
+    assert compiles() == 1
+    stage.add("m_a", values=(1, 2, 3))
+    assert compiles() == 1
+
+
+def test_a_compiler_gets_static_shapes_unless_asked_otherwise(tank, tmp_path):
+    tank("gen", "embedding-bag-toy")
+    command = ["--backend", "command", "--run-command", "grep -hs func.func {ir} {outputs}"]
+    for flags, ids in ([], "tensor<4xi64>"), (["--dynamic"], "tensor<?xi64>"):
+        both = tank.json("run", "embedding-bag-toy", "--dump", tmp_path, *command, *flags, status=1)
+        assert both["results"][0]["case"] == "classic"
+        assert ids in (tmp_path / "classic/model.mlir").read_text()
+
+
+def test_iree_runs_a_night_on_both_back_ends(stage):
+    program("iree-compile")
+    vulkan = {"backend": "iree-vulkan", "device": "llvmpipe", "environment": lavapipe("debian")}
+    cpu = {"backend": "iree-cpu", "device": "cpu", "shapes": "dynamic"}
+    targets = [{"name": "vulkan", **vulkan}, {"name": "cpu", **cpu}]
+    stage.configure(models="embedding-bag-toy", targets=targets, repeat=2, reports={"records": "r"})
+    results = stage.night()["results"]
+    assert [(r["status"], len(r["samples_ms"])) for r in results] == [("pass", 2)] * 6
+    assert "Mesa" in results[0]["driver"] and results[0]["build"].startswith("IREE 3")
+    # The dynamic module was compiled once.
+    assert len({r["compile_ms"] for r in results if r["target"] == "cpu"}) == 1
+
+
+def test_every_type_goes_through_iree_and_back(tank, tmp_path):
+    program("iree-compile")
+    values = {
+        "?x3xbf16": np.arange(6).reshape(2, 3).astype(ml_dtypes.bfloat16),
+        "2xi1": np.array([True, False]),
+        "2xi8": np.int8([-1, 7]),
+        "f64": np.float64(0.1),
+        "0x2xf16": np.zeros((0, 2), np.float16),
+    }
+    names = ", ".join(f"%x{k}" for k in range(len(values)))
+    arguments = ", ".join(f"%x{k}: tensor<{kind}>" for k, kind in enumerate(values))
+    kinds = ", ".join(f"tensor<{kind}>" for kind in values)
+    ir = tmp_path / "same.mlir"
+    ir.write_text(f"func.func @same({arguments}) -> ({kinds}) {{ return {names} : {kinds} }}")
+    for k, value in enumerate(values.values()):
+        np.save(tmp_path / f"{k}.npy", value)
+    inputs = [f"--input={tmp_path}/{k}.npy" for k in range(len(values))]
+    tank("run", ir, "--backend", "iree-cpu", "--repeat", 0, "--output-dir", tmp_path, *inputs)
+    for k, value in enumerate(values.values()):
+        output = np.load(tmp_path / f"output_{k}.npy")
+        assert (output.shape, output.tobytes()) == (value.shape, value.tobytes())
+
+
+def test_iree_is_never_given_another_device(stage):
+    program("iree-compile")
+    for backend, device in ("iree-vulkan", "H100"), ("iree-vulkan", "7"), ("iree-cpu", "H100"):
+        flags = ["--backend", backend, "--device", device]
+        result = stage.tank.json("run", "m_a", *flags, status=3, env=lavapipe("debian"))
+        assert f'"{device}"' in result["results"][0]["message"]
+
+
+@pytest.mark.parametrize("model", ["bert-tiny", pytest.param("minilm-l12", marks=pytest.mark.full)])
+def test_irees_real_failures_are_found_and_can_be_made_known(stage, model):
+    """Code for another GPU runs on lavapipe with no error, and gives wrong numbers."""
+    program("iree-compile")
+    ampere = {
+        "name": "ampere",
+        "backend": "iree-vulkan",
+        "device": "llvmpipe",
+        "flags": ["--iree-vulkan-target=ampere"],
+        "environment": lavapipe("conda"),
+    }
+    known = stage.folder / "known.yaml"
+    known.write_text("- {case: '!(tokens-128)', skip: true, reason: One case is enough.}\n")
+    stage.configure(models=model, targets=[ampere], repeat=0, expectations="known.yaml")
+
+    def judged(status):
+        results = [r for r in stage.night(status=status)["results"] if r["outcome"] != "skipped"]
+        return outcomes({"results": results})[model]
+
+    assert judged(1) == ("failure", "mismatch")
+    stage.tank("expect", known)
+    assert judged(0) == ("known-failure", "mismatch")

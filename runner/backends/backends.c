@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "runner/backends/external.h"
+#include "runner/vulkan/backend.h"
 #include "tank/suggest.h"
 
 // The first is the default.
 static const Backend *const backends[] = {
+    &vulkan_backend,
     &iree_vulkan_backend,
     &iree_cpu_backend,
     &command_backend,

@@ -10,6 +10,12 @@ typedef struct {
   MlirValue value;  // Null for what only the compiler knows of, such as partial sums.
   const char *name;
   Tensor tensor;  // Integers are signless, so they come as the signed dtype.
+
+  // Where it lies: element [i, j] is number i * strides[0] + j * strides[1] from `offset_bytes`.
+  size_t buffer;
+  size_t offset_bytes;
+  int64_t strides[MAX_RANK];
+  DType stored;  // Kernels write narrow elements as 32 bits.
 } ProbeTensor;
 
 // Fused ops that compute one tensor. Between `reads` and `written` the IR may have more ops than
@@ -56,7 +62,7 @@ typedef struct {
   uint32_t groups[3];
   bool needs_int64;    // shaderInt64.
   bool needs_float64;  // shaderFloat64.
-  ProbeBuffer *buffers;
+  ProbeBuffer *buffers;  // A buffer has the same index in every dispatch. Those unused are empty.
   size_t buffer_count;
   ProbeBinding *bindings;  // Any with an `element` need shaderStorageBufferArrayDynamicIndexing.
   size_t binding_count;

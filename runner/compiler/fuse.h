@@ -1,0 +1,24 @@
+// Decides which stages get memory. Each of those is a kernel, and the rest are computed inside them.
+#pragma once
+
+#include "runner/compiler/program.h"
+
+// The most elements that one row of a reduction is spread back over, within a kernel.
+enum { MAX_ROW_LENGTH = 16384 };
+
+typedef struct {
+  Stage *stage;     // What it writes.
+  Expr *body;       // The stage's body, with `fused` inlined.
+  StageList fused;  // From the last to the first, beginning with `stage`.
+} Fusion;
+
+typedef struct {
+  Fusion **items;  // Each after those that it reads from.
+  size_t count;
+} Fusions;
+
+// No kernel reads more than `max_operands` stages, unless one op of the IR does.
+Fusions program_fuse(Program *program, size_t max_operands);
+
+// The model's name for what a kernel computes: that of its loop, if it has one.
+const char *fusion_name(const Fusion *fusion);

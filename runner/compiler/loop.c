@@ -1,0 +1,237 @@
+#include "runner/compiler/loop.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "runner/compiler/index.h"
+#include "runner/compiler/operator.h"
+
+enum { FIRST_INIT = 3 };
+
+Loop loop_of(const Expr *node) {
+  size_t count = (node->arg_count - FIRST_INIT) / 2;
+  Expr **inits = node->args + FIRST_INIT;
+  return (Loop){node->args[0], node->args[1], node->args[2], inits, inits + count, count};
+}
+
+bool loop_is_static(const Expr *node) {
+  Loop loop = loop_of(node);
+  return expr_is_constant(loop.lower) && expr_is_constant(loop.upper);
+}
+
+Expr *loop_counter(ExprPool *pool, const Expr *lower, const Expr *upper) {
+  return expr_variable(pool, TYPE_INT, lower->low, MAX(lower->low, upper->high - 1));
+}
+
+static Expr *slot_node(ExprPool *pool, ExprKind kind, Expr *owner, size_t slot, Type type) {
+  return expr_intern(pool, &(Expr){kind, type, .integer = (int64_t)slot, .args = &owner,
+                                   .arg_count = 1, .low = INT32_MIN, .high = INT32_MAX});
+}
+
+Expr *loop_carry(ExprPool *pool, Expr *counter, size_t slot, Type type) {
+  return slot_node(pool, EXPR_CARRY, counter, slot, type);
+}
+
+static Expr *make_node(ExprPool *pool, const Loop *loop) {
+  Expr *args[FIRST_INIT + 2 * loop->carry_count];
+  args[0] = loop->counter;
+  args[1] = loop->lower;
+  args[2] = loop->upper;
+  memcpy(args + FIRST_INIT, loop->inits, loop->carry_count * sizeof(Expr *));
+  memcpy(args + FIRST_INIT + loop->carry_count, loop->nexts, loop->carry_count * sizeof(Expr *));
+  return expr_intern(pool, &(Expr){EXPR_LOOP, .args = args, .arg_count = COUNT_OF(args)});
+}
+
+Expr *loop_reduce(ExprPool *pool, const Operator *op, Expr *counter, Expr *term) {
+  return expr_intern(pool, &(Expr){EXPR_REDUCE, term->type, .op = op, .args = (Expr *[]){counter, term},
+                                   .arg_count = 2, .low = INT32_MIN, .high = INT32_MAX});
+}
+
+Expr *loop_identity(ExprPool *pool, const Operator *op, Type type) {
+  int64_t largest = type == TYPE_INT ? INT32_MAX : INT64_MAX;
+  switch (operator_id(op)) {
+    case OP_ADD:
+    case OP_OR:
+    case OP_EITHER: return expr_integer(pool, type, 0);
+    case OP_MULTIPLY:
+    case OP_BOTH: return expr_integer(pool, type, 1);
+    case OP_AND: return expr_integer(pool, type, -1);
+    case OP_MIN: return expr_integer(pool, type, largest);
+    case OP_MAX: return expr_integer(pool, type, -largest - 1);
+    case OP_MINIMUM: return expr_real(pool, type, INFINITY);
+    case OP_MAXIMUM: return expr_real(pool, type, -INFINITY);
+    default: return NULL;
+  }
+}
+
+// Whether `expr` uses a value that the loop over `counter` carries, other than `allowed`.
+static bool uses_carry(Expr *expr, const Expr *counter, const Expr *allowed) {
+  Arena *arena = arena_create();
+  ExprList nodes = expr_nodes(arena, expr);
+  bool found = false;
+  for (size_t i = 0; i < nodes.count; i++) {
+    const Expr *node = nodes.items[i];
+    found |= node->kind == EXPR_CARRY && node->args[0] == counter && node != allowed;
+  }
+  arena_destroy(arena);
+  return found;
+}
+
+static bool is_rounding(const Expr *expr) {
+  return operator_is(expr, OP_ROUND_F16) || operator_is(expr, OP_ROUND_BF16);
+}
+
+// The result of a static loop of one value, if its steps may be taken in any order. Half-precision
+// sums are kept in f32 and rounded at the end, as every framework keeps them.
+static Expr *as_reduction(ExprPool *pool, const Loop *loop, Expr *carry) {
+  Expr *rounding = is_rounding(loop->nexts[0]) ? loop->nexts[0] : NULL;
+  Expr *next = rounding ? rounding->args[0] : loop->nexts[0], *term;
+  const Operator *op = operator_get(OP_ADD);
+  if (next->kind == EXPR_SUM && index_scale_of(next, carry) == 1) {
+    term = index_step(pool, carry, -1, next);
+  } else if (next->kind == EXPR_APPLY && loop_identity(pool, next->op, next->type) &&
+             (next->args[0] == carry || next->args[1] == carry)) {
+    op = next->op;
+    term = next->args[next->args[0] == carry];
+  } else {
+    return NULL;
+  }
+  if (uses_carry(term, loop->counter, NULL)) return NULL;
+  if (rounding && is_rounding(term) && operator_is(term->args[0], OP_MULTIPLY)) term = term->args[0];
+
+  Expr *result = loop_reduce(pool, op, loop->counter, term);
+  if (loop->inits[0] != loop_identity(pool, op, term->type))
+    result = operator_apply(pool, op, term->type, (Expr *[]){loop->inits[0], result});
+  return rounding ? operator_apply(pool, rounding->op, result->type, &result) : result;
+}
+
+// Moves what `condition` says of the counter into the loop's bounds, and gives the rest of it.
+static Expr *absorb_condition(ExprPool *pool, Loop *loop, Expr *condition) {
+  if (operator_is(condition, OP_BOTH)) {
+    Expr *first = absorb_condition(pool, loop, condition->args[0]);
+    return operator_binary(pool, OP_BOTH, first, absorb_condition(pool, loop, condition->args[1]));
+  }
+  bool is_strict = operator_is(condition, OP_LESS);
+  if (!is_strict && !operator_is(condition, OP_AT_MOST)) return condition;
+  Type type = condition->args[0]->type;
+  if (type != TYPE_INT && type != TYPE_LONG) return condition;
+  Expr *counter = operator_convert(pool, OP_CONVERT, type, loop->counter);
+  bool is_upper = condition->args[0] == counter;
+  Expr *limit = condition->args[is_upper];
+  if (condition->args[!is_upper] != counter || expr_depends_on(limit, loop->counter)) return condition;
+
+  if (type == TYPE_LONG) limit = operator_convert(pool, OP_SATURATE, TYPE_INT, limit);
+  limit = operator_binary(pool, OP_MIN, limit, expr_index(pool, loop->counter->high + 1));
+  limit = index_affine(pool, limit, 1, is_upper != is_strict);
+  Expr **bound = is_upper ? &loop->upper : &loop->lower;
+  *bound = operator_binary(pool, is_upper ? OP_MIN : OP_MAX, *bound, limit);
+  return expr_integer(pool, TYPE_BOOL, true);
+}
+
+// torch-mlir's embedding bag visits every id for every bag, and a cumulative sum every element for
+// every element. This turns their tests into bounds.
+static void skip_idle_steps(ExprPool *pool, Loop *loop, Expr *carry) {
+  Expr *next = loop->nexts[0];
+  if (!operator_is(next, OP_SELECT) || next->args[2] != carry) return;
+  loop->nexts[0] = operator_select(pool, absorb_condition(pool, loop, next->args[0]), next->args[1], carry);
+}
+
+static Expr *after_one_step(ExprPool *pool, const Loop *loop, size_t slot) {
+  Expr *from[loop->carry_count + 1], *to[loop->carry_count + 1];
+  for (size_t i = 0; i < loop->carry_count; i++) {
+    from[i] = loop_carry(pool, loop->counter, i, loop->inits[i]->type);
+    to[i] = loop->inits[i];
+  }
+  from[loop->carry_count] = loop->counter;
+  to[loop->carry_count] = loop->lower;
+  return expr_substitute(pool, loop->nexts[slot], from, to, loop->carry_count + 1);
+}
+
+Expr *loop_result(ExprPool *pool, const Loop *loop, size_t slot) {
+  Expr *init = loop->inits[slot], *carry = loop_carry(pool, loop->counter, slot, init->type);
+  bool is_static = expr_is_constant(loop->lower) && expr_is_constant(loop->upper);
+  if (loop->upper->high <= loop->lower->low) return init;
+  if (is_static && loop->upper->integer == loop->lower->integer + 1) return after_one_step(pool, loop, slot);
+  if (!is_static || uses_carry(loop->nexts[slot], loop->counter, carry))
+    return slot_node(pool, EXPR_RESULT, make_node(pool, loop), slot, init->type);
+
+  Expr *only = loop_carry(pool, loop->counter, 0, init->type);
+  Expr *next = expr_substitute(pool, loop->nexts[slot], &carry, &only, 1);
+  Loop alone = {loop->counter, loop->lower, loop->upper, &init, &next, 1};
+  Expr *reduction = expr_is_integer(loop->lower, 0) ? as_reduction(pool, &alone, only) : NULL;
+  if (reduction) return reduction;
+  skip_idle_steps(pool, &alone, only);
+  return slot_node(pool, EXPR_RESULT, make_node(pool, &alone), 0, init->type);
+}
+
+// Makes one loop that does the work of `node` for all copies, and has each copy use its results.
+static void share_loop(ExprPool *pool, Expr *node, PointerMap *copies, size_t count) {
+  Loop loop = loop_of(node), shared = loop;
+  shared.carry_count *= count;
+  shared.inits = arena_alloc(copies->arena, shared.carry_count, sizeof(Expr *));
+  shared.nexts = arena_alloc(copies->arena, shared.carry_count, sizeof(Expr *));
+  for (size_t slot = 0; slot < shared.carry_count; slot++) {
+    size_t own = slot % loop.carry_count;
+    Type type = loop.inits[own]->type;
+    pointer_map_set(&copies[slot / loop.carry_count], loop_carry(pool, loop.counter, own, type),
+                    loop_carry(pool, loop.counter, slot, type));
+  }
+  for (size_t slot = 0; slot < shared.carry_count; slot++) {
+    PointerMap *copy = &copies[slot / loop.carry_count];
+    shared.inits[slot] = expr_rewrite(pool, loop.inits[slot % loop.carry_count], copy);
+    shared.nexts[slot] = expr_rewrite(pool, loop.nexts[slot % loop.carry_count], copy);
+  }
+  Expr *merged = make_node(pool, &shared);
+  for (size_t slot = 0; slot < shared.carry_count; slot++) {
+    size_t own = slot % loop.carry_count;
+    Type type = loop.inits[own]->type;
+    pointer_map_set(&copies[slot / loop.carry_count], slot_node(pool, EXPR_RESULT, node, own, type),
+                    slot_node(pool, EXPR_RESULT, merged, slot, type));
+  }
+}
+
+Expr *loop_find_only(Expr *expr) {
+  if (!expr->has_loop) return NULL;
+  Arena *arena = arena_create();
+  ExprList nodes = expr_nodes(arena, expr);
+  Expr *found = NULL;
+  size_t count = 0;
+  for (size_t i = 0; i < nodes.count; i++) {
+    if (!expr_is_loop(nodes.items[i])) continue;
+    found = nodes.items[i];
+    count++;
+  }
+  arena_destroy(arena);
+  return count == 1 ? found : NULL;
+}
+
+// Rewrites `reduction` in `*expr` as an EXPR_LOOP, and gives that.
+static Expr *put_in_order(ExprPool *pool, Expr **expr, Expr *reduction) {
+  Expr *counter = reduction->args[0], *carry = loop_carry(pool, counter, 0, reduction->type);
+  Expr *init = loop_identity(pool, reduction->op, reduction->type);
+  Expr *next = operator_apply(pool, reduction->op, reduction->type, (Expr *[]){carry, reduction->args[1]});
+  Expr *node = make_node(pool, &(Loop){counter, expr_index(pool, 0), expr_index(pool, counter->high + 1), &init, &next, 1});
+  Expr *result = slot_node(pool, EXPR_RESULT, node, 0, reduction->type);
+  *expr = expr_substitute(pool, *expr, &reduction, &result, 1);
+  return node;
+}
+
+void loop_unroll(ExprPool *pool, Expr *expr, Expr *variable, Expr *const *values, size_t count,
+                 Expr **out_copies) {
+  Arena *arena = arena_create();
+  PointerMap *copies = arena_alloc(arena, count, sizeof *copies);
+  for (size_t i = 0; i < count; i++) {
+    copies[i].arena = arena;
+    if (!expr_is_constant(variable)) pointer_map_set(&copies[i], variable, values[i]);
+  }
+  Expr *node = count > 1 ? loop_find_only(expr) : NULL;
+  if (node && expr_depends_on(node, variable)) {
+    if (node->kind == EXPR_REDUCE) node = put_in_order(pool, &expr, node);
+    Loop loop = loop_of(node);
+    if (!expr_depends_on(loop.lower, variable) && !expr_depends_on(loop.upper, variable))
+      share_loop(pool, node, copies, count);
+  }
+  for (size_t i = 0; i < count; i++) out_copies[i] = expr_rewrite(pool, expr, &copies[i]);
+  arena_destroy(arena);
+}

@@ -1,0 +1,40 @@
+// Loops inside an expression: linalg's reductions and scf's loops over scalars.
+#pragma once
+
+#include "runner/compiler/expr.h"
+
+// for (counter = lower; counter < upper; counter++), with each carried value going from its `init`
+// through its `next`. An EXPR_LOOP's arguments are these, in this order.
+typedef struct {
+  Expr *counter;
+  Expr *lower;
+  Expr *upper;
+  Expr **inits;
+  Expr **nexts;  // In terms of the counter and of loop_carry.
+  size_t carry_count;
+} Loop;
+
+Loop loop_of(const Expr *node);
+bool loop_is_static(const Expr *node);
+
+// The one EXPR_LOOP or EXPR_REDUCE in `expr`, or NULL if it has none or several.
+Expr *loop_find_only(Expr *expr);
+
+// A counter for a loop with these bounds, which need not be constants.
+Expr *loop_counter(ExprPool *pool, const Expr *lower, const Expr *upper);
+Expr *loop_carry(ExprPool *pool, Expr *counter, size_t slot, Type type);
+
+// Carried value `slot` after the loop, in the best form that is found for it: a sum or a maximum
+// becomes an EXPR_REDUCE, and a loop that skips all but a range of its steps takes only those.
+Expr *loop_result(ExprPool *pool, const Loop *loop, size_t slot);
+
+// `term` for each value of `counter`, combined by `op`.
+Expr *loop_reduce(ExprPool *pool, const Operator *op, Expr *counter, Expr *term);
+
+// The value that `op` leaves any other unchanged by.
+Expr *loop_identity(ExprPool *pool, const Operator *op, Type type);
+
+// `expr` for each of `count` values of `variable`. Where the copies would each run a loop with the
+// same bounds, they share one loop, and with it the loads that they have in common.
+void loop_unroll(ExprPool *pool, Expr *expr, Expr *variable, Expr *const *values, size_t count,
+                 Expr **out_copies);

@@ -1,0 +1,83 @@
+// Scalar operators: one row each, with its names in MLIR and its GLSL.
+#pragma once
+
+#include "runner/compiler/expr.h"
+
+// Those that the compiler reasons about. The table has more rows, which it only passes through.
+typedef enum {
+  OP_ADD,
+  OP_SUBTRACT,
+  OP_MULTIPLY,
+  OP_DIVIDE,
+  OP_REMAINDER,
+  OP_FLOOR_DIVIDE,
+  OP_CEIL_DIVIDE,
+  OP_INDEX_DIVIDE,  // Made by index.h alone, like the next.
+  OP_INDEX_MODULO,
+  OP_MIN,
+  OP_MAX,
+  OP_MINIMUM,  // Of floats, keeping NaN, like the next.
+  OP_MAXIMUM,
+  OP_AND,
+  OP_OR,
+  OP_XOR,
+  OP_BOTH,
+  OP_EITHER,
+  OP_NOT,
+  OP_EQUAL,
+  OP_UNEQUAL,
+  OP_LESS,
+  OP_AT_MOST,
+  OP_BELOW,  // Less, without sign.
+  OP_IS_NAN,
+  OP_SELECT,
+  OP_ABS,
+  OP_FLOOR,
+  OP_CEIL,
+  OP_EXP,
+  OP_POWER,
+  OP_CONVERT,           // By value. Integers wrap, and floats are cut toward zero.
+  OP_CONVERT_UNSIGNED,  // Likewise, with the integer side unsigned.
+  OP_SATURATE,          // TYPE_LONG to TYPE_INT, so that an index out of range stays out of range.
+  OP_BITCAST,
+  OP_WRAP,  // To the low args[1] bits, sign-extended.
+  OP_ROUND_F16,
+  OP_ROUND_BF16,
+  OP_F16_BITS,
+  OP_F16_OF_BITS,
+  OP_SHIFT_LEFT,
+  OP_SHIFT_RIGHT,
+} OperatorId;
+
+struct Operator {
+  size_t arity;
+
+  // $0 to $2 are the arguments, $T is the result's type, and $U the unsigned type of the integer
+  // argument or result. Functions that start with tank_ are in library.glsl.
+  const char *glsl;
+  const char *mlir[2];
+
+  bool is_unsigned;  // Narrow arguments are zero-extended.
+  bool is_test;      // The result is TYPE_BOOL.
+  bool is_costly;    // Not worth computing twice.
+  bool is_f32_only;  // An f64 argument goes through f32, and has its accuracy.
+};
+
+const Operator *operator_get(OperatorId id);
+const Operator *operator_find(const char *mlir_name);  // NULL if there is none.
+
+// An OperatorId, or beyond them all for a row that has none.
+size_t operator_id(const Operator *op);
+
+static inline bool operator_is(const Expr *expr, OperatorId id) {
+  return expr->kind == EXPR_APPLY && expr->op == operator_get(id);
+}
+
+// op(args...), of `type`, simplified. Float arithmetic is only ever folded, never rearranged.
+Expr *operator_apply(ExprPool *pool, const Operator *op, Type type, Expr **args);
+
+// The same, where the type follows from the arguments.
+Expr *operator_unary(ExprPool *pool, OperatorId id, Expr *a);
+Expr *operator_binary(ExprPool *pool, OperatorId id, Expr *a, Expr *b);
+Expr *operator_select(ExprPool *pool, Expr *condition, Expr *if_true, Expr *if_false);
+Expr *operator_convert(ExprPool *pool, OperatorId id, Type type, Expr *a);

@@ -1,0 +1,22 @@
+// Reads a function of linalg on tensors as a Program, for arguments of known shapes.
+#pragma once
+
+#include "runner/compiler/program.h"
+#include "tank/module.h"
+
+// What a module must have been through before it is read.
+#define READ_PASSES "inline{default-pipeline= },convert-elementwise-to-linalg,linalg-generalize-named-ops"
+
+typedef struct {
+  const char *name;
+  Tensor tensor;
+  bool is_resident;  // Its elements are final. Otherwise only its shape is looked at.
+} Argument;
+
+// The program lives in `arena`, and points into the module and the resident arguments.
+// Constants that had to be converted are put in `constants`.
+//
+// ERROR_INPUT: the arguments do not fit the function, or break an assertion on their sizes.
+// ERROR_COMPILE: an op that cannot be run, which the message names.
+MUST_CHECK Error *program_read(Arena *arena, Arena *constants, MlirOperation function, const Argument *arguments,
+                               size_t argument_count, Program **out_program);

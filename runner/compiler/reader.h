@@ -1,0 +1,121 @@
+// What the read_*.c files share. The reader evaluates the IR abstractly: a scalar's meaning is an
+// expression, and a tensor's is a stage.
+#pragma once
+
+#include <mlir-c/AffineExpr.h>
+#include <mlir-c/AffineMap.h>
+#include <mlir-c/BuiltinAttributes.h>
+#include <mlir-c/BuiltinTypes.h>
+
+#include "runner/compiler/index.h"
+#include "runner/compiler/operator.h"
+#include "runner/compiler/read.h"
+
+// Exactly one is set.
+typedef struct {
+  Expr *scalar;
+  Stage *tensor;
+} Meaning;
+
+typedef struct {
+  Expr *condition;
+  const char *message;
+} Assertion;
+
+// The region of scalar code that is being read.
+typedef struct {
+  Expr **indices;  // What linalg.index gives.
+  Assertion *assertions;
+  size_t assertion_count;
+} Body;
+
+typedef struct {
+  Arena *arena;
+  Arena *constants;
+  Program *program;
+  ExprPool *pool;
+  MlirOperation function;
+  PointerMap meanings;  // By MlirValue.
+  PointerMap globals;   // By the MlirOperation that declares them.
+  Body *body;           // NULL at the top of the function.
+  Expr *reached;        // At the top: when the branch that is being read is taken.
+  size_t steps_left;    // Of unrolled loops.
+} Reader;
+
+// A reader of one op sets the meanings of its results. Its errors need not name the op.
+typedef struct {
+  const char *name;
+  MUST_CHECK Error *(*read)(Reader *reader, MlirOperation op);
+} OpReader;
+
+// Each is ended by a row without a name.
+extern const OpReader scalar_readers[], constant_readers[], tensor_readers[], linalg_readers[],
+    control_readers[];
+
+// Reads an op that has a row in operator.c.
+MUST_CHECK Error *read_operator(Reader *reader, MlirOperation op, const Operator *row);
+
+// ---- Blocks
+
+typedef struct {
+  Meaning *items;
+  size_t count;
+} Meanings;
+
+// Reads the block of `region` with these arguments, and gives what its terminator yields.
+MUST_CHECK Error *read_region(Reader *reader, MlirRegion region, const Meaning *arguments,
+                              Meanings *out_yielded);
+
+// The same for scalar code. Its assertions are attached to all that it yields. `indices` may be
+// NULL, to keep those of the code around it.
+MUST_CHECK Error *read_body(Reader *reader, MlirRegion region, Expr **arguments, Expr **indices,
+                            ExprList *out_yielded);
+
+// ---- Operands and results
+
+static inline size_t operand_count(MlirOperation op) { return (size_t)mlirOperationGetNumOperands(op); }
+static inline size_t result_count(MlirOperation op) { return (size_t)mlirOperationGetNumResults(op); }
+MlirType operand_type(MlirOperation op, size_t index);
+MlirType result_type(MlirOperation op, size_t index);
+
+Meaning read_operand(const Reader *reader, MlirOperation op, size_t index);
+Expr *read_scalar(const Reader *reader, MlirOperation op, size_t index);
+Stage *read_tensor(const Reader *reader, MlirOperation op, size_t index);
+
+void define_result(Reader *reader, MlirOperation op, size_t index, Meaning meaning);
+
+// Sets the one result. Never fails; the return value lets a reader end with it.
+MUST_CHECK Error *define_scalar(Reader *reader, MlirOperation op, Expr *scalar);
+
+// A stage for result `index`, whose type `shape` must fit. define_tensor adds it to the program,
+// once it has its body.
+MUST_CHECK Error *begin_tensor(Reader *reader, MlirOperation op, size_t index, const Shape *shape,
+                               Stage **out_stage);
+MUST_CHECK Error *define_tensor(Reader *reader, Stage *stage, Expr *body);
+
+// Sets result `index` to one of two scalars or tensors.
+MUST_CHECK Error *define_choice(Reader *reader, MlirOperation op, size_t index, Expr *condition,
+                                Meaning if_true, Meaning if_false);
+
+// A stage that no value of the IR stands for.
+Stage *begin_helper(Reader *reader, const Stage *like, const Shape *shape);
+
+// ---- Types and sizes
+
+// The dtype of a scalar type, or of a tensor type's elements. Reading an op checks its results.
+DType dtype_of_type(MlirType type);
+
+// The sizes of a tensor type, with DIM_DYNAMIC where they are open.
+Shape shape_of_type(MlirType type);
+
+// The value of a scalar that gives a size, and so must not depend on the data.
+MUST_CHECK Error *read_size(const Expr *scalar, int64_t *out_size);
+
+// An array attribute whose dynamic entries are operands, from `*next_operand` on.
+ExprList read_mixed(Reader *reader, MlirOperation op, const char *attribute, size_t *next_operand);
+
+// Rounds or wraps a value to what `dtype` can hold.
+Expr *narrow_to_dtype(Reader *reader, Expr *value, DType dtype);
+
+// An affine expression at these dimensions, which its `dim_count` symbols follow.
+Expr *read_affine(Reader *reader, MlirAffineExpr expr, Expr **operands, size_t dim_count);

@@ -1,0 +1,167 @@
+#include "runner/vulkan/adapter.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "tank/text.h"
+#include "tank/words.h"
+
+Error *vulkan_error(VkResult result, const char *action) {
+  static const struct {
+    VkResult result;
+    ErrorCode code;
+    const char *text;
+  } faults[] = {
+      {VK_ERROR_DEVICE_LOST, ERROR_CRASH, "the device was lost"},
+      {VK_ERROR_OUT_OF_DEVICE_MEMORY, ERROR_UNSUPPORTED, "the device is out of memory"},
+      {VK_ERROR_OUT_OF_HOST_MEMORY, ERROR_ENVIRONMENT, "the host is out of memory"},
+      {VK_ERROR_TOO_MANY_OBJECTS, ERROR_UNSUPPORTED, "the driver allows no more objects"},
+      {VK_ERROR_FEATURE_NOT_PRESENT, ERROR_UNSUPPORTED, "the device lacks a feature"},
+      {VK_ERROR_INITIALIZATION_FAILED, ERROR_ENVIRONMENT, "the driver could not start"},
+      {VK_ERROR_LAYER_NOT_PRESENT, ERROR_ENVIRONMENT, "a layer that was asked for is missing"},
+  };
+  if (result == VK_SUCCESS) return NULL;
+  for (size_t i = 0; i < COUNT_OF(faults); i++)
+    if (faults[i].result == result) return error_new(faults[i].code, "%s: %s", action, faults[i].text);
+  return error_new(ERROR_CRASH, "%s: the driver gave VkResult %d", action, result);
+}
+
+// From the least wanted to the most.
+static const struct {
+  VkPhysicalDeviceType type;
+  const char *name;
+} kinds[] = {
+    {VK_PHYSICAL_DEVICE_TYPE_OTHER, "other"},
+    {VK_PHYSICAL_DEVICE_TYPE_CPU, "cpu"},
+    {VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU, "virtual"},
+    {VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, "integrated"},
+    {VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, "discrete"},
+};
+
+static size_t rank_of(const Adapter *adapter) {
+  size_t rank = COUNT_OF(kinds) - 1;
+  while (rank && kinds[rank].type != adapter->properties.deviceType) rank--;
+  return rank;
+}
+
+static bool has_extension(Arena *arena, VkPhysicalDevice handle, const char *name) {
+  uint32_t count = 0;
+  vkEnumerateDeviceExtensionProperties(handle, NULL, &count, NULL);
+  VkExtensionProperties *extensions = arena_alloc(arena, count, sizeof *extensions);
+  vkEnumerateDeviceExtensionProperties(handle, NULL, &count, extensions);
+  for (uint32_t i = 0; i < count; i++)
+    if (strcmp(extensions[i].extensionName, name) == 0) return true;
+  return false;
+}
+
+static void find_queue(Arena *arena, Adapter *adapter) {
+  uint32_t count = 0;
+  vkGetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, NULL);
+  VkQueueFamilyProperties *families = arena_alloc(arena, count, sizeof *families);
+  vkGetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, families);
+  for (uint32_t i = 0; i < count; i++) {
+    if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT)) continue;
+    adapter->queue_family = i;
+    adapter->timestamp_bits = families[i].timestampValidBits;
+    return;
+  }
+  adapter->obstacle = "it has no compute queue";
+}
+
+// A structure may only be asked for from a device that knows it.
+static void query_details(Arena *arena, Adapter *adapter) {
+  bool is_1_2 = adapter->properties.apiVersion >= VK_API_VERSION_1_2;
+  VkPhysicalDeviceExternalMemoryHostPropertiesEXT host = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
+  void *chain = has_extension(arena, adapter->handle, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME) ? &host : NULL;
+  VkPhysicalDeviceDriverProperties driver = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES, chain};
+  if (is_1_2 || has_extension(arena, adapter->handle, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME)) chain = &driver;
+  VkPhysicalDeviceSubgroupProperties subgroup = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES, chain};
+  VkPhysicalDeviceMaintenance3Properties sizes = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES, &subgroup};
+  vkGetPhysicalDeviceProperties2(adapter->handle, &(VkPhysicalDeviceProperties2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &sizes});
+
+  VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES};
+  VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, is_1_2 ? &addresses : NULL};
+  vkGetPhysicalDeviceFeatures2(adapter->handle, &features);
+
+  adapter->features = features.features;
+  adapter->has_addresses = addresses.bufferDeviceAddress;
+  adapter->driver_id = driver.driverID;
+  adapter->subgroup_size = subgroup.subgroupSize;
+  adapter->max_allocation_bytes = sizes.maxMemoryAllocationSize;
+  adapter->import_alignment_bytes = host.minImportedHostPointerAlignment;
+  if (*driver.driverName) adapter->driver = arena_printf(arena, "%s %s", driver.driverName, driver.driverInfo);
+}
+
+static void describe(Arena *arena, Adapter *adapter) {
+  vkGetPhysicalDeviceProperties(adapter->handle, &adapter->properties);
+  vkGetPhysicalDeviceMemoryProperties(adapter->handle, &adapter->memory);
+  adapter->name = adapter->properties.deviceName;
+  adapter->driver = arena_printf(arena, "version %#x", adapter->properties.driverVersion);
+  adapter->kind = kinds[rank_of(adapter)].name;
+  for (uint32_t i = 0; i < adapter->memory.memoryHeapCount; i++)
+    if (adapter->memory.memoryHeaps[i].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
+      adapter->heap_bytes = MAX(adapter->heap_bytes, adapter->memory.memoryHeaps[i].size);
+  find_queue(arena, adapter);
+  if (adapter->properties.apiVersion >= VK_API_VERSION_1_1)
+    query_details(arena, adapter);
+  else
+    adapter->obstacle = "it lacks Vulkan 1.1";
+}
+
+static Error *explain_no_driver(void) {
+  static const char *const variables[] = {"VK_DRIVER_FILES", "VK_ICD_FILENAMES"};
+  for (size_t i = 0; i < COUNT_OF(variables); i++) {
+    const char *files = getenv(variables[i]);
+    if (files && *files)
+      return error_new(ERROR_ENVIRONMENT, "no Vulkan device: %s=%s names no driver that works here", variables[i], files);
+  }
+  return error_new(ERROR_ENVIRONMENT,
+                   "no Vulkan device: install your GPU's Vulkan driver, or Mesa's (mesa-vulkan-drivers), "
+                   "which also runs on the CPU; VK_LOADER_DEBUG=all shows what the loader tried");
+}
+
+static void destroy_instance(void *instance) { vkDestroyInstance(instance, NULL); }
+
+Error *adapters_list(Arena *arena, Adapters *out_adapters) {
+  VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "tank", .apiVersion = VK_API_VERSION_1_2};
+  VkInstance instance;
+  VkResult result = vkCreateInstance(&(VkInstanceCreateInfo){VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application}, NULL, &instance);
+  if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return explain_no_driver();
+  if (result != VK_SUCCESS) return error_recode(vulkan_error(result, "starting Vulkan"), ERROR_ENVIRONMENT);
+  arena_defer(arena, destroy_instance, instance);
+
+  uint32_t count = 0;
+  if (vkEnumeratePhysicalDevices(instance, &count, NULL) != VK_SUCCESS || !count) return explain_no_driver();
+  VkPhysicalDevice *handles = arena_alloc(arena, count, sizeof(VkPhysicalDevice));
+  if (vkEnumeratePhysicalDevices(instance, &count, handles) < 0) return explain_no_driver();
+  *out_adapters = (Adapters){arena_alloc(arena, count, sizeof(Adapter)), count};
+  for (size_t i = 0; i < count; i++) {
+    out_adapters->items[i] = (Adapter){handles[i], i};
+    describe(arena, &out_adapters->items[i]);
+  }
+  return NULL;
+}
+
+// A short number is an index. A longer one, such as 4090, is part of a name.
+static bool matches(const Adapter *adapter, const char *wanted) {
+  size_t digits = strspn(wanted, "0123456789");
+  if (digits && digits <= 2 && !wanted[digits]) return strtoul(wanted, NULL, 10) == adapter->index;
+  return pattern_found_in(wanted, adapter->name) || pattern_found_in(wanted, adapter->driver);
+}
+
+Error *adapters_choose(Arena *arena, Adapters adapters, const char *wanted, const Adapter **out_adapter) {
+  const Adapter *best = NULL;
+  Text present = {0};
+  for (const Adapter *adapter = adapters.items; adapter < adapters.items + adapters.count; adapter++) {
+    text_printf(&present, "\n  %zu: %s, %s", adapter->index, adapter->name, adapter->driver);
+    if (adapter->obstacle) text_printf(&present, " (%s)", adapter->obstacle);
+    if (adapter->obstacle || (wanted && !matches(adapter, wanted))) continue;
+    if (!best || rank_of(adapter) > rank_of(best)) best = adapter;
+  }
+  const char *list = text_finish(&present, arena);
+  if (!best && wanted) return error_new(ERROR_ENVIRONMENT, "no Vulkan device matches \"%s\"; there are:%s", wanted, list);
+  if (!best) return error_new(ERROR_ENVIRONMENT, "no Vulkan device can be used:%s", list);
+  *out_adapter = best;
+  return NULL;
+}

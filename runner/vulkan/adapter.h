@@ -1,0 +1,43 @@
+// The Vulkan devices that this machine has, and the choice among them.
+#pragma once
+
+#include <vulkan/vulkan.h>
+
+#include "tank/arena.h"
+
+typedef struct {
+  VkPhysicalDevice handle;
+  size_t index;
+  const char *name;
+  const char *driver;    // With its version.
+  const char *kind;      // "discrete", "integrated", "virtual", "cpu" or "other".
+  const char *obstacle;  // Why tank cannot use it, or NULL.
+
+  VkPhysicalDeviceProperties properties;
+  VkPhysicalDeviceFeatures features;
+  VkPhysicalDeviceMemoryProperties memory;
+  VkDriverId driver_id;
+  uint32_t subgroup_size;
+  uint32_t queue_family;
+  uint32_t timestamp_bits;
+  uint64_t heap_bytes;  // Of the largest device-local heap.
+  uint64_t max_allocation_bytes;
+  uint64_t import_alignment_bytes;  // 0 if it cannot use the host's own memory.
+  bool has_addresses;
+} Adapter;
+
+typedef struct {
+  Adapter *items;
+  size_t count;
+} Adapters;
+
+// The Vulkan instance lasts as long as `arena`. With no device, the error says what to install.
+MUST_CHECK Error *adapters_list(Arena *arena, Adapters *out_adapters);
+
+// `wanted` is an index, a pattern for the device's or driver's name, or NULL for the best. A device
+// that is not there is ERROR_ENVIRONMENT, and never another in its place.
+MUST_CHECK Error *adapters_choose(Arena *arena, Adapters adapters, const char *wanted,
+                                  const Adapter **out_adapter);
+
+// NULL for VK_SUCCESS. A lost device is ERROR_CRASH, and lack of its memory ERROR_UNSUPPORTED.
+MUST_CHECK Error *vulkan_error(VkResult result, const char *action);

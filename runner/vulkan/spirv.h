@@ -1,0 +1,10 @@
+// GLSL to SPIR-V, by glslang.
+#pragma once
+
+#include "tank/arena.h"
+
+// Does the work that glslang puts off until its first shader, so that it can overlap other work.
+void spirv_prepare(void);
+
+// Compiles a compute shader for Vulkan 1.1. Threads may call it at once, each with its own arena.
+MUST_CHECK Error *spirv_compile(Arena *arena, const char *glsl, Bytes *out_spirv);

@@ -11,6 +11,7 @@
   X(export) \
   X(rm) \
   X(run) \
+  X(devices) \
   X(push) \
   X(fetch) \
   X(nightly) \

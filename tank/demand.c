@@ -37,7 +37,7 @@ Error *demands_validate(const json_t *demands) {
   if (!json_is_object(demands)) return error_new(ERROR_INPUT, "demands must be a mapping");
   const char *name;
   json_t *demand;
-  json_object_foreach((json_t *)demands, name, demand) {
+  json_object_foreach ((json_t *)demands, name, demand) {
     Error *err = read_demand(name, demand, &(Bounds){0});
     if (err) return err;
   }
@@ -47,7 +47,7 @@ Error *demands_validate(const json_t *demands) {
 Error *demands_check(const json_t *demands, const Counter *counters, size_t counter_count) {
   const char *name;
   json_t *demand;
-  json_object_foreach((json_t *)demands, name, demand) {
+  json_object_foreach ((json_t *)demands, name, demand) {
     Bounds bounds = {0};
     Error *err = read_demand(name, demand, &bounds);
     if (err) return err;

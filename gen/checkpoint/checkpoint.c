@@ -52,7 +52,7 @@ static Error *read_shards(Reader *reader, const Form *form, Bytes bytes) {
   if (err) return err;
   const char *weight;
   const json_t *value;
-  json_object_foreach(json_object_get(index, "weight_map"), weight, value) {
+  json_object_foreach (json_object_get(index, "weight_map"), weight, value) {
     const char *shard = json_string_value(value);
     if (!shard) return error_new(ERROR_INPUT, "%s names no file for %s", form->file, weight);
     if (json_object_get(checkpoint->digests, shard)) continue;
@@ -116,11 +116,11 @@ static Error *read_tokenizer(Reader *reader) {
 static Error *check_pins_used(const Reader *reader) {
   const char *pinned, *name;
   const json_t *digest;
-  json_object_foreach((json_t *)reader->source->pins, pinned, digest) {
+  json_object_foreach ((json_t *)reader->source->pins, pinned, digest) {
     if (json_object_get(reader->checkpoint.digests, pinned)) continue;
     Suggestion suggestion = {.wanted = pinned};
-    json_object_foreach(reader->checkpoint.digests, name, digest)
-        suggestion_offer(&suggestion, name);
+    json_object_foreach (reader->checkpoint.digests, name, digest)
+      suggestion_offer(&suggestion, name);
     return suggestion_append(
         &suggestion, error_new(ERROR_INPUT, "%s is pinned, but is not among its files", pinned));
   }

@@ -149,7 +149,7 @@ Error *saved_read_safetensors(Arena *arena, const char *name, Bytes bytes, Weigh
   if (err) return err;
   const char *key;
   json_t *entry;
-  json_object_foreach(entries, key, entry) {
+  json_object_foreach (entries, key, entry) {
     if (strcmp(key, "__metadata__") == 0) continue;
     Weight weight = {key};
     if ((err = read_entry(arena, entry, bytes, &weight.tensor)))

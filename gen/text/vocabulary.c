@@ -64,7 +64,7 @@ static Error *read_tokenizer_json(Arena *arena, const json_t *root, Tokenizer *t
 
   size_t i;
   const json_t *token;
-  json_array_foreach(json_object_get(root, "added_tokens"), i, token) {
+  json_array_foreach (json_object_get(root, "added_tokens"), i, token) {
     const json_t *id = json_object_get(token, "id");
     if ((err = add_token(arena, tokenizer, token, id ? json_integer_value(id) : -1))) return err;
   }
@@ -92,7 +92,7 @@ static Error *read_vocab_txt(Arena *arena, Bytes bytes, json_t *config, Tokenize
 
   const char *id;
   const json_t *token;
-  json_object_foreach(json_object_get(config, "added_tokens_decoder"), id, token) {
+  json_object_foreach (json_object_get(config, "added_tokens_decoder"), id, token) {
     Error *err = add_token(arena, tokenizer, token, strtoll(id, NULL, 10));
     if (err) return err;
   }

@@ -220,7 +220,7 @@ static Error *take_samples(External *session, Arena *arena, const Workspace *wor
       (err = json_parse(arena, "iree-benchmark-module's report", text, &report)))
     return error_recode(err, ERROR_CRASH);
   size_t i;
-  json_array_foreach(json_object_get(report, "benchmarks"), i, row) {
+  json_array_foreach (json_object_get(report, "benchmarks"), i, row) {
     if (json_integer_value(json_object_get(row, "repetition_index")) == 0) continue;
     *ARENA_PUSH(arena, execution->samples_ms, execution->sample_count) =
         json_number_value(json_object_get(row, "real_time"));

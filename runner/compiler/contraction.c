@@ -16,7 +16,8 @@ AxisGroup axis_group_of(const Stage *stage) {
     Expr *next = NULL;
     int64_t stride = 0;
     for (size_t i = 0; i < stage->shape.rank; i++) {
-      if (stage->shape.dims[i] < 2 || stage->strides[i] >= below || stage->strides[i] <= stride) continue;
+      if (stage->shape.dims[i] < 2 || stage->strides[i] >= below || stage->strides[i] <= stride)
+        continue;
       next = stage->axes[i];
       stride = stage->strides[i];
     }
@@ -26,16 +27,18 @@ AxisGroup axis_group_of(const Stage *stage) {
   }
 }
 
-void axis_group_bind(ExprPool *pool, const AxisGroup *group, Expr *position, PointerMap *replacements) {
+void axis_group_bind(ExprPool *pool, const AxisGroup *group, Expr *position,
+                     PointerMap *replacements) {
   Expr *indices[MAX_RANK];
   index_unflatten(pool, position, group->extents, group->count, indices);
-  for (size_t i = 0; i < group->count; i++) pointer_map_set(replacements, group->axes[i], indices[i]);
+  for (size_t i = 0; i < group->count; i++)
+    pointer_map_set(replacements, group->axes[i], indices[i]);
 }
 
 bool contraction_find(const Stage *stage, Expr *body, Contraction *out_contraction) {
   Expr *sum = loop_find_only(body);
-  if (!sum || sum->kind != EXPR_REDUCE || sum->op != operator_get(OP_ADD) || !type_is_real(sum->type) ||
-      sum->is_guarded || !operator_is(sum->args[1], OP_MULTIPLY))
+  if (!sum || sum->kind != EXPR_REDUCE || sum->op != operator_get(OP_ADD) ||
+      !type_is_real(sum->type) || sum->is_guarded || !operator_is(sum->args[1], OP_MULTIPLY))
     return false;
   Contraction found = {sum, sum->args[0], sum->args[0]->high + 1, .batch = {.size = 1}};
   for (size_t side = 0; side < 2; side++) {
@@ -47,7 +50,8 @@ bool contraction_find(const Stage *stage, Expr *body, Contraction *out_contracti
   for (size_t i = 0; i < all.count; i++) {
     bool in_first = expr_depends_on(found.factors[0].value, all.axes[i]);
     bool in_second = expr_depends_on(found.factors[1].value, all.axes[i]);
-    axis_group_add(in_first == in_second ? &found.batch : &found.factors[in_second].own, all.axes[i]);
+    axis_group_add(in_first == in_second ? &found.batch : &found.factors[in_second].own,
+                   all.axes[i]);
   }
   *out_contraction = found;
   return found.batch.count < all.count;  // Otherwise no element is used twice.

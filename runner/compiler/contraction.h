@@ -17,7 +17,8 @@ void axis_group_add(AxisGroup *group, Expr *axis);
 AxisGroup axis_group_of(const Stage *stage);
 
 // Has `replacements` put the group's element number `position` in place of its axes.
-void axis_group_bind(ExprPool *pool, const AxisGroup *group, Expr *position, PointerMap *replacements);
+void axis_group_bind(ExprPool *pool, const AxisGroup *group, Expr *position,
+                     PointerMap *replacements);
 
 typedef struct {
   Expr *value;

@@ -14,7 +14,8 @@ static uintptr_t mix(uintptr_t hash, uintptr_t word) {
 }
 
 static const void *bucket_of(const Expr *expr) {
-  uintptr_t hash = mix(mix(expr->kind * 8 + expr->type, (uintptr_t)expr->integer), (uintptr_t)expr->op);
+  uintptr_t hash =
+      mix(mix(expr->kind * 8 + expr->type, (uintptr_t)expr->integer), (uintptr_t)expr->op);
   for (size_t i = 0; i < expr->arg_count; i++)
     hash = mix(mix(hash, expr->args[i]->id), expr->scales ? (uintptr_t)expr->scales[i] : 0);
   return (const void *)(hash | 1);
@@ -82,16 +83,19 @@ Expr *expr_integer(ExprPool *pool, Type type, int64_t value) {
   if (type_is_real(type))
     return expr_real(pool, type, type == TYPE_FLOAT ? (float)value : (double)value);
   value = type == TYPE_BOOL ? value & 1 : type == TYPE_INT ? (int32_t)value : value;
-  return expr_intern(pool, &(Expr){EXPR_CONSTANT, type, .integer = value, .low = value, .high = value});
+  return expr_intern(pool,
+                     &(Expr){EXPR_CONSTANT, type, .integer = value, .low = value, .high = value});
 }
 
 Expr *expr_real(ExprPool *pool, Type type, double value) {
-  return expr_intern(pool, &(Expr){EXPR_CONSTANT, type, .real = type == TYPE_FLOAT ? (float)value : value});
+  return expr_intern(
+      pool, &(Expr){EXPR_CONSTANT, type, .real = type == TYPE_FLOAT ? (float)value : value});
 }
 
 Expr *expr_variable(ExprPool *pool, Type type, int64_t low, int64_t high) {
   int64_t serial = (int64_t)pool->count;
-  return expr_intern(pool, &(Expr){EXPR_VARIABLE, type, .integer = serial, .low = low, .high = high});
+  return expr_intern(pool,
+                     &(Expr){EXPR_VARIABLE, type, .integer = serial, .low = low, .high = high});
 }
 
 Expr *expr_counter(ExprPool *pool, int64_t extent) {
@@ -106,9 +110,9 @@ Expr *expr_bound(ExprPool *pool, Expr *index, int64_t extent, const char *subjec
 
 Expr *expr_assert(ExprPool *pool, Expr *value, Expr *condition, const char *message) {
   if (expr_is_integer(condition, true)) return value;
-  return expr_intern(pool, &(Expr){EXPR_ASSERT, value->type, .text = message,
-                                   .args = (Expr *[]){value, condition}, .arg_count = 2,
-                                   .low = value->low, .high = value->high});
+  return expr_intern(
+      pool, &(Expr){EXPR_ASSERT, value->type, .text = message, .args = (Expr *[]){value, condition},
+                    .arg_count = 2, .low = value->low, .high = value->high});
 }
 
 bool expr_is_integer(const Expr *expr, int64_t value) {
@@ -168,7 +172,8 @@ Expr *expr_rewrite(ExprPool *pool, Expr *expr, PointerMap *replacements) {
   return result;
 }
 
-Expr *expr_substitute(ExprPool *pool, Expr *expr, Expr *const *from, Expr *const *to, size_t count) {
+Expr *expr_substitute(ExprPool *pool, Expr *expr, Expr *const *from, Expr *const *to,
+                      size_t count) {
   PointerMap replacements = {arena_create()};
   for (size_t i = 0; i < count; i++)
     if (!expr_is_constant(from[i])) pointer_map_set(&replacements, from[i], to[i]);

@@ -90,7 +90,9 @@ Expr *expr_bound(ExprPool *pool, Expr *index, int64_t extent, const char *subjec
 Expr *expr_assert(ExprPool *pool, Expr *value, Expr *condition, const char *message);
 
 static inline bool expr_is_constant(const Expr *expr) { return expr->kind == EXPR_CONSTANT; }
-static inline bool expr_is_loop(const Expr *expr) { return expr->kind == EXPR_REDUCE || expr->kind == EXPR_LOOP; }
+static inline bool expr_is_loop(const Expr *expr) {
+  return expr->kind == EXPR_REDUCE || expr->kind == EXPR_LOOP;
+}
 bool expr_is_integer(const Expr *expr, int64_t value);
 bool expr_depends_on(const Expr *expr, const Expr *variable);
 

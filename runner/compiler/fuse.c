@@ -13,9 +13,9 @@
 #include "runner/compiler/operator.h"
 
 enum {
-  MAX_NODES = 1000,       // In one kernel.
-  MAX_REPEATS = 4,        // Evaluations of one element.
-  SMALL_KERNEL = 4096,    // Elements, below which a dispatch costs more than any repeat.
+  MAX_NODES = 1000,     // In one kernel.
+  MAX_REPEATS = 4,      // Evaluations of one element.
+  SMALL_KERNEL = 4096,  // Elements, below which a dispatch costs more than any repeat.
 };
 
 typedef uint32_t AxisSet;
@@ -47,11 +47,14 @@ typedef struct {
   bool is_irregular;  // An index comes from the data, or may be out of range.
 } Use;
 
-static Facts *facts_of(const Fuser *fuser, const Stage *stage) { return pointer_map_get(&fuser->facts, stage); }
+static Facts *facts_of(const Fuser *fuser, const Stage *stage) {
+  return pointer_map_get(&fuser->facts, stage);
+}
 
 static AxisSet axes_used(const Stage *stage, const Expr *expr) {
   AxisSet set = 0;
-  for (size_t i = 0; i < stage->shape.rank; i++) set |= (AxisSet)expr_depends_on(expr, stage->axes[i]) << i;
+  for (size_t i = 0; i < stage->shape.rank; i++)
+    set |= (AxisSet)expr_depends_on(expr, stage->axes[i]) << i;
   return set;
 }
 
@@ -73,7 +76,8 @@ static void learn_from_load(Fuser *fuser, const Stage *stage, const Expr *load) 
   Facts *facts = facts_of(fuser, stage);
   const Facts *source = facts_of(fuser, load->stage);
   facts->load_count++;
-  facts->ends_contraction |= source->ends_contraction && source->user_count == 1 && !load->stage->is_kept &&
+  facts->ends_contraction |= source->ends_contraction && source->user_count == 1 &&
+                             !load->stage->is_kept &&
                              stage_count(load->stage) == stage_count(stage);
   facts->follows_reduction |= source->follows_reduction;
   for (size_t i = 0; i < load->arg_count; i++)
@@ -88,7 +92,8 @@ static void learn(Fuser *fuser, Stage *stage) {
     facts->is_costly |= nodes.items[i]->kind == EXPR_APPLY && nodes.items[i]->op->is_costly;
   }
   Contraction contraction;
-  if (stage->body->has_loop) facts->ends_contraction = contraction_find(stage, stage->body, &contraction);
+  if (stage->body->has_loop)
+    facts->ends_contraction = contraction_find(stage, stage->body, &contraction);
   if (stage->body->has_loop || facts->ends_contraction) {
     facts->follows_reduction = !facts->ends_contraction;
     facts->row_axes = facts->follows_reduction ? axes_used(stage, stage->body) : 0;
@@ -104,10 +109,12 @@ static Use find_use(Arena *arena, const Fusion *reader, const Stage *stage) {
     if (load->kind != EXPR_LOAD || load->stage != stage) continue;
     *ARENA_PUSH(arena, use.loads.items, use.loads.count) = load;
     double distinct = 1;
-    for (size_t j = 0; j < load->free.count; j++) distinct *= (double)(load->free.items[j]->high - load->free.items[j]->low + 1);
+    for (size_t j = 0; j < load->free.count; j++)
+      distinct *= (double)(load->free.items[j]->high - load->free.items[j]->low + 1);
     use.evaluations += distinct;
     for (size_t j = 0; j < load->arg_count; j++)
-      use.is_irregular |= load->args[j]->has_load || !index_is_within(load->args[j], stage->shape.dims[j]);
+      use.is_irregular |=
+          load->args[j]->has_load || !index_is_within(load->args[j], stage->shape.dims[j]);
     if (uses_counter(reader->stage, load))
       use.is_in_loop = true;
     else if (stage_count(reader->stage) / (int64_t)distinct > use.broadcast)
@@ -120,12 +127,15 @@ static Use find_use(Arena *arena, const Fusion *reader, const Stage *stage) {
 static bool keeps_rows(const Fusion *reader, const Use *use, AxisSet row_axes) {
   for (size_t i = 0; i < use->loads.count; i++)
     for (size_t axis = 0; axis < use->loads.items[i]->arg_count; axis++)
-      if (row_axes >> axis & 1 && uses_counter(reader->stage, use->loads.items[i]->args[axis])) return false;
+      if (row_axes >> axis & 1 && uses_counter(reader->stage, use->loads.items[i]->args[axis]))
+        return false;
   return true;
 }
 
-static bool accepts_elementwise(const Facts *facts, const Stage *stage, const Fusion *reader, const Use *use) {
-  bool is_once = use->loads.count == 1 && use->broadcast == 1 && use->evaluations <= (double)stage_count(stage);
+static bool accepts_elementwise(const Facts *facts, const Stage *stage, const Fusion *reader,
+                                const Use *use) {
+  bool is_once = use->loads.count == 1 && use->broadcast == 1 &&
+                 use->evaluations <= (double)stage_count(stage);
   if (facts->ends_contraction) return is_once && !use->is_irregular && !reader->body->has_loop;
   if (!keeps_rows(reader, use, facts->row_axes)) return false;
 
@@ -135,17 +145,22 @@ static bool accepts_elementwise(const Facts *facts, const Stage *stage, const Fu
     if (use->is_in_loop) return is_cheap && !stage->body->is_guarded;
     if (facts->follows_reduction) return false;
   }
-  if (use->loads.items[0]->is_guarded) return !facts->follows_reduction;  // Gathers take few rows of many.
+  if (use->loads.items[0]->is_guarded)
+    return !facts->follows_reduction;  // Gathers take few rows of many.
   if (use->evaluations > MAX_REPEATS * (double)stage_count(stage)) return is_cheap;
-  return use->broadcast <= MAX_REPEATS || is_cheap || facts->follows_reduction || stage_count(reader->stage) <= SMALL_KERNEL;
+  return use->broadcast <= MAX_REPEATS || is_cheap || facts->follows_reduction ||
+         stage_count(reader->stage) <= SMALL_KERNEL;
 }
 
 static bool accepts_reduction(Arena *arena, const Fusion *reader, const Use *use) {
   Contraction contraction;
-  if (use->broadcast > MAX_ROW_LENGTH || contraction_find(reader->stage, reader->body, &contraction)) return false;
+  if (use->broadcast > MAX_ROW_LENGTH ||
+      contraction_find(reader->stage, reader->body, &contraction))
+    return false;
   ExprList nodes = expr_nodes(arena, reader->body);
   for (size_t i = 0; i < nodes.count; i++)
-    if (expr_is_loop(nodes.items[i]) && axes_used(reader->stage, nodes.items[i]) != axes_used(reader->stage, use->loads.items[0]))
+    if (expr_is_loop(nodes.items[i]) &&
+        axes_used(reader->stage, nodes.items[i]) != axes_used(reader->stage, use->loads.items[0]))
       return false;
   return true;
 }
@@ -158,8 +173,12 @@ static Expr *try_inline(Fuser *fuser, Arena *scratch, Stage *stage, const Fusion
   bool is_contraction = contraction_find(stage, stage->body, &before);
   if (!use.loads.count) return reader->body;  // Simplified away.
   if (stage->body->has_loop) {
-    if (use.loads.count > 1 || use.is_in_loop || use.is_irregular || use.evaluations > (double)stage_count(stage)) return NULL;
-    if (is_contraction ? use.broadcast > 1 || reader->body->has_loop : !accepts_reduction(scratch, reader, &use)) return NULL;
+    if (use.loads.count > 1 || use.is_in_loop || use.is_irregular ||
+        use.evaluations > (double)stage_count(stage))
+      return NULL;
+    if (is_contraction ? use.broadcast > 1 || reader->body->has_loop
+                       : !accepts_reduction(scratch, reader, &use))
+      return NULL;
   } else if (facts->load_count && !accepts_elementwise(facts, stage, reader, &use)) {
     return NULL;
   }
@@ -168,13 +187,18 @@ static Expr *try_inline(Fuser *fuser, Arena *scratch, Stage *stage, const Fusion
   for (size_t i = 0; i < use.loads.count; i++) {
     // In the order of `loads`, an index that itself loads the stage has been replaced already.
     Expr *load = use.loads.items[i], *indices[MAX_RANK];
-    for (size_t j = 0; j < load->arg_count; j++) indices[j] = expr_rewrite(fuser->pool, load->args[j], &replacements);
+    for (size_t j = 0; j < load->arg_count; j++)
+      indices[j] = expr_rewrite(fuser->pool, load->args[j], &replacements);
     if (!stage_keeps_checks(stage, indices)) return NULL;
     pointer_map_set(&replacements, load, stage_inline(fuser->pool, stage, indices));
   }
   Expr *body = expr_rewrite(fuser->pool, reader->body, &replacements);
-  if (expr_nodes(scratch, body).count > MAX_NODES || stages_loaded_by(scratch, body).count > fuser->max_operands) return NULL;
-  if (is_contraction && contraction_find(reader->stage, body, &after) && after.batch.size > before.batch.size) return NULL;
+  if (expr_nodes(scratch, body).count > MAX_NODES ||
+      stages_loaded_by(scratch, body).count > fuser->max_operands)
+    return NULL;
+  if (is_contraction && contraction_find(reader->stage, body, &after) &&
+      after.batch.size > before.batch.size)
+    return NULL;
   return body;
 }
 
@@ -194,8 +218,10 @@ static void absorb(Fuser *fuser, Fusion *reader, Stage *stage, Expr *body) {
 // Inlines `stage` where that pays, and says whether anything still needs it in memory.
 static bool place(Fuser *fuser, Stage *stage) {
   Facts *facts = facts_of(fuser, stage);
-  if (stage->home != stage) return stage->home->is_kept || facts_of(fuser, stage->home)->reader_count;
-  if (stage->is_kept || (facts->reader_count > 1 && (facts->load_count || stage->body->has_loop))) return true;
+  if (stage->home != stage)
+    return stage->home->is_kept || facts_of(fuser, stage->home)->reader_count;
+  if (stage->is_kept || (facts->reader_count > 1 && (facts->load_count || stage->body->has_loop)))
+    return true;
   bool is_needed = false;
   for (size_t i = 0; i < facts->reader_count; i++) {
     Arena *scratch = arena_create();

@@ -1,4 +1,5 @@
-// Decides which stages get memory. Each of those is a kernel, and the rest are computed inside them.
+// Decides which stages get memory. Each of those is a kernel, and the rest are computed inside
+// them.
 #pragma once
 
 #include "runner/compiler/program.h"

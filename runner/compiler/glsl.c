@@ -44,7 +44,8 @@ void glsl_push(Glsl *glsl, size_t parent, const char *header, bool is_guard, dou
   if (++glsl->depth == glsl->scope_count) ARENA_PUSH(glsl->arena, glsl->scopes, glsl->scope_count);
   const Scope *outer = &glsl->scopes[parent];
   Scope *scope = &glsl->scopes[glsl->depth];
-  *scope = (Scope){.serial = ++glsl->serial, parent, outer->indent, is_guard, outer->repeats * repeats};
+  *scope =
+      (Scope){.serial = ++glsl->serial, parent, outer->indent, is_guard, outer->repeats * repeats};
   if (!header) return;
   glsl_line(glsl, "%s {", header);
   scope->indent++;
@@ -69,7 +70,8 @@ size_t glsl_home(const Glsl *glsl, const Expr *expr) {
 
 void glsl_open_branch(Glsl *glsl, Expr *condition) {
   bool is_always = expr_is_integer(condition, true);
-  const char *header = is_always ? NULL : arena_printf(glsl->arena, "if (%s)", glsl_value(glsl, condition));
+  const char *header =
+      is_always ? NULL : arena_printf(glsl->arena, "if (%s)", glsl_value(glsl, condition));
   glsl_push(glsl, glsl->depth, header, !is_always, 1);
 }
 
@@ -77,7 +79,9 @@ void glsl_open_branch(Glsl *glsl, Expr *condition) {
 
 const char *glsl_known(const Glsl *glsl, const Expr *expr) {
   const Name *name = pointer_map_get(&glsl->names, expr);
-  return name && name->depth <= glsl->depth && glsl->scopes[name->depth].serial == name->serial ? name->text : NULL;
+  return name && name->depth <= glsl->depth && glsl->scopes[name->depth].serial == name->serial
+             ? name->text
+             : NULL;
 }
 
 void glsl_remember(Glsl *glsl, const Expr *expr, size_t depth, const char *name) {
@@ -85,7 +89,9 @@ void glsl_remember(Glsl *glsl, const Expr *expr, size_t depth, const char *name)
   pointer_map_set(&glsl->names, expr, arena_copy(glsl->arena, &entry, 1, sizeof entry));
 }
 
-const char *glsl_fresh_name(Glsl *glsl, const char *stem) { return arena_printf(glsl->arena, "%s%zu", stem, ++glsl->serial); }
+const char *glsl_fresh_name(Glsl *glsl, const char *stem) {
+  return arena_printf(glsl->arena, "%s%zu", stem, ++glsl->serial);
+}
 
 const char *glsl_define(Glsl *glsl, const Expr *expr, const char *type, const char *code) {
   const char *name = glsl_fresh_name(glsl, "t");
@@ -112,15 +118,19 @@ Expr *glsl_variable(Glsl *glsl, Type type, const char *code) {
 Expr *glsl_launch(Glsl *glsl, int64_t group_count, int64_t local_size) {
   glsl->shader->group_count = group_count;
   glsl->shader->local_size = local_size;
-  if (group_count <= MAX_GROUPS) return glsl_counter(glsl, "group", "gl_WorkGroupID.x", group_count);
-  Expr *group = glsl_counter(glsl, "group", "gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x", group_count);
+  if (group_count <= MAX_GROUPS)
+    return glsl_counter(glsl, "group", "gl_WorkGroupID.x", group_count);
+  Expr *group = glsl_counter(
+      glsl, "group", "gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x", group_count);
   glsl_line(glsl, "if (uint(group) >= %" PRId64 "u) return;", group_count);
   return group;
 }
 
 Expr *glsl_lane(Glsl *glsl) {
   bool joins = glsl->tuning->joins_lane_loads;
-  Expr *lane = glsl_counter(glsl, "lane", joins ? "gl_SubgroupInvocationID" : "gl_LocalInvocationID.x", glsl->tuning->lanes);
+  Expr *lane =
+      glsl_counter(glsl, "lane", joins ? "gl_SubgroupInvocationID" : "gl_LocalInvocationID.x",
+                   glsl->tuning->lanes);
   if (joins) glsl->lane = lane;
   return lane;
 }
@@ -128,7 +138,8 @@ Expr *glsl_lane(Glsl *glsl) {
 const char *glsl_parameter(Glsl *glsl, const char *stem, int64_t value) {
   Shader *shader = glsl->shader;
   const char *name = arena_printf(glsl->pool->arena, "%s%zu", stem, shader->parameter_count);
-  *ARENA_PUSH(glsl->pool->arena, shader->parameters, shader->parameter_count) = (Parameter){name, (int32_t)value};
+  *ARENA_PUSH(glsl->pool->arena, shader->parameters, shader->parameter_count) =
+      (Parameter){name, (int32_t)value};
   return name;
 }
 
@@ -143,15 +154,21 @@ size_t glsl_fault_site(Glsl *glsl, FaultSite site) {
 // ---- Values
 
 static void lack(Glsl *glsl, const char *feature, const char *use) {
-  if (!glsl->error) glsl->error = error_new(ERROR_UNSUPPORTED, "the device lacks %s, which %s needs", feature, use);
+  if (!glsl->error)
+    glsl->error = error_new(ERROR_UNSUPPORTED, "the device lacks %s, which %s needs", feature, use);
 }
 
 // Without shaderInt64, an i64 is held in 32 bits, and whatever would not fit is a fault.
-static bool is_squeezed(const Glsl *glsl, Type type) { return type == TYPE_LONG && !glsl->tuning->has_int64; }
+static bool is_squeezed(const Glsl *glsl, Type type) {
+  return type == TYPE_LONG && !glsl->tuning->has_int64;
+}
 
 const char *glsl_type(Glsl *glsl, Type type) {
-  static const char *const names[] = {[TYPE_BOOL] = "bool", [TYPE_INT] = "int", [TYPE_LONG] = "int64_t",
-                                      [TYPE_FLOAT] = "float", [TYPE_DOUBLE] = "double"};
+  static const char *const names[] = {[TYPE_BOOL] = "bool",
+                                      [TYPE_INT] = "int",
+                                      [TYPE_LONG] = "int64_t",
+                                      [TYPE_FLOAT] = "float",
+                                      [TYPE_DOUBLE] = "double"};
   if (is_squeezed(glsl, type)) return "int";
   if (type == TYPE_DOUBLE && !glsl->tuning->has_float64) lack(glsl, "shaderFloat64", "f64");
   glsl->shader->needs_int64 |= type == TYPE_LONG;
@@ -164,8 +181,10 @@ static const char *real_literal(Glsl *glsl, double value, Type type) {
   const char *name = glsl_type(glsl, type);
   if (isnan(value)) return arena_printf(arena, "%s(tank_nan())", name);
   if (isinf(value)) return arena_printf(arena, "%s(%stank_infinity())", name, value < 0 ? "-" : "");
-  const char *digits = arena_printf(arena, "%.*g", type == TYPE_FLOAT ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG, value);
-  digits = arena_printf(arena, "%s%s%s", digits, strpbrk(digits, ".e") ? "" : ".0", type == TYPE_FLOAT ? "" : "lf");
+  const char *digits =
+      arena_printf(arena, "%.*g", type == TYPE_FLOAT ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG, value);
+  digits = arena_printf(arena, "%s%s%s", digits, strpbrk(digits, ".e") ? "" : ".0",
+                        type == TYPE_FLOAT ? "" : "lf");
   return signbit(value) ? arena_printf(arena, "(%s)", digits) : digits;
 }
 
@@ -177,25 +196,29 @@ static const char *literal(Glsl *glsl, const Expr *constant) {
   if (!is_long && value != (int32_t)value) lack(glsl, "shaderInt64", "a constant beyond 32 bits");
   if (value == (is_long ? INT64_MIN : INT32_MIN))
     return arena_printf(glsl->arena, "(%" PRId64 "%s - 1)", value + 1, is_long ? "l" : "");
-  return arena_printf(glsl->arena, value < 0 ? "(%" PRId64 "%s)" : "%" PRId64 "%s", value, is_long ? "l" : "");
+  return arena_printf(glsl->arena, value < 0 ? "(%" PRId64 "%s)" : "%" PRId64 "%s", value,
+                      is_long ? "l" : "");
 }
 
 // A constant term is added where the sum is used, so that neighbours share the rest.
 static const char *write_sum(Glsl *glsl, Expr *sum) {
   if (sum->integer) {
     const char *rest = glsl_value(glsl, index_affine(glsl->pool, sum, 1, -sum->integer));
-    return arena_printf(glsl->arena, "(%s + %s)", rest, literal(glsl, expr_index(glsl->pool, sum->integer)));
+    return arena_printf(glsl->arena, "(%s + %s)", rest,
+                        literal(glsl, expr_index(glsl->pool, sum->integer)));
   }
   Text code = {0};
   for (size_t i = 0; i < sum->arg_count; i++) {
     const char *term = glsl_value(glsl, sum->args[i]);
     text_printf(&code, "%s%s", i ? " + " : "", term);
-    if (sum->scales[i] != 1) text_printf(&code, " * %s", literal(glsl, expr_index(glsl->pool, sum->scales[i])));
+    if (sum->scales[i] != 1)
+      text_printf(&code, " * %s", literal(glsl, expr_index(glsl->pool, sum->scales[i])));
   }
   return glsl_define(glsl, sum, "int", text_finish(&code, glsl->arena));
 }
 
-static const char *expand(Glsl *glsl, const char *template, const char *const *args, const char *type, bool is_long) {
+static const char *expand(Glsl *glsl, const char *template, const char *const *args,
+                          const char *type, bool is_long) {
   Text code = {0};
   for (const char *at = template; *at; at++) {
     if (*at != '$')
@@ -209,10 +232,14 @@ static const char *expand(Glsl *glsl, const char *template, const char *const *a
 }
 
 // f32 is close enough to tell whether the true result fits in 32 bits.
-static const char *check_overflow(Glsl *glsl, const Operator *op, const char *code, const char *const *args) {
-  static const char *const message = "a value needs more than 32 bits, and the device lacks shaderInt64";
-  const char *estimates[] = {arena_printf(glsl->arena, "float(%s)", args[0]), arena_printf(glsl->arena, "float(%s)", args[op->arity - 1])};
-  return arena_printf(glsl->arena, "tank_fit(%s, %s, %zu)", code, expand(glsl, op->glsl, estimates, "float", false),
+static const char *check_overflow(Glsl *glsl, const Operator *op, const char *code,
+                                  const char *const *args) {
+  static const char *const message =
+      "a value needs more than 32 bits, and the device lacks shaderInt64";
+  const char *estimates[] = {arena_printf(glsl->arena, "float(%s)", args[0]),
+                             arena_printf(glsl->arena, "float(%s)", args[op->arity - 1])};
+  return arena_printf(glsl->arena, "tank_fit(%s, %s, %zu)", code,
+                      expand(glsl, op->glsl, estimates, "float", false),
                       glsl_fault_site(glsl, (FaultSite){ERROR_UNSUPPORTED, message, -1}));
 }
 
@@ -224,23 +251,29 @@ const char *glsl_apply(Glsl *glsl, const Operator *op, const Expr *like, const c
   const char *template = op->glsl;
   if (id == OP_INDEX_DIVIDE && like->args[0]->low >= 0) template = "int(uint($0) / uint($1))";
   if (id == OP_INDEX_MODULO && like->args[0]->low >= 0) template = "int(uint($0) % uint($1))";
-  const char *code = expand(glsl, template, args, glsl_type(glsl, like->type), is_long && glsl->tuning->has_int64);
+  const char *code =
+      expand(glsl, template, args, glsl_type(glsl, like->type), is_long && glsl->tuning->has_int64);
   if (!is_squeezed(glsl, from) && !is_squeezed(glsl, like->type)) return code;
 
-  if (id == OP_ADD || id == OP_SUBTRACT || id == OP_MULTIPLY || (id == OP_CONVERT && type_is_real(from)))
+  if (id == OP_ADD || id == OP_SUBTRACT || id == OP_MULTIPLY ||
+      (id == OP_CONVERT && type_is_real(from)))
     return check_overflow(glsl, op, code, args);
-  bool sees_high_bits = op->is_unsigned || op->is_costly || id == OP_SHIFT_LEFT || id == OP_SHIFT_RIGHT || id == OP_BITCAST;
-  if (sees_high_bits && id != OP_BELOW) lack(glsl, "shaderInt64", op->mlir[0] ? op->mlir[0] : "a conversion of i64");
+  bool sees_high_bits = op->is_unsigned || op->is_costly || id == OP_SHIFT_LEFT ||
+                        id == OP_SHIFT_RIGHT || id == OP_BITCAST;
+  if (sees_high_bits && id != OP_BELOW)
+    lack(glsl, "shaderInt64", op->mlir[0] ? op->mlir[0] : "a conversion of i64");
   return code;
 }
 
 // Only the side that is chosen may fault.
 static const char *write_branches(Glsl *glsl, Expr *select) {
-  const char *condition = glsl_value(glsl, select->args[0]), *name = glsl_fresh_name(glsl, "chosen");
+  const char *condition = glsl_value(glsl, select->args[0]),
+             *name = glsl_fresh_name(glsl, "chosen");
   size_t depth = glsl_home(glsl, select);
   glsl_line_at(glsl, depth, "%s %s;", glsl_type(glsl, select->type), name);
   for (size_t side = 1; side <= 2; side++) {
-    glsl_push(glsl, depth, arena_printf(glsl->arena, "if (%s%s)", side == 1 ? "" : "!", condition), true, 1);
+    glsl_push(glsl, depth, arena_printf(glsl->arena, "if (%s%s)", side == 1 ? "" : "!", condition),
+              true, 1);
     const char *value = glsl_value(glsl, select->args[side]);
     glsl_line(glsl, "%s = %s;", name, value);
     glsl_close(glsl);
@@ -251,26 +284,32 @@ static const char *write_branches(Glsl *glsl, Expr *select) {
 
 static const char *write_apply(Glsl *glsl, Expr *expr) {
   size_t id = operator_id(expr->op);
-  if (id == OP_SELECT && (expr->args[1]->is_guarded || expr->args[2]->is_guarded)) return write_branches(glsl, expr);
+  if (id == OP_SELECT && (expr->args[1]->is_guarded || expr->args[2]->is_guarded))
+    return write_branches(glsl, expr);
   const char *args[3] = {0};
   for (size_t i = 0; i < expr->arg_count; i++) args[i] = glsl_value(glsl, expr->args[i]);
 
   // Otherwise drivers fold x * 0 and x - x, and lose NaN and infinity.
   bool is_precise = type_is_real(expr->type) && id <= OP_DIVIDE;
-  const char *type = arena_printf(glsl->arena, "%s%s", is_precise ? "precise " : "", glsl_type(glsl, expr->type));
+  const char *type =
+      arena_printf(glsl->arena, "%s%s", is_precise ? "precise " : "", glsl_type(glsl, expr->type));
   return glsl_define(glsl, expr, type, glsl_apply(glsl, expr->op, expr, args));
 }
 
 static const char *write_bound(Glsl *glsl, Expr *bound) {
-  const char *index = glsl_value(glsl, bound->args[0]), *limit = glsl_parameter(glsl, "limit", bound->integer);
+  const char *index = glsl_value(glsl, bound->args[0]),
+             *limit = glsl_parameter(glsl, "limit", bound->integer);
   size_t site = glsl_fault_site(glsl, (FaultSite){ERROR_INPUT, bound->text, bound->integer});
-  return glsl_define(glsl, bound, "int", arena_printf(glsl->arena, "tank_bound(%s, %s, %zu)", index, limit, site));
+  return glsl_define(glsl, bound, "int",
+                     arena_printf(glsl->arena, "tank_bound(%s, %s, %zu)", index, limit, site));
 }
 
 static const char *write_assert(Glsl *glsl, Expr *assertion) {
-  const char *value = glsl_value(glsl, assertion->args[0]), *holds = glsl_value(glsl, assertion->args[1]);
+  const char *value = glsl_value(glsl, assertion->args[0]),
+             *holds = glsl_value(glsl, assertion->args[1]);
   size_t depth = glsl_home(glsl, assertion);
-  glsl_line_at(glsl, depth, "tank_check(%s, 0, %zu);", holds, glsl_fault_site(glsl, (FaultSite){ERROR_INPUT, assertion->text, -1}));
+  glsl_line_at(glsl, depth, "tank_check(%s, 0, %zu);", holds,
+               glsl_fault_site(glsl, (FaultSite){ERROR_INPUT, assertion->text, -1}));
   glsl_remember(glsl, assertion, depth, value);
   return value;
 }
@@ -287,7 +326,9 @@ const char *glsl_value(Glsl *glsl, Expr *expr) {
     case EXPR_ASSERT: return write_assert(glsl, expr);
     case EXPR_REDUCE: return glsl_reduce(glsl, expr);
     case EXPR_LOOP: return glsl_loop(glsl, expr);
-    case EXPR_RESULT: return arena_printf(glsl->arena, "%s_%" PRId64, glsl_value(glsl, expr->args[0]), expr->integer);
+    case EXPR_RESULT:
+      return arena_printf(glsl->arena, "%s_%" PRId64, glsl_value(glsl, expr->args[0]),
+                          expr->integer);
     case EXPR_VARIABLE:
     case EXPR_CARRY: break;
   }

@@ -18,12 +18,15 @@ typedef struct {
   bool may_be_cut;
 } Walk;
 
-static Walk open_walk(Glsl *glsl, size_t depth, const char *start, const char *end, double steps, bool is_guard) {
+static Walk open_walk(Glsl *glsl, size_t depth, const char *start, const char *end, double steps,
+                      bool is_guard) {
   Walk walk = {glsl_fresh_name(glsl, "k"), end, depth};
   glsl->loop_steps += glsl->scopes[depth].repeats * steps;
-  walk.may_be_cut = glsl->tuning->max_loop_steps && (is_guard || glsl->loop_steps > (double)glsl->tuning->max_loop_steps);
+  walk.may_be_cut = glsl->tuning->max_loop_steps &&
+                    (is_guard || glsl->loop_steps > (double)glsl->tuning->max_loop_steps);
   glsl_line_at(glsl, depth, "int %s = %s;", walk.counter, start);
-  glsl_push(glsl, depth, arena_printf(glsl->arena, "while (%s < %s)", walk.counter, end), is_guard, steps);
+  glsl_push(glsl, depth, arena_printf(glsl->arena, "while (%s < %s)", walk.counter, end), is_guard,
+            steps);
   return walk;
 }
 
@@ -39,7 +42,8 @@ static void close_walk(Glsl *glsl, const Walk *walk) {
 // A schedule's loops are short enough by construction.
 Expr *glsl_open_loop(Glsl *glsl, const char *name, int64_t steps) {
   Expr *counter = expr_counter(glsl->pool, steps);
-  const char *header = arena_printf(glsl->arena, "for (int %s = 0; %s < %" PRId64 "; %s++)", name, name, steps, name);
+  const char *header = arena_printf(glsl->arena, "for (int %s = 0; %s < %" PRId64 "; %s++)", name,
+                                    name, steps, name);
   glsl->loop_steps += glsl->scopes[glsl->depth].repeats * (double)steps;
   glsl_push(glsl, glsl->depth, steps > 1 ? header : NULL, false, (double)steps);
   if (steps > 1) glsl_remember(glsl, counter, glsl->depth, name);
@@ -52,11 +56,13 @@ static void combine_team(Glsl *glsl, const Expr *reduction, const char *total) {
   const char *me = glsl_value(glsl, glsl->teammate);
   int64_t size = glsl->teammate->high + 1;
   text_printf(&glsl->shared, "shared %s %s[%" PRId64 "];\n", type, totals, size);
-  const char *pair[] = {arena_printf(glsl->arena, "%s[%s]", totals, me), arena_printf(glsl->arena, "%s[%s + span]", totals, me)};
+  const char *pair[] = {arena_printf(glsl->arena, "%s[%s]", totals, me),
+                        arena_printf(glsl->arena, "%s[%s + span]", totals, me)};
   glsl_line_at(glsl, 0, "%s = %s;", pair[0], total);
   glsl_line_at(glsl, 0, "barrier();");
   glsl_line_at(glsl, 0, "for (int span = %" PRId64 "; span > 0; span /= 2) {", size / 2);
-  glsl_line_at(glsl, 0, "  if (%s < span) %s = %s;", me, pair[0], glsl_apply(glsl, reduction->op, reduction, pair));
+  glsl_line_at(glsl, 0, "  if (%s < span) %s = %s;", me, pair[0],
+               glsl_apply(glsl, reduction->op, reduction, pair));
   glsl_line_at(glsl, 0, "  barrier();");
   glsl_line_at(glsl, 0, "}");
   glsl_line_at(glsl, 0, "%s = %s[0];", total, totals);
@@ -67,12 +73,15 @@ const char *glsl_reduce(Glsl *glsl, Expr *reduction) {
   bool is_shared = glsl->teammate && depth == 0;
   int64_t steps = reduction->args[0]->high + 1, stride = is_shared ? glsl->teammate->high + 1 : 1;
   Expr *identity = loop_identity(glsl->pool, reduction->op, reduction->type);
-  if (identity->type == TYPE_LONG && !glsl->tuning->has_int64) identity = loop_identity(glsl->pool, reduction->op, TYPE_INT);
+  if (identity->type == TYPE_LONG && !glsl->tuning->has_int64)
+    identity = loop_identity(glsl->pool, reduction->op, TYPE_INT);
   const char *total = glsl_fresh_name(glsl, "total");
-  glsl_line_at(glsl, depth, "%s %s = %s;", glsl_type(glsl, reduction->type), total, glsl_value(glsl, identity));
+  glsl_line_at(glsl, depth, "%s %s = %s;", glsl_type(glsl, reduction->type), total,
+               glsl_value(glsl, identity));
 
   Walk walk = open_walk(glsl, depth, is_shared ? glsl_value(glsl, glsl->teammate) : "0",
-                        arena_printf(glsl->arena, "%" PRId64, steps), (double)divide_up(steps, stride), false);
+                        arena_printf(glsl->arena, "%" PRId64, steps),
+                        (double)divide_up(steps, stride), false);
   glsl_remember(glsl, reduction->args[0], glsl->depth, walk.counter);
   const char *pair[] = {total, glsl_value(glsl, reduction->args[1])};
   glsl_line(glsl, "%s = %s;", total, glsl_apply(glsl, reduction->op, reduction, pair));
@@ -119,13 +128,15 @@ const char *glsl_loop(Glsl *glsl, Expr *node) {
   size_t depth = glsl_home(glsl, node);
   for (size_t i = 0; i < loop.carry_count; i++) {
     const char *init = glsl_value(glsl, loop.inits[i]);
-    glsl_line_at(glsl, depth, "%s %s_%zu = %s;", glsl_type(glsl, loop.inits[i]->type), name, i, init);
+    glsl_line_at(glsl, depth, "%s %s_%zu = %s;", glsl_type(glsl, loop.inits[i]->type), name, i,
+                 init);
   }
 
   // Half of the driver's allowance is left for the kernel's other loops.
   int64_t steps = estimate_steps(glsl, node), allowance = glsl->tuning->max_loop_steps / 2;
   int64_t unroll = allowance ? MIN(divide_up(MAX(steps, 1), allowance), MAX_UNROLL) : 1;
-  Walk walk = open_walk(glsl, depth, lower, upper, (double)divide_up(steps, unroll), !loop_is_static(node));
+  Walk walk =
+      open_walk(glsl, depth, lower, upper, (double)divide_up(steps, unroll), !loop_is_static(node));
   for (int64_t i = 0; i < unroll; i++) {
     const char *header = arena_printf(glsl->arena, "if (%s < %s)", walk.counter, upper);
     glsl_push(glsl, glsl->depth, i ? header : NULL, i > 0, 1);

@@ -16,7 +16,9 @@ const char *operand_word_type(const Operand *operand, const Tuning *tuning) {
   return dtype_info(stage->dtype)->is_float && stage_element_bytes(stage) == 4 ? "float" : "int";
 }
 
-static bool uses_pointers(const Glsl *glsl) { return glsl->tuning->addressing == ADDRESSING_POINTERS; }
+static bool uses_pointers(const Glsl *glsl) {
+  return glsl->tuning->addressing == ADDRESSING_POINTERS;
+}
 
 // The operand moves when another is added.
 static Operand *find_operand(Glsl *glsl, Stage *stage, bool is_written) {
@@ -24,17 +26,20 @@ static Operand *find_operand(Glsl *glsl, Stage *stage, bool is_written) {
   for (size_t i = 0; i < shader->operand_count; i++)
     if (shader->operands[i].stage == stage) return &shader->operands[i];
   Arena *arena = glsl->pool->arena;
-  const char *name = is_written ? "result" : arena_printf(arena, "in%zu", shader->operand_count);
-  int64_t parts = divide_up((int64_t)stage_size_bytes(stage), (int64_t)glsl->tuning->max_binding_bytes);
+  const char *name = is_written ? "out0" : arena_printf(arena, "in%zu", shader->operand_count);
+  int64_t parts =
+      divide_up((int64_t)stage_size_bytes(stage), (int64_t)glsl->tuning->max_binding_bytes);
   Operand *operand = ARENA_PUSH(arena, shader->operands, shader->operand_count);
-  *operand = (Operand){stage, name, .part_count = uses_pointers(glsl) || !parts ? 1 : (size_t)parts, .is_written = is_written};
+  *operand = (Operand){stage, name, .part_count = uses_pointers(glsl) || !parts ? 1 : (size_t)parts,
+                       .is_written = is_written};
   glsl_type(glsl, type_of_dtype(stage->dtype));
   shader->needs_int64 |= uses_pointers(glsl);
   return operand;
 }
 
 static Expr *key_of(Glsl *glsl, Stage *stage, Expr *position, Form form) {
-  return expr_intern(glsl->pool, &(Expr){EXPR_LOAD, .integer = form, .stage = stage, .args = &position, .arg_count = 1});
+  return expr_intern(glsl->pool, &(Expr){EXPR_LOAD, .integer = form, .stage = stage,
+                                         .args = &position, .arg_count = 1});
 }
 
 // Whether `position` is 4 * something + a constant.
@@ -45,7 +50,8 @@ static bool is_quad_aligned(const Expr *position) {
 }
 
 // A pointer to the part of `position` that varies. The rest becomes a displacement, which is free.
-static const char *through_pointer(Glsl *glsl, Stage *stage, Expr *position, const char *type, size_t word_bytes) {
+static const char *through_pointer(Glsl *glsl, Stage *stage, Expr *position, const char *type,
+                                   size_t word_bytes) {
   int64_t constant = index_constant_of(position) > 0 ? index_constant_of(position) : 0;
   Expr *base = index_affine(glsl->pool, position, 1, -constant);
   Expr *key = key_of(glsl, stage, base, word_bytes == 16 ? FORM_QUAD_POINTER : FORM_WORD_POINTER);
@@ -54,7 +60,8 @@ static const char *through_pointer(Glsl *glsl, Stage *stage, Expr *position, con
     const char *index = glsl_value(glsl, base), *name = find_operand(glsl, stage, false)->name;
     const char *pointer_type = arena_printf(glsl->arena, "tank_%ss", type);
     pointer = glsl_define(glsl, key, pointer_type,
-                          arena_printf(glsl->arena, "%s(%s + int64_t(%s) * %zu)", pointer_type, name, index, word_bytes));
+                          arena_printf(glsl->arena, "%s(%s + int64_t(%s) * %zu)", pointer_type,
+                                       name, index, word_bytes));
   }
   return arena_printf(glsl->arena, "%s.at[%" PRId64 "]", pointer, constant);
 }
@@ -62,20 +69,24 @@ static const char *through_pointer(Glsl *glsl, Stage *stage, Expr *position, con
 // Word `position` of an operand that is not split, to read or assign.
 static const char *word_at(Glsl *glsl, Stage *stage, Expr *position) {
   const char *type = operand_word_type(find_operand(glsl, stage, false), glsl->tuning);
-  if (uses_pointers(glsl)) return through_pointer(glsl, stage, position, type, stage_element_bytes(stage) == 8 ? 8 : 4);
+  if (uses_pointers(glsl))
+    return through_pointer(glsl, stage, position, type, stage_element_bytes(stage) == 8 ? 8 : 4);
   const char *index = glsl_value(glsl, position);
   Operand *operand = find_operand(glsl, stage, false);
   operand->views |= VIEW_WORDS;
-  return arena_printf(glsl->arena, operand->part_count > 1 ? "%s_get(%s)" : "%s[%s]", operand->name, index);
+  return arena_printf(glsl->arena, operand->part_count > 1 ? "%s_get(%s)" : "%s[%s]", operand->name,
+                      index);
 }
 
 static const char *quad_at(Glsl *glsl, Stage *stage, Expr *quad) {
   if (uses_pointers(glsl)) return through_pointer(glsl, stage, quad, "vec4", 16);
   const char *index = glsl_value(glsl, quad);
   Operand *operand = find_operand(glsl, stage, false);
-  bool is_texel = glsl->reads_texels && !operand->is_written && stage_size_bytes(stage) <= glsl->tuning->max_texel_bytes;
+  bool is_texel = glsl->reads_texels && !operand->is_written &&
+                  stage_size_bytes(stage) <= glsl->tuning->max_texel_bytes;
   operand->views |= is_texel ? VIEW_TEXELS : VIEW_QUADS;
-  return arena_printf(glsl->arena, is_texel ? "texelFetch(%s_texels, %s)" : "%s_quads[%s]", operand->name, index);
+  return arena_printf(glsl->arena, is_texel ? "texelFetch(%s_texels, %s)" : "%s_quads[%s]",
+                      operand->name, index);
 }
 
 static bool holds_floats(Glsl *glsl, Stage *stage) {
@@ -100,15 +111,20 @@ static const char *join_lanes(Glsl *glsl, Stage *stage, Expr *first) {
 static const char *unpack(Glsl *glsl, Stage *stage, Expr *position) {
   ExprPool *pool = glsl->pool;
   int64_t bits = 8 * (int64_t)stage_element_bytes(stage);
-  const char *word = word_at(glsl, stage, bits < 32 ? index_divide(pool, position, 32 / bits) : position);
+  const char *word =
+      word_at(glsl, stage, bits < 32 ? index_divide(pool, position, 32 / bits) : position);
   if (bits < 32) {
-    const char *shift = glsl_value(glsl, index_affine(pool, index_modulo(pool, position, 32 / bits), bits, 0));
+    const char *shift =
+        glsl_value(glsl, index_affine(pool, index_modulo(pool, position, 32 / bits), bits, 0));
     word = arena_printf(glsl->arena, "bitfieldExtract(%s, %s, %" PRId64 ")", word, shift, bits);
   }
   if (stage->dtype == DTYPE_BOOL) return arena_printf(glsl->arena, "%s != 0", word);
-  if (stage->dtype == DTYPE_I64 && !glsl->tuning->has_int64) return arena_printf(glsl->arena, "%s.x", word);
+  if (stage->dtype == DTYPE_I64 && !glsl->tuning->has_int64)
+    return arena_printf(glsl->arena, "%s.x", word);
   if (bits != 16 || !dtype_info(stage->dtype)->is_float) return word;
-  return arena_printf(glsl->arena, stage->dtype == DTYPE_F16 ? "tank_f16_of_bits(%s)" : "intBitsToFloat(%s << 16)", word);
+  return arena_printf(
+      glsl->arena, stage->dtype == DTYPE_F16 ? "tank_f16_of_bits(%s)" : "intBitsToFloat(%s << 16)",
+      word);
 }
 
 const char *glsl_load(Glsl *glsl, Expr *load) {
@@ -119,11 +135,15 @@ const char *glsl_load(Glsl *glsl, Expr *load) {
 
   Expr *first = glsl->lane ? index_step(pool, glsl->lane, -1, position) : NULL;
   bool is_joined = first && !expr_depends_on(first, glsl->lane) && holds_floats(glsl, stage);
-  bool is_quad = !is_joined && glsl->reads_quads && is_quad_aligned(position) && holds_floats(glsl, stage);
-  Expr *key = is_quad ? key_of(glsl, stage, index_divide(pool, position, 4), FORM_QUAD) : key_of(glsl, stage, position, FORM_WORD);
+  bool is_quad =
+      !is_joined && glsl->reads_quads && is_quad_aligned(position) && holds_floats(glsl, stage);
+  Expr *key = is_quad ? key_of(glsl, stage, index_divide(pool, position, 4), FORM_QUAD)
+                      : key_of(glsl, stage, position, FORM_WORD);
   const char *name = glsl_known(glsl, key);
   if (!name) {
-    const char *code = is_joined ? join_lanes(glsl, stage, first) : is_quad ? quad_at(glsl, stage, key->args[0]) : unpack(glsl, stage, position);
+    const char *code = is_joined ? join_lanes(glsl, stage, first)
+                       : is_quad ? quad_at(glsl, stage, key->args[0])
+                                 : unpack(glsl, stage, position);
     name = glsl_define(glsl, key, is_quad ? "vec4" : glsl_type(glsl, load->type), code);
   }
   return is_quad ? arena_printf(glsl->arena, "%s.%c", name, "xyzw"[position->integer & 3]) : name;
@@ -131,15 +151,17 @@ const char *glsl_load(Glsl *glsl, Expr *load) {
 
 static void store_word(Glsl *glsl, Stage *home, Expr *position, const char *value) {
   if (home->dtype == DTYPE_BOOL) value = arena_printf(glsl->arena, "int(%s)", value);
-  if (home->dtype == DTYPE_I64 && !glsl->tuning->has_int64) value = arena_printf(glsl->arena, "ivec2(%s, %s >> 31)", value, value);
+  if (home->dtype == DTYPE_I64 && !glsl->tuning->has_int64)
+    value = arena_printf(glsl->arena, "ivec2(%s, %s >> 31)", value, value);
   const char *target = word_at(glsl, home, position);
   if (find_operand(glsl, home, true)->part_count > 1)
-    glsl_line(glsl, "result_put(%s, %s);", glsl_value(glsl, position), value);
+    glsl_line(glsl, "out0_put(%s, %s);", glsl_value(glsl, position), value);
   else
     glsl_line(glsl, "%s = %s;", target, value);
 }
 
-// Where a part starts in its home, in units of `width`. It is a parameter, so that parts share code.
+// Where a part starts in its home, in units of `width`. It is a parameter, so that parts share
+// code.
 static Expr *part_start(Glsl *glsl, Stage *stage, int64_t width) {
   if (stage->home == stage) return expr_index(glsl->pool, 0);
   Expr **start = &glsl->starts[width > 1];
@@ -155,11 +177,15 @@ void glsl_store(Glsl *glsl, Expr *position, Expr *const *values, size_t count) {
   const char *names[count];
   for (size_t i = 0; i < count; i++) names[i] = glsl_value(glsl, values[i]);
   find_operand(glsl, home, true);
-  if (count == 4 && is_quad_aligned(position) && position->integer % 4 == 0 && stage->offset % 4 == 0 && holds_floats(glsl, home)) {
-    const char *target = quad_at(glsl, home, index_step(pool, index_divide(pool, position, 4), 1, part_start(glsl, stage, 4)));
+  if (count == 4 && is_quad_aligned(position) && position->integer % 4 == 0 &&
+      stage->offset % 4 == 0 && holds_floats(glsl, home)) {
+    const char *target =
+        quad_at(glsl, home,
+                index_step(pool, index_divide(pool, position, 4), 1, part_start(glsl, stage, 4)));
     glsl_line(glsl, "%s = vec4(%s, %s, %s, %s);", target, names[0], names[1], names[2], names[3]);
     return;
   }
   position = index_step(pool, position, 1, part_start(glsl, stage, 1));
-  for (size_t i = 0; i < count; i++) store_word(glsl, home, index_affine(pool, position, 1, (int64_t)i), names[i]);
+  for (size_t i = 0; i < count; i++)
+    store_word(glsl, home, index_affine(pool, position, 1, (int64_t)i), names[i]);
 }

@@ -21,7 +21,9 @@ static Terms terms_of(Expr *const *index) {
   return (Terms){expr->integer, expr->args, expr->scales, expr->arg_count};
 }
 
-static bool may_wrap(const Expr *index) { return index->low == INT32_MIN && index->high == INT32_MAX; }
+static bool may_wrap(const Expr *index) {
+  return index->low == INT32_MIN && index->high == INT32_MAX;
+}
 
 // Adds scale * term to a draft, whose terms stay in order of id.
 static void add_term(Expr *sum, Expr *term, int64_t scale) {
@@ -78,7 +80,8 @@ Expr *index_sum(ExprPool *pool, int64_t constant, Expr *const *terms, const int6
     Terms inner = terms_of(&terms[i]);
     int64_t scale = (int32_t)scales[i];
     sum.integer = (int32_t)(sum.integer + scale * inner.constant);
-    for (size_t j = 0; j < inner.count; j++) add_term(&sum, inner.terms[j], scale * inner.scales[j]);
+    for (size_t j = 0; j < inner.count; j++)
+      add_term(&sum, inner.terms[j], scale * inner.scales[j]);
   }
   if (!sum.arg_count) return expr_index(pool, sum.integer);
   if (sum.arg_count == 1 && sum.scales[0] == 1 && !sum.integer) return args[0];
@@ -113,7 +116,9 @@ static Split split(ExprPool *pool, Expr *index, int64_t factor) {
                  index_sum(pool, sum.constant - carried * factor, sum.terms, rest, sum.count)};
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : llabs(a); }
+static int64_t common_divisor(int64_t a, int64_t b) {
+  return b ? common_divisor(b, a % b) : llabs(a);
+}
 
 // The largest factor of `divisor` that splits `index` with a rest below that factor, or 1. Such a
 // rest cannot change the quotient.
@@ -129,10 +134,11 @@ static int64_t find_clean_factor(ExprPool *pool, Expr *index, int64_t divisor) {
 
 static Expr *make_term(ExprPool *pool, OperatorId id, Expr *index, int64_t divisor) {
   bool is_quotient = id == OP_INDEX_DIVIDE;
-  return expr_intern(pool, &(Expr){EXPR_APPLY, TYPE_INT, .op = operator_get(id),
-                                   .args = (Expr *[]){index, expr_index(pool, divisor)}, .arg_count = 2,
-                                   .low = is_quotient ? divide_down(index->low, divisor) : 0,
-                                   .high = is_quotient ? divide_down(index->high, divisor) : divisor - 1});
+  return expr_intern(
+      pool, &(Expr){EXPR_APPLY, TYPE_INT, .op = operator_get(id),
+                    .args = (Expr *[]){index, expr_index(pool, divisor)}, .arg_count = 2,
+                    .low = is_quotient ? divide_down(index->low, divisor) : 0,
+                    .high = is_quotient ? divide_down(index->high, divisor) : divisor - 1});
 }
 
 static bool has_one_quotient(const Expr *index, int64_t divisor) {
@@ -143,7 +149,8 @@ Expr *index_divide(ExprPool *pool, Expr *index, int64_t divisor) {
   if (divisor == 1) return index;
   if (has_one_quotient(index, divisor)) return expr_index(pool, divide_down(index->low, divisor));
   Split parts = split(pool, index, divisor);
-  if (may_wrap(index) || may_wrap(parts.rest)) return make_term(pool, OP_INDEX_DIVIDE, index, divisor);
+  if (may_wrap(index) || may_wrap(parts.rest))
+    return make_term(pool, OP_INDEX_DIVIDE, index, divisor);
   if (parts.rest != index)
     return index_step(pool, parts.multiple, 1, index_divide(pool, parts.rest, divisor));
 
@@ -168,7 +175,8 @@ Expr *index_modulo(ExprPool *pool, Expr *index, int64_t divisor) {
   int64_t factor = find_clean_factor(pool, index, divisor);
   if (factor > 1) {
     Split parts = split(pool, index, factor);
-    return index_step(pool, index_modulo(pool, parts.multiple, divisor / factor), factor, parts.rest);
+    return index_step(pool, index_modulo(pool, parts.multiple, divisor / factor), factor,
+                      parts.rest);
   }
   if (operator_is(index, OP_INDEX_MODULO) && index->args[1]->integer % divisor == 0)
     return index_modulo(pool, index->args[0], divisor);
@@ -194,7 +202,9 @@ Expr *index_cap(ExprPool *pool, Expr *index, int64_t extent) {
   return operator_binary(pool, OP_MIN, index, expr_index(pool, MAX(extent - 1, 0)));
 }
 
-bool index_is_within(const Expr *index, int64_t extent) { return index->low >= 0 && index->high < extent; }
+bool index_is_within(const Expr *index, int64_t extent) {
+  return index->low >= 0 && index->high < extent;
+}
 
 int64_t index_scale_of(const Expr *index, const Expr *term) {
   for (size_t i = 0; index->kind == EXPR_SUM && i < index->arg_count; i++)

@@ -44,8 +44,9 @@ static Expr *make_node(ExprPool *pool, const Loop *loop) {
 }
 
 Expr *loop_reduce(ExprPool *pool, const Operator *op, Expr *counter, Expr *term) {
-  return expr_intern(pool, &(Expr){EXPR_REDUCE, term->type, .op = op, .args = (Expr *[]){counter, term},
-                                   .arg_count = 2, .low = INT32_MIN, .high = INT32_MAX});
+  return expr_intern(pool,
+                     &(Expr){EXPR_REDUCE, term->type, .op = op, .args = (Expr *[]){counter, term},
+                             .arg_count = 2, .low = INT32_MIN, .high = INT32_MAX});
 }
 
 Expr *loop_identity(ExprPool *pool, const Operator *op, Type type) {
@@ -98,7 +99,8 @@ static Expr *as_reduction(ExprPool *pool, const Loop *loop, Expr *carry) {
     return NULL;
   }
   if (uses_carry(term, loop->counter, NULL)) return NULL;
-  if (rounding && is_rounding(term) && operator_is(term->args[0], OP_MULTIPLY)) term = term->args[0];
+  if (rounding && is_rounding(term) && operator_is(term->args[0], OP_MULTIPLY))
+    term = term->args[0];
 
   Expr *result = loop_reduce(pool, op, loop->counter, term);
   if (loop->inits[0] != loop_identity(pool, op, term->type))
@@ -119,7 +121,8 @@ static Expr *absorb_condition(ExprPool *pool, Loop *loop, Expr *condition) {
   Expr *counter = operator_convert(pool, OP_CONVERT, type, loop->counter);
   bool is_upper = condition->args[0] == counter;
   Expr *limit = condition->args[is_upper];
-  if (condition->args[!is_upper] != counter || expr_depends_on(limit, loop->counter)) return condition;
+  if (condition->args[!is_upper] != counter || expr_depends_on(limit, loop->counter))
+    return condition;
 
   if (type == TYPE_LONG) limit = operator_convert(pool, OP_SATURATE, TYPE_INT, limit);
   limit = operator_binary(pool, OP_MIN, limit, expr_index(pool, loop->counter->high + 1));
@@ -134,7 +137,8 @@ static Expr *absorb_condition(ExprPool *pool, Loop *loop, Expr *condition) {
 static void skip_idle_steps(ExprPool *pool, Loop *loop, Expr *carry) {
   Expr *next = loop->nexts[0];
   if (!operator_is(next, OP_SELECT) || next->args[2] != carry) return;
-  loop->nexts[0] = operator_select(pool, absorb_condition(pool, loop, next->args[0]), next->args[1], carry);
+  loop->nexts[0] =
+      operator_select(pool, absorb_condition(pool, loop, next->args[0]), next->args[1], carry);
 }
 
 static Expr *after_one_step(ExprPool *pool, const Loop *loop, size_t slot) {
@@ -152,7 +156,8 @@ Expr *loop_result(ExprPool *pool, const Loop *loop, size_t slot) {
   Expr *init = loop->inits[slot], *carry = loop_carry(pool, loop->counter, slot, init->type);
   bool is_static = expr_is_constant(loop->lower) && expr_is_constant(loop->upper);
   if (loop->upper->high <= loop->lower->low) return init;
-  if (is_static && loop->upper->integer == loop->lower->integer + 1) return after_one_step(pool, loop, slot);
+  if (is_static && loop->upper->integer == loop->lower->integer + 1)
+    return after_one_step(pool, loop, slot);
   if (!is_static || uses_carry(loop->nexts[slot], loop->counter, carry))
     return slot_node(pool, EXPR_RESULT, make_node(pool, loop), slot, init->type);
 
@@ -210,8 +215,10 @@ Expr *loop_find_only(Expr *expr) {
 static Expr *put_in_order(ExprPool *pool, Expr **expr, Expr *reduction) {
   Expr *counter = reduction->args[0], *carry = loop_carry(pool, counter, 0, reduction->type);
   Expr *init = loop_identity(pool, reduction->op, reduction->type);
-  Expr *next = operator_apply(pool, reduction->op, reduction->type, (Expr *[]){carry, reduction->args[1]});
-  Expr *node = make_node(pool, &(Loop){counter, expr_index(pool, 0), expr_index(pool, counter->high + 1), &init, &next, 1});
+  Expr *next =
+      operator_apply(pool, reduction->op, reduction->type, (Expr *[]){carry, reduction->args[1]});
+  Expr *node = make_node(pool, &(Loop){counter, expr_index(pool, 0),
+                                       expr_index(pool, counter->high + 1), &init, &next, 1});
   Expr *result = slot_node(pool, EXPR_RESULT, node, 0, reduction->type);
   *expr = expr_substitute(pool, *expr, &reduction, &result, 1);
   return node;

@@ -1,5 +1,5 @@
-// Runs the passes, and orders the kernels: each as early as its operands allow, so that those of one
-// level need no barrier between them, and those with the same source become one dispatch.
+// Runs the passes, and orders the kernels: each as early as its operands allow, so that those of
+// one level need no barrier between them, and those with the same source become one dispatch.
 #include "runner/compiler/plan.h"
 
 #include <stdlib.h>
@@ -25,7 +25,8 @@ static void find_level(Kernel *kernel, PointerMap *writers) {
   const Shader *shader = &kernel->shader;
   for (size_t i = 0; i < shader->operand_count; i++) {
     const Kernel *writer = pointer_map_get(writers, shader->operands[i].stage);
-    if (writer && !shader->operands[i].is_written) kernel->level = MAX(kernel->level, writer->level + 1);
+    if (writer && !shader->operands[i].is_written)
+      kernel->level = MAX(kernel->level, writer->level + 1);
   }
   const Stage *home = shader->fusion->stage->home;
   const Kernel *latest = pointer_map_get(writers, home);
@@ -51,14 +52,21 @@ static Dispatch gather_twins(Plan *plan, Kernel *kernels, size_t count, const Tu
   const Shader *shader = &kernels->shader;
   Dispatch dispatch = {.level = kernels->level};
   size_t room = preamble_max_instances(shader, tuning);
-  for (size_t i = 0; i < count && kernels[i].level == dispatch.level && dispatch.instance_count < room; i++) {
-    if (kernels[i].is_dispatched || kernels[i].shader.group_count != shader->group_count || strcmp(kernels[i].source, kernels->source) != 0)
+  for (size_t i = 0;
+       i < count && kernels[i].level == dispatch.level && dispatch.instance_count < room; i++) {
+    if (kernels[i].is_dispatched || kernels[i].shader.group_count != shader->group_count ||
+        strcmp(kernels[i].source, kernels->source) != 0)
       continue;
     kernels[i].is_dispatched = true;
     *ARENA_PUSH(arena, dispatch.instances, dispatch.instance_count) = &kernels[i].shader;
   }
-  dispatch.source = include_source(arena, plan, dispatch.instance_count == 1 ? kernels->source : preamble_complete(arena, shader, dispatch.instance_count, tuning));
-  dispatch.interface = preamble_interface(arena, dispatch.instances, dispatch.instance_count, tuning);
+  dispatch.source =
+      include_source(arena, plan,
+                     dispatch.instance_count == 1
+                         ? kernels->source
+                         : preamble_complete(arena, shader, dispatch.instance_count, tuning));
+  dispatch.interface =
+      preamble_interface(arena, dispatch.instances, dispatch.instance_count, tuning);
   dispatch.groups[0] = (uint32_t)MIN(shader->group_count, MAX_GROUPS);
   dispatch.groups[1] = (uint32_t)divide_up(shader->group_count, MAX_GROUPS);
   dispatch.groups[2] = (uint32_t)dispatch.instance_count;
@@ -76,7 +84,8 @@ static void place_barriers(Arena *arena, Plan *plan) {
       const Dispatch *writer = pointer_map_get(&writers, access->stage);
       dispatch->must_wait |= writer && writer >= since && writer != dispatch;
       if (access->is_written) pointer_map_set(&writers, access->stage, dispatch);
-      if (access->stage->kind != STAGE_RESIDENT || pointer_map_get(&residents, access->stage)) continue;
+      if (access->stage->kind != STAGE_RESIDENT || pointer_map_get(&residents, access->stage))
+        continue;
       pointer_map_set(&residents, access->stage, access->stage);
       stage_list_add(arena, &plan->residents, access->stage);
     }
@@ -84,13 +93,16 @@ static void place_barriers(Arena *arena, Plan *plan) {
   }
 }
 
-static Error *write_kernel(Program *program, const Fusion *fusion, const Tuning *tuning, Kernel *out_kernel) {
+static Error *write_kernel(Program *program, const Fusion *fusion, const Tuning *tuning,
+                           Kernel *out_kernel) {
   Error *err = shader_write(&program->pool, fusion, tuning, &out_kernel->shader);
   if (err) return err;
   if (!preamble_max_instances(&out_kernel->shader, tuning))
-    return error_new(ERROR_UNSUPPORTED, "%s needs more than the device's %zu storage buffers", fusion_name(fusion), tuning->max_bindings);
+    return error_new(ERROR_UNSUPPORTED, "%s needs more than the device's %zu storage buffers",
+                     fusion_name(fusion), tuning->max_bindings);
   Arena *scratch = arena_create();
-  out_kernel->source = arena_strdup(program->pool.arena, preamble_complete(scratch, &out_kernel->shader, 1, tuning));
+  out_kernel->source =
+      arena_strdup(program->pool.arena, preamble_complete(scratch, &out_kernel->shader, 1, tuning));
   arena_destroy(scratch);
   return NULL;
 }
@@ -98,7 +110,8 @@ static Error *write_kernel(Program *program, const Fusion *fusion, const Tuning 
 Error *plan_create(Program *program, const Tuning *tuning, Plan **out_plan) {
   Arena *arena = program->pool.arena;
   program_split_reductions(program);
-  Fusions fusions = program_fuse(program, MIN(MAX_OPERANDS, tuning->max_bindings - FIRST_OPERAND_BINDING - 1));
+  Fusions fusions =
+      program_fuse(program, MIN(MAX_OPERANDS, tuning->max_bindings - FIRST_OPERAND_BINDING - 1));
 
   Kernel *kernels = arena_alloc(arena, fusions.count, sizeof *kernels);
   PointerMap writers = {arena};
@@ -125,19 +138,23 @@ Error *plan_create(Program *program, const Tuning *tuning, Plan **out_plan) {
 
 const char *dispatch_name(Arena *arena, const Dispatch *dispatch) {
   const char *first = fusion_name(dispatch->instances[0]->fusion);
-  return dispatch->instance_count > 1 ? arena_printf(arena, "%s and %zu more", first, dispatch->instance_count - 1) : arena_strdup(arena, first);
+  return dispatch->instance_count > 1
+             ? arena_printf(arena, "%s and %zu more", first, dispatch->instance_count - 1)
+             : arena_strdup(arena, first);
 }
 
 static void describe_kernel(Text *text, Arena *arena, const Plan *plan, const Shader *shader) {
   const StageList *fused = &shader->fusion->fused;
   text_puts(text, "  computes");
   for (size_t i = fused->count; i-- > 0;)
-    if (i + 1 == fused->count || strcmp(fused->items[i]->label, fused->items[i + 1]->label) != 0) text_printf(text, " %s", fused->items[i]->label);
+    if (i + 1 == fused->count || strcmp(fused->items[i]->label, fused->items[i + 1]->label) != 0)
+      text_printf(text, " %s", fused->items[i]->label);
   text_puts(text, "\n");
   for (size_t i = 0; i < shader->operand_count; i++) {
     const Stage *stage = shader->operands[i].stage;
     const Place *place = pointer_map_get(&plan->places, stage);
-    text_printf(text, "    %-6s %s %s", shader->operands[i].name, stage->label, shape_describe(arena, &stage->shape, stage->dtype));
+    text_printf(text, "    %-6s %s %s", shader->operands[i].name, stage->label,
+                shape_describe(arena, &stage->shape, stage->dtype));
     if (place) text_printf(text, ", heap %zu at %zu", place->heap, place->offset_bytes);
     text_puts(text, "\n");
   }
@@ -145,12 +162,15 @@ static void describe_kernel(Text *text, Arena *arena, const Plan *plan, const Sh
 
 const char *plan_describe(Arena *arena, const Plan *plan) {
   Text text = {0};
-  for (size_t i = 0; i < plan->heap_count; i++) text_printf(&text, "heap %zu: %s\n", i, text_of_size(arena, plan->heap_bytes[i]));
+  for (size_t i = 0; i < plan->heap_count; i++)
+    text_printf(&text, "heap %zu: %s\n", i, text_of_size(arena, plan->heap_bytes[i]));
   for (size_t i = 0; i < plan->dispatch_count; i++) {
     const Dispatch *dispatch = &plan->dispatches[i];
-    text_printf(&text, "%s\ndispatch %zu: %s, shader %zu, %u x %u x %u groups\n", dispatch->must_wait ? "\nbarrier\n" : "", i,
-                dispatch->instances[0]->kind, dispatch->source, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
-    for (size_t j = 0; j < dispatch->instance_count; j++) describe_kernel(&text, arena, plan, dispatch->instances[j]);
+    text_printf(&text, "%s\ndispatch %zu: %s, shader %zu, %u x %u x %u groups\n",
+                dispatch->must_wait ? "\nbarrier\n" : "", i, dispatch->instances[0]->kind,
+                dispatch->source, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
+    for (size_t j = 0; j < dispatch->instance_count; j++)
+      describe_kernel(&text, arena, plan, dispatch->instances[j]);
   }
   return text_finish(&text, arena);
 }

@@ -6,7 +6,9 @@
 // No device needs more for the offset of a storage or texel buffer.
 enum { PLAN_ALIGNMENT = 256 };
 
-static inline size_t plan_align(size_t size_bytes) { return (size_bytes + PLAN_ALIGNMENT - 1) / PLAN_ALIGNMENT * PLAN_ALIGNMENT; }
+static inline size_t plan_align(size_t size_bytes) {
+  return (size_bytes + PLAN_ALIGNMENT - 1) / PLAN_ALIGNMENT * PLAN_ALIGNMENT;
+}
 
 typedef struct {
   const Shader **instances;

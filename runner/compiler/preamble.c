@@ -8,7 +8,9 @@
 #include "tank/embedded.h"
 #include "tank/text.h"
 
-static bool uses_pointers(const Tuning *tuning) { return tuning->addressing == ADDRESSING_POINTERS; }
+static bool uses_pointers(const Tuning *tuning) {
+  return tuning->addressing == ADDRESSING_POINTERS;
+}
 
 static size_t record_words(const Shader *shader, const Tuning *tuning) {
   return shader->parameter_count + (uses_pointers(tuning) ? 2 * shader->operand_count : 0);
@@ -21,7 +23,8 @@ static size_t storage_binding(size_t operand) { return FIRST_OPERAND_BINDING + 2
 
 // Whether `text` has the name that the paragraph defines: its first tank_ outside a comment.
 static bool is_used(Arena *arena, const char *paragraph, const char *text) {
-  while (strncmp(paragraph, "//", 2) == 0 && strchr(paragraph, '\n')) paragraph = strchr(paragraph, '\n') + 1;
+  while (strncmp(paragraph, "//", 2) == 0 && strchr(paragraph, '\n'))
+    paragraph = strchr(paragraph, '\n') + 1;
   const char *start = strstr(paragraph, "tank_");
   if (!start) return false;
   size_t length = strcspn(start, "( ");
@@ -37,7 +40,8 @@ static const char *with_library(Arena *arena, const char *code) {
   const char *used = "";
   for (char *start = strchr(library, '\0'); --start > library;) {
     if (start[0] != '\n' || start[-1] != '\n') continue;
-    if (is_used(arena, start + 1, code) || is_used(arena, start + 1, used)) used = arena_printf(arena, "%s\n\n%s", start + 1, used);
+    if (is_used(arena, start + 1, code) || is_used(arena, start + 1, used))
+      used = arena_printf(arena, "%s\n\n%s", start + 1, used);
     start[-1] = '\0';
   }
   return arena_printf(arena, "%s%s", used, code);
@@ -46,7 +50,8 @@ static const char *with_library(Arena *arena, const char *code) {
 // ---- Declarations
 
 // Functions that choose among the bindings of an operand that is too large for one.
-static void declare_parts(Text *text, const Operand *operand, const char *type, const Tuning *tuning) {
+static void declare_parts(Text *text, const Operand *operand, const char *type,
+                          const Tuning *tuning) {
   size_t words = tuning->max_binding_bytes / (stage_element_bytes(operand->stage) == 8 ? 8 : 4);
   const char *name = operand->name;
   if (operand->is_written)
@@ -55,50 +60,65 @@ static void declare_parts(Text *text, const Operand *operand, const char *type, 
     text_printf(text, "%s %s_get(int i) {\n  %s value;\n", type, name, type);
   for (size_t part = 0; part < operand->part_count; part++) {
     text_printf(text, "  if (uint(i) / %zuu == %zu) ", words, part);
-    text_printf(text, operand->is_written ? "%s_words[%zu].at[uint(i) %% %zuu] = value;\n" : "value = %s_words[%zu].at[uint(i) %% %zuu];\n", name, part, words);
+    text_printf(text,
+                operand->is_written ? "%s_words[%zu].at[uint(i) %% %zuu] = value;\n"
+                                    : "value = %s_words[%zu].at[uint(i) %% %zuu];\n",
+                name, part, words);
   }
   text_puts(text, operand->is_written ? "}\n" : "  return value;\n}\n");
 }
 
-static void declare_buffer(Text *text, const Operand *operand, size_t index, size_t instance_count, const Tuning *tuning) {
+static void declare_buffer(Text *text, const Operand *operand, size_t index, size_t instance_count,
+                           const Tuning *tuning) {
   const char *name = operand->name, *type = operand_word_type(operand, tuning);
   size_t count = instance_count * operand->part_count;
   for (View view = VIEW_WORDS; view <= VIEW_QUADS; view++) {
     if (!(operand->views & view)) continue;
     const char *suffix = view == VIEW_WORDS ? "words" : "vectors";
-    text_printf(text, "layout(binding = %zu) %s buffer %s_%s_block { %s at[]; } %s_%s", storage_binding(index),
-                operand->is_written ? "writeonly" : "readonly", name, suffix, view == VIEW_WORDS ? type : "vec4", name, suffix);
+    text_printf(text, "layout(binding = %zu) %s buffer %s_%s_block { %s at[]; } %s_%s",
+                storage_binding(index), operand->is_written ? "writeonly" : "readonly", name,
+                suffix, view == VIEW_WORDS ? type : "vec4", name, suffix);
     if (count > 1) text_printf(text, "[%zu]", count);
     text_puts(text, ";\n");
     if (operand->part_count > 1)
       declare_parts(text, operand, type, tuning);
     else
-      text_printf(text, "#define %s%s %s_%s%s.at\n", name, view == VIEW_WORDS ? "" : "_quads", name, suffix, count > 1 ? "[gl_WorkGroupID.z]" : "");
+      text_printf(text, "#define %s%s %s_%s%s.at\n", name, view == VIEW_WORDS ? "" : "_quads", name,
+                  suffix, count > 1 ? "[gl_WorkGroupID.z]" : "");
   }
   if (operand->views & VIEW_TEXELS)
-    text_printf(text, "layout(binding = %zu) uniform textureBuffer %s_texels;\n", storage_binding(index) + 1, name);
+    text_printf(text, "layout(binding = %zu) uniform textureBuffer %s_texels;\n",
+                storage_binding(index) + 1, name);
 }
 
 static void declare_arguments(Text *text, const Shader *shader, const Tuning *tuning) {
   if (!record_words(shader, tuning)) return;
-  text_printf(text, "layout(binding = %d) readonly buffer Arguments { int arguments[][%zu]; };\n", ARGUMENTS_BINDING, record_words(shader, tuning));
+  text_printf(text, "layout(binding = %d) readonly buffer Arguments { int arguments[][%zu]; };\n",
+              ARGUMENTS_BINDING, record_words(shader, tuning));
   text_puts(text, "#define ARGUMENT(i) arguments[gl_WorkGroupID.z][i]\n");
   size_t word = 0;
-  for (; word < shader->parameter_count; word++) text_printf(text, "int %s = ARGUMENT(%zu);\n", shader->parameters[word].name, word);
+  for (; word < shader->parameter_count; word++)
+    text_printf(text, "int %s = ARGUMENT(%zu);\n", shader->parameters[word].name, word);
   for (size_t i = 0; uses_pointers(tuning) && i < shader->operand_count; i++, word += 2)
-    text_printf(text, "int64_t %s = packInt2x32(ivec2(ARGUMENT(%zu), ARGUMENT(%zu)));\n", shader->operands[i].name, word, word + 1);
+    text_printf(text, "int64_t %s = packInt2x32(ivec2(ARGUMENT(%zu), ARGUMENT(%zu)));\n",
+                shader->operands[i].name, word, word + 1);
 }
 
-const char *preamble_complete(Arena *arena, const Shader *shader, size_t instance_count, const Tuning *tuning) {
+const char *preamble_complete(Arena *arena, const Shader *shader, size_t instance_count,
+                              const Tuning *tuning) {
   Text text = {0};
   text_puts(&text, "#version 450\n");
   if (shader->needs_int64) text_puts(&text, "#extension GL_ARB_gpu_shader_int64 : require\n");
   if (uses_pointers(tuning)) text_puts(&text, "#extension GL_EXT_buffer_reference : require\n");
-  if (tuning->joins_lane_loads) text_puts(&text, "#extension GL_KHR_shader_subgroup_basic : require\n");
+  if (tuning->joins_lane_loads)
+    text_puts(&text, "#extension GL_KHR_shader_subgroup_basic : require\n");
   text_printf(&text, "\nlayout(local_size_x = %" PRId64 ") in;\n", shader->local_size);
   declare_arguments(&text, shader, tuning);
-  if (shader->site_count) text_printf(&text, "layout(binding = %d) writeonly buffer Faults { ivec2 faults[]; };\n", FAULTS_BINDING);
-  for (size_t i = 0; i < shader->operand_count; i++) declare_buffer(&text, &shader->operands[i], i, instance_count, tuning);
+  if (shader->site_count)
+    text_printf(&text, "layout(binding = %d) writeonly buffer Faults { ivec2 faults[]; };\n",
+                FAULTS_BINDING);
+  for (size_t i = 0; i < shader->operand_count; i++)
+    declare_buffer(&text, &shader->operands[i], i, instance_count, tuning);
   text_printf(&text, "\n%s", with_library(arena, shader->code));
   return text_finish(&text, arena);
 }
@@ -117,32 +137,42 @@ size_t preamble_max_instances(const Shader *shader, const Tuning *tuning) {
   return MIN(count, must_be_alone ? 1 : MAX_GROUPS);
 }
 
-static void add_accesses(Arena *arena, Interface *interface, const Operand *operand, Access access, const Tuning *tuning) {
+static void add_accesses(Arena *arena, Interface *interface, const Operand *operand, Access access,
+                         const Tuning *tuning) {
   size_t size_bytes = padded_size(stage_size_bytes(operand->stage));
   access.stage = operand->stage;
   access.is_written = operand->is_written;
   for (size_t part = 0; part < operand->part_count; part++, access.element++) {
     access.offset_bytes = part * tuning->max_binding_bytes;
-    access.size_bytes = part + 1 < operand->part_count ? tuning->max_binding_bytes : size_bytes - access.offset_bytes;
+    access.size_bytes = part + 1 < operand->part_count ? tuning->max_binding_bytes
+                                                       : size_bytes - access.offset_bytes;
     *ARENA_PUSH(arena, interface->accesses, interface->access_count) = access;
   }
 }
 
-Interface preamble_interface(Arena *arena, const Shader *const *instances, size_t count, const Tuning *tuning) {
+Interface preamble_interface(Arena *arena, const Shader *const *instances, size_t count,
+                             const Tuning *tuning) {
   const Shader *first = instances[0];
   size_t words = record_words(first, tuning);
-  Interface interface = {.arguments = arena_alloc(arena, count * words, sizeof(int32_t)), .argument_count = count * words};
+  Interface interface = {.arguments = arena_alloc(arena, count * words, sizeof(int32_t)),
+                         .argument_count = count * words};
   for (size_t n = 0; n < count; n++)
-    for (size_t i = 0; i < first->parameter_count; i++) interface.arguments[n * words + i] = instances[n]->parameters[i].value;
+    for (size_t i = 0; i < first->parameter_count; i++)
+      interface.arguments[n * words + i] = instances[n]->parameters[i].value;
 
   for (size_t i = 0; i < first->operand_count; i++) {
     uint32_t binding = (uint32_t)storage_binding(i);
     for (uint32_t n = 0; n < count; n++) {
       const Operand *operand = &instances[n]->operands[i];
       if (uses_pointers(tuning))
-        add_accesses(arena, &interface, operand, (Access){ACCESS_POINTER, .address_word = n * words + first->parameter_count + 2 * i}, tuning);
-      if (operand->views & (VIEW_WORDS | VIEW_QUADS)) add_accesses(arena, &interface, operand, (Access){ACCESS_STORAGE, binding, n}, tuning);
-      if (operand->views & VIEW_TEXELS) add_accesses(arena, &interface, operand, (Access){ACCESS_TEXELS, binding + 1}, tuning);
+        add_accesses(
+            arena, &interface, operand,
+            (Access){ACCESS_POINTER, .address_word = n * words + first->parameter_count + 2 * i},
+            tuning);
+      if (operand->views & (VIEW_WORDS | VIEW_QUADS))
+        add_accesses(arena, &interface, operand, (Access){ACCESS_STORAGE, binding, n}, tuning);
+      if (operand->views & VIEW_TEXELS)
+        add_accesses(arena, &interface, operand, (Access){ACCESS_TEXELS, binding + 1}, tuning);
     }
   }
   return interface;

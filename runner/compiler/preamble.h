@@ -1,8 +1,8 @@
 // Completes a shader for a dispatch: declares its buffers and parameters, and says what to bind.
 //
 // Shaders with the same source can run as instances of one dispatch, told apart by
-// gl_WorkGroupID.z. Binding 0 holds each instance's parameters and addresses, binding 1 receives its
-// fault, and the operands follow.
+// gl_WorkGroupID.z. Binding 0 holds each instance's parameters and addresses, binding 1 receives
+// its fault, and the operands follow.
 #pragma once
 
 #include "runner/compiler/shader.h"
@@ -31,12 +31,16 @@ typedef struct {
 } Interface;
 
 // The whole GLSL, for `instance_count` instances.
-const char *preamble_complete(Arena *arena, const Shader *shader, size_t instance_count, const Tuning *tuning);
+const char *preamble_complete(Arena *arena, const Shader *shader, size_t instance_count,
+                              const Tuning *tuning);
 
-Interface preamble_interface(Arena *arena, const Shader *const *instances, size_t count, const Tuning *tuning);
+Interface preamble_interface(Arena *arena, const Shader *const *instances, size_t count,
+                             const Tuning *tuning);
 
 // How many instances of `shader` fit in the device's bindings. 0 if not even one does.
 size_t preamble_max_instances(const Shader *shader, const Tuning *tuning);
 
 // Buffers are bound, and allocated, in whole quads.
-static inline size_t padded_size(size_t size_bytes) { return size_bytes ? (size_bytes + 15) / 16 * 16 : 16; }
+static inline size_t padded_size(size_t size_bytes) {
+  return size_bytes ? (size_bytes + 15) / 16 * 16 : 16;
+}

@@ -11,7 +11,8 @@ size_t stage_list_include(Arena *arena, StageList *list, Stage *stage) {
   return list->count - 1;
 }
 
-Stage *stage_create(ExprPool *pool, StageKind kind, DType dtype, const Shape *shape, const char *label) {
+Stage *stage_create(ExprPool *pool, StageKind kind, DType dtype, const Shape *shape,
+                    const char *label) {
   Stage *stage = arena_alloc(pool->arena, 1, sizeof *stage);
   *stage = (Stage){kind, dtype, *shape, label, .home = stage};
   for (size_t i = 0; kind == STAGE_COMPUTED && i < shape->rank; i++)
@@ -38,9 +39,11 @@ Expr *stage_load(ExprPool *pool, Stage *stage, Expr **indices) {
   }
   if (!stage_count(stage) && !is_guarded) return expr_integer(pool, type, 0);
   if (is_known)
-    return expr_of_element(pool, stage->dtype, stage->data, (size_t)stage_position(pool, stage, indices)->integer);
-  return expr_intern(pool, &(Expr){EXPR_LOAD, type, .stage = stage, .args = indices,
-                                   .arg_count = stage->shape.rank, .low = INT32_MIN, .high = INT32_MAX});
+    return expr_of_element(pool, stage->dtype, stage->data,
+                           (size_t)stage_position(pool, stage, indices)->integer);
+  return expr_intern(pool,
+                     &(Expr){EXPR_LOAD, type, .stage = stage, .args = indices,
+                             .arg_count = stage->shape.rank, .low = INT32_MIN, .high = INT32_MAX});
 }
 
 Expr *stage_inline(ExprPool *pool, const Stage *stage, Expr **indices) {
@@ -54,7 +57,8 @@ static bool is_index_arithmetic(const Expr *expr) {
 static bool is_view_or_fill(const Stage *stage) {
   if (stage->kind != STAGE_COMPUTED) return false;
   const Expr *body = stage->body;
-  if (body->kind != EXPR_LOAD) return expr_is_constant(body) || (body->type == TYPE_INT && is_index_arithmetic(body));
+  if (body->kind != EXPR_LOAD)
+    return expr_is_constant(body) || (body->type == TYPE_INT && is_index_arithmetic(body));
   for (size_t i = 0; i < body->arg_count; i++)
     if (!is_index_arithmetic(body->args[i])) return false;
   return true;
@@ -75,7 +79,8 @@ StageList stages_loaded_by(Arena *arena, Expr *expr) {
   StageList stages = {0};
   ExprList nodes = expr_nodes(arena, expr);
   for (size_t i = 0; i < nodes.count; i++)
-    if (nodes.items[i]->kind == EXPR_LOAD) stage_list_include(arena, &stages, nodes.items[i]->stage);
+    if (nodes.items[i]->kind == EXPR_LOAD)
+      stage_list_include(arena, &stages, nodes.items[i]->stage);
   return stages;
 }
 
@@ -96,7 +101,9 @@ size_t stage_element_bytes(const Stage *stage) {
   return stage_is_packed(stage) ? size_bytes : MAX(size_bytes, 4);
 }
 
-size_t stage_size_bytes(const Stage *stage) { return shape_count(&stage->shape) * stage_element_bytes(stage); }
+size_t stage_size_bytes(const Stage *stage) {
+  return shape_count(&stage->shape) * stage_element_bytes(stage);
+}
 
 bool stage_is_row_major(const Stage *stage) {
   int64_t stride = 1;

@@ -58,10 +58,13 @@ static inline void stage_list_add(Arena *arena, StageList *list, Stage *stage) {
 size_t stage_list_include(Arena *arena, StageList *list, Stage *stage);
 
 // A row-major stage with fresh axes. It joins a program through program_add.
-Stage *stage_create(ExprPool *pool, StageKind kind, DType dtype, const Shape *shape, const char *label);
+Stage *stage_create(ExprPool *pool, StageKind kind, DType dtype, const Shape *shape,
+                    const char *label);
 void program_add(Program *program, Stage *stage);
 
-static inline int64_t stage_count(const Stage *stage) { return (int64_t)shape_count(&stage->shape); }
+static inline int64_t stage_count(const Stage *stage) {
+  return (int64_t)shape_count(&stage->shape);
+}
 
 // A load of stage[indices...], unless the element is a known constant.
 Expr *stage_load(ExprPool *pool, Stage *stage, Expr **indices);

@@ -18,20 +18,32 @@ static bool find_dtype(MlirType type, DType *out_dtype) {
     type = mlirShapedTypeGetElementType(type);
   }
   unsigned width = mlirTypeIsAInteger(type) ? mlirIntegerTypeGetWidth(type) : 0;
-  if (width == 1) *out_dtype = DTYPE_BOOL;
-  else if (width == 8) *out_dtype = DTYPE_I8;
-  else if (width == 16) *out_dtype = DTYPE_I16;
-  else if (width == 32 || mlirTypeIsAIndex(type)) *out_dtype = DTYPE_I32;
-  else if (width == 64) *out_dtype = DTYPE_I64;
-  else if (mlirTypeIsAF16(type)) *out_dtype = DTYPE_F16;
-  else if (mlirTypeIsABF16(type)) *out_dtype = DTYPE_BF16;
-  else if (mlirTypeIsAF32(type)) *out_dtype = DTYPE_F32;
-  else if (mlirTypeIsAF64(type)) *out_dtype = DTYPE_F64;
-  else return false;
+  if (width == 1)
+    *out_dtype = DTYPE_BOOL;
+  else if (width == 8)
+    *out_dtype = DTYPE_I8;
+  else if (width == 16)
+    *out_dtype = DTYPE_I16;
+  else if (width == 32 || mlirTypeIsAIndex(type))
+    *out_dtype = DTYPE_I32;
+  else if (width == 64)
+    *out_dtype = DTYPE_I64;
+  else if (mlirTypeIsAF16(type))
+    *out_dtype = DTYPE_F16;
+  else if (mlirTypeIsABF16(type))
+    *out_dtype = DTYPE_BF16;
+  else if (mlirTypeIsAF32(type))
+    *out_dtype = DTYPE_F32;
+  else if (mlirTypeIsAF64(type))
+    *out_dtype = DTYPE_F64;
+  else
+    return false;
   return true;
 }
 
-static void append_piece(MlirStringRef piece, void *text) { text_append(text, piece.data, piece.length); }
+static void append_piece(MlirStringRef piece, void *text) {
+  text_append(text, piece.data, piece.length);
+}
 
 static Error *check_type(MlirType type) {
   DType dtype;
@@ -65,7 +77,8 @@ static Error *check_shape(Arena *arena, const Shape *shape, DType dtype, MlirTyp
   for (size_t i = 0; fits && i < shape->rank; i++)
     fits = declared.dims[i] == DIM_DYNAMIC || declared.dims[i] == shape->dims[i];
   if (!fits)
-    return error_new(ERROR_INPUT, "expected %s, but got %s", shape_describe(arena, &declared, dtype_of_type(type)),
+    return error_new(ERROR_INPUT, "expected %s, but got %s",
+                     shape_describe(arena, &declared, dtype_of_type(type)),
                      shape_describe(arena, shape, dtype));
   Error *err = shape_check(shape, dtype);
   if (err || shape_count(shape) <= MAX_STAGE_ELEMENTS) return err;
@@ -75,7 +88,8 @@ static Error *check_shape(Arena *arena, const Shape *shape, DType dtype, MlirTyp
 
 Error *read_size(const Expr *scalar, int64_t *out_size) {
   if (!expr_is_constant(scalar))
-    return error_new(ERROR_COMPILE, "a size depends on the data; sizes must follow from the inputs' shapes");
+    return error_new(ERROR_COMPILE,
+                     "a size depends on the data; sizes must follow from the inputs' shapes");
   *out_size = scalar->integer;
   return NULL;
 }
@@ -86,8 +100,10 @@ ExprList read_mixed(Reader *reader, MlirOperation op, const char *attribute, siz
   for (intptr_t i = 0; i < mlirDenseArrayGetNumElements(array); i++) {
     int64_t entry = mlirDenseI64ArrayGetElement(array, i);
     *ARENA_PUSH(reader->arena, list.items, list.count) =
-        mlirShapedTypeIsDynamicSize(entry) ? read_scalar(reader, op, (*next_operand)++)
-        : operator_convert(reader->pool, OP_SATURATE, TYPE_INT, expr_integer(reader->pool, TYPE_LONG, entry));
+        mlirShapedTypeIsDynamicSize(entry)
+            ? read_scalar(reader, op, (*next_operand)++)
+            : operator_convert(reader->pool, OP_SATURATE, TYPE_INT,
+                               expr_integer(reader->pool, TYPE_LONG, entry));
   }
   return list;
 }
@@ -103,7 +119,8 @@ MlirType result_type(MlirOperation op, size_t index) {
 }
 
 Meaning read_operand(const Reader *reader, MlirOperation op, size_t index) {
-  return *(Meaning *)pointer_map_get(&reader->meanings, mlirOperationGetOperand(op, (intptr_t)index).ptr);
+  return *(Meaning *)pointer_map_get(&reader->meanings,
+                                     mlirOperationGetOperand(op, (intptr_t)index).ptr);
 }
 
 Expr *read_scalar(const Reader *reader, MlirOperation op, size_t index) {
@@ -115,7 +132,8 @@ Stage *read_tensor(const Reader *reader, MlirOperation op, size_t index) {
 }
 
 static void define(Reader *reader, MlirValue value, Meaning meaning) {
-  pointer_map_set(&reader->meanings, value.ptr, arena_copy(reader->arena, &meaning, 1, sizeof meaning));
+  pointer_map_set(&reader->meanings, value.ptr,
+                  arena_copy(reader->arena, &meaning, 1, sizeof meaning));
 }
 
 void define_result(Reader *reader, MlirOperation op, size_t index, Meaning meaning) {
@@ -127,11 +145,13 @@ Error *define_scalar(Reader *reader, MlirOperation op, Expr *scalar) {
   return NULL;
 }
 
-Error *begin_tensor(Reader *reader, MlirOperation op, size_t index, const Shape *shape, Stage **out_stage) {
+Error *begin_tensor(Reader *reader, MlirOperation op, size_t index, const Shape *shape,
+                    Stage **out_stage) {
   MlirType type = result_type(op, index);
   Error *err = check_shape(reader->arena, shape, dtype_of_type(type), type);
   if (err) return err;
-  *out_stage = stage_create(reader->pool, STAGE_COMPUTED, dtype_of_type(type), shape, module_op_label(reader->arena, op));
+  *out_stage = stage_create(reader->pool, STAGE_COMPUTED, dtype_of_type(type), shape,
+                            module_op_label(reader->arena, op));
   (*out_stage)->origin = mlirOperationGetResult(op, (intptr_t)index);
   return NULL;
 }
@@ -143,9 +163,11 @@ Stage *begin_helper(Reader *reader, const Stage *like, const Shape *shape) {
 
 Error *define_tensor(Reader *reader, Stage *stage, Expr *body) {
   size_t own_count = 0;
-  for (size_t i = 0; body && i < stage->shape.rank; i++) own_count += expr_depends_on(body, stage->axes[i]);
+  for (size_t i = 0; body && i < stage->shape.rank; i++)
+    own_count += expr_depends_on(body, stage->axes[i]);
   if (body && own_count < body->free.count)
-    return error_new(ERROR_COMPILE, "a tensor is made anew for each step of the scalar code around it");
+    return error_new(ERROR_COMPILE,
+                     "a tensor is made anew for each step of the scalar code around it");
   stage->body = body;
   program_add(reader->program, stage);
   if (!mlirValueIsNull(stage->origin)) define(reader, stage->origin, (Meaning){.tensor = stage});
@@ -167,11 +189,14 @@ static Error *dispatch(Reader *reader, MlirOperation op, const char *name) {
 }
 
 static Error *read_op(Reader *reader, MlirOperation op) {
-  const char *name = mlirIdentifierStr(mlirOperationGetName(op)).data;  // Identifiers are terminated.
-  return error_wrap(dispatch(reader, op, name), "%s at %s", name, module_op_label(reader->arena, op));
+  const char *name =
+      mlirIdentifierStr(mlirOperationGetName(op)).data;  // Identifiers are terminated.
+  return error_wrap(dispatch(reader, op, name), "%s at %s", name,
+                    module_op_label(reader->arena, op));
 }
 
-Error *read_region(Reader *reader, MlirRegion region, const Meaning *arguments, Meanings *out_yielded) {
+Error *read_region(Reader *reader, MlirRegion region, const Meaning *arguments,
+                   Meanings *out_yielded) {
   MlirBlock block = mlirRegionGetFirstBlock(region);
   if (!mlirBlockIsNull(mlirBlockGetNextInRegion(block)))
     return error_new(ERROR_COMPILE, "branches between blocks cannot be run; use scf");
@@ -179,16 +204,20 @@ Error *read_region(Reader *reader, MlirRegion region, const Meaning *arguments, 
     define(reader, mlirBlockGetArgument(block, i), arguments[i]);
 
   MlirOperation last = mlirBlockGetTerminator(block);
-  for (MlirOperation op = mlirBlockGetFirstOperation(block); op.ptr != last.ptr; op = mlirOperationGetNextInBlock(op)) {
+  for (MlirOperation op = mlirBlockGetFirstOperation(block); op.ptr != last.ptr;
+       op = mlirOperationGetNextInBlock(op)) {
     Error *err = read_op(reader, op);
     if (err) return err;
   }
-  *out_yielded = (Meanings){arena_alloc(reader->arena, operand_count(last), sizeof(Meaning)), operand_count(last)};
-  for (size_t i = 0; i < out_yielded->count; i++) out_yielded->items[i] = read_operand(reader, last, i);
+  *out_yielded = (Meanings){arena_alloc(reader->arena, operand_count(last), sizeof(Meaning)),
+                            operand_count(last)};
+  for (size_t i = 0; i < out_yielded->count; i++)
+    out_yielded->items[i] = read_operand(reader, last, i);
   return NULL;
 }
 
-Error *read_body(Reader *reader, MlirRegion region, Expr **arguments, Expr **indices, ExprList *out_yielded) {
+Error *read_body(Reader *reader, MlirRegion region, Expr **arguments, Expr **indices,
+                 ExprList *out_yielded) {
   size_t count = (size_t)mlirBlockGetNumArguments(mlirRegionGetFirstBlock(region));
   Meaning *meanings = arena_alloc(reader->arena, count, sizeof *meanings);
   for (size_t i = 0; i < count; i++) meanings[i].scalar = arguments[i];
@@ -200,11 +229,13 @@ Error *read_body(Reader *reader, MlirRegion region, Expr **arguments, Expr **ind
   reader->body = outer;
   if (err) return err;
 
-  *out_yielded = (ExprList){arena_alloc(reader->arena, yielded.count, sizeof(Expr *)), yielded.count};
+  *out_yielded =
+      (ExprList){arena_alloc(reader->arena, yielded.count, sizeof(Expr *)), yielded.count};
   for (size_t i = 0; i < yielded.count; i++) {
     Expr *value = yielded.items[i].scalar;
     for (size_t j = body.assertion_count; j-- > 0;)
-      value = expr_assert(reader->pool, value, body.assertions[j].condition, body.assertions[j].message);
+      value = expr_assert(reader->pool, value, body.assertions[j].condition,
+                          body.assertions[j].message);
     out_yielded->items[i] = value;
   }
   return NULL;
@@ -212,7 +243,8 @@ Error *read_body(Reader *reader, MlirRegion region, Expr **arguments, Expr **ind
 
 // ---- The function
 
-static Error *read_argument(Reader *reader, MlirValue value, const Argument *argument, Meaning *out_meaning) {
+static Error *read_argument(Reader *reader, MlirValue value, const Argument *argument,
+                            Meaning *out_meaning) {
   MlirType type = mlirValueGetType(value);
   const Tensor *tensor = &argument->tensor;
   Error *err = check_type(type);
@@ -229,8 +261,9 @@ static Error *read_argument(Reader *reader, MlirValue value, const Argument *arg
     stage->input_index = reader->program->inputs.count;
     stage_list_add(reader->arena, &reader->program->inputs, stage);
   }
-  *out_meaning = mlirTypeIsATensor(type) ? (Meaning){.tensor = stage}
-                                         : (Meaning){.scalar = stage_load(reader->pool, stage, NULL)};
+  *out_meaning = mlirTypeIsATensor(type)
+                     ? (Meaning){.tensor = stage}
+                     : (Meaning){.scalar = stage_load(reader->pool, stage, NULL)};
   return NULL;
 }
 
@@ -241,7 +274,8 @@ static void add_output(Reader *reader, MlirValue value, Meaning meaning) {
     stage = stage_create(reader->pool, STAGE_COMPUTED, dtype_of_type(mlirValueGetType(value)),
                          meaning.tensor ? &meaning.tensor->shape : &(Shape){0},
                          arena_printf(reader->arena, "output %zu", reader->program->outputs.count));
-    stage->body = meaning.tensor ? stage_load(reader->pool, meaning.tensor, stage->axes) : meaning.scalar;
+    stage->body =
+        meaning.tensor ? stage_load(reader->pool, meaning.tensor, stage->axes) : meaning.scalar;
     stage->origin = value;
     program_add(reader->program, stage);
   }
@@ -249,12 +283,19 @@ static void add_output(Reader *reader, MlirValue value, Meaning meaning) {
   stage_list_add(reader->arena, &reader->program->outputs, stage);
 }
 
-Error *program_read(Arena *arena, Arena *constants, MlirOperation function, const Argument *arguments, size_t argument_count,
-                    Program **out_program) {
+Error *program_read(Arena *arena, Arena *constants, MlirOperation function,
+                    const Argument *arguments, size_t argument_count, Program **out_program) {
   Program *program = arena_alloc(arena, 1, sizeof *program);
   program->pool = (ExprPool){arena, .buckets = {arena}};
-  Reader reader = {arena, constants, program, &program->pool, function, .meanings = {arena}, .globals = {arena},
-                   .reached = expr_integer(&program->pool, TYPE_BOOL, true), .steps_left = MAX_UNROLLED_STEPS};
+  Reader reader = {arena,
+                   constants,
+                   program,
+                   &program->pool,
+                   function,
+                   .meanings = {arena},
+                   .globals = {arena},
+                   .reached = expr_integer(&program->pool, TYPE_BOOL, true),
+                   .steps_left = MAX_UNROLLED_STEPS};
   MlirRegion region = mlirOperationGetRegion(function, 0);
   MlirBlock block = mlirRegionGetFirstBlock(region);
   if ((size_t)mlirBlockGetNumArguments(block) != argument_count)
@@ -265,11 +306,13 @@ Error *program_read(Arena *arena, Arena *constants, MlirOperation function, cons
   Meanings results;
   Error *err;
   for (size_t i = 0; i < argument_count; i++)
-    if ((err = read_argument(&reader, mlirBlockGetArgument(block, (intptr_t)i), &arguments[i], &meanings[i])))
+    if ((err = read_argument(&reader, mlirBlockGetArgument(block, (intptr_t)i), &arguments[i],
+                             &meanings[i])))
       return err;
   if ((err = read_region(&reader, region, meanings, &results))) return err;
   for (size_t i = 0; i < results.count; i++)
-    add_output(&reader, mlirOperationGetOperand(mlirBlockGetTerminator(block), (intptr_t)i), results.items[i]);
+    add_output(&reader, mlirOperationGetOperand(mlirBlockGetTerminator(block), (intptr_t)i),
+               results.items[i]);
   *out_program = program;
   return NULL;
 }

@@ -5,7 +5,8 @@
 #include "tank/module.h"
 
 // What a module must have been through before it is read.
-#define READ_PASSES "inline{default-pipeline= },convert-elementwise-to-linalg,linalg-generalize-named-ops"
+#define READ_PASSES \
+  "inline{default-pipeline= },convert-elementwise-to-linalg,linalg-generalize-named-ops"
 
 typedef struct {
   const char *name;
@@ -18,5 +19,6 @@ typedef struct {
 //
 // ERROR_INPUT: the arguments do not fit the function, or break an assertion on their sizes.
 // ERROR_COMPILE: an op that cannot be run, which the message names.
-MUST_CHECK Error *program_read(Arena *arena, Arena *constants, MlirOperation function, const Argument *arguments,
-                               size_t argument_count, Program **out_program);
+MUST_CHECK Error *program_read(Arena *arena, Arena *constants, MlirOperation function,
+                               const Argument *arguments, size_t argument_count,
+                               Program **out_program);

@@ -4,9 +4,11 @@
 static Expr *scalar_of_attribute(Reader *reader, MlirAttribute attribute) {
   MlirType type = mlirAttributeGetType(attribute);
   Type held = type_of_dtype(dtype_of_type(type));
-  if (type_is_real(held)) return expr_real(reader->pool, held, mlirFloatAttrGetValueDouble(attribute));
+  if (type_is_real(held))
+    return expr_real(reader->pool, held, mlirFloatAttrGetValueDouble(attribute));
   if (held == TYPE_BOOL) return expr_integer(reader->pool, held, mlirBoolAttrGetValue(attribute));
-  int64_t value = !mlirTypeIsAInteger(type) || mlirIntegerTypeIsSignless(type) ? mlirIntegerAttrGetValueInt(attribute)
+  int64_t value = !mlirTypeIsAInteger(type) || mlirIntegerTypeIsSignless(type)
+                      ? mlirIntegerAttrGetValueInt(attribute)
                   : mlirIntegerTypeIsSigned(type) ? mlirIntegerAttrGetValueSInt(attribute)
                                                   : (int64_t)mlirIntegerAttrGetValueUInt(attribute);
   Expr *wide = expr_integer(reader->pool, TYPE_LONG, value);
@@ -25,7 +27,10 @@ static Error *find_dense_data(Reader *reader, MlirAttribute attribute, Stage *st
   for (size_t i = 0; i < shape_count(&stage->shape); i++) {
     int64_t value = is_index ? dtype_load_i64(DTYPE_I64, stage->data, i)
                              : mlirDenseElementsAttrGetBoolValue(attribute, (intptr_t)i);
-    dtype_store_i64(stage->dtype, copy, i, value < INT32_MIN ? INT32_MIN : value > INT32_MAX ? INT32_MAX : value);
+    dtype_store_i64(stage->dtype, copy, i,
+                    value < INT32_MIN   ? INT32_MIN
+                    : value > INT32_MAX ? INT32_MAX
+                                        : value);
   }
   stage->data = copy;
   return NULL;
@@ -43,11 +48,14 @@ static Error *define_constant(Reader *reader, MlirOperation op, MlirAttribute va
   Error *err = begin_tensor(reader, op, 0, &shape, &stage);
   if (err) return err;
   if (is_dense && mlirDenseElementsAttrIsSplat(value))
-    return define_tensor(reader, stage, scalar_of_attribute(reader, mlirDenseElementsAttrGetSplatValue(value)));
+    return define_tensor(reader, stage,
+                         scalar_of_attribute(reader, mlirDenseElementsAttrGetSplatValue(value)));
   stage->kind = STAGE_RESIDENT;
   Bytes resource = {0};  // module_open has checked that it is whole.
-  if (is_dense) err = find_dense_data(reader, value, stage);
-  else if (module_resource_bytes(value, &resource)) stage->data = resource.data;
+  if (is_dense)
+    err = find_dense_data(reader, value, stage);
+  else if (module_resource_bytes(value, &resource))
+    stage->data = resource.data;
   return err ? err : define_tensor(reader, stage, NULL);
 }
 
@@ -57,8 +65,10 @@ static Error *read_constant(Reader *reader, MlirOperation op) {
 
 // The verifier has made sure that it is there.
 static MlirOperation find_global(const Reader *reader, MlirOperation op) {
-  MlirSymbolTable symbols = mlirSymbolTableCreate(mlirOperationGetParentOperation(reader->function));
-  MlirOperation global = mlirSymbolTableLookup(symbols, mlirSymbolRefAttrGetLeafReference(module_op_attribute(op, "global")));
+  MlirSymbolTable symbols =
+      mlirSymbolTableCreate(mlirOperationGetParentOperation(reader->function));
+  MlirOperation global = mlirSymbolTableLookup(
+      symbols, mlirSymbolRefAttrGetLeafReference(module_op_attribute(op, "global")));
   mlirSymbolTableDestroy(symbols);
   return global;
 }
@@ -80,7 +90,8 @@ static Error *read_global_store(Reader *reader, MlirOperation op) {
   if (reader->body || !expr_is_constant(reader->reached))
     return error_new(ERROR_COMPILE, "a store that depends on the data cannot be run");
   Meaning value = read_operand(reader, op, 0);
-  pointer_map_set(&reader->globals, find_global(reader, op).ptr, arena_copy(reader->arena, &value, 1, sizeof value));
+  pointer_map_set(&reader->globals, find_global(reader, op).ptr,
+                  arena_copy(reader->arena, &value, 1, sizeof value));
   return NULL;
 }
 

@@ -34,7 +34,8 @@ static Error *find_extents(Reader *reader, Generic *generic) {
       if (loop < 0) continue;
       if (given_by[loop] && generic->extents[loop] != stage->shape.dims[axis])
         return error_new(ERROR_INPUT, "sizes differ: %s has %" PRId64 " where %s has %" PRId64,
-                         given_by[loop]->label, generic->extents[loop], stage->label, stage->shape.dims[axis]);
+                         given_by[loop]->label, generic->extents[loop], stage->label,
+                         stage->shape.dims[axis]);
       given_by[loop] = stage;
       generic->extents[loop] = stage->shape.dims[axis];
     }
@@ -51,18 +52,21 @@ static Expr *operand_element(Reader *reader, const Generic *generic, size_t oper
     MlirAffineExpr index = mlirAffineMapGetResult(map_of(generic, operand), (intptr_t)axis);
     indices[axis] = read_affine(reader, index, loops, generic->loop_count);
     if (loop_of_axis(generic, operand, axis) < 0)
-      indices[axis] = expr_bound(reader->pool, indices[axis], stage->shape.dims[axis], stage->label);
+      indices[axis] =
+          expr_bound(reader->pool, indices[axis], stage->shape.dims[axis], stage->label);
   }
   return stage_element(reader->pool, stage, indices);
 }
 
 // Gives each loop its value at one element of `stage`. Those that reduce become digits of one
 // counter, and `reduction` gets its bounds.
-static Error *place_loops(Reader *reader, const Generic *generic, size_t operand, Stage *stage, Expr **loops, Loop *reduction) {
+static Error *place_loops(Reader *reader, const Generic *generic, size_t operand, Stage *stage,
+                          Expr **loops, Loop *reduction) {
   for (size_t axis = 0; axis < stage->shape.rank; axis++) {
     intptr_t loop = loop_of_axis(generic, operand, axis);
     if (loop < 0 ? stage->shape.dims[axis] != 1 : loops[loop] != NULL)
-      return error_new(ERROR_COMPILE, "each dimension of a result must be indexed by a loop of its own");
+      return error_new(ERROR_COMPILE,
+                       "each dimension of a result must be indexed by a loop of its own");
     if (loop >= 0) loops[loop] = stage->axes[axis];
   }
   int64_t extents[MAX_LOOPS], steps = 1;
@@ -71,7 +75,8 @@ static Error *place_loops(Reader *reader, const Generic *generic, size_t operand
     if (loops[i]) continue;
     extents[count++] = generic->extents[i];
     steps *= generic->extents[i];
-    if (steps > INT32_MAX) return error_new(ERROR_UNSUPPORTED, "it reduces more than %d elements into one", INT32_MAX);
+    if (steps > INT32_MAX)
+      return error_new(ERROR_UNSUPPORTED, "it reduces more than %d elements into one", INT32_MAX);
   }
   reduction->lower = expr_index(reader->pool, 0);
   reduction->upper = expr_index(reader->pool, steps);
@@ -94,40 +99,51 @@ static Error *read_generic_result(Reader *reader, const Generic *generic, size_t
   if (err) return err;
 
   Expr **arguments = arena_alloc(reader->arena, operand_count(op), sizeof(Expr *));
-  for (size_t i = 0; i < operand_count(op); i++) arguments[i] = operand_element(reader, generic, i, loops);
-  reduction.inits = arena_copy(reader->arena, arguments + generic->input_count, result_count(op), sizeof(Expr *));
+  for (size_t i = 0; i < operand_count(op); i++)
+    arguments[i] = operand_element(reader, generic, i, loops);
+  reduction.inits =
+      arena_copy(reader->arena, arguments + generic->input_count, result_count(op), sizeof(Expr *));
   for (size_t i = 0; i < result_count(op); i++) {
     if (expr_depends_on(reduction.inits[i], reduction.counter))
       return error_new(ERROR_COMPILE, "its results must all reduce over the same loops");
-    arguments[generic->input_count + i] = loop_carry(reader->pool, reduction.counter, i, reduction.inits[i]->type);
+    arguments[generic->input_count + i] =
+        loop_carry(reader->pool, reduction.counter, i, reduction.inits[i]->type);
   }
   ExprList yielded;
-  if ((err = read_body(reader, mlirOperationGetRegion(op, 0), arguments, loops, &yielded))) return err;
+  if ((err = read_body(reader, mlirOperationGetRegion(op, 0), arguments, loops, &yielded)))
+    return err;
   reduction.nexts = yielded.items;
   return define_tensor(reader, stage, loop_result(reader->pool, &reduction, result));
 }
 
 static Error *read_generic(Reader *reader, MlirOperation op) {
-  Generic generic = {op, module_op_attribute(op, "indexing_maps"), operand_count(op) - result_count(op)};
+  Generic generic = {op, module_op_attribute(op, "indexing_maps"),
+                     operand_count(op) - result_count(op)};
   if (!result_count(op)) return error_new(ERROR_COMPILE, "only linalg on tensors can be run");
   generic.loop_count = (size_t)mlirAffineMapGetNumDims(map_of(&generic, 0));
-  if (generic.loop_count > MAX_LOOPS) return error_new(ERROR_COMPILE, "it has more than %d loops", MAX_LOOPS);
+  if (generic.loop_count > MAX_LOOPS)
+    return error_new(ERROR_COMPILE, "it has more than %d loops", MAX_LOOPS);
   Error *err = find_extents(reader, &generic);
-  for (size_t i = 0; !err && i < result_count(op); i++) err = read_generic_result(reader, &generic, i);
+  for (size_t i = 0; !err && i < result_count(op); i++)
+    err = read_generic_result(reader, &generic, i);
   return err;
 }
 
 static Error *read_index(Reader *reader, MlirOperation op) {
-  return define_scalar(reader, op, reader->body->indices[mlirIntegerAttrGetValueInt(module_op_attribute(op, "dim"))]);
+  return define_scalar(
+      reader, op,
+      reader->body->indices[mlirIntegerAttrGetValueInt(module_op_attribute(op, "dim"))]);
 }
 
 static Error *read_map(Reader *reader, MlirOperation op) {
   Stage *stage;
-  Error *err = begin_tensor(reader, op, 0, &read_tensor(reader, op, operand_count(op) - 1)->shape, &stage);
+  Error *err =
+      begin_tensor(reader, op, 0, &read_tensor(reader, op, operand_count(op) - 1)->shape, &stage);
   if (err) return err;
   Expr **arguments = arena_alloc(reader->arena, operand_count(op), sizeof(Expr *));
   for (size_t i = 0; i < operand_count(op); i++) {
-    if (!shape_equal(&read_tensor(reader, op, i)->shape, &stage->shape)) return error_new(ERROR_INPUT, "its operands differ in size");
+    if (!shape_equal(&read_tensor(reader, op, i)->shape, &stage->shape))
+      return error_new(ERROR_INPUT, "its operands differ in size");
     arguments[i] = stage_element(reader->pool, read_tensor(reader, op, i), stage->axes);
   }
   ExprList yielded;
@@ -136,19 +152,23 @@ static Error *read_map(Reader *reader, MlirOperation op) {
 }
 
 // A stage like `source`, reduced by `id` to one element along `axis`.
-static Stage *reduce_axis(Reader *reader, Stage *source, size_t axis, OperatorId id, const Stage *user) {
+static Stage *reduce_axis(Reader *reader, Stage *source, size_t axis, OperatorId id,
+                          const Stage *user) {
   Shape shape = source->shape;
   shape.dims[axis] = 1;
   Stage *stage = begin_helper(reader, user, &shape);
-  Expr *indices[MAX_RANK], *counter = expr_variable(reader->pool, TYPE_INT, 0, MAX(source->shape.dims[axis], 1) - 1);
+  Expr *indices[MAX_RANK],
+      *counter = expr_variable(reader->pool, TYPE_INT, 0, MAX(source->shape.dims[axis], 1) - 1);
   for (size_t i = 0; i < shape.rank; i++) indices[i] = i == axis ? counter : stage->axes[i];
-  stage->body = loop_reduce(reader->pool, operator_get(id), counter, stage_element(reader->pool, source, indices));
+  stage->body = loop_reduce(reader->pool, operator_get(id), counter,
+                            stage_element(reader->pool, source, indices));
   program_add(reader->program, stage);
   return stage;
 }
 
 // id(full, reduced) at the axes of `stage`.
-static Expr *combine_with_reduced(Reader *reader, OperatorId id, Stage *full, Stage *reduced, Stage *stage) {
+static Expr *combine_with_reduced(Reader *reader, OperatorId id, Stage *full, Stage *reduced,
+                                  Stage *stage) {
   Expr *indices[MAX_RANK];
   for (size_t i = 0; i < stage->shape.rank; i++)
     indices[i] = reduced->shape.dims[i] == 1 ? expr_index(reader->pool, 0) : stage->axes[i];
@@ -163,7 +183,8 @@ static Error *read_softmax(Reader *reader, MlirOperation op) {
   if (err) return err;
   Stage *largest = reduce_axis(reader, source, axis, OP_MAXIMUM, stage);
   Stage *powers = begin_helper(reader, stage, &stage->shape);
-  powers->body = operator_unary(reader->pool, OP_EXP, combine_with_reduced(reader, OP_SUBTRACT, source, largest, powers));
+  powers->body = operator_unary(reader->pool, OP_EXP,
+                                combine_with_reduced(reader, OP_SUBTRACT, source, largest, powers));
   program_add(reader->program, powers);
   Stage *total = reduce_axis(reader, powers, axis, OP_ADD, stage);
   Expr *share = combine_with_reduced(reader, OP_DIVIDE, powers, total, stage);

@@ -1,7 +1,9 @@
 // Reads arith, math and affine. Narrow types are widened for each op, and its result narrowed.
 #include "runner/compiler/reader.h"
 
-static int64_t width_of(DType dtype) { return dtype == DTYPE_BOOL ? 1 : 8 * (int64_t)dtype_info(dtype)->size_bytes; }
+static int64_t width_of(DType dtype) {
+  return dtype == DTYPE_BOOL ? 1 : 8 * (int64_t)dtype_info(dtype)->size_bytes;
+}
 
 static Expr *convert(Reader *reader, Type type, Expr *value) {
   return operator_convert(reader->pool, OP_CONVERT, type, value);
@@ -14,7 +16,8 @@ static Expr *with_index(Reader *reader, OperatorId id, Expr *a, int64_t b) {
 Expr *narrow_to_dtype(Reader *reader, Expr *value, DType dtype) {
   if (value->type == TYPE_BOOL && dtype == DTYPE_BOOL) return value;
   value = convert(reader, dtype == DTYPE_BOOL ? TYPE_INT : type_of_dtype(dtype), value);
-  if (dtype == DTYPE_BOOL) return with_index(reader, OP_UNEQUAL, with_index(reader, OP_AND, value, 1), 0);
+  if (dtype == DTYPE_BOOL)
+    return with_index(reader, OP_UNEQUAL, with_index(reader, OP_AND, value, 1), 0);
   if (dtype == DTYPE_F16) return operator_unary(reader->pool, OP_ROUND_F16, value);
   if (dtype == DTYPE_BF16) return operator_unary(reader->pool, OP_ROUND_BF16, value);
   return width_of(dtype) < 32 ? with_index(reader, OP_WRAP, value, width_of(dtype)) : value;
@@ -31,7 +34,8 @@ static Expr *read_number(Reader *reader, MlirOperation op, size_t index, bool is
 }
 
 static Error *define_narrowed(Reader *reader, MlirOperation op, Expr *value) {
-  return define_scalar(reader, op, narrow_to_dtype(reader, value, dtype_of_type(result_type(op, 0))));
+  return define_scalar(reader, op,
+                       narrow_to_dtype(reader, value, dtype_of_type(result_type(op, 0))));
 }
 
 Error *read_operator(Reader *reader, MlirOperation op, const Operator *row) {
@@ -39,12 +43,14 @@ Error *read_operator(Reader *reader, MlirOperation op, const Operator *row) {
   Expr *first = read_scalar(reader, op, 0), *args[3] = {0};
   if (first->type == TYPE_BOOL && (id == OP_AND || id == OP_OR || id == OP_XOR)) {
     OperatorId logical = id == OP_AND ? OP_BOTH : id == OP_OR ? OP_EITHER : OP_UNEQUAL;
-    return define_scalar(reader, op, operator_binary(reader->pool, logical, first, read_scalar(reader, op, 1)));
+    return define_scalar(reader, op,
+                         operator_binary(reader->pool, logical, first, read_scalar(reader, op, 1)));
   }
   Type type = row->is_f32_only ? TYPE_FLOAT : first->type == TYPE_BOOL ? TYPE_INT : first->type;
   for (size_t i = 0; i < row->arity; i++)
     args[i] = convert(reader, type, read_number(reader, op, i, row->is_unsigned));
-  return define_narrowed(reader, op, operator_apply(reader->pool, row, row->is_test ? TYPE_BOOL : type, args));
+  return define_narrowed(reader, op,
+                         operator_apply(reader->pool, row, row->is_test ? TYPE_BOOL : type, args));
 }
 
 static Error *read_select(Reader *reader, MlirOperation op) {
@@ -62,20 +68,31 @@ typedef struct {
 } Predicate;
 
 static Expr *compare(Reader *reader, Predicate predicate, Expr *a, Expr *b) {
-  Expr *test = operator_binary(reader->pool, predicate.id, predicate.swapped ? b : a, predicate.swapped ? a : b);
+  Expr *test = operator_binary(reader->pool, predicate.id, predicate.swapped ? b : a,
+                               predicate.swapped ? a : b);
   return predicate.negated ? operator_unary(reader->pool, OP_NOT, test) : test;
 }
 
 static Error *read_cmpi(Reader *reader, MlirOperation op) {
   // eq, ne, slt, sle, sgt, sge, ult, ule, ugt, uge.
   static const Predicate predicates[] = {
-      {OP_EQUAL}, {OP_UNEQUAL},
-      {OP_LESS}, {OP_AT_MOST}, {OP_LESS, .swapped = true}, {OP_AT_MOST, .swapped = true},
-      {OP_BELOW}, {OP_BELOW, .swapped = true, .negated = true}, {OP_BELOW, .swapped = true}, {OP_BELOW, .negated = true},
+      {OP_EQUAL},
+      {OP_UNEQUAL},
+      {OP_LESS},
+      {OP_AT_MOST},
+      {OP_LESS, .swapped = true},
+      {OP_AT_MOST, .swapped = true},
+      {OP_BELOW},
+      {OP_BELOW, .swapped = true, .negated = true},
+      {OP_BELOW, .swapped = true},
+      {OP_BELOW, .negated = true},
   };
-  Predicate predicate = predicates[mlirIntegerAttrGetValueInt(module_op_attribute(op, "predicate"))];
+  Predicate predicate =
+      predicates[mlirIntegerAttrGetValueInt(module_op_attribute(op, "predicate"))];
   bool is_unsigned = operator_get(predicate.id)->is_unsigned;
-  return define_scalar(reader, op, compare(reader, predicate, read_number(reader, op, 0, is_unsigned), read_number(reader, op, 1, is_unsigned)));
+  return define_scalar(reader, op,
+                       compare(reader, predicate, read_number(reader, op, 0, is_unsigned),
+                               read_number(reader, op, 1, is_unsigned)));
 }
 
 // Drivers turn !(a < b) into a >= b, so NaN is always tested for by name.
@@ -83,18 +100,27 @@ static Error *read_cmpf(Reader *reader, MlirOperation op) {
   // After `false` come these for ordered operands, `ord`, these again for unordered, `uno`, `true`.
   enum { NEVER = 0, ORDERED = 7, UNORDERED = 14, ALWAYS = 15 };
   static const Predicate relations[] = {
-      {OP_EQUAL}, {OP_LESS, .swapped = true}, {OP_AT_MOST, .swapped = true}, {OP_LESS}, {OP_AT_MOST}, {OP_UNEQUAL},
+      {OP_EQUAL},
+      {OP_LESS, .swapped = true},
+      {OP_AT_MOST, .swapped = true},
+      {OP_LESS},
+      {OP_AT_MOST},
+      {OP_UNEQUAL},
   };
   ExprPool *pool = reader->pool;
   int64_t code = mlirIntegerAttrGetValueInt(module_op_attribute(op, "predicate"));
-  if (code == NEVER || code == ALWAYS) return define_scalar(reader, op, expr_integer(pool, TYPE_BOOL, code == ALWAYS));
+  if (code == NEVER || code == ALWAYS)
+    return define_scalar(reader, op, expr_integer(pool, TYPE_BOOL, code == ALWAYS));
   Expr *a = read_scalar(reader, op, 0), *b = read_scalar(reader, op, 1);
-  Expr *unordered = operator_binary(pool, OP_EITHER, operator_unary(pool, OP_IS_NAN, a), operator_unary(pool, OP_IS_NAN, b));
+  Expr *unordered = operator_binary(pool, OP_EITHER, operator_unary(pool, OP_IS_NAN, a),
+                                    operator_unary(pool, OP_IS_NAN, b));
   Expr *ordered = operator_unary(pool, OP_NOT, unordered);
-  if (code == ORDERED || code == UNORDERED) return define_scalar(reader, op, code == ORDERED ? ordered : unordered);
+  if (code == ORDERED || code == UNORDERED)
+    return define_scalar(reader, op, code == ORDERED ? ordered : unordered);
   Expr *relation = compare(reader, relations[(code - 1) % ORDERED], a, b);
-  return define_scalar(reader, op, code < ORDERED ? operator_binary(pool, OP_BOTH, ordered, relation)
-                                                  : operator_binary(pool, OP_EITHER, unordered, relation));
+  return define_scalar(reader, op,
+                       code < ORDERED ? operator_binary(pool, OP_BOTH, ordered, relation)
+                                      : operator_binary(pool, OP_EITHER, unordered, relation));
 }
 
 // ---- Conversions
@@ -111,7 +137,9 @@ static Error *read_unsigned_cast(Reader *reader, MlirOperation op) {
   DType dtype = dtype_of_type(result_type(op, 0));
   Type type = dtype == DTYPE_BOOL ? TYPE_INT : type_of_dtype(dtype);
   bool to_index = value->type == TYPE_LONG && mlirTypeIsAIndex(result_type(op, 0));
-  return define_narrowed(reader, op, operator_convert(reader->pool, to_index ? OP_SATURATE : OP_CONVERT_UNSIGNED, type, value));
+  return define_narrowed(
+      reader, op,
+      operator_convert(reader->pool, to_index ? OP_SATURATE : OP_CONVERT_UNSIGNED, type, value));
 }
 
 static Error *read_bitcast(Reader *reader, MlirOperation op) {
@@ -119,11 +147,15 @@ static Error *read_bitcast(Reader *reader, MlirOperation op) {
   DType from = dtype_of_type(operand_type(op, 0)), to = dtype_of_type(result_type(op, 0));
   Expr *value = read_scalar(reader, op, 0);
   if (from == DTYPE_F16) value = operator_convert(pool, OP_F16_BITS, TYPE_INT, value);
-  if (from == DTYPE_BF16) value = with_index(reader, OP_SHIFT_RIGHT, operator_convert(pool, OP_BITCAST, TYPE_INT, value), 16);
+  if (from == DTYPE_BF16)
+    value =
+        with_index(reader, OP_SHIFT_RIGHT, operator_convert(pool, OP_BITCAST, TYPE_INT, value), 16);
   if (to == DTYPE_F16) value = operator_convert(pool, OP_F16_OF_BITS, TYPE_FLOAT, value);
   if (to == DTYPE_BF16) value = with_index(reader, OP_SHIFT_LEFT, value, 16);
-  if (value->type != type_of_dtype(to)) value = operator_convert(pool, OP_BITCAST, type_of_dtype(to), value);
-  return type_is_real(value->type) ? define_scalar(reader, op, value) : define_narrowed(reader, op, value);
+  if (value->type != type_of_dtype(to))
+    value = operator_convert(pool, OP_BITCAST, type_of_dtype(to), value);
+  return type_is_real(value->type) ? define_scalar(reader, op, value)
+                                   : define_narrowed(reader, op, value);
 }
 
 // Producers use it between signed, unsigned and signless integers, which are all one here.
@@ -141,14 +173,17 @@ static Error *read_sign_cast(Reader *reader, MlirOperation op) {
 Expr *read_affine(Reader *reader, MlirAffineExpr expr, Expr **operands, size_t dim_count) {
   ExprPool *pool = reader->pool;
   if (mlirAffineExprIsADim(expr)) return operands[mlirAffineDimExprGetPosition(expr)];
-  if (mlirAffineExprIsASymbol(expr)) return operands[dim_count + (size_t)mlirAffineSymbolExprGetPosition(expr)];
-  if (mlirAffineExprIsAConstant(expr)) return expr_index(pool, mlirAffineConstantExprGetValue(expr));
+  if (mlirAffineExprIsASymbol(expr))
+    return operands[dim_count + (size_t)mlirAffineSymbolExprGetPosition(expr)];
+  if (mlirAffineExprIsAConstant(expr))
+    return expr_index(pool, mlirAffineConstantExprGetValue(expr));
   Expr *a = read_affine(reader, mlirAffineBinaryOpExprGetLHS(expr), operands, dim_count);
   Expr *b = read_affine(reader, mlirAffineBinaryOpExprGetRHS(expr), operands, dim_count);
   if (mlirAffineExprIsAAdd(expr)) return operator_binary(pool, OP_ADD, a, b);
   if (mlirAffineExprIsAMul(expr)) return operator_binary(pool, OP_MULTIPLY, a, b);
   if (mlirAffineExprIsACeilDiv(expr)) return operator_binary(pool, OP_CEIL_DIVIDE, a, b);
-  if (mlirAffineExprIsAMod(expr) && expr_is_constant(b) && b->integer > 0) return index_modulo(pool, a, b->integer);
+  if (mlirAffineExprIsAMod(expr) && expr_is_constant(b) && b->integer > 0)
+    return index_modulo(pool, a, b->integer);
   Expr *quotient = operator_binary(pool, OP_FLOOR_DIVIDE, a, b);
   if (mlirAffineExprIsAFloorDiv(expr)) return quotient;
   return operator_binary(pool, OP_SUBTRACT, a, operator_binary(pool, OP_MULTIPLY, quotient, b));
@@ -161,7 +196,8 @@ static Error *read_affine_op(Reader *reader, MlirOperation op) {
   Expr **operands = arena_alloc(reader->arena, operand_count(op), sizeof(Expr *)), *result = NULL;
   for (size_t i = 0; i < operand_count(op); i++) operands[i] = read_scalar(reader, op, i);
   for (intptr_t i = 0; i < mlirAffineMapGetNumResults(map); i++) {
-    Expr *next = read_affine(reader, mlirAffineMapGetResult(map, i), operands, (size_t)mlirAffineMapGetNumDims(map));
+    Expr *next = read_affine(reader, mlirAffineMapGetResult(map, i), operands,
+                             (size_t)mlirAffineMapGetNumDims(map));
     result = result ? operator_binary(reader->pool, pick, result, next) : next;
   }
   return define_scalar(reader, op, result);

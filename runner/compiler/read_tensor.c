@@ -11,7 +11,8 @@ enum { MAX_CHOSEN_PIECES = 2 };
 static Error *read_sizes(ExprList sizes, Shape *out_shape) {
   Error *err = NULL;
   out_shape->rank = sizes.count;
-  for (size_t i = 0; !err && i < sizes.count; i++) err = read_size(sizes.items[i], &out_shape->dims[i]);
+  for (size_t i = 0; !err && i < sizes.count; i++)
+    err = read_size(sizes.items[i], &out_shape->dims[i]);
   return err;
 }
 
@@ -20,11 +21,14 @@ static Error *begin_sized(Reader *reader, MlirOperation op, size_t first, Stage 
   Shape shape = shape_of_type(result_type(op, 0));
   Error *err = NULL;
   for (size_t i = 0; !err && i < shape.rank; i++)
-    if (shape.dims[i] == DIM_DYNAMIC) err = read_size(read_scalar(reader, op, first++), &shape.dims[i]);
+    if (shape.dims[i] == DIM_DYNAMIC)
+      err = read_size(read_scalar(reader, op, first++), &shape.dims[i]);
   return err ? err : begin_tensor(reader, op, 0, &shape, out_stage);
 }
 
-static Expr *both(Reader *reader, Expr *a, Expr *b) { return operator_binary(reader->pool, OP_BOTH, a, b); }
+static Expr *both(Reader *reader, Expr *a, Expr *b) {
+  return operator_binary(reader->pool, OP_BOTH, a, b);
+}
 
 static Expr *is_within(Reader *reader, Expr *index, int64_t extent) {
   ExprPool *pool = reader->pool;
@@ -40,7 +44,9 @@ static Error *read_empty(Reader *reader, MlirOperation op) {
   Error *err = begin_sized(reader, op, 0, &stage);
   if (err) return err;
   Type type = type_of_dtype(stage->dtype);
-  return define_tensor(reader, stage, type_is_real(type) ? expr_real(reader->pool, type, NAN) : expr_integer(reader->pool, type, -99));
+  return define_tensor(reader, stage,
+                       type_is_real(type) ? expr_real(reader->pool, type, NAN)
+                                          : expr_integer(reader->pool, type, -99));
 }
 
 static Error *read_splat(Reader *reader, MlirOperation op) {
@@ -58,12 +64,15 @@ static Error *read_generate(Reader *reader, MlirOperation op) {
 }
 
 // The operand at `position`, by bisection of [first, end).
-static Expr *choose_operand(Reader *reader, MlirOperation op, Expr *position, size_t first, size_t end) {
+static Expr *choose_operand(Reader *reader, MlirOperation op, Expr *position, size_t first,
+                            size_t end) {
   if (end - first == 1) return read_scalar(reader, op, first);
   size_t middle = (first + end) / 2;
-  Expr *is_low = operator_binary(reader->pool, OP_LESS, position, expr_index(reader->pool, (int64_t)middle));
+  Expr *is_low =
+      operator_binary(reader->pool, OP_LESS, position, expr_index(reader->pool, (int64_t)middle));
   Expr *low = choose_operand(reader, op, position, first, middle);
-  return operator_select(reader->pool, is_low, low, choose_operand(reader, op, position, middle, end));
+  return operator_select(reader->pool, is_low, low,
+                         choose_operand(reader, op, position, middle, end));
 }
 
 static Error *read_from_elements(Reader *reader, MlirOperation op) {
@@ -83,7 +92,8 @@ static Expr *peek(Reader *reader, Stage *stage, Expr **indices) {
   Expr *element = stage_element(reader->pool, stage, indices);
   if (element->kind != EXPR_LOAD || element->free.count || element->is_guarded) return element;
   const Stage *source = element->stage;
-  if (source->kind != STAGE_COMPUTED || stage_count(source) > MAX_PEEKED_ELEMENTS || source->body->has_loop)
+  if (source->kind != STAGE_COMPUTED || stage_count(source) > MAX_PEEKED_ELEMENTS ||
+      source->body->has_loop)
     return element;
   Expr *value = stage_inline(reader->pool, source, element->args);
   return expr_is_constant(value) ? value : element;
@@ -94,23 +104,27 @@ static Error *read_dim(Reader *reader, MlirOperation op) {
   int64_t axis;
   Error *err = read_size(read_scalar(reader, op, 1), &axis);
   if (err) return err;
-  if (axis < 0 || (size_t)axis >= shape->rank) return error_new(ERROR_INPUT, "the tensor has no dimension %" PRId64, axis);
+  if (axis < 0 || (size_t)axis >= shape->rank)
+    return error_new(ERROR_INPUT, "the tensor has no dimension %" PRId64, axis);
   return define_scalar(reader, op, expr_index(reader->pool, shape->dims[axis]));
 }
 
 static Error *read_rank(Reader *reader, MlirOperation op) {
-  return define_scalar(reader, op, expr_index(reader->pool, (int64_t)read_tensor(reader, op, 0)->shape.rank));
+  return define_scalar(reader, op,
+                       expr_index(reader->pool, (int64_t)read_tensor(reader, op, 0)->shape.rank));
 }
 
 static Expr *bound_index(Reader *reader, Expr *index, const Stage *stage, size_t axis) {
   if (index_is_within(index, stage->shape.dims[axis])) return index;
-  return expr_bound(reader->pool, index, stage->shape.dims[axis], arena_printf(reader->arena, "dimension %zu of %s", axis, stage->label));
+  return expr_bound(reader->pool, index, stage->shape.dims[axis],
+                    arena_printf(reader->arena, "dimension %zu of %s", axis, stage->label));
 }
 
 static Error *read_extract(Reader *reader, MlirOperation op) {
   Stage *source = read_tensor(reader, op, 0);
   Expr *indices[MAX_RANK];
-  for (size_t i = 0; i < source->shape.rank; i++) indices[i] = bound_index(reader, read_scalar(reader, op, 1 + i), source, i);
+  for (size_t i = 0; i < source->shape.rank; i++)
+    indices[i] = bound_index(reader, read_scalar(reader, op, 1 + i), source, i);
   return define_scalar(reader, op, peek(reader, source, indices));
 }
 
@@ -124,7 +138,8 @@ static Error *read_insert(Reader *reader, MlirOperation op) {
     is_here = both(reader, is_here, operator_binary(reader->pool, OP_EQUAL, stage->axes[i], index));
   }
   Expr *old = stage_element(reader->pool, target, stage->axes);
-  return define_tensor(reader, stage, operator_select(reader->pool, is_here, read_scalar(reader, op, 0), old));
+  return define_tensor(reader, stage,
+                       operator_select(reader->pool, is_here, read_scalar(reader, op, 0), old));
 }
 
 // ---- Reshapes
@@ -146,7 +161,8 @@ static Expr *reshaped_element(Reader *reader, Stage *source, const Shape *shape,
       else
         to_size *= target->dims[to_end++];
     }
-    Expr *position = index_flatten(reader->pool, indices + from, shape->dims + from, from_end - from);
+    Expr *position =
+        index_flatten(reader->pool, indices + from, shape->dims + from, from_end - from);
     index_unflatten(reader->pool, position, target->dims + to, to_end - to, mapped + to);
     from = from_end;
     to = to_end;
@@ -159,7 +175,8 @@ static Error *define_reshape(Reader *reader, MlirOperation op, const Shape *shap
   Error *err = begin_tensor(reader, op, 0, shape, &stage);
   if (err) return err;
   if (stage_count(stage) != stage_count(source))
-    return error_new(ERROR_INPUT, "%s cannot be reshaped to %s", shape_describe(reader->arena, &source->shape, source->dtype),
+    return error_new(ERROR_INPUT, "%s cannot be reshaped to %s",
+                     shape_describe(reader->arena, &source->shape, source->dtype),
                      shape_describe(reader->arena, shape, source->dtype));
   return define_tensor(reader, stage, reshaped_element(reader, source, shape, stage->axes));
 }
@@ -180,7 +197,8 @@ static Error *read_collapse_shape(Reader *reader, MlirOperation op) {
   Shape shape = {(size_t)mlirArrayAttrGetNumElements(groups)};
   for (size_t i = 0; i < shape.rank; i++) {
     shape.dims[i] = 1;
-    for (intptr_t left = mlirArrayAttrGetNumElements(mlirArrayAttrGetElement(groups, (intptr_t)i)); left > 0; left--)
+    for (intptr_t left = mlirArrayAttrGetNumElements(mlirArrayAttrGetElement(groups, (intptr_t)i));
+         left > 0; left--)
       shape.dims[i] *= *size++;
   }
   return define_reshape(reader, op, &shape);
@@ -191,7 +209,8 @@ static Error *read_reshape(Reader *reader, MlirOperation op) {
   Error *err = NULL;
   for (size_t i = 0; !err && i < shape.rank; i++) {
     Expr *position = expr_index(reader->pool, (int64_t)i);
-    if (shape.dims[i] == DIM_DYNAMIC) err = read_size(peek(reader, read_tensor(reader, op, 1), &position), &shape.dims[i]);
+    if (shape.dims[i] == DIM_DYNAMIC)
+      err = read_size(peek(reader, read_tensor(reader, op, 1), &position), &shape.dims[i]);
   }
   return err ? err : define_reshape(reader, op, &shape);
 }
@@ -205,7 +224,8 @@ typedef struct {
 } Slice;
 
 // Offsets may come from the data. Then the device checks them.
-static Error *read_slice(Reader *reader, MlirOperation op, const Stage *whole, size_t first, Slice *out_slice) {
+static Error *read_slice(Reader *reader, MlirOperation op, const Stage *whole, size_t first,
+                         Slice *out_slice) {
   ExprList offsets = read_mixed(reader, op, "static_offsets", &first);
   Shape strides;
   Error *err = read_sizes(read_mixed(reader, op, "static_sizes", &first), &out_slice->sizes);
@@ -215,9 +235,13 @@ static Error *read_slice(Reader *reader, MlirOperation op, const Stage *whole, s
     int64_t span = (size - 1) * stride, least = span < 0 ? -span : 0;
     int64_t choices = whole->shape.dims[i] - (span < 0 ? -span : span);
     Expr *start = index_affine(reader->pool, offsets.items[i], 1, -least);
-    if (size < 0 || !stride || (size && expr_is_constant(start) && !index_is_within(start, choices)))
-      return error_new(ERROR_INPUT, "the slice leaves dimension %zu of %s", i, shape_describe(reader->arena, &whole->shape, whole->dtype));
-    if (size) start = expr_bound(reader->pool, start, choices, arena_printf(reader->arena, "the start of a slice of %s", whole->label));
+    if (size < 0 || !stride ||
+        (size && expr_is_constant(start) && !index_is_within(start, choices)))
+      return error_new(ERROR_INPUT, "the slice leaves dimension %zu of %s", i,
+                       shape_describe(reader->arena, &whole->shape, whole->dtype));
+    if (size)
+      start = expr_bound(reader->pool, start, choices,
+                         arena_printf(reader->arena, "the start of a slice of %s", whole->label));
     out_slice->offsets[i] = index_affine(reader->pool, start, 1, least);
     out_slice->strides[i] = stride;
   }
@@ -235,28 +259,35 @@ static Error *read_extract_slice(Reader *reader, MlirOperation op) {
   Shape declared = shape_of_type(result_type(op, 0)), shape = {0};
   bool is_kept[MAX_RANK];
   for (size_t i = 0; i < slice.sizes.rank; i++) {
-    is_kept[i] = mlirDenseI64ArrayGetElement(written, (intptr_t)i) != 1 || (shape.rank < declared.rank && declared.dims[shape.rank] == 1);
+    is_kept[i] = mlirDenseI64ArrayGetElement(written, (intptr_t)i) != 1 ||
+                 (shape.rank < declared.rank && declared.dims[shape.rank] == 1);
     if (is_kept[i]) shape.dims[shape.rank++] = slice.sizes.dims[i];
   }
   if ((err = begin_tensor(reader, op, 0, &shape, &stage))) return err;
   Expr *indices[MAX_RANK], **axis = stage->axes;
   for (size_t i = 0; i < slice.sizes.rank; i++)
-    indices[i] = is_kept[i] ? index_step(reader->pool, *axis++, slice.strides[i], slice.offsets[i]) : slice.offsets[i];
+    indices[i] = is_kept[i] ? index_step(reader->pool, *axis++, slice.strides[i], slice.offsets[i])
+                            : slice.offsets[i];
   return define_tensor(reader, stage, stage_element(reader->pool, source, indices));
 }
 
 // `piece` where the axes of `stage` fall in `slice`, and `outside` elsewhere.
-static Expr *overlay(Reader *reader, const Stage *stage, const Slice *slice, Stage *piece, Expr *outside) {
+static Expr *overlay(Reader *reader, const Stage *stage, const Slice *slice, Stage *piece,
+                     Expr *outside) {
   ExprPool *pool = reader->pool;
   Expr *is_inside = expr_integer(pool, TYPE_BOOL, stage_count(piece) > 0), *indices[MAX_RANK];
   for (size_t i = 0; i < stage->shape.rank; i++) {
     int64_t stride = slice->strides[i], sign = stride < 0 ? -1 : 1;
-    Expr *distance = index_sum(pool, 0, (Expr *[]){stage->axes[i], slice->offsets[i]}, (int64_t[]){sign, -sign}, 2);
-    Expr *is_on_step = operator_binary(pool, OP_EQUAL, index_modulo(pool, distance, stride * sign), expr_index(pool, 0));
+    Expr *distance = index_sum(pool, 0, (Expr *[]){stage->axes[i], slice->offsets[i]},
+                               (int64_t[]){sign, -sign}, 2);
+    Expr *is_on_step = operator_binary(pool, OP_EQUAL, index_modulo(pool, distance, stride * sign),
+                                       expr_index(pool, 0));
     indices[i] = index_divide(pool, distance, stride * sign);
-    is_inside = both(reader, is_inside, both(reader, is_on_step, is_within(reader, indices[i], slice->sizes.dims[i])));
+    is_inside = both(reader, is_inside,
+                     both(reader, is_on_step, is_within(reader, indices[i], slice->sizes.dims[i])));
   }
-  return operator_select(pool, is_inside, reshaped_element(reader, piece, &slice->sizes, indices), outside);
+  return operator_select(pool, is_inside, reshaped_element(reader, piece, &slice->sizes, indices),
+                         outside);
 }
 
 static Error *read_insert_slice(Reader *reader, MlirOperation op) {
@@ -266,8 +297,11 @@ static Error *read_insert_slice(Reader *reader, MlirOperation op) {
   if (!err) err = begin_tensor(reader, op, 0, &target->shape, &stage);
   if (err) return err;
   if (stage_count(piece) != (int64_t)shape_count(&slice.sizes))
-    return error_new(ERROR_INPUT, "%s does not fill the slice", shape_describe(reader->arena, &piece->shape, piece->dtype));
-  return define_tensor(reader, stage, overlay(reader, stage, &slice, piece, stage_element(reader->pool, target, stage->axes)));
+    return error_new(ERROR_INPUT, "%s does not fill the slice",
+                     shape_describe(reader->arena, &piece->shape, piece->dtype));
+  return define_tensor(
+      reader, stage,
+      overlay(reader, stage, &slice, piece, stage_element(reader->pool, target, stage->axes)));
 }
 
 // The place of all of `piece`, from the origin.
@@ -294,13 +328,15 @@ static Error *read_pad(Reader *reader, MlirOperation op) {
   }
   ExprList padding;
   if ((err = begin_tensor(reader, op, 0, &shape, &stage))) return err;
-  if ((err = read_body(reader, mlirOperationGetRegion(op, 0), stage->axes, NULL, &padding))) return err;
+  if ((err = read_body(reader, mlirOperationGetRegion(op, 0), stage->axes, NULL, &padding)))
+    return err;
   return define_tensor(reader, stage, overlay(reader, stage, &slice, source, padding.items[0]));
 }
 
 // Has `piece` computed straight into `whole`, from element `offset` on.
 static void add_part(Reader *reader, Stage *whole, Stage *piece, int64_t offset) {
-  Stage *part = stage_create(reader->pool, STAGE_COMPUTED, piece->dtype, &piece->shape, piece->label);
+  Stage *part =
+      stage_create(reader->pool, STAGE_COMPUTED, piece->dtype, &piece->shape, piece->label);
   part->body = stage_element(reader->pool, piece, part->axes);
   part->origin = piece->origin;
   part->home = whole;
@@ -319,7 +355,8 @@ static Error *read_concat(Reader *reader, MlirOperation op) {
     shape.dims[axis] = piece->shape.dims[axis];
     total += piece->shape.dims[axis];
     if (!shape_equal(&shape, &piece->shape))
-      return error_new(ERROR_INPUT, "%s does not line up with the first piece", shape_describe(reader->arena, &piece->shape, piece->dtype));
+      return error_new(ERROR_INPUT, "%s does not line up with the first piece",
+                       shape_describe(reader->arena, &piece->shape, piece->dtype));
   }
   shape.dims[axis] = total;
   Stage *stage;
@@ -327,17 +364,20 @@ static Error *read_concat(Reader *reader, MlirOperation op) {
   if (err) return err;
 
   // Integers may be sizes, which have to fold.
-  bool is_chosen = operand_count(op) <= MAX_CHOSEN_PIECES || (!dtype_info(stage->dtype)->is_float && stage_count(stage) <= MAX_RANK);
+  bool is_chosen = operand_count(op) <= MAX_CHOSEN_PIECES ||
+                   (!dtype_info(stage->dtype)->is_float && stage_count(stage) <= MAX_RANK);
   Expr *body = NULL;
   int64_t start = 0;
-  for (size_t i = 0; i < operand_count(op); start += read_tensor(reader, op, i++)->shape.dims[axis]) {
+  for (size_t i = 0; i < operand_count(op);
+       start += read_tensor(reader, op, i++)->shape.dims[axis]) {
     Stage *piece = read_tensor(reader, op, i);
     Slice slice = slice_of_piece(reader, piece);
     slice.offsets[axis] = expr_index(reader->pool, start);
     if (!is_chosen)
       add_part(reader, stage, piece, start * stage->strides[axis]);
     else
-      body = body ? overlay(reader, stage, &slice, piece, body) : stage_element(reader->pool, piece, stage->axes);
+      body = body ? overlay(reader, stage, &slice, piece, body)
+                  : stage_element(reader->pool, piece, stage->axes);
   }
   if (!is_chosen) stage->kind = STAGE_JOINED;
   return define_tensor(reader, stage, body);

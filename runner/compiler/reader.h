@@ -73,8 +73,12 @@ MUST_CHECK Error *read_body(Reader *reader, MlirRegion region, Expr **arguments,
 
 // ---- Operands and results
 
-static inline size_t operand_count(MlirOperation op) { return (size_t)mlirOperationGetNumOperands(op); }
-static inline size_t result_count(MlirOperation op) { return (size_t)mlirOperationGetNumResults(op); }
+static inline size_t operand_count(MlirOperation op) {
+  return (size_t)mlirOperationGetNumOperands(op);
+}
+static inline size_t result_count(MlirOperation op) {
+  return (size_t)mlirOperationGetNumResults(op);
+}
 MlirType operand_type(MlirOperation op, size_t index);
 MlirType result_type(MlirOperation op, size_t index);
 

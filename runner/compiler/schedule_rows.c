@@ -1,5 +1,5 @@
-// The schedule for any kernel. Its rows are the axes that its loops depend on, or all axes if it has
-// none, and its columns are the rest. A row runs its loops once, and then writes its columns.
+// The schedule for any kernel. Its rows are the axes that its loops depend on, or all axes if it
+// has none, and its columns are the rest. A row runs its loops once, and then writes its columns.
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -21,12 +21,16 @@ typedef struct {
 
 static Layout find_layout(Glsl *glsl) {
   const Fusion *fusion = glsl->shader->fusion;
-  Layout layout = {fusion->body, stage_position(glsl->pool, fusion->stage, fusion->stage->axes), {.size = 1}, {.size = 1}};
+  Layout layout = {fusion->body,
+                   stage_position(glsl->pool, fusion->stage, fusion->stage->axes),
+                   {.size = 1},
+                   {.size = 1}};
   ExprList nodes = expr_nodes(glsl->arena, fusion->body), loops = {0};
   for (size_t i = 0; i < nodes.count; i++) {
     Expr *node = nodes.items[i];
     if (expr_is_loop(node)) *ARENA_PUSH(glsl->arena, loops.items, loops.count) = node;
-    if (node->kind == EXPR_REDUCE) layout.longest_reduction = MAX(layout.longest_reduction, node->args[0]->high + 1);
+    if (node->kind == EXPR_REDUCE)
+      layout.longest_reduction = MAX(layout.longest_reduction, node->args[0]->high + 1);
     layout.has_ordered_loop |= node->kind == EXPR_LOOP;
   }
   AxisGroup all = axis_group_of(fusion->stage);
@@ -55,7 +59,8 @@ static void reduce_first(Glsl *glsl, const Layout *layout) {
   for (size_t i = 0; i < nodes.count; i++) {
     Expr *node = nodes.items[i];
     bool is_ready = node->kind == EXPR_REDUCE && (layout->columns.size > 1 || !node->is_guarded);
-    for (size_t j = 0; is_ready && j < node->free.count; j++) is_ready = glsl_known(glsl, node->free.items[j]);
+    for (size_t j = 0; is_ready && j < node->free.count; j++)
+      is_ready = glsl_known(glsl, node->free.items[j]);
     if (is_ready) glsl_value(glsl, node);
   }
 }
@@ -65,7 +70,8 @@ static void write_columns(Glsl *glsl, Layout *layout, Expr *first, int64_t strid
   ExprPool *pool = glsl->pool;
   int64_t count = layout->columns.size;
   reduce_first(glsl, layout);
-  Expr *column = index_step(pool, glsl_open_loop(glsl, "column", divide_up(count, stride)), stride, first);
+  Expr *column =
+      index_step(pool, glsl_open_loop(glsl, "column", divide_up(count, stride)), stride, first);
   glsl_open_branch(glsl, operator_binary(pool, OP_LESS, column, expr_index(pool, count)));
   bind(glsl, layout, &layout->columns, index_cap(pool, column, count));
   glsl_store(glsl, layout->position, &layout->body, 1);
@@ -76,7 +82,8 @@ static void write_columns(Glsl *glsl, Layout *layout, Expr *first, int64_t strid
 // A workgroup for each row.
 static void schedule_teams(Glsl *glsl, Layout *layout) {
   int64_t size = MIN_TEAM_STEPS;
-  while (size < MAX(layout->longest_reduction, layout->columns.size) / 2 && 2 * size <= MIN(MAX_TEAM, glsl->tuning->max_invocations))
+  while (size < MAX(layout->longest_reduction, layout->columns.size) / 2 &&
+         2 * size <= MIN(MAX_TEAM, glsl->tuning->max_invocations))
     size *= 2;
   bind(glsl, layout, &layout->rows, glsl_launch(glsl, layout->rows.size, size));
   glsl->teammate = glsl_counter(glsl, "teammate", "gl_LocalInvocationID.x", size);
@@ -88,13 +95,16 @@ static Expr *launch_invocations(Glsl *glsl, int64_t count, bool are_long) {
   const Tuning *tuning = glsl->tuning;
   int64_t lanes = tuning->lanes;
   // A CPU's threads share the work by whole workgroups.
-  int64_t size = tuning->tiling == TILING_CPU && (are_long || count % GROUP_SIZE) ? lanes : GROUP_SIZE;
+  int64_t size =
+      tuning->tiling == TILING_CPU && (are_long || count % GROUP_SIZE) ? lanes : GROUP_SIZE;
   Expr *group = glsl_launch(glsl, divide_up(count, size), size);
   if (tuning->joins_lane_loads && count % size == 0) {
-    Expr *vector = index_step(glsl->pool, group, size / lanes, glsl_counter(glsl, "vector", "gl_SubgroupID", size / lanes));
+    Expr *vector = index_step(glsl->pool, group, size / lanes,
+                              glsl_counter(glsl, "vector", "gl_SubgroupID", size / lanes));
     return index_step(glsl->pool, vector, lanes, glsl_lane(glsl));
   }
-  const char *code = arena_printf(glsl->arena, "%s * %" PRId64 " + gl_LocalInvocationID.x", glsl_value(glsl, group), size);
+  const char *code = arena_printf(glsl->arena, "%s * %" PRId64 " + gl_LocalInvocationID.x",
+                                  glsl_value(glsl, group), size);
   if (count % size) glsl_line(glsl, "if (%s >= %" PRId64 "u) return;", code, count);
   return glsl_counter(glsl, "invocation", code, count);
 }
@@ -106,21 +116,24 @@ static void schedule_bundles(Glsl *glsl, Layout *layout, int64_t count, int64_t 
   Expr *invocation = launch_invocations(glsl, layout->rows.size / count, layout->body->has_loop);
   Expr *member = expr_counter(pool, count), *members[count], *values[count];
   Expr *block = index_step(pool, index_divide(pool, invocation, spacing), count, member);
-  bind(glsl, layout, &layout->rows, index_step(pool, block, spacing, index_modulo(pool, invocation, spacing)));
+  bind(glsl, layout, &layout->rows,
+       index_step(pool, block, spacing, index_modulo(pool, invocation, spacing)));
   for (int64_t i = 0; i < count; i++) members[i] = expr_index(pool, i);
   loop_unroll(pool, layout->body, member, members, (size_t)count, values);
 
   glsl->reads_quads = count == QUAD && spacing == 1;
   size_t run = index_scale_of(layout->position, member) == 1 ? (size_t)count : 1;
   for (size_t i = 0; i < (size_t)count; i += run)
-    glsl_store(glsl, expr_substitute(pool, layout->position, &member, &members[i], 1), &values[i], run);
+    glsl_store(glsl, expr_substitute(pool, layout->position, &member, &members[i], 1), &values[i],
+               run);
 }
 
 void schedule_rows(Glsl *glsl) {
   enum { MAX_BUNDLE = 16 };
   const Tuning *tuning = glsl->tuning;
   Layout layout = find_layout(glsl);
-  if (tuning->tiling == TILING_GPU && layout.longest_reduction >= MIN_TEAM_STEPS && !layout.has_ordered_loop) {
+  if (tuning->tiling == TILING_GPU && layout.longest_reduction >= MIN_TEAM_STEPS &&
+      !layout.has_ordered_loop) {
     schedule_teams(glsl, &layout);
     return;
   }

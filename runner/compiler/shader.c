@@ -21,21 +21,24 @@ static void schedule(Glsl *glsl) {
   glsl->shader->kind = is_product ? "matmul" : kind_of(glsl->arena, fusion->body);
   if (is_product && glsl->tuning->tiling == TILING_CPU)
     schedule_register_tiles(glsl, &product);
-  else if (is_product && product.factors[0].own.size >= MIN_TILED_SIDE && product.factors[1].own.size >= MIN_TILED_SIDE)
+  else if (is_product && product.factors[0].own.size >= MIN_TILED_SIDE &&
+           product.factors[1].own.size >= MIN_TILED_SIDE)
     schedule_shared_tiles(glsl, &product);
   else
     schedule_rows(glsl);
 }
 
-Error *shader_write(ExprPool *pool, const Fusion *fusion, const Tuning *tuning, Shader *out_shader) {
+Error *shader_write(ExprPool *pool, const Fusion *fusion, const Tuning *tuning,
+                    Shader *out_shader) {
   Arena *arena = arena_create();
   *out_shader = (Shader){fusion};
   Glsl glsl = {pool, arena, tuning, out_shader, .names = {arena}};
   *ARENA_PUSH(arena, glsl.scopes, glsl.scope_count) = (Scope){.indent = 1, .repeats = 1};
   schedule(&glsl);
   if (out_shader->site_count) glsl_line(&glsl, "tank_report();");
-  out_shader->code = arena_printf(pool->arena, "%s%svoid main() {\n%s}\n", text_string(&glsl.shared),
-                                  glsl.shared.size ? "\n" : "", text_string(&glsl.scopes[0].text));
+  out_shader->code =
+      arena_printf(pool->arena, "%s%svoid main() {\n%s}\n", text_string(&glsl.shared),
+                   glsl.shared.size ? "\n" : "", text_string(&glsl.scopes[0].text));
   text_free(&glsl.shared);
   text_free(&glsl.scopes[0].text);
   arena_destroy(arena);

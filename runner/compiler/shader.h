@@ -52,7 +52,8 @@ typedef struct {
 enum { MAX_GROUPS = 65535 };
 
 // ERROR_UNSUPPORTED: the device lacks something that the kernel needs.
-MUST_CHECK Error *shader_write(ExprPool *pool, const Fusion *fusion, const Tuning *tuning, Shader *out_shader);
+MUST_CHECK Error *shader_write(ExprPool *pool, const Fusion *fusion, const Tuning *tuning,
+                               Shader *out_shader);
 
 // The GLSL type in which an operand's memory is read.
 const char *operand_word_type(const Operand *operand, const Tuning *tuning);

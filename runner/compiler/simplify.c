@@ -70,7 +70,8 @@ static Expr *fold_reals(ExprPool *pool, size_t id, Type type, double a, double b
 // ---- Partly known arguments. `a` is the first and `b` the last.
 
 static Expr *simplify_logic(ExprPool *pool, size_t id, Expr *a, Expr *b) {
-  if (id == OP_UNEQUAL && expr_is_constant(b)) return b->integer ? operator_unary(pool, OP_NOT, a) : a;
+  if (id == OP_UNEQUAL && expr_is_constant(b))
+    return b->integer ? operator_unary(pool, OP_NOT, a) : a;
   if (id == OP_NOT && operator_is(a, OP_NOT)) return a->args[0];
   if (id != OP_BOTH && id != OP_EITHER) return NULL;
   bool decisive = id == OP_EITHER;
@@ -110,7 +111,8 @@ static Expr *simplify_index(ExprPool *pool, size_t id, Expr *a, Expr *b) {
     case OP_AT_MOST: return verdict(pool, a == b || a->high <= b->low, a->low > b->high);
     case OP_BELOW: return a->low >= 0 && b->low >= 0 ? operator_binary(pool, OP_LESS, a, b) : NULL;
     case OP_ABS: return a->low >= 0 ? a : NULL;
-    case OP_WRAP: return a->low >= -(1 << (b->integer - 1)) && a->high < 1 << (b->integer - 1) ? a : NULL;
+    case OP_WRAP:
+      return a->low >= -(1 << (b->integer - 1)) && a->high < 1 << (b->integer - 1) ? a : NULL;
     default: return NULL;
   }
 }
@@ -173,10 +175,11 @@ static Expr *simplify_conversion(ExprPool *pool, size_t id, Type type, Expr *a) 
   if (a->type == type) return a;
   if (id == OP_CONVERT_UNSIGNED && a->type == TYPE_INT && a->low >= 0)
     return operator_convert(pool, OP_CONVERT, type, a);
-  bool was_widened = operator_is(a, OP_CONVERT) &&
-                     ((a->type == TYPE_LONG && a->args[0]->type == TYPE_INT) ||
-                      (a->type == TYPE_DOUBLE && a->args[0]->type == TYPE_FLOAT));
-  return id == OP_CONVERT && was_widened ? operator_convert(pool, OP_CONVERT, type, a->args[0]) : NULL;
+  bool was_widened =
+      operator_is(a, OP_CONVERT) && ((a->type == TYPE_LONG && a->args[0]->type == TYPE_INT) ||
+                                     (a->type == TYPE_DOUBLE && a->args[0]->type == TYPE_FLOAT));
+  return id == OP_CONVERT && was_widened ? operator_convert(pool, OP_CONVERT, type, a->args[0])
+                                         : NULL;
 }
 
 static Expr *simplify(ExprPool *pool, const Operator *op, Type type, Expr **args) {
@@ -222,7 +225,9 @@ Expr *operator_apply(ExprPool *pool, const Operator *op, Type type, Expr **args)
   return expr_intern(pool, &draft);
 }
 
-Expr *operator_unary(ExprPool *pool, OperatorId id, Expr *a) { return operator_binary(pool, id, a, a); }
+Expr *operator_unary(ExprPool *pool, OperatorId id, Expr *a) {
+  return operator_binary(pool, id, a, a);
+}
 
 Expr *operator_binary(ExprPool *pool, OperatorId id, Expr *a, Expr *b) {
   const Operator *op = operator_get(id);
@@ -230,7 +235,8 @@ Expr *operator_binary(ExprPool *pool, OperatorId id, Expr *a, Expr *b) {
 }
 
 Expr *operator_select(ExprPool *pool, Expr *condition, Expr *if_true, Expr *if_false) {
-  return operator_apply(pool, operator_get(OP_SELECT), if_true->type, (Expr *[]){condition, if_true, if_false});
+  return operator_apply(pool, operator_get(OP_SELECT), if_true->type,
+                        (Expr *[]){condition, if_true, if_false});
 }
 
 Expr *operator_convert(ExprPool *pool, OperatorId id, Type type, Expr *a) {

@@ -11,14 +11,18 @@ static Expr *find_long_reduction(const Stage *stage) {
   Expr *loop = stage->kind == STAGE_COMPUTED ? loop_find_only(stage->body) : NULL;
   if (!loop || loop->kind != EXPR_REDUCE || stage->shape.rank == MAX_RANK) return NULL;
   Contraction contraction;
-  int64_t limit = contraction_find(stage, stage->body, &contraction) ? MAX_CONTRACTION_STEPS : MAX_REDUCTION_STEPS;
+  int64_t limit = contraction_find(stage, stage->body, &contraction) ? MAX_CONTRACTION_STEPS
+                                                                     : MAX_REDUCTION_STEPS;
   return loop->args[0]->high >= limit ? loop : NULL;
 }
 
 // Adds the stage of partial results, and has `stage` reduce those. False if they would be too many.
 static bool split(Program *program, Stage *stage, Expr *reduction) {
-  static const DType holders[] = {[TYPE_BOOL] = DTYPE_BOOL, [TYPE_INT] = DTYPE_I32, [TYPE_LONG] = DTYPE_I64,
-                                  [TYPE_FLOAT] = DTYPE_F32, [TYPE_DOUBLE] = DTYPE_F64};
+  static const DType holders[] = {[TYPE_BOOL] = DTYPE_BOOL,
+                                  [TYPE_INT] = DTYPE_I32,
+                                  [TYPE_LONG] = DTYPE_I64,
+                                  [TYPE_FLOAT] = DTYPE_F32,
+                                  [TYPE_DOUBLE] = DTYPE_F64};
   ExprPool *pool = &program->pool;
   size_t rank = stage->shape.rank;
   int64_t steps = reduction->args[0]->high + 1, part_count = divide_up(steps, PART_STEPS);
@@ -28,9 +32,11 @@ static bool split(Program *program, Stage *stage, Expr *reduction) {
   Stage *parts = stage_create(pool, STAGE_COMPUTED, holders[reduction->type], &shape, stage->label);
 
   // Neighbouring parts take neighbouring elements.
-  Expr *counter = expr_counter(pool, PART_STEPS), *step = index_step(pool, counter, part_count, parts->axes[rank]);
+  Expr *counter = expr_counter(pool, PART_STEPS),
+       *step = index_step(pool, counter, part_count, parts->axes[rank]);
   Expr *term = expr_substitute(pool, reduction->args[1], stage->axes, parts->axes, rank);
-  term = expr_substitute(pool, term, &reduction->args[0], (Expr *[]){index_cap(pool, step, steps)}, 1);
+  term =
+      expr_substitute(pool, term, &reduction->args[0], (Expr *[]){index_cap(pool, step, steps)}, 1);
   term = operator_select(pool, operator_binary(pool, OP_LESS, step, expr_index(pool, steps)), term,
                          loop_identity(pool, reduction->op, reduction->type));
   parts->body = loop_reduce(pool, reduction->op, counter, term);
@@ -49,7 +55,9 @@ void program_split_reductions(Program *program) {
   program->stages = (StageList){0};
   for (size_t i = 0; i < stages.count; i++) {
     Expr *reduction;
-    while ((reduction = find_long_reduction(stages.items[i])) && split(program, stages.items[i], reduction)) continue;
+    while ((reduction = find_long_reduction(stages.items[i])) &&
+           split(program, stages.items[i], reduction))
+      continue;
     program_add(program, stages.items[i]);
   }
 }

@@ -7,7 +7,8 @@ static void bind_side(Glsl *glsl, const AxisGroup *axes, Expr *position, Pointer
   axis_group_bind(glsl->pool, axes, index_cap(glsl->pool, position, axes->size), replacements);
 }
 
-Expr *tile_factor(Glsl *glsl, const Contraction *product, size_t side, Expr *batch, Expr *position, Expr *step) {
+Expr *tile_factor(Glsl *glsl, const Contraction *product, size_t side, Expr *batch, Expr *position,
+                  Expr *step) {
   PointerMap replacements = {glsl->arena};
   axis_group_bind(glsl->pool, &product->batch, batch, &replacements);
   bind_side(glsl, &product->factors[side].own, position, &replacements);
@@ -15,7 +16,8 @@ Expr *tile_factor(Glsl *glsl, const Contraction *product, size_t side, Expr *bat
   return expr_rewrite(glsl->pool, product->factors[side].value, &replacements);
 }
 
-void tile_finish(Glsl *glsl, const Contraction *product, Expr *batch, Expr *const positions[2], const char *sum) {
+void tile_finish(Glsl *glsl, const Contraction *product, Expr *batch, Expr *const positions[2],
+                 const char *sum) {
   ExprPool *pool = glsl->pool;
   const Fusion *fusion = glsl->shader->fusion;
   PointerMap replacements = {glsl->arena};
@@ -24,7 +26,9 @@ void tile_finish(Glsl *glsl, const Contraction *product, Expr *batch, Expr *cons
   for (size_t side = 0; side < 2; side++) {
     const AxisGroup *axes = &product->factors[side].own;
     bind_side(glsl, axes, positions[side], &replacements);
-    is_inside = operator_binary(pool, OP_BOTH, is_inside, operator_binary(pool, OP_LESS, positions[side], expr_index(pool, axes->size)));
+    is_inside = operator_binary(
+        pool, OP_BOTH, is_inside,
+        operator_binary(pool, OP_LESS, positions[side], expr_index(pool, axes->size)));
   }
   if (expr_is_integer(is_inside, false)) return;
   glsl_open_branch(glsl, is_inside);

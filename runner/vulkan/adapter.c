@@ -23,7 +23,8 @@ Error *vulkan_error(VkResult result, const char *action) {
   };
   if (result == VK_SUCCESS) return NULL;
   for (size_t i = 0; i < COUNT_OF(faults); i++)
-    if (faults[i].result == result) return error_new(faults[i].code, "%s: %s", action, faults[i].text);
+    if (faults[i].result == result)
+      return error_new(faults[i].code, "%s: %s", action, faults[i].text);
   return error_new(ERROR_CRASH, "%s: the driver gave VkResult %d", action, result);
 }
 
@@ -72,16 +73,27 @@ static void find_queue(Arena *arena, Adapter *adapter) {
 // A structure may only be asked for from a device that knows it.
 static void query_details(Arena *arena, Adapter *adapter) {
   bool is_1_2 = adapter->properties.apiVersion >= VK_API_VERSION_1_2;
-  VkPhysicalDeviceExternalMemoryHostPropertiesEXT host = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
-  void *chain = has_extension(arena, adapter->handle, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME) ? &host : NULL;
-  VkPhysicalDeviceDriverProperties driver = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES, chain};
-  if (is_1_2 || has_extension(arena, adapter->handle, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME)) chain = &driver;
-  VkPhysicalDeviceSubgroupProperties subgroup = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES, chain};
-  VkPhysicalDeviceMaintenance3Properties sizes = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES, &subgroup};
-  vkGetPhysicalDeviceProperties2(adapter->handle, &(VkPhysicalDeviceProperties2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &sizes});
+  VkPhysicalDeviceExternalMemoryHostPropertiesEXT host = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
+  void *chain = has_extension(arena, adapter->handle, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME)
+                    ? &host
+                    : NULL;
+  VkPhysicalDeviceDriverProperties driver = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES,
+                                             chain};
+  if (is_1_2 || has_extension(arena, adapter->handle, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME))
+    chain = &driver;
+  VkPhysicalDeviceSubgroupProperties subgroup = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES, chain};
+  VkPhysicalDeviceMaintenance3Properties sizes = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES, &subgroup};
+  vkGetPhysicalDeviceProperties2(
+      adapter->handle,
+      &(VkPhysicalDeviceProperties2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &sizes});
 
-  VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES};
-  VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, is_1_2 ? &addresses : NULL};
+  VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES};
+  VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
+                                        is_1_2 ? &addresses : NULL};
   vkGetPhysicalDeviceFeatures2(adapter->handle, &features);
 
   adapter->features = features.features;
@@ -90,7 +102,8 @@ static void query_details(Arena *arena, Adapter *adapter) {
   adapter->subgroup_size = subgroup.subgroupSize;
   adapter->max_allocation_bytes = sizes.maxMemoryAllocationSize;
   adapter->import_alignment_bytes = host.minImportedHostPointerAlignment;
-  if (*driver.driverName) adapter->driver = arena_printf(arena, "%s %s", driver.driverName, driver.driverInfo);
+  if (*driver.driverName)
+    adapter->driver = arena_printf(arena, "%s %s", driver.driverName, driver.driverInfo);
 }
 
 static void describe(Arena *arena, Adapter *adapter) {
@@ -114,25 +127,32 @@ static Error *explain_no_driver(void) {
   for (size_t i = 0; i < COUNT_OF(variables); i++) {
     const char *files = getenv(variables[i]);
     if (files && *files)
-      return error_new(ERROR_ENVIRONMENT, "no Vulkan device: %s=%s names no driver that works here", variables[i], files);
+      return error_new(ERROR_ENVIRONMENT, "no Vulkan device: %s=%s names no driver that works here",
+                       variables[i], files);
   }
-  return error_new(ERROR_ENVIRONMENT,
-                   "no Vulkan device: install your GPU's Vulkan driver, or Mesa's (mesa-vulkan-drivers), "
-                   "which also runs on the CPU; VK_LOADER_DEBUG=all shows what the loader tried");
+  return error_new(
+      ERROR_ENVIRONMENT,
+      "no Vulkan device: install your GPU's Vulkan driver, or Mesa's (mesa-vulkan-drivers), "
+      "which also runs on the CPU; VK_LOADER_DEBUG=all shows what the loader tried");
 }
 
 static void destroy_instance(void *instance) { vkDestroyInstance(instance, NULL); }
 
 Error *adapters_list(Arena *arena, Adapters *out_adapters) {
-  VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "tank", .apiVersion = VK_API_VERSION_1_2};
+  VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "tank",
+                                   .apiVersion = VK_API_VERSION_1_2};
   VkInstance instance;
-  VkResult result = vkCreateInstance(&(VkInstanceCreateInfo){VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application}, NULL, &instance);
+  VkResult result = vkCreateInstance(&(VkInstanceCreateInfo){VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                                             .pApplicationInfo = &application},
+                                     NULL, &instance);
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return explain_no_driver();
-  if (result != VK_SUCCESS) return error_recode(vulkan_error(result, "starting Vulkan"), ERROR_ENVIRONMENT);
+  if (result != VK_SUCCESS)
+    return error_recode(vulkan_error(result, "starting Vulkan"), ERROR_ENVIRONMENT);
   arena_defer(arena, destroy_instance, instance);
 
   uint32_t count = 0;
-  if (vkEnumeratePhysicalDevices(instance, &count, NULL) != VK_SUCCESS || !count) return explain_no_driver();
+  if (vkEnumeratePhysicalDevices(instance, &count, NULL) != VK_SUCCESS || !count)
+    return explain_no_driver();
   VkPhysicalDevice *handles = arena_alloc(arena, count, sizeof(VkPhysicalDevice));
   if (vkEnumeratePhysicalDevices(instance, &count, handles) < 0) return explain_no_driver();
   *out_adapters = (Adapters){arena_alloc(arena, count, sizeof(Adapter)), count};
@@ -150,17 +170,21 @@ static bool matches(const Adapter *adapter, const char *wanted) {
   return pattern_found_in(wanted, adapter->name) || pattern_found_in(wanted, adapter->driver);
 }
 
-Error *adapters_choose(Arena *arena, Adapters adapters, const char *wanted, const Adapter **out_adapter) {
+Error *adapters_choose(Arena *arena, Adapters adapters, const char *wanted,
+                       const Adapter **out_adapter) {
   const Adapter *best = NULL;
   Text present = {0};
-  for (const Adapter *adapter = adapters.items; adapter < adapters.items + adapters.count; adapter++) {
+  for (const Adapter *adapter = adapters.items; adapter < adapters.items + adapters.count;
+       adapter++) {
     text_printf(&present, "\n  %zu: %s, %s", adapter->index, adapter->name, adapter->driver);
     if (adapter->obstacle) text_printf(&present, " (%s)", adapter->obstacle);
     if (adapter->obstacle || (wanted && !matches(adapter, wanted))) continue;
     if (!best || rank_of(adapter) > rank_of(best)) best = adapter;
   }
   const char *list = text_finish(&present, arena);
-  if (!best && wanted) return error_new(ERROR_ENVIRONMENT, "no Vulkan device matches \"%s\"; there are:%s", wanted, list);
+  if (!best && wanted)
+    return error_new(ERROR_ENVIRONMENT, "no Vulkan device matches \"%s\"; there are:%s", wanted,
+                     list);
   if (!best) return error_new(ERROR_ENVIRONMENT, "no Vulkan device can be used:%s", list);
   *out_adapter = best;
   return NULL;

@@ -12,7 +12,8 @@ static void release(void *resource) {
 }
 
 void device_defer(Arena *arena, const Device *device, DeviceDestroy destroy, void *object) {
-  arena_defer(arena, release, arena_copy(arena, &(Owned){device->handle, destroy, object}, 1, sizeof(Owned)));
+  arena_defer(arena, release,
+              arena_copy(arena, &(Owned){device->handle, destroy, object}, 1, sizeof(Owned)));
 }
 
 static void destroy_device(void *handle) { vkDestroyDevice(handle, NULL); }
@@ -26,8 +27,12 @@ static Error *create_handle(Arena *arena, Device *device) {
       .shaderStorageBufferArrayDynamicIndexing = device->tuning.has_buffer_arrays,
       .pipelineStatisticsQuery = adapter->features.pipelineStatisticsQuery,
   };
-  VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES, .bufferDeviceAddress = true};
-  VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueFamilyIndex = adapter->queue_family, .queueCount = 1, .pQueuePriorities = &(float){1}};
+  VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES,
+      .bufferDeviceAddress = true};
+  VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                   .queueFamilyIndex = adapter->queue_family, .queueCount = 1,
+                                   .pQueuePriorities = &(float){1}};
   VkDeviceCreateInfo info = {
       VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
       device->tuning.addressing == ADDRESSING_POINTERS ? &addresses : NULL,
@@ -37,7 +42,8 @@ static Error *create_handle(Arena *arena, Device *device) {
       .ppEnabledExtensionNames = (const char *[]){VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME},
       .pEnabledFeatures = &features,
   };
-  Error *err = vulkan_error(vkCreateDevice(adapter->handle, &info, NULL, &device->handle), "opening the device");
+  Error *err = vulkan_error(vkCreateDevice(adapter->handle, &info, NULL, &device->handle),
+                            "opening the device");
   if (!err) arena_defer(arena, destroy_device, device->handle);
   return err;
 }
@@ -48,17 +54,24 @@ Error *device_open(Arena *arena, const Target *target, Device **out_device) {
   Error *err;
   if ((err = adapters_list(arena, &adapters))) return err;
   if ((err = adapters_choose(arena, adapters, target->device, &device->adapter))) return err;
-  if ((err = tuning_choose(device->adapter, target->flags, target->flag_count, &device->tuning))) return err;
-  device->imports_host_memory = device->tuning.tiling == TILING_CPU && device->adapter->import_alignment_bytes &&
-                                device->adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+  if ((err = tuning_choose(device->adapter, target->flags, target->flag_count, &device->tuning)))
+    return err;
+  device->imports_host_memory =
+      device->tuning.tiling == TILING_CPU && device->adapter->import_alignment_bytes &&
+      device->adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   if ((err = create_handle(arena, device))) return err;
   vkGetDeviceQueue(device->handle, device->adapter->queue_family, 0, &device->queue);
 
-  VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, .queueFamilyIndex = device->adapter->queue_family};
-  if ((err = vulkan_error(vkCreateCommandPool(device->handle, &pool, NULL, &device->commands), "making a command pool"))) return err;
+  VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                  .queueFamilyIndex = device->adapter->queue_family};
+  if ((err = vulkan_error(vkCreateCommandPool(device->handle, &pool, NULL, &device->commands),
+                          "making a command pool")))
+    return err;
   DEVICE_DEFER(arena, device, vkDestroyCommandPool, device->commands);
   VkFenceCreateInfo fence = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-  if ((err = vulkan_error(vkCreateFence(device->handle, &fence, NULL, &device->fence), "making a fence"))) return err;
+  if ((err = vulkan_error(vkCreateFence(device->handle, &fence, NULL, &device->fence),
+                          "making a fence")))
+    return err;
   DEVICE_DEFER(arena, device, vkDestroyFence, device->fence);
   *out_device = device;
   return NULL;
@@ -75,11 +88,17 @@ static void free_commands(void *resource) {
 }
 
 Error *commands_begin(Arena *arena, const Device *device, VkCommandBuffer *out_commands) {
-  VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = device->commands, .commandBufferCount = 1};
-  Error *err = vulkan_error(vkAllocateCommandBuffers(device->handle, &info, out_commands), "making a command buffer");
+  VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                      .commandPool = device->commands, .commandBufferCount = 1};
+  Error *err = vulkan_error(vkAllocateCommandBuffers(device->handle, &info, out_commands),
+                            "making a command buffer");
   if (err) return err;
-  arena_defer(arena, free_commands, arena_copy(arena, &(OwnedCommands){device, *out_commands}, 1, sizeof(OwnedCommands)));
-  err = vulkan_error(vkBeginCommandBuffer(*out_commands, &(VkCommandBufferBeginInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}), "recording commands");
+  arena_defer(arena, free_commands,
+              arena_copy(arena, &(OwnedCommands){device, *out_commands}, 1, sizeof(OwnedCommands)));
+  err = vulkan_error(
+      vkBeginCommandBuffer(
+          *out_commands, &(VkCommandBufferBeginInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}),
+      "recording commands");
   if (!err) commands_barrier(*out_commands);
   return err;
 }
@@ -90,12 +109,16 @@ enum {
   WORK_READS = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT,
 };
 
-static void publish_writes(VkCommandBuffer commands, VkPipelineStageFlags stages, VkAccessFlags accesses) {
-  VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = WORK_WRITES, .dstAccessMask = accesses};
+static void publish_writes(VkCommandBuffer commands, VkPipelineStageFlags stages,
+                           VkAccessFlags accesses) {
+  VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = WORK_WRITES,
+                             .dstAccessMask = accesses};
   vkCmdPipelineBarrier(commands, WORK_STAGES, stages, 0, 1, &barrier, 0, NULL, 0, NULL);
 }
 
-void commands_barrier(VkCommandBuffer commands) { publish_writes(commands, WORK_STAGES, WORK_READS | WORK_WRITES); }
+void commands_barrier(VkCommandBuffer commands) {
+  publish_writes(commands, WORK_STAGES, WORK_READS | WORK_WRITES);
+}
 
 Error *commands_end(VkCommandBuffer commands) {
   publish_writes(commands, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
@@ -103,9 +126,11 @@ Error *commands_end(VkCommandBuffer commands) {
 }
 
 Error *commands_run(const Device *device, VkCommandBuffer commands) {
-  VkSubmitInfo submit = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+  VkSubmitInfo submit = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
+                         .pCommandBuffers = &commands};
   VkResult result = vkQueueSubmit(device->queue, 1, &submit, device->fence);
-  if (result == VK_SUCCESS) result = vkWaitForFences(device->handle, 1, &device->fence, VK_TRUE, UINT64_MAX);
+  if (result == VK_SUCCESS)
+    result = vkWaitForFences(device->handle, 1, &device->fence, VK_TRUE, UINT64_MAX);
   if (result == VK_SUCCESS) result = vkResetFences(device->handle, 1, &device->fence);
   return vulkan_error(result, "running commands");
 }

@@ -18,7 +18,8 @@ typedef struct {
 MUST_CHECK Error *device_open(Arena *arena, const Target *target, Device **out_device);
 
 // Has `destroy(device, object, NULL)` called with the arena. Every vkDestroy* function fits.
-#define DEVICE_DEFER(arena, device, destroy, object) device_defer(arena, device, (DeviceDestroy)(void (*)(void))(destroy), object)
+#define DEVICE_DEFER(arena, device, destroy, object) \
+  device_defer(arena, device, (DeviceDestroy)(void (*)(void))(destroy), object)
 typedef void (*DeviceDestroy)(VkDevice, void *, const VkAllocationCallbacks *);
 void device_defer(Arena *arena, const Device *device, DeviceDestroy destroy, void *object);
 
@@ -47,7 +48,8 @@ typedef struct {
   uint8_t *mapped;          // Coherent. NULL for MEMORY_DEVICE.
 } Region;
 
-MUST_CHECK Error *region_allocate(Arena *arena, const Device *device, MemoryUse use, size_t size_bytes, Region *out_region);
+MUST_CHECK Error *region_allocate(Arena *arena, const Device *device, MemoryUse use,
+                                  size_t size_bytes, Region *out_region);
 
 // The host's own `bytes`, for shaders to read. False if the device will not take them.
 bool region_import(Arena *arena, const Device *device, Bytes bytes, Region *out_region);

@@ -16,14 +16,20 @@ Region executable_locate(const Executable *executable, const Stage *stage) {
 
 // ---- Making it
 
-static size_t arguments_size(const Dispatch *dispatch) { return padded_size(dispatch->interface.argument_count * sizeof(int32_t)); }
+static size_t arguments_size(const Dispatch *dispatch) {
+  return padded_size(dispatch->interface.argument_count * sizeof(int32_t));
+}
 
-static size_t faults_size(const Dispatch *dispatch) { return dispatch->instance_count * sizeof(Fault); }
+static size_t faults_size(const Dispatch *dispatch) {
+  return dispatch->instance_count * sizeof(Fault);
+}
 
 // One host buffer, shared out among `stages`.
-static Error *allocate_ports(Arena *arena, const Device *device, MemoryUse use, StageList stages, Region **out_regions) {
+static Error *allocate_ports(Arena *arena, const Device *device, MemoryUse use, StageList stages,
+                             Region **out_regions) {
   size_t size_bytes = 0;
-  for (size_t i = 0; i < stages.count; i++) size_bytes += padded_size(stage_size_bytes(stages.items[i]));
+  for (size_t i = 0; i < stages.count; i++)
+    size_bytes += padded_size(stage_size_bytes(stages.items[i]));
   Region next;
   Error *err = region_allocate(arena, device, use, size_bytes, &next);
   *out_regions = arena_alloc(arena, stages.count, sizeof(Region));
@@ -44,30 +50,48 @@ static Error *allocate(Arena *arena, Executable *executable) {
   }
   executable->heaps = arena_alloc(arena, plan->heap_count, sizeof(Region));
   Error *err = NULL;
-  for (size_t i = 0; !err && i < plan->heap_count; i++) err = region_allocate(arena, device, MEMORY_DEVICE, plan->heap_bytes[i], &executable->heaps[i]);
-  if (!err) err = allocate_ports(arena, device, MEMORY_UPLOAD, plan->program->inputs, &executable->uploads);
-  if (!err) err = allocate_ports(arena, device, MEMORY_READBACK, plan->program->outputs, &executable->readbacks);
-  if (!err) err = region_allocate(arena, device, MEMORY_DEVICE, executable->argument_bytes, &executable->arguments);
-  if (!err) err = region_allocate(arena, device, MEMORY_UPLOAD, executable->argument_bytes, &executable->argument_upload);
-  if (!err) err = region_allocate(arena, device, MEMORY_DEVICE, executable->fault_bytes, &executable->faults);
-  if (!err) err = region_allocate(arena, device, MEMORY_READBACK, executable->fault_bytes, &executable->fault_readback);
+  for (size_t i = 0; !err && i < plan->heap_count; i++)
+    err = region_allocate(arena, device, MEMORY_DEVICE, plan->heap_bytes[i], &executable->heaps[i]);
+  if (!err)
+    err = allocate_ports(arena, device, MEMORY_UPLOAD, plan->program->inputs, &executable->uploads);
+  if (!err)
+    err = allocate_ports(arena, device, MEMORY_READBACK, plan->program->outputs,
+                         &executable->readbacks);
+  if (!err)
+    err = region_allocate(arena, device, MEMORY_DEVICE, executable->argument_bytes,
+                          &executable->arguments);
+  if (!err)
+    err = region_allocate(arena, device, MEMORY_UPLOAD, executable->argument_bytes,
+                          &executable->argument_upload);
+  if (!err)
+    err =
+        region_allocate(arena, device, MEMORY_DEVICE, executable->fault_bytes, &executable->faults);
+  if (!err)
+    err = region_allocate(arena, device, MEMORY_READBACK, executable->fault_bytes,
+                          &executable->fault_readback);
   return err;
 }
 
 // Lists what a dispatch binds, and writes its arguments.
-static Bindings bind(Arena *arena, const Executable *executable, const Dispatch *dispatch, size_t argument_offset, size_t fault_offset) {
+static Bindings bind(Arena *arena, const Executable *executable, const Dispatch *dispatch,
+                     size_t argument_offset, size_t fault_offset) {
   const Interface *interface = &dispatch->interface;
   Bindings bindings = {0};
   *ARENA_PUSH(arena, bindings.items, bindings.count) =
-      (Binding){{ACCESS_STORAGE, ARGUMENTS_BINDING, .size_bytes = arguments_size(dispatch)}, region_at(executable->arguments, argument_offset)};
-  *ARENA_PUSH(arena, bindings.items, bindings.count) =
-      (Binding){{ACCESS_STORAGE, FAULTS_BINDING, .size_bytes = faults_size(dispatch), .is_written = true}, region_at(executable->faults, fault_offset)};
+      (Binding){{ACCESS_STORAGE, ARGUMENTS_BINDING, .size_bytes = arguments_size(dispatch)},
+                region_at(executable->arguments, argument_offset)};
+  *ARENA_PUSH(arena, bindings.items, bindings.count) = (Binding){
+      {ACCESS_STORAGE, FAULTS_BINDING, .size_bytes = faults_size(dispatch), .is_written = true},
+      region_at(executable->faults, fault_offset)};
   uint8_t *arguments = executable->argument_upload.mapped + argument_offset;
   memcpy(arguments, interface->arguments, interface->argument_count * sizeof(int32_t));
-  for (const Access *access = interface->accesses; access < interface->accesses + interface->access_count; access++) {
+  for (const Access *access = interface->accesses;
+       access < interface->accesses + interface->access_count; access++) {
     Region region = region_at(executable_locate(executable, access->stage), access->offset_bytes);
     *ARENA_PUSH(arena, bindings.items, bindings.count) = (Binding){*access, region};
-    if (access->kind == ACCESS_POINTER) memcpy(arguments + access->address_word * sizeof(int32_t), &region.address, sizeof region.address);
+    if (access->kind == ACCESS_POINTER)
+      memcpy(arguments + access->address_word * sizeof(int32_t), &region.address,
+             sizeof region.address);
   }
   return bindings;
 }
@@ -80,24 +104,31 @@ static Error *prepare_launches(Arena *arena, Executable *executable) {
   for (size_t i = 0; !err && i < plan->dispatch_count; i++) {
     const Dispatch *dispatch = &plan->dispatches[i];
     Launch *launch = &executable->launches[i];
-    *launch = (Launch){bind(arena, executable, dispatch, argument_offset, fault_offset), .fault_offset_bytes = fault_offset};
-    err = descriptors_create(arena, executable->device, &executable->pipelines[dispatch->source], launch->bindings, &launch->set);
+    *launch = (Launch){bind(arena, executable, dispatch, argument_offset, fault_offset),
+                       .fault_offset_bytes = fault_offset};
+    err = descriptors_create(arena, executable->device, &executable->pipelines[dispatch->source],
+                             launch->bindings, &launch->set);
     argument_offset += plan_align(arguments_size(dispatch));
     fault_offset += plan_align(faults_size(dispatch));
   }
   return err;
 }
 
-Error *executable_create(Arena *arena, Residents *residents, const Plan *plan, Executable **out_executable) {
+Error *executable_create(Arena *arena, Residents *residents, const Plan *plan,
+                         Executable **out_executable) {
   Executable *executable = arena_alloc(arena, 1, sizeof *executable);
   const Device *device = residents->device;
   *executable = (Executable){device, residents, plan};
-  executable->device_bytes = residents->size_bytes + residents_missing_bytes(residents, plan->residents);
+  executable->device_bytes =
+      residents->size_bytes + residents_missing_bytes(residents, plan->residents);
   for (size_t i = 0; i < plan->heap_count; i++) executable->device_bytes += plan->heap_bytes[i];
   if (executable->device_bytes > device->adapter->heap_bytes)
-    return error_new(ERROR_UNSUPPORTED, "the model needs %s of device memory (%zu bytes), but the device has %s (%" PRIu64 " bytes)",
-                     text_of_size(arena, executable->device_bytes), executable->device_bytes,
-                     text_of_size(arena, device->adapter->heap_bytes), device->adapter->heap_bytes);
+    return error_new(
+        ERROR_UNSUPPORTED,
+        "the model needs %s of device memory (%zu bytes), but the device has %s (%" PRIu64
+        " bytes)",
+        text_of_size(arena, executable->device_bytes), executable->device_bytes,
+        text_of_size(arena, device->adapter->heap_bytes), device->adapter->heap_bytes);
   Error *err;
   if ((err = pipelines_create(arena, device, plan, &executable->pipelines))) return err;
   if ((err = residents_add(residents, plan->residents))) return err;
@@ -111,34 +142,41 @@ Error *executable_create(Arena *arena, Residents *residents, const Plan *plan, E
 
 void executable_stage(const Executable *executable, const Tensor *inputs) {
   for (size_t i = 0; i < executable->plan->program->inputs.count; i++)
-    if (tensor_size_bytes(&inputs[i])) memcpy(executable->uploads[i].mapped, inputs[i].data, tensor_size_bytes(&inputs[i]));
+    if (tensor_size_bytes(&inputs[i]))
+      memcpy(executable->uploads[i].mapped, inputs[i].data, tensor_size_bytes(&inputs[i]));
 }
 
 void executable_record_reset(const Executable *executable, VkCommandBuffer commands) {
-  for (size_t i = 0; i < executable->plan->heap_count; i++) vkCmdFillBuffer(commands, executable->heaps[i].buffer, 0, VK_WHOLE_SIZE, poison);
+  for (size_t i = 0; i < executable->plan->heap_count; i++)
+    vkCmdFillBuffer(commands, executable->heaps[i].buffer, 0, VK_WHOLE_SIZE, poison);
   vkCmdFillBuffer(commands, executable->faults.buffer, 0, VK_WHOLE_SIZE, 0);
-  commands_copy(commands, executable->argument_upload, executable->arguments, executable->argument_bytes);
+  commands_copy(commands, executable->argument_upload, executable->arguments,
+                executable->argument_bytes);
   commands_barrier(commands);
 
   // The host poisons its own side, in case the device does nothing at all.
   const StageList *outputs = &executable->plan->program->outputs;
   for (size_t i = 0; i < outputs->count; i++)
-    for (size_t at = 0; at < stage_size_bytes(outputs->items[i]); at += sizeof poison) memcpy(executable->readbacks[i].mapped + at, &poison, sizeof poison);
+    for (size_t at = 0; at < stage_size_bytes(outputs->items[i]); at += sizeof poison)
+      memcpy(executable->readbacks[i].mapped + at, &poison, sizeof poison);
   memset(executable->fault_readback.mapped, 0xff, executable->fault_bytes);
 }
 
 void executable_record_uploads(const Executable *executable, VkCommandBuffer commands) {
   const StageList *inputs = &executable->plan->program->inputs;
   for (size_t i = 0; i < inputs->count; i++)
-    commands_copy(commands, executable->uploads[i], executable_locate(executable, inputs->items[i]), stage_size_bytes(inputs->items[i]));
+    commands_copy(commands, executable->uploads[i], executable_locate(executable, inputs->items[i]),
+                  stage_size_bytes(inputs->items[i]));
   commands_barrier(commands);
 }
 
-void executable_record_dispatch(const Executable *executable, VkCommandBuffer commands, size_t index) {
+void executable_record_dispatch(const Executable *executable, VkCommandBuffer commands,
+                                size_t index) {
   const Dispatch *dispatch = &executable->plan->dispatches[index];
   const Pipeline *pipeline = &executable->pipelines[dispatch->source];
   vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle);
-  vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, 1, &executable->launches[index].set, 0, NULL);
+  vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, 1,
+                          &executable->launches[index].set, 0, NULL);
   vkCmdDispatch(commands, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
 }
 
@@ -146,7 +184,8 @@ void executable_record_readbacks(const Executable *executable, VkCommandBuffer c
   const StageList *outputs = &executable->plan->program->outputs;
   commands_barrier(commands);
   for (size_t i = 0; i < outputs->count; i++)
-    commands_copy(commands, executable_locate(executable, outputs->items[i]), executable->readbacks[i], stage_size_bytes(outputs->items[i]));
+    commands_copy(commands, executable_locate(executable, outputs->items[i]),
+                  executable->readbacks[i], stage_size_bytes(outputs->items[i]));
   commands_copy(commands, executable->faults, executable->fault_readback, executable->fault_bytes);
 }
 
@@ -155,12 +194,14 @@ void executable_record_readbacks(const Executable *executable, VkCommandBuffer c
 static Error *explain_fault(const Shader *shader, Fault fault) {
   const char *kernel = fusion_name(shader->fusion);
   if ((uint32_t)fault.site > shader->site_count)
-    return error_new(ERROR_CRASH, "%s: the device left its fault word damaged (%#x)", kernel, (unsigned)fault.site);
+    return error_new(ERROR_CRASH, "%s: the device left its fault word damaged (%#x)", kernel,
+                     (unsigned)fault.site);
   const FaultSite *site = &shader->sites[fault.site - 1];
   if (site->extent < 0) return error_new(site->code, "%s: %s", kernel, site->text);
   bool is_saturated = fault.value == INT32_MAX || fault.value == INT32_MIN;
-  return error_new(site->code, "%s: index %" PRId32 "%s is out of range for %s, which has size %" PRId64, kernel, fault.value,
-                   is_saturated ? " or beyond" : "", site->text, site->extent);
+  return error_new(site->code,
+                   "%s: index %" PRId32 "%s is out of range for %s, which has size %" PRId64,
+                   kernel, fault.value, is_saturated ? " or beyond" : "", site->text, site->extent);
 }
 
 Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home, Tensor *out_tensor) {
@@ -169,11 +210,13 @@ Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home, Tenso
   Error *err = tensor_alloc(arena, &tensor, &data);
   if (err) return err;
   size_t count = shape_count(&stage->shape), size = stage_element_bytes(stage);
-  bool is_widened = size != dtype_info(stage->dtype)->size_bytes, is_dense = stage_is_row_major(stage);
+  bool is_widened = size != dtype_info(stage->dtype)->size_bytes,
+       is_dense = stage_is_row_major(stage);
   if (is_dense && !is_widened) memcpy(data, home + (size_t)stage->offset * size, count * size);
   for (size_t i = 0; (is_widened || !is_dense) && i < count; i++) {
     size_t at = (size_t)stage->offset;
-    for (size_t axis = stage->shape.rank, rest = i; axis-- > 0; rest /= (size_t)stage->shape.dims[axis])
+    for (size_t axis = stage->shape.rank, rest = i; axis-- > 0;
+         rest /= (size_t)stage->shape.dims[axis])
       at += rest % (size_t)stage->shape.dims[axis] * (size_t)stage->strides[axis];
     if (!is_widened) {
       memcpy((uint8_t *)data + i * size, home + at * size, size);
@@ -184,8 +227,9 @@ Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home, Tenso
     dtype_store_f64(stage->dtype, data, i, value);
     // Narrowing would turn poison into a value that might be right.
     if (!is_float && dtype_load_f64(stage->dtype, data, i) != value)
-      return error_new(ERROR_CRASH, "%s%s was not written, or holds %.0f, which is no %s", stage->label,
-                       shape_describe_index(arena, &stage->shape, i), value, dtype_info(stage->dtype)->name);
+      return error_new(ERROR_CRASH, "%s%s was not written, or holds %.0f, which is no %s",
+                       stage->label, shape_describe_index(arena, &stage->shape, i), value,
+                       dtype_info(stage->dtype)->name);
   }
   *out_tensor = tensor;
   return NULL;
@@ -194,13 +238,16 @@ Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home, Tenso
 Error *executable_collect(const Executable *executable, Arena *arena, Tensor **out_outputs) {
   const Plan *plan = executable->plan;
   for (size_t i = 0; i < plan->dispatch_count; i++) {
-    const Fault *faults = (const Fault *)(executable->fault_readback.mapped + executable->launches[i].fault_offset_bytes);
+    const Fault *faults = (const Fault *)(executable->fault_readback.mapped +
+                                          executable->launches[i].fault_offset_bytes);
     for (size_t j = 0; j < plan->dispatches[i].instance_count; j++)
       if (faults[j].site) return explain_fault(plan->dispatches[i].instances[j], faults[j]);
   }
   const StageList *outputs = &plan->program->outputs;
   *out_outputs = arena_alloc(arena, outputs->count, sizeof(Tensor));
   Error *err = NULL;
-  for (size_t i = 0; !err && i < outputs->count; i++) err = stage_unpack(arena, outputs->items[i], executable->readbacks[i].mapped, &(*out_outputs)[i]);
+  for (size_t i = 0; !err && i < outputs->count; i++)
+    err =
+        stage_unpack(arena, outputs->items[i], executable->readbacks[i].mapped, &(*out_outputs)[i]);
   return err;
 }

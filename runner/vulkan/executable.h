@@ -34,7 +34,8 @@ typedef struct {
 } Executable;
 
 // ERROR_UNSUPPORTED, with both sizes, if the device has too little memory.
-MUST_CHECK Error *executable_create(Arena *arena, Residents *residents, const Plan *plan, Executable **out_executable);
+MUST_CHECK Error *executable_create(Arena *arena, Residents *residents, const Plan *plan,
+                                    Executable **out_executable);
 
 Region executable_locate(const Executable *executable, const Stage *stage);
 
@@ -46,11 +47,14 @@ void executable_stage(const Executable *executable, const Tensor *inputs);
 // Fills all scratch memory and all outputs with a NaN, and readies arguments and faults.
 void executable_record_reset(const Executable *executable, VkCommandBuffer commands);
 void executable_record_uploads(const Executable *executable, VkCommandBuffer commands);
-void executable_record_dispatch(const Executable *executable, VkCommandBuffer commands, size_t index);
+void executable_record_dispatch(const Executable *executable, VkCommandBuffer commands,
+                                size_t index);
 void executable_record_readbacks(const Executable *executable, VkCommandBuffer commands);
 
 // The first check that failed on the device, as an error. Otherwise the outputs, in `arena`.
-MUST_CHECK Error *executable_collect(const Executable *executable, Arena *arena, Tensor **out_outputs);
+MUST_CHECK Error *executable_collect(const Executable *executable, Arena *arena,
+                                     Tensor **out_outputs);
 
 // A computed stage as a dense tensor of its own dtype, from the bytes of its home.
-MUST_CHECK Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home, Tensor *out_tensor);
+MUST_CHECK Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home,
+                               Tensor *out_tensor);

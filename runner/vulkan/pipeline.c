@@ -4,44 +4,59 @@
 #include "tank/parallel.h"
 
 static VkDescriptorType descriptor_type(const Access *access) {
-  return access->kind == ACCESS_TEXELS ? VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
+  return access->kind == ACCESS_TEXELS ? VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER
+                                       : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
 }
 
-static Error *create_layouts(Arena *arena, const Device *device, const Interface *interface, Pipeline *pipeline) {
+static Error *create_layouts(Arena *arena, const Device *device, const Interface *interface,
+                             Pipeline *pipeline) {
   VkDescriptorSetLayoutBinding *bindings = NULL;
   size_t count = 0;
   for (uint32_t binding = 0; binding < FIRST_OPERAND_BINDING; binding++)
-    *ARENA_PUSH(arena, bindings, count) = (VkDescriptorSetLayoutBinding){binding, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
-  for (const Access *access = interface->accesses; access < interface->accesses + interface->access_count; access++) {
+    *ARENA_PUSH(arena, bindings, count) = (VkDescriptorSetLayoutBinding){
+        binding, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
+  for (const Access *access = interface->accesses;
+       access < interface->accesses + interface->access_count; access++) {
     if (access->kind == ACCESS_POINTER) continue;
     if (!access->element)
-      *ARENA_PUSH(arena, bindings, count) = (VkDescriptorSetLayoutBinding){access->binding, descriptor_type(access), 0, VK_SHADER_STAGE_COMPUTE_BIT};
+      *ARENA_PUSH(arena, bindings, count) = (VkDescriptorSetLayoutBinding){
+          access->binding, descriptor_type(access), 0, VK_SHADER_STAGE_COMPUTE_BIT};
     bindings[count - 1].descriptorCount++;
   }
-  VkDescriptorSetLayoutCreateInfo set = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, .bindingCount = (uint32_t)count, .pBindings = bindings};
-  Error *err = vulkan_error(vkCreateDescriptorSetLayout(device->handle, &set, NULL, &pipeline->set_layout), "making a set layout");
+  VkDescriptorSetLayoutCreateInfo set = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                         .bindingCount = (uint32_t)count, .pBindings = bindings};
+  Error *err =
+      vulkan_error(vkCreateDescriptorSetLayout(device->handle, &set, NULL, &pipeline->set_layout),
+                   "making a set layout");
   if (err) return err;
   DEVICE_DEFER(arena, device, vkDestroyDescriptorSetLayout, pipeline->set_layout);
-  VkPipelineLayoutCreateInfo layout = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, .setLayoutCount = 1, .pSetLayouts = &pipeline->set_layout};
-  err = vulkan_error(vkCreatePipelineLayout(device->handle, &layout, NULL, &pipeline->layout), "making a pipeline layout");
+  VkPipelineLayoutCreateInfo layout = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                       .setLayoutCount = 1, .pSetLayouts = &pipeline->set_layout};
+  err = vulkan_error(vkCreatePipelineLayout(device->handle, &layout, NULL, &pipeline->layout),
+                     "making a pipeline layout");
   if (!err) DEVICE_DEFER(arena, device, vkDestroyPipelineLayout, pipeline->layout);
   return err;
 }
 
-static Error *create_pipeline(Arena *arena, const Device *device, const char *glsl, const Interface *interface, Pipeline *pipeline) {
+static Error *create_pipeline(Arena *arena, const Device *device, const char *glsl,
+                              const Interface *interface, Pipeline *pipeline) {
   Error *err;
   if ((err = spirv_compile(arena, glsl, &pipeline->spirv))) return err;
   if ((err = create_layouts(arena, device, interface, pipeline))) return err;
 
-  VkShaderModuleCreateInfo code = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = pipeline->spirv.size, .pCode = (const uint32_t *)pipeline->spirv.data};
+  VkShaderModuleCreateInfo code = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                   .codeSize = pipeline->spirv.size,
+                                   .pCode = (const uint32_t *)pipeline->spirv.data};
   VkComputePipelineCreateInfo info = {
       VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-      .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, .stage = VK_SHADER_STAGE_COMPUTE_BIT, .pName = "main"},
+      .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .stage = VK_SHADER_STAGE_COMPUTE_BIT, .pName = "main"},
       .layout = pipeline->layout,
   };
   VkResult result = vkCreateShaderModule(device->handle, &code, NULL, &info.stage.module);
   if (result == VK_SUCCESS) {
-    result = vkCreateComputePipelines(device->handle, VK_NULL_HANDLE, 1, &info, NULL, &pipeline->handle);
+    result =
+        vkCreateComputePipelines(device->handle, VK_NULL_HANDLE, 1, &info, NULL, &pipeline->handle);
     vkDestroyShaderModule(device->handle, info.stage.module, NULL);
   }
   if (result == VK_SUCCESS) DEVICE_DEFER(arena, device, vkDestroyPipeline, pipeline->handle);
@@ -60,57 +75,86 @@ typedef struct {
 
 static void run_job(void *jobs, size_t index) {
   Job *job = (Job *)jobs + index;
-  job->error = error_wrap(create_pipeline(job->arena, job->device, job->glsl, &job->first_use->interface, job->pipeline),
-                          "compiling shader %zu, for %s", index, dispatch_name(job->arena, job->first_use));
+  job->error =
+      error_wrap(create_pipeline(job->arena, job->device, job->glsl, &job->first_use->interface,
+                                 job->pipeline),
+                 "compiling shader %zu, for %s", index, dispatch_name(job->arena, job->first_use));
 }
 
 static void destroy_arena(void *arena) { arena_destroy(arena); }
 
-Error *pipelines_create(Arena *arena, const Device *device, const Plan *plan, Pipeline **out_pipelines) {
+Error *pipelines_create(Arena *arena, const Device *device, const Plan *plan,
+                        Pipeline **out_pipelines) {
   Pipeline *pipelines = arena_alloc(arena, plan->source_count, sizeof *pipelines);
   Job *jobs = arena_alloc(arena, plan->source_count, sizeof *jobs);
   for (size_t i = 0; i < plan->dispatch_count; i++) {
     size_t source = plan->dispatches[i].source;
     if (jobs[source].arena) continue;
-    jobs[source] = (Job){arena_create(), device, plan->sources[source], &plan->dispatches[i], &pipelines[source]};
+    jobs[source] = (Job){arena_create(), device, plan->sources[source], &plan->dispatches[i],
+                         &pipelines[source]};
     arena_defer(arena, destroy_arena, jobs[source].arena);
   }
   parallel_for(plan->source_count, run_job, jobs);
   Error *err = NULL;
   for (size_t i = 0; i < plan->source_count; i++) {
-    if (err) error_free(jobs[i].error); else err = jobs[i].error;
+    if (err)
+      error_free(jobs[i].error);
+    else
+      err = jobs[i].error;
   }
   *out_pipelines = pipelines;
   return err;
 }
 
-static Error *write_descriptor(Arena *arena, const Device *device, VkDescriptorSet set, const Binding *binding) {
+static Error *write_descriptor(Arena *arena, const Device *device, VkDescriptorSet set,
+                               const Binding *binding) {
   const Access *access = &binding->access;
-  VkDescriptorBufferInfo range = {binding->region.buffer, binding->region.offset_bytes, access->size_bytes};
+  VkDescriptorBufferInfo range = {binding->region.buffer, binding->region.offset_bytes,
+                                  access->size_bytes};
   VkBufferView view = VK_NULL_HANDLE;
   if (access->kind == ACCESS_TEXELS) {
-    VkBufferViewCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO, .buffer = range.buffer, .format = VK_FORMAT_R32G32B32A32_SFLOAT, .offset = range.offset, .range = range.range};
-    Error *err = vulkan_error(vkCreateBufferView(device->handle, &info, NULL, &view), "making a texel view");
+    VkBufferViewCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO,
+                                   .buffer = range.buffer, .format = VK_FORMAT_R32G32B32A32_SFLOAT,
+                                   .offset = range.offset, .range = range.range};
+    Error *err =
+        vulkan_error(vkCreateBufferView(device->handle, &info, NULL, &view), "making a texel view");
     if (err) return err;
     DEVICE_DEFER(arena, device, vkDestroyBufferView, view);
   }
-  VkWriteDescriptorSet write = {VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, NULL, set, access->binding, access->element, 1,
-                                descriptor_type(access), .pBufferInfo = &range, .pTexelBufferView = &view};
+  VkWriteDescriptorSet write = {VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                NULL,
+                                set,
+                                access->binding,
+                                access->element,
+                                1,
+                                descriptor_type(access),
+                                .pBufferInfo = &range,
+                                .pTexelBufferView = &view};
   vkUpdateDescriptorSets(device->handle, 1, &write, 0, NULL);
   return NULL;
 }
 
-Error *descriptors_create(Arena *arena, const Device *device, const Pipeline *pipeline, Bindings bindings, VkDescriptorSet *out_set) {
-  VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER}, {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER}};
+Error *descriptors_create(Arena *arena, const Device *device, const Pipeline *pipeline,
+                          Bindings bindings, VkDescriptorSet *out_set) {
+  VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER},
+                                  {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER}};
   for (size_t i = 0; i < bindings.count; i++)
-    if (bindings.items[i].access.kind != ACCESS_POINTER) sizes[bindings.items[i].access.kind == ACCESS_TEXELS].descriptorCount++;
-  VkDescriptorPoolCreateInfo pool = {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, .maxSets = 1, .poolSizeCount = sizes[1].descriptorCount ? 2 : 1, .pPoolSizes = sizes};
-  VkDescriptorSetAllocateInfo set = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, .descriptorSetCount = 1, .pSetLayouts = &pipeline->set_layout};
-  Error *err = vulkan_error(vkCreateDescriptorPool(device->handle, &pool, NULL, &set.descriptorPool), "making a descriptor pool");
+    if (bindings.items[i].access.kind != ACCESS_POINTER)
+      sizes[bindings.items[i].access.kind == ACCESS_TEXELS].descriptorCount++;
+  VkDescriptorPoolCreateInfo pool = {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, .maxSets = 1,
+                                     .poolSizeCount = sizes[1].descriptorCount ? 2 : 1,
+                                     .pPoolSizes = sizes};
+  VkDescriptorSetAllocateInfo set = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+                                     .descriptorSetCount = 1, .pSetLayouts = &pipeline->set_layout};
+  Error *err =
+      vulkan_error(vkCreateDescriptorPool(device->handle, &pool, NULL, &set.descriptorPool),
+                   "making a descriptor pool");
   if (err) return err;
   DEVICE_DEFER(arena, device, vkDestroyDescriptorPool, set.descriptorPool);
-  err = vulkan_error(vkAllocateDescriptorSets(device->handle, &set, out_set), "making a descriptor set");
+  err = vulkan_error(vkAllocateDescriptorSets(device->handle, &set, out_set),
+                     "making a descriptor set");
   for (size_t i = 0; !err && i < bindings.count; i++)
-    if (bindings.items[i].access.kind != ACCESS_POINTER) err = write_descriptor(arena, device, *out_set, &bindings.items[i]);
+    if (bindings.items[i].access.kind != ACCESS_POINTER)
+      err = write_descriptor(arena, device, *out_set, &bindings.items[i]);
   return err;
 }

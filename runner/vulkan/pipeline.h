@@ -12,7 +12,8 @@ typedef struct {
 } Pipeline;
 
 // One for each of plan->sources, compiled side by side.
-MUST_CHECK Error *pipelines_create(Arena *arena, const Device *device, const Plan *plan, Pipeline **out_pipelines);
+MUST_CHECK Error *pipelines_create(Arena *arena, const Device *device, const Plan *plan,
+                                   Pipeline **out_pipelines);
 
 // A range of memory, and how a dispatch reaches it.
 typedef struct {
@@ -25,4 +26,5 @@ typedef struct {
   size_t count;
 } Bindings;
 
-MUST_CHECK Error *descriptors_create(Arena *arena, const Device *device, const Pipeline *pipeline, Bindings bindings, VkDescriptorSet *out_set);
+MUST_CHECK Error *descriptors_create(Arena *arena, const Device *device, const Pipeline *pipeline,
+                                     Bindings bindings, VkDescriptorSet *out_set);

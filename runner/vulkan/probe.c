@@ -12,7 +12,8 @@ struct Probe {
   size_t next;
 };
 
-Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *inputs, Probe **out_probe, Platform *out_platform) {
+Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *inputs,
+                  Probe **out_probe, Platform *out_platform) {
   Arena *arena = arena_create();
   Probe *probe = arena_alloc(arena, 1, sizeof *probe);
   *probe = (Probe){.arena = arena, .buffers = {arena}};
@@ -20,7 +21,10 @@ Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *
   if (!err) err = session_compile(probe->session, arena, inputs, &probe->executable);
   if (!err) executable_stage(probe->executable, inputs);
   if (!err) err = probe_rewind(probe);
-  if (err) probe_close(probe); else *out_probe = probe;
+  if (err)
+    probe_close(probe);
+  else
+    *out_probe = probe;
   return err;
 }
 
@@ -76,13 +80,16 @@ static size_t buffer_of(Probe *probe, const Binding *binding) {
 }
 
 // Records a copy of all of a binding's buffer to the host, where it will be after the submission.
-static Error *record_snapshot(const Probe *probe, Arena *scratch, VkCommandBuffer commands, const Binding *binding, Bytes *out_bytes) {
+static Error *record_snapshot(const Probe *probe, Arena *scratch, VkCommandBuffer commands,
+                              const Binding *binding, Bytes *out_bytes) {
   const Stage *stage = binding->access.stage;
   size_t size_bytes = stage ? padded_size(stage_size_bytes(stage)) : binding->access.size_bytes;
   Region copy;
-  Error *err = region_allocate(scratch, probe->executable->device, MEMORY_READBACK, size_bytes, &copy);
+  Error *err =
+      region_allocate(scratch, probe->executable->device, MEMORY_READBACK, size_bytes, &copy);
   if (err) return err;
-  commands_copy(commands, stage ? executable_locate(probe->executable, stage) : binding->region, copy, size_bytes);
+  commands_copy(commands, stage ? executable_locate(probe->executable, stage) : binding->region,
+                copy, size_bytes);
   *out_bytes = (Bytes){copy.mapped, size_bytes};
   return NULL;
 }
@@ -91,10 +98,12 @@ static Error *record_snapshot(const Probe *probe, Arena *scratch, VkCommandBuffe
 static Error *run_watched(Probe *probe, Arena *scratch, Bindings bindings, ProbeBuffer *buffers) {
   VkCommandBuffer commands;
   Error *err = commands_begin(scratch, probe->executable->device, &commands);
-  for (const Binding *binding = bindings.items; !err && binding < bindings.items + bindings.count; binding++) {
+  for (const Binding *binding = bindings.items; !err && binding < bindings.items + bindings.count;
+       binding++) {
     const Stage *stage = binding->access.stage;
     Bytes *before = &buffers[buffer_of(probe, binding)].before;
-    if (stage && stage->kind == STAGE_RESIDENT && stage_size_bytes(stage) == padded_size(stage_size_bytes(stage)))
+    if (stage && stage->kind == STAGE_RESIDENT &&
+        stage_size_bytes(stage) == padded_size(stage_size_bytes(stage)))
       *before = (Bytes){stage->data, stage_size_bytes(stage)};
     else if (!before->data)
       err = record_snapshot(probe, scratch, commands, binding, before);
@@ -103,56 +112,76 @@ static Error *run_watched(Probe *probe, Arena *scratch, Bindings bindings, Probe
   commands_barrier(commands);
   executable_record_dispatch(probe->executable, commands, probe->next);
   commands_barrier(commands);
-  for (const Binding *binding = bindings.items; !err && binding < bindings.items + bindings.count; binding++) {
+  for (const Binding *binding = bindings.items; !err && binding < bindings.items + bindings.count;
+       binding++) {
     Bytes *after = &buffers[buffer_of(probe, binding)].after;
-    if (binding->access.is_written && !after->data) err = record_snapshot(probe, scratch, commands, binding, after);
+    if (binding->access.is_written && !after->data)
+      err = record_snapshot(probe, scratch, commands, binding, after);
   }
   return err ? err : submit(probe, commands);
 }
 
 // Moves snapshots out of the device's buffers, which end with the step.
-static void keep_snapshots(Probe *probe, Arena *arena, Bindings bindings, ProbeBuffer *snapshots, ProbeBuffer *kept) {
-  for (const Binding *binding = bindings.items; binding < bindings.items + bindings.count; binding++) {
+static void keep_snapshots(Probe *probe, Arena *arena, Bindings bindings, ProbeBuffer *snapshots,
+                           ProbeBuffer *kept) {
+  for (const Binding *binding = bindings.items; binding < bindings.items + bindings.count;
+       binding++) {
     size_t index = buffer_of(probe, binding);
     if (kept[index].before.data) continue;
     kept[index] = snapshots[index];
     Bytes *sides[] = {&kept[index].before, &kept[index].after};
     for (size_t i = 0; i < COUNT_OF(sides); i++)
-      if (sides[i]->size && !(binding->access.stage && sides[i]->data == binding->access.stage->data))
+      if (sides[i]->size &&
+          !(binding->access.stage && sides[i]->data == binding->access.stage->data))
         sides[i]->data = arena_copy(arena, sides[i]->data, sides[i]->size, 1);
   }
 }
 
-static Error *show_tensor(Probe *probe, Arena *arena, const Stage *stage, Bytes home, ProbeTensor *out_tensor) {
+static Error *show_tensor(Probe *probe, Arena *arena, const Stage *stage, Bytes home,
+                          ProbeTensor *out_tensor) {
   size_t size = stage_element_bytes(stage);
-  *out_tensor = (ProbeTensor){stage->origin, stage->label, {stage->dtype, stage->shape, home.data}, buffer_index(probe, stage->home),
-                              (size_t)stage->offset * size, .stored = stage->dtype};
+  *out_tensor = (ProbeTensor){stage->origin,
+                              stage->label,
+                              {stage->dtype, stage->shape, home.data},
+                              buffer_index(probe, stage->home),
+                              (size_t)stage->offset * size,
+                              .stored = stage->dtype};
   memcpy(out_tensor->strides, stage->strides, sizeof stage->strides);
-  if (size != dtype_info(stage->dtype)->size_bytes) out_tensor->stored = dtype_info(stage->dtype)->is_float ? DTYPE_F32 : DTYPE_I32;
+  if (size != dtype_info(stage->dtype)->size_bytes)
+    out_tensor->stored = dtype_info(stage->dtype)->is_float ? DTYPE_F32 : DTYPE_I32;
   return stage_is_packed(stage) ? NULL : stage_unpack(arena, stage, home.data, &out_tensor->tensor);
 }
 
-static Error *show_kernel(Probe *probe, Arena *arena, const Shader *shader, const ProbeBuffer *buffers, ProbeKernel *out_kernel) {
+static Error *show_kernel(Probe *probe, Arena *arena, const Shader *shader,
+                          const ProbeBuffer *buffers, ProbeKernel *out_kernel) {
   const Fusion *fusion = shader->fusion;
   *out_kernel = (ProbeKernel){fusion_name(fusion)};
   for (size_t i = fusion->fused.count; i-- > 0;) {
     MlirValue origin = fusion->fused.items[i]->origin;
-    if (!mlirValueIsNull(origin) && mlirValueIsAOpResult(origin)) *ARENA_PUSH(arena, out_kernel->ops, out_kernel->op_count) = mlirOpResultGetOwner(origin);
+    if (!mlirValueIsNull(origin) && mlirValueIsAOpResult(origin))
+      *ARENA_PUSH(arena, out_kernel->ops, out_kernel->op_count) = mlirOpResultGetOwner(origin);
   }
-  Error *err = show_tensor(probe, arena, fusion->stage, buffers[buffer_index(probe, fusion->stage->home)].after, &out_kernel->written);
+  Error *err =
+      show_tensor(probe, arena, fusion->stage,
+                  buffers[buffer_index(probe, fusion->stage->home)].after, &out_kernel->written);
   for (size_t i = 0; !err && i < shader->operand_count; i++) {
     const Stage *stage = shader->operands[i].stage;
     if (!shader->operands[i].is_written)
-      err = show_tensor(probe, arena, stage, buffers[buffer_index(probe, stage)].before, ARENA_PUSH(arena, out_kernel->reads, out_kernel->read_count));
+      err = show_tensor(probe, arena, stage, buffers[buffer_index(probe, stage)].before,
+                        ARENA_PUSH(arena, out_kernel->reads, out_kernel->read_count));
   }
   return err;
 }
 
 static ProbeBinding show_binding(Probe *probe, const Binding *binding) {
-  static const ProbeAccess kinds[] = {[ACCESS_STORAGE] = PROBE_STORAGE, [ACCESS_TEXELS] = PROBE_TEXELS, [ACCESS_POINTER] = PROBE_POINTER};
+  static const ProbeAccess kinds[] = {[ACCESS_STORAGE] = PROBE_STORAGE,
+                                      [ACCESS_TEXELS] = PROBE_TEXELS,
+                                      [ACCESS_POINTER] = PROBE_POINTER};
   const Access *access = &binding->access;
-  return (ProbeBinding){kinds[access->kind], access->binding, access->element, access->address_word * sizeof(int32_t),
-                        buffer_of(probe, binding), access->offset_bytes, access->size_bytes};
+  return (ProbeBinding){kinds[access->kind],       access->binding,
+                        access->element,           access->address_word * sizeof(int32_t),
+                        buffer_of(probe, binding), access->offset_bytes,
+                        access->size_bytes};
 }
 
 Error *probe_step(Probe *probe, Arena *arena, ProbeDispatch *out_dispatch) {
@@ -160,10 +189,14 @@ Error *probe_step(Probe *probe, Arena *arena, ProbeDispatch *out_dispatch) {
   const Dispatch *dispatch = &executable->plan->dispatches[probe->next];
   const Shader *shader = dispatch->instances[0];
   Bindings bindings = executable->launches[probe->next].bindings;
-  ProbeDispatch shown = {shader->kind, .glsl = executable->plan->sources[dispatch->source], .spirv = executable->pipelines[dispatch->source].spirv,
-                         .needs_int64 = shader->needs_int64, .needs_float64 = shader->needs_float64};
+  ProbeDispatch shown = {shader->kind, .glsl = executable->plan->sources[dispatch->source],
+                         .spirv = executable->pipelines[dispatch->source].spirv,
+                         .needs_int64 = shader->needs_int64,
+                         .needs_float64 = shader->needs_float64};
   memcpy(shown.groups, dispatch->groups, sizeof shown.groups);
-  for (size_t i = 0; i < bindings.count; i++) *ARENA_PUSH(arena, shown.bindings, shown.binding_count) = show_binding(probe, &bindings.items[i]);
+  for (size_t i = 0; i < bindings.count; i++)
+    *ARENA_PUSH(arena, shown.bindings, shown.binding_count) =
+        show_binding(probe, &bindings.items[i]);
   shown.buffer_count = probe->buffers.count;
   shown.buffers = arena_alloc(arena, shown.buffer_count, sizeof(ProbeBuffer));
 
@@ -174,7 +207,8 @@ Error *probe_step(Probe *probe, Arena *arena, ProbeDispatch *out_dispatch) {
   arena_destroy(scratch);
   probe->next++;
   for (size_t i = 0; !err && i < dispatch->instance_count; i++)
-    err = show_kernel(probe, arena, dispatch->instances[i], shown.buffers, ARENA_PUSH(arena, shown.kernels, shown.kernel_count));
+    err = show_kernel(probe, arena, dispatch->instances[i], shown.buffers,
+                      ARENA_PUSH(arena, shown.kernels, shown.kernel_count));
   if (!err) *out_dispatch = shown;
   return err;
 }

@@ -60,8 +60,8 @@ typedef struct {
   const char *glsl;
   Bytes spirv;  // For Vulkan 1.1, with the entry point "main".
   uint32_t groups[3];
-  bool needs_int64;    // shaderInt64.
-  bool needs_float64;  // shaderFloat64.
+  bool needs_int64;      // shaderInt64.
+  bool needs_float64;    // shaderFloat64.
   ProbeBuffer *buffers;  // A buffer has the same index in every dispatch. Those unused are empty.
   size_t buffer_count;
   ProbeBinding *bindings;  // Any with an `element` need shaderStorageBufferArrayDynamicIndexing.

@@ -8,7 +8,7 @@
 
 enum {
   STAGING_BYTES = 16 << 20,
-  BLOCK_BYTES = 256 << 20,       // Drivers allow as few as 4,096 allocations, so tensors share them.
+  BLOCK_BYTES = 256 << 20,  // Drivers allow as few as 4,096 allocations, so tensors share them.
   MIN_IMPORT_BYTES = 64 << 10,
 };
 
@@ -23,17 +23,21 @@ static bool is_present(const Residents *residents, const Stage *stage) {
   return resident && resident->size_bytes >= stage_size_bytes(stage);
 }
 
-static size_t footprint(const Stage *stage) { return plan_align(padded_size(stage_size_bytes(stage))); }
+static size_t footprint(const Stage *stage) {
+  return plan_align(padded_size(stage_size_bytes(stage)));
+}
 
 static void settle(Residents *residents, const Stage *stage, Region region) {
   Resident resident = {region, stage_size_bytes(stage)};
-  pointer_map_set(&residents->regions, stage->data, arena_copy(residents->regions.arena, &resident, 1, sizeof resident));
+  pointer_map_set(&residents->regions, stage->data,
+                  arena_copy(residents->regions.arena, &resident, 1, sizeof resident));
   residents->size_bytes += footprint(stage);
 }
 
 size_t residents_missing_bytes(const Residents *residents, StageList stages) {
   size_t size_bytes = 0;
-  for (size_t i = 0; i < stages.count; i++) size_bytes += is_present(residents, stages.items[i]) ? 0 : footprint(stages.items[i]);
+  for (size_t i = 0; i < stages.count; i++)
+    size_bytes += is_present(residents, stages.items[i]) ? 0 : footprint(stages.items[i]);
   return size_bytes;
 }
 
@@ -61,7 +65,9 @@ static Error *flush(Uploader *uploader) {
 static Error *upload(Uploader *uploader, Bytes bytes, Region target) {
   Error *err;
   for (size_t done = 0; done < bytes.size;) {
-    if (!uploader->used_bytes && (err = commands_begin(uploader->arena, uploader->device, &uploader->commands))) return err;
+    if (!uploader->used_bytes &&
+        (err = commands_begin(uploader->arena, uploader->device, &uploader->commands)))
+      return err;
     size_t size = MIN(bytes.size - done, uploader->capacity_bytes - uploader->used_bytes);
     Region piece = region_at(uploader->staging, uploader->used_bytes);
     memcpy(piece.mapped, bytes.data + done, size);
@@ -75,15 +81,20 @@ static Error *upload(Uploader *uploader, Bytes bytes, Region target) {
 
 static Error *upload_all(Residents *residents, StageList stages, Arena *scratch) {
   size_t left_bytes = residents_missing_bytes(residents, stages), room_bytes = 0;
-  Uploader uploader = {scratch, residents->device, .capacity_bytes = MIN(left_bytes, STAGING_BYTES)};
+  Uploader uploader = {scratch, residents->device,
+                       .capacity_bytes = MIN(left_bytes, STAGING_BYTES)};
   Region block = {0};
-  Error *err = left_bytes ? region_allocate(scratch, residents->device, MEMORY_UPLOAD, uploader.capacity_bytes, &uploader.staging) : NULL;
+  Error *err = left_bytes ? region_allocate(scratch, residents->device, MEMORY_UPLOAD,
+                                            uploader.capacity_bytes, &uploader.staging)
+                          : NULL;
   for (size_t i = 0; !err && i < stages.count; i++) {
     const Stage *stage = stages.items[i];
     if (is_present(residents, stage)) continue;
     if (footprint(stage) > room_bytes) {
       room_bytes = MAX(footprint(stage), MIN(left_bytes, BLOCK_BYTES));
-      if ((err = region_allocate(residents->regions.arena, residents->device, MEMORY_DEVICE, room_bytes, &block))) break;
+      if ((err = region_allocate(residents->regions.arena, residents->device, MEMORY_DEVICE,
+                                 room_bytes, &block)))
+        break;
     }
     settle(residents, stage, block);
     err = upload(&uploader, (Bytes){stage->data, stage_size_bytes(stage)}, block);
@@ -103,9 +114,12 @@ Error *residents_add(Residents *residents, StageList stages) {
     Bytes bytes = {stage->data, stage_size_bytes(stage)};
     Region region;
     if (footprint(stage) > device->tuning.max_allocation_bytes)
-      return error_new(ERROR_UNSUPPORTED, "%s needs %s in one piece, but the device allocates at most %s", stage->label,
-                       text_of_size(arena, bytes.size), text_of_size(arena, device->tuning.max_allocation_bytes));
-    if (!is_present(residents, stage) && bytes.size >= MIN_IMPORT_BYTES && i < imports_left && region_import(arena, device, bytes, &region))
+      return error_new(ERROR_UNSUPPORTED,
+                       "%s needs %s in one piece, but the device allocates at most %s",
+                       stage->label, text_of_size(arena, bytes.size),
+                       text_of_size(arena, device->tuning.max_allocation_bytes));
+    if (!is_present(residents, stage) && bytes.size >= MIN_IMPORT_BYTES && i < imports_left &&
+        region_import(arena, device, bytes, &region))
       settle(residents, stage, region);
   }
   Arena *scratch = arena_create();

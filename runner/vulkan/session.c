@@ -23,7 +23,9 @@ typedef struct {
 static Error *open_module(VulkanSession *session) {
   Error *err = module_open("model.mlir", session->artifact->ir, &session->module);
   if (!err) err = module_run_passes(session->module, READ_PASSES);
-  return err ? err : module_find_function(session->module, session->artifact->function, &session->function);
+  return err ? err
+             : module_find_function(session->module, session->artifact->function,
+                                    &session->function);
 }
 
 static void open_part(void *context, size_t part) {
@@ -31,10 +33,12 @@ static void open_part(void *context, size_t part) {
   VulkanSession *session = opening->session;
   if (part == START_GLSLANG) spirv_prepare();
   if (part == OPEN_MODULE) opening->errors[part] = open_module(session);
-  if (part == OPEN_DEVICE) opening->errors[part] = device_open(session->arena, session->target, &opening->device);
+  if (part == OPEN_DEVICE)
+    opening->errors[part] = device_open(session->arena, session->target, &opening->device);
 }
 
-Error *session_open(const Artifact *artifact, const Target *target, VulkanSession **out_session, Platform *out_platform) {
+Error *session_open(const Artifact *artifact, const Target *target, VulkanSession **out_session,
+                    Platform *out_platform) {
   double start_ms = clock_now_ms();
   Arena *arena = arena_create();
   VulkanSession *session = arena_alloc(arena, 1, sizeof *session);
@@ -50,7 +54,8 @@ Error *session_open(const Artifact *artifact, const Target *target, VulkanSessio
   const Adapter *adapter = opening.device->adapter;
   session->residents = (Residents){opening.device, {arena}};
   session->open_ms = clock_now_ms() - start_ms;
-  *out_platform = (Platform){adapter->name, adapter->driver, "tank " TANK_VERSION, adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU};
+  *out_platform = (Platform){adapter->name, adapter->driver, "tank " TANK_VERSION,
+                             adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU};
   *out_session = session;
   return NULL;
 }
@@ -69,7 +74,9 @@ static Error *check_low_halves(Arena *arena, const Stage *stage, const void *dat
   for (size_t i = 0; stage->dtype == DTYPE_I64 && i < shape_count(&stage->shape); i++) {
     int64_t value = dtype_load_i64(DTYPE_I64, data, i);
     if (value != (int32_t)value)
-      return error_new(ERROR_UNSUPPORTED, "%s%s is %" PRId64 ", which needs more than 32 bits, and the device lacks shaderInt64",
+      return error_new(ERROR_UNSUPPORTED,
+                       "%s%s is %" PRId64
+                       ", which needs more than 32 bits, and the device lacks shaderInt64",
                        stage->label, shape_describe_index(arena, &stage->shape, i), value);
   }
   return NULL;
@@ -77,39 +84,48 @@ static Error *check_low_halves(Arena *arena, const Stage *stage, const void *dat
 
 static Error *check_without_int64(Arena *arena, const Plan *plan, const Tensor *inputs) {
   Error *err = NULL;
-  for (size_t i = 0; !err && i < plan->program->inputs.count; i++) err = check_low_halves(arena, plan->program->inputs.items[i], inputs[i].data);
-  for (size_t i = 0; !err && i < plan->residents.count; i++) err = check_low_halves(arena, plan->residents.items[i], plan->residents.items[i]->data);
+  for (size_t i = 0; !err && i < plan->program->inputs.count; i++)
+    err = check_low_halves(arena, plan->program->inputs.items[i], inputs[i].data);
+  for (size_t i = 0; !err && i < plan->residents.count; i++)
+    err = check_low_halves(arena, plan->residents.items[i], plan->residents.items[i]->data);
   return err;
 }
 
 static Error *dump_text(Arena *arena, const Plan *plan, const char *directory) {
-  Error *err = file_write(path_join(arena, directory, "plan.txt"), bytes_of_string(plan_describe(arena, plan)));
+  Error *err = file_write(path_join(arena, directory, "plan.txt"),
+                          bytes_of_string(plan_describe(arena, plan)));
   for (size_t i = 0; !err && i < plan->source_count; i++)
-    err = file_write(arena_printf(arena, "%s/shader_%zu.comp", directory, i), bytes_of_string(plan->sources[i]));
+    err = file_write(arena_printf(arena, "%s/shader_%zu.comp", directory, i),
+                     bytes_of_string(plan->sources[i]));
   return err;
 }
 
 static Error *dump_spirv(Arena *arena, const Executable *executable, const char *directory) {
   Error *err = NULL;
   for (size_t i = 0; !err && i < executable->plan->source_count; i++)
-    err = file_write(arena_printf(arena, "%s/shader_%zu.spv", directory, i), executable->pipelines[i].spirv);
+    err = file_write(arena_printf(arena, "%s/shader_%zu.spv", directory, i),
+                     executable->pipelines[i].spirv);
   return err;
 }
 
-Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *inputs, Executable **out_executable) {
+Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *inputs,
+                       Executable **out_executable) {
   const Artifact *artifact = session->artifact;
   const Tuning *tuning = &session->residents.device->tuning;
   const char *dump = session->target->dump_directory;
   Argument *arguments = NULL;
   size_t count = 0;
-  for (size_t i = 0; i < artifact->input_count; i++) *ARENA_PUSH(arena, arguments, count) = (Argument){artifact->inputs[i].name, inputs[i]};
+  for (size_t i = 0; i < artifact->input_count; i++)
+    *ARENA_PUSH(arena, arguments, count) = (Argument){artifact->inputs[i].name, inputs[i]};
   for (size_t i = 0; i < artifact->weight_count; i++)
-    *ARENA_PUSH(arena, arguments, count) = (Argument){artifact->weights[i].name, artifact->weights[i].tensor, .is_resident = true};
+    *ARENA_PUSH(arena, arguments, count) =
+        (Argument){artifact->weights[i].name, artifact->weights[i].tensor, .is_resident = true};
 
   Program *program;
   Plan *plan;
   Error *err;
-  if ((err = program_read(arena, session->arena, session->function, arguments, count, &program))) return err;
+  if ((err = program_read(arena, session->arena, session->function, arguments, count, &program)))
+    return err;
   if ((err = plan_create(program, tuning, &plan))) return err;
   if (!tuning->has_int64 && (err = check_without_int64(arena, plan, inputs))) return err;
   // The text comes first, so that it is there if the driver's compiler crashes.
@@ -118,12 +134,15 @@ Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *input
   return dump ? dump_spirv(arena, *out_executable, dump) : NULL;
 }
 
-Error *session_collect(const VulkanSession *session, const Executable *executable, Arena *arena, Tensor **out_outputs) {
+Error *session_collect(const VulkanSession *session, const Executable *executable, Arena *arena,
+                       Tensor **out_outputs) {
   const Artifact *artifact = session->artifact;
   Error *err = executable_collect(executable, arena, out_outputs);
-  for (size_t i = 0; !err && i < artifact->output_count && i < executable->plan->program->outputs.count; i++) {
+  for (size_t i = 0;
+       !err && i < artifact->output_count && i < executable->plan->program->outputs.count; i++) {
     DType *dtype = &(*out_outputs)[i].dtype;
-    if (strcmp(dtype_info(*dtype)->mlir, dtype_info(artifact->outputs[i].dtype)->mlir) == 0) *dtype = artifact->outputs[i].dtype;
+    if (strcmp(dtype_info(*dtype)->mlir, dtype_info(artifact->outputs[i].dtype)->mlir) == 0)
+      *dtype = artifact->outputs[i].dtype;
   }
   return err;
 }

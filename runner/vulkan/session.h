@@ -14,11 +14,14 @@ typedef struct {
   double open_ms;  // Not yet counted in any case's compile time.
 } VulkanSession;
 
-MUST_CHECK Error *session_open(const Artifact *artifact, const Target *target, VulkanSession **out_session, Platform *out_platform);
+MUST_CHECK Error *session_open(const Artifact *artifact, const Target *target,
+                               VulkanSession **out_session, Platform *out_platform);
 void session_close(VulkanSession *session);
 
 // Compiles for the shapes of `inputs`. The executable lives in `arena`, which must end first.
-MUST_CHECK Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *inputs, Executable **out_executable);
+MUST_CHECK Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *inputs,
+                                  Executable **out_executable);
 
 // executable_collect, with the signs that the artifact gives its outputs and the IR does not.
-MUST_CHECK Error *session_collect(const VulkanSession *session, const Executable *executable, Arena *arena, Tensor **out_outputs);
+MUST_CHECK Error *session_collect(const VulkanSession *session, const Executable *executable,
+                                  Arena *arena, Tensor **out_outputs);

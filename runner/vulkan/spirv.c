@@ -34,9 +34,11 @@ Error *spirv_compile(Arena *arena, const char *glsl, Bytes *out_spirv) {
     err = error_new(ERROR_COMPILE, "%s", glslang_program_get_info_log(program));
   } else {
     // Optimising is the driver's job, and the driver is what is being tested.
-    glslang_program_SPIRV_generate_with_options(program, input.stage, &(glslang_spv_options_t){.disable_optimizer = true});
+    glslang_program_SPIRV_generate_with_options(
+        program, input.stage, &(glslang_spv_options_t){.disable_optimizer = true});
     size_t word_count = glslang_program_SPIRV_get_size(program);
-    *out_spirv = (Bytes){arena_copy(arena, glslang_program_SPIRV_get_ptr(program), word_count, 4), 4 * word_count};
+    *out_spirv = (Bytes){arena_copy(arena, glslang_program_SPIRV_get_ptr(program), word_count, 4),
+                         4 * word_count};
   }
   glslang_program_delete(program);
   glslang_shader_delete(shader);

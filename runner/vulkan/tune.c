@@ -9,11 +9,14 @@
 
 // lavapipe's driverVersion is 1 before Mesa 24 or so; its text always has the version.
 static long lavapipe_version(const Adapter *adapter) {
-  const char *mesa = adapter->driver_id == VK_DRIVER_ID_MESA_LLVMPIPE ? strstr(adapter->driver, "Mesa ") : NULL;
+  const char *mesa =
+      adapter->driver_id == VK_DRIVER_ID_MESA_LLVMPIPE ? strstr(adapter->driver, "Mesa ") : NULL;
   return mesa ? strtol(mesa + strlen("Mesa "), NULL, 10) : 0;
 }
 
-static size_t round_down(uint64_t size_bytes) { return size_bytes / PLAN_ALIGNMENT * PLAN_ALIGNMENT; }
+static size_t round_down(uint64_t size_bytes) {
+  return size_bytes / PLAN_ALIGNMENT * PLAN_ALIGNMENT;
+}
 
 static Tuning default_tuning(const Adapter *adapter) {
   const VkPhysicalDeviceLimits *limits = &adapter->properties.limits;
@@ -22,16 +25,22 @@ static Tuning default_tuning(const Adapter *adapter) {
   // Before that it loads lane by lane, and only texel fetches are vectorised.
   bool has_scalar_loads = lavapipe >= 25 && adapter->has_addresses && adapter->features.shaderInt64;
   return (Tuning){
-      .tiling = adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? TILING_CPU : TILING_GPU,
-      .addressing = has_scalar_loads ? ADDRESSING_POINTERS : lavapipe ? ADDRESSING_TEXELS : ADDRESSING_BINDINGS,
+      .tiling =
+          adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? TILING_CPU : TILING_GPU,
+      .addressing = has_scalar_loads ? ADDRESSING_POINTERS
+                    : lavapipe       ? ADDRESSING_TEXELS
+                                     : ADDRESSING_BINDINGS,
       .has_int64 = adapter->features.shaderInt64,
       .has_float64 = adapter->features.shaderFloat64,
       .has_buffer_arrays = adapter->features.shaderStorageBufferArrayDynamicIndexing,
       .lanes = MIN(MAX(adapter->subgroup_size, 4), 64),
       .joins_lane_loads = has_scalar_loads,
-      .max_invocations = MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
+      .max_invocations =
+          MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
       .max_loop_steps = lavapipe ? 65535 : 0,
-      .max_bindings = MIN(MIN(limits->maxPerStageDescriptorStorageBuffers, limits->maxDescriptorSetStorageBuffers), limits->maxPerStageResources),
+      .max_bindings = MIN(
+          MIN(limits->maxPerStageDescriptorStorageBuffers, limits->maxDescriptorSetStorageBuffers),
+          limits->maxPerStageResources),
       .max_binding_bytes = round_down(limits->maxStorageBufferRange),
       .max_texel_bytes = (size_t)limits->maxTexelBufferElements * 16,
       // Drivers promise sizes for one allocation that they cannot keep for one buffer.
@@ -41,21 +50,29 @@ static Tuning default_tuning(const Adapter *adapter) {
 
 static Error *apply_flag(const char *flag, Tuning *tuning) {
   enum { CPU, GPU, BINDINGS, TEXELS, POINTERS, NO_INT64, SMALL_BINDINGS, COUNT };
-  static const char *const flags[COUNT] = {"tiling=cpu", "tiling=gpu", "addressing=bindings", "addressing=texels",
-                                           "addressing=pointers", "int64=off", "bindings=small"};
+  static const char *const flags[COUNT] = {
+      "tiling=cpu",          "tiling=gpu", "addressing=bindings", "addressing=texels",
+      "addressing=pointers", "int64=off",  "bindings=small"};
   Suggestion suggestion = {.wanted = flag};
   size_t which = 0;
-  for (; which < COUNT && strcasecmp(flags[which], flag) != 0; which++) suggestion_offer(&suggestion, flags[which]);
-  if (which == COUNT) return suggestion_append(&suggestion, error_new(ERROR_INPUT, "the vulkan back end has no flag \"%s\"", flag));
+  for (; which < COUNT && strcasecmp(flags[which], flag) != 0; which++)
+    suggestion_offer(&suggestion, flags[which]);
+  if (which == COUNT)
+    return suggestion_append(
+        &suggestion, error_new(ERROR_INPUT, "the vulkan back end has no flag \"%s\"", flag));
 
   if (which == CPU || which == GPU) tuning->tiling = which == CPU ? TILING_CPU : TILING_GPU;
   if (which == NO_INT64) tuning->has_int64 = false;
   if (which == SMALL_BINDINGS) tuning->max_binding_bytes = 1 << 20;
-  tuning->addressing = which == POINTERS ? ADDRESSING_POINTERS : which == TEXELS ? ADDRESSING_TEXELS : which == CPU ? tuning->addressing : ADDRESSING_BINDINGS;
+  tuning->addressing = which == POINTERS ? ADDRESSING_POINTERS
+                       : which == TEXELS ? ADDRESSING_TEXELS
+                       : which == CPU    ? tuning->addressing
+                                         : ADDRESSING_BINDINGS;
   return NULL;
 }
 
-Error *tuning_choose(const Adapter *adapter, const char *const *flags, size_t flag_count, Tuning *out_tuning) {
+Error *tuning_choose(const Adapter *adapter, const char *const *flags, size_t flag_count,
+                     Tuning *out_tuning) {
   Tuning tuning = default_tuning(adapter);
   for (size_t i = 0; i < flag_count; i++) {
     Error *err = apply_flag(flags[i], &tuning);
@@ -63,7 +80,8 @@ Error *tuning_choose(const Adapter *adapter, const char *const *flags, size_t fl
   }
   bool uses_pointers = tuning.addressing == ADDRESSING_POINTERS;
   if (uses_pointers && !(adapter->has_addresses && tuning.has_int64))
-    return error_new(ERROR_UNSUPPORTED, "addressing=pointers needs bufferDeviceAddress and shaderInt64");
+    return error_new(ERROR_UNSUPPORTED,
+                     "addressing=pointers needs bufferDeviceAddress and shaderInt64");
   tuning.joins_lane_loads &= uses_pointers && tuning.tiling == TILING_CPU;
   *out_tuning = tuning;
   return NULL;

@@ -73,6 +73,7 @@ def main():
         ],
         "PyTorch and iree-turbine": lambda folder: [
             sys.executable,
+            "-Wignore",
             "-c",
             export,
             checkpoint,

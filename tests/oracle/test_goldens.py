@@ -29,6 +29,8 @@ def check_goldens(exported):
     from support.zoo_torch import Original
 
     original = Original(exported)
+    # torchrec rounds pooled embeddings to f32, whatever its tables hold.
+    atol = 1e-6 if exported.outline["provenance"]["spec"]["family"] == "dlrm-torchrec" else 1e-11
     singles = [original(case.inputs, torch.float32) for case in exported.cases]
     for case, single in zip(exported.cases, singles, strict=True):
         exact = original(case.inputs, torch.float64)
@@ -37,7 +39,7 @@ def check_goldens(exported):
             where = f"output {k} of case {case.name}"
             assert golden.shape == exact[k].shape, where
             rounding = np.finfo(golden.dtype).eps
-            np.testing.assert_allclose(golden, exact[k], rtol=rounding, atol=1e-11, err_msg=where)
+            np.testing.assert_allclose(golden, exact[k], rtol=rounding, atol=atol, err_msg=where)
             if golden.dtype == np.float32:
                 check_tolerance(tolerance, np.abs(single[k] - exact[k]).max(initial=0), where)
 

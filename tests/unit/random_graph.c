@@ -38,29 +38,37 @@ static double slope(Scalar scalar, double magnitude) {
   return scalar == SCALAR_MUL ? 1.1 * magnitude + 1 : 0;
 }
 
+static bool shifts(Scalar scalar) {
+  return scalar == SCALAR_SHIFT_LEFT || scalar == SCALAR_SHIFT_RIGHT;
+}
+
+// Operand `index` of a map whose other operand is x.
+static Value *other_operand(Maker *maker, Scalar scalar, size_t index, const Node *x) {
+  if (scalar == SCALAR_SELECT && index == 0) return maker_partner(maker, x, DTYPE_BOOL, true);
+  if (shifts(scalar)) return maker_fresh_between(maker, x->dtype, x->shape, 0, 7);
+  // Most integer tensors hold a 0, and then the step is dropped.
+  if (scalar_info(scalar)->divides && index == 1 && !is_float(x->dtype) && maker_below(maker, 2))
+    return maker_fresh_between(maker, x->dtype, x->shape, -9, -1);
+  return maker_partner(maker, x, x->dtype, !slope(scalar, 1));
+}
+
 static Step step_map(Maker *maker) {
   Scalar scalar = maker_below(maker, 3)
                       ? (Scalar)maker_below(maker, SCALAR_COUNT)
                       : ONE_OF(maker, Scalar, SCALAR_ADD, SCALAR_MUL, SCALAR_SELECT);
   const ScalarInfo *info = scalar_info(scalar);
-  Wish wish = {.is_float = !info->integer.loop, .is_exact = !slope(scalar, 1)};
-  Value *x = maker_operand(maker, wish);
-  if (!scalar_form(scalar, x->node->dtype)->loop ||
-      (x->node->dtype == DTYPE_BOOL && info->real.loop && !info->gives_bool) ||
+  Value *x =
+      maker_operand(maker, (Wish){.is_float = !info->integer.loop, .is_exact = !slope(scalar, 1)});
+  bool takes_bool = info->gives_bool || (!info->real.loop && !shifts(scalar));
+  if (!scalar_form(scalar, x->node->dtype)->loop || (x->node->dtype == DTYPE_BOOL && !takes_bool) ||
       (x->magnitude > 20 && !info->integer.loop))
     x = maker_fresh(maker, info->real.loop ? maker->real : DTYPE_I32, x->node->shape);
-  DType dtype = x->node->dtype;
+
+  size_t place = scalar == SCALAR_SELECT ? 1 : shifts(scalar) ? 0 : maker_below(maker, info->arity);
   const Node *operands[MAX_ARITY];
   double error = 0, magnitude = 0;
-  for (size_t i = 0, own = scalar == SCALAR_SELECT ? 1 : maker_below(maker, info->arity);
-       i < info->arity; i++) {
-    DType wanted = scalar == SCALAR_SELECT && i == 0 ? DTYPE_BOOL : dtype;
-    const Value *value =
-        i == own ? x
-        : info->divides && i && !is_float(dtype) && own == 0 && maker_below(maker, 2)
-            ? maker_fresh_between(maker, dtype, x->node->shape, dtype == DTYPE_U8 ? 1 : -9,
-                                  dtype == DTYPE_U8 ? 9 : -1)
-            : maker_partner(maker, x->node, wanted, wish.is_exact);
+  for (size_t i = 0; i < info->arity; i++) {
+    const Value *value = i == place ? x : other_operand(maker, scalar, i, x->node);
     operands[i] = value->node;
     error += value->error;
     magnitude = fmax(magnitude, value->magnitude);
@@ -166,9 +174,6 @@ static Step step_reduce(Maker *maker) {
                        ? ONE_OF(maker, Scalar, SCALAR_MAX, SCALAR_MIN)
                    : count < 5 && !x->error && maker_below(maker, 2) ? SCALAR_MUL
                                                                      : SCALAR_ADD;
-  // Without int64, a device has no int64 to start from; nor is an empty maximum of any use.
-  if (!count) combine = SCALAR_ADD;
-  if (!count && dtype == DTYPE_BOOL) combine = SCALAR_MAX;
   const Node *node = graph_reduce(maker->graph, combine, x->node, axes);
   if (combine == SCALAR_MAX || combine == SCALAR_MIN || !is_float(dtype))
     return (Step){node, x->error};

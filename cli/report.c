@@ -73,7 +73,7 @@ static Error *write_files(Invocation *call, const Report *report) {
   Error *err = NULL;
   for (size_t i = 0; !err && i < COUNT_OF(formats); i++) {
     const char *path = option_value(call, formats[i].option);
-    if (path) err = file_write(path, bytes_of_string(formats[i].write(call->arena, report)));
+    if (path) err = file_write_named(path, bytes_of_string(formats[i].write(call->arena, report)));
   }
   const char *directory = option_value(call, "html");
   if (err || !directory) return err;

@@ -1,19 +1,19 @@
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "cli/output.h"
 #include "nightly/dashboard/server.h"
 #include "nightly/outbox.h"
+#include "tank/environment.h"
 #include "tank/file.h"
 
 static Error *serve(Invocation *call) {
   static const struct timespec import_interval = {.tv_sec = 2};
-  const char *token = getenv(SERVER_TOKEN_VARIABLE), *import = option_value(call, "import");
+  const char *import = option_value(call, "import");
   ServerOptions options = {
       .tank = call->tank,
       .address = option_value(call, "listen") ?: "127.0.0.1:8080",
-      .token = token && *token ? token : NULL,
+      .token = environment_get(SERVER_TOKEN_VARIABLE),
       .progress = call->progress,
   };
 

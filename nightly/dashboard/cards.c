@@ -5,7 +5,7 @@
 
 #include "nightly/history/diagnosis.h"
 
-enum { SHOWN_ROWS = 6, MAX_DIAGNOSES = 40 };
+enum { SHOWN_ROWS = 6, MAX_DIAGNOSES = 24 };
 
 static bool same_text(const char *a, const char *b) { return strcmp(a ?: "", b ?: "") == 0; }
 

@@ -99,7 +99,10 @@ static void emit_powers(Page *page, Axis y) {
 
 static void emit_times(Page *page, Axis y) {
   double rough = (y.high - y.low) / 5, unit = pow(10, floor(log10(rough)));
-  double stride = unit * (rough <= 2 * unit ? 2 : rough <= 5 * unit ? 5 : 10);
+  double stride = unit * (rough <= 2 * unit     ? 2
+                          : rough <= 2.5 * unit ? 2.5
+                          : rough <= 5 * unit   ? 5
+                                                : 10);
   for (int i = 0; stride > 0 && i <= 5; i++) {
     double value = (ceil(y.low / stride) + i) * stride;
     if (value <= y.high)

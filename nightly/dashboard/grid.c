@@ -58,35 +58,36 @@ Grid grid_read(Query query) {
   return grid;
 }
 
-static const char *cell_key(Arena *arena, const char *model, const char *target) {
-  return arena_printf(arena, "%s\n%s", model, target);
+static int by_series(const void *left, const void *right) {
+  const OpenStep *a = left, *b = right;
+  return (a->series > b->series) - (a->series < b->series);
 }
 
-// For each cell with an open step for the worse, the index of one in `changes`.
-static json_t *index_steps(Arena *arena, Changes changes) {
-  json_t *steps = json_in_arena(arena, json_object());
-  for (size_t i = changes.count; i-- > 0;)
-    if (changes.items[i].kind != CHANGE_BROKE)
-      json_object_set_new(steps, cell_key(arena, changes.items[i].model, changes.items[i].target),
-                          json_integer((json_int_t)i));
-  return steps;
+static const OpenStep *step_of(OpenSteps steps, const Row *row) {
+  if (!steps.count || row->trial.outcome != OUTCOME_PASS) return NULL;
+  return bsearch(&(OpenStep){row->series}, steps.items, steps.count, sizeof(OpenStep), by_series);
 }
 
-// The case whose trend stands for the cell: the one that is in trouble, or else the slowest.
-static const Row *leading_row(const Cell *cell, const Change *step) {
-  if (cell->worst->trial.outcome != OUTCOME_PASS) return cell->worst;
-  const Row *slowest = cell->rows.items;
-  for (const Row *row = slowest; row < cell->rows.items + cell->rows.count; row++) {
-    if (step && strcmp(row->trial.result.case_name, step->case_name) == 0) return row;
-    if (row->trial.result.median_ms > slowest->trial.result.median_ms) slowest = row;
+// The case that stands for the cell: one that failed, one that stepped, one that is known to fail,
+// or else any; and of those that pass, the slowest.
+static const Row *leading_row(const Cell *cell, OpenSteps steps) {
+  if (outcome_severity(cell->worst->trial.outcome) >= outcome_severity(OUTCOME_INFRA))
+    return cell->worst;
+  const Row *slowest = cell->worst, *stepped = NULL;
+  for (const Row *row = cell->rows.items; row < cell->rows.items + cell->rows.count; row++) {
+    double time_ms = row->trial.result.median_ms;
+    if (step_of(steps, row) && (!stepped || time_ms > stepped->trial.result.median_ms))
+      stepped = row;
+    if (slowest->trial.outcome == OUTCOME_PASS && time_ms > slowest->trial.result.median_ms)
+      slowest = row;
   }
-  return slowest;
+  return stepped ?: slowest;
 }
 
 static const char *cell_words(Page *page, const Cell *cell, const Trial *leader,
-                              const Change *step) {
+                              const OpenStep *step) {
   if (step && step->kind == CHANGE_SLOWER)
-    return arena_printf(page->arena, "%+.0f%% %s", 100 * (step->after / step->before - 1),
+    return arena_printf(page->arena, "%+.0f%% %s", 100 * (step->ratio - 1),
                         text_of_time(page->arena, leader->result.median_ms));
   if (step) return "less accurate";
   if (leader->outcome == OUTCOME_PASS && !isnan(leader->result.median_ms))
@@ -100,7 +101,7 @@ static const char *cell_words(Page *page, const Cell *cell, const Trial *leader,
              : arena_printf(page->arena, "%s %zu/%zu", label, alike, cell->rows.count);
 }
 
-static void emit_cell(Page *page, const Cell *cell, const Change *step, int64_t newest) {
+static void emit_cell(Page *page, const Cell *cell, OpenSteps steps, int64_t newest) {
   if (cell->missing) {
     const char *href = href_run(page, cell->missing->run_id);
     emit(page, "<td class=\"%s missing\"><a", LOOK_MISSING.tone);
@@ -108,8 +109,8 @@ static void emit_cell(Page *page, const Cell *cell, const Change *step, int64_t 
     emit(page, ">%s missing</a>", LOOK_MISSING.sign);
     return;
   }
-  if (cell->worst->trial.outcome != OUTCOME_PASS) step = NULL;
-  const Row *leader = leading_row(cell, step);
+  const Row *leader = leading_row(cell, steps);
+  const OpenStep *step = step_of(steps, leader);
   Look look = step ? look_of_change(step->kind) : look_of_outcome(leader->trial.outcome);
   int64_t age_days = (newest - leader->run - HOUR_MS) / DAY_MS;
   const char *href = href_model(page, cell->model);
@@ -125,8 +126,7 @@ static void emit_cell(Page *page, const Cell *cell, const Change *step, int64_t 
 }
 
 void emit_grid(Page *page, const Grid *grid, int64_t newest) {
-  Changes open = query_changes(page->query, CHANGES_OPEN, NULL, WHOLE);
-  const json_t *steps = index_steps(page->arena, open);
+  OpenSteps steps = query_open_steps(page->query);
   emit(page, "<div class=\"scroll\"><table class=\"grid\"><thead><tr><th>Model");
   for (size_t i = 0; i < grid->target_count; i++) emit(page, "<th>%s", grid->targets[i]);
   emit(page, "<tbody>\n");
@@ -140,15 +140,14 @@ void emit_grid(Page *page, const Grid *grid, int64_t newest) {
         emit(page, "<td>");
         continue;
       }
-      const json_t *index = json_object_get(steps, cell_key(page->arena, model, cell->target));
-      emit_cell(page, cell++, index ? &open.items[json_integer_value(index)] : NULL, newest);
+      emit_cell(page, cell++, steps, newest);
     }
     emit(page, "\n");
   }
   table_end(page);
   emit(page,
-       "<p class=\"legend\">✓ passes · ✕ fails · ▲ slower · ◆ less accurate · ○ known failure · ≈ "
-       "flaky · ! unexpected pass"
-       " · ? no verdict. A trend is the last %d runs of the worst case, or else the slowest.</p>\n",
+       "<p class=\"legend\">✓ passes · ✕ fails · ▲ slower · ◆ less accurate · ○ known failure"
+       " · ≈ flaky · ! unexpected pass · ? no verdict."
+       " A trend is the last %d runs of the worst case, or else the slowest.</p>\n",
        TREND_RUNS);
 }

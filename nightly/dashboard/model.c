@@ -18,24 +18,27 @@ enum { IR_LINES = 200, IR_LINE_BYTES = 400, MAX_STATIC_IR_BYTES = 16 << 20 };
 typedef struct {
   Catalogue catalogue;
   const Listing *listing;
-  Rows rows;  // The latest of each series.
+  Rows rows;             // The latest of each series.
+  const char *artifact;  // That ran last, or NULL.
 } Model;
 
 static Error *model_read(Page *page, Model *model) {
   const char *name = name_unescape(page->arena, page->name);
-  model->rows = query_model_rows(page->query, name);
+  *model = (Model){.rows = query_model_rows(page->query, name)};
+  int64_t latest = 0;
+  for (const Row *row = model->rows.items; row < model->rows.items + model->rows.count; row++) {
+    if (!row->trial.artifact || row->run < latest) continue;
+    latest = row->run;
+    model->artifact = row->trial.artifact;
+  }
   return catalogue_read(page, &model->catalogue)
              ?: catalogue_find(&model->catalogue, name, &model->listing);
 }
 
 // The artifact that ran last if the store has it, or else the one that has the model's name now.
 static Error *find_entry(Page *page, const Model *model, Entry *out_entry) {
-  const Row *latest = NULL;
-  for (const Row *row = model->rows.items; row < model->rows.items + model->rows.count; row++)
-    if (row->trial.artifact && (!latest || row->run > latest->run)) latest = row;
-  if (latest) {
-    const char *ref =
-        arena_printf(page->arena, "%s@%s", model->listing->name, latest->trial.artifact);
+  if (model->artifact) {
+    const char *ref = arena_printf(page->arena, "%s@%s", model->listing->name, model->artifact);
     Error *err = store_resolve_one(model->catalogue.store, page->arena, ref, out_entry);
     if (!err) return NULL;
     error_free(err);
@@ -90,6 +93,11 @@ static void emit_artifact(Page *page, const Model *model) {
     error_free(err);
     return;
   }
+  if (model->artifact && strcmp(model->artifact, digest_text(&entry.digest).text) != 0)
+    emit(page,
+         "<p class=\"banner warn\">! This is not the artifact that ran last, %s, which this tank "
+         "lacks.</p>\n",
+         text_of_fact(page->arena, model->artifact));
   emit(page, "<dl>");
   emit_fact(page, "Artifact", digest_text(&entry.digest).text);
   emit_ports(page, "Inputs", outline.inputs, outline.input_count);

@@ -55,7 +55,10 @@ static void execute(Results *results, const char *script) {
   if (!results->fault) check(results, sqlite3_exec(results->connection, script, NULL, NULL, NULL));
 }
 
-void results_begin_write(Results *results) { execute(results, "BEGIN IMMEDIATE"); }
+// A record touches a page of history for each series. Readers are quicker with the small default.
+void results_begin_write(Results *results) {
+  execute(results, "PRAGMA cache_size = -32000; BEGIN IMMEDIATE");
+}
 
 Error *results_end_write(Results *results) {
   execute(results, "COMMIT");
@@ -280,7 +283,7 @@ Error *results_open(const char *tank, Results **out_results) {
   }
   execute(results,
           "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
-          "PRAGMA journal_size_limit = 0; PRAGMA cache_size = -32000");
+          "PRAGMA journal_size_limit = 0");
   if ((err = migrate(results)))
     results_close(results);
   else

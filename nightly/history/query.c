@@ -4,8 +4,6 @@
 
 // ---- Runs
 
-#define NEWEST_RUN "(SELECT run FROM runs WHERE baseline IS NULL ORDER BY run DESC LIMIT 1)"
-
 static const Field summary_fields[] = {
     {FIELD("run", INTEGER, RunSummary, key)},
     {FIELD("reported_shards", INTEGER, RunSummary, reported_shards)},
@@ -17,7 +15,7 @@ typedef struct {
   int64_t count;
 } Tally;
 
-static void read_tallies(Sql sql, Arena *arena, const char *(*choice)(int), int64_t *counts) {
+void tallies_read(Sql sql, Arena *arena, const char *(*choice)(int), int64_t *counts) {
   const Field fields[] = {
       {FIELD("choice", CHOICE, Tally, choice), .choice = choice},
       {FIELD("count", INTEGER, Tally, count)},
@@ -36,7 +34,7 @@ static RunSummaries read_runs(Query query, Sql sql) {
   RunSummaries runs;
   runs.items = sql_rows(sql, query.arena, summary_fields, sizeof(RunSummary), &runs.count);
   for (size_t i = 0; i < runs.count; i++)
-    read_tallies(
+    tallies_read(
         SQL(query.results,
             "SELECT outcome AS choice, sum(count) AS count FROM tallies WHERE run = ?1 GROUP BY 1",
             sql_int(runs.items[i].key)),
@@ -87,26 +85,25 @@ const Field row_fields[] = {
     {FIELD("series", INTEGER, Row, series)},
     {FIELD("run", INTEGER, Row, run)},
     {FIELD("run_id", TEXT, Row, run_id)},
+    {FIELD("artifact_text", INTEGER, Row, artifact_id)},
     {FIELD("has_reproducer", FLAG, Row, has_reproducer)},
     {.items = trial_fields},
 };
 
-#define BRIEF                                                                               \
-  "id, series, run, model, \"case\", target, status, outcome, message, reason, median_ms, " \
-  "max_abs_error"
+#define BRIEF                                                                              \
+  "id, series, run, model, \"case\", target, status, outcome, message, reason, median_ms," \
+  " max_abs_error, artifact_text"
 #define SUMMARY                                                                               \
   BRIEF                                                                                       \
   ", run_id, expected, max_ratio, compile_ms, samples_ms, wall_ms, dispatches, device_bytes," \
-  " peak_bytes, artifact, backend, build, flags, device, driver, environment, shapes, "       \
-  "tolerance,"                                                                                \
-  " time_limit, host, command, triage, length(reproducer) AS has_reproducer"
+  " peak_bytes, artifact, backend, build, flags, device, driver, environment, shapes,"        \
+  " tolerance, time_limit, host, command, triage, length(reproducer) AS has_reproducer"
 #define BY_NAME " ORDER BY model, target, \"case\""
 
 // Walking the series in the order of their names spares a sort, and lets a slice stop early.
-#define OF_RUN                                         \
-  " FROM (SELECT series AS wanted FROM series" BY_NAME \
-  " LIMIT -1) CROSS JOIN trials"                       \
-  " ON run = ?1 AND series = wanted LIMIT ?2 OFFSET ?3"
+#define OF_RUN \
+  " FROM series CROSS JOIN results USING (series) WHERE run = ?1" BY_NAME " LIMIT ?2 OFFSET ?3"
+#define TRIALS_OF_RUN " FROM trials WHERE id IN (SELECT id" OF_RUN ")" BY_NAME
 
 static Rows read_rows(Query query, Sql sql) {
   Rows rows;
@@ -116,9 +113,9 @@ static Rows read_rows(Query query, Sql sql) {
 
 Rows query_run_rows(Query query, const RunSummary *run, RowDetail detail, Slice slice) {
   static const char *const statements[] = {
-      [ROWS_BRIEF] = "SELECT " BRIEF ", artifact" OF_RUN,
-      [ROWS_SUMMARY] = "SELECT " SUMMARY OF_RUN,
-      [ROWS_FULL] = "SELECT " SUMMARY ", iif(outcome = 'pass', NULL, log) AS log" OF_RUN,
+      [ROWS_BRIEF] = "SELECT " BRIEF OF_RUN,
+      [ROWS_SUMMARY] = "SELECT " SUMMARY TRIALS_OF_RUN,
+      [ROWS_FULL] = "SELECT " SUMMARY ", iif(outcome = 'pass', NULL, log) AS log" TRIALS_OF_RUN,
   };
   const SqlValue values[] = {
       sql_int(run->key), sql_int((int64_t)slice.limit), sql_int((int64_t)slice.offset), {0}};
@@ -126,11 +123,12 @@ Rows query_run_rows(Query query, const RunSummary *run, RowDetail detail, Slice 
 }
 
 Rows query_latest_rows(Query query) {
-  return read_rows(
-      query, SQL(query.results,
-                 "SELECT " BRIEF " FROM (SELECT model, \"case\", target, latest FROM series)"
-                 " CROSS JOIN results ON id = latest WHERE run >= " NEWEST_RUN " - ?1" BY_NAME,
-                 sql_int(RETIRED_AFTER_MS)));
+  Sql sql = SQL(query.results,
+                "SELECT " BRIEF
+                " FROM series CROSS JOIN results USING (series)"
+                " WHERE id = latest AND latest_run >= " NEWEST_RUN " - ?1" BY_NAME,
+                sql_int(RETIRED_AFTER_MS));
+  return read_rows(query, sql);
 }
 
 Rows query_model_rows(Query query, const char *model) {
@@ -209,73 +207,7 @@ Points query_points(Query query, int64_t series, size_t limit) {
       query.arena);
 }
 
-// ---- Changes
-
-#define SELECT_CHANGES "SELECT * FROM named_changes WHERE "
-#define WORST_FIRST                                                                 \
-  " ORDER BY instr('broke slower less-accurate fixed faster more-accurate', kind)," \
-  " first_after DESC, target, last_before, model, \"case\""
-#define LATEST_RUN "(SELECT run FROM results WHERE id = latest)"
-#define IS_NEW "(found >= " NEWEST_RUN " - ?2 AND found = " LATEST_RUN ")"
-#define IS_OPEN "regression AND " LATEST_RUN " >= " NEWEST_RUN " - ?1"
-#define IN_SLICE(condition, order)                                                    \
-  SELECT_CHANGES                                                                      \
-  "in_history AND " condition                                                         \
-  " AND (?3 IS NULL OR series IN (SELECT series FROM series WHERE model = ?3))" order \
-  " LIMIT ?4 OFFSET ?5"
-
-static Changes read_changes(Query query, Sql sql) {
-  Changes changes;
-  changes.items = sql_rows(sql, query.arena, change_fields, sizeof(Change), &changes.count);
-  return changes;
-}
-
-Changes query_changes(Query query, ChangeState state, const char *model, Slice slice) {
-  static const char *const statements[] = {
-      [CHANGES_NEW] = IN_SLICE(IS_NEW, WORST_FIRST),
-      [CHANGES_OLDER] = IN_SLICE(IS_OPEN " AND NOT " IS_NEW, WORST_FIRST),
-      [CHANGES_OPEN] = IN_SLICE(IS_OPEN, WORST_FIRST),
-      [CHANGES_ALL] = IN_SLICE("true", " ORDER BY found DESC, id DESC"),
-  };
-  const SqlValue values[] = {sql_int(RETIRED_AFTER_MS),
-                             sql_int(DAY_MS),
-                             sql_text(model),
-                             sql_int((int64_t)slice.limit),
-                             sql_int((int64_t)slice.offset),
-                             {0}};
-  return read_changes(query, sql_prepare(query.results, statements[state], values));
-}
-
-Changes query_run_changes(Query query, int64_t run, int64_t shard, Slice slice) {
-  return read_changes(
-      query, SQL(query.results,
-                 SELECT_CHANGES "found = ?1 AND (?2 < 0 OR ?2 = (SELECT shard FROM results"
-                                " WHERE run = ?1 AND series = named_changes.series))" WORST_FIRST
-                                " LIMIT ?3 OFFSET ?4",
-                 sql_int(run), sql_int(shard), sql_int((int64_t)slice.limit),
-                 sql_int((int64_t)slice.offset)));
-}
-
-Changes query_row_changes(Query query, const Row *row) {
-  return read_changes(
-      query, SQL(query.results, SELECT_CHANGES "series = ?1 AND first_after = ?2" WORST_FIRST,
-                 sql_int(row->series), sql_int(row->run)));
-}
-
-void query_change_counts(Query query, ChangeState state, int64_t out_counts[CHANGE_KIND_COUNT]) {
-#define COUNT_WHERE(condition)                                                                  \
-  "SELECT kind AS choice, count(*) AS count FROM named_changes WHERE in_history AND " condition \
-  " GROUP BY +kind"
-  Sql sql =
-      state == CHANGES_NEW
-          ? SQL(query.results,
-                COUNT_WHERE(IS_NEW
-                            " AND (regression OR kind IN ('fixed', 'faster', 'more-accurate'))"),
-                sql_int(RETIRED_AFTER_MS), sql_int(DAY_MS))
-          : SQL(query.results, COUNT_WHERE(IS_OPEN), sql_int(RETIRED_AFTER_MS));
-  memset(out_counts, 0, CHANGE_KIND_COUNT * sizeof *out_counts);
-  read_tallies(sql, query.arena, field_find(change_fields, "kind")->choice, out_counts);
-}
+// ---- Reports
 
 Report query_report(Query query, const RunSummary *run, RowDetail detail) {
   Record *record = arena_copy(query.arena, &run->record, 1, sizeof *record);

@@ -55,6 +55,7 @@ typedef struct {
   int64_t series;
   int64_t run;
   const char *run_id;
+  int64_t artifact_id;  // The same for the same artifact, even in brief. 0 for none.
   bool has_reproducer;
 } Row;
 
@@ -135,6 +136,20 @@ Changes query_row_changes(Query query, const Row *row);
 
 // By kind, for CHANGES_NEW or CHANGES_OPEN. A change for the worse counts only as a regression.
 void query_change_counts(Query query, ChangeState state, int64_t out_counts[CHANGE_KIND_COUNT]);
+
+typedef struct {
+  int64_t series;
+  ChangeKind kind;
+  double ratio;  // Of the level after it to the level before.
+} OpenStep;
+
+typedef struct {
+  OpenStep *items;
+  size_t count;
+} OpenSteps;
+
+// The oldest open step for the worse of each series that has one, by series.
+OpenSteps query_open_steps(Query query);
 
 // A whole run, to be written out.
 Report query_report(Query query, const RunSummary *run, RowDetail detail);

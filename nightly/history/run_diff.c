@@ -52,8 +52,8 @@ static bool is_apart(double ratio, double limit) { return ratio > limit || ratio
 static bool compare_pair(Differ *differ, Pair *pair) {
   const Trial *before = &pair->before->trial, *after = &pair->after->trial;
   TargetDiff *target = find_target(differ, pair);
-  target->changed_artifact_count +=
-      before->artifact && after->artifact && strcmp(before->artifact, after->artifact) != 0;
+  int64_t artifacts[] = {pair->before->artifact_id, pair->after->artifact_id};
+  target->changed_artifact_count += artifacts[0] && artifacts[1] && artifacts[0] != artifacts[1];
   pair->result_differs =
       before->outcome != after->outcome || before->result.status != after->result.status;
   if (!outcome_is_pass(before->outcome) || !outcome_is_pass(after->outcome))

@@ -44,7 +44,8 @@ CREATE TABLE series (
   model TEXT NOT NULL,
   "case" TEXT NOT NULL,
   target TEXT NOT NULL,
-  latest INTEGER,  -- Its newest result in history.
+  latest INTEGER,  -- Its newest result in history,
+  latest_run INTEGER,  -- and that result's run.
   UNIQUE (model, target, "case")
 );
 
@@ -107,9 +108,12 @@ CREATE TABLE changes (
   after REAL,
   differences BLOB,
   note TEXT,
+  regression AS (is_unexpected AND closed IS NULL AND note IS NULL),
   UNIQUE (series, kind, first_after)
 );
 CREATE INDEX changes_by_run ON changes (found);
+CREATE INDEX open_changes ON changes (series, kind, first_after, last_before, found, before, after)
+WHERE in_history AND regression;
 
 -- Results and changes, with the names that they have in JSON.
 CREATE VIEW trials AS
@@ -124,8 +128,7 @@ LEFT JOIN facts USING (facts)
 LEFT JOIN details USING (id);
 
 CREATE VIEW named_changes AS
-SELECT changes.*, model, "case", target, latest,
-       is_unexpected AND closed IS NULL AND note IS NULL AS regression,
+SELECT changes.*, model, "case", target,
        (SELECT run_id FROM runs WHERE run = last_before) AS run_before,
        (SELECT run_id FROM runs WHERE run = first_after) AS run_after,
        old.id AS result_before, old.status AS status_before,

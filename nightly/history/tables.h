@@ -22,3 +22,8 @@ void timeline_compare(Query query, int64_t series, int64_t run, const char *base
 // To follow SELECT, in a statement that is bound to a Trial.
 #define SERIES_OF_TRIAL \
   "series FROM series WHERE model = :model AND target = :target AND \"case\" = ifnull(:case, '')"
+
+#define NEWEST_RUN "(SELECT run FROM runs WHERE baseline IS NULL ORDER BY run DESC LIMIT 1)"
+
+// Fills `counts` from a statement that gives the columns `choice` and `count`.
+void tallies_read(Sql sql, Arena *arena, const char *(*choice)(int), int64_t *counts);

@@ -170,8 +170,8 @@ void timeline_replay(Query query, int64_t series, int64_t from) {
   sql_run(SQL(query.results, "UPDATE changes SET closed = NULL WHERE series = ?1 AND closed >= ?2",
               sql_int(series), sql_int(from)));
   sql_run(SQL(query.results,
-              "UPDATE series SET latest = (SELECT id FROM results WHERE series = ?1"
-              " AND in_history = 1 ORDER BY run DESC LIMIT 1) WHERE series = ?1",
+              "UPDATE series SET (latest, latest_run) = (SELECT id, run FROM results"
+              " WHERE series = ?1 AND in_history = 1 ORDER BY run DESC LIMIT 1) WHERE series = ?1",
               sql_int(series)));
 
   const Point *before = verdict_before(query, series, from, NULL);
@@ -224,7 +224,7 @@ void timeline_compare(Query query, int64_t series, int64_t run, const char *base
 double query_baseline_ms(Query query, int64_t series) {
   const Change *oldest =
       sql_row(SQL(query.results,
-                  "SELECT before FROM named_changes WHERE series = ?1 AND kind = 'slower'"
+                  "SELECT before FROM changes WHERE series = ?1 AND kind = 'slower'"
                   " AND in_history AND regression ORDER BY first_after LIMIT 1",
                   sql_int(series)),
               query.arena, change_fields, sizeof(Change));

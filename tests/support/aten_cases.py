@@ -1,0 +1,258 @@
+"""Expressions that exercise the ATen table, by family. `{a;b}` stands for one case with each."""
+
+import itertools
+import math
+import re
+
+import torch
+
+
+def make_inputs():
+    """The tensors that the cases name."""
+    torch.manual_seed(0)
+    randn, tensor = torch.randn, torch.tensor
+    return {
+        "x": randn(2, 3, 4) * 2,
+        "y": randn(3, 4),
+        "m": randn(4, 5),
+        "v": randn(4),
+        "s": tensor(1.5),
+        "unit": torch.rand(3, 4) * 0.9 + 0.05,
+        "odd": tensor([-math.inf, -14, -2.5, -0.5, 0, 0.5, 1.5, 21, math.inf, math.nan]),
+        "i": torch.randint(-9, 10, (3, 4)),
+        "j": tensor([3, -3, 2, 5], dtype=torch.int32),
+        "u": tensor([0, 7, 128, 250], dtype=torch.uint8),
+        "b": randn(3, 4) > 0,
+        "c": tensor([True, False, False, True]),
+        "h": randn(3, 4).half(),
+        "bf": randn(3, 4).bfloat16(),
+        "d": randn(3, 4).double(),
+        "k": tensor([2, 0, 2, 1, 0]),
+        "kk": torch.randint(0, 3, (2, 3)),
+        "off": tensor([0, 0, 2, 5]),
+        "long": randn(2, 1100),
+        "line": randn(2, 4, 9),
+        "image": randn(2, 4, 7, 6),
+        "volume": randn(1, 2, 4, 5, 3),
+        "w1": randn(4, 2, 3) / 3,
+        "w2": randn(4, 4, 3, 2) / 5,
+        "w3": randn(2, 2, 2, 3, 2) / 5,
+        "grid": randn(2, 3, 5, 2),
+        "q": randn(2, 4, 3, 8),
+        "kv": randn(2, 2, 5, 8),
+    }
+
+
+FAMILIES = {
+    "arithmetic": """
+        x {+;-;*;/} {y;2}
+        {2 - x;3 / y;i / j;i * 0.5;i + j;u + u;u * 2;u - j;b + c;b * c;b + 1;x * s;i * s;h * s}
+        torch.{add;sub;rsub}({x, y;i, j}, alpha=3)
+        torch.{subtract;multiply;divide;true_divide;floor_divide}(x, y)
+        torch.div({i, j;x, y;i, 2}, rounding_mode={'floor';'trunc'})
+        torch.{remainder;fmod}({i, j;x, -1.5;u, 3})
+        torch.{neg;abs;sign;square;floor;ceil;trunc;round}({odd;i})
+        torch.{negative;absolute;sgn;reciprocal;frac}(x)
+        torch.round(x * 100, decimals={1;-1})
+        x ** {2;3;0;1;-2;11}
+        unit ** {0.5;-0.5;1.7;y}
+        {2 ** y;i ** 2;i ** j.abs();i.sign() ** j;2 ** i.abs();(-s) ** j}
+        torch.{addcmul;addcdiv}(x, y, unit, value=0.5)
+        torch.lerp(x, y, {0.3;unit})
+        torch.{maximum;minimum;fmax;fmin;max;min}(odd, odd.flip(0))
+        {odd.clamp(-1, 1);i.clip(max=2);x.clamp(y, y + 1);i.clamp_min(0.5);x.clamp_max(y)}
+        odd.nan_to_num({;1, 2, 3})
+        torch.where(b, {x, y;i, 0.5;1, j;1.0, 0.0})
+        {x.masked_fill(b, -torch.inf);x.masked_fill(c, s);i.masked_fill(b, -2**63)}
+    """,
+    "functions": """
+        torch.{sqrt;rsqrt;log;log2;log10;log1p;logit;asin;acos;atanh}(unit)
+        torch.{exp;exp2;expm1;sin;cos;atan;sinh;cosh;tanh;asinh;erf;erfc}(x)
+        torch.{exp;tanh;sigmoid;erf;atan;sqrt;log}(odd)
+        {unit.tan();(unit + 1).acosh();y.logit(0.1);i.cos();b.exp()}
+        torch.{atan2;hypot;logaddexp}(x, y)
+        torch.xlogy(i, unit)
+        F.{relu;relu6;leaky_relu;elu;selu;celu;gelu;logsigmoid;silu;mish;softplus}(x * 3)
+        F.{hardtanh;hardsigmoid;hardswish;hardshrink;softshrink;glu}(x * 2)
+        F.{leaky_relu;elu;celu;softplus;hardshrink;softshrink}(x, 0.3)
+        {F.gelu(odd[1:8], approximate='tanh');F.softplus(x, 2, 1);F.threshold(x, 0.5, -3)}
+        {F.prelu(image, v);F.prelu(x, v[:1]);F.hardtanh(x, -2, 0.5);F.glu(x, 0);odd.relu()}
+        x.{softmax;log_softmax}({0;-1})
+        aten.{softmax;_safe_softmax}(y.masked_fill(~c[:3, None], -torch.inf), 1)
+        F.{dropout;dropout1d;alpha_dropout}(x, 0.5, False)
+        aten.native_dropout(x, 0.5, False)
+    """,
+    "bits": """
+        {odd;i} {==;!=;<;<=;>;>=} 0.5
+        torch.{eq;not_equal;less;less_equal;greater;greater_equal}(i, j)
+        {u > j;h > y;h == 0.1;b > c;i < s}
+        torch.{isnan;isinf;isposinf;isneginf;isfinite}({odd;i})
+        torch.logical_{and;or;xor}(i, c)
+        {torch.logical_not(odd);~i;~b;~u}
+        {i;u} {&;|;^} {j;5}
+        b {&;|;^} c
+        torch.bitwise_{and;or;xor;left_shift;right_shift}(i, j.abs())
+        {i;j;u} {<<;>>} {2;j * 20}
+    """,
+    "dtypes": """
+        (unit * 100).to(torch.{half;bfloat16;double;int8;uint8;int16;int32;int64})
+        {x.long();x.bool();i.bool();b.float();u.int();i.to(torch.uint8);h.bfloat16();i.type_as(x)}
+        {h;bf;d} {* 3.3;+ y;/ j}
+        F.{gelu;sigmoid;silu;normalize}({h;bf;d})
+        {h;bf;d}.{sum(1);softmax(1);cumsum(0);max(0);var(1);sort()}
+        {h @ h.T;bf @ bf.T;d @ d.T;i @ i.T;F.linear(h, h, h[:, 0]);F.layer_norm(bf, [4], bf[0])}
+        {F.embedding(k, bf);F.embedding_bag(kk, h);F.rms_norm(h, [4]);F.pad(bf, (1, 1))}
+        F.scaled_dot_product_attention({h, h, h;bf, bf, bf})
+        {F.conv2d(image.half(), w2.half());F.max_pool2d(image.bfloat16(), 2)}
+    """,
+    "creation": """
+        y + torch.{zeros;ones}({4;3, 1}, dtype=torch.{float;int})
+        torch.{zeros;ones}_like(i)
+        {x.new_zeros(2);x.new_ones(());i.new_full((2,), 7);torch.full((2,), True)}
+        {torch.full_like(h, 2.5);torch.scalar_tensor(3);torch.tensor([[1, 2]]);torch.zeros(0, 2)}
+        {torch.empty(4);torch.empty_like(v);v.new_empty(4);torch.empty_strided([4], [1])}.copy_(j)
+        {torch.empty_permuted([4], [0]).fill_(s);y.clone().zero_();i.clone().fill_(3)}
+        torch.arange({5;2, 9, 3;9, 2, -2;0, 1, 0.3;3, 3;4, dtype=torch.float})
+        torch.linspace({0, 1, 5;-3, 7, 4;2, 3, 1})
+        {torch.eye(3);torch.eye(2, 4, dtype=torch.bool);F.one_hot(kk, 4)}
+        {x;b}.{tril;triu}({;1;-1})
+        torch.{tril;triu}_indices({4, 4, -1;3, 5, 1})
+    """,
+    "views": """
+        x.{view(6, -1);reshape(-1);view_as(x.view(4, 6));reshape_as(x.view(4, 6));ravel()}
+        x.{flatten(1);flatten(0, -2);unflatten(2, (2, -1));detach();transpose(0, 2).reshape(8, 3)}
+        x[:1, :, None].{squeeze();squeeze(0);squeeze(1);squeeze((0, 2));unsqueeze(-1)}
+        x.{permute(2, 0, 1).contiguous();swapaxes(0, 1);mT;movedim(0, 2);moveaxis((0, 1), (2, 0))}
+        {y.t();v.t();y.T;s.flatten();s[None];aten.alias(x);aten._unsafe_view(x, [24]);x[:0].view(4, 0)}
+        {v.expand(2, 3, -1);y[:, :1].expand_as(x);s.broadcast_to(2);torch.broadcast_tensors(x, v)}
+        torch.meshgrid(v, y[:, 0], indexing={'ij';'xy'})
+        x[{1;-1;:, 1:;..., :-1;..., 1::2;..., -3:9;:, 2:1;:, -9:2;0, :, -2}]
+        x.{narrow(2, 1, 2);narrow(1, -2, 1);split(3, 2);split([1, 0, 3], -1);unbind(1)}
+        line.{chunk(4, 2);tensor_split(4, 2);tensor_split([2, 7], 2);unsafe_chunk(2);unsafe_split(1)}
+        x.{diagonal();diagonal(1, 1, 2);diagonal(-1, 2, 0);unfold(2, 2, 1);unfold(1, 2, 3)}
+        {x.as_strided((3, 2), (5, 2), 1);x.mT.as_strided((2, 2), (1, 3));x[1].as_strided((3,), (2,))}
+    """,
+    "rearranging": """
+        torch.{cat;concat;concatenate;stack}([y, i, y], {0;-1})
+        torch.{vstack;hstack}({[v, v];[y, y]})
+        {torch.cat([torch.zeros(0), y]);torch.stack([s, s]);torch.cat([b, b[:0]])}
+        y.{repeat(2, 1, 3);tile(2);repeat_interleave(2);repeat_interleave(3, 0);flip(0, 1)}
+        {odd[:5].repeat_interleave(k, output_size=5);torch.repeat_interleave(k, output_size=5)}
+        x.{roll(5);roll((1, -5), (1, 2));diff();diff(2, 1);diff(prepend=x, append=x[..., :1])}
+        {v;y}.diag({0;1;-2})
+        y.diag_embed({;1, 0, 2;-1, 2, 0})
+        {x.slice_scatter(x[..., :2] * 2, 2, 1, 4, 2);x.select_scatter(y, 0, -1)}
+        F.pad({line, (2, 1);image, (1, 2, 3, 0);volume, (1, 0, 2, 1, 1, 1)}, {'reflect';'replicate'})
+        F.pad(image, {(1, 2, 0, 1), 'circular';(2, -1, -2, 1), value=1.5;(0, 0, 0, 0, 1, 1)})
+        {F.pad(b, (1, 0));aten.constant_pad_nd(i, [1, 1], 7)}
+        aten.{reflection;replication}_pad{1d(line, [2, 1]);2d(image, [1] * 4);3d(volume, [1] * 6)}
+        {F.pixel_shuffle(image, 2);F.pixel_unshuffle(image[:, :, 1:], 3);F.channel_shuffle(image, 2)}
+    """,
+    "embeddings": """
+        F.embedding({k;kk.int();k[0]}, m, padding_idx={None;2})
+        F.embedding_bag(k, m, off, mode={'sum';'mean';'max'}, {;padding_idx=-2;include_last_offset=True})
+        F.embedding_bag(kk, m, mode={'sum';'mean';'max'}, include_last_offset={True;False})
+        F.embedding_bag({k;k.int()}, m, {off;off.int()}, mode='sum', per_sample_weights=m[0])
+        {F.embedding_bag(k[:0], m, off[:2]);F.embedding_bag(kk, m, mode='sum', per_sample_weights=y[:2, :3])}
+        aten._embedding_bag{;_forward_only}(m, k, off, False, 1, False, None, False, {-1;2})[0]
+        F.embedding(k[:2], m.clone(), max_norm=1.2, norm_type={2.0;1.0})
+    """,
+    "indexing": """
+        x[{kk - 1;:, k;..., -k;:, kk, kk[0];kk - 1, :, kk;k - 1, k, -k;:, k[0]}]
+        {image[:, k, :, k];image[:, :, kk, kk];aten._unsafe_index(y, [k]);y.take(i)}
+        x.{index_select(1, k);index_select(-1, k[0]);gather(1, kk[:, :, None]);gather(2, kk[None])}
+        y.take_along_dim({kk[:1].T, 1;kk;kk[:, :1], 0})
+        y.index_put(({k;k, k;kk, kk[0]},), {s;v[:1]}, accumulate={True;False})
+        {y.index_put((b,), s);y.index_put((c[:3],), v);y.index_put((b,), s, True)}
+        {v.index_put((c,), m[0, :2]);x.index_put((k[:2] - 2,), x * 2)}
+        aten.index_put(x, [{None, k[:2];None, None, c;k[:2] - 1, None, k[:2]}], s)
+        {y.index_add(0, k, m.T, alpha=2);y.index_copy(0, k[:2], m.T[:2]);x.index_fill(1, k - 2, 9)}
+        {y.scatter(1, kk, 7);y.scatter(0, i.argsort(0), unit);y.scatter_add(0, kk, m)}
+        {b.scatter(1, kk, True);i.scatter_add(1, kk, i);y.scatter(1, kk, 2, reduce={'add';'multiply'})}
+        y.scatter_reduce(1, kk, m, {'sum';'prod';'mean';'amax';'amin'}, include_self={True;False})
+        {i.scatter_reduce(1, kk, i, 'mean');x.masked_scatter(b, line)}
+    """,
+    "reductions": """
+        x.{sum;mean;amax;amin;var;std;logsumexp}({1;(0, -1), keepdim=True})
+        x.{sum;mean;prod;max;min;argmax;argmin;var;norm}()
+        {b.sum(0);u.sum();i.prod(1);s.sum(0);x[:0].sum(0);j.sum(dtype=torch.float);odd.max()}
+        {b;i}.{any;all;count_nonzero}({;1;(0, 1)})
+        {x;i;odd}.{max;min;argmax;argmin}({0;-1, keepdim=True})
+        {x.var(1, unbiased=False);x.std(2, correction=2);torch.var_mean(x, 1);torch.std_mean(x)}
+        torch.linalg.vector_norm(x, {0;1;2;3;torch.inf;-torch.inf}, 1)
+        {torch.linalg.norm(y);torch.linalg.norm(x, 1, 2);aten.norm(x, 3, [1], True);b.max(1)}
+        {x;i}.{cumsum;cumprod;cummax;cummin}({0;-1})
+        {b.cumsum(1);s.cumsum(0);odd.cummax(0);long.sign().cumsum(1)}
+        {x;i;odd}.sort(dim={0;-1}, descending={True;False}, stable=True)
+        {x;long}.topk({2;3, largest=False})
+        {x.topk(1, 0);x.argsort(1, True);torch.bucketize(i, off, right={True;False})}
+        torch.searchsorted(y.sort()[0], unit, {;side='right'})
+    """,
+    "products": """
+        {x @ m;x @ v;v @ m;v @ v;y @ x.mT;x[:, None] @ x.mT;x[:1] @ x.mT;y[:, :0] @ m[:0]}
+        {y.mm(m);x.bmm(x.mT);y.mv(v);v.dot(v);v.outer(j);F.linear(x, y, v[:3]);F.linear(x, v)}
+        torch.addmm({m[0];odd[5:]}, y, m, {beta=0;beta=0.5, alpha=2})
+        {torch.baddbmm(s, x, x.mT, alpha=2);torch.addmv(v[:3], y, v);F.bilinear(y[:, :3], y, x, v[:2])}
+        torch.einsum({'bij,jk->bki', x, m;'...j,jk', x, m;'ii->i', m[:, :4];'ii', m[:, :4]})
+        torch.einsum({'a b c, b c -> a', x, y;'i,j', v, j.float();'bij,ij,jk->k', x, y[:1], m})
+        torch.tensordot(x, {y;m, 1;x, ([0, 2], [0, 2])})
+        {F.cosine_similarity(x, y, -1);torch.cdist(x, y);torch.cdist(y, unit, 1);torch.pdist(m)}
+        F.scaled_dot_product_attention(q[:, :2], kv, kv, {;is_causal=True;scale=0.3})
+        F.scaled_dot_product_attention(q[:, :2], kv, kv, {m[:3];(m[:3] > 0) & c[:3, None]})
+        F.scaled_dot_product_attention(q, {kv, kv, enable_gqa=True;kv[:1, :1], kv[:1, :1]})
+        aten._scaled_dot_product_flash_attention_for_cpu(q, q, q, 0.0, True)[0]
+    """,
+    "norms": """
+        F.layer_norm(x, {[4];[4], v, v, 0.1;[3, 4], y})
+        {aten.native_layer_norm(x, [4], v, None, 1e-3);F.rms_norm(x, [4], v, 1e-3);F.rms_norm(x, [3, 4])}
+        F.group_norm({image, 2, v, v;line, 4;y, 1, eps=0.1})
+        aten.native_group_norm(image, v, None, 2, 4, 42, 2, 1e-3)
+        F.batch_norm({image;y}, {v, unit[0], v, v;v, unit[0];None, None, v, training=True})
+        aten.native_batch_norm(image, v, v, None, None, True, 0.1, 1e-3)
+        F.instance_norm(image, {;weight=v, bias=v;v, unit[0], use_input_stats=False})
+        {torch._weight_norm(x, x[:, :1, :1], 0);torch._weight_norm(x, v.view(1, 1, 4), 2)}
+        F.{mse_loss;l1_loss;binary_cross_entropy}(unit, b.float(), reduction={'mean';'none'})
+        F.binary_cross_entropy_with_logits(y, unit, {reduction='sum';v, pos_weight=unit[0]})
+        F.{nll_loss;cross_entropy}({m.T, k;m.T, k, unit[0], ignore_index=2;x.mT, kk, reduction='none'})
+    """,
+    "convolution": """
+        F.conv1d(line, w1, {None, 1, 0;v, 2, 3;v, 1, 'same', 2}, groups=2)
+        F.conv2d(image, w2, {;v, (2, 1), (1, 2);None, 1, 'same';v, 2, 'valid', (2, 1)})
+        F.conv2d({image, w2[:, :1], v, padding=1, groups=4;image[0], w2;image, w2[..., :1, :1], stride=2})
+        F.conv3d(volume, {w3, v[:2], (1, 2, 1), 1;w3[:, :1], groups=2})
+        F.conv_transpose1d(line, w1, {;v, 3, 1, 2, 2, 2;None, 2, 4})
+        F.conv_transpose2d(image, w2, {v, 2, 1, 1;None, (1, 2), 0, 0, 2})
+        F.conv_transpose3d(volume, w3, None, 2)
+        F.max_pool2d(image, {2;3, 2, 1;(3, 2), 2, 0, (2, 1), True;2, 2, 1, 1, True}, return_indices={True;False})
+        F.max_pool{1d(line, 3, 2, 1;3d(volume, 2, 1}, return_indices={True;False})
+        F.avg_pool2d(image, {2;3, 2, 1;3, 2, 1, True;3, 2, 1, True, False;2, divisor_override=3})
+        {F.avg_pool1d(line, 4, 3, 2, True);F.avg_pool3d(volume, 3, 2, 1, False, False)}
+        F.adaptive_{avg;max}_pool2d(image, {1;(3, 4);(9, None)})
+        F.adaptive_{avg;max}_pool{1d(line, 4);3d(volume, (3, 2, 2))}
+        F.adaptive_max_pool2d(image, (3, 4), return_indices=True)
+        F.unfold(image, {2;(3, 2), 2, 1, 2})
+        F.fold(line, {(4, 4), 2;(5, 5), 2, 2, 1, 2})
+    """,
+    "resampling": """
+        F.interpolate({line;image;volume}, {scale_factor=2;scale_factor=0.7;size=8}, mode='nearest{;-exact}')
+        F.interpolate(image, {scale_factor=1.5;size=(4, 11);size=1}, mode='bi{linear;cubic}', align_corners={True;False})
+        F.interpolate({line, 5, mode='linear';volume, None, 1.3, mode='trilinear'})
+        F.interpolate(image, {(3, 4);(9, 2)}, mode='bi{linear;cubic}', antialias=True)
+        F.grid_sample(image, grid, {'bilinear';'nearest'}, {'zeros';'border';'reflection'}, {True;False})
+        F.grid_sample(image, grid, 'bicubic', {'zeros', True;'reflection', False})
+    """,
+}
+
+
+def expand(line):
+    """Every way of taking one choice from each pair of braces, innermost first."""
+    found = re.search(r"\{([^{}]*)\}", line)
+    if not found:
+        return [line]
+    start, end = found.span()
+    choices = (line[:start] + choice + line[end:] for choice in found[1].split(";"))
+    return list(dict.fromkeys(itertools.chain.from_iterable(map(expand, choices))))
+
+
+def cases(family):
+    return [case for line in FAMILIES[family].strip().splitlines() for case in expand(line.strip())]

@@ -50,7 +50,7 @@ const Node *log_sum_exp(Call *call, const Node *x, unsigned axes);
 
 // products.c
 Translation aten_addmm, aten_attention, aten_bilinear, aten_cosine_similarity, aten_distances,
-    aten_einsum, aten_linear, aten_matmul, aten_outer, aten_tensordot;
+    aten_einsum, aten_linear, aten_matmul, aten_outer, aten_tensordot, aten_trilinear;
 
 // norms.c
 Translation aten_batch_norm, aten_group_norm, aten_layer_norm, aten_loss, aten_nll_loss,

@@ -217,6 +217,22 @@ const Node *aten_bilinear(Call *call) {
   return arg(call, "bias") ? FORMULA(call, "$0 + $1", product, factor(call, "bias")) : product;
 }
 
+// Three operands and the result each lack some of one list of axes.
+const Node *aten_trilinear(Call *call) {
+  static const char *const lacking[] = {"expand1", "expand2", "expand3", "sumdim"};
+  arg_ignore(call, "unroll_dim");
+  const Node *operands[] = {factor(call, "i1"), factor(call, "i2"), factor(call, "i3")};
+  size_t rank = operands[0]->shape.rank + arg_sizes(call, "expand1").count;
+  char labels[COUNT_OF(lacking)][MAX_RANK + 1] = {0};
+  for (size_t i = 0; i < COUNT_OF(lacking); i++) {
+    unsigned axes = arg_sizes(call, lacking[i]).count ? arg_axes(call, lacking[i], rank) : 0;
+    for (size_t axis = 0; axis < rank && axis < MAX_RANK; axis++)
+      if (!(axes >> axis & 1)) labels[i][strlen(labels[i])] = (char)('a' + axis);
+  }
+  const char *terms[] = {labels[0], labels[1], labels[2], labels[3]};
+  return einsum(call->graph, terms, (NodeList){operands, COUNT_OF(operands)});
+}
+
 const Node *aten_cosine_similarity(Call *call) {
   Graph *graph = call->graph;
   const Node *both[] = {arg_as(call, "x1", call->dtype), arg_as(call, "x2", call->dtype)};

@@ -241,6 +241,7 @@ const AtenOp aten_ops[] = {
   {"einsum", aten_einsum},
   {"tensordot", aten_tensordot},
   {"bilinear", aten_bilinear},
+  {"_trilinear", aten_trilinear},
   {"cosine_similarity", aten_cosine_similarity},
   {"cdist _cdist_forward", aten_distances},
   {"pdist _pdist_forward", aten_distances, .variant = true},

@@ -236,7 +236,7 @@ FAMILIES = {
     "resampling": """
         F.interpolate({line;image;volume}, {scale_factor=2;scale_factor=0.7;size=8}, mode='nearest{;-exact}')
         F.interpolate(image, {scale_factor=1.5;size=(4, 11);size=1}, mode='bi{linear;cubic}', align_corners={True;False})
-        F.interpolate({line, 5, mode='linear';volume, None, 1.3, mode='trilinear'})
+        F.interpolate({line, 5, mode='linear';volume, None, 1.4, mode='trilinear'})
         F.interpolate(image, {(3, 4);(9, 2)}, mode='bi{linear;cubic}', antialias=True)
         F.grid_sample(image, grid, {'bilinear';'nearest'}, {'zeros';'border';'reflection'}, {True;False})
         F.grid_sample(image, grid, 'bicubic', {'zeros', True;'reflection', False})

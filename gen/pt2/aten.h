@@ -31,7 +31,8 @@ Span arg_selection(Call *call, const Node *x);
 
 // rearrange.c
 Translation aten_cat, aten_channel_shuffle, aten_diag, aten_diag_embed, aten_diff, aten_flip,
-    aten_overwrite, aten_pad, aten_pixel_shuffle, aten_repeat, aten_repeat_interleave, aten_roll;
+    aten_overwrite, aten_overwrite_diagonal, aten_pad, aten_pixel_shuffle, aten_repeat,
+    aten_repeat_interleave, aten_roll;
 enum { JOIN_CAT, JOIN_STACK, JOIN_ROWS, JOIN_COLUMNS };
 enum { PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR, PAD_BY_MODE };
 

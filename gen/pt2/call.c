@@ -34,6 +34,13 @@ Value *arg_required(Call *call, const char *name) {
   return value_of_node(call->graph, graph_fail(call->graph, "its argument %s is missing", name));
 }
 
+bool arg_is_late(Call *call, const char *name) {
+  const Value *value = arg(call, name);
+  for (size_t i = 0; value && i < value->count; i++)
+    if (value->items[i]->kind == VALUE_NUMBER) return true;
+  return value && value->kind == VALUE_NUMBER;
+}
+
 Value *arg_first(Call *call) {
   return arg_required(call, call->argument_count ? call->arguments[0].name : "self");
 }
@@ -65,6 +72,13 @@ NodeList arg_tensors(Call *call, const char *name) {
   return nodes;
 }
 
+// Which of the alternatives in `name` the call has.
+static const char *given_name(const Call *call, const char *name) {
+  for (size_t i = 0; i < call->argument_count; i++)
+    if (word_index(name, '|', call->arguments[i].name) >= 0) return call->arguments[i].name;
+  return name;
+}
+
 // Numbers past the limit, such as the INT64_MAX that ends a slice, come back as the limit.
 static Size size_of(Call *call, const char *name, const Value *value) {
   if (value->kind == VALUE_SIZE) return value->integer;
@@ -73,7 +87,7 @@ static Size size_of(Call *call, const char *name, const Value *value) {
     return value->integer > SIZE_LIMIT ? SIZE_LIMIT : value->integer;
   }
   bool late = value->kind == VALUE_NUMBER || value->kind == VALUE_TENSOR;
-  graph_fail(call->graph, "its %s %s", name,
+  graph_fail(call->graph, "its %s %s", given_name(call, name),
              late
                  ? "is computed at run time, but tank's shapes follow from the inputs' shapes alone"
                  : "is not an integer");
@@ -87,6 +101,7 @@ Size arg_size(Call *call, const char *name, Size fallback) {
 
 // Options are kept small, so that translations may add and multiply a few of them freely.
 static int64_t option_of(Call *call, const char *name, Size size) {
+  name = given_name(call, name);
   int64_t number = size_require_static(call->graph, size, name);
   if (number >= -INT32_MAX && number <= INT32_MAX) return number;
   graph_fail(call->graph, "its %s of %" PRId64 " is too large", name, number);
@@ -100,7 +115,7 @@ int64_t arg_int(Call *call, const char *name, int64_t fallback) {
 double arg_real(Call *call, const char *name, double fallback) {
   const Value *value = arg(call, name);
   if (value && value_is_constant(value)) return value_constant(value);
-  if (value) graph_fail(call->graph, "its %s must be a plain number", name);
+  if (value) graph_fail(call->graph, "its %s must be a plain number", given_name(call, name));
   return fallback;
 }
 

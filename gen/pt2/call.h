@@ -56,6 +56,9 @@ typedef struct {
 Value *arg(Call *call, const char *name);
 Value *arg_required(Call *call, const char *name);
 
+// Whether it is a number that only the run will know, or a list with one.
+bool arg_is_late(Call *call, const char *name);
+
 // The first argument: as it is, as a node, and as a node of `call->dtype`.
 Value *arg_first(Call *call);
 const Node *arg_self(Call *call);

@@ -84,7 +84,13 @@ const Node *aten_triangle_indices(Call *call) {
 
 // The variant says that it always copies. Otherwise it may give back the tensor itself.
 const Node *aten_convert(Call *call) {
+  Graph *graph = call->graph;
   arg_ignore(call, "other");
+  if (arg_first(call)->piece) {
+    Piece piece = *arg_first(call)->piece;
+    piece.whole = value_of_node(graph, value_read_as(graph, piece.whole, call->result_dtype));
+    return call_yield_value(call, value_of_piece(graph, piece));
+  }
   const Node *x = arg_self(call);
   if (arg_int(call, "copy", call->op->variant) || x->dtype != call->result_dtype) return x;
   return call_yield_value(call, value_opaque_view(call->graph, arg_first(call), x));

@@ -12,6 +12,31 @@ const Node *aten_embedding(Call *call) {
   return graph_take(call->graph, arg_self(call), 0, arg_tensor(call, "indices"));
 }
 
+// Bags in a piece of a vector are bags in the whole of it, further on.
+static void read_ids(Call *call, Bag *bag) {
+  Graph *graph = call->graph;
+  Value *ids = arg_required(call, "indices"), *weights = arg(call, "per_sample_weights");
+  const Piece *piece = ids->piece;
+  bag->ids = graph_flatten(graph, value_read(graph, piece ? piece->whole : ids), 0, MAX_RANK);
+  if (weights && piece && weights->piece) {
+    // The weights are moved to lie beside their ids.
+    const Node *all = value_read_as(graph, weights->piece->whole, bag->table->dtype);
+    const Node *sources =
+        FORMULA(call, "min(max($0 - $1 + $2, 0), $3 - 1)", graph_iota(graph, dim(bag->ids, 0)),
+                piece->start, weights->piece->start, graph_size(graph, dim(all, 0)));
+    bag->weights = graph_take(graph, all, 0, sources);
+  } else if (weights) {
+    bag->weights = graph_flatten(
+        graph, value_read_as(graph, piece ? ids : weights, bag->table->dtype), 0, MAX_RANK);
+  }
+  if (!piece) return;
+  const Node *offsets[] = {
+      FORMULA(call, "$0 + $1", graph_cast(graph, bag->offsets, DTYPE_I64), piece->start),
+      graph_unsqueeze(graph, piece->end, 0)};
+  bag->offsets = graph_concat(graph, offsets, bag->closed ? 1 : 2, 0);
+  bag->closed = true;
+}
+
 // The variant says that a negative padding_idx counts from the end. Otherwise it means none.
 const Node *aten_embedding_bag(Call *call) {
   static const BagMode modes[] = {BAG_SUM, BAG_MEAN, BAG_MAX};
@@ -19,11 +44,9 @@ const Node *aten_embedding_bag(Call *call) {
   arg_ignore(call, "scale_grad_by_freq|sparse");
   size_t mode = (size_t)arg_int(call, "mode", 0);
   if (mode >= COUNT_OF(modes)) return graph_fail(graph, "its mode is unknown");
-  Bag bag = {arg_self(call), arg_tensor(call, "indices"), arg_tensor(call, "offsets"),
-             arg_int(call, "include_last_offset", false), modes[mode]};
-  bag.ids = graph_flatten(graph, bag.ids, 0, MAX_RANK);
-  bag.weights = arg_optional(call, "per_sample_weights", bag.table->dtype);
-  if (bag.weights) bag.weights = graph_flatten(graph, bag.weights, 0, MAX_RANK);
+  Bag bag = {arg_self(call), .offsets = arg_tensor(call, "offsets"),
+             .closed = arg_int(call, "include_last_offset", false), .mode = modes[mode]};
+  read_ids(call, &bag);
   bag.padding = arg_size(call, "padding_idx", -1);
   if (call->op->variant && arg(call, "padding_idx") && bag.padding < 0)
     bag.padding = size_add(graph, bag.padding, dim(bag.table, 0));

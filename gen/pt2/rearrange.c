@@ -134,6 +134,27 @@ const Node *aten_overwrite(Call *call) {
                          graph_broadcast(graph, arg_as(call, "src", x->dtype), shape));
 }
 
+const Node *aten_overwrite_diagonal(Call *call) {
+  Graph *graph = call->graph;
+  const Node *x = arg_self(call);
+  size_t rows = arg_axis(call, "dim1", 0, x->shape.rank),
+         columns = arg_axis(call, "dim2", 1, x->shape.rank);
+  int64_t offset = arg_int(call, "offset", 0);
+  const Node *source = arg_as(call, "src", x->dtype);
+  if (dim(source, -1) == 0) return x;
+  const Node *row = graph_positions(graph, x->shape, rows),
+             *column = graph_positions(graph, x->shape, columns);
+  const Node *hits = FORMULA(call, "$0 - $1 == $2", column, row, graph_size(graph, offset));
+  const Node *indices[MAX_RANK];
+  for (size_t i = 0, axis = 0; i < source->shape.rank; i++, axis++) {
+    while (axis == rows || axis == columns) axis++;
+    indices[i] = i + 1 < source->shape.rank
+                     ? graph_positions(graph, x->shape, axis)
+                     : FORMULA(call, "where($0, min($1, $2), 0)", hits, row, column);
+  }
+  return graph_select(graph, hits, graph_gather(graph, source, indices, x->shape), x);
+}
+
 const Node *aten_pad(Call *call) {
   // Of the position, and the length.
   static const char *const sources[] = {

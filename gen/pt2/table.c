@@ -182,6 +182,7 @@ const AtenOp aten_ops[] = {
   {"diag_embed", aten_diag_embed},
   {"slice_scatter", aten_overwrite},
   {"select_scatter", aten_overwrite, .variant = true},
+  {"diagonal_scatter", aten_overwrite_diagonal},
   {"pad", aten_pad, .variant = PAD_BY_MODE},
   {"constant_pad_nd", aten_pad, .variant = PAD_CONSTANT},
   {"reflection_pad1d reflection_pad2d reflection_pad3d", aten_pad, .variant = PAD_REFLECT},

@@ -18,6 +18,13 @@ Value *value_of_node(Graph *graph, const Node *node) {
   return value_new(graph, (Value){VALUE_TENSOR, .node = node});
 }
 
+Value *value_of_piece(Graph *graph, Piece piece) {
+  return value_new(graph,
+                   (Value){VALUE_TENSOR, .piece = arena_copy(graph->arena, &piece, 1, sizeof piece),
+                           .string = "it reads a tensor whose length depends on the data, which "
+                                     "only embedding_bag may do"});
+}
+
 // ---- Views
 
 // NULL if the view cannot be taken again.

@@ -30,6 +30,15 @@ typedef struct {
 } Alias;
 
 typedef struct Value Value;
+
+// Part of a vector, between bounds that the data decides, as torchrec cuts up its jagged ids.
+// Having no shape, it has no node, and only embedding_bag can read it.
+typedef struct {
+  Value *whole;
+  const Node *start;
+  const Node *end;
+} Piece;
+
 struct Value {
   ValueKind kind;
   int64_t integer;  // Also a bool or a Size.
@@ -40,6 +49,7 @@ struct Value {
   const json_t *json;  // A graph; or what the archive declares of a tensor.
 
   const Node *node;  // Use value_read.
+  const Piece *piece;
   Value *base;
   const Alias *alias;
   size_t depth;  // How many bases lie under it.
@@ -51,6 +61,8 @@ Value *value_new(Graph *graph, Value value);
 Value *value_of_size(Graph *graph, Size size);
 Value *value_of_node(Graph *graph, const Node *node);
 Value *value_view(Graph *graph, Value *base, Alias alias);
+
+Value *value_of_piece(Graph *graph, Piece piece);
 
 // A view of `base`, or something that may be one, whose elements are `node`.
 Value *value_opaque_view(Graph *graph, Value *base, const Node *node);

@@ -232,8 +232,23 @@ Span arg_selection(Call *call, const Node *x) {
   return span;
 }
 
+static const Node *late_bound(Call *call, const char *name, Size fallback) {
+  Graph *graph = call->graph;
+  Size length = dim(arg_self(call), 0);
+  const Node *bound = arg(call, name) ? arg_as(call, name, DTYPE_I64) : graph_size(graph, fallback);
+  return FORMULA(call, "min(max($0, 0), $1)", graph_wrap_index(graph, bound, length),
+                 graph_size(graph, length));
+}
+
 const Node *aten_slice(Call *call) {
-  return yield_slice(call, arg_slice(call, arg_self(call)), true);
+  const Node *x = arg_self(call);
+  bool is_late = arg_is_late(call, "start") || arg_is_late(call, "end");
+  if (!is_late || x->shape.rank != 1 || arg_int(call, "step", 1) != 1)
+    return yield_slice(call, arg_slice(call, x), true);
+  arg_ignore(call, "dim");
+  const Node *start = late_bound(call, "start", 0);
+  const Node *end = FORMULA(call, "max($0, $1)", start, late_bound(call, "end", dim(x, 0)));
+  return call_yield_value(call, value_of_piece(call->graph, (Piece){arg_first(call), start, end}));
 }
 
 const Node *aten_narrow(Call *call) {
@@ -243,11 +258,11 @@ const Node *aten_narrow(Call *call) {
 const Node *aten_select(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_self(call);
-  Value *index = arg_required(call, "index");
-  if (index->kind != VALUE_NUMBER) return yield_slice(call, arg_selection(call, x), false);
+  if (!arg_is_late(call, "index")) return yield_slice(call, arg_selection(call, x), false);
   size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
   return yield_opaque_view(
-      call, graph_take(graph, x, axis, graph_wrap_index(graph, index->node, x->shape.dims[axis])));
+      call, graph_take(graph, x, axis,
+                       graph_wrap_index(graph, arg_tensor(call, "index"), x->shape.dims[axis])));
 }
 
 // Where piece `i` of `count` ends.
@@ -266,10 +281,24 @@ static Size split_end(Call *call, Size length, Size start, size_t i, size_t coun
   return size_add(graph, start, size);
 }
 
+static const Node *split_late(Call *call) {
+  Graph *graph = call->graph;
+  const Value *sizes = arg_required(call, "split_sizes");
+  Piece piece = {arg_first(call), .end = graph_size(graph, 0)};
+  for (size_t i = 0; i < sizes->count; i++) {
+    piece.start = piece.end;
+    piece.end =
+        FORMULA(call, "$0 + $1", piece.start, value_read_as(graph, sizes->items[i], DTYPE_I64));
+    call_yield_value(call, value_of_piece(graph, piece));
+  }
+  return NULL;
+}
+
 // The archive tells how many pieces there are.
 const Node *aten_split(Call *call) {
   const Node *x = arg_self(call);
   size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
+  if (x->shape.rank == 1 && arg_is_late(call, "split_sizes")) return split_late(call);
   Size start = 0;
   for (size_t i = 0; i < call->expected_count; i++) {
     Size end = split_end(call, x->shape.dims[axis], start, i, call->expected_count);

@@ -145,7 +145,8 @@ def test_seeded_models(tank, tmp_path, name, decompose):
     if name in MORE_SEEDED:
         check(tank, tmp_path, model, inputs, decompose, "--atol", fair_atol(model, inputs))
         return
-    if "input_ids" not in inputs:
+    # PyTorch itself cannot decompose GPT-2 with dynamic sizes.
+    if "input_ids" not in inputs or (name == "gpt2" and decompose):
         check(tank, tmp_path, model, inputs, decompose)
         return
     # The same archive then takes another batch and length.

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import http.server
+import json
 import os
 import socket
 import threading
@@ -11,13 +12,18 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from support.zoo import generate, write_spec
 
 from support import Tank, checkpoint
+from support.zoo import generate, write_spec
 
 SPEC = {"family": "bert", "cases": [{"name": "text", "text": "Hello, worlds!"}]}
 BIN = {"name": "pytorch_model.bin", "write": torch.save}
 LEGACY = {**BIN, "write": checkpoint.write_legacy}
+
+
+def folder_spec(tmp_path):
+    (tmp_path / "mine.yaml").write_text(json.dumps({**SPEC, "folder": "saved"}))
+    return tmp_path / "mine.yaml"
 
 
 def old_names(state):
@@ -71,7 +77,7 @@ def test_each_form_gives_the_saved_weights(tank, tmp_path, form):
     state = change(model.state_dict()) if change else model.state_dict()
     checkpoint.save(tmp_path / "saved", model, state, **options)
     model.to(next(iter(state.values())).dtype).float()
-    exported = generate(tank, write_spec(tmp_path, folder="saved", **SPEC), tmp_path)
+    exported = generate(tank, folder_spec(tmp_path), tmp_path)
     assert exported.weights.keys() == model.state_dict().keys()
     for name, weight in model.state_dict().items():
         np.testing.assert_array_equal(exported.weights[name], weight)
@@ -85,7 +91,7 @@ def test_each_form_gives_the_saved_weights(tank, tmp_path, form):
 def test_a_damaged_file_is_named(tank, tmp_path, options):
     folder = checkpoint.save(tmp_path / "saved", checkpoint.tiny_bert(), **options)
     path = folder / options.get("name", "model.safetensors")
-    whole, spec = path.read_bytes(), write_spec(tmp_path, folder="saved", **SPEC)
+    whole, spec = path.read_bytes(), folder_spec(tmp_path)
     for data in [b"", whole[:9], whole[:900], whole[:-1], b"version https://git-lfs.github.com/"]:
         path.write_bytes(data)
         assert path.name in tank("gen", spec, status=2).stderr
@@ -98,13 +104,13 @@ def test_a_pickle_is_never_run(tank, tmp_path):
 
     model = checkpoint.tiny_bert()
     checkpoint.save(tmp_path / "saved", model, {**model.state_dict(), "call": Call()}, **BIN)
-    spec = write_spec(tmp_path, folder="saved", **SPEC)
+    spec = folder_spec(tmp_path)
     assert "calls posix.mkdir" in tank("gen", spec, status=2).stderr
     assert not (tmp_path / "made").exists()
 
 
 def test_missing_and_misshapen_weights_are_named(tank, tmp_path):
-    model, spec = checkpoint.tiny_bert(), write_spec(tmp_path, folder="saved", **SPEC)
+    model, spec = checkpoint.tiny_bert(), folder_spec(tmp_path)
     state, name = model.state_dict(), "encoder.layer.0.output.dense.bias"
     checkpoint.save(tmp_path / "saved", model, {**state, name: torch.ones(3)})
     assert f"{name} is f32[3]" in tank("gen", spec, status=2).stderr

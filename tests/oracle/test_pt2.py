@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from support.zoo import Exported
 from torch import nn
 from torch.export import Dim
 
 from support import pt2, rounds
 from support.foreign import save_arrays
+from support.zoo import Exported
 
 
 @pytest.fixture(autouse=True)
@@ -104,7 +104,7 @@ def uses_sizes(x, y):
         torch.arange(n + m) % (n // 2) + torch.sym_max(n, m) - torch.sym_min(n, m) * n / m,
         F.avg_pool1d(F.pad(x, (1, 2)), 3, 2, ceil_mode=True),
         F.interpolate(x[None], scale_factor=2),
-        x.cumsum(0).tril().sort(1),
+        *x.cumsum(0).tril().sort(1),
         x.roll(1, 0).repeat(2, 1)[-1],
         x.view(-1).mean() + x.numel() + y.argmax().item(),
         n * 2,
@@ -134,6 +134,23 @@ def test_a_dynamic_bag_takes_no_ids_and_checks_them(tank, tmp_path):
     for ids, offsets, fault in [([1, 10], [0], "[1] is 10"), ([1, 2], [0, 2, 1], "[2] is 1")]:
         inputs = save_arrays(tmp_path, "input", [np.array(ids), np.array(offsets)])
         assert fault in tank("run", "model", *inputs, status=2).stderr
+
+
+def test_bags_read_pieces_whose_bounds_the_data_decides(tank, tmp_path):
+    def function(ids, weights, bounds, small, large):
+        first, second = bounds.tolist()
+        offsets = torch.tensor([0, 1])
+        head, tail = ids.split([first, ids.shape[0] - first])
+        return (
+            F.embedding_bag(head, small, offsets, mode="mean"),
+            F.embedding_bag(tail.int(), large, offsets.int(), mode="max"),
+            F.embedding_bag(
+                ids[second:], large, offsets, mode="sum", per_sample_weights=weights[second:]
+            ),
+        )
+
+    ids, tables = torch.tensor([0, 2, 1, 8, 7, 5, 3]), (torch.randn(3, 2), torch.randn(9, 2))
+    check(tank, tmp_path, function, ids, torch.randn(7), torch.tensor([3, 4]), *tables)
 
 
 def test_a_size_that_must_be_fixed_is_a_warning(tank, tmp_path):

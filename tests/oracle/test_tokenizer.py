@@ -11,9 +11,9 @@ import tokenizers
 import torch
 import yaml
 from huggingface_hub import hf_hub_download
-from support.zoo import generate
 
 from support import checkpoint, rounds
+from support.zoo import generate
 
 UNCASED = "sentence-transformers/all-MiniLM-L12-v2"
 CASED = "google-bert/bert-base-multilingual-cased"
@@ -82,9 +82,7 @@ def assert_same_ids(tank, tmp_path, judge, rows, **keys):
         for k, batch in enumerate(batches)
     ]
     spec = {"family": "bert", "folder": "saved", "head": "none", "cases": cases, **keys}
-    (tmp_path / "mine.yaml").write_text(
-        yaml.safe_dump(spec, default_style='"').replace('!!bool "true"', "true")
-    )
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(spec))
     exported = generate(tank, tmp_path / "mine.yaml", tmp_path)
     for batch, case in zip(batches, exported.cases, strict=True):
         for k, expected in enumerate(judge.encode_batch(batch)):

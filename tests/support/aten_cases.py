@@ -142,6 +142,7 @@ FAMILIES = {
         {v;y}.diag({0;1;-2})
         y.diag_embed({;1, 0, 2;-1, 2, 0})
         {x.slice_scatter(x[..., :2] * 2, 2, 1, 4, 2);x.select_scatter(y, 0, -1)}
+        x.diagonal_scatter({y[:2].T;y[:2, :2], -1, 1, 2;y[:, :2], 1, 0, 2})
         F.pad({line, (2, 1);image, (1, 2, 3, 0);volume, (1, 0, 2, 1, 1, 1)}, {'reflect';'replicate'})
         F.pad(image, {(1, 2, 0, 1), 'circular';(2, -1, -2, 1), value=1.5;(0, 0, 0, 0, 1, 1)})
         {F.pad(b, (1, 0));aten.constant_pad_nd(i, [1, 1], 7)}

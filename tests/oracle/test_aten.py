@@ -28,9 +28,25 @@ def module_of(expressions):
     return pt2.Function(compute), tuple(inputs.values())
 
 
-@pytest.mark.parametrize("decompose", [False, True], ids=["raw", "decomposed"])
-@pytest.mark.parametrize("family", FAMILIES)
-def test_ops_match_pytorch(tank, tmp_path, family, decompose):
+# Under `make test` every family runs raw, and these run decomposed too.
+QUICK = {"core": ["indexing", "norms", "products", "views"], "functional": []}
+TABLES = {"core": None, "functional": {}}
+
+
+@pytest.mark.parametrize(
+    ("family", "form"),
+    [
+        pytest.param(
+            family, form, marks=[] if family in QUICK.get(form, FAMILIES) else pytest.mark.full
+        )
+        for family in FAMILIES
+        for form in ("raw", *TABLES)
+    ],
+)
+def test_ops_match_pytorch(tank, tmp_path, family, form):
     module, args = module_of(cases(family))
-    archive = pt2.save(pt2.export(module, args), tmp_path / "model.pt2", decompose)
+    program = pt2.export(module, args)
+    if form in TABLES:
+        program = program.run_decompositions(TABLES[form])
+    archive = pt2.save(program, tmp_path / "model.pt2")
     pt2.assert_passes(tank, archive, pt2.outputs_of(module, args))

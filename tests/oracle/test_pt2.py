@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 import random
 import zipfile
 
@@ -108,6 +109,9 @@ def uses_sizes(x, y):
         x.roll(1, 0).repeat(2, 1)[-1],
         x.view(-1).mean() + x.numel() + y.argmax().item(),
         n * 2,
+        x * (math.ceil(n / 4) + math.floor(m / 3) + math.trunc(-n / 4) + torch.sym_sqrt(n) + n**2),
+        x + torch.sym_sum([n, m, -n % 3]),
+        torch.cond((n > m) & (m != 8) | (n < 5), torch.sin, torch.cos, (x,)),
     )
 
 
@@ -118,7 +122,7 @@ def test_dynamic_sizes_stay_dynamic(tank, tmp_path, decompose):
     args = torch.randn(6, 5), torch.randn(13)
     archive = check(tank, tmp_path, uses_sizes, *args, dynamic=dynamic, decompose=decompose)
     check_other_inputs(tank, archive, uses_sizes, torch.randn(9, 8), torch.randn(19))
-    for n, length, fault in [(65, 131, "64"), (3, 7, "4"), (9, 20, "19")]:
+    for n, length, fault in [(65, 131, "64"), (3, 7, "4"), (9, 20, "2*args_0_dim0+1")]:
         inputs = save_arrays(
             tmp_path, "input", pt2.arrays_of([torch.ones(n, 5), torch.ones(length)])
         )
@@ -141,12 +145,12 @@ def test_bags_read_pieces_whose_bounds_the_data_decides(tank, tmp_path):
         first, second = bounds.tolist()
         offsets = torch.tensor([0, 1])
         head, tail = ids.split([first, ids.shape[0] - first])
+        rest, scales = ids[second:], weights[second:]
+        torch._check(rest.shape[0] == scales.shape[0])
         return (
             F.embedding_bag(head, small, offsets, mode="mean"),
             F.embedding_bag(tail.int(), large, offsets.int(), mode="max"),
-            F.embedding_bag(
-                ids[second:], large, offsets, mode="sum", per_sample_weights=weights[second:]
-            ),
+            F.embedding_bag(rest, large, offsets, mode="sum", per_sample_weights=scales),
         )
 
     ids, tables = torch.tensor([0, 2, 1, 8, 7, 5, 3]), (torch.randn(3, 2), torch.randn(9, 2))

@@ -65,7 +65,7 @@ static Error *map_run(const void *context, size_t first, size_t count) {
   }
 
   bool is_float = dtype_info(dtype)->is_float;
-  if (!is_float && scalar_info(scalar)->divides)
+  if (!is_float && node->operand_count == 2 && scalar_info(scalar)->divides)
     for (size_t i = 0; i < count; i++)
       if (!operands[1][i].integer) return error_new(ERROR_INPUT, "integer division by zero");
   scalar_form(scalar, dtype)->loop(operands, count, result);

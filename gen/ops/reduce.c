@@ -27,10 +27,12 @@ const Node *graph_reduce(Graph *graph, Scalar combine, const Node *x, unsigned a
 
 Cell op_identity(Scalar combine, DType dtype) {
   const DTypeInfo *info = dtype_info(dtype);
-  bool is_max = combine == SCALAR_MAX, is_extreme = is_max || combine == SCALAR_MIN;
-  if (info->is_float)
-    return (Cell){.real = is_extreme ? (is_max ? -INFINITY : INFINITY) : combine == SCALAR_MUL};
-  if (!is_extreme) return (Cell){.integer = combine == SCALAR_MUL};
+  bool is_max = combine == SCALAR_MAX;
+  if (!is_max && combine != SCALAR_MIN) {
+    int neutral = combine == SCALAR_MUL;
+    return info->is_float ? (Cell){.real = neutral} : (Cell){.integer = neutral};
+  }
+  if (info->is_float) return (Cell){.real = is_max ? -INFINITY : INFINITY};
   int64_t greatest = info->is_signed ? INT64_MAX >> (64 - 8 * info->size_bytes) : -1;
   return (Cell){.integer = cell_wrap(dtype, is_max ? ~greatest : greatest)};
 }

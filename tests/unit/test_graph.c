@@ -30,14 +30,14 @@ static void equal_polynomials_are_one_size(void **state) {
   assert_error(graph_check(g), ERROR_INPUT, "too large");
 }
 
-static const Node *numbers(Graph *graph, DType dtype, Shape shape, const double *values) {
-  void *data = arena_alloc(graph->arena, shape_count(&shape), sizeof(double));
-  for (size_t i = 0; i < shape_count(&shape); i++) dtype_store_f64(dtype, data, i, values[i]);
-  return graph_constant(graph, (Tensor){dtype, shape, data});
+static const Node *numbers(Graph *graph, DType dtype, size_t count, const double *values) {
+  void *data = arena_alloc(graph->arena, count, sizeof(double));
+  for (size_t i = 0; i < count; i++) dtype_store_f64(dtype, data, i, values[i]);
+  return graph_constant(graph, (Tensor){dtype, SHAPE((int64_t)count), data});
 }
 
 #define VECTOR(dtype, ...) \
-  numbers(g, dtype, SHAPE(COUNT_OF(((double[]){__VA_ARGS__}))), (double[]){__VA_ARGS__})
+  numbers(g, dtype, COUNT_OF(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})
 #define F32(...) VECTOR(DTYPE_F32, __VA_ARGS__)
 #define I64(...) VECTOR(DTYPE_I64, __VA_ARGS__)
 #define TABLE graph_reshape(g, F32(1, -1, 2, -2, 4, -4, 8, -8), SHAPE(4, 2))

@@ -136,13 +136,18 @@ build/random_graphs: $(call objects,release,tests/programs/random_graphs.c \
     $(wildcard tests/unit/random_*.c)) build/release/libtank.a
 	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
 
+test-programs: all build/faulty_layer.so
+
+build/faulty_layer.so: tests/layer/faulty.c
+	$(call run,CC,$(CC) $(C_LANGUAGE) $(CFLAGS) -shared -fPIC -o $@ $<)
+
 unit: $(UNIT_TESTS:build/unit/%=unit-%)
 unit-%: build/unit/%
 	@$< >$<.log 2>&1; status=$$?; cat $<.log; exit $$status
 
 bench:
 	@scripts/setup.sh test
-	@$(MAKE) all
+	@$(MAKE) test-programs
 	PYTHONPATH=tests:gen/python $(VENV)/python -m bench $(BENCH)
 
 lint:

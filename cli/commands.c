@@ -20,6 +20,7 @@
   X(gc) \
   X(report) \
   X(serve) \
+  X(triage) \
   /* end */
 // clang-format on
 

@@ -1,8 +1,8 @@
 // A record's trials: their outcomes, their fields and their reproducers.
-#include <zip.h>
 
 #include "nightly/record.h"
 #include "tank/file.h"
+#include "tank/zip.h"
 
 static const OutcomeInfo outcomes[OUTCOME_COUNT] = {
     [OUTCOME_INFRA] = {"infra"},
@@ -104,43 +104,38 @@ Error *trial_from_json(Arena *arena, const json_t *object, Trial *out_trial) {
   return err;
 }
 
-static Error *zip_folder(Arena *arena, zip_t *archive, const char *directory, const char *prefix) {
+typedef struct {
+  ArchiveFile *items;
+  size_t count;
+} Listing;
+
+static Error *list_files(Arena *arena, const char *directory, const char *prefix,
+                         Listing *listing) {
   const char **names = NULL;
   size_t count = 0;
   Error *err = directory_list(arena, directory, &names, &count);
   for (size_t i = 0; !err && i < count; i++) {
-    const char *path = path_join(arena, directory, names[i]);
-    const char *name = path_join(arena, prefix, names[i]);
-    if (directory_exists(path)) {
-      err = zip_folder(arena, archive, path, name);
-      continue;
-    }
-    zip_source_t *source = zip_source_file(archive, path, 0, -1);
-    if (source && zip_file_add(archive, name, source, ZIP_FL_ENC_GUESS) >= 0) continue;
-    zip_source_free(source);
-    err = error_new(ERROR_ENVIRONMENT, "%s: %s", path, zip_strerror(archive));
+    ArchiveFile file = {path_join(arena, prefix, names[i]), path_join(arena, directory, names[i])};
+    if (directory_exists(file.source))
+      err = list_files(arena, file.source, file.path, listing);
+    else
+      *ARENA_PUSH(arena, listing->items, listing->count) = file;
   }
   return err;
 }
 
 Error *trial_attach_reproducer(Arena *arena, Trial *trial, const char *directory) {
   Arena *scratch = arena_create();
-  zip_t *archive = NULL;
+  Listing listing = {0};
   const char *path;
   Error *err;
 
   if ((err = directory_make_temporary(scratch, &path))) goto done;
   path = path_join(scratch, path, "reproducer.zip");
-  if (!(archive = zip_open(path, ZIP_CREATE, NULL))) err = error_from_errno("%s", path);
-  if (err || (err = zip_folder(scratch, archive, directory, "reproducer"))) goto done;
-  if (zip_close(archive) != 0) {
-    err = error_new(ERROR_ENVIRONMENT, "%s: %s", path, zip_strerror(archive));
-    goto done;
-  }
-  archive = NULL;
+  if ((err = list_files(scratch, directory, "reproducer", &listing))) goto done;
+  if ((err = archive_write(path, listing.items, listing.count))) goto done;
   err = file_read(arena, path, MAX_REPRODUCER_BYTES, &trial->reproducer);
 done:
-  zip_discard(archive);
   arena_destroy(scratch);
   return error_wrap(err, "attaching the reproducer");
 }

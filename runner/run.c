@@ -33,12 +33,13 @@ static Error *serve(void *context, Channel *channel) {
 
 // ---- The verdict
 
+Tolerance tolerance_override(const ToleranceOverride *override, Tolerance stored) {
+  return (Tolerance){override->has_atol ? override->tolerance.atol : stored.atol,
+                     override->has_rtol ? override->tolerance.rtol : stored.rtol};
+}
+
 static Tolerance tolerance_of(const RunRequest *request, const Case *checked, size_t output) {
-  const ToleranceOverride *override = &request->override;
-  Tolerance tolerance = checked->tolerances[output];
-  if (override->has_atol) tolerance.atol = override->tolerance.atol;
-  if (override->has_rtol) tolerance.rtol = override->tolerance.rtol;
-  return tolerance;
+  return tolerance_override(&request->override, checked->tolerances[output]);
 }
 
 static void compare_outputs(Arena *arena, const RunRequest *request, const Case *checked,

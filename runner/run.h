@@ -19,6 +19,8 @@ typedef struct {
   Tolerance tolerance;
 } ToleranceOverride;
 
+Tolerance tolerance_override(const ToleranceOverride *override, Tolerance stored);
+
 typedef struct {
   const Artifact *artifact;
   const Target *target;

@@ -47,6 +47,10 @@ void arena_defer(Arena *arena, void (*release)(void *resource), void *resource) 
   arena->deferred = deferred;
 }
 
+static void destroy_adopted(void *other) { arena_destroy(other); }
+
+void arena_adopt(Arena *arena, Arena *other) { arena_defer(arena, destroy_adopted, other); }
+
 static void *alloc_block(Arena *arena, size_t count, size_t size) {
   void *block = memory_alloc(count, size);
   arena_defer(arena, free, block);

@@ -24,6 +24,9 @@ char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 // Has `release(resource)` called when the arena is destroyed, the latest first.
 void arena_defer(Arena *arena, void (*release)(void *resource), void *resource);
 
+// Has `other` destroyed along with `arena`.
+void arena_adopt(Arena *arena, Arena *other);
+
 // Appends a zeroed element to `items` and gives its address. The array must start as NULL with a
 // count of 0 and grow only this way, since its capacity follows from its count. Elements may move.
 //

@@ -96,7 +96,7 @@ static void make_only_entry(Module *module, MlirOperation function) {
       mlirStringAttrGet(module->context, mlirStringRefCreateFromCString("public")));
 }
 
-static Error *isolate(Module *module, MlirOperation function) {
+Error *specialize_inline(Module *module, MlirOperation function) {
   size_t count;
   (void)module_find_ops(module, mlirModuleGetOperation(module->module), "func.call", &count);
   if (!count) return NULL;
@@ -106,7 +106,7 @@ static Error *isolate(Module *module, MlirOperation function) {
 
 Error *specialize_shapes(Module *module, MlirOperation function, const Tensor *inputs,
                          size_t count) {
-  Error *err = isolate(module, function);
+  Error *err = specialize_inline(module, function);
   if (err) return err;
   (void)mlirContextGetOrLoadDialect(module->context, mlirStringRefCreateFromCString("tensor"));
   MlirBlock body = module_function_body(function);
@@ -138,7 +138,7 @@ static MlirAttribute weight_attribute(Module *module, MlirType type, const Weigh
 }
 
 static Error *inline_weights(Module *module, MlirOperation function, const Artifact *artifact) {
-  Error *err = isolate(module, function);
+  Error *err = specialize_inline(module, function);
   if (err) return err;
   (void)mlirContextGetOrLoadDialect(module->context, mlirStringRefCreateFromCString("arith"));
   MlirBlock body = module_function_body(function);
@@ -162,7 +162,7 @@ static Error *inline_weights(Module *module, MlirOperation function, const Artif
 }
 
 // The manifest and the IR are separate files, and nothing has compared them yet.
-static Error *check_signature(MlirOperation function, const Artifact *artifact) {
+Error *specialize_check_signature(MlirOperation function, const Artifact *artifact) {
   MlirBlock body = module_function_body(function);
   size_t count = artifact->input_count + artifact->weight_count;
   bool matches = (size_t)mlirBlockGetNumArguments(body) == count;
@@ -196,7 +196,7 @@ Error *specialize_ir(Arena *arena, const Artifact *artifact, Specialization how,
   Error *err;
   if ((err = module_open("model.mlir", artifact->ir, &module))) goto done;
   if ((err = module_find_function(module, artifact->function, &function))) goto done;
-  if ((err = check_signature(function, artifact))) goto done;
+  if ((err = specialize_check_signature(function, artifact))) goto done;
   if (has_dynamic_inputs &&
       (err = specialize_shapes(module, function, how.inputs, artifact->input_count)))
     goto done;

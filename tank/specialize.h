@@ -24,3 +24,9 @@ MUST_CHECK Error *specialize_ir(Arena *arena, const Artifact *artifact, Speciali
 // canonicalises, so of the module's operations only `function` itself is sure to remain.
 MUST_CHECK Error *specialize_shapes(Module *module, MlirOperation function, const Tensor *inputs,
                                     size_t count);
+
+// Inlines the calls in `function`, which stays even if it is private.
+MUST_CHECK Error *specialize_inline(Module *module, MlirOperation function);
+
+// ERROR_INPUT unless `function` takes the artifact's inputs and then its weights.
+MUST_CHECK Error *specialize_check_signature(MlirOperation function, const Artifact *artifact);

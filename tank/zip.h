@@ -37,3 +37,11 @@ MUST_CHECK Error *archive_read(Archive *archive, const ArchiveEntry *entry, Byte
 
 // Both steps. A missing entry is ERROR_INPUT.
 MUST_CHECK Error *archive_read_path(Archive *archive, const char *path, Bytes *out_bytes);
+
+typedef struct {
+  const char *path;    // In the archive.
+  const char *source;  // The file to read.
+} ArchiveFile;
+
+// Writes a compressed archive of at least one file.
+MUST_CHECK Error *archive_write(const char *path, const ArchiveFile *files, size_t count);

@@ -10,7 +10,7 @@
 #include "tank/file.h"
 #include "tank/words.h"
 
-enum { DEFAULT_REPEAT = 5, MAX_TARGETS = 256, MAX_SECONDS = 7 * 24 * 3600 };
+enum { DEFAULT_TRIAGE_SECONDS = 300, DEFAULT_REPEAT = 5, MAX_TARGETS = 256, MAX_SECONDS = 7 * 24 * 3600 };
 
 const char *const mode_names[] = {"both", "produce", "consume", NULL};
 const char *const report_names[] = {"junit", "markdown", "csv", "json", "html", "records", NULL};
@@ -225,6 +225,7 @@ Error *config_default(Arena *arena, const char *tank, Config *out_config) {
       .tag = TAG_LATEST,
       .targets = only,
       .target_count = 1,
+      .triage_ms = DEFAULT_TRIAGE_SECONDS * 1e3,
       .labels = json_in_arena(arena, json_object()),
       .reports[REPORT_HTML] = path_join(arena, tank, "report"),
   };
@@ -236,6 +237,7 @@ Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text
   Config config;
   const DocNode *root;
   size_t mode = MODE_BOTH;
+  double triage_seconds = DEFAULT_TRIAGE_SECONDS;
   Bytes known = bytes_of_string("");
   Error *err;
   if ((err = config_default(arena, tank, &config)) ||
@@ -243,7 +245,7 @@ Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text
       (err = document_check_keys(
            root, KEYS("targets"),
            KEYS("mode", "remote", "plain_http", "tag", "models", "timeout", "repeat",
-                "expectations", "estimates", "labels", "server", "webhook", "reports"))) ||
+                "expectations", "estimates", "triage", "labels", "server", "webhook", "reports"))) ||
       (err = document_choice(document_get(root, "mode"), mode_names, &mode)) ||
       (err = read_path(arena, document_get(root, "remote"), &config.remote)) ||
       (err = document_bool(document_get(root, "plain_http"), &config.plain_http)) ||
@@ -253,12 +255,14 @@ Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text
       (err = read_expectations(arena, document_get(root, "expectations"), &known,
                                &config.expectations)) ||
       (err = read_estimates(arena, document_get(root, "estimates"), &config)) ||
+      (err = document_number(document_get(root, "triage"), 0, MAX_SECONDS, &triage_seconds)) ||
       (err = read_labels(document_get(root, "labels"), config.labels)) ||
       (err = read_url(document_get(root, "server"), &config.server)) ||
       (err = read_url(document_get(root, "webhook"), &config.webhook)) ||
       (err = read_reports(arena, document_get(root, "reports"), &config)))
     return err;
   config.mode = (Mode)mode;
+  config.triage_ms = triage_seconds * 1e3;
   config.digest = digest_of(
       bytes_of_string(arena_printf(arena, "%s %s", digest_of(text).hex, digest_of(known).hex)));
   *out_config = config;

@@ -50,6 +50,7 @@ typedef struct {
   Expectations expectations;
   Estimate *estimates;
   size_t estimate_count;
+  double triage_ms;  // For all the new failures.
   json_t *labels;  // An object of strings.
   const char *server;
   const char *webhook;

@@ -110,6 +110,7 @@ Error *job_run(Arena *arena, const JobOptions *options, JobSummary *out_summary)
   if ((err = journal_open(&job))) return err;
 
   schedule_run(&job);
+  diagnose_failures(&job);
   finish_record(&job);
   models_promote(&job);
   if (deliver_results(&job)) journal_discard(&job);

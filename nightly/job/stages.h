@@ -91,6 +91,11 @@ void task_run(const Job *job, const Artifact *artifact, Task *task);
 // Gives each case, or the whole model if its cases are not known, the result of `fault`.
 void task_fail(const Job *job, const Error *fault, Task *task);
 
+// ---- diagnose.c
+
+// Gives new failures their findings and reproducers, within the configured time.
+void diagnose_failures(Job *job);
+
 // ---- models.c
 
 // Moves the configured tag, unless something failed, to the models that every target judged.

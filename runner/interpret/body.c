@@ -64,7 +64,7 @@ static void land(Body *body, size_t jump) {
 
 Body *body_create(const Call *call) {
   Body *body = arena_alloc(call->arena, 1, sizeof *body);
-  *body = (Body){call, call->arena, .registers = {call->arena, sizeof(Register)}};
+  *body = (Body){call, call->arena, .registers = {{call->arena}, sizeof(Register)}};
   for (size_t i = 0; i < MAX_LOOPS; i++) body->loop_indices[i] = constant(body, 0);
   return body;
 }

@@ -70,9 +70,7 @@ static void need_value(void *context, MlirOperation user, MlirValue value) {
 
 static void note_use(void *context, MlirOperation user, MlirValue value) {
   Scope *scope = context;
-  MlirOperation holder = user;
-  while (!mlirBlockEqual(mlirOperationGetBlock(holder), defining_block(value)))
-    holder = mlirOperationGetParentOperation(holder);
+  MlirOperation holder = ir_holder(defining_block(value), user);
   Slot *slot = slot_of(scope, value);
   if (!mlirOperationEqual(slot->last_user, holder)) {
     Step *step = ir_map_at(&scope->steps, holder.ptr);
@@ -85,9 +83,8 @@ static void note_use(void *context, MlirOperation user, MlirValue value) {
 
 // Adds to the steps all that they depend on, and notes each value's last use.
 static void plan(Scope *scope, MlirBlock block) {
-  MlirOperation *ops = NULL;
-  size_t count = 0;
-  IR_FOR_EACH_OP(op, block) * ARENA_PUSH(scope->arena, ops, count) = op;
+  size_t count;
+  MlirOperation *ops = ir_block_ops(scope->arena, block, &count);
   for (size_t i = count; i--;)
     if (ir_map_find(&scope->steps, ops[i].ptr)) ir_visit_uses(ops[i], need_value, scope);
   for (size_t i = 0; i < count; i++)
@@ -255,7 +252,7 @@ static Error *evaluate(Scope *scope, Arena *arena, MlirBlock block, Bindings kno
 
 static Scope scope_create(Precision precision) {
   Arena *arena = arena_create();
-  return (Scope){arena, precision, {arena, sizeof(Slot)}, {arena, sizeof(Step)}};
+  return (Scope){arena, precision, {{arena}, sizeof(Slot)}, {{arena}, sizeof(Step)}};
 }
 
 Error *interpret_values(Arena *arena, Bindings known, Precision precision, Bindings wanted) {

@@ -6,6 +6,29 @@
 
 #include "tank/module_types.h"
 
+MlirOperation *ir_block_ops(Arena *arena, MlirBlock block, size_t *out_count) {
+  MlirOperation *ops = NULL;
+  *out_count = 0;
+  IR_FOR_EACH_OP(op, block) * ARENA_PUSH(arena, ops, *out_count) = op;
+  return ops;
+}
+
+MlirOperation ir_holder(MlirBlock block, MlirOperation op) {
+  while (!mlirBlockEqual(mlirOperationGetBlock(op), block))
+    op = mlirOperationGetParentOperation(op);
+  return op;
+}
+
+MlirOperation ir_find_global(MlirOperation op) {
+  MlirAttribute symbol = module_op_attribute(op, "global");
+  if (mlirAttributeIsNull(symbol) || !mlirAttributeIsASymbolRef(symbol)) return (MlirOperation){0};
+  while (!module_op_is(op, "builtin.module")) op = mlirOperationGetParentOperation(op);
+  MlirSymbolTable table = mlirSymbolTableCreate(op);
+  MlirOperation global = mlirSymbolTableLookup(table, mlirSymbolRefAttrGetLeafReference(symbol));
+  mlirSymbolTableDestroy(table);
+  return global;
+}
+
 bool ir_made_by(MlirValue value, const char *name) {
   return mlirValueIsAOpResult(value) && module_op_is(mlirOpResultGetOwner(value), name);
 }
@@ -52,36 +75,12 @@ void ir_visit_uses(MlirOperation op, UseVisitor *visit, void *context) {
   mlirOperationWalk(op, visit_operands, &(Walk){visit, context}, MlirWalkPreOrder);
 }
 
-struct IrMapRow {
-  const void *key;
-  void *entry;
-};
-
-// The row of `key`, or the free one that it would take. The table is never more than half full.
-static struct IrMapRow *find_row(const IrMap *map, const void *key) {
-  size_t at = (size_t)(((uint64_t)(uintptr_t)key * 0x9e3779b97f4a7c15) >> 32);
-  for (;; at++) {
-    struct IrMapRow *row = &map->rows[at & (map->capacity - 1)];
-    if (!row->key || row->key == key) return row;
-  }
-}
-
-void *ir_map_find(const IrMap *map, const void *key) {
-  return map->count ? find_row(map, key)->entry : NULL;
-}
+void *ir_map_find(const IrMap *map, const void *key) { return pointer_map_get(&map->entries, key); }
 
 void *ir_map_at(IrMap *map, const void *key) {
-  if (2 * map->count >= map->capacity) {
-    IrMap old = *map;
-    map->capacity = old.capacity ? 2 * old.capacity : 32;
-    map->rows = arena_alloc(map->arena, map->capacity, sizeof *map->rows);
-    for (size_t i = 0; i < old.capacity; i++)
-      if (old.rows[i].key) *find_row(map, old.rows[i].key) = old.rows[i];
-  }
-  struct IrMapRow *row = find_row(map, key);
-  if (!row->key) {
-    *row = (struct IrMapRow){key, arena_alloc(map->arena, 1, map->entry_size)};
-    map->count++;
-  }
-  return row->entry;
+  void *entry = ir_map_find(map, key);
+  if (entry) return entry;
+  entry = arena_alloc(map->entries.arena, 1, map->entry_size);
+  pointer_map_set(&map->entries, key, entry);
+  return entry;
 }

@@ -4,6 +4,7 @@
 #include <mlir-c/AffineMap.h>
 
 #include "tank/module.h"
+#include "tank/pointer_map.h"
 #include "tank/tensor.h"
 
 #define IR_FOR_EACH_OP(op, block)                                                        \
@@ -40,6 +41,14 @@ static inline const char *ir_op_name(MlirOperation op) {
   return mlirIdentifierStr(mlirOperationGetName(op)).data;
 }
 
+MlirOperation *ir_block_ops(Arena *arena, MlirBlock block, size_t *out_count);
+
+// The operation of `block` that is `op`, or holds it.
+MlirOperation ir_holder(MlirBlock block, MlirOperation op);
+
+// The global that `op` loads or stores. Null for any other operation.
+MlirOperation ir_find_global(MlirOperation op);
+
 // Whether `value` is a result of an operation called `name`.
 bool ir_made_by(MlirValue value, const char *name);
 
@@ -59,13 +68,10 @@ void ir_visit_uses(MlirOperation op, UseVisitor *visit, void *context);
 
 // A table from MLIR's objects, by their `ptr`, to entries of one size.
 //
-//     IrMap slots = {.arena = arena, .entry_size = sizeof(Slot)};
+//     IrMap slots = {{arena}, sizeof(Slot)};
 typedef struct {
-  Arena *arena;
+  PointerMap entries;
   size_t entry_size;
-  struct IrMapRow *rows;
-  size_t capacity;
-  size_t count;
 } IrMap;
 
 // NULL if there is no entry.

@@ -69,6 +69,7 @@ static Error *read_elements(Call *call, MlirAttribute elements) {
   Tensor stored;
   Error *err = ir_type(ir_result(call->op, 0), &stored);
   if (err || (err = shape_check(&stored.shape, stored.dtype))) return err;
+  if (mlirAttributeIsNull(elements)) return error_new(ERROR_INPUT, "it has no value");
   if (mlirAttributeIsADenseResourceElements(elements)) {
     Bytes bytes;
     if (!module_resource_bytes(elements, &bytes) || bytes.size != tensor_size_bytes(&stored))
@@ -76,7 +77,7 @@ static Error *read_elements(Call *call, MlirAttribute elements) {
     result->tensor = (Tensor){stored.dtype, stored.shape, bytes.data};
     return NULL;
   }
-  if (mlirAttributeIsNull(elements) || !mlirAttributeIsADenseElements(elements))
+  if (!mlirAttributeIsADenseElements(elements))
     return error_new(ERROR_UNSUPPORTED, "its value is not dense");
   if (stored.dtype == DTYPE_BOOL) {  // These are packed as bits.
     err = array_alloc(result);
@@ -98,16 +99,9 @@ static Error *run_constant(Call *call) {
 }
 
 static Error *run_global_load(Call *call) {
-  MlirOperation module = call->op;
-  while (!module_op_is(module, "builtin.module")) module = mlirOperationGetParentOperation(module);
-  MlirStringRef name = mlirSymbolRefAttrGetLeafReference(module_op_attribute(call->op, "global"));
-  IR_FOR_EACH_OP(op, ir_block(module, 0)) {
-    if (module_op_is(op, "ml_program.global") &&
-        mlirStringRefEqual(mlirStringAttrGetValue(module_op_attribute(op, "sym_name")), name) &&
-        !mlirAttributeIsNull(module_op_attribute(op, "value")))
-      return read_elements(call, module_op_attribute(op, "value"));
-  }
-  return error_new(ERROR_INPUT, "its global has no value");
+  MlirOperation global = ir_find_global(call->op);
+  if (mlirOperationIsNull(global)) return error_new(ERROR_INPUT, "its global is missing");
+  return read_elements(call, module_op_attribute(global, "value"));
 }
 
 // ---- Reshapes

@@ -63,7 +63,7 @@ class Stage:
 
     def configure(self, **settings):
         """JSON is YAML too."""
-        defaults = {"remote": "remote", "models": "m_*", "targets": [self.target()]}
+        defaults = {"remote": "remote", "models": "m_*", "targets": [self.target()], "triage": 0}
         self.config.write_text(json.dumps({**defaults, **settings}, indent=1))
 
     def expect(self, text):

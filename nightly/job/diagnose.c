@@ -1,0 +1,88 @@
+// Triage of the night's new failures. It comes after all the runs, so that it disturbs no timing.
+#include <math.h>
+#include <stdlib.h>
+
+#include "nightly/job/stages.h"
+#include "nightly/results.h"
+#include "runner/triage/triage.h"
+#include "tank/clock.h"
+#include "tank/file.h"
+
+// With many failures, it is better to finish a few than to start them all.
+#define LEAST_SHARE_MS 60e3
+
+typedef struct {
+  const Task *task;
+  size_t index;  // Of its trial, and of the artifact's case.
+  size_t rank;   // Among the task's new failures.
+} Failure;
+
+static int by_rank(const void *a, const void *b) {
+  const Failure *x = a, *y = b;
+  if (x->rank != y->rank) return x->rank < y->rank ? -1 : 1;
+  return (x->task > y->task) - (x->task < y->task);
+}
+
+// One case of each model and target comes before the second of any, which likely has the same cause.
+static Error *list_failures(Job *job, Failure **out_failures, size_t *out_count) {
+  Results *results = NULL;
+  Error *err = results_open(job->options->tank, &results);
+  for (const Task *task = job->tasks; !err && task < job->tasks + job->task_count; task++) {
+    for (size_t i = 0, rank = 0; !err && !task->model->fault && i < task->trial_count; i++) {
+      const Trial *trial = &task->trials[i];
+      bool is_new = false;
+      if (status_is_failure(trial->result.status) && *trial->result.case_name)
+        err = results_is_new_failure(results, job->options->baseline, trial, &is_new);
+      if (is_new) *ARENA_PUSH(job->arena, *out_failures, *out_count) = (Failure){task, i, rank++};
+    }
+  }
+  results_close(results);
+  if (*out_count) qsort(*out_failures, *out_count, sizeof(Failure), by_rank);
+  return err;
+}
+
+static Error *diagnose(Job *job, Arena *arena, const Failure *failure, double budget_ms) {
+  Trial *trial = &failure->task->trials[failure->index];
+  const TargetConfig *config = failure->task->station->config;
+  Target target = config->target;
+  target.profile = false;
+  Artifact artifact;
+  const char *folder;
+  Error *err;
+  if ((err = store_load(job->store, arena, &failure->task->model->entry, &artifact)) ||
+      (err = directory_make_temporary(arena, &folder)))
+    return err;
+  TriageRequest request = {
+      .run = {&artifact, &target, &artifact.cases[failure->index], 1,
+              .timeout_ms = config->timeout_ms, .override = config->override},
+      .reproducer_directory = folder,
+      .budget_ms = budget_ms,
+  };
+  if ((err = triage_run(job->arena, &request, &trial->triage))) return err;
+  if (json_is_null(json_object_get(trial->triage, "reproducer"))) return NULL;
+  json_object_set_new(trial->triage, "reproducer", json_null());  // The folder is about to go.
+  return trial_attach_reproducer(job->arena, trial, folder);
+}
+
+void diagnose_failures(Job *job) {
+  double deadline_ms = clock_now_ms() + job->config->triage_ms;
+  Failure *failures = NULL;
+  size_t count = 0;
+  if (job->config->triage_ms > 0) job_note_fault(job, list_failures(job, &failures, &count));
+  for (size_t i = 0; i < count; i++) {
+    double left_ms = deadline_ms - clock_now_ms();
+    if (left_ms <= 0) {
+      progress_note(job->progress, "No time is left to triage %zu more new failures", count - i);
+      return;
+    }
+    const Trial *trial = &failures[i].task->trials[failures[i].index];
+    progress_note(job->progress, "Triaging %s, %s, on %s", trial->model, trial->result.case_name,
+                  trial->target);
+    Arena *arena = arena_create();
+    double share_ms = fmin(left_ms, fmax(left_ms / (double)(count - i), LEAST_SHARE_MS));
+    Error *err = diagnose(job, arena, &failures[i], share_ms);
+    if (err) progress_note(job->progress, "Triage stopped: %s", err->message);
+    error_free(err);
+    arena_destroy(arena);
+  }
+}

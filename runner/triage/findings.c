@@ -1,0 +1,106 @@
+#include "runner/triage/findings.h"
+
+#include <string.h>
+
+#include "runner/interpret/ir.h"
+#include "tank/text.h"
+
+static const char *const verdict_names[] = {
+    [VERDICT_HEALTHY] = "healthy",   [VERDICT_KERNEL] = "kernel", [VERDICT_ROUNDING] = "rounding",
+    [VERDICT_UNSTABLE] = "unstable", [VERDICT_GOLDEN] = "golden",
+};
+
+json_t *findings_create(Arena *arena, const RunRequest *request, const Result *result) {
+  const Platform *platform = &result->platform;
+  return json_in_arena(
+      arena,
+      json_pack("{so so ss so so so ss so sn sn sn sn s[] si sn}", "model",
+                json_of_text(request->artifact->name), "case", json_of_text(result->case_name),
+                "backend", request->target->backend->name, "build", json_of_text(platform->build),
+                "device", json_of_text(platform->device), "driver", json_of_text(platform->driver),
+                "status", status_name(result->status), "message", json_of_text(result->message),
+                "verdict", "summary", "culprit", "first_non_finite", "kernels", "compilations", 0,
+                "reproducer"));
+}
+
+void findings_conclude(json_t *findings, Verdict verdict, const char *format, ...) {
+  Text summary = {0};
+  va_list args;
+  va_start(args, format);
+  text_vprintf(&summary, format, args);
+  va_end(args);
+  json_object_set_new(findings, "verdict", json_string(verdict_names[verdict]));
+  json_object_set_new(findings, "summary", json_of_text(text_string(&summary)));
+  text_free(&summary);
+}
+
+bool findings_say(const json_t *findings, Verdict verdict) {
+  return strcmp(findings_text(findings, "verdict"), verdict_names[verdict]) == 0;
+}
+
+const char *findings_text(const json_t *object, const char *key) {
+  const char *text = json_string_value(json_object_get(object, key));
+  return text ? text : "";
+}
+
+json_t *culprit_create(const char *name, const char *kind) {
+  return json_pack("{so so sn s[] s[] s[] sn}", "name", json_of_text(name), "kind",
+                   json_of_text(kind), "dispatch", "ops", "inputs", "outputs", "worst");
+}
+
+static MlirWalkResult note_computation(MlirOperation op, void *names) {
+  const char *name = ir_op_name(op);
+  if (!ir_result_count(op) || mlirOperationGetNumRegions(op)) return MlirWalkResultAdvance;
+  for (size_t i = 0; i < json_array_size(names); i++)
+    if (strcmp(json_string_value(json_array_get(names, i)), name) == 0)
+      return MlirWalkResultAdvance;
+  json_array_append_new(names, json_of_text(name));
+  return MlirWalkResultAdvance;
+}
+
+void culprit_add_op(json_t *culprit, MlirOperation op) {
+  Arena *arena = arena_create();
+  Tensor type = {0};
+  if (ir_result_count(op)) error_free(ir_type(ir_result(op, 0), &type));
+  json_t *body = json_array();
+  if (mlirOperationGetNumRegions(op))
+    mlirOperationWalk(op, note_computation, body, MlirWalkPreOrder);
+  json_array_append_new(json_object_get(culprit, "ops"),
+                        json_pack("{so ss ss so}", "name", json_of_text(module_op_label(arena, op)),
+                                  "op", ir_op_name(op), "type",
+                                  shape_describe(arena, &type.shape, type.dtype), "body", body));
+  arena_destroy(arena);
+}
+
+void culprit_add_tensor(json_t *culprit, const char *list, const Tensor *tensor) {
+  Arena *arena = arena_create();
+  json_array_append_new(json_object_get(culprit, list),
+                        json_string(shape_describe(arena, &tensor->shape, tensor->dtype)));
+  arena_destroy(arena);
+}
+
+void culprit_set_worst(json_t *culprit, const Tensor *got, const Tensor *expected, size_t index) {
+  Arena *arena = arena_create();
+  json_object_set_new(
+      culprit, "worst",
+      json_pack("{ss ss ss}", "index", shape_describe_index(arena, &got->shape, index), "got",
+                compare_element_text(arena, got, index), "expected",
+                compare_element_text(arena, expected, index)));
+  arena_destroy(arena);
+}
+
+const char *culprit_describe_worst(Arena *arena, const json_t *culprit) {
+  const json_t *worst = json_object_get(culprit, "worst");
+  if (!json_is_object(worst)) return "it has the wrong shape or type";
+  return arena_printf(arena, "its result%s is %s, but should be %s", findings_text(worst, "index"),
+                      findings_text(worst, "got"), findings_text(worst, "expected"));
+}
+
+json_t *non_finite_describe(const char *name, const Tensor *tensor, size_t index) {
+  Arena *arena = arena_create();
+  json_t *found = json_pack("{so sn ss ss}", "name", json_of_text(name), "dispatch", "index",
+                            shape_describe_index(arena, &tensor->shape, index), "value",
+                            compare_element_text(arena, tensor, index));
+  arena_destroy(arena);
+  return found;
+}

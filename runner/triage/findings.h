@@ -1,0 +1,34 @@
+// What triage found, kept as the JSON that it prints.
+#pragma once
+
+#include "runner/run.h"
+#include "tank/module.h"
+
+typedef enum {
+  VERDICT_HEALTHY,
+  VERDICT_KERNEL,
+  VERDICT_ROUNDING,
+  VERDICT_UNSTABLE,
+  VERDICT_GOLDEN,
+} Verdict;
+
+// All the keys, with no verdict yet. `arena` owns the object.
+json_t *findings_create(Arena *arena, const RunRequest *request, const Result *result);
+
+void findings_conclude(json_t *findings, Verdict verdict, const char *format, ...) PRINTF_LIKE(3);
+bool findings_say(const json_t *findings, Verdict verdict);
+
+// The string under `key`, or "".
+const char *findings_text(const json_t *object, const char *key);
+
+// A new culprit, with no dispatch and no worst element, whose lists the next two add to.
+json_t *culprit_create(const char *name, const char *kind);
+void culprit_add_op(json_t *culprit, MlirOperation op);
+void culprit_add_tensor(json_t *culprit, const char *list, const Tensor *tensor);
+void culprit_set_worst(json_t *culprit, const Tensor *got, const Tensor *expected, size_t index);
+
+// "its result[0][3] is 0.5, but should be 0.25".
+const char *culprit_describe_worst(Arena *arena, const json_t *culprit);
+
+// A new `first_non_finite`, with no dispatch.
+json_t *non_finite_describe(const char *name, const Tensor *tensor, size_t index);

@@ -1,0 +1,40 @@
+// The search for the smallest piece of a model that fails as the model does. Each step makes a
+// candidate and runs it on the target; one that fails alike becomes the new `piece`.
+#pragma once
+
+#include "runner/triage/piece.h"
+#include "runner/triage/triage.h"
+
+typedef struct {
+  Arena *arena;
+  const TriageRequest *request;
+  double deadline_ms;  // On clock_now_ms. After it, no candidate runs.
+  size_t compilations;
+
+  Artifact piece;        // At first the whole model, with the failing case alone.
+  Result result;         // The piece's, with its outputs.
+  bool is_cut;           // The piece is no longer the whole model.
+  const char *obstacle;  // Why the last candidate that could not be made was not, or NULL.
+} Hunt;
+
+bool hunt_is_on_vulkan(const Hunt *hunt);
+
+// Runs `artifact`'s cases on the target, and keeps their outputs.
+MUST_CHECK Error *hunt_run(Hunt *hunt, Arena *arena, const Artifact *artifact,
+                           Result **out_results);
+
+typedef Error *CandidateMaker(Arena *arena, const void *context, Artifact *out_candidate);
+
+// Whether the candidate could be made, and fails alike.
+bool hunt_try(Hunt *hunt, CandidateMaker *make, const void *context);
+
+// Narrows the piece to the fewest operations in a row, in a logarithmic number of tries.
+MUST_CHECK Error *hunt_bisect(Hunt *hunt);
+
+// Makes the piece's operations the findings' culprit.
+MUST_CHECK Error *hunt_describe(const Hunt *hunt, json_t *findings);
+
+// These two need a piece that was cut. The first makes its dimensions smaller. The second turns
+// most of a tensor that is still large to zeros, which changes no shader and takes no room.
+MUST_CHECK Error *hunt_shrink_shapes(Hunt *hunt);
+void hunt_thin_out(Hunt *hunt);

@@ -1,0 +1,256 @@
+#include "runner/triage/piece.h"
+
+#include <math.h>
+#include <mlir-c/BuiltinAttributes.h>
+
+#include "runner/interpret/ir.h"
+#include "runner/triage/expect.h"
+#include "tank/module_shim.h"
+#include "tank/module_types.h"
+#include "tank/specialize.h"
+
+Tensor *piece_arguments(Arena *arena, const Artifact *piece) {
+  Tensor *arguments = arena_alloc(arena, piece->input_count + piece->weight_count, sizeof(Tensor));
+  for (size_t i = 0; i < piece->input_count; i++) arguments[i] = piece->cases->inputs[i];
+  for (size_t i = 0; i < piece->weight_count; i++)
+    arguments[piece->input_count + i] = piece->weights[i].tensor;
+  return arguments;
+}
+
+Subject subject_of(Arena *arena, const Artifact *artifact, Module *module, MlirOperation function) {
+  Subject subject = {artifact, module, module_function_body(function)};
+  const Tensor *tensors = piece_arguments(arena, artifact);
+  for (size_t i = 0; i < artifact->input_count + artifact->weight_count; i++)
+    *ARENA_PUSH(arena, subject.arguments.items, subject.arguments.count) =
+        (Binding){ir_argument(subject.block, i), tensors[i]};
+  return subject;
+}
+
+static void close_module(void *module) { module_close(module); }
+
+Error *subject_open(Arena *arena, const Artifact *artifact, bool specializes,
+                    Subject *out_subject) {
+  Module *module;
+  MlirOperation function;
+  Error *err;
+  if ((err = module_open("model.mlir", artifact->ir, &module))) return err;
+  arena_defer(arena, close_module, module);
+  if ((err = module_find_function(module, artifact->function, &function))) return err;
+  if ((err = specialize_check_signature(function, artifact))) return err;
+  if ((err = specializes ? specialize_shapes(module, function, artifact->cases->inputs,
+                                             artifact->input_count)
+                         : specialize_inline(module, function)))
+    return err;
+  *out_subject = subject_of(arena, artifact, module, function);
+  return NULL;
+}
+
+MlirValue *subject_results(Arena *arena, const Subject *subject, size_t *out_count) {
+  MlirOperation end = mlirBlockGetTerminator(subject->block);
+  *out_count = ir_operand_count(end);
+  MlirValue *results = arena_alloc(arena, *out_count, sizeof *results);
+  for (size_t i = 0; i < *out_count; i++) results[i] = ir_operand(end, i);
+  return results;
+}
+
+static Error *describe_ports(Arena *arena, const char *prefix, const MlirValue *values,
+                             size_t count, Port **out_ports) {
+  Port *ports = arena_alloc(arena, count, sizeof *ports);
+  for (size_t i = 0; i < count; i++) {
+    ports[i].name = arena_printf(arena, "%s_%zu", prefix, i);
+    if (!module_read_type(mlirValueGetType(values[i]), &ports[i].dtype, &ports[i].shape))
+      return error_new(ERROR_UNSUPPORTED, "%s would not be a tensor of numbers", ports[i].name);
+  }
+  *out_ports = ports;
+  return NULL;
+}
+
+// Gives a piece that has its IR, its weights and its case's inputs all the rest.
+static Error *complete(Arena *arena, Artifact *piece, Tensor *inputs, const Tolerance *least) {
+  Subject subject;
+  Error *err = subject_open(arena, piece, false, &subject);
+  if (err) return err;
+  MlirValue *arguments = arena_alloc(arena, piece->input_count, sizeof *arguments);
+  for (size_t i = 0; i < piece->input_count; i++) arguments[i] = ir_argument(subject.block, i);
+  const MlirValue *results = subject_results(arena, &subject, &piece->output_count);
+  size_t count = piece->output_count;
+  Expectation *expectations;
+  if ((err = describe_ports(arena, "input", arguments, piece->input_count, &piece->inputs)) ||
+      (err = describe_ports(arena, "output", results, count, &piece->outputs)) ||
+      (err = expect_values(arena, subject.arguments, results, count, &expectations)))
+    return err;
+
+  for (size_t i = 0; i < piece->input_count; i++) inputs[i].dtype = piece->inputs[i].dtype;
+  Tensor *goldens = arena_alloc(arena, count, sizeof *goldens);
+  Tolerance *tolerances = arena_alloc(arena, count, sizeof *tolerances);
+  for (size_t i = 0; i < count; i++) {
+    // Integers must match exactly, so they follow the IR's own roundings.
+    bool is_float = dtype_info(piece->outputs[i].dtype)->is_float;
+    goldens[i] = is_float ? expectations[i].expected : expectations[i].stepwise;
+    tolerances[i] = expectations[i].tolerance;
+    if (least) tolerances[i].atol = fmax(tolerances[i].atol, least[i].atol);
+  }
+  piece->cases->goldens = goldens;
+  piece->cases->tolerances = tolerances;
+  return NULL;
+}
+
+static Artifact blank_piece(Arena *arena, const Artifact *from, Bytes ir, const Tensor *inputs) {
+  Case only_case = {from->cases->name, inputs};
+  return (Artifact){.name = from->name,
+                    .function = from->function,
+                    .ir = ir,
+                    .cases = arena_copy(arena, &only_case, 1, sizeof only_case),
+                    .case_count = 1};
+}
+
+Error *piece_vary(Arena *arena, const Artifact *like, Bytes ir, const Tensor *arguments,
+                  Artifact *out_piece) {
+  Tensor *inputs = arena_copy(arena, arguments, like->input_count, sizeof *inputs);
+  Artifact piece = blank_piece(arena, like, ir, inputs);
+  piece.input_count = like->input_count;
+  for (size_t i = 0; i < like->weight_count; i++)
+    *ARENA_PUSH(arena, piece.weights, piece.weight_count) =
+        (Weight){like->weights[i].name, arguments[like->input_count + i]};
+  Error *err = complete(arena, &piece, inputs, like->cases->tolerances);
+  if (!err) *out_piece = piece;
+  return err;
+}
+
+// ---- Cutting
+
+typedef struct {
+  Arena *arena;
+  const Subject *subject;
+  IrMap stops;    // With the arguments.
+  IrMap reached;  // Stops that the outputs depend on, and the operations in between.
+  IrMap copies;   // The piece's value for each of the subject's.
+  Module module;  // The piece's, in the subject's context.
+  MlirBlock block;
+} Cut;
+
+static void reach(void *context, MlirOperation user, MlirValue value) {
+  Cut *cut = context;
+  if (ir_map_find(&cut->stops, value.ptr))
+    ir_map_at(&cut->reached, value.ptr);
+  else if (mlirValueIsAOpResult(value))
+    ir_map_at(&cut->reached, mlirOpResultGetOwner(value).ptr);
+}
+
+static void add_argument(Cut *cut, MlirValue value) {
+  *(MlirValue *)ir_map_at(&cut->copies, value.ptr) =
+      mlirBlockAddArgument(cut->block, mlirValueGetType(value), mlirValueGetLocation(value));
+}
+
+static Error *add_inputs(Cut *cut, Bindings stops, Tensor **out_inputs, size_t *out_count) {
+  const Bindings *arguments = &cut->subject->arguments;
+  size_t own_count = cut->subject->artifact->input_count;
+  Bindings inputs = {0}, known = {0};
+  for (size_t i = 0; i < own_count + stops.count; i++) {
+    Binding input = i < own_count ? arguments->items[i] : stops.items[i - own_count];
+    if (i >= own_count && mlirValueIsABlockArgument(input.value)) continue;
+    if (!ir_map_find(&cut->reached, input.value.ptr) || ir_map_find(&cut->copies, input.value.ptr))
+      continue;
+    add_argument(cut, input.value);
+    *ARENA_PUSH(cut->arena, inputs.items, inputs.count) = input;
+    if (input.tensor.data && i >= own_count)
+      *ARENA_PUSH(cut->arena, known.items, known.count) = input;
+  }
+  for (size_t i = 0; i < arguments->count; i++)
+    *ARENA_PUSH(cut->arena, known.items, known.count) = arguments->items[i];
+
+  Error *err = interpret_values(cut->arena, known, PRECISION_F64, inputs);
+  *out_inputs = arena_alloc(cut->arena, inputs.count, sizeof(Tensor));
+  *out_count = inputs.count;
+  for (size_t i = 0; !err && i < inputs.count; i++) {
+    Tensor type;
+    if (!(err = ir_type(inputs.items[i].value, &type)))
+      err = interpret_round(cut->arena, &inputs.items[i].tensor, type.dtype, &(*out_inputs)[i]);
+  }
+  return err;
+}
+
+static MlirWalkResult redirect_operands(MlirOperation op, void *context) {
+  const Cut *cut = context;
+  for (size_t i = 0; i < ir_operand_count(op); i++) {
+    const MlirValue *copy = ir_map_find(&cut->copies, ir_operand(op, i).ptr);
+    if (copy) mlirOperationSetOperand(op, (intptr_t)i, *copy);
+  }
+  return MlirWalkResultAdvance;
+}
+
+static MlirWalkResult copy_global(MlirOperation op, void *context) {
+  Cut *cut = context;
+  MlirOperation global = ir_find_global(op);
+  if (mlirOperationIsNull(global) || ir_map_find(&cut->reached, global.ptr))
+    return MlirWalkResultAdvance;
+  ir_map_at(&cut->reached, global.ptr);
+  mlirBlockInsertOwnedOperation(mlirModuleGetBody(cut->module.module), 0,
+                                mlirOperationClone(global));
+  return MlirWalkResultAdvance;
+}
+
+static void add_ops(Cut *cut, const MlirValue *outputs, size_t output_count) {
+  MlirOperation end = mlirBlockGetTerminator(cut->block);
+  IR_FOR_EACH_OP(op, cut->subject->block) {
+    if (!ir_map_find(&cut->reached, op.ptr)) continue;
+    MlirOperation copy = mlirOperationClone(op);
+    // An operation without a name is known by its line in the whole model.
+    MlirStringRef label = mlirStringRefCreateFromCString(module_op_label(cut->arena, op));
+    mlirOperationSetLocation(copy,
+                             mlirLocationNameGet(cut->module.context, label, (MlirLocation){0}));
+    mlirOperationWalk(copy, redirect_operands, cut, MlirWalkPreOrder);
+    mlirOperationWalk(op, copy_global, cut, MlirWalkPreOrder);
+    mlirBlockInsertOwnedOperationBefore(cut->block, end, copy);
+    for (size_t i = 0; i < ir_result_count(op); i++)
+      if (!ir_map_find(&cut->stops, ir_result(op, i).ptr))
+        *(MlirValue *)ir_map_at(&cut->copies, ir_result(op, i).ptr) = ir_result(copy, i);
+  }
+  mlirOperationSetOperands(end, (intptr_t)output_count, outputs);
+  redirect_operands(end, cut);
+}
+
+static void trace(Cut *cut, Bindings stops, const MlirValue *outputs, size_t output_count) {
+  const Bindings *arguments = &cut->subject->arguments;
+  for (size_t i = 0; i < stops.count; i++) ir_map_at(&cut->stops, stops.items[i].value.ptr);
+  for (size_t i = 0; i < arguments->count; i++)
+    ir_map_at(&cut->stops, arguments->items[i].value.ptr);
+  for (size_t i = 0; i < output_count; i++) reach(cut, (MlirOperation){0}, outputs[i]);
+  size_t count;
+  MlirOperation *ops = ir_block_ops(cut->arena, cut->subject->block, &count);
+  while (count--)
+    if (ir_map_find(&cut->reached, ops[count].ptr)) ir_visit_uses(ops[count], reach, cut);
+}
+
+Error *piece_cut(Arena *arena, const Subject *subject, Bindings stops, const MlirValue *outputs,
+                 size_t output_count, Artifact *out_piece) {
+  Cut cut = {arena,           subject, {{arena}, 1}, {{arena}, 1}, {{arena}, sizeof(MlirValue)},
+             *subject->module};
+  trace(&cut, stops, outputs, output_count);
+  static const char frame[] = "func.func @forward() { return }";
+  cut.module.module = shim_parse(cut.module.context, cut.module.name, frame, sizeof frame - 1);
+  MlirOperation function = mlirBlockGetFirstOperation(mlirModuleGetBody(cut.module.module));
+  cut.block = module_function_body(function);
+
+  const Artifact *whole = subject->artifact;
+  Tensor *inputs;
+  size_t input_count;
+  Error *err = add_inputs(&cut, stops, &inputs, &input_count);
+  Artifact piece = blank_piece(arena, whole, (Bytes){0}, inputs);
+  piece.function = "forward";
+  piece.input_count = input_count;
+  for (size_t i = 0; i < whole->weight_count; i++) {
+    MlirValue weight = subject->arguments.items[whole->input_count + i].value;
+    if (!ir_map_find(&cut.reached, weight.ptr)) continue;
+    add_argument(&cut, weight);
+    *ARENA_PUSH(arena, piece.weights, piece.weight_count) = whole->weights[i];
+  }
+  add_ops(&cut, outputs, output_count);
+  module_update_signature(&cut.module, function);
+  piece.ir = module_print(&cut.module, arena);
+  mlirModuleDestroy(cut.module.module);
+
+  if (!err) err = complete(arena, &piece, inputs, NULL);
+  if (!err) *out_piece = piece;
+  return err;
+}

@@ -1,0 +1,37 @@
+// Pieces of a model. A piece is an artifact with one case, whose goldens the host computed and
+// whose tolerances are what rounding can explain. These functions open IR, so they belong in a
+// child.
+#pragma once
+
+#include "runner/interpret/interpret.h"
+
+// An artifact's open IR, with the arguments of one case.
+typedef struct {
+  const Artifact *artifact;
+  Module *module;
+  MlirBlock block;  // Of the entry function.
+  Bindings arguments;
+} Subject;
+
+// Opens the IR for the artifact's first case, until `arena` is destroyed. Calls are inlined.
+MUST_CHECK Error *subject_open(Arena *arena, const Artifact *artifact, bool specializes,
+                               Subject *out_subject);
+
+// For a function that is already open.
+Subject subject_of(Arena *arena, const Artifact *artifact, Module *module, MlirOperation function);
+
+// The values that the function returns.
+MlirValue *subject_results(Arena *arena, const Subject *subject, size_t *out_count);
+
+// The piece that computes `outputs`. It starts at the subject's arguments and at `stops`, for which
+// the host works out any tensors that are missing. It borrows the subject's weights.
+MUST_CHECK Error *piece_cut(Arena *arena, const Subject *subject, Bindings stops,
+                            const MlirValue *outputs, size_t output_count, Artifact *out_piece);
+
+// A piece like `like`, but with this IR and these tensors for its inputs and weights. Its outputs
+// are the same ones, so it keeps any wider tolerance: a few elements say little about noise.
+MUST_CHECK Error *piece_vary(Arena *arena, const Artifact *like, Bytes ir, const Tensor *arguments,
+                             Artifact *out_piece);
+
+// A copy of the tensors of the first case's inputs, and then of the weights.
+Tensor *piece_arguments(Arena *arena, const Artifact *piece);

@@ -1,0 +1,180 @@
+#include "runner/triage/reproducer.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "runner/triage/findings.h"
+#include "runner/triage/standalone.h"
+#include "tank/file.h"
+#include "tank/folder.h"
+#include "tank/layout.h"
+#include "tank/npy.h"
+#include "tank/process.h"
+#include "tank/text.h"
+#include "tank/version.h"
+#include "tank/words.h"
+#include "tank/zip.h"
+
+#define FINDINGS_PATH "findings.json"
+
+enum { PLAIN_BYTES = 64 << 10, SHOWN_IR_BYTES = 6000, SHOWN_LOG_BYTES = 3000 };
+
+Error *reproducer_check_directory(const char *directory) {
+  Arena *arena = arena_create();
+  const char **names;
+  size_t count = 0;
+  Error *err = directory_list(arena, directory, &names, &count);
+  if (error_is(err, ERROR_NOT_FOUND)) {
+    error_free(err);
+    err = NULL;
+  } else if (!err && count) {
+    err =
+        error_new(ERROR_INPUT, "%s is not empty; name a new folder for the reproducer", directory);
+  }
+  arena_destroy(arena);
+  return err;
+}
+
+// Moves a folder's large tensors, which thinning has left mostly zero, into one compressed pack.
+static Error *pack_large_files(Arena *arena, const char *folder) {
+  if (!directory_exists(folder)) return NULL;
+  const char **names;
+  size_t count = 0, packed_count = 0;
+  ArchiveFile *packed = NULL;
+  Error *err = directory_list(arena, folder, &names, &count);
+  for (size_t i = 0; !err && i < count; i++) {
+    ArchiveFile file = {names[i], path_join(arena, folder, names[i])};
+    Bytes bytes;
+    if (!(err = file_map(arena, file.source, &bytes)) && bytes.size > PLAIN_BYTES)
+      *ARENA_PUSH(arena, packed, packed_count) = file;
+  }
+  if (err || !packed_count) return err;
+  err =
+      archive_write(arena_printf(arena, PACK_PATH_FORMAT, folder, (size_t)0), packed, packed_count);
+  for (size_t i = 0; !err && i < packed_count; i++)
+    if (unlink(packed[i].source) != 0) err = error_from_errno("removing %s", packed[i].source);
+  return err;
+}
+
+static Error *write_tensors(const Hunt *hunt, const json_t *findings, const char *directory) {
+  Arena *arena = hunt->arena;
+  Artifact piece = hunt->piece;
+  const json_t *culprit = json_object_get(findings, "culprit");
+  if (hunt->is_cut)
+    piece.provenance = json_in_arena(
+        arena,
+        json_pack("{s{sO sO ss} ss}", "reproduces", "model", json_object_get(findings, "model"),
+                  "case", json_object_get(findings, "case"), "operation",
+                  findings_text(culprit, "name"), "goldens", "host evaluation in f64"));
+  const char *folder = arena_printf(arena, "%s/cases/%s", directory, piece.cases->name);
+  const Execution *execution = &hunt->result.execution;
+  Error *err = folder_write(&piece, directory);
+  for (size_t i = 0; !err && i < execution->output_count; i++)
+    err = npy_write(arena_printf(arena, "%s/actual_%zu.npy", folder, i), &execution->outputs[i]);
+  if (!err) err = pack_large_files(arena, folder);
+  return err ? err : pack_large_files(arena, path_join(arena, directory, "weights"));
+}
+
+// ---- The report
+
+// An indented block, in which nothing is Markdown.
+static void put_block(Text *text, const char *lines, size_t size) {
+  for (size_t at = 0; at < size;) {
+    const char *end = memchr(lines + at, '\n', size - at);
+    size_t length = end ? (size_t)(end - lines) - at : size - at;
+    text_puts(text, "\n    ");
+    for (size_t i = at; i < at + length; i++)
+      text_append(text, lines[i] == '\r' ? " " : &lines[i], 1);
+    at += length + 1;
+  }
+  text_puts(text, "\n\n");
+}
+
+static void put_section(Text *text, const char *lead, const char *lines) {
+  text_printf(text, "%s\n", lead);
+  put_block(text, lines, strlen(lines));
+}
+
+static const char *replay_command(Arena *arena, const Target *target) {
+  const struct {
+    const char *option;
+    const char *const *values;
+    size_t count;
+  } options[] = {
+      {"device", &target->device, target->device != NULL},
+      {"flag", target->flags, target->flag_count},
+      {"run-flag", target->run_flags, target->run_flag_count},
+      {"compile-command", &target->compile_command, target->compile_command != NULL},
+      {"run-command", &target->run_command, target->run_command != NULL},
+  };
+  Text text = {0};
+  text_printf(&text, "tank import . --name reproducer\ntank run reproducer --backend %s%s",
+              target->backend->name, target->dynamic_shapes ? " --dynamic" : "");
+  for (size_t i = 0; i < COUNT_OF(options); i++)
+    for (size_t k = 0; k < options[i].count; k++)
+      text_printf(&text, " --%s=%s", options[i].option, word_quote(arena, options[i].values[k]));
+  return text_finish(&text, arena);
+}
+
+static Error *write_report(const Hunt *hunt, const json_t *findings, const char *directory) {
+  Arena *arena = hunt->arena;
+  const Result *result = &hunt->result;
+  Text text = {0};
+  text_printf(&text, "# A %s on the %s back end\n\n", status_name(result->status),
+              findings_text(findings, "backend"));
+  put_section(&text, "What is wrong in the whole model:", findings_text(findings, "summary"));
+  put_section(&text, "Where it ran:",
+              arena_printf(arena, "device:   %s\ndriver:   %s\ncompiler: %s\nfound by: tank %s",
+                           findings_text(findings, "device"), findings_text(findings, "driver"),
+                           findings_text(findings, "build"), TANK_VERSION));
+  put_section(&text, "What this reproducer gives there:", result->message);
+  if (file_exists(path_join(arena, directory, STANDALONE_PATH)))
+    put_section(&text,
+                "To see it with only the Vulkan loader (it exits with 1 while the fault is there):",
+                "cc " STANDALONE_PATH " -lvulkan -lm -o reproduce && ./reproduce");
+  put_section(&text, "To run it with tank, and keep it as a regression case:",
+              replay_command(arena, hunt->request->run.target));
+  text_puts(&text,
+            "`model.mlir` takes `cases/*/input_<k>.npy` and then `weights/`, in the order of\n"
+            "`artifact.json`. `golden_<k>.npy` is what it should return, evaluated in f64, and\n"
+            "`actual_<k>.npy` is what came back. Large tensors are in `pack-0.npz`.\n\n");
+  if (hunt->is_cut && hunt->piece.ir.size <= SHOWN_IR_BYTES) {
+    text_puts(&text, "`model.mlir`:\n");
+    put_block(&text, (const char *)hunt->piece.ir.data, hunt->piece.ir.size);
+  }
+  size_t log_size = strlen(result->log);
+  if (log_size && result->status != STATUS_MISMATCH) {
+    text_puts(&text, "The log starts:\n");
+    put_block(&text, result->log, log_size < SHOWN_LOG_BYTES ? log_size : SHOWN_LOG_BYTES);
+  }
+  return file_write(path_join(arena, directory, "README.md"), text_finish_bytes(&text, arena));
+}
+
+typedef struct {
+  const Hunt *hunt;
+  const char *directory;
+} Destination;
+
+static Error *write_standalone(void *context, Channel *channel) {
+  const Destination *destination = context;
+  const Hunt *hunt = destination->hunt;
+  Walk walk;
+  Error *err = walk_kernels(hunt->arena, &hunt->piece, hunt->request->run.target, &walk);
+  if (err || !walk.fault || walk.fault->is_on_arrival) return err;
+  return standalone_write(walk.fault, &hunt->result.platform, destination->directory);
+}
+
+Error *reproducer_write(Hunt *hunt, const json_t *findings, const char *directory) {
+  Arena *arena = hunt->arena;
+  Error *err = write_tensors(hunt, findings, directory);
+  if (!err && hunt_is_on_vulkan(hunt) && hunt->result.status == STATUS_MISMATCH)
+    err = process_call(arena, &(ProcessOptions){hunt->request->run.timeout_ms}, write_standalone,
+                       &(Destination){hunt, directory}, NULL);
+  if (!err && *hunt->result.log)
+    err = file_write(path_join(arena, directory, "log.txt"), bytes_of_string(hunt->result.log));
+  if (!err)
+    err = file_write(path_join(arena, directory, FINDINGS_PATH),
+                     bytes_of_string(json_format(arena, findings, JSON_INDENT(2))));
+  if (!err) err = write_report(hunt, findings, directory);
+  return error_wrap(err, "writing the reproducer");
+}

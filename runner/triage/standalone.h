@@ -1,0 +1,10 @@
+// A wrong dispatch as one C file that needs only the Vulkan loader, with its shaders beside it.
+#pragma once
+
+#include "runner/triage/walk.h"
+
+#define STANDALONE_PATH "reproduce.c"
+
+// Writes that file, and shader_<k>.comp and shader_<k>.spv for each of the fault's dispatches.
+MUST_CHECK Error *standalone_write(const Fault *fault, const Platform *platform,
+                                   const char *directory);

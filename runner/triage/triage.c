@@ -1,0 +1,344 @@
+// The order of the questions: does it fail, does it fail the same way each time, is one kernel or
+// operation wrong, and if not, who disagrees with the IR.
+//
+// One child does the work, and replies whenever it knows more. It never opens a device itself, so
+// it can go on starting children that do.
+#include "runner/triage/triage.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/time.h>
+
+#include "runner/triage/findings.h"
+#include "runner/triage/reproducer.h"
+#include "runner/triage/walk.h"
+#include "tank/clock.h"
+#include "tank/file.h"
+#include "tank/folder.h"
+#include "tank/process.h"
+
+enum { EXTRA_RUNS = 2, WALKS_WHEN_UNSTABLE = 3 };
+
+// The share of the budget after which no candidate starts, which leaves time to write.
+#define SEARCH_SHARE 0.7
+
+typedef struct {
+  Hunt hunt;
+  json_t *findings;
+  const char *kernel_directory;  // Where the walk leaves the wrong kernel's piece.
+} Triage;
+
+static Error *send_json(Arena *arena, Channel *channel, const json_t *document) {
+  Bytes text = bytes_of_string(json_format(arena, document, JSON_COMPACT));
+  return channel_send(channel, &text, 1);
+}
+
+// ---- The runs
+
+// Gives the case the tolerances of this request, and the host's goldens if it has none.
+static Error *settle_case(Arena *arena, const RunRequest *request, Case *settled) {
+  const Artifact *artifact = request->artifact;
+  Tolerance *tolerances = arena_alloc(arena, artifact->output_count, sizeof *tolerances);
+  for (size_t i = 0; i < artifact->output_count; i++) {
+    double usual = dtype_info(artifact->outputs[i].dtype)->tolerance;
+    tolerances[i] = tolerance_override(
+        &request->override, settled->goldens ? settled->tolerances[i] : (Tolerance){usual, usual});
+  }
+  settled->tolerances = tolerances;
+  if (settled->goldens) return NULL;
+  return interpret_artifact(arena, artifact, settled->inputs, (Tensor **)&settled->goldens);
+}
+
+// Starts the hunt with the first case that fails, or else with the first.
+static Error *choose_case(Hunt *hunt) {
+  const RunRequest *request = &hunt->request->run;
+  Artifact whole = *request->artifact;
+  if (request->cases) whole.case_count = request->case_count;
+  if (!whole.case_count) return error_new(ERROR_INPUT, "%s has no cases", whole.name);
+  whole.cases = arena_copy(hunt->arena, request->cases ? request->cases : whole.cases,
+                           whole.case_count, sizeof(Case));
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < whole.case_count; i++)
+    err = settle_case(hunt->arena, request, &whole.cases[i]);
+  Result *results;
+  if (err || (err = hunt_run(hunt, hunt->arena, &whole, &results))) return err;
+
+  size_t chosen = 0;
+  for (size_t i = whole.case_count; i--;)
+    if (results[i].status != STATUS_PASS) chosen = i;
+  hunt->result = results[chosen];
+  hunt->piece = whole;
+  hunt->piece.cases += chosen;
+  hunt->piece.case_count = 1;
+  if (hunt->result.status == STATUS_INFRA)
+    return error_new(ERROR_ENVIRONMENT, "%s", hunt->result.message);
+  if (hunt->result.bad_input && !hunt_is_on_vulkan(hunt))
+    return error_new(ERROR_INPUT, "%s", hunt->result.message);
+  return NULL;
+}
+
+// How these outputs differ from the first run's, or NULL if they do not by much.
+static const char *describe_outputs_change(const Hunt *hunt, const Tensor *outputs) {
+  for (size_t i = 0; i < hunt->piece.output_count; i++) {
+    const Tensor *a = &hunt->result.execution.outputs[i], *b = &outputs[i];
+    Comparison change = compare_tensors(b, a, hunt->piece.cases->tolerances[i]);
+    if (change.matches || !change.same_type) continue;
+    return arena_printf(hunt->arena, "%s%s was %s in one run, and %s in another",
+                        hunt->piece.outputs[i].name,
+                        shape_describe_index(hunt->arena, &a->shape, change.worst),
+                        compare_element_text(hunt->arena, a, change.worst),
+                        compare_element_text(hunt->arena, b, change.worst));
+  }
+  return NULL;
+}
+
+static const char *describe_change(const Hunt *hunt, const Result *again) {
+  const Result *first = &hunt->result;
+  if (again->status != first->status)
+    return arena_printf(hunt->arena, "one run gave %s, and another %s", status_name(first->status),
+                        status_name(again->status));
+  size_t count = hunt->piece.output_count;
+  bool has_outputs =
+      first->execution.output_count == count && again->execution.output_count == count;
+  if (first->status != STATUS_MISMATCH || !has_outputs) return NULL;
+  return describe_outputs_change(hunt, again->execution.outputs);
+}
+
+static Error *run_again(Triage *triage) {
+  Hunt *hunt = &triage->hunt;
+  Status status = hunt->result.status;
+  if (status != STATUS_PASS && status != STATUS_MISMATCH && status != STATUS_CRASH) return NULL;
+  Case copies[EXTRA_RUNS];
+  for (size_t i = 0; i < EXTRA_RUNS; i++) copies[i] = *hunt->piece.cases;
+  Artifact repeated = hunt->piece;
+  repeated.cases = copies;
+  repeated.case_count = EXTRA_RUNS;
+  Result *results;
+  Error *err = hunt_run(hunt, hunt->arena, &repeated, &results);
+  for (size_t i = 0; !err && i < EXTRA_RUNS; i++) {
+    if (results[i].status == STATUS_INFRA)
+      return error_new(ERROR_ENVIRONMENT, "%s", results[i].message);
+    const char *change = describe_change(hunt, &results[i]);
+    if (change)
+      findings_conclude(triage->findings, VERDICT_UNSTABLE,
+                        "The result changes between runs on the same inputs: %s.", change);
+  }
+  return err;
+}
+
+// ---- The vulkan back end
+
+static void blame(Arena *arena, json_t *findings, const Fault *fault) {
+  const json_t *culprit = json_object_get(findings, "culprit");
+  const char *name = findings_text(culprit, "name");
+  const char *element = culprit_describe_worst(arena, culprit);
+  if (fault->is_on_arrival)
+    findings_conclude(findings, VERDICT_KERNEL,
+                      "%s is wrong by the time that it reaches %s: %s. A loop that makes it is "
+                      "wrong, or another kernel wrote over it.",
+                      fault->got.name, name, element);
+  else
+    findings_conclude(findings, VERDICT_KERNEL,
+                      "The first wrong kernel is %s (%s, dispatch %zu): %s. %zu of its %zu "
+                      "elements are further off than rounding explains.",
+                      name, findings_text(culprit, "kind"), fault->dispatch_index, element,
+                      fault->comparison.wrong_count, shape_count(&fault->got.tensor.shape));
+}
+
+// Replies with the findings, to which it has added what the walk saw.
+static Error *walk_in_child(void *context, Channel *channel) {
+  const Triage *triage = context;
+  const Hunt *hunt = &triage->hunt;
+  json_t *findings = triage->findings;
+  bool is_unstable = findings_say(findings, VERDICT_UNSTABLE);
+  Walk walk = {0};
+  Error *err = NULL;
+  for (int i = 0; !err && !walk.fault && i < (is_unstable ? WALKS_WHEN_UNSTABLE : 1); i++)
+    err = walk_kernels(hunt->arena, &hunt->piece, hunt->request->run.target, &walk);
+  if (err) return err;
+  json_object_set(findings, "kernels", walk.kernels);
+  if (walk.first_non_finite) json_object_set(findings, "first_non_finite", walk.first_non_finite);
+
+  if (walk.fault && (is_unstable || hunt->result.status != STATUS_PASS))
+    json_object_set_new(findings, "culprit", fault_describe(walk.fault));
+  if (walk.fault && !is_unstable && hunt->result.status != STATUS_PASS) {
+    blame(hunt->arena, findings, walk.fault);
+    Artifact piece;
+    if (triage->kernel_directory && !(err = fault_cut(hunt->arena, &walk, &piece)))
+      err = folder_write(&piece, triage->kernel_directory);
+  } else if (!is_unstable && hunt->result.status == STATUS_MISMATCH) {
+    const char *change = describe_outputs_change(hunt, walk.outputs);
+    if (change)
+      findings_conclude(findings, VERDICT_UNSTABLE,
+                        "The result changes when the kernels run one at a time, as it would with a "
+                        "missing barrier: %s.",
+                        change);
+  }
+  return err ? err : send_json(hunt->arena, channel, findings);
+}
+
+static Error *examine_kernels(Triage *triage) {
+  Hunt *hunt = &triage->hunt;
+  progress_note(hunt->request->progress, "Checking each kernel against the host");
+  ProcessOptions options = {.timeout_ms = hunt->request->run.timeout_ms};
+  ProcessReport report;
+  Error *err = NULL;
+  if (hunt->request->reproducer_directory)
+    err = directory_make_temporary(hunt->arena, &triage->kernel_directory);
+  if (err || (err = process_call(hunt->arena, &options, walk_in_child, triage, &report)))
+    return err;
+  return json_parse(hunt->arena, "the findings", report.reply, &triage->findings);
+}
+
+static Error *read_kernel(Arena *arena, const void *directory, Artifact *out_piece) {
+  return folder_read(arena, directory, out_piece);
+}
+
+// ---- A mismatch that no kernel explains yet
+
+// Concludes, unless the back end is further from the IR than rounding goes and may be bisected.
+static Error *ask_the_host(Triage *triage) {
+  Hunt *hunt = &triage->hunt;
+  const Case *only = hunt->piece.cases;
+  const Execution *execution = &hunt->result.execution;
+  if (execution->output_count != hunt->piece.output_count) return NULL;
+  Subject subject;
+  Expectation *expectations;
+  size_t count;
+  Error *err = subject_open(hunt->arena, &hunt->piece, false, &subject);
+  if (err) return err;
+  const MlirValue *results = subject_results(hunt->arena, &subject, &count);
+  if ((err = expect_values(hunt->arena, subject.arguments, results, count, &expectations)))
+    return err;
+
+  const char *disagreement = NULL;
+  for (size_t i = 0; i < count && i < execution->output_count; i++) {
+    Tensor host = tensor_with_sign_of(&expectations[i].expected, &only->goldens[i]);
+    bool follows = expectation_compare(&expectations[i], &execution->outputs[i]).matches ||
+                   compare_tensors(&execution->outputs[i], &host, only->tolerances[i]).matches;
+    if (!follows && !hunt_is_on_vulkan(hunt)) return NULL;
+    if (!disagreement && !compare_tensors(&host, &only->goldens[i], only->tolerances[i]).matches)
+      disagreement = compare_describe(hunt->arena, hunt->piece.outputs[i].name, &host,
+                                      &only->goldens[i], only->tolerances[i]);
+  }
+  if (disagreement)
+    findings_conclude(triage->findings, VERDICT_GOLDEN,
+                      "The device agrees with the IR, and the golden does not: the golden is at "
+                      "fault, or the lowering that made the IR. By the IR in f64, %s.",
+                      disagreement);
+  else
+    findings_conclude(
+        triage->findings, VERDICT_ROUNDING,
+        "The golden agrees with the IR, and the device is off by no more than rounding "
+        "explains. It builds up to %.3g, which is %.3g times the tolerance.",
+        hunt->result.max_abs_error, hunt->result.max_ratio);
+  return NULL;
+}
+
+static Error *bisect(Triage *triage) {
+  Hunt *hunt = &triage->hunt;
+  const char *status = status_name(hunt->result.status);
+  progress_note(hunt->request->progress, "Bisecting the %s", status);
+  Error *err = hunt_bisect(hunt);
+  if (err) return err;
+  if (!hunt->is_cut) {
+    findings_conclude(triage->findings, VERDICT_KERNEL, "The %s could not be narrowed: %s.", status,
+                      clock_now_ms() > hunt->deadline_ms ? "time ran out"
+                      : hunt->obstacle                   ? hunt->obstacle
+                                                         : "no piece of the model shows it");
+    return NULL;
+  }
+  if ((err = hunt_describe(hunt, triage->findings))) return err;
+  const json_t *culprit = json_object_get(triage->findings, "culprit");
+  size_t count = json_array_size(json_object_get(culprit, "ops"));
+  const char *message = hunt->result.message;
+  findings_conclude(
+      triage->findings, VERDICT_KERNEL, "The %s narrows to %s%s (%s): %s.", status,
+      count > 1 ? arena_printf(hunt->arena, "%zu operations, which end with ", count) : "",
+      findings_text(culprit, "name"), findings_text(culprit, "kind"),
+      hunt->result.worst.output ? culprit_describe_worst(hunt->arena, culprit)
+                                : arena_strndup(hunt->arena, message, strcspn(message, "\n")));
+  return NULL;
+}
+
+// ---- The whole
+
+static bool is_open(const Triage *triage) { return !*findings_text(triage->findings, "verdict"); }
+
+static Error *reach_verdict(Triage *triage) {
+  Hunt *hunt = &triage->hunt;
+  Status status = hunt->result.status;
+  bool has_run = status == STATUS_PASS || status == STATUS_MISMATCH || hunt->result.bad_input;
+  Error *err;
+  if ((err = run_again(triage))) return err;
+  if (hunt_is_on_vulkan(hunt) && has_run && (err = examine_kernels(triage))) return err;
+  if (is_open(triage) && hunt->result.bad_input)
+    return error_new(ERROR_INPUT, "%s", hunt->result.message);
+  if (is_open(triage) && status == STATUS_PASS)
+    findings_conclude(triage->findings, VERDICT_HEALTHY,
+                      "The outputs match the goldens in each of %d runs.", 1 + EXTRA_RUNS);
+  if (is_open(triage) && status == STATUS_MISMATCH && (err = ask_the_host(triage))) return err;
+  return is_open(triage) ? bisect(triage) : NULL;
+}
+
+static Error *shrink(Triage *triage) {
+  Hunt *hunt = &triage->hunt;
+  Error *err = NULL;
+  progress_note(hunt->request->progress, "Shrinking the reproducer");
+  if (triage->kernel_directory) {
+    hunt->result.status = STATUS_MISMATCH;  // A wrong index may have ended the whole model's run.
+    hunt_try(hunt, read_kernel, triage->kernel_directory);
+    err = hunt_bisect(hunt);
+  }
+  if (!err && hunt->is_cut && !(err = hunt_shrink_shapes(hunt))) hunt_thin_out(hunt);
+  return err;
+}
+
+static Error *report(Triage *triage, Channel *channel) {
+  json_object_set_new(triage->findings, "compilations",
+                      json_integer((json_int_t)triage->hunt.compilations));
+  return send_json(triage->hunt.arena, channel, triage->findings);
+}
+
+static Error *triage_in_child(void *context, Channel *channel) {
+  Triage triage = {.hunt = *(Hunt *)context};
+  Hunt *hunt = &triage.hunt;
+  const char *directory = hunt->request->reproducer_directory;
+  // The parent's time limit would start afresh with each reply.
+  int64_t budget_us = (int64_t)fmin(hunt->request->budget_ms * 1e3, 1e15);
+  setitimer(ITIMER_REAL,
+            &(struct itimerval){.it_value = {budget_us / 1000000, budget_us % 1000000}}, NULL);
+  Error *err;
+  if ((err = choose_case(hunt))) return err;
+  triage.findings = findings_create(hunt->arena, &hunt->request->run, &hunt->result);
+  if ((err = reach_verdict(&triage)) || (err = report(&triage, channel))) return err;
+  if (!directory || !findings_say(triage.findings, VERDICT_KERNEL)) return NULL;
+
+  if ((err = shrink(&triage)) || (err = report(&triage, channel))) return err;
+  if ((err = reproducer_write(hunt, triage.findings, directory))) return err;
+  json_object_set_new(triage.findings, "reproducer", json_of_text(directory));
+  return report(&triage, channel);
+}
+
+Error *triage_run(Arena *arena, const TriageRequest *request, json_t **out_findings) {
+  const char *directory = request->reproducer_directory;
+  Error *err = directory ? reproducer_check_directory(directory) : NULL;
+  if (err) return err;
+  double started_ms = clock_now_ms(), budget_ms = request->budget_ms;
+  Hunt hunt = {arena, request, budget_ms > 0 ? started_ms + SEARCH_SHARE * budget_ms : INFINITY};
+  ProcessOptions options = {.environment = request->run.target->environment,
+                            .has_scratch = true,
+                            .shares_output = request->progress != NULL};
+  ProcessReport last = {0};
+  err = process_call(arena, &options, triage_in_child, &hunt, &last);
+  if (error_is(err, ERROR_CRASH) && budget_ms > 0 && clock_now_ms() - started_ms >= budget_ms) {
+    error_free(err);
+    err = error_new(ERROR_TIMEOUT, "the budget of %g s ran out", budget_ms / 1e3);
+  }
+  if (!last.reply.data) return err ? err : error_new(ERROR_CRASH, "triage gave no findings");
+
+  // A verdict stands even if its reproducer could not be made.
+  if (err) progress_note(request->progress, "There is no reproducer: %s", err->message);
+  error_free(err);
+  return json_parse(arena, "the findings", last.reply, out_findings);
+}

@@ -1,0 +1,209 @@
+// A Vulkan layer that damages one chosen shader, as a faulty driver would. It serves one device at
+// a time, and takes its orders from the environment:
+//
+//     FAULT_SHADER  a SPIR-V file: the shader to damage
+//     FAULT_SITE    a number, which picks one of the shader's instructions to replace
+//     FAULT_ALIKE   if set, shaders that differ from it only in their operands are damaged too
+//     FAULT_TURNS   a file that counts the shader's appearances, of which every other one is spared
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <vulkan/vk_layer.h>
+
+#include "tank/memory.h"
+
+enum { HEADER_WORDS = 5, MAX_SHADER_WORDS = 1 << 20 };
+
+// From the SPIR-V specification, and from that of its GLSL.std.450 instructions.
+enum {
+  OP_EXTENDED = 12,
+  OP_CONSTANT = 43,
+  OP_STORE = 62,
+  OP_FADD = 129,
+  OP_FSUB = 131,
+  OP_FMUL = 133,
+  OP_FDIV = 136,
+  GLSL_ABS = 4,
+  GLSL_FLOOR = 8,
+  GLSL_EXP = 27,
+  GLSL_EXP2 = 29,
+  GLSL_SQRT = 31,
+  GLSL_INVERSE_SQRT = 32,
+  GLSL_MIN = 37,
+  GLSL_MAX = 40,
+  GLSL_MIX = 46,
+  GLSL_FMA = 50,
+};
+
+// Each replacement takes the same operands, so the shader stays valid.
+static const struct {
+  uint32_t opcode, from, to;  // For an extended instruction, `from` and `to` are its numbers.
+} swaps[] = {
+    {OP_FADD, OP_FADD, OP_FSUB},
+    {OP_FSUB, OP_FSUB, OP_FADD},
+    {OP_FMUL, OP_FMUL, OP_FADD},
+    {OP_FDIV, OP_FDIV, OP_FMUL},
+    {OP_EXTENDED, GLSL_ABS, GLSL_FLOOR},
+    {OP_EXTENDED, GLSL_EXP, GLSL_EXP2},
+    {OP_EXTENDED, GLSL_SQRT, GLSL_INVERSE_SQRT},
+    {OP_EXTENDED, GLSL_INVERSE_SQRT, GLSL_SQRT},
+    {OP_EXTENDED, GLSL_MAX, GLSL_MIN},
+    {OP_EXTENDED, GLSL_FMA, GLSL_MIX},
+};
+
+typedef struct {
+  uint32_t *words;
+  size_t count;
+} Shader;
+
+static PFN_vkGetInstanceProcAddr next_instance_function;
+static PFN_vkGetDeviceProcAddr next_device_function;
+static VkInstance current_instance;
+
+static uint32_t opcode_at(Shader shader, size_t at) { return shader.words[at] & 0xffff; }
+static size_t after(Shader shader, size_t at) { return at + (shader.words[at] >> 16); }
+
+static size_t skip_constants(Shader shader, size_t at) {
+  while (at < shader.count && opcode_at(shader, at) == OP_CONSTANT) at = after(shader, at);
+  return at;
+}
+
+static bool has_same_opcodes(Shader a, Shader b) {
+  size_t i = HEADER_WORDS, k = HEADER_WORDS;
+  while ((i = skip_constants(a, i)) < a.count && (k = skip_constants(b, k)) < b.count) {
+    if (opcode_at(a, i) != opcode_at(b, k)) return false;
+    i = after(a, i);
+    k = after(b, k);
+  }
+  return i == a.count && k == b.count;
+}
+
+static bool is_chosen(Shader shader) {
+  const char *path = getenv("FAULT_SHADER");
+  FILE *file = path ? fopen(path, "rb") : NULL;
+  if (!file) return false;
+  Shader chosen = {malloc(MAX_SHADER_WORDS * sizeof(uint32_t))};
+  chosen.count = fread(chosen.words, sizeof(uint32_t), MAX_SHADER_WORDS, file);
+  fclose(file);
+  bool matches = getenv("FAULT_ALIKE")
+                     ? has_same_opcodes(shader, chosen)
+                     : shader.count == chosen.count &&
+                           memcmp(shader.words, chosen.words, shader.count * sizeof(uint32_t)) == 0;
+  free(chosen.words);
+  return matches;
+}
+
+static bool is_spared(void) {
+  const char *path = getenv("FAULT_TURNS");
+  int fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND, 0600) : -1;
+  if (fd < 0) return false;
+  bool is_even = write(fd, ".", 1) == 1 && lseek(fd, 0, SEEK_CUR) % 2 == 0;
+  close(fd);
+  return is_even;
+}
+
+// Replaces the instruction of that number among those that can be, and gives how many there are.
+static size_t replace_site(Shader shader, size_t site) {
+  size_t count = 0;
+  for (size_t at = HEADER_WORDS; at < shader.count; at = after(shader, at)) {
+    uint32_t opcode = opcode_at(shader, at);
+    uint32_t *word = &shader.words[opcode == OP_EXTENDED ? at + 4 : at];
+    for (size_t i = 0; i < COUNT_OF(swaps); i++) {
+      if (swaps[i].opcode != opcode || swaps[i].from != (*word & 0xffff)) continue;
+      if (count++ == site) *word += swaps[i].to - swaps[i].from;
+      break;
+    }
+  }
+  return count;
+}
+
+// For a shader that only moves elements.
+static void drop_last_store(Shader *shader) {
+  size_t last = 0;
+  for (size_t at = HEADER_WORDS; at < shader->count; at = after(*shader, at))
+    if (opcode_at(*shader, at) == OP_STORE) last = at;
+  if (!last) return;
+  size_t next = after(*shader, last);
+  memmove(&shader->words[last], &shader->words[next], (shader->count - next) * sizeof(uint32_t));
+  shader->count -= next - last;
+}
+
+static VKAPI_ATTR VkResult VKAPI_CALL create_shader(VkDevice device,
+                                                    const VkShaderModuleCreateInfo *info,
+                                                    const VkAllocationCallbacks *allocator,
+                                                    VkShaderModule *out_shader) {
+  Shader shader = {malloc(info->codeSize), info->codeSize / sizeof(uint32_t)};
+  memcpy(shader.words, info->pCode, info->codeSize);
+  if (is_chosen(shader) && !is_spared()) {
+    const char *site = getenv("FAULT_SITE");
+    size_t count = replace_site(shader, SIZE_MAX);
+    if (count)
+      replace_site(shader, (site ? strtoul(site, NULL, 10) : 0) % count);
+    else
+      drop_last_store(&shader);
+  }
+  VkShaderModuleCreateInfo damaged = *info;
+  damaged.pCode = shader.words;
+  damaged.codeSize = shader.count * sizeof(uint32_t);
+  VkResult result = ((PFN_vkCreateShaderModule)next_device_function(
+      device, "vkCreateShaderModule"))(device, &damaged, allocator, out_shader);
+  free(shader.words);
+  return result;
+}
+
+// ---- The loader's protocol: take our link from the chain, and call the next layer.
+
+static VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo *info,
+                                                      const VkAllocationCallbacks *allocator,
+                                                      VkInstance *out_instance) {
+  VkLayerInstanceCreateInfo *chain = (VkLayerInstanceCreateInfo *)info->pNext;
+  while (chain->sType != VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO ||
+         chain->function != VK_LAYER_LINK_INFO)
+    chain = (VkLayerInstanceCreateInfo *)chain->pNext;
+  next_instance_function = chain->u.pLayerInfo->pfnNextGetInstanceProcAddr;
+  chain->u.pLayerInfo = chain->u.pLayerInfo->pNext;
+  VkResult result = ((PFN_vkCreateInstance)next_instance_function(NULL, "vkCreateInstance"))(
+      info, allocator, out_instance);
+  current_instance = *out_instance;
+  return result;
+}
+
+static VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
+                                                    const VkDeviceCreateInfo *info,
+                                                    const VkAllocationCallbacks *allocator,
+                                                    VkDevice *out_device) {
+  VkLayerDeviceCreateInfo *link = (VkLayerDeviceCreateInfo *)info->pNext;
+  while (link->sType != VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO ||
+         link->function != VK_LAYER_LINK_INFO)
+    link = (VkLayerDeviceCreateInfo *)link->pNext;
+  next_device_function = link->u.pLayerInfo->pfnNextGetDeviceProcAddr;
+  link->u.pLayerInfo = link->u.pLayerInfo->pNext;
+  return ((PFN_vkCreateDevice)next_instance_function(current_instance, "vkCreateDevice"))(
+      physical, info, allocator, out_device);
+}
+
+static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL device_function(VkDevice device, const char *name) {
+  if (strcmp(name, "vkGetDeviceProcAddr") == 0) return (PFN_vkVoidFunction)device_function;
+  if (strcmp(name, "vkCreateShaderModule") == 0) return (PFN_vkVoidFunction)create_shader;
+  return next_device_function(device, name);
+}
+
+static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL instance_function(VkInstance instance,
+                                                                  const char *name) {
+  if (strcmp(name, "vkGetInstanceProcAddr") == 0) return (PFN_vkVoidFunction)instance_function;
+  if (strcmp(name, "vkCreateInstance") == 0) return (PFN_vkVoidFunction)create_instance;
+  if (strcmp(name, "vkCreateDevice") == 0) return (PFN_vkVoidFunction)create_device;
+  return next_instance_function(instance, name);
+}
+
+VKAPI_ATTR VkResult VKAPI_CALL
+vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *pVersionStruct) {
+  pVersionStruct->loaderLayerInterfaceVersion = 2;
+  pVersionStruct->pfnGetInstanceProcAddr = instance_function;
+  pVersionStruct->pfnGetDeviceProcAddr = device_function;
+  pVersionStruct->pfnGetPhysicalDeviceProcAddr = NULL;
+  return VK_SUCCESS;
+}

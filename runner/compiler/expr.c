@@ -108,11 +108,12 @@ Expr *expr_bound(ExprPool *pool, Expr *index, int64_t extent, const char *subjec
                                    .args = &index, .arg_count = 1, .high = MAX(extent - 1, 0)});
 }
 
-Expr *expr_assert(ExprPool *pool, Expr *value, Expr *condition, const char *message) {
-  if (expr_is_integer(condition, true)) return value;
+Expr *expr_assert(ExprPool *pool, Expr *value, Assertion assertion) {
+  if (expr_is_integer(assertion.condition, true)) return value;
   return expr_intern(
-      pool, &(Expr){EXPR_ASSERT, value->type, .text = message, .args = (Expr *[]){value, condition},
-                    .arg_count = 2, .low = value->low, .high = value->high});
+      pool, &(Expr){EXPR_ASSERT, value->type, .integer = assertion.code, .text = assertion.message,
+                    .args = (Expr *[]){value, assertion.condition}, .arg_count = 2,
+                    .low = value->low, .high = value->high});
 }
 
 bool expr_is_integer(const Expr *expr, int64_t value) {
@@ -145,7 +146,8 @@ static Expr *rebuild(ExprPool *pool, const Expr *expr, Expr **args) {
     case EXPR_APPLY: return operator_apply(pool, expr->op, expr->type, args);
     case EXPR_LOAD: return stage_load(pool, expr->stage, args);
     case EXPR_BOUND: return expr_bound(pool, args[0], expr->integer, expr->text);
-    case EXPR_ASSERT: return expr_assert(pool, args[0], args[1], expr->text);
+    case EXPR_ASSERT:
+      return expr_assert(pool, args[0], (Assertion){args[1], (ErrorCode)expr->integer, expr->text});
     case EXPR_CONSTANT:
     case EXPR_VARIABLE:
     case EXPR_REDUCE:

@@ -20,7 +20,7 @@ typedef enum {
   EXPR_APPLY,   // op(args...): see operator.h.
   EXPR_LOAD,    // stage[args...].
   EXPR_BOUND,   // args[0], or a fault about `text` if it is not in [0, integer).
-  EXPR_ASSERT,  // args[0], or the fault `text` if args[1] is false.
+  EXPR_ASSERT,  // args[0], or the error `integer` with `text` if args[1] is false.
   EXPR_REDUCE,  // args[1] for each value of the variable args[0], combined by `op` in any order.
   EXPR_LOOP,    // A loop that carries values from step to step: see loop.h.
   EXPR_CARRY,   // Carried value `integer` of the loop over the variable args[0].
@@ -87,7 +87,13 @@ Expr *expr_variable(ExprPool *pool, Type type, int64_t low, int64_t high);
 Expr *expr_counter(ExprPool *pool, int64_t extent);
 
 Expr *expr_bound(ExprPool *pool, Expr *index, int64_t extent, const char *subject);
-Expr *expr_assert(ExprPool *pool, Expr *value, Expr *condition, const char *message);
+typedef struct {
+  Expr *condition;
+  ErrorCode code;
+  const char *message;
+} Assertion;
+
+Expr *expr_assert(ExprPool *pool, Expr *value, Assertion assertion);
 
 static inline bool expr_is_constant(const Expr *expr) { return expr->kind == EXPR_CONSTANT; }
 static inline bool expr_is_loop(const Expr *expr) {

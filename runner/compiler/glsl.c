@@ -308,8 +308,9 @@ static const char *write_assert(Glsl *glsl, Expr *assertion) {
   const char *value = glsl_value(glsl, assertion->args[0]),
              *holds = glsl_value(glsl, assertion->args[1]);
   size_t depth = glsl_home(glsl, assertion);
-  glsl_line_at(glsl, depth, "tank_check(%s, 0, %zu);", holds,
-               glsl_fault_site(glsl, (FaultSite){ERROR_INPUT, assertion->text, -1}));
+  glsl_line_at(
+      glsl, depth, "tank_check(%s, 0, %zu);", holds,
+      glsl_fault_site(glsl, (FaultSite){(ErrorCode)assertion->integer, assertion->text, -1}));
   glsl_remember(glsl, assertion, depth, value);
   return value;
 }

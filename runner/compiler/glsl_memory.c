@@ -60,8 +60,8 @@ static const char *through_pointer(Glsl *glsl, Stage *stage, Expr *position, con
     const char *index = glsl_value(glsl, base), *name = find_operand(glsl, stage, false)->name;
     const char *pointer_type = arena_printf(glsl->arena, "tank_%ss", type);
     pointer = glsl_define(glsl, key, pointer_type,
-                          arena_printf(glsl->arena, "%s(uint64_t(%s + int64_t(%s) * %zu))", pointer_type,
-                                       name, index, word_bytes));
+                          arena_printf(glsl->arena, "%s(uint64_t(%s + int64_t(%s) * %zu))",
+                                       pointer_type, name, index, word_bytes));
   }
   return arena_printf(glsl->arena, "%s.at[%" PRId64 "]", pointer, constant);
 }

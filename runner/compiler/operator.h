@@ -57,6 +57,9 @@ struct Operator {
   const char *glsl;
   const char *mlir[2];
 
+  OperatorId
+      twin;  // If not 0: gives the same where no argument is negative, and is better understood.
+
   bool is_unsigned;  // Narrow arguments are zero-extended.
   bool is_test;      // The result is TYPE_BOOL.
   bool is_costly;    // Not worth computing twice.

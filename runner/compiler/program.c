@@ -71,7 +71,8 @@ bool stage_keeps_checks(const Stage *stage, Expr *const *indices) {
 }
 
 Expr *stage_element(ExprPool *pool, Stage *stage, Expr **indices) {
-  bool is_transparent = is_view_or_fill(stage) && stage_keeps_checks(stage, indices);
+  bool is_transparent =
+      stage->is_transient || (is_view_or_fill(stage) && stage_keeps_checks(stage, indices));
   return is_transparent ? stage_inline(pool, stage, indices) : stage_load(pool, stage, indices);
 }
 

@@ -40,7 +40,9 @@ struct Stage {
   int64_t offset;
   int64_t strides[MAX_RANK];
 
-  bool is_kept;  // Something other than a load needs it in memory.
+  bool
+      is_transient;  // It is made inside scalar code, from that code's variables, so has no memory.
+  bool is_kept;      // Something other than a load needs it in memory.
 };
 
 typedef struct {
@@ -48,6 +50,7 @@ typedef struct {
   StageList stages;  // Each after those that it reads.
   StageList inputs;
   StageList outputs;
+  bool has_guess;  // See ReadRequest.
 } Program;
 
 static inline void stage_list_add(Arena *arena, StageList *list, Stage *stage) {

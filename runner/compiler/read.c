@@ -165,11 +165,9 @@ Error *define_tensor(Reader *reader, Stage *stage, Expr *body) {
   size_t own_count = 0;
   for (size_t i = 0; body && i < stage->shape.rank; i++)
     own_count += expr_depends_on(body, stage->axes[i]);
-  if (body && own_count < body->free.count)
-    return error_new(ERROR_COMPILE,
-                     "a tensor is made anew for each step of the scalar code around it");
   stage->body = body;
-  program_add(reader->program, stage);
+  stage->is_transient = body && own_count < body->free.count;
+  if (!stage->is_transient) program_add(reader->program, stage);
   if (!mlirValueIsNull(stage->origin)) define(reader, stage->origin, (Meaning){.tensor = stage});
   return NULL;
 }
@@ -224,9 +222,13 @@ Error *read_body(Reader *reader, MlirRegion region, Expr **arguments, Expr **ind
 
   Body *outer = reader->body, body = {indices ? indices : outer ? outer->indices : NULL};
   Meanings yielded;
+  Expr *reached = reader->reached;
+  reader->reached =
+      expr_integer(reader->pool, TYPE_BOOL, true);  // Branches around it choose its value.
   reader->body = &body;
   Error *err = read_region(reader, region, meanings, &yielded);
   reader->body = outer;
+  reader->reached = reached;
   if (err) return err;
 
   *out_yielded =
@@ -234,8 +236,7 @@ Error *read_body(Reader *reader, MlirRegion region, Expr **arguments, Expr **ind
   for (size_t i = 0; i < yielded.count; i++) {
     Expr *value = yielded.items[i].scalar;
     for (size_t j = body.assertion_count; j-- > 0;)
-      value = expr_assert(reader->pool, value, body.assertions[j].condition,
-                          body.assertions[j].message);
+      value = expr_assert(reader->pool, value, body.assertions[j]);
     out_yielded->items[i] = value;
   }
   return NULL;
@@ -283,20 +284,19 @@ static void add_output(Reader *reader, MlirValue value, Meaning meaning) {
   stage_list_add(reader->arena, &reader->program->outputs, stage);
 }
 
-Error *program_read(Arena *arena, Arena *constants, MlirOperation function,
-                    const Argument *arguments, size_t argument_count, Program **out_program) {
+Error *program_read(Arena *arena, const ReadRequest *request, Program **out_program) {
+  size_t argument_count = request->argument_count;
   Program *program = arena_alloc(arena, 1, sizeof *program);
   program->pool = (ExprPool){arena, .buckets = {arena}};
   Reader reader = {arena,
-                   constants,
+                   request,
                    program,
                    &program->pool,
-                   function,
                    .meanings = {arena},
                    .globals = {arena},
                    .reached = expr_integer(&program->pool, TYPE_BOOL, true),
                    .steps_left = MAX_UNROLLED_STEPS};
-  MlirRegion region = mlirOperationGetRegion(function, 0);
+  MlirRegion region = mlirOperationGetRegion(request->function, 0);
   MlirBlock block = mlirRegionGetFirstBlock(region);
   if ((size_t)mlirBlockGetNumArguments(block) != argument_count)
     return error_new(ERROR_INPUT, "the function takes %" PRIdPTR " arguments, but got %zu",
@@ -306,8 +306,8 @@ Error *program_read(Arena *arena, Arena *constants, MlirOperation function,
   Meanings results;
   Error *err;
   for (size_t i = 0; i < argument_count; i++)
-    if ((err = read_argument(&reader, mlirBlockGetArgument(block, (intptr_t)i), &arguments[i],
-                             &meanings[i])))
+    if ((err = read_argument(&reader, mlirBlockGetArgument(block, (intptr_t)i),
+                             &request->arguments[i], &meanings[i])))
       return err;
   if ((err = read_region(&reader, region, meanings, &results))) return err;
   for (size_t i = 0; i < results.count; i++)

@@ -14,11 +14,19 @@ typedef struct {
   bool is_resident;  // Its elements are final. Otherwise only its shape is looked at.
 } Argument;
 
+typedef struct {
+  MlirOperation function;
+  const Argument *arguments;
+  size_t argument_count;
+  Arena *constants;  // For those that have to be converted.
+
+  // A loop over tensors that ends by the data is given this many steps, of which the spare ones do
+  // nothing. The program then has_guess, and faults with ERROR_CONFLICT if they are too few.
+  size_t guessed_steps;
+} ReadRequest;
+
 // The program lives in `arena`, and points into the module and the resident arguments.
-// Constants that had to be converted are put in `constants`.
 //
 // ERROR_INPUT: the arguments do not fit the function, or break an assertion on their sizes.
 // ERROR_COMPILE: an op that cannot be run, which the message names.
-MUST_CHECK Error *program_read(Arena *arena, Arena *constants, MlirOperation function,
-                               const Argument *arguments, size_t argument_count,
-                               Program **out_program);
+MUST_CHECK Error *program_read(Arena *arena, const ReadRequest *request, Program **out_program);

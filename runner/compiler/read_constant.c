@@ -22,7 +22,7 @@ static Error *find_dense_data(Reader *reader, MlirAttribute attribute, Stage *st
   stage->data = mlirDenseElementsAttrGetRawData(attribute);
   if (!is_index && stage->dtype != DTYPE_BOOL) return NULL;
   void *copy;
-  Error *err = arena_alloc_large(reader->constants, stage_size_bytes(stage), &copy);
+  Error *err = arena_alloc_large(reader->request->constants, stage_size_bytes(stage), &copy);
   if (err) return err;
   for (size_t i = 0; i < shape_count(&stage->shape); i++) {
     int64_t value = is_index ? dtype_load_i64(DTYPE_I64, stage->data, i)
@@ -66,7 +66,7 @@ static Error *read_constant(Reader *reader, MlirOperation op) {
 // The verifier has made sure that it is there.
 static MlirOperation find_global(const Reader *reader, MlirOperation op) {
   MlirSymbolTable symbols =
-      mlirSymbolTableCreate(mlirOperationGetParentOperation(reader->function));
+      mlirSymbolTableCreate(mlirOperationGetParentOperation(reader->request->function));
   MlirOperation global = mlirSymbolTableLookup(
       symbols, mlirSymbolRefAttrGetLeafReference(module_op_attribute(op, "global")));
   mlirSymbolTableDestroy(symbols);

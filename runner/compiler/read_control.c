@@ -11,7 +11,12 @@ static Meanings read_operands(Reader *reader, MlirOperation op, size_t first) {
 }
 
 static void define_results(Reader *reader, MlirOperation op, const Meaning *meanings) {
-  for (size_t i = 0; i < result_count(op); i++) define_result(reader, op, i, meanings[i]);
+  for (size_t i = 0; i < result_count(op); i++) {
+    Stage *stage = meanings[i].tensor;
+    if (stage && mlirValueIsNull(stage->origin))
+      stage->origin = mlirOperationGetResult(op, (intptr_t)i);
+    define_result(reader, op, i, meanings[i]);
+  }
 }
 
 static bool gives_only_scalars(MlirOperation op) {
@@ -20,63 +25,73 @@ static bool gives_only_scalars(MlirOperation op) {
   return result_count(op) > 0;
 }
 
-static Error *read_assert(Reader *reader, MlirOperation op) {
-  MlirStringRef text = mlirStringAttrGetValue(module_op_attribute(op, "msg"));
-  Assertion assertion = {read_scalar(reader, op, 0),
-                         arena_strndup(reader->arena, text.data, text.length)};
+// Has the device check `assertion`, wherever the code that is being read is reached.
+static Error *require(Reader *reader, MlirOperation op, Assertion assertion) {
+  ExprPool *pool = reader->pool;
+  assertion.condition = operator_select(pool, reader->reached, assertion.condition,
+                                        expr_integer(pool, TYPE_BOOL, true));
   if (reader->body) {
     *ARENA_PUSH(reader->arena, reader->body->assertions, reader->body->assertion_count) = assertion;
     return NULL;
   }
-  Expr *holds =
-      operator_binary(reader->pool, OP_EITHER,
-                      operator_unary(reader->pool, OP_NOT, reader->reached), assertion.condition);
-  if (expr_is_constant(holds))
-    return holds->integer ? NULL : error_new(ERROR_INPUT, "%s", assertion.message);
-  Stage *check = stage_create(reader->pool, STAGE_COMPUTED, DTYPE_BOOL, &(Shape){0},
+  if (expr_is_constant(assertion.condition))
+    return assertion.condition->integer ? NULL : error_new(assertion.code, "%s", assertion.message);
+  Stage *check = stage_create(pool, STAGE_COMPUTED, DTYPE_BOOL, &(Shape){0},
                               module_op_label(reader->arena, op));
   check->is_kept = true;
-  return define_tensor(reader, check, expr_assert(reader->pool, holds, holds, assertion.message));
+  return define_tensor(reader, check, expr_assert(pool, assertion.condition, assertion));
+}
+
+static Error *read_assert(Reader *reader, MlirOperation op) {
+  MlirStringRef text = mlirStringAttrGetValue(module_op_attribute(op, "msg"));
+  return require(reader, op,
+                 (Assertion){read_scalar(reader, op, 0), ERROR_INPUT,
+                             arena_strndup(reader->arena, text.data, text.length)});
 }
 
 // ---- Branches
 
-Error *define_choice(Reader *reader, MlirOperation op, size_t index, Expr *condition,
-                     Meaning if_true, Meaning if_false) {
-  if (if_true.scalar) {
-    define_result(
-        reader, op, index,
-        (Meaning){operator_select(reader->pool, condition, if_true.scalar, if_false.scalar)});
+// Makes `*value` a choice between itself, if `condition` holds, and `other`.
+static Error *choose(Reader *reader, Expr *condition, Meaning *value, Meaning other) {
+  if (value->scalar) {
+    value->scalar = operator_select(reader->pool, condition, value->scalar, other.scalar);
     return NULL;
   }
-  if (expr_is_constant(condition)) {
-    define_result(reader, op, index, condition->integer ? if_true : if_false);
-    return NULL;
-  }
-  if (!shape_equal(&if_true.tensor->shape, &if_false.tensor->shape))
+  if (expr_is_integer(condition, false)) *value = other;
+  if (expr_is_constant(condition) || value->tensor == other.tensor) return NULL;
+  Stage *first = value->tensor;
+  if (!shape_equal(&first->shape, &other.tensor->shape))
     return error_new(ERROR_COMPILE, "the size of its result depends on the data");
-  Stage *stage;
-  Error *err = begin_tensor(reader, op, index, &if_true.tensor->shape, &stage);
-  if (err) return err;
-  Expr *first = stage_element(reader->pool, if_true.tensor, stage->axes);
-  Expr *second = stage_element(reader->pool, if_false.tensor, stage->axes);
-  return define_tensor(reader, stage, operator_select(reader->pool, condition, first, second));
+  Stage *stage = value->tensor =
+      stage_create(reader->pool, STAGE_COMPUTED, first->dtype, &first->shape, first->label);
+  Expr *element = stage_element(reader->pool, first, stage->axes);
+  return define_tensor(reader, stage,
+                       operator_select(reader->pool, condition, element,
+                                       stage_element(reader->pool, other.tensor, stage->axes)));
 }
 
-// Reads a branch that is taken when `condition` holds. Its assertions count only then.
+static Error *choose_each(Reader *reader, Expr *condition, Meanings values, const Meaning *others) {
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < values.count; i++)
+    err = choose(reader, condition, &values.items[i], others[i]);
+  return err;
+}
+
+static Error *read_select(Reader *reader, MlirOperation op) {
+  Meaning value = read_operand(reader, op, 1);
+  Error *err = choose(reader, read_scalar(reader, op, 0), &value, read_operand(reader, op, 2));
+  define_results(reader, op, &value);
+  return err;
+}
+
+// Reads a region that runs when `condition` holds. Its assertions count only then.
 static Error *read_branch(Reader *reader, MlirRegion region, Expr *condition,
-                          Meanings *out_yielded) {
+                          const Meaning *arguments, Meanings *out_yielded) {
   if (mlirBlockIsNull(mlirRegionGetFirstBlock(region))) return NULL;
   Expr *reached = reader->reached;
-  size_t first_assertion = reader->body ? reader->body->assertion_count : 0;
   reader->reached = operator_binary(reader->pool, OP_BOTH, reached, condition);
-  Error *err = read_region(reader, region, NULL, out_yielded);
+  Error *err = read_region(reader, region, arguments, out_yielded);
   reader->reached = reached;
-  for (size_t i = first_assertion; reader->body && i < reader->body->assertion_count; i++) {
-    Expr **holds = &reader->body->assertions[i].condition;
-    *holds = operator_select(reader->pool, condition, *holds,
-                             expr_integer(reader->pool, TYPE_BOOL, true));
-  }
   return err;
 }
 
@@ -87,42 +102,47 @@ static Error *read_if(Reader *reader, MlirOperation op) {
   Error *err = NULL;
   for (intptr_t i = 0; !err && i < 2; i++)
     if (!expr_is_integer(conditions[i], false))
-      err = read_branch(reader, mlirOperationGetRegion(op, i), conditions[i], &sides[i]);
+      err = read_branch(reader, mlirOperationGetRegion(op, i), conditions[i], NULL, &sides[i]);
   if (expr_is_constant(condition)) sides[condition->integer] = sides[!condition->integer];
-  for (size_t i = 0; !err && i < sides[0].count; i++)
-    err = define_choice(reader, op, i, condition, sides[0].items[i], sides[1].items[i]);
+  if (!err) err = choose_each(reader, condition, sides[0], sides[1].items);
+  if (!err) define_results(reader, op, sides[0].items);
   return err;
 }
 
 // ---- Loops
 
-static Error *take_step(Reader *reader) {
-  if (reader->steps_left-- > 0) return NULL;
-  return error_new(ERROR_COMPILE, "loops over tensors are unrolled, and these take too many steps");
-}
-
-static Error *depends_on_data(void) {
-  return error_new(
-      ERROR_COMPILE,
-      "a loop over tensors must take a number of steps that does not depend on the data");
+// Decides whether to unroll one more step of a loop that goes on while `goes_on` holds.
+static Error *take_step(Reader *reader, MlirOperation op, Expr *goes_on, size_t *guesses,
+                        bool *out_is_taken) {
+  bool is_guess = !expr_is_constant(goes_on);
+  reader->program->has_guess |= is_guess;
+  *out_is_taken = is_guess ? (*guesses)++ < reader->request->guessed_steps : goes_on->integer;
+  if (*out_is_taken && reader->steps_left-- == 0)
+    return error_new(ERROR_COMPILE,
+                     "loops over tensors are unrolled, and these take too many steps");
+  if (*out_is_taken) return NULL;
+  return require(reader, op,
+                 (Assertion){operator_unary(reader->pool, OP_NOT, goes_on), ERROR_CONFLICT,
+                             "the loop takes more steps"});
 }
 
 static Error *unroll_for(Reader *reader, MlirOperation op) {
-  Meanings state = read_operands(reader, op, 2);  // The step's place holds the induction variable.
-  Expr *lower = read_scalar(reader, op, 0), *upper = read_scalar(reader, op, 1),
-       *step = read_scalar(reader, op, 2);
-  if (!expr_is_constant(lower) || !expr_is_constant(upper) || !expr_is_constant(step))
-    return depends_on_data();
-  for (__int128 at = lower->integer; at < upper->integer; at += step->integer) {
-    state.items[0].scalar = expr_integer(reader->pool, lower->type, (int64_t)at);
-    Meanings yielded;
-    Error *err = take_step(reader);
-    if (!err) err = read_region(reader, mlirOperationGetRegion(op, 0), state.items, &yielded);
-    if (err) return err;
-    for (size_t i = 0; i < yielded.count; i++) state.items[1 + i] = yielded.items[i];
+  Meanings state = read_operands(reader, op, 2), next;  // The step's place holds the counter.
+  Expr **counter = &state.items[0].scalar;
+  *counter = read_scalar(reader, op, 0);
+  Error *err;
+  bool is_taken;
+  for (size_t guesses = 0;;) {
+    Expr *goes_on = operator_binary(reader->pool, OP_LESS, *counter, read_scalar(reader, op, 1));
+    if ((err = take_step(reader, op, goes_on, &guesses, &is_taken)) || !is_taken) break;
+    if ((err = read_branch(reader, mlirOperationGetRegion(op, 0), goes_on, state.items, &next)))
+      break;
+    if ((err = choose_each(reader, goes_on, next, state.items + 1))) break;
+    for (size_t i = 0; i < next.count; i++) state.items[1 + i] = next.items[i];
+    *counter = operator_binary(reader->pool, OP_ADD, *counter, read_scalar(reader, op, 2));
   }
   define_results(reader, op, state.items + 1);
-  return NULL;
+  return err;
 }
 
 static Expr *read_as_index(Reader *reader, MlirOperation op, size_t index) {
@@ -162,27 +182,27 @@ static Error *read_for(Reader *reader, MlirOperation op) {
   return NULL;
 }
 
+// A spare step leaves the state as it is, so the test fails again.
 static Error *read_while(Reader *reader, MlirOperation op) {
-  Meanings state = read_operands(reader, op, 0);
-  for (;;) {
-    Meanings tested;  // The condition, then what goes on.
-    Error *err = take_step(reader);
-    if (!err) err = read_region(reader, mlirOperationGetRegion(op, 0), state.items, &tested);
-    if (err) return err;
-    if (!expr_is_constant(tested.items[0].scalar)) return depends_on_data();
-    if (!tested.items[0].scalar->integer) {
-      define_results(reader, op, tested.items + 1);
-      return NULL;
-    }
-    if ((err = read_region(reader, mlirOperationGetRegion(op, 1), tested.items + 1, &state)))
+  Meanings state = read_operands(reader, op, 0), tested,
+           next;  // `tested` starts with the condition.
+  Error *err;
+  bool is_taken;
+  for (size_t guesses = 0;; state = next) {
+    if ((err = read_region(reader, mlirOperationGetRegion(op, 0), state.items, &tested)))
       return err;
+    Expr *goes_on = tested.items[0].scalar;
+    if ((err = take_step(reader, op, goes_on, &guesses, &is_taken)) || !is_taken) break;
+    if ((err =
+             read_branch(reader, mlirOperationGetRegion(op, 1), goes_on, tested.items + 1, &next)))
+      return err;
+    if ((err = choose_each(reader, goes_on, next, state.items))) return err;
   }
+  define_results(reader, op, tested.items + 1);
+  return err;
 }
 
 const OpReader control_readers[] = {
-    {"cf.assert", read_assert},
-    {"scf.if", read_if},
-    {"scf.for", read_for},
-    {"scf.while", read_while},
-    {0},
+    {"cf.assert", read_assert}, {"arith.select", read_select}, {"scf.if", read_if},
+    {"scf.for", read_for},      {"scf.while", read_while},     {0},
 };

@@ -179,6 +179,7 @@ static Expr *combine_with_reduced(Reader *reader, OperatorId id, Stage *full, St
 static Error *read_softmax(Reader *reader, MlirOperation op) {
   size_t axis = (size_t)mlirIntegerAttrGetValueInt(module_op_attribute(op, "dimension"));
   Stage *source = read_tensor(reader, op, 0), *stage;
+  if (source->is_transient) return error_new(ERROR_COMPILE, "it cannot be run inside scalar code");
   Error *err = begin_tensor(reader, op, 0, &source->shape, &stage);
   if (err) return err;
   Stage *largest = reduce_axis(reader, source, axis, OP_MAXIMUM, stage);

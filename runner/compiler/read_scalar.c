@@ -53,12 +53,6 @@ Error *read_operator(Reader *reader, MlirOperation op, const Operator *row) {
                          operator_apply(reader->pool, row, row->is_test ? TYPE_BOOL : type, args));
 }
 
-static Error *read_select(Reader *reader, MlirOperation op) {
-  Expr *condition = read_scalar(reader, op, 0);
-  Meaning a = read_operand(reader, op, 1), b = read_operand(reader, op, 2);
-  return define_choice(reader, op, 0, condition, a, b);
-}
-
 // ---- Comparisons
 
 typedef struct {
@@ -204,7 +198,7 @@ static Error *read_affine_op(Reader *reader, MlirOperation op) {
 }
 
 const OpReader scalar_readers[] = {
-    {"arith.select", read_select},
+
     {"arith.cmpi", read_cmpi},
     {"arith.cmpf", read_cmpf},
     {"arith.extf", read_signed_cast},

@@ -364,7 +364,7 @@ static Error *read_concat(Reader *reader, MlirOperation op) {
   if (err) return err;
 
   // Integers may be sizes, which have to fold.
-  bool is_chosen = operand_count(op) <= MAX_CHOSEN_PIECES ||
+  bool is_chosen = operand_count(op) <= MAX_CHOSEN_PIECES || reader->body ||
                    (!dtype_info(stage->dtype)->is_float && stage_count(stage) <= MAX_RANK);
   Expr *body = NULL;
   int64_t start = 0;

@@ -17,11 +17,6 @@ typedef struct {
   Stage *tensor;
 } Meaning;
 
-typedef struct {
-  Expr *condition;
-  const char *message;
-} Assertion;
-
 // The region of scalar code that is being read.
 typedef struct {
   Expr **indices;  // What linalg.index gives.
@@ -31,14 +26,14 @@ typedef struct {
 
 typedef struct {
   Arena *arena;
-  Arena *constants;
+  const ReadRequest *request;
   Program *program;
   ExprPool *pool;
-  MlirOperation function;
+
   PointerMap meanings;  // By MlirValue.
   PointerMap globals;   // By the MlirOperation that declares them.
   Body *body;           // NULL at the top of the function.
-  Expr *reached;        // At the top: when the branch that is being read is taken.
+  Expr *reached;        // When the branch that is being read is taken.
   size_t steps_left;    // Of unrolled loops.
 } Reader;
 
@@ -96,10 +91,6 @@ MUST_CHECK Error *define_scalar(Reader *reader, MlirOperation op, Expr *scalar);
 MUST_CHECK Error *begin_tensor(Reader *reader, MlirOperation op, size_t index, const Shape *shape,
                                Stage **out_stage);
 MUST_CHECK Error *define_tensor(Reader *reader, Stage *stage, Expr *body);
-
-// Sets result `index` to one of two scalars or tensors.
-MUST_CHECK Error *define_choice(Reader *reader, MlirOperation op, size_t index, Expr *condition,
-                                Meaning if_true, Meaning if_false);
 
 // A stage that no value of the IR stands for.
 Stage *begin_helper(Reader *reader, const Stage *like, const Shape *shape);

@@ -109,7 +109,7 @@ static Expr *simplify_index(ExprPool *pool, size_t id, Expr *a, Expr *b) {
     case OP_UNEQUAL: return verdict(pool, apart, a == b);
     case OP_LESS: return verdict(pool, a->high < b->low, a == b || a->low >= b->high);
     case OP_AT_MOST: return verdict(pool, a == b || a->high <= b->low, a->low > b->high);
-    case OP_BELOW: return a->low >= 0 && b->low >= 0 ? operator_binary(pool, OP_LESS, a, b) : NULL;
+
     case OP_ABS: return a->low >= 0 ? a : NULL;
     case OP_WRAP:
       return a->low >= -(1 << (b->integer - 1)) && a->high < 1 << (b->integer - 1) ? a : NULL;
@@ -182,6 +182,12 @@ static Expr *simplify_conversion(ExprPool *pool, size_t id, Type type, Expr *a) 
                                          : NULL;
 }
 
+static bool is_natural(ExprPool *pool, Expr *integer) {
+  if (expr_is_constant(integer)) return integer->integer >= 0;
+  if (integer->type == TYPE_LONG) integer = narrowed(pool, integer);
+  return integer && integer->low >= 0;
+}
+
 static Expr *simplify(ExprPool *pool, const Operator *op, Type type, Expr **args) {
   size_t id = operator_id(op);
   Expr *a = args[0], *b = args[op->arity - 1], *folded = NULL;
@@ -190,6 +196,8 @@ static Expr *simplify(ExprPool *pool, const Operator *op, Type type, Expr **args
     folded = type_is_real(a->type) ? fold_reals(pool, id, type, a->real, b->real)
                                    : fold_integers(pool, id, type, a->integer, b->integer);
   if (folded) return folded;
+  if (op->twin && is_natural(pool, a) && is_natural(pool, b))
+    return operator_binary(pool, op->twin, a, b);
   if (id == OP_CONVERT || id == OP_CONVERT_UNSIGNED) return simplify_conversion(pool, id, type, a);
   switch (a->type) {
     case TYPE_BOOL: return simplify_logic(pool, id, a, b);

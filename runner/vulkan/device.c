@@ -134,3 +134,8 @@ Error *commands_run(const Device *device, VkCommandBuffer commands) {
   if (result == VK_SUCCESS) result = vkResetFences(device->handle, 1, &device->fence);
   return vulkan_error(result, "running commands");
 }
+
+Error *commands_finish(const Device *device, VkCommandBuffer commands) {
+  Error *err = commands_end(commands);
+  return err ? err : commands_run(device, commands);
+}

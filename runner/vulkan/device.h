@@ -37,6 +37,9 @@ MUST_CHECK Error *commands_end(VkCommandBuffer commands);
 // Submits it and waits. The time limit is the parent process's.
 MUST_CHECK Error *commands_run(const Device *device, VkCommandBuffer commands);
 
+// Both, for commands that run once.
+MUST_CHECK Error *commands_finish(const Device *device, VkCommandBuffer commands);
+
 // ---- Buffers
 
 typedef enum { MEMORY_DEVICE, MEMORY_UPLOAD, MEMORY_READBACK } MemoryUse;

@@ -41,11 +41,6 @@ MlirOperation probe_function(const Probe *probe) { return probe->session->functi
 
 size_t probe_dispatch_count(const Probe *probe) { return probe->executable->plan->dispatch_count; }
 
-static Error *submit(const Probe *probe, VkCommandBuffer commands) {
-  Error *err = commands_end(commands);
-  return err ? err : commands_run(probe->executable->device, commands);
-}
-
 Error *probe_rewind(Probe *probe) {
   VkCommandBuffer commands;
   Error *err = commands_begin(probe->arena, probe->executable->device, &commands);
@@ -53,7 +48,7 @@ Error *probe_rewind(Probe *probe) {
   executable_record_reset(probe->executable, commands);
   executable_record_uploads(probe->executable, commands);
   probe->next = 0;
-  return submit(probe, commands);
+  return commands_finish(probe->executable->device, commands);
 }
 
 Error *probe_outputs(Probe *probe, Arena *arena, Tensor **out_outputs) {
@@ -61,7 +56,7 @@ Error *probe_outputs(Probe *probe, Arena *arena, Tensor **out_outputs) {
   Error *err = commands_begin(probe->arena, probe->executable->device, &commands);
   if (err) return err;
   executable_record_readbacks(probe->executable, commands);
-  err = submit(probe, commands);
+  err = commands_finish(probe->executable->device, commands);
   return err ? err : session_collect(probe->session, probe->executable, arena, out_outputs);
 }
 
@@ -118,7 +113,7 @@ static Error *run_watched(Probe *probe, Arena *scratch, Bindings bindings, Probe
     if (binding->access.is_written && !after->data)
       err = record_snapshot(probe, scratch, commands, binding, after);
   }
-  return err ? err : submit(probe, commands);
+  return err ? err : commands_finish(probe->executable->device, commands);
 }
 
 // Moves snapshots out of the device's buffers, which end with the step.

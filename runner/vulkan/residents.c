@@ -58,8 +58,7 @@ typedef struct {
 static Error *flush(Uploader *uploader) {
   if (!uploader->used_bytes) return NULL;
   uploader->used_bytes = 0;
-  Error *err = commands_end(uploader->commands);
-  return err ? err : commands_run(uploader->device, uploader->commands);
+  return commands_finish(uploader->device, uploader->commands);
 }
 
 static Error *upload(Uploader *uploader, Bytes bytes, Region target) {

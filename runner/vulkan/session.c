@@ -108,8 +108,8 @@ static Error *dump_spirv(Arena *arena, const Executable *executable, const char 
   return err;
 }
 
-Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *inputs,
-                       Executable **out_executable) {
+static Error *compile(VulkanSession *session, Arena *arena, const Tensor *inputs,
+                      size_t guessed_steps, Executable **out_executable) {
   const Artifact *artifact = session->artifact;
   const Tuning *tuning = &session->residents.device->tuning;
   const char *dump = session->target->dump_directory;
@@ -124,14 +124,42 @@ Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *input
   Program *program;
   Plan *plan;
   Error *err;
-  if ((err = program_read(arena, session->arena, session->function, arguments, count, &program)))
-    return err;
+  ReadRequest request = {session->function, arguments, count, session->arena, guessed_steps};
+  if ((err = program_read(arena, &request, &program))) return err;
   if ((err = plan_create(program, tuning, &plan))) return err;
   if (!tuning->has_int64 && (err = check_without_int64(arena, plan, inputs))) return err;
   // The text comes first, so that it is there if the driver's compiler crashes.
   if (dump && (err = dump_text(arena, plan, dump))) return err;
   if ((err = executable_create(arena, &session->residents, plan, out_executable))) return err;
   return dump ? dump_spirv(arena, *out_executable, dump) : NULL;
+}
+
+// Runs a program that has guessed its loops' steps. ERROR_CONFLICT if they were too few.
+static Error *try_guess(Arena *arena, const Executable *executable, const Tensor *inputs) {
+  VkCommandBuffer commands;
+  Error *err = commands_begin(arena, executable->device, &commands);
+  if (err) return err;
+  executable_stage(executable, inputs);
+  executable_record_reset(executable, commands);
+  executable_record_uploads(executable, commands);
+  for (size_t i = 0; i < executable->plan->dispatch_count; i++) {
+    commands_barrier(commands);
+    executable_record_dispatch(executable, commands, i);
+  }
+  executable_record_readbacks(executable, commands);
+  err = commands_finish(executable->device, commands);
+  return err ? err : executable_collect(executable, arena, &(Tensor *){NULL});
+}
+
+Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *inputs,
+                       Executable **out_executable) {
+  for (size_t guessed_steps = 4;; guessed_steps *= 4) {
+    Error *err = compile(session, arena, inputs, guessed_steps, out_executable);
+    if (!err && (*out_executable)->plan->program->has_guess)
+      err = try_guess(arena, *out_executable, inputs);
+    if (!error_is(err, ERROR_CONFLICT)) return err;
+    error_free(err);
+  }
 }
 
 Error *session_collect(const VulkanSession *session, const Executable *executable, Arena *arena,

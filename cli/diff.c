@@ -1,6 +1,7 @@
 // tank diff: what differs between two artifacts, or two snapshots.
 #include "store/diff.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -65,6 +66,7 @@ static void print_differences(Arena *arena, Differences differences) {
 // One of the entries may be NULL.
 static Error *report(Invocation *call, const Store *store, const Entry *before, const Entry *after,
                      json_t *models) {
+  assert(before || after);
   if (before && after && digest_equal(&before->digest, &after->digest)) return NULL;
   Differences differences = {0};
   Error *err = before && after ? compare(store, call->arena, before, after, &differences) : NULL;

@@ -2,6 +2,7 @@
 // that the first step did not see is looked at when it is met, since writers go on meanwhile.
 #include "store/fsck.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "store/names.h"
@@ -68,22 +69,24 @@ static bool check_blob(Auditor *auditor, const Blob *blob, const char *ref) {
   if (size && (blob->size_bytes == BLOB_SIZE_UNKNOWN ||
                blob->size_bytes == (uint64_t)json_integer_value(size)))
     return true;
-  if (!json_object_get(auditor->positions, blob->digest.hex)) {
-    Error *err = blob_verify(auditor->store->root, blob);
-    if (!err) {
-      note_sound(auditor, blob);
-      return true;
-    }
-    json_object_set_new(auditor->positions, blob->digest.hex,
-                        json_integer((json_int_t)auditor->audit.fault_count));
-    Fault *fault =
-        add_fault(auditor, blob_fault_is_missing(err) ? FAULT_MISSING : FAULT_DAMAGED, err);
-    fault->blob = *blob;
-    if (blob->title) fault->blob.title = arena_strdup(auditor->arena, blob->title);
+  const json_t *position = json_object_get(auditor->positions, blob->digest.hex);
+  if (position) {
+    assert(auditor->audit.faults);
+    add_user(auditor->audit.faults + json_integer_value(position), ref);
+    return false;
   }
-  add_user(&auditor->audit
-                .faults[json_integer_value(json_object_get(auditor->positions, blob->digest.hex))],
-           ref);
+  Error *err = blob_verify(auditor->store->root, blob);
+  if (!err) {
+    note_sound(auditor, blob);
+    return true;
+  }
+  json_object_set_new(auditor->positions, blob->digest.hex,
+                      json_integer((json_int_t)auditor->audit.fault_count));
+  Fault *fault =
+      add_fault(auditor, blob_fault_is_missing(err) ? FAULT_MISSING : FAULT_DAMAGED, err);
+  fault->blob = *blob;
+  if (blob->title) fault->blob.title = arena_strdup(auditor->arena, blob->title);
+  add_user(fault, ref);
   return false;
 }
 

@@ -1,15 +1,11 @@
 #include "store/meter.h"
 
-enum { QUIET_BYTES = 1 << 20 };  // Less than this is over before anyone could read a bar.
+enum { BRIEF_BYTES = 1 << 20 };  // Less than this is over at once, and only its end is reported.
 
 void meter_start(Meter *meter, Remote *remote, const char *label, Blobs blobs) {
   *meter = (Meter){.remote = remote, .label = label};
-  for (size_t i = 0; i < blobs.count; i++) meter->total_bytes += blobs.items[i].size_bytes;
-}
-
-static void report(const Meter *meter, uint64_t done_bytes) {
-  if (meter->total_bytes >= QUIET_BYTES)
-    progress_advance(meter->remote->options.progress, meter->label, done_bytes, meter->total_bytes);
+  for (size_t i = 0; i < blobs.count; i++)
+    if (blobs.items[i].kind == BLOB_LAYER) meter->total_bytes += blobs.items[i].size_bytes;
 }
 
 void meter_advance(Meter *meter, uint64_t *furthest, uint64_t offset, size_t size) {
@@ -17,7 +13,12 @@ void meter_advance(Meter *meter, uint64_t *furthest, uint64_t offset, size_t siz
   if (offset + size <= *furthest) return;
   uint64_t done_bytes = meter->done_bytes += offset + size - *furthest;
   *furthest = offset + size;
-  if (done_bytes < meter->total_bytes) report(meter, done_bytes);
+  if (done_bytes < meter->total_bytes && meter->total_bytes >= BRIEF_BYTES)
+    progress_advance(meter->remote->options.progress, meter->label, done_bytes, meter->total_bytes);
 }
 
-void meter_finish(Meter *meter) { report(meter, meter->total_bytes); }
+void meter_finish(Meter *meter) {
+  if (meter->total_bytes)
+    progress_advance(meter->remote->options.progress, meter->label, meter->total_bytes,
+                     meter->total_bytes);
+}

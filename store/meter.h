@@ -11,6 +11,7 @@ typedef struct {
   _Atomic uint64_t done_bytes;
 } Meter;
 
+// Only layers get a bar.
 void meter_start(Meter *meter, Remote *remote, const char *label, Blobs blobs);
 
 // `size` bytes crossed at `offset` of a blob. `*furthest` starts at 0 for each blob, and keeps a

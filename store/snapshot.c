@@ -207,6 +207,17 @@ static Error *parse_tag(Arena *arena, const char *tag, const char *text, Digest 
   return error_new(ERROR_DAMAGED, "the tag %s does not hold a digest", tag);
 }
 
+static Error *no_such_tag(Remote *remote, Arena *arena, const char *tag) {
+  Names tags = {0};
+  error_free(remote_list_tags(remote, arena, &tags.items, &tags.count));
+  const char *hint = "";
+  if (tags.count)
+    hint = arena_printf(arena, "; its last is %s", tags.items[tags.count - 1]);
+  else if (remote->driver->list)
+    hint = ", nor any other; `tank push` makes one";
+  return error_new(ERROR_NOT_FOUND, "%s has no tag \"%s\"%s", remote->name, tag, hint);
+}
+
 Error *remote_pin(Remote *remote, const char *tag, Digest *out_snapshot) {
   if (!tag) tag = TAG_LATEST;
   if (strchr(tag, ':')) return digest_parse(tag, out_snapshot);
@@ -216,7 +227,7 @@ Error *remote_pin(Remote *remote, const char *tag, Digest *out_snapshot) {
   if (!err && !(err = remote->driver->read_tag(remote, arena, tag, &state)))
     err = state.text
               ? error_wrap(parse_tag(arena, tag, state.text, out_snapshot), "%s", remote->name)
-              : error_new(ERROR_NOT_FOUND, "%s has no tag \"%s\"", remote->name, tag);
+              : no_such_tag(remote, arena, tag);
   arena_destroy(arena);
   return err;
 }

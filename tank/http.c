@@ -60,10 +60,11 @@ typedef struct {
 } Call;
 
 static double setting(const char *name, double fallback) {
-  const char *text = getenv(name);
+  const char *text = environment_get(name);
+  if (!text) return fallback;
   char *end;
-  double value = text ? strtod(text, &end) : -1;
-  return value >= 0 && value < 1e6 && end != text && !*end ? value : fallback;
+  double value = strtod(text, &end);
+  return value >= 0 && value < 1e6 && !*end ? value : fallback;
 }
 
 static void client_close(void *resource) {

@@ -51,11 +51,11 @@ bool url_same_origin(const char *a, const char *b) {
   return same;
 }
 
-const char *url_redact(Arena *arena, const char *text) {
+const char *url_redact(Arena *arena, const char *url) {
   static const CURLUPart secrets[] = {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY,
                                       CURLUPART_FRAGMENT};
-  CURLU *url = parse(arena, text);
-  if (!url) return "a malformed URL";
-  for (size_t i = 0; i < COUNT_OF(secrets); i++) curl_url_set(url, secrets[i], NULL, 0);
-  return part_of(arena, url, CURLUPART_URL, 0);
+  CURLU *parsed = parse(arena, url);
+  if (!parsed) return "a malformed URL";
+  for (size_t i = 0; i < COUNT_OF(secrets); i++) curl_url_set(parsed, secrets[i], NULL, 0);
+  return part_of(arena, parsed, CURLUPART_URL, 0);
 }

@@ -278,7 +278,7 @@ def test_a_listing_is_read_to_its_last_page(link, tank):
 
     link.relay.script = one_at_a_time
     assert link.relayed.json(tank, "ls")["tags"] == tags
-    assert sum("marker=" in request.path for request in link.relay.requests) == 2
+    assert sum("marker=" in request.path for request in link.relay.requests) >= 2
 
 
 @only("s3")

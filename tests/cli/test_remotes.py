@@ -200,7 +200,7 @@ def oras(*words):
     subprocess.run([program("oras"), *map(str, words)], check=True, capture_output=True)
 
 
-def test_oras_pulls_usable_files(registry, tank, tmp_path):
+def test_oras_pulls_usable_files(registry, tank, worker, tmp_path):
     tank("gen", "embedding-bag-toy")
     remote = registry.remote()
     digest = remote.json(tank, "push")["artifacts"][0]["digest"]
@@ -212,6 +212,8 @@ def test_oras_pulls_usable_files(registry, tank, tmp_path):
     assert np.load(pulled / "cases/classic/pack-0.npz")["input_0"].tolist() == [1, 2, 4, 5]
     weight = np.load(pulled / "weights/pack-0.npz")["weight"]
     assert np.array_equal(weight, np.load(exported / "weights/weight.npy"))
+    worker("import", pulled, "--name", "embedding-bag-toy")
+    worker("run", "embedding-bag-toy")
 
 
 def test_what_oras_copied_is_fetched(registry, tank, worker):

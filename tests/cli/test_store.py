@@ -2,10 +2,12 @@
 
 import json
 import os
+import subprocess
 
 import numpy as np
 import pytest
 
+from support import BINARY, private_mounts
 from support.published import (
     IR,
     TITLE,
@@ -216,3 +218,21 @@ def test_no_name_leads_export_out_of_its_folder(tank, tmp_path):
     for name in ("m0", "m1"):
         assert "not a safe path" in tank("export", name, out, status=2).stderr
     assert [path.parent for path in tmp_path.rglob("*escaped*")] == [out / "weights"]
+
+
+def test_a_store_is_published_in_place(tank, worker):
+    made = stock(tank, ["a"], size=100_000)
+    assert "`tank push` makes one" in worker("fetch", tank.home, status=2).stderr
+    assert tank.json("push", tank.home)["bytes_transferred"] < 1000
+    assert digests(worker.json("fetch", tank.home)) == made
+
+
+def test_a_read_only_store_serves_every_command_that_reads(tank, tmp_path):
+    stock(tank, ["a", "b"])
+    script = """set -e; tank=$1; mount --bind -o ro "$TANK_HOME" "$TANK_HOME"
+        ! "$tank" rm a || exit 1
+        "$tank" ls; "$tank" show a; "$tank" diff a b; "$tank" fsck; "$tank" gc --dry-run
+        "$tank" export a out; "$tank" push remote --tag 2026-01-01; "$tank" run a"""
+    command = [*private_mounts(), "bash", "-c", script, "-", BINARY]
+    done = subprocess.run(command, cwd=tmp_path, env=tank.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

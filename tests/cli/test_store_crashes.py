@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import BINARY, Tank, missing, rounds
+from support import BINARY, Tank, private_mounts, rounds
 from support.published import digests, layer_of, stock
 from support.servers import Remote
 
@@ -142,9 +142,6 @@ exit 1
 
 @pytest.mark.parametrize("command", ["gen", "fetch", "push"])
 def test_a_full_disk(command, worker, tmp_path):
-    private = ["unshare", "--map-root-user", "--mount"]
-    if subprocess.run([*private, "true"], capture_output=True).returncode:
-        missing("a kernel that lets users mount a small tmpfs of their own")
     first = Tank(tmp_path / "first")
     stock(first, ["kept"])
     stock(worker, "ab", seed=1, size=20_000)
@@ -157,7 +154,17 @@ def test_a_full_disk(command, worker, tmp_path):
         "push": ["push", disk / "remote", "--tank", worker.home],
     }[command]
     done = subprocess.run(
-        [*private, "bash", "-c", FULL_DISK, "-", disk, BINARY, f"{first.home}-source", *words],
+        [
+            *private_mounts(),
+            "bash",
+            "-c",
+            FULL_DISK,
+            "-",
+            disk,
+            BINARY,
+            f"{first.home}-source",
+            *words,
+        ],
         env={**Tank(disk / "tank").env, "STEP": str(rounds(5, 1))},
         capture_output=True,
         text=True,

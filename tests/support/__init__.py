@@ -40,6 +40,14 @@ def lavapipe(name):
     return {"VK_DRIVER_FILES": str(manifest)}
 
 
+def private_mounts():
+    """What to put before a command, so that it may mount file systems that only it sees."""
+    prefix = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("this kernel gives users no mount namespace of their own")
+    return prefix
+
+
 class Tank:
     """The command, on a store of its own."""
 

@@ -19,7 +19,7 @@ build_packages=(
 test_packages=(
   clang-format-22 clang-tidy-22 shellcheck
   apache2-utils chromium curl docker-registry fonts-dejavu-core git libcmocka-dev mlir-22-tools
-  mold nginx-light python3-venv time vulkan-validationlayers
+  mold nginx-light python3-venv systemd time vulkan-validationlayers
 )
 full_packages=(munge slurm-wlm)
 declare -A services=(

@@ -172,7 +172,9 @@ static Error *read_bf16(Arena *arena, const char *path, const char *printed, siz
   Error *err;
   if ((err = shape_check(&tensor.shape, tensor.dtype)) || (err = file_map(arena, path, &elements)))
     return error_recode(err, ERROR_CRASH);
-  if (strncmp(at, "bf16=", 5) != 0 || elements.size != tensor_size_bytes(&tensor))
+  // An input that is handed back is still the 16 opaque bits that its file called it.
+  bool is_bf16 = strncmp(at, "bf16=", 5) == 0 || strncmp(at, "*16=", 4) == 0;
+  if (!is_bf16 || elements.size != tensor_size_bytes(&tensor))
     return error_new(ERROR_CRASH, "IREE's output %zu is not the bf16 tensor it should be", index);
   tensor.data = elements.data;
   *out_tensor = tensor;

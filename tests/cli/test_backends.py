@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support import lavapipe, program
-from support.stage import outcomes
+from support.foreign import Sample, torch_mlir
 
 COMPILER = '#!/bin/sh\necho "start compile $*" >>"$(dirname "$0")/log"\ncp "$1" "$2"\n'
 
@@ -25,7 +25,7 @@ def run(stage, template, *args, **options):
         ("true", "crash", "wrote no output_0.npy"),
         ('head -c 130 "$1" >"$2"', "crash", "output_0.npy"),
         ('cp "$1" "$2"; echo "Error: too late"; exit 3', "crash", "status 3: Error: too late"),
-        ('cp "$0.npy" "$2"', "mismatch", "is f32[1,2], but the golden is f32[2]"),
+        ('cp "$0.npy" "$2"; echo 1 >"$3"', "mismatch", "is f32[1,2], but the golden is f32[2]"),
         ('cp "$1" "$2"; echo 1 fast >"$3"', "crash", '"fast'),
     ],
 )
@@ -132,25 +132,64 @@ def test_iree_is_never_given_another_device(stage):
         assert f'"{device}"' in result["results"][0]["message"]
 
 
-@pytest.mark.parametrize("model", ["bert-tiny", pytest.param("minilm-l12", marks=pytest.mark.full)])
-def test_irees_real_failures_are_found_and_can_be_made_known(stage, model):
-    """Code for another GPU runs on lavapipe with no error, and gives wrong numbers."""
+AMPERE = {"backend": "iree-vulkan", "device": "llvmpipe", "flags": "--iree-vulkan-target=ampere"}
+IREE_CPU = {"backend": "iree-cpu", "device": "cpu"}
+
+
+ROW_SUMS = """
+func.func @forward(%x: tensor<4x128xf32>) -> tensor<4xf32> {
+  %zeros = arith.constant dense<0.0> : tensor<4xf32>
+  %sums = linalg.reduce {arith.addf} ins(%x: tensor<4x128xf32>) outs(%zeros: tensor<4xf32>)
+      dimensions = [1]
+  return %sums : tensor<4xf32>
+}
+"""
+
+
+def find_and_expect(stage, model, target):
+    """Gives the one result of a night, once sure that it is red until its failure is known."""
     program("iree-compile")
-    ampere = {
-        "name": "ampere",
-        "backend": "iree-vulkan",
-        "device": "llvmpipe",
-        "flags": ["--iree-vulkan-target=ampere"],
-        "environment": lavapipe("conda"),
-    }
     known = stage.folder / "known.yaml"
-    known.write_text("- {case: '!(tokens-128)', skip: true, reason: One case is enough.}\n")
-    stage.configure(models=model, targets=[ampere], repeat=0, expectations="known.yaml")
-
-    def judged(status):
-        results = [r for r in stage.night(status=status)["results"] if r["outcome"] != "skipped"]
-        return outcomes({"results": results})[model]
-
-    assert judged(1) == ("failure", "mismatch")
+    known.write_text("- {case: '!(sample|tokens-128)', skip: true, reason: One case is enough.}\n")
+    targets = [{"name": "iree", "environment": lavapipe("conda"), **target}]
+    stage.configure(
+        models=model, targets=targets, repeat=0, expectations="known.yaml", timeout=3000
+    )
+    (found,) = (r for r in stage.night(status=1)["results"] if r["outcome"] != "skipped")
+    assert found["outcome"] == "failure"
     stage.tank("expect", known)
-    assert judged(0) == ("known-failure", "mismatch")
+    assert stage.night()["counts"]["known-failure"] == 1
+    return found
+
+
+def test_iree_code_for_another_gpu_runs_without_complaint_and_is_caught(stage):
+    rows = np.ones((4, 128), np.float32)
+    sample = Sample(ROW_SUMS, [rows], [rows.sum(axis=1)])
+    stage.tank("import", *sample.write(stage.folder), "--name", "sums")
+    assert find_and_expect(stage, "sums", AMPERE)["status"] == "mismatch"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("target", "status", "message"),
+    [
+        (AMPERE, "mismatch", "but the golden is"),
+        (
+            {**IREE_CPU, "flags": "--iree-opt-level=O3 --iree-opt-data-tiling"},
+            "compile-error",
+            "stack",
+        ),
+    ],
+)
+def test_irees_real_failures_on_minilm(stage, target, status, message):
+    found = find_and_expect(stage, "minilm-l12", target)
+    assert found["status"] == status and message in found["message"]
+
+
+@pytest.mark.full
+def test_iree_refuses_the_input_of_torch_mlirs_dynamic_bert(stage):
+    from support.foreign_torch import bert, bert_dynamic_shapes
+
+    sample = torch_mlir(*bert(), dynamic_shapes=bert_dynamic_shapes())
+    stage.tank("import", *sample.write(stage.folder), "--name", "bert")
+    assert find_and_expect(stage, "bert", {**IREE_CPU, "shapes": "dynamic"})["status"] == "crash"

@@ -3,15 +3,15 @@
 
 #include "nightly/job/shard.h"
 #include "nightly/job/stages.h"
-
-static bool is_index(const char *device) { return device && !device[strspn(device, "0123456789")]; }
+#include "runner/device_choice.h"
 
 // Cards of one model have one name, and only their indices tell them apart. In doubt they are one.
 static bool share_a_device(const Station *a, const Station *b) {
   if (a->fault || b->fault) return false;
   if (a->platform.is_cpu || b->platform.is_cpu) return a->platform.is_cpu == b->platform.is_cpu;
-  const char *first = a->config->target.device, *second = b->config->target.device;
-  if (is_index(first) && is_index(second) && strcmp(first, second) != 0) return false;
+  long first = device_index(a->config->target.device),
+       second = device_index(b->config->target.device);
+  if (first >= 0 && second >= 0 && first != second) return false;
   return strcasecmp(a->platform.device, b->platform.device) == 0;
 }
 

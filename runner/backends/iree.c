@@ -6,8 +6,8 @@
 
 #include "runner/backends/backends.h"
 #include "runner/backends/external.h"
+#include "runner/device_choice.h"
 #include "tank/file.h"
-#include "tank/words.h"
 
 #define CALL "--device={device} --module={compiled} --function={function} {run_flags}"
 #define INPUTS "--input=@{inputs}"
@@ -40,12 +40,6 @@ static int preference(const char *type) {
   return strstr(type, "discrete") ? 3 : strstr(type, "integrated") ? 2 : !strstr(type, "cpu");
 }
 
-static bool is_wanted(const char *wanted, size_t index, const Platform *platform) {
-  if (!wanted) return true;
-  if (*wanted && !wanted[strspn(wanted, "0123456789")]) return strtoull(wanted, NULL, 10) == index;
-  return pattern_found_in(wanted, platform->device) || pattern_found_in(wanted, platform->driver);
-}
-
 static Error *choose_vulkan_device(External *session, Platform *out_platform) {
   static const char heading[] = "# --device=";
   Arena *arena = session->arena;
@@ -67,7 +61,9 @@ static Error *choose_vulkan_device(External *session, Platform *out_platform) {
         .is_cpu = strstr(type, "cpu"),
     };
     others = arena_printf(arena, "%s%s%zu: %s", others, index ? ", " : "", index, platform.device);
-    if (!is_wanted(wanted, index, &platform) || preference(type) <= best) continue;
+    if (!device_is_wanted(wanted, index, platform.device, platform.driver) ||
+        preference(type) <= best)
+      continue;
     best = preference(type);
     session->device = field(arena, part, heading);
     *out_platform = platform;
@@ -99,7 +95,8 @@ static Error *set_up_cpu(External *session, Platform *out_platform) {
   const char *name = tool_text_after(arena, text, "model name\t:");
   session->device = wanted && !strcmp(wanted, "local-sync") ? wanted : "local-task";
   *out_platform = (Platform){.device = name ? name : "cpu", session->device, .is_cpu = true};
-  if (wanted && strcasecmp(wanted, "cpu") != 0 && !is_wanted(wanted, 0, out_platform))
+  if (wanted && strcasecmp(wanted, "cpu") != 0 &&
+      !device_is_wanted(wanted, 0, name, session->device))
     return error_new(ERROR_ENVIRONMENT, "\"%s\" is not \"cpu\", and does not match %s", wanted,
                      out_platform->device);
   add_default(session, "--iree-hal-target-device=local");

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "runner/device_choice.h"
 #include "tank/text.h"
-#include "tank/words.h"
 
 Error *vulkan_error(VkResult result, const char *action) {
   static const struct {
@@ -163,13 +163,6 @@ Error *adapters_list(Arena *arena, Adapters *out_adapters) {
   return NULL;
 }
 
-// A short number is an index. A longer one, such as 4090, is part of a name.
-static bool matches(const Adapter *adapter, const char *wanted) {
-  size_t digits = strspn(wanted, "0123456789");
-  if (digits && digits <= 2 && !wanted[digits]) return strtoul(wanted, NULL, 10) == adapter->index;
-  return pattern_found_in(wanted, adapter->name) || pattern_found_in(wanted, adapter->driver);
-}
-
 Error *adapters_choose(Arena *arena, Adapters adapters, const char *wanted,
                        const Adapter **out_adapter) {
   const Adapter *best = NULL;
@@ -178,7 +171,9 @@ Error *adapters_choose(Arena *arena, Adapters adapters, const char *wanted,
        adapter++) {
     text_printf(&present, "\n  %zu: %s, %s", adapter->index, adapter->name, adapter->driver);
     if (adapter->obstacle) text_printf(&present, " (%s)", adapter->obstacle);
-    if (adapter->obstacle || (wanted && !matches(adapter, wanted))) continue;
+    if (adapter->obstacle ||
+        !device_is_wanted(wanted, adapter->index, adapter->name, adapter->driver))
+      continue;
     if (!best || rank_of(adapter) > rank_of(best)) best = adapter;
   }
   const char *list = text_finish(&present, arena);

@@ -10,7 +10,12 @@
 #include "tank/file.h"
 #include "tank/words.h"
 
-enum { DEFAULT_TRIAGE_SECONDS = 300, DEFAULT_REPEAT = 5, MAX_TARGETS = 256, MAX_SECONDS = 7 * 24 * 3600 };
+enum {
+  DEFAULT_TRIAGE_SECONDS = 300,
+  DEFAULT_REPEAT = 5,
+  MAX_TARGETS = 256,
+  MAX_SECONDS = 7 * 24 * 3600
+};
 
 const char *const mode_names[] = {"both", "produce", "consume", NULL};
 const char *const report_names[] = {"junit", "markdown", "csv", "json", "html", "records", NULL};
@@ -242,10 +247,10 @@ Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text
   Error *err;
   if ((err = config_default(arena, tank, &config)) ||
       (err = document_parse(arena, path, text, &root)) ||
-      (err = document_check_keys(
-           root, KEYS("targets"),
-           KEYS("mode", "remote", "plain_http", "tag", "models", "timeout", "repeat",
-                "expectations", "estimates", "triage", "labels", "server", "webhook", "reports"))) ||
+      (err = document_check_keys(root, KEYS("targets"),
+                                 KEYS("mode", "remote", "plain_http", "tag", "models", "timeout",
+                                      "repeat", "expectations", "estimates", "triage", "labels",
+                                      "server", "webhook", "reports"))) ||
       (err = document_choice(document_get(root, "mode"), mode_names, &mode)) ||
       (err = read_path(arena, document_get(root, "remote"), &config.remote)) ||
       (err = document_bool(document_get(root, "plain_http"), &config.plain_http)) ||

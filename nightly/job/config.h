@@ -51,7 +51,7 @@ typedef struct {
   Estimate *estimates;
   size_t estimate_count;
   double triage_ms;  // For all the new failures.
-  json_t *labels;  // An object of strings.
+  json_t *labels;    // An object of strings.
   const char *server;
   const char *webhook;
   const char *reports[REPORT_KIND_COUNT];

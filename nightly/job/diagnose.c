@@ -23,7 +23,8 @@ static int by_rank(const void *a, const void *b) {
   return (x->task > y->task) - (x->task < y->task);
 }
 
-// One case of each model and target comes before the second of any, which likely has the same cause.
+// One case of each model and target comes before the second of any, which likely has the same
+// cause.
 static Error *list_failures(Job *job, Failure **out_failures, size_t *out_count) {
   Results *results = NULL;
   Error *err = results_open(job->options->tank, &results);

@@ -12,19 +12,11 @@ void axis_group_add(AxisGroup *group, Expr *axis) {
 
 AxisGroup axis_group_of(const Stage *stage) {
   AxisGroup group = {.size = 1};
-  for (int64_t below = INT64_MAX;;) {
-    Expr *next = NULL;
-    int64_t stride = 0;
-    for (size_t i = 0; i < stage->shape.rank; i++) {
-      if (stage->shape.dims[i] < 2 || stage->strides[i] >= below || stage->strides[i] <= stride)
-        continue;
-      next = stage->axes[i];
-      stride = stage->strides[i];
-    }
-    if (!next) return group;
-    axis_group_add(&group, next);
-    below = stride;
-  }
+  for (int blocked = 0; blocked < 2; blocked++)
+    for (size_t i = 0; i < stage->shape.rank; i++)
+      if (stage->shape.dims[i] > 1 && (stage->blocks[i] > 1) == blocked)
+        axis_group_add(&group, stage->axes[i]);
+  return group;
 }
 
 void axis_group_bind(ExprPool *pool, const AxisGroup *group, Expr *position,

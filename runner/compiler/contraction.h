@@ -16,6 +16,10 @@ void axis_group_add(AxisGroup *group, Expr *axis);
 // The axes of `stage` that are longer than 1, from the outermost in memory to the innermost.
 AxisGroup axis_group_of(const Stage *stage);
 
+static inline Expr *axis_group_innermost(const AxisGroup *group) {
+  return group->count ? group->axes[group->count - 1] : NULL;
+}
+
 // Has `replacements` put the group's element number `position` in place of its axes.
 void axis_group_bind(ExprPool *pool, const AxisGroup *group, Expr *position,
                      PointerMap *replacements);

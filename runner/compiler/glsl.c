@@ -265,6 +265,12 @@ const char *glsl_apply(Glsl *glsl, const Operator *op, const Expr *like, const c
   return code;
 }
 
+const char *glsl_size(Glsl *glsl, Expr *expr) {
+  return expr_is_constant(expr) && expr->type == TYPE_INT
+             ? glsl_parameter(glsl, "size", expr->integer)
+             : glsl_value(glsl, expr);
+}
+
 // Only the side that is chosen may fault.
 static const char *write_branches(Glsl *glsl, Expr *select) {
   const char *condition = glsl_value(glsl, select->args[0]),
@@ -274,7 +280,7 @@ static const char *write_branches(Glsl *glsl, Expr *select) {
   for (size_t side = 1; side <= 2; side++) {
     glsl_push(glsl, depth, arena_printf(glsl->arena, "if (%s%s)", side == 1 ? "" : "!", condition),
               true, 1);
-    const char *value = glsl_value(glsl, select->args[side]);
+    const char *value = glsl_size(glsl, select->args[side]);
     glsl_line(glsl, "%s = %s;", name, value);
     glsl_close(glsl);
   }

@@ -69,6 +69,10 @@ Expr *glsl_open_loop(Glsl *glsl, const char *name, int64_t steps);
 void glsl_open_branch(Glsl *glsl, Expr *condition);
 void glsl_close(Glsl *glsl);
 
+// How many of a loop's `steps` to take in each pass. A pass costs a CPU device as much as a light
+// body does.
+int64_t glsl_unroll(Glsl *glsl, Expr *body, int64_t steps);
+
 // ---- Values
 
 // Computes `expr` if need be, and gives a name or literal for it.
@@ -89,6 +93,8 @@ const char *glsl_define(Glsl *glsl, const Expr *expr, const char *type, const ch
 void glsl_push(Glsl *glsl, size_t parent, const char *header, bool is_guard, double repeats);
 const char *glsl_apply(Glsl *glsl, const Operator *op, const Expr *like, const char *const *args);
 const char *glsl_parameter(Glsl *glsl, const char *stem, int64_t value);
+// Like glsl_value, but a constant becomes a parameter: the bags of one model differ only in these.
+const char *glsl_size(Glsl *glsl, Expr *expr);
 size_t glsl_fault_site(Glsl *glsl, FaultSite site);
 const char *glsl_reduce(Glsl *glsl, Expr *reduction);
 const char *glsl_loop(Glsl *glsl, Expr *node);  // Its results are this name with _0, _1, ...

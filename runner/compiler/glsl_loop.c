@@ -2,6 +2,7 @@
 // 65,535 steps in all. Long loops do several steps in each, and any loop that might have been cut
 // short checks that it reached its end.
 #include <inttypes.h>
+
 #include <sys/param.h>
 
 #include "runner/compiler/glsl.h"
@@ -50,6 +51,11 @@ Expr *glsl_open_loop(Glsl *glsl, const char *name, int64_t steps) {
   return counter;
 }
 
+int64_t glsl_unroll(Glsl *glsl, Expr *body, int64_t steps) {
+  bool is_light = !body->is_guarded && glsl->tuning->tiling == TILING_CPU && steps >= 32;
+  return is_light && steps % 4 == 0 ? 4 : 1;
+}
+
 // Halves the teammates' totals until one is left, and gives it to them all.
 static void combine_team(Glsl *glsl, const Expr *reduction, const char *total) {
   const char *type = glsl_type(glsl, reduction->type), *totals = glsl_fresh_name(glsl, "totals");
@@ -79,12 +85,19 @@ const char *glsl_reduce(Glsl *glsl, Expr *reduction) {
   glsl_line_at(glsl, depth, "%s %s = %s;", glsl_type(glsl, reduction->type), total,
                glsl_value(glsl, identity));
 
+  int64_t unroll = is_shared ? 1 : glsl_unroll(glsl, reduction->args[1], steps);
+  steps /= unroll;
   Walk walk = open_walk(glsl, depth, is_shared ? glsl_value(glsl, glsl->teammate) : "0",
                         arena_printf(glsl->arena, "%" PRId64, steps),
                         (double)divide_up(steps, stride), false);
-  glsl_remember(glsl, reduction->args[0], glsl->depth, walk.counter);
-  const char *pair[] = {total, glsl_value(glsl, reduction->args[1])};
-  glsl_line(glsl, "%s = %s;", total, glsl_apply(glsl, reduction->op, reduction, pair));
+  Expr *pass = expr_variable(glsl->pool, TYPE_INT, 0, steps - 1);
+  glsl_remember(glsl, pass, glsl->depth, walk.counter);
+  for (int64_t i = 0; i < unroll; i++) {
+    Expr *step = index_affine(glsl->pool, pass, unroll, i);
+    const char *pair[] = {total, glsl_value(glsl, expr_substitute(glsl->pool, reduction->args[1],
+                                                                  reduction->args, &step, 1))};
+    glsl_line(glsl, "%s = %s;", total, glsl_apply(glsl, reduction->op, reduction, pair));
+  }
   glsl_line(glsl, "%s += %" PRId64 ";", walk.counter, stride);
   close_walk(glsl, &walk);
   if (is_shared) combine_team(glsl, reduction, total);
@@ -123,7 +136,9 @@ static void write_step(Glsl *glsl, const Loop *loop, const Walk *walk, const cha
 
 const char *glsl_loop(Glsl *glsl, Expr *node) {
   Loop loop = loop_of(node);
-  const char *lower = glsl_value(glsl, loop.lower), *upper = glsl_value(glsl, loop.upper);
+  const char *lower = glsl_value(glsl, loop.lower);
+  const char *upper =
+      loop_is_static(node) ? glsl_value(glsl, loop.upper) : glsl_size(glsl, loop.upper);
   const char *name = glsl_fresh_name(glsl, "carried");
   size_t depth = glsl_home(glsl, node);
   for (size_t i = 0; i < loop.carry_count; i++) {

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "runner/compiler/index.h"
+#include "runner/compiler/layout.h"
 #include "runner/compiler/split.h"
 #include "tank/text.h"
 
@@ -112,6 +113,8 @@ Error *plan_create(Program *program, const Tuning *tuning, Plan **out_plan) {
   program_split_reductions(program);
   Fusions fusions =
       program_fuse(program, MIN(MAX_OPERANDS, tuning->max_bindings - FIRST_OPERAND_BINDING - 1));
+
+  if (tuning->joins_lane_loads) fusions_choose_layouts(&program->pool, fusions, tuning->lanes);
 
   Kernel *kernels = arena_alloc(arena, fusions.count, sizeof *kernels);
   PointerMap writers = {arena};

@@ -18,7 +18,10 @@ Stage *stage_create(ExprPool *pool, StageKind kind, DType dtype, const Shape *sh
   for (size_t i = 0; kind == STAGE_COMPUTED && i < shape->rank; i++)
     stage->axes[i] = expr_counter(pool, shape->dims[i]);
   int64_t stride = 1;
-  for (size_t i = shape->rank; i-- > 0; stride *= shape->dims[i]) stage->strides[i] = stride;
+  for (size_t i = shape->rank; i-- > 0; stride *= shape->dims[i]) {
+    stage->strides[i] = stride;
+    stage->blocks[i] = 1;
+  }
   return stage;
 }
 
@@ -27,7 +30,13 @@ void program_add(Program *program, Stage *stage) {
 }
 
 Expr *stage_position(ExprPool *pool, const Stage *stage, Expr *const *indices) {
-  return index_sum(pool, 0, indices, stage->strides, stage->shape.rank);
+  Expr *position = expr_index(pool, 0);
+  for (size_t i = 0; i < stage->shape.rank; i++) {
+    position = index_step(pool, index_divide(pool, indices[i], stage->blocks[i]), stage->strides[i],
+                          position);
+    position = index_step(pool, index_modulo(pool, indices[i], stage->blocks[i]), 1, position);
+  }
+  return position;
 }
 
 Expr *stage_load(ExprPool *pool, Stage *stage, Expr **indices) {

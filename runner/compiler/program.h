@@ -35,10 +35,12 @@ struct Stage {
   StageList parts;
 
   // Element [i, j] is at offset + i * strides[0] + j * strides[1] of `home`: itself, or the joined
-  // stage that it is a part of.
+  // stage that it is a part of. On an axis with blocks, i stands for i / blocks[0], and
+  // i % blocks[0] is added.
   Stage *home;
   int64_t offset;
   int64_t strides[MAX_RANK];
+  int64_t blocks[MAX_RANK];
 
   bool
       is_transient;  // It is made inside scalar code, from that code's variables, so has no memory.

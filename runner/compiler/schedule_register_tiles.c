@@ -1,13 +1,14 @@
 // Contractions on a CPU device, where a workgroup is one vector and a load is the cost to avoid.
 //
 // One factor is *spread* over the lanes. The other is *shared*: all lanes load the same element,
-// which is far cheaper than a gather. Each invocation keeps a tile of sums in registers, so that
-// every load feeds many multiplications.
+// which is far cheaper than a gather. Each invocation keeps a tile of sums, so that every load
+// feeds many multiplications. The tile comes from a model of lavapipe's costs.
 #include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
 
 #include "runner/compiler/index.h"
+#include "runner/compiler/layout.h"
 #include "runner/compiler/tile.h"
 
 typedef struct {
@@ -17,48 +18,68 @@ typedef struct {
   int64_t unroll;   // Steps of the sum in one pass of the loop.
 } Tile;
 
-// Rough cycles for one element of a factor, as measured on lavapipe.
-static double load_cost(const Glsl *glsl, const Factor *factor, bool is_spread) {
-  double extra = factor->value->kind == EXPR_LOAD ? 0 : 4;
-  if (glsl->tuning->addressing != ADDRESSING_POINTERS) return 6 + 2 * extra;
-  return is_spread ? 15 + 2 * extra : 0.4 + extra;
+// In cycles.
+typedef struct {
+  double spread_load;
+  double shared_load;
+  int64_t max_products;  // In one pass. The driver takes about 0.15 ms to compile each.
+} Costs;
+
+static Costs find_costs(const Glsl *glsl, const Contraction *product, size_t side) {
+  const Tuning *tuning = glsl->tuning;
+  const Factor *spread = &product->factors[side], *shared = &product->factors[!side];
+  Costs costs = {7, 7, 256};
+  if (tuning->addressing == ADDRESSING_POINTERS) costs = (Costs){15, 0.3, 512};
+  if (tuning->joins_lane_loads &&
+      layout_suits_lanes(glsl->pool, spread->value, axis_group_innermost(&spread->own),
+                         tuning->lanes))
+    costs = (Costs){3, 0.3, 256};
+  if (spread->value->kind != EXPR_LOAD) costs.spread_load += 8;
+  if (shared->value->kind != EXPR_LOAD) costs.shared_load += 4;
+  return costs;
 }
 
-static double tile_cost(const Glsl *glsl, const Contraction *product, const Tile *tile) {
-  enum {
-    THREADS = 2,
-    CYCLES_PER_GROUP = 200,
-    CYCLES_PER_STORE = 30,
-    COMPILE_CYCLES_PER_SUM = 3000
-  };
-  const Factor *spread = &product->factors[tile->spread],
-               *shared = &product->factors[!tile->spread];
-  double sums = (double)(tile->rows * tile->vectors);
-  double step = (double)tile->vectors * load_cost(glsl, spread, true) +
-                (double)tile->rows * load_cost(glsl, shared, false) + 0.6 * sums;
-  int64_t groups = product->batch.size * divide_up(shared->own.size, tile->rows) *
-                   divide_up(spread->own.size, tile->vectors * glsl->tuning->lanes);
-  return (double)divide_up(groups, THREADS) *
-             ((double)product->depth * step + sums * CYCLES_PER_STORE + CYCLES_PER_GROUP) +
-         sums * COMPILE_CYCLES_PER_SUM;
+static double tile_cycles(const Glsl *glsl, const Contraction *product, const Tile *tile,
+                          const Costs *costs) {
+  const double product_cycles = 0.5, carry_cycles = 1.5, pass_cycles = 20, store_cycles = 20,
+               group_cycles = 200;
+  const double compile_cycles =
+      2000;  // For each product: its share of the driver's time, over many runs.
+  const int64_t threads = 2;
+  int64_t rows = product->factors[!tile->spread].own.size,
+          columns = product->factors[tile->spread].own.size;
+  int64_t groups = product->batch.size * divide_up(rows, tile->rows) *
+                   divide_up(columns, tile->vectors * glsl->tuning->lanes);
+  double sums = (double)(tile->rows * tile->vectors), unroll = (double)tile->unroll;
+  double step = (double)tile->vectors * costs->spread_load +
+                (double)tile->rows * costs->shared_load + MAX(sums, 8) * product_cycles +
+                (sums * carry_cycles + pass_cycles) / unroll;
+  double cycles = (double)divide_up(groups, threads) *
+                  ((double)product->depth * step + sums * store_cycles + group_cycles);
+  // A tile that overhangs must clamp its indices, and then its loads no longer join.
+  bool overhangs = rows % tile->rows ||
+                   (columns % (tile->vectors * glsl->tuning->lanes) && costs->spread_load < 4);
+  return cycles * (overhangs ? 2 : 1) +
+         sums * (unroll + (double)(product->depth % tile->unroll)) * compile_cycles;
 }
 
 static Tile choose_tile(const Glsl *glsl, const Contraction *product) {
-  int64_t max_sums = glsl->tuning->addressing == ADDRESSING_POINTERS ? 128 : 64;
   Tile best = {0};
-  double best_cost = INFINITY;
+  double best_cycles = INFINITY;
   for (size_t spread = 2; spread-- > 0;) {
-    for (int64_t vectors = 1; vectors <= 8; vectors++) {
-      for (int64_t rows = 1; rows * vectors <= max_sums; rows++) {
-        Tile tile = {spread, rows, vectors, MIN(product->depth, 4)};
-        double cost =
-            tile_cost(glsl, product, &tile) * (product->factors[!spread].own.size % rows ? 1.2 : 1);
-        if (cost >= best_cost) continue;
-        best = tile;
-        best_cost = cost;
+    Costs costs = find_costs(glsl, product, spread);
+    for (int64_t unroll = MIN(product->depth, 4); unroll <= MIN(product->depth, 32); unroll *= 2) {
+      for (int64_t vectors = 1; vectors <= 8; vectors++) {
+        for (Tile tile = {spread, 1, vectors, unroll};
+             tile.rows * vectors * MAX(unroll, 4) <= costs.max_products; tile.rows++) {
+          double cycles = tile_cycles(glsl, product, &tile, &costs);
+          if (cycles < best_cycles) best = tile;
+          best_cycles = MIN(best_cycles, cycles);
+        }
       }
     }
   }
+
   return best;
 }
 
@@ -70,61 +91,75 @@ typedef struct {
   Expr *first_column;  // This lane's.
 } Work;
 
-static Expr *column_of(Glsl *glsl, const Work *work, int64_t vector) {
-  return index_affine(glsl->pool, work->first_column, 1, vector * glsl->tuning->lanes);
+static const char *factor_at(Glsl *glsl, const Work *work, size_t side, Expr *position,
+                             Expr *step) {
+  return glsl_value(glsl, tile_factor(glsl, work->product, side, work->batch, position, step));
 }
 
 static void accumulate(Glsl *glsl, const Work *work, Expr *first_step, int64_t steps) {
+  ExprPool *pool = glsl->pool;
   const Tile *tile = &work->tile;
-  const char **spread = arena_alloc(glsl->arena, (size_t)(tile->vectors * steps), sizeof *spread);
-  for (int64_t vector = 0; vector < tile->vectors; vector++)
-    for (int64_t k = 0; k < steps; k++)
-      spread[k * tile->vectors + vector] =
-          glsl_value(glsl, tile_factor(glsl, work->product, tile->spread, work->batch,
-                                       column_of(glsl, work, vector),
-                                       index_affine(glsl->pool, first_step, 1, k)));
-  for (int64_t row = 0; row < tile->rows; row++) {
-    Expr *position = index_affine(glsl->pool, work->first_row, 1, row);
-    for (int64_t k = 0; k < steps; k++) {
-      const char *shared =
-          glsl_value(glsl, tile_factor(glsl, work->product, !tile->spread, work->batch, position,
-                                       index_affine(glsl->pool, first_step, 1, k)));
-      for (int64_t vector = 0; vector < tile->vectors; vector++) {
-        int64_t sum = row * tile->vectors + vector;
-        glsl_line(glsl, "sum%" PRId64 " = fma(%s, %s, sum%" PRId64 ");", sum, shared,
-                  spread[k * tile->vectors + vector], sum);
+  const char **spread = arena_alloc(glsl->arena, (size_t)(steps * tile->vectors), sizeof *spread);
+  // Four steps at a time, which is one quad of each row and keeps few values alive.
+  for (int64_t first = 0; first < steps; first += 4) {
+    for (int64_t row = 0; row < tile->rows; row++) {
+      for (int64_t k = first; k < MIN(first + 4, steps); k++) {
+        Expr *step = index_affine(pool, first_step, 1, k);
+        const char *shared =
+            factor_at(glsl, work, !tile->spread, index_affine(pool, work->first_row, 1, row), step);
+        for (int64_t vector = 0; vector < tile->vectors; vector++) {
+          const char **name = &spread[k * tile->vectors + vector];
+          if (!*name)
+            *name = factor_at(
+                glsl, work, tile->spread,
+                index_affine(pool, work->first_column, 1, vector * glsl->tuning->lanes), step);
+          int64_t sum = row * tile->vectors + vector;
+          glsl_line(glsl, "sum%" PRId64 " = fma(%s, %s, sum%" PRId64 ");", sum, shared, *name, sum);
+        }
       }
     }
   }
 }
 
-// The epilogue is written once and looped over, or the driver would take seconds to compile it.
+// The epilogue takes a few rows at a time in a loop, or the driver would need seconds to compile
+// it. Each round moves the remaining sums up, since indexing an array of them would cost more.
 static void finish(Glsl *glsl, const Work *work) {
+  ExprPool *pool = glsl->pool;
   const Tile *tile = &work->tile;
-  int64_t count = tile->rows * tile->vectors;
-  glsl_line(glsl, "%s sums[%" PRId64 "];", glsl_type(glsl, work->product->sum->type), count);
-  for (int64_t i = 0; i < count; i++) glsl_line(glsl, "sums[%" PRId64 "] = sum%" PRId64 ";", i, i);
-  Expr *index = glsl_open_loop(glsl, "element", count), *positions[2];
-  positions[!tile->spread] =
-      index_step(glsl->pool, index_divide(glsl->pool, index, tile->vectors), 1, work->first_row);
-  positions[tile->spread] = index_step(glsl->pool, index_modulo(glsl->pool, index, tile->vectors),
-                                       glsl->tuning->lanes, work->first_column);
-  tile_finish(glsl, work->product, work->batch, positions,
-              arena_printf(glsl->arena, "sums[%s]", glsl_value(glsl, index)));
+  int64_t rounds = MIN(tile->rows, work->product->depth < 128 ? 4 : 16);
+  while (tile->rows % rounds) rounds--;
+  int64_t rows = tile->rows / rounds, sums = rows * tile->vectors;
+  Expr *first_row = index_step(pool, glsl_open_loop(glsl, "round", rounds), rows, work->first_row),
+       *positions[2];
+  for (int64_t sum = 0; sum < sums; sum++) {
+    positions[!tile->spread] = index_affine(pool, first_row, 1, sum / tile->vectors);
+    positions[tile->spread] =
+        index_affine(pool, work->first_column, 1, sum % tile->vectors * glsl->tuning->lanes);
+    tile_finish(glsl, work->product, work->batch, positions,
+                arena_printf(glsl->arena, "sum%" PRId64, sum));
+  }
+  for (int64_t sum = sums; sum < rounds * sums; sum++)
+    glsl_line(glsl, "sum%" PRId64 " = sum%" PRId64 ";", sum - sums, sum);
   glsl_close(glsl);
 }
 
 void schedule_register_tiles(Glsl *glsl, const Contraction *product) {
   ExprPool *pool = glsl->pool;
   Tile tile = choose_tile(glsl, product);
+  int64_t rows = product->factors[!tile.spread].own.size,
+          columns = product->factors[tile.spread].own.size;
   int64_t width = tile.vectors * glsl->tuning->lanes;
-  int64_t counts[] = {product->batch.size, divide_up(product->factors[tile.spread].own.size, width),
-                      divide_up(product->factors[!tile.spread].own.size, tile.rows)};
+
+  // Neighbouring workgroups go through the smaller factor, which stays in the cache.
+  size_t by_row = rows > columns ? 1 : 2, by_column = 3 - by_row;
+  int64_t counts[3] = {product->batch.size};
+  counts[by_row] = divide_up(rows, tile.rows);
+  counts[by_column] = divide_up(columns, width);
   Expr *place[3];
   index_unflatten(pool, glsl_launch(glsl, counts[0] * counts[1] * counts[2], glsl->tuning->lanes),
                   counts, 3, place);
-  Work work = {product, tile, place[0], index_affine(pool, place[2], tile.rows, 0),
-               index_step(pool, place[1], width, glsl_lane(glsl))};
+  Work work = {product, tile, place[0], index_affine(pool, place[by_row], tile.rows, 0),
+               index_step(pool, place[by_column], width, glsl_lane(glsl))};
   for (int64_t i = 0; i < tile.rows * tile.vectors; i++)
     glsl_line(glsl, "%s sum%" PRId64 " = 0;", glsl_type(glsl, product->sum->type), i);
 

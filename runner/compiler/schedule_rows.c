@@ -5,6 +5,7 @@
 
 #include "runner/compiler/glsl.h"
 #include "runner/compiler/index.h"
+#include "runner/compiler/layout.h"
 #include "runner/compiler/loop.h"
 #include "runner/compiler/operator.h"
 
@@ -21,27 +22,14 @@ typedef struct {
 
 static Layout find_layout(Glsl *glsl) {
   const Fusion *fusion = glsl->shader->fusion;
-  Layout layout = {fusion->body,
-                   stage_position(glsl->pool, fusion->stage, fusion->stage->axes),
-                   {.size = 1},
-                   {.size = 1}};
-  ExprList nodes = expr_nodes(glsl->arena, fusion->body), loops = {0};
+  Layout layout = {fusion->body, stage_position(glsl->pool, fusion->stage, fusion->stage->axes)};
+  layout_find_rows(fusion, &layout.rows, &layout.columns);
+  ExprList nodes = expr_nodes(glsl->arena, fusion->body);
   for (size_t i = 0; i < nodes.count; i++) {
-    Expr *node = nodes.items[i];
-    if (expr_is_loop(node)) *ARENA_PUSH(glsl->arena, loops.items, loops.count) = node;
+    const Expr *node = nodes.items[i];
     if (node->kind == EXPR_REDUCE)
       layout.longest_reduction = MAX(layout.longest_reduction, node->args[0]->high + 1);
     layout.has_ordered_loop |= node->kind == EXPR_LOOP;
-  }
-  AxisGroup all = axis_group_of(fusion->stage);
-  for (size_t i = 0; i < all.count; i++) {
-    bool is_row = !loops.count;
-    for (size_t j = 0; j < loops.count; j++) is_row |= expr_depends_on(loops.items[j], all.axes[i]);
-    axis_group_add(is_row ? &layout.rows : &layout.columns, all.axes[i]);
-  }
-  if (layout.columns.size > MAX_ROW_LENGTH) {
-    layout.rows = all;
-    layout.columns = (AxisGroup){.size = 1};
   }
   return layout;
 }
@@ -70,12 +58,16 @@ static void write_columns(Glsl *glsl, Layout *layout, Expr *first, int64_t strid
   ExprPool *pool = glsl->pool;
   int64_t count = layout->columns.size;
   reduce_first(glsl, layout);
-  Expr *column =
-      index_step(pool, glsl_open_loop(glsl, "column", divide_up(count, stride)), stride, first);
-  glsl_open_branch(glsl, operator_binary(pool, OP_LESS, column, expr_index(pool, count)));
-  bind(glsl, layout, &layout->columns, index_cap(pool, column, count));
-  glsl_store(glsl, layout->position, &layout->body, 1);
-  glsl_close(glsl);
+  int64_t unroll = stride == 1 ? glsl_unroll(glsl, layout->body, count) : 1;
+  Expr *pass = glsl_open_loop(glsl, "pass", divide_up(count, stride * unroll));
+  for (int64_t i = 0; i < unroll; i++) {
+    Expr *column = index_step(pool, index_affine(pool, pass, unroll, i), stride, first);
+    Layout element = *layout;
+    glsl_open_branch(glsl, operator_binary(pool, OP_LESS, column, expr_index(pool, count)));
+    bind(glsl, &element, &layout->columns, index_cap(pool, column, count));
+    glsl_store(glsl, element.position, &element.body, 1);
+    glsl_close(glsl);
+  }
   glsl_close(glsl);
 }
 

@@ -33,9 +33,8 @@ static int64_t group_count(const Work *work) {
 static bool runs_along_sum(Glsl *glsl, const Contraction *product, size_t factor) {
   const Expr *load = product->factors[factor].value;
   if (load->kind != EXPR_LOAD) return false;
-  const AxisGroup *own = &product->factors[factor].own;
-  return index_scale_of(stage_position(glsl->pool, load->stage, load->args),
-                        own->axes[own->count - 1]) != 1;
+  Expr *own = axis_group_innermost(&product->factors[factor].own);
+  return index_scale_of(stage_position(glsl->pool, load->stage, load->args), own) != 1;
 }
 
 // A slab's rows are one longer than they need be, so that a column of it lies in different banks.

@@ -157,8 +157,10 @@ static Tensor element_of(const Tensor *tensor, size_t index) {
 static void put_element(Text *text, const ProbeTensor *got, const Tensor *expected, size_t number) {
   double value = tensor_f64(expected, number);
   size_t index = 0;
-  for (size_t i = expected->shape.rank; i--; number /= (size_t)expected->shape.dims[i])
-    index += number % (size_t)expected->shape.dims[i] * (size_t)got->strides[i];
+  for (size_t i = expected->shape.rank; i--; number /= (size_t)expected->shape.dims[i]) {
+    int64_t at = (int64_t)number % expected->shape.dims[i];
+    index += (size_t)(at / got->blocks[i] * got->strides[i] + at % got->blocks[i]);
+  }
   if (isfinite(value))
     text_printf(text, "\n    {%zu, %.*g},", index, expected->dtype == DTYPE_F32 ? 9 : 17, value);
   else

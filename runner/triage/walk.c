@@ -204,7 +204,8 @@ json_t *fault_describe(const Fault *fault) {
 
 Error *fault_cut(Arena *arena, const Walk *walk, Artifact *out_piece) {
   const Fault *fault = walk->fault;
-  if (fault->is_on_arrival) return piece_cut(arena, &walk->subject, fault->reads, &fault->got.value, 1, out_piece);
+  if (fault->is_on_arrival)
+    return piece_cut(arena, &walk->subject, fault->reads, &fault->got.value, 1, out_piece);
   const ProbeDispatch *dispatch = &fault->dispatches[fault->dispatch_count - 1];
   Bindings stops = {0};
   MlirValue *outputs = NULL;

@@ -216,8 +216,11 @@ Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home, Tenso
   for (size_t i = 0; (is_widened || !is_dense) && i < count; i++) {
     size_t at = (size_t)stage->offset;
     for (size_t axis = stage->shape.rank, rest = i; axis-- > 0;
-         rest /= (size_t)stage->shape.dims[axis])
-      at += rest % (size_t)stage->shape.dims[axis] * (size_t)stage->strides[axis];
+         rest /= (size_t)stage->shape.dims[axis]) {
+      int64_t index = (int64_t)rest % stage->shape.dims[axis];
+      at += (size_t)(index / stage->blocks[axis] * stage->strides[axis] +
+                     index % stage->blocks[axis]);
+    }
     if (!is_widened) {
       memcpy((uint8_t *)data + i * size, home + at * size, size);
       continue;

@@ -142,6 +142,7 @@ static Error *show_tensor(Probe *probe, Arena *arena, const Stage *stage, Bytes 
                               (size_t)stage->offset * size,
                               .stored = stage->dtype};
   memcpy(out_tensor->strides, stage->strides, sizeof stage->strides);
+  memcpy(out_tensor->blocks, stage->blocks, sizeof stage->blocks);
   if (size != dtype_info(stage->dtype)->size_bytes)
     out_tensor->stored = dtype_info(stage->dtype)->is_float ? DTYPE_F32 : DTYPE_I32;
   return stage_is_packed(stage) ? NULL : stage_unpack(arena, stage, home.data, &out_tensor->tensor);

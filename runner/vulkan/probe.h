@@ -11,10 +11,11 @@ typedef struct {
   const char *name;
   Tensor tensor;  // Integers are signless, so they come as the signed dtype.
 
-  // Where it lies: element [i, j] is number i * strides[0] + j * strides[1] from `offset_bytes`.
+  // Where it lies: from `offset_bytes`, index i of an axis is i / block * stride + i % block on.
   size_t buffer;
   size_t offset_bytes;
   int64_t strides[MAX_RANK];
+  int64_t blocks[MAX_RANK];
   DType stored;  // Kernels write narrow elements as 32 bits.
 } ProbeTensor;
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bench._figures import alternate, print_table, ratio, spread
 from bench._runners import COLD, HOME
+
 from support import Tank
 from support.faults import red_faults, shaders_of, size_of
 
@@ -27,7 +28,10 @@ def measure(tank, env, folder):
         return timed
 
     run, plain, whole = alternate(
-        side("run", "--repeat", 0), side("triage"), side("triage", "--reproducer", folder), budget_s=60
+        side("run", "--repeat", 0),
+        side("triage"),
+        side("triage", "--reproducer", folder),
+        budget_s=60,
     )
     assert (folder / "reproduce.c").exists()
     cells = [f"{spread(times)} ({ratio(times, run):.1f}×)" for times in (plain, whole)]

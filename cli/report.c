@@ -87,6 +87,7 @@ static Error *report_run(Invocation *call, Query query) {
   query_freeze(query);
   const RunSummary *run = query_run(query, run_id ?: BASELINE_LATEST);
   if (!run && !run_id) run = query_runs(query, NEWEST, 1).items;
+  if (!run && call->status) return NULL;  // The import has said why.
   if (!run)
     return results_take_fault(query.results)
                ?: run_id ? error_new(ERROR_NOT_FOUND, "no run \"%s\" in %s", run_id, call->tank)

@@ -46,7 +46,7 @@ const Field change_fields[] = {
 };
 
 static void add_difference(Arena *arena, Change *change, Difference difference) {
-  if (strcmp(difference.before ?: "", difference.after ?: "") != 0)
+  if (!same_text(difference.before, difference.after))
     *ARENA_PUSH(arena, change->differences, change->difference_count) = difference;
 }
 

@@ -5,6 +5,8 @@
 // they are said to be names, which are 1 to MAX_NAME_BYTES of UTF-8 without control characters.
 #pragma once
 
+#include <string.h>
+
 #include "nightly/fields.h"
 #include "nightly/timestamp.h"
 #include "runner/run.h"
@@ -107,6 +109,9 @@ extern const Field trial_summary_fields[];
 
 // Of a Record: what all the shards of its run share.
 extern const Field run_fields[];
+
+// For optional strings, where NULL and "" are the same.
+static inline bool same_text(const char *a, const char *b) { return strcmp(a ?: "", b ?: "") == 0; }
 
 // Refuses what is not a name. `what` is for the message. Check run ids and targets before the work.
 MUST_CHECK Error *record_check_name(const char *what, const char *name);

@@ -112,13 +112,12 @@ const char *report_junit(Arena *arena, const Report *report) {
     seconds += seconds_of(&record->trials[i]);
   }
   Text xml = {0};
-  markup_printf(
-      &xml,
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"tank %s\""
-      " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\" time=\"%.3f\" "
-      "timestamp=\"%s\">\n",
-      record->run_id, record->trial_count + report->missing_shard_count, failures, errors, skipped,
-      seconds, timestamp_format(arena, record->started_ms, "%FT%T"));
+  markup_printf(&xml,
+                "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+                "  <testsuite name=\"tank %s\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\""
+                " skipped=\"%zu\" time=\"%.3f\" timestamp=\"%s\">\n",
+                record->run_id, record->trial_count + report->missing_shard_count, failures, errors,
+                skipped, seconds, timestamp_format(arena, record->started_ms, "%FT%T"));
   for (size_t i = 0; i < report->missing_shard_count; i++)
     markup_printf(
         &xml,
@@ -176,8 +175,8 @@ static void markdown_trials(Text *text, Arena *arena, const Record *record, bool
     if (trial->outcome == OUTCOME_PASS || is_unexpected != wants_unexpected) continue;
     if (!shown)
       text_printf(text,
-                  "\n### %s\n\n| Result | Model | Case | Target | Why | Triage "
-                  "|\n|---|---|---|---|---|---|\n",
+                  "\n### %s\n\n| Result | Model | Case | Target | Why | Triage |\n"
+                  "|---|---|---|---|---|---|\n",
                   wants_unexpected ? "Unexpected" : "Known");
     markdown_row(
         text, arena, shown++,

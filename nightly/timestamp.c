@@ -25,7 +25,7 @@ const char *timestamp_text(Arena *arena, int64_t time_ms) {
 bool timestamp_parse(const char *text, int64_t *out_time_ms) {
   struct tm parts = {0};
   int64_t fraction_ms = 0;
-  if (!(text = strptime(text, "%FT%T", &parts))) return false;
+  if (!(text = strptime(text, "%FT%T", &parts) ?: strptime(text, "%F %T", &parts))) return false;
   if (*text == '.')
     for (int unit_ms = 100; isdigit((uint8_t)*++text); unit_ms /= 10)
       fraction_ms += (*text - '0') * unit_ms;

@@ -7,8 +7,6 @@
 
 enum { SHOWN_ROWS = 6, MAX_DIAGNOSES = 24 };
 
-static bool same_text(const char *a, const char *b) { return strcmp(a ?: "", b ?: "") == 0; }
-
 static bool share_card(const Change *a, const Change *b) {
   return a->kind == b->kind && same_text(a->target, b->target) &&
          same_text(a->run_before, b->run_before) && same_text(a->run_after, b->run_after);
@@ -121,11 +119,11 @@ static void emit_acknowledgement(Page *page, Changes card) {
   emit(page, "<details><summary>Acknowledge</summary>");
   if (page->site->token)
     emit(page,
-         "<form method=\"post\" action=\"%sacknowledge\"><input type=\"hidden\" name=\"changes\" "
-         "value=\"%s\">"
+         "<form method=\"post\" action=\"%sacknowledge\">"
+         "<input type=\"hidden\" name=\"changes\" value=\"%s\">"
          "<label class=\"wide\">Note <input name=\"note\" required></label>"
-         "<label>Token <input type=\"password\" name=\"token\" "
-         "required></label><button>Acknowledge</button></form>",
+         "<label>Token <input type=\"password\" name=\"token\" required></label>"
+         "<button>Acknowledge</button></form>",
          page->root, list);
   else
     emit_command(page,
@@ -160,8 +158,8 @@ void emit_cards(Page *page, Changes changes) {
   }
   if (changes.count > count)
     emit(page,
-         "<p class=\"dim\">These are the first %zu. The API and <code>tank report --json</code> "
-         "list all.</p>\n",
+         "<p class=\"dim\">These are the first %zu."
+         " The API and <code>tank report --json</code> list all.</p>\n",
          count);
 }
 

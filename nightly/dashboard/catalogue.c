@@ -72,8 +72,8 @@ Error *zoo_page(Page *page) {
   if (err) return err;
   page_begin(page, SECTION_ZOO, "Zoo");
   emit(page,
-       "<h1>Zoo</h1><p>%s: those that tank can generate, those in this tank, and those with "
-       "results.</p>\n",
+       "<h1>Zoo</h1>"
+       "<p>%s: those that tank can generate, those in this tank, and those with results.</p>\n",
        text_of_count(page, catalogue.count, "model"));
   table_begin(page, "Model|Description|Labels|>Size|Artifact");
   for (const Listing *listing = catalogue.items; listing < catalogue.items + catalogue.count;

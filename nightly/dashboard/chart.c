@@ -150,8 +150,8 @@ static void emit_tips(Page *page, Points points, bool is_error, Axis x) {
     emit(page, "<a tabindex=\"-1\"");
     if (href) emit(page, " href=\"%s\"", href);
     emit(page,
-         "><rect class=\"tip\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\"><title>%s\n%s "
-         "%s</title></rect></a>",
+         "><rect class=\"tip\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\">"
+         "<title>%s\n%s %s</title></rect></a>",
          place(x, (double)(point - points.items)) - width / 2, TOP, width, BOTTOM - TOP,
          text_of_date(page, point->run), trial_label(page->arena, point->outcome, point->status),
          is_error ? text_of_error(page->arena, point->max_abs_error)
@@ -169,8 +169,8 @@ static void emit_chart(Page *page, const History *history, bool is_error) {
   if (!isnan(baseline_ms))
     emit(page, " <small>┄ baseline %s</small>", text_of_time(page->arena, baseline_ms));
   emit(page,
-       "</figcaption><svg class=\"chart\" viewBox=\"0 0 %d %d\" role=\"group\" aria-label=\"%s by "
-       "run\">",
+       "</figcaption>"
+       "<svg class=\"chart\" viewBox=\"0 0 %d %d\" role=\"group\" aria-label=\"%s by run\">",
        WIDTH, HEIGHT, title);
   if (isnan(y.low) || isnan(y.high))
     emit_tick(page, BOTTOM, "no values");
@@ -211,11 +211,9 @@ void emit_kernel_errors(Page *page, const json_t *kernels, size_t culprit) {
     if (isfinite(power)) y.high = fmax(y.high, ceil(power));
   }
   emit(page,
-       "<figure class=\"kernels\"><figcaption>Error by kernel <small>over what rounding can "
-       "explain; above the"
-       " dashed line is wrong</small></figcaption><svg class=\"chart\" viewBox=\"0 0 %d %d\" "
-       "role=\"group\""
-       " aria-label=\"Error by kernel\">",
+       "<figure class=\"kernels\"><figcaption>Error by kernel"
+       " <small>over what rounding can explain; above the dashed line is wrong</small></figcaption>"
+       "<svg class=\"chart\" viewBox=\"0 0 %d %d\" role=\"group\" aria-label=\"Error by kernel\">",
        WIDTH, HEIGHT);
   emit_powers(page, y);
   for (size_t i = 0; i < count; i++) {
@@ -224,8 +222,8 @@ void emit_kernel_errors(Page *page, const json_t *kernels, size_t culprit) {
     int left = place(x, (double)i), width = MAX((place(x, (double)i + 1) - left) * 4 / 5, 1),
         top = MIN(place(y, power), BOTTOM - 2);
     emit(page,
-         "<rect class=\"bar %s\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\"><title>%zu. %s: "
-         "%s</title></rect>",
+         "<rect class=\"bar %s\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\">"
+         "<title>%zu. %s: %s</title></rect>",
          power > 0 ? "bad" : "", left, top, width, BOTTOM - top, i,
          json_string_value(json_object_get(kernel, "name")),
          isfinite(power)
@@ -238,7 +236,7 @@ void emit_kernel_errors(Page *page, const json_t *kernels, size_t culprit) {
            json_string_value(json_object_get(kernel, "name")), is_left ? "" : " ▾");
   }
   emit(page,
-       "<path class=\"baseline\" d=\"M%d %dH%d\"/><text x=\"%d\" y=\"%d\">%s, in the order of "
-       "dispatch</text></svg></figure>\n",
+       "<path class=\"baseline\" d=\"M%d %dH%d\"/>"
+       "<text x=\"%d\" y=\"%d\">%s, in the order of dispatch</text></svg></figure>\n",
        LEFT, place(y, 0), RIGHT, LEFT, BOTTOM + 34, text_of_count(page, count, "kernel"));
 }

@@ -119,8 +119,8 @@ static void emit_missing(Page *page, const Overview *overview) {
     emit(page, " did not report.</p>\n");
   } else if (overview->missing_count) {
     emit(page,
-         "<p class=\"banner warn\">? <b>Missing:</b> a shard never reported on %s of the "
-         "grid.</p>\n",
+         "<p class=\"banner warn\">? <b>Missing:</b>"
+         " a shard never reported on %s of the grid.</p>\n",
          text_of_count(page, overview->missing_count, "cell"));
   }
 }

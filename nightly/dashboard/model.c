@@ -95,8 +95,8 @@ static void emit_artifact(Page *page, const Model *model) {
   }
   if (model->artifact && strcmp(model->artifact, digest_text(&entry.digest).text) != 0)
     emit(page,
-         "<p class=\"banner warn\">! This is not the artifact that ran last, %s, which this tank "
-         "lacks.</p>\n",
+         "<p class=\"banner warn\">"
+         "! This is not the artifact that ran last, %s, which this tank lacks.</p>\n",
          text_of_fact(page->arena, model->artifact));
   emit(page, "<dl>");
   emit_fact(page, "Artifact", digest_text(&entry.digest).text);

@@ -53,9 +53,8 @@ void page_begin(Page *page, Section section, const char *title) {
   emit(page,
        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
        "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-       "<title>%s · tank</title>\n<link rel=\"icon\" href=\"data:,\">\n<link rel=\"stylesheet\" "
-       "href=\"%s\">\n"
-       "<header><nav><b>tank</b>",
+       "<title>%s · tank</title>\n<link rel=\"icon\" href=\"data:,\">\n"
+       "<link rel=\"stylesheet\" href=\"%s\">\n<header><nav><b>tank</b>",
        title, href_of(page, "", "style", ".css"));
   for (size_t i = 0; i < COUNT_OF(sections); i++)
     emit(page, "<a href=\"%s\" aria-current=\"%s\">%s</a>",

@@ -44,8 +44,8 @@ static void emit_triage(Page *page, const Row *row) {
   }
   if (row->has_reproducer)
     emit(page,
-         "<p><a class=\"button\" href=\"%s\" download>Download the reproducer</a> <span "
-         "class=\"dim\">%s</span></p>",
+         "<p><a class=\"button\" href=\"%s\" download>Download the reproducer</a>"
+         " <span class=\"dim\">%s</span></p>",
          href_reproducer(page, row->id), text_of_size(page->arena, row->trial.reproducer.size));
   if (triage) emit(page, "</section>\n");
 }

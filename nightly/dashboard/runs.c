@@ -34,10 +34,10 @@ static const char *text_of_duration(Page *page, int64_t from_ms, int64_t to_ms) 
 static void emit_compare_form(Page *page, RunSummaries runs) {
   if (page->site->static_paths || runs.count < 2) return;
   emit(page,
-       "<form action=\"compare.html\"><label>Compare <input name=\"before\" list=\"runs\" "
-       "placeholder=\"%s\" required></label>"
-       "<label>with <input name=\"after\" list=\"runs\" value=\"%s\" "
-       "required></label><button>Compare</button><datalist id=\"runs\">",
+       "<form action=\"compare.html\">"
+       "<label>Compare <input name=\"before\" list=\"runs\" placeholder=\"%s\" required></label>"
+       "<label>with <input name=\"after\" list=\"runs\" value=\"%s\" required></label>"
+       "<button>Compare</button><datalist id=\"runs\">",
        runs.items[1].record.run_id, runs.items[0].record.run_id);
   for (size_t i = 0; i < runs.count; i++)
     emit(page, "<option value=\"%s\">", runs.items[i].record.run_id);
@@ -242,8 +242,8 @@ static void emit_side(Page *page, const Row *row) {
 
 static void emit_pairs(Page *page, const RunDiff *diff) {
   emit(page,
-       "<h2>%zu of %s differ</h2><p class=\"dim\">In result, in time by over %.0f%%, or in error "
-       "by over a factor of two."
+       "<h2>%zu of %s differ</h2><p class=\"dim\">"
+       "In result, in time by over %.0f%%, or in error by over a factor of two."
        " Two runs alone cannot tell a change from noise.</p>\n",
        diff->pair_count, text_of_count(page, diff->pair_count + diff->same_count, "case"),
        100 * (DIFF_TIME_RATIO - 1));

@@ -115,7 +115,8 @@ static bool parse_range(const char *header, uint64_t *first, uint64_t *end) {
   char *rest;
   if (!range || *range == '-') return false;
   uint64_t from = strtoull(range, &rest, 10), last = UINT64_MAX;
-  if (rest == range || *rest++ != '-') return false;
+  if (rest == range || *rest != '-') return false;
+  rest++;
   if (*rest) last = strtoull(rest, &rest, 10);
   if (*rest || last < from) return false;
   *first = from;

@@ -18,15 +18,14 @@ static const struct {
 const char *follows_name(Follows follows) { return wording[follows].name; }
 const char *follows_sentence(Follows follows) { return wording[follows].sentence; }
 
-static bool same(const char *a, const char *b) { return strcmp(a ?: "", b ?: "") == 0; }
-
 static bool same_compiler(const Trial *a, const Trial *b) {
-  return same(a->backend, b->backend) && same(a->flags, b->flags) && same(a->shapes, b->shapes) &&
-         same(a->result.platform.build, b->result.platform.build);
+  return same_text(a->backend, b->backend) && same_text(a->flags, b->flags) &&
+         same_text(a->shapes, b->shapes) &&
+         same_text(a->result.platform.build, b->result.platform.build);
 }
 
 static bool same_device(const Platform *a, const Platform *b) {
-  return same(a->device, b->device) && same(a->driver, b->driver);
+  return same_text(a->device, b->device) && same_text(a->driver, b->driver);
 }
 
 Follows diagnosis_follows(const Trial *failure, Rows peers) {
@@ -37,7 +36,7 @@ Follows diagnosis_follows(const Trial *failure, Rows peers) {
     const Trial *peer = &peers.items[i].trial;
     const Platform *platform = &peer->result.platform;
     // A pass under another tolerance, or a failure of another kind, is no evidence.
-    if (!platform->device || !same(peer->tolerance, failure->tolerance)) continue;
+    if (!platform->device || !same_text(peer->tolerance, failure->tolerance)) continue;
     bool compiler = same_compiler(peer, failure),
          device = same_device(platform, &failure->result.platform);
     passed[compiler][device] |= peer->result.status == STATUS_PASS;
@@ -62,13 +61,15 @@ static int by_growth(const void *a, const void *b) {
 // Kernels of one name are summed.
 static void add_profile(Arena *arena, Growths *growths, json_t *indices, const Execution *execution,
                         bool is_after) {
-  for (const KernelTime *kernel = execution->profile;
-       kernel < execution->profile + execution->profile_count; kernel++) {
-    if (!json_object_get(indices, kernel->name)) {
-      json_object_set_new(indices, kernel->name, json_integer((json_int_t)growths->count));
+  for (size_t i = 0; i < execution->profile_count; i++) {
+    const KernelTime *kernel = &execution->profile[i];
+    const json_t *known = json_object_get(indices, kernel->name);
+    size_t index = known ? (size_t)json_integer_value(known) : growths->count;
+    if (index >= growths->count) {
+      json_object_set_new(indices, kernel->name, json_integer((json_int_t)index));
       ARENA_PUSH(arena, growths->items, growths->count)->name = kernel->name;
     }
-    Growth *growth = &growths->items[json_integer_value(json_object_get(indices, kernel->name))];
+    Growth *growth = &growths->items[index];
     *(is_after ? &growth->after_ms : &growth->before_ms) += fmax(kernel->duration_ms, 0);
   }
 }

@@ -39,8 +39,6 @@ static void add_run(Ingest *ingest) {
   }
 }
 
-static bool differ(const char *a, const char *b) { return strcmp(a ?: "", b ?: "") != 0; }
-
 static void join_run(Ingest *ingest) {
   const Record *record = ingest->record;
   const RunSummary *run = query_run((Query){ingest->results, ingest->arena}, record->run_id);
@@ -51,10 +49,11 @@ static void join_run(Ingest *ingest) {
   ingest->run = run->key;
   if (record->shard_count != run->record.shard_count)
     refuse(ingest, "has another number of shards than the run");
-  if (differ(record->baseline, run->record.baseline))
+  if (!same_text(record->baseline, run->record.baseline))
     refuse(ingest, "has another baseline than the run");
   // A shard that could not reach the remote knows no snapshot.
-  if (record->snapshot && run->record.snapshot && differ(record->snapshot, run->record.snapshot))
+  if (record->snapshot && run->record.snapshot &&
+      !same_text(record->snapshot, run->record.snapshot))
     refuse(ingest, "used another snapshot than the run");
   sql_run(SQL(ingest->results, "UPDATE runs SET snapshot = ?2 WHERE run = ?1 AND snapshot IS NULL",
               sql_int(run->key), sql_text(record->snapshot)));
@@ -69,27 +68,27 @@ static Rows stored_rows(const Ingest *ingest) {
   return rows;
 }
 
-static const char *work_key(Arena *arena, const Trial *trial) {
-  return arena_printf(arena, "%s\n%s", trial->model, trial->target);
+// `work` says for each model and target whether there is more than infra to lose.
+static void add_work(Arena *arena, json_t *work, const Trial *trial) {
+  const char *key = arena_printf(arena, "%s\n%s", trial->model, trial->target);
+  bool counts = trial->outcome != OUTCOME_INFRA || json_is_true(json_object_get(work, key));
+  json_object_set_new(work, key, json_boolean(counts));
 }
 
-// Of two attempts at a shard, the one that is dropped may have no verdict on a model and target
-// that the other lacks. Otherwise they are two jobs that were given one run id.
+// Of two attempts at a shard, the one that is kept must cover the work of the other. Otherwise they
+// are two jobs that were given one run id.
 static void check_attempt(const Ingest *ingest, Rows stored, bool keeps_stored) {
-  const Record *record = ingest->record;
-  json_t *kept = json_in_arena(ingest->arena, json_object());
-  size_t counts[] = {record->trial_count, stored.count};
-  for (int pass = 0; pass < 2; pass++) {
-    bool is_stored = keeps_stored == (pass == 0);
-    for (size_t i = 0; i < counts[is_stored]; i++) {
-      const Trial *trial = is_stored ? &stored.items[i].trial : &record->trials[i];
-      const char *key = work_key(ingest->arena, trial);
-      if (pass == 0)
-        json_object_set_new(kept, key, json_true());
-      else if (trial->outcome != OUTCOME_INFRA && !json_object_get(kept, key))
-        refuse(ingest, "is already stored with other models or targets");
-    }
-  }
+  Arena *arena = ingest->arena;
+  json_t *old = json_in_arena(arena, json_object()), *new = json_in_arena(arena, json_object());
+  for (size_t i = 0; i < stored.count; i++) add_work(arena, old, &stored.items[i].trial);
+  for (size_t i = 0; i < ingest->record->trial_count; i++)
+    add_work(arena, new, &ingest->record->trials[i]);
+
+  json_t *kept = keeps_stored ? old : new, *dropped = keeps_stored ? new : old, *counts;
+  const char *key;
+  json_object_foreach (dropped, key, counts)
+    if (json_is_true(counts) && !json_object_get(kept, key))
+      refuse(ingest, "is already stored with other models or targets");
 }
 
 #define FACTS_OF_TRIAL                                                                       \

@@ -67,11 +67,11 @@ const Shard *query_shards(Query query, const RunSummary *run) {
       {0},
   };
   Sql sql = SQL(query.results,
-                "WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE "
-                "n + 1 < ?2)"
+                "WITH RECURSIVE numbers (n) AS"
+                " (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ?2)"
                 " SELECT shard IS NOT NULL AS has_reported, host, started, finished,"
-                " (SELECT group_concat(model || ' on ' || target, ', ') FROM awaited WHERE run = "
-                "?1 AND shard = n) AS awaited"
+                " (SELECT group_concat(model || ' on ' || target, ', ') FROM awaited"
+                " WHERE run = ?1 AND shard = n) AS awaited"
                 " FROM numbers LEFT JOIN shards ON run = ?1 AND shard = n ORDER BY n",
                 sql_int(run->key), sql_int(run->record.shard_count));
   return sql_row(sql, query.arena, fields, sizeof(Shard))
@@ -155,26 +155,27 @@ const char **query_models(Query query, size_t *out_count) {
       query.arena, fields, sizeof(const char *), out_count);
 }
 
+// Naming both values of in_history lets the index `history` find the runs.
 Rows query_peers(Query query, const Row *row) {
   const Trial *trial = &row->trial;
-  return read_rows(
-      query, SQL(query.results,
-                 "SELECT " SUMMARY
-                 ", min(abs(run - ?5)) FROM trials WHERE series IN (SELECT series FROM series"
-                 " WHERE model = ?1 AND \"case\" = ?2 AND target != ?3) AND artifact = ?4"
-                 " AND in_history IN (0, 1) AND run BETWEEN ?5 - ?6 AND ?5 + ?6"
-                 " AND (in_history OR run = ?5) AND " IS_VERDICT " GROUP BY series ORDER BY target",
-                 sql_text(trial->model), sql_text(trial->result.case_name), sql_text(trial->target),
-                 sql_text(trial->artifact), sql_int(row->run), sql_int(DAY_MS)));
+  Sql sql = SQL(query.results,
+                "SELECT min(abs(run - ?5)), " SUMMARY
+                " FROM trials WHERE series IN"
+                " (SELECT series FROM series WHERE model = ?1 AND \"case\" = ?2 AND target != ?3)"
+                " AND in_history IN (0, 1) AND run BETWEEN ?5 - ?6 AND ?5 + ?6 AND artifact = ?4"
+                " AND (in_history OR run = ?5) AND " IS_VERDICT " GROUP BY series ORDER BY target",
+                sql_text(trial->model), sql_text(trial->result.case_name), sql_text(trial->target),
+                sql_text(trial->artifact), sql_int(row->run), sql_int(DAY_MS));
+  return read_rows(query, sql);
 }
 
 Rows query_awaited(Query query) {
-  return read_rows(
-      query, SQL(query.results,
-                 "SELECT model, target, max(run) AS run, run_id FROM awaited JOIN runs USING (run)"
-                 " WHERE baseline IS NULL AND run >= " NEWEST_RUN
-                 " - ?1 GROUP BY model, target ORDER BY model, target",
-                 sql_int(RETIRED_AFTER_MS)));
+  Sql sql = SQL(query.results,
+                "SELECT model, target, max(run) AS run, run_id FROM awaited JOIN runs USING (run)"
+                " WHERE baseline IS NULL AND run + ?1 >= " NEWEST_RUN
+                " GROUP BY model, target ORDER BY model, target",
+                sql_int(RETIRED_AFTER_MS));
+  return read_rows(query, sql);
 }
 
 const Field point_fields[] = {

@@ -4,7 +4,8 @@
 #include <math.h>
 
 const Metric time_metric = {.floor = 1e-6, .min_ratio = 1.05};
-const Metric error_metric = {.floor = 1e-8, .min_ratio = 2, .repeats_exactly = true};
+// Its floor is two f32 roundings of 1, which any change in the order of a sum can move.
+const Metric error_metric = {.floor = 2.5e-7, .min_ratio = 2, .repeats_exactly = true};
 
 enum { CONFIRMING_NIGHTS = 3, MIN_HISTORY = 3 };
 

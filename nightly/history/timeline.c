@@ -121,8 +121,8 @@ static bool window_fill(Window *window, const Timeline *timeline, const Measure 
   if (!passes.count) return false;
   int64_t last_step = sql_integer(SQL(
       timeline->query.results,
-      "SELECT max(first_after) FROM changes WHERE series = ?1 AND kind IN (?2, ?3) AND in_history "
-      "AND found <= ?4",
+      "SELECT max(first_after) FROM changes"
+      " WHERE series = ?1 AND kind IN (?2, ?3) AND in_history AND found <= ?4",
       sql_int(timeline->series), sql_text(change_kind_name(measure->worse)),
       sql_text(change_kind_name(measure->better)), sql_int(passes.items[passes.count - 1].run)));
   Nights *nights = &window->nights;
@@ -193,13 +193,11 @@ void timeline_compare(Query query, int64_t series, int64_t run, const char *base
   Timeline timeline = {query, series, .in_history = false};
   sql_run(SQL(query.results, "DELETE FROM changes WHERE series = ?1 AND first_after = ?2",
               sql_int(series), sql_int(run)));
-  const Point *point =
-      points_read(SQL(query.results,
-                      "SELECT " POINT_COLUMNS
-                      " FROM results WHERE series = ?1 AND run = ?2 AND " IS_VERDICT,
-                      sql_int(series), sql_int(run)),
-                  query.arena)
-          .items;
+  Sql sql =
+      SQL(query.results,
+          "SELECT " POINT_COLUMNS " FROM results WHERE series = ?1 AND run = ?2 AND " IS_VERDICT,
+          sql_int(series), sql_int(run));
+  const Point *point = points_read(sql, query.arena).items;
   if (!point) return;
   const Point *before = verdict_before(query, series, run, baseline);
   follow_status(&timeline, before, point);

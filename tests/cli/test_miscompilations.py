@@ -16,8 +16,9 @@ TANH_GELU = """%square = arith.mulf %in0, %in0 : f32
     \\1 = math.tanh %inner"""
 
 THROUGH_F32 = """%float = arith.sitofp %in0 : i64 to f32
-    %rounded = arith.fptosi %float : f32 to i64
-    \\1 %rounded"""
+    %divisor = arith.constant 1021.0 : f32
+    %quotient = arith.divf %float, %divisor : f32
+    \\1 = arith.fptosi %quotient : f32 to i64"""
 
 
 def other_triangle(ir):
@@ -72,7 +73,7 @@ FAULTS = {
         "embedding-hashed",
         swap(r"addi (%\d+), %c1009_i64", r"addi \1, %c0_i64"),
     ),
-    "ids divided in f32": ("embedding-qr-add", swap(r"(%\d+ = arith.divsi) %in0", THROUGH_F32)),
+    "ids divided in f32": ("embedding-qr-add", swap(r"(%\d+) = arith.divsi .*", THROUGH_F32)),
     "mask ignored": ("bert-tiny", swap(r"constant -3.4028235e\+38", "constant 0.0")),
     "tanh GELU for erf": ("bert-tiny", swap(r"(%\d+) = math.erf %\d+", TANH_GELU)),
     "unbiased variance": ("bert-tiny", swap(r"constant 64.0", "constant 63.0")),

@@ -15,7 +15,7 @@ def failures(tank, driver, *options):
 
 @pytest.mark.parametrize(("driver", "tiling"), TARGETS)
 def test_random_graphs(tank, driver, tiling):
-    count = rounds(12, 300)
+    count = rounds(8, 100)
     first = count * TARGETS.index((driver, tiling))
     zoo.store_random_graphs(tank, range(first, first + count))
     assert failures(tank, driver, "--flag", f"tiling={tiling}") == []

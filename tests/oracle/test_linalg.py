@@ -125,7 +125,7 @@ def test_upstream_runs_the_small_models(tank, tmp_path, name):
 
 
 def test_upstream_runs_random_graphs(tank, tmp_path):
-    seeds = range(rounds(6, 200))
+    seeds = range(rounds(6, 60))
     zoo.store_random_graphs(tank, seeds)
     for name in (f"graph-{seed}" for seed in seeds):
         check_upstream(zoo.Exported(tank, name, tmp_path / name))

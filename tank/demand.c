@@ -5,8 +5,7 @@
 
 #include "tank/suggest.h"
 
-static const char *const counter_names[] = {"dispatches", "matmul",    "gather",
-                                            "reduce",     "attention", "generic"};
+static const char *const counter_names[] = {"dispatches", "matmul", "gather", "reduce", "generic"};
 
 typedef struct {
   json_int_t min, max;

@@ -2,7 +2,7 @@
 //
 //     {"gather": 1, "matmul": {"min": 48}, "dispatches": {"max": 140}}
 //
-// "dispatches" counts all of one inference. "matmul", "gather", "reduce", "attention" and "generic"
+// "dispatches" counts all of one inference. "matmul", "gather", "reduce" and "generic"
 // count the dispatches of that kind of kernel.
 #pragma once
 

@@ -293,13 +293,27 @@ static const char *write_apply(Glsl *glsl, Expr *expr) {
   if (id == OP_SELECT && (expr->args[1]->is_guarded || expr->args[2]->is_guarded))
     return write_branches(glsl, expr);
   const char *args[3] = {0};
-  for (size_t i = 0; i < expr->arg_count; i++) args[i] = glsl_value(glsl, expr->args[i]);
+  for (size_t i = 0; i < expr->arg_count; i++) {
+    Expr *arg = expr->args[i];
+    // lavapipe folds a product with a constant zero, whatever it is asked.
+    bool is_zero_factor = id == OP_MULTIPLY && arg == expr_real(glsl->pool, TYPE_FLOAT, 0);
+    args[i] = is_zero_factor
+                  ? arena_printf(glsl->arena, "intBitsToFloat(%s)", glsl_parameter(glsl, "zero", 0))
+                  : glsl_value(glsl, arg);
+  }
 
   // Otherwise drivers fold x * 0 and x - x, and lose NaN and infinity.
   bool is_precise = type_is_real(expr->type) && id <= OP_DIVIDE;
+  const char *code = glsl_apply(glsl, expr->op, expr, args);
+  // They also fold int(float(i)) to i, and only arithmetic can be marked.
+  if ((id == OP_CONVERT || id == OP_CONVERT_UNSIGNED) && type_is_real(expr->type) &&
+      !type_is_real(expr->args[0]->type)) {
+    is_precise = true;
+    code = arena_printf(glsl->arena, "%s + 0", code);
+  }
   const char *type =
       arena_printf(glsl->arena, "%s%s", is_precise ? "precise " : "", glsl_type(glsl, expr->type));
-  return glsl_define(glsl, expr, type, glsl_apply(glsl, expr->op, expr, args));
+  return glsl_define(glsl, expr, type, code);
 }
 
 static const char *write_bound(Glsl *glsl, Expr *bound) {

@@ -37,7 +37,9 @@ static void close_walk(Glsl *glsl, const Walk *walk) {
   if (!walk->may_be_cut) return;
   glsl->loop_steps += (double)glsl->tuning->max_loop_steps;  // Later loops are checked too.
   size_t site = glsl_fault_site(glsl, (FaultSite){ERROR_UNSUPPORTED, message, -1});
-  glsl_line_at(glsl, walk->depth, "tank_check(%s >= %s, 0, %zu);", walk->counter, walk->end, site);
+  // Not the loop's own test, which the driver would take to be false by now.
+  glsl_line_at(glsl, walk->depth, "tank_check((max(%s, %s) ^ %s) == 0, 0, %zu);", walk->counter,
+               walk->end, walk->counter, site);
 }
 
 // A schedule's loops are short enough by construction.

@@ -118,7 +118,7 @@ double tank_exp_double(double x) {
 
 float tank_exp2(float x) {
   float n = clamp(roundEven(x), -200, 200);
-  return isinf(x) ? tank_exp_float(x) : tank_exp_sum(n * 0.693359375, clamp(x - n, -1, 1) * 0.693147181 - n * 2.12194440e-4);
+  return isinf(x) || isnan(x) ? tank_exp_float(x) : tank_exp_sum(n * 0.693359375, clamp(x - n, -1, 1) * 0.693147181 - n * 2.12194440e-4);
 }
 
 float tank_expm1(float x) {

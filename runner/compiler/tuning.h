@@ -21,6 +21,7 @@ typedef struct {
   Addressing addressing;
   bool has_int64;
   bool has_float64;
+  bool can_keep_nan;       // Shaders may ask that NaN, infinity and -0 survive optimisation.
   bool has_buffer_arrays;  // Arrays of storage buffers can be indexed by workgroup.
 
   int64_t lanes;  // The width of a CPU device's vectors.

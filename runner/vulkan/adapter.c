@@ -82,6 +82,9 @@ static void query_details(Arena *arena, Adapter *adapter) {
                                              chain};
   if (is_1_2 || has_extension(arena, adapter->handle, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME))
     chain = &driver;
+  VkPhysicalDeviceFloatControlsProperties floats = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES, chain};
+  if (is_1_2) chain = &floats;
   VkPhysicalDeviceSubgroupProperties subgroup = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES, chain};
   VkPhysicalDeviceMaintenance3Properties sizes = {
@@ -98,6 +101,7 @@ static void query_details(Arena *arena, Adapter *adapter) {
 
   adapter->features = features.features;
   adapter->has_addresses = addresses.bufferDeviceAddress;
+  adapter->can_keep_nan = floats.shaderSignedZeroInfNanPreserveFloat32;
   adapter->driver_id = driver.driverID;
   adapter->subgroup_size = subgroup.subgroupSize;
   adapter->max_allocation_bytes = sizes.maxMemoryAllocationSize;

@@ -24,6 +24,7 @@ typedef struct {
   uint64_t max_allocation_bytes;
   uint64_t import_alignment_bytes;  // 0 if it cannot use the host's own memory.
   bool has_addresses;
+  bool can_keep_nan;
 } Adapter;
 
 typedef struct {

@@ -32,12 +32,13 @@ static Tuning default_tuning(const Adapter *adapter) {
                                      : ADDRESSING_BINDINGS,
       .has_int64 = adapter->features.shaderInt64,
       .has_float64 = adapter->features.shaderFloat64,
+      .can_keep_nan = adapter->can_keep_nan,
       .has_buffer_arrays = adapter->features.shaderStorageBufferArrayDynamicIndexing,
       .lanes = MIN(MAX(adapter->subgroup_size, 4), 64),
       .joins_lane_loads = has_scalar_loads,
       .max_invocations =
           MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
-      .max_loop_steps = lavapipe ? 65535 : 0,
+      .max_loop_steps = lavapipe && lavapipe < 26 ? 65535 : 0,
       .max_bindings = MIN(
           MIN(limits->maxPerStageDescriptorStorageBuffers, limits->maxDescriptorSetStorageBuffers),
           limits->maxPerStageResources),

@@ -1,0 +1,292 @@
+"""The vulkan back end: each form of kernel under the validation layer, and the drivers' traps."""
+
+import math
+
+import numpy as np
+import pytest
+
+from support import LAVAPIPES, lavapipe, rounds, zoo
+
+both_drivers = pytest.mark.parametrize("driver", LAVAPIPES)
+
+
+@pytest.fixture
+def compute(tank, tmp_path):
+    """Runs a function with this body on arrays, which are %a, %b and %c."""
+
+    def run(body, results, *arrays, driver="debian", flags=(), status=0):
+        names = {"float": "f", "int": "i"}
+        arguments, options = [], [word for flag in flags for word in ("--flag", flag)]
+        for name, array in zip("abc", arrays, strict=False):
+            element = names[array.dtype.name.rstrip("0123456789")] + str(8 * array.itemsize)
+            arguments.append(f"%{name}: tensor<{'x'.join([*map(str, array.shape), element])}>")
+            np.save(tmp_path / name, array)
+            options += ["--input", tmp_path / f"{name}.npy"]
+        model = tmp_path / "model.mlir"
+        model.write_text(
+            f"func.func @f({', '.join(arguments)}) -> ({', '.join(results)}) {{{body}}}"
+        )
+        options += ["--output-dir", tmp_path / "out", "--repeat", 0]
+        done = tank("run", model, *options, env=lavapipe(driver), status=status)
+        if status:
+            return done.stdout + done.stderr
+        return [np.load(tmp_path / "out" / f"output_{k}.npy") for k in range(len(results))]
+
+    return run
+
+
+def each(compute, ops, element, *arrays, **options):
+    """Applies each op, such as "math.exp %a", to whole arrays."""
+    kind = f"tensor<{len(arrays[0])}x{element}>"
+    body = "".join(f"%{k} = {op} : {kind}\n" for k, op in enumerate(ops))
+    body += f"return {', '.join(f'%{k}' for k in range(len(ops)))} : {', '.join([kind] * len(ops))}"
+    return compute(body, [kind] * len(ops), *arrays, **options)
+
+
+# ---- The validation layer
+
+MODES = [
+    ("debian", []),
+    ("debian", ["tiling=gpu"]),
+    ("debian", ["tiling=gpu", "int64=off"]),
+    ("conda", []),
+    ("conda", ["tiling=gpu", "addressing=pointers"]),
+    ("conda", ["bindings=small"]),
+]
+
+
+@pytest.mark.parametrize(("driver", "flags"), MODES, ids=str)
+def test_the_validation_layer_has_nothing_to_say(tank, tmp_path, driver, flags):
+    settings = {
+        "debug_action": "VK_DBG_LAYER_ACTION_LOG_MSG",
+        "log_filename": tmp_path / "layer.log",
+        "report_flags": "info,warn,perf,error",
+        "enables": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+    }
+    lines = [f"khronos_validation.{key} = {value}\n" for key, value in settings.items()]
+    (tmp_path / "vk_layer_settings.txt").write_text("".join(lines))
+    env = lavapipe(driver) | {
+        "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+        "VK_LAYER_SETTINGS_PATH": str(tmp_path),
+    }
+    # The table takes three of the small bindings.
+    tank("gen", zoo.write_spec(tmp_path, family="embedding-bag", rows=20000, dim=32))
+    tank("gen", *rounds(["bert-tiny", "dlrm-toy"], ["label:default"]))
+    if "int64=off" not in flags:  # Some of these hold integers beyond 32 bits.
+        first = 1000 * (2 + MODES.index((driver, flags)))
+        zoo.store_random_graphs(tank, range(first, first + rounds(3, 100)))
+
+    options = [word for flag in flags for word in ("--flag", flag)]
+    for artifact in tank.json("ls")["artifacts"]:
+        tank("run", artifact["name"], "--profile", *options, env=env)
+        log = (tmp_path / "layer.log").read_text()
+        assert "SYNCHRONIZATION_VALIDATION" in log  # It was there, and says what it checks.
+        assert log.count("Validation ") == log.count("Validation Layer Active") + log.count(
+            "Validation Information"
+        ), log
+
+
+# ---- Arithmetic
+
+SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, -3.5, 1e-20, -1e-6, 11.0, -21.0, 88.0, -100.0, 1000.0]
+SPECIAL += [math.inf, -math.inf, math.nan]
+
+UNARY = {
+    "exp": np.exp, "exp2": np.exp2, "expm1": np.expm1, "log": np.log, "log2": np.log2,
+    "log10": np.log10, "log1p": np.log1p, "sqrt": np.sqrt, "rsqrt": lambda x: 1 / np.sqrt(x),
+    "cbrt": np.cbrt, "erf": np.vectorize(math.erf), "erfc": np.vectorize(math.erfc),
+    "tanh": np.tanh, "sinh": np.sinh, "cosh": np.cosh, "asinh": np.arcsinh, "acosh": np.arccosh,
+    "atanh": np.arctanh, "sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin,
+    "acos": np.arccos, "atan": np.arctan, "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc,
+    "roundeven": np.rint, "round": lambda x: np.trunc(x + np.copysign(0.5, x)), "absf": np.abs,
+}  # fmt: skip
+BINARY = {
+    "arith.addf": np.add, "arith.subf": np.subtract, "arith.mulf": np.multiply,
+    "arith.divf": np.divide, "arith.remf": np.fmod, "arith.maximumf": np.maximum,
+    "arith.minimumf": np.minimum, "arith.maxnumf": np.fmax, "arith.minnumf": np.fmin,
+    "math.powf": np.power, "math.atan2": np.arctan2, "math.copysign": np.copysign,
+}  # fmt: skip
+
+
+def assert_close(name, got, exact, rtol):
+    wanted = exact.astype(got.dtype)
+    np.testing.assert_allclose(got, wanted, rtol=rtol, atol=1e-30, err_msg=name)
+
+
+@both_drivers
+@np.errstate(all="ignore")
+def test_functions_are_close_to_exact_and_keep_their_limits(compute, driver):
+    random = np.random.default_rng(1)
+    x = np.float32([*SPECIAL, *random.normal(0, 1, 2000), *random.normal(0, 20, 2000)])
+    outputs = each(compute, [f"math.{name} %a" for name in UNARY], "f32", x, driver=driver)
+    for (name, exact), got in zip(UNARY.items(), outputs, strict=True):
+        assert_close(name, got, exact(np.float64(x)), 1e-5 if name == "erfc" else 2e-6)
+
+    grid = [np.float32(side).ravel() for side in np.meshgrid(SPECIAL, SPECIAL)]
+    outputs = each(compute, [f"{name} %a, %b" for name in BINARY], "f32", *grid, driver=driver)
+    for (name, exact), got in zip(BINARY.items(), outputs, strict=True):
+        assert_close(name, got, exact(*np.float64(grid)), 1e-5 if name == "math.powf" else 2e-6)
+
+    x = np.float64(x)
+    names = ["exp", "log", "sqrt"]
+    outputs = each(compute, [f"math.{name} %a" for name in names], "f64", x, driver=driver)
+    for name, got in zip(names, outputs, strict=True):
+        assert_close(name, got, UNARY[name](x), 1e-14)
+
+
+@both_drivers
+@np.errstate(all="ignore")
+def test_the_driver_may_not_fold_floats(compute, driver):
+    x = np.float32([math.inf, math.nan, 1e-8, 3])
+    ops = ["arith.constant dense<0.0>", "arith.constant dense<1.0>", "arith.mulf %a, %0"]
+    ops += ["arith.subf %a, %a", "arith.addf %a, %1", "arith.subf %4, %1"]
+    outputs = each(compute, ops, "f32", x, driver=driver)
+    np.testing.assert_array_equal(outputs[2:], [x * 0, x - x, x + 1, (x + 1) - 1])
+
+    body = """%0 = arith.sitofp %a : tensor<1xi32> to tensor<1xf32>
+              %1 = arith.fptosi %0 : tensor<1xf32> to tensor<1xi32>
+              return %1 : tensor<1xi32>"""
+    assert compute(body, ["tensor<1xi32>"], np.int32([2**24 + 1]), driver=driver)[0] == 2**24
+
+
+@both_drivers
+@pytest.mark.parametrize("flags", [[], ["int64=off"]], ids=str)
+def test_division_of_negative_integers(compute, driver, flags):
+    a, b = np.int64([-7, 7, -6, 7]), np.int64([3, -3, 3, 2])
+    ops = [f"arith.{name} %a, %b" for name in ("remsi", "divsi", "floordivsi", "ceildivsi")]
+    outputs = each(compute, ops, "i64", a, b, driver=driver, flags=flags)
+    np.testing.assert_array_equal(
+        outputs, [[-1, 1, 0, 1], [-2, -2, -2, 3], [-3, -3, -2, 3], [-2, -2, -2, 4]]
+    )
+
+
+@np.errstate(all="ignore")
+def test_every_f16_is_read_exactly_and_rounded_to_even(compute):
+    x = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    y = np.random.default_rng(2).permutation(x)
+    outputs = each(compute, ["arith.mulf %a, %b", "arith.addf %a, %b"], "f16", x, y)
+    np.testing.assert_array_equal(outputs, [x * y, x + y])
+
+
+def test_without_int64_what_does_not_fit_is_unsupported(compute):
+    options = {"flags": ["int64=off"], "status": 1}
+    said = each(compute, ["arith.addi %a, %a"], "i64", np.int64([1, 2**40]), **options)
+    assert "unsupported" in said and f"input_0[1] is {2**40}" in said
+    said = each(compute, ["arith.muli %a, %a"], "i64", np.int64([1, 2**20]), **options)
+    assert "unsupported" in said and "shaderInt64" in said
+
+
+# ---- Indices and loops
+
+
+def generic(result, scalars):
+    """A function body that computes %r from the index %i, for each element of a vector."""
+    return f"""
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %zero = arith.constant 0.0 : f32
+      %empty = tensor.empty() : {result}
+      %all = linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}}
+          outs(%empty : {result}) {{
+      ^bb0(%out: f32):
+        %i = linalg.index 0 : index
+        {scalars}
+        linalg.yield %r : f32
+      }} -> {result}
+      return %all : {result}"""
+
+
+@both_drivers
+@pytest.mark.parametrize("index", [-1, 5, 2**30, 2**32])
+def test_an_index_out_of_range_is_bad_input(compute, driver, index):
+    lookup = """%id = tensor.extract %b[%i] : tensor<2xi64>
+                %at = arith.index_cast %id : i64 to index
+                %r = tensor.extract %a[%at] : tensor<5xf32>"""
+    arrays = np.ones(5, np.float32), np.int64([4, index])
+    said = compute(
+        generic("tensor<2xf32>", lookup), ["tensor<2xf32>"], *arrays, driver=driver, status=2
+    )
+    assert f"index {min(index, 2**31 - 1)} " in said and "input_0, which has size 5" in said
+
+
+def test_a_loop_that_the_driver_cuts_short_never_passes(compute):
+    count = """%n = tensor.extract %a[%i] : tensor<1xi32>
+               %end = arith.index_cast %n : i32 to index
+               %one = arith.constant 1.0 : f32
+               %r = scf.for %k = %c0 to %end step %c1 iter_args(%sum = %zero) -> f32 {
+                 %next = arith.addf %sum, %one : f32
+                 scf.yield %next : f32
+               }"""
+    arguments = generic("tensor<1xf32>", count), ["tensor<1xf32>"]
+    assert compute(*arguments, np.int32([60_000]))[0] == 60_000
+    assert compute(*arguments, np.int32([70_000]), driver="conda")[0] == 70_000
+    said = compute(*arguments, np.int32([70_000]), status=1)
+    assert "unsupported" in said and "the driver ended a long loop early" in said
+
+
+@both_drivers
+@pytest.mark.parametrize("tiling", ["cpu", "gpu"])
+def test_long_reductions_and_many_workgroups(compute, driver, tiling):
+    size = 65535 * 64 + 77  # More workgroups than one axis of a dispatch holds.
+    kind = f"tensor<{size}xi32>"
+    body = f"""%twice = arith.addi %a, %a : {kind}
+               %zero = arith.constant dense<0> : tensor<i32>
+               %sum = linalg.reduce {{arith.addi}} ins(%a : {kind}) outs(%zero : tensor<i32>) dimensions = [0]
+               return %twice, %sum : {kind}, tensor<i32>"""
+    x = np.random.default_rng(3).integers(-99, 100, size, np.int32)
+    twice, total = compute(
+        body, [kind, "tensor<i32>"], x, driver=driver, flags=[f"tiling={tiling}"]
+    )
+    assert (twice == 2 * x).all() and total == x.sum()
+
+
+SHAPES = [
+    (1, 7, 5),
+    (16, 40, 24),
+    (13, 67, 30),
+    (64, 128, 3),
+    (3, 70000, 2),
+    (520, 20, 520),
+    (1030, 5, 520),
+]
+
+
+@pytest.mark.parametrize(("driver", "flags"), [MODES[0], MODES[1], MODES[3]], ids=str)
+def test_matmuls_of_every_tile(compute, driver, flags):
+    """Two in a row, so that the second reads an intermediate. Small integers make them exact."""
+    random = np.random.default_rng(4)
+    for m, k, n in SHAPES:
+        a, b, c = (np.float32(random.integers(-1, 2, shape)) for shape in [(m, k), (k, n), (n, n)])
+        kind = f"tensor<{m}x{n}xf32>"
+        body = f"""%zero = arith.constant dense<0.0> : {kind}
+            %0 = linalg.matmul ins(%a, %b : tensor<{m}x{k}xf32>, tensor<{k}x{n}xf32>) outs(%zero : {kind}) -> {kind}
+            %1 = linalg.matmul ins(%0, %c : {kind}, tensor<{n}x{n}xf32>) outs(%0 : {kind}) -> {kind}
+            return %1 : {kind}"""
+        [got] = compute(body, [kind], a, b, c, driver=driver, flags=flags)
+        np.testing.assert_array_equal(got, a @ b @ c + a @ b)
+
+
+# ---- Devices
+
+
+def test_a_model_larger_than_the_device_is_unsupported_with_both_sizes(compute):
+    kind = "tensor<300000000xf32>"
+    body = f"""%0 = arith.constant dense<1.0> : {kind}
+               %1 = arith.constant dense<2.0> : {kind}
+               return %0, %1 : {kind}, {kind}"""
+    said = compute(body, [kind, kind], np.float32([0]), status=1)
+    assert "unsupported" in said and "needs 2.4 GB" in said and "has 2.1 GB" in said
+
+
+def test_devices(tank, tmp_path):
+    [device] = tank.json("devices", env=lavapipe("debian"))["devices"]
+    assert (device["index"], device["type"], device["default"]) == (0, "cpu", True)
+    assert device["name"] in tank("devices", env=lavapipe("debian")).stdout
+    said = tank("devices", env={"VK_DRIVER_FILES": str(tmp_path / "none.json")}, status=3).stderr
+    assert "VK_DRIVER_FILES" in said
+
+
+def test_an_unknown_flag_is_bad_usage(tank):
+    tank("gen", "embedding-bag-toy")
+    said = tank("run", "embedding-bag-toy", "--flag", "tiling=gpus", status=2).stderr
+    assert 'did you mean "tiling=gpu"?' in said

@@ -44,8 +44,8 @@ typedef struct {
 // ---- Schedules
 
 void schedule_rows(Glsl *glsl);
-void schedule_register_tiles(Glsl *glsl, const Contraction *contraction);
-void schedule_shared_tiles(Glsl *glsl, const Contraction *contraction);
+void schedule_register_tiles(Glsl *glsl, const Contraction *product);
+void schedule_shared_tiles(Glsl *glsl, const Contraction *product);
 
 // ---- Statements
 

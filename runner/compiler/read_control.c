@@ -103,9 +103,11 @@ static Error *read_if(Reader *reader, MlirOperation op) {
   for (intptr_t i = 0; !err && i < 2; i++)
     if (!expr_is_integer(conditions[i], false))
       err = read_branch(reader, mlirOperationGetRegion(op, i), conditions[i], NULL, &sides[i]);
-  if (expr_is_constant(condition)) sides[condition->integer] = sides[!condition->integer];
-  if (!err) err = choose_each(reader, condition, sides[0], sides[1].items);
-  if (!err) define_results(reader, op, sides[0].items);
+  if (expr_is_integer(condition, true)) sides[1] = sides[0];
+  if (expr_is_integer(condition, false)) sides[0] = sides[1];
+  if (err || !sides[0].count || !sides[1].count) return err;
+  err = choose_each(reader, condition, sides[0], sides[1].items);
+  define_results(reader, op, sides[0].items);
   return err;
 }
 
@@ -127,7 +129,7 @@ static Error *take_step(Reader *reader, MlirOperation op, Expr *goes_on, size_t 
 }
 
 static Error *unroll_for(Reader *reader, MlirOperation op) {
-  Meanings state = read_operands(reader, op, 2), next;  // The step's place holds the counter.
+  Meanings state = read_operands(reader, op, 2), next = {0};  // The step's place holds the counter.
   Expr **counter = &state.items[0].scalar;
   *counter = read_scalar(reader, op, 0);
   Error *err;
@@ -185,7 +187,7 @@ static Error *read_for(Reader *reader, MlirOperation op) {
 // A spare step leaves the state as it is, so the test fails again.
 static Error *read_while(Reader *reader, MlirOperation op) {
   Meanings state = read_operands(reader, op, 0), tested,
-           next;  // `tested` starts with the condition.
+           next = {0};  // `tested` starts with the condition.
   Error *err;
   bool is_taken;
   for (size_t guesses = 0;; state = next) {

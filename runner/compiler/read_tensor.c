@@ -317,7 +317,7 @@ static Slice slice_of_piece(Reader *reader, const Stage *piece) {
 static Error *read_pad(Reader *reader, MlirOperation op) {
   Stage *source = read_tensor(reader, op, 0), *stage;
   Slice slice = slice_of_piece(reader, source);
-  Shape low, shape;
+  Shape low = {0}, shape;
   size_t next = 1;
   Error *err = read_sizes(read_mixed(reader, op, "static_low", &next), &low);
   if (!err) err = read_sizes(read_mixed(reader, op, "static_high", &next), &shape);

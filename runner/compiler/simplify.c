@@ -36,7 +36,7 @@ static Expr *fold_integers(ExprPool *pool, size_t id, Type type, int64_t a, int6
     case OP_ABS: result = a < 0 ? (int64_t)-x : a; break;
     case OP_CONVERT: result = a; break;
     case OP_SATURATE: result = MAX(INT32_MIN, MIN(a, INT32_MAX)); break;
-    case OP_WRAP: result = (int64_t)(x << (64 - b)) >> (64 - b); break;
+    case OP_WRAP: result = (int64_t)(x << (-y & 63)) >> (-y & 63); break;
     case OP_SHIFT_LEFT: result = (int64_t)(x << (y & 63)); break;
     case OP_SHIFT_RIGHT: result = a >> (y & 63); break;
     default: return NULL;

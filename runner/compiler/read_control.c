@@ -4,9 +4,9 @@
 #include "runner/compiler/reader.h"
 
 static Meanings read_operands(Reader *reader, MlirOperation op, size_t first) {
-  Meanings meanings = {0};
-  for (size_t i = first; i < operand_count(op); i++)
-    *ARENA_PUSH(reader->arena, meanings.items, meanings.count) = read_operand(reader, op, i);
+  size_t count = operand_count(op) - first;
+  Meanings meanings = {arena_alloc(reader->arena, count, sizeof(Meaning)), count};
+  for (size_t i = 0; i < count; i++) meanings.items[i] = read_operand(reader, op, first + i);
   return meanings;
 }
 

@@ -140,7 +140,7 @@ Error *hunt_describe(const Hunt *hunt, json_t *findings) {
   if (!sequence.count) return error_new(ERROR_INPUT, "the piece has no operations");
   MlirOperation last = sequence.ops[sequence.count - 1];
   json_t *culprit = culprit_create(module_op_label(hunt->arena, last), ir_op_name(last));
-  for (size_t i = 0; i < sequence.count; i++) culprit_add_op(culprit, sequence.ops[i]);
+  for (size_t i = 0; i < sequence.count; i++) culprit_add_op(culprit, sequence.ops[i], NULL);
   const Bindings *arguments = &sequence.subject.arguments;
   for (size_t i = 0; i < arguments->count; i++)
     culprit_add_tensor(culprit, "inputs", &arguments->items[i].tensor);

@@ -58,10 +58,11 @@ static MlirWalkResult note_computation(MlirOperation op, void *names) {
   return MlirWalkResultAdvance;
 }
 
-void culprit_add_op(json_t *culprit, MlirOperation op) {
+void culprit_add_op(json_t *culprit, MlirOperation op, const Shape *shape) {
   Arena *arena = arena_create();
   Tensor type = {0};
   if (ir_result_count(op)) error_free(ir_type(ir_result(op, 0), &type));
+  if (shape) type.shape = *shape;
   json_t *body = json_array();
   if (mlirOperationGetNumRegions(op))
     mlirOperationWalk(op, note_computation, body, MlirWalkPreOrder);

@@ -23,7 +23,7 @@ const char *findings_text(const json_t *object, const char *key);
 
 // A new culprit, with no dispatch and no worst element, whose lists the next two add to.
 json_t *culprit_create(const char *name, const char *kind);
-void culprit_add_op(json_t *culprit, MlirOperation op);
+void culprit_add_op(json_t *culprit, MlirOperation op, const Shape *shape);  // NULL: as declared.
 void culprit_add_tensor(json_t *culprit, const char *list, const Tensor *tensor);
 void culprit_set_worst(json_t *culprit, const Tensor *got, const Tensor *expected, size_t index);
 

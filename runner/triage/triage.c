@@ -160,7 +160,7 @@ static Error *walk_in_child(void *context, Channel *channel) {
   if (walk.first_non_finite) json_object_set(findings, "first_non_finite", walk.first_non_finite);
 
   if (walk.fault && (is_unstable || hunt->result.status != STATUS_PASS))
-    json_object_set_new(findings, "culprit", fault_describe(walk.fault));
+    json_object_set_new(findings, "culprit", fault_describe(hunt->arena, &walk));
   if (walk.fault && !is_unstable && hunt->result.status != STATUS_PASS) {
     blame(hunt->arena, findings, walk.fault);
     Artifact piece;
@@ -190,8 +190,16 @@ static Error *examine_kernels(Triage *triage) {
   return json_parse(hunt->arena, "the findings", report.reply, &triage->findings);
 }
 
+// Cut once more with static shapes, the piece drops the inputs that it needed only for their sizes.
 static Error *read_kernel(Arena *arena, const void *directory, Artifact *out_piece) {
-  return folder_read(arena, directory, out_piece);
+  Artifact *kernel = arena_alloc(arena, 1, sizeof *kernel);
+  Subject subject;
+  Error *err;
+  if ((err = folder_read(arena, directory, kernel))) return err;
+  if ((err = subject_open(arena, kernel, true, &subject))) return err;
+  size_t count;
+  const MlirValue *results = subject_results(arena, &subject, &count);
+  return piece_cut(arena, &subject, (Bindings){0}, results, count, out_piece);
 }
 
 // ---- A mismatch that no kernel explains yet

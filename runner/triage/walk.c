@@ -25,6 +25,15 @@ static bool is_judged(const Walk *walk, MlirValue value) {
          mlirBlockEqual(mlirOperationGetBlock(mlirOpResultGetOwner(value)), walk->subject.block);
 }
 
+static Bindings with_arguments(Arena *arena, const Walk *walk, Bindings reads) {
+  Bindings known = {0};
+  for (size_t i = 0; i < walk->subject.arguments.count; i++)
+    *ARENA_PUSH(arena, known.items, known.count) = walk->subject.arguments.items[i];
+  for (size_t i = 0; i < reads.count; i++)
+    *ARENA_PUSH(arena, known.items, known.count) = reads.items[i];
+  return known;
+}
+
 static void remember(Walker *walker, const ProbeTensor *shown) {
   Tensor copy = shown->tensor;
   copy.data = arena_copy(walker->arena, copy.data, tensor_size_bytes(&copy), 1);
@@ -53,11 +62,7 @@ static void note_non_finite(Walker *walker, const Fault *check) {
 // Evaluates `check.got` from `check.reads`, and keeps the first fault.
 static Error *judge(Walker *walker, Fault check) {
   Arena *arena = walker->step_arena;
-  Bindings known = {0};
-  for (size_t i = 0; i < walker->walk.subject.arguments.count; i++)
-    *ARENA_PUSH(arena, known.items, known.count) = walker->walk.subject.arguments.items[i];
-  for (size_t i = 0; i < check.reads.count; i++)
-    *ARENA_PUSH(arena, known.items, known.count) = check.reads.items[i];
+  Bindings known = with_arguments(arena, &walker->walk, check.reads);
   Expectation *expectation;
   Error *err = expect_values(arena, known, &check.got.value, 1, &expectation);
   if (err) return err;
@@ -185,14 +190,32 @@ Error *walk_kernels(Arena *arena, const Artifact *artifact, const Target *target
   return NULL;
 }
 
-json_t *fault_describe(const Fault *fault) {
+// The IR's types may be dynamic, so the host works out the shapes that the results had.
+static void add_ops(Arena *arena, const Walk *walk, json_t *culprit) {
+  const ProbeKernel *kernel = walk->fault->kernel;
+  Bindings results = {0};
+  for (size_t i = 0; i < kernel->op_count; i++) {
+    MlirValue result = ir_result(kernel->ops[i], 0);
+    if (is_judged(walk, result)) ARENA_PUSH(arena, results.items, results.count)->value = result;
+  }
+  Bindings known = with_arguments(arena, walk, walk->fault->reads);
+  error_free(interpret_values(arena, known, PRECISION_F64, results));
+  for (size_t i = 0, next = 0; i < kernel->op_count; i++) {
+    const Tensor *result =
+        is_judged(walk, ir_result(kernel->ops[i], 0)) ? &results.items[next++].tensor : NULL;
+    culprit_add_op(culprit, kernel->ops[i], result && result->data ? &result->shape : NULL);
+  }
+}
+
+json_t *fault_describe(Arena *arena, const Walk *walk) {
+  const Fault *fault = walk->fault;
   const ProbeKernel *kernel = fault->kernel;
   bool is_output = !kernel->op_count && fault->is_on_arrival;
   json_t *culprit = culprit_create(
       kernel->name, is_output ? "output" : fault->dispatches[fault->dispatch_count - 1].kind);
   if (!is_output)
     json_object_set_new(culprit, "dispatch", json_integer((json_int_t)fault->dispatch_index));
-  for (size_t i = 0; i < kernel->op_count; i++) culprit_add_op(culprit, kernel->ops[i]);
+  add_ops(arena, walk, culprit);
   for (size_t i = 0; i < kernel->read_count; i++)
     culprit_add_tensor(culprit, "inputs", &kernel->reads[i].tensor);
   culprit_add_tensor(culprit, "outputs", &fault->got.tensor);

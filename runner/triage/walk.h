@@ -34,7 +34,7 @@ MUST_CHECK Error *walk_kernels(Arena *arena, const Artifact *artifact, const Tar
                                Walk *out_walk);
 
 // A new culprit for the findings.
-json_t *fault_describe(const Fault *fault);
+json_t *fault_describe(Arena *arena, const Walk *walk);
 
 // The piece that computes all that the fault's dispatch does, and so has the same shader, from what
 // the device had.

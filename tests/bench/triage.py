@@ -9,7 +9,7 @@ from bench._figures import alternate, print_table, ratio, spread
 from bench._runners import COLD, HOME
 
 from support import Tank
-from support.faults import red_faults, shaders_of, size_of
+from support.faults import WRONG_SQRT, red_faults, shaders_of, size_of
 
 MODEL, CASE = "minilm-l12", "hello"
 
@@ -31,7 +31,7 @@ def measure(tank, env, folder):
         side("run", "--repeat", 0),
         side("triage"),
         side("triage", "--reproducer", folder),
-        budget_s=60,
+        budget_s=30,
     )
     assert (folder / "reproduce.c").exists()
     cells = [f"{spread(times)} ({ratio(times, run):.1f}×)" for times in (plain, whole)]
@@ -45,14 +45,16 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         shaders = shaders_of(tank, MODEL, CASE, Path(scratch) / "dump")
         matmuls = [shader for shader in shaders if shader.kind == "matmul"]
-        faults = [
-            ("The embeddings' shader", shaders[0], False),
-            ("The first matmul's shader", matmuls[0], False),
-            ("The feed-forward matmul's shader", matmuls[-2], False),
-            ("… and any shader with its instructions", matmuls[-2], True),
-        ]
-        for name, shader, alike in faults:
-            _, env = next(red_faults(tank, MODEL, CASE, [shader], 0, alike))
+        chosen = {
+            "The embeddings' shader": shaders[0],
+            "The first matmul's shader": matmuls[0],
+            "A feed-forward matmul's shader": matmuls[-2],
+        }
+        faults = {
+            name: next(red_faults(tank, MODEL, CASE, [shader], 0))[1]
+            for name, shader in chosen.items()
+        }
+        for name, env in {**faults, "Every square root": WRONG_SQRT}.items():
             rows.append([name, *measure(tank, env, Path(scratch) / "bug")])
     header = ["Fault in", "Run, s", "Triage, s", "With the reproducer, s", "Reproducer, kB"]
     print_table("Triage of MiniLM, cold", header, rows)

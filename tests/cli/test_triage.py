@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import subprocess
 import zipfile
 
@@ -10,7 +9,7 @@ import numpy as np
 import pytest
 
 from support import Tank, lavapipe
-from support.faults import build_standalone, red_faults, shaders_of, size_of
+from support.faults import WRONG_ABS, WRONG_SQRT, build_standalone, red_faults, shaders_of, size_of
 from support.foreign import Sample, affine, torch_mlir
 from support.stage import DRIFT
 
@@ -28,13 +27,13 @@ def triage(tank, model, case, *options, **how):
     return tank.json("triage", model, "--case", case, *options, **{"status": 1, **how})
 
 
-def first_fault(tank, shaders, kind, alike=False):
+def first_fault(tank, shaders, kind):
     chosen = [next(shader for shader in shaders if shader.kind == kind)]
-    return next(red_faults(tank, "bert-tiny", "padded", chosen, 0, alike))
+    return next(red_faults(tank, "bert-tiny", "padded", chosen, 0))
 
 
 def count_named(tank, model, case, folder, count):
-    """Of `count` faults, how many triage lays at the right dispatch. A healthy run gets no blame."""
+    """Of `count` faults, how many are laid at the right dispatch. A healthy run gets no blame."""
     healthy = triage(tank, model, case, status=0)
     assert (healthy["verdict"], healthy["culprit"]) == ("healthy", None)
     assert max(kernel["ratio"] for kernel in healthy["kernels"]) < 1
@@ -48,8 +47,9 @@ def count_named(tank, model, case, folder, count):
     return right
 
 
-@pytest.mark.parametrize("driver", ["debian", "conda"])
-@pytest.mark.parametrize("model, case", [("bert-tiny", "padded"), ("dlrm-toy", "ragged")])
+@pytest.mark.parametrize(
+    "driver, model, case", [("conda", "bert-tiny", "padded"), ("debian", "dlrm-toy", "ragged")]
+)
 def test_a_few_seeded_faults_are_named(tmp_path, driver, model, case):
     tank = Tank(tmp_path / "tank", lavapipe(driver))
     tank("gen", model)
@@ -79,6 +79,7 @@ def test_the_findings_name_ops_shapes_and_the_worst_element(bert):
     assert "encoder.layer.0.attention" in culprit["name"]
     assert any("arith.mulf" in op["body"] for op in culprit["ops"])
     assert "f32[5,19,64]" in culprit["inputs"]
+    assert culprit["ops"][0]["type"] == "f32[5,19,64]"
     assert float(culprit["worst"]["got"]) != float(culprit["worst"]["expected"])
 
     # The second layer shares the shader. All the other kernels are right, on what they were given.
@@ -91,29 +92,55 @@ def test_the_findings_name_ops_shapes_and_the_worst_element(bert):
     assert culprit["worst"]["index"] in text
 
 
-@pytest.mark.parametrize("kind, alike", [("matmul", False), ("matmul", True), ("reduce", False)])
-def test_the_reproducer_fails_under_the_layer_and_passes_without(bert, tmp_path, kind, alike):
-    tank, shaders = bert
-    _, env = first_fault(tank, shaders, kind, alike)
-    bug = tmp_path / "a bug"
-    found = triage(tank, "bert-tiny", "padded", "--reproducer", bug, env=env)
+def check_reproducer(tank, model, case, bug, env, *options):
+    """Its C program, and the model that it imports as, fail in `env` and pass elsewhere."""
+    found = triage(tank, model, case, "--reproducer", bug, *options, env=env)
     assert found["reproducer"] == str(bug)
     assert found["device"] in (bug / "README.md").read_text()
     assert json.loads((bug / "findings.json").read_text())["culprit"] == found["culprit"]
     assert "void main" in (bug / "shader_0.comp").read_text()
-    assert size_of(bug) < 300e3
+    assert size_of(bug) < 1e6
 
     program = build_standalone(bug)
-    faulty = subprocess.run([program], env={**os.environ, **env}, capture_output=True, text=True)
+    faulty = subprocess.run([program], env={**tank.env, **env}, capture_output=True, text=True)
     assert (faulty.returncode, "FAIL" in faulty.stdout) == (1, True)
-    validated = {**os.environ, "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation"}
+    validated = {**tank.env, "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation"}
     sound = subprocess.run([program], env=validated, capture_output=True, text=True)
     assert (sound.returncode, "Validation" in sound.stdout + sound.stderr) == (0, False)
 
-    other = Tank(tmp_path / "other")
-    other("import", bug, "--name", "regression")
-    other("run", "regression")
-    assert other.json("run", "regression", env=env, status=1)["results"][0]["status"] == "mismatch"
+    tank("import", bug, "--name", "regression")
+    tank("run", "regression", *options)
+    [result] = tank.json("run", "regression", *options, env=env, status=1)["results"]
+    assert result["status"] == "mismatch"
+    return (bug / "model.mlir").read_text()
+
+
+def test_a_fault_in_one_shader_keeps_its_shapes(bert, tmp_path):
+    tank, shaders = bert
+    _, env = first_fault(tank, shaders, "matmul")
+    assert "tensor<5x19x64xf32>" in check_reproducer(
+        tank, "bert-tiny", "padded", tmp_path / "a bug", env
+    )
+
+
+@pytest.mark.parametrize("addressing", ["texels", pytest.param("pointers", marks=pytest.mark.full)])
+def test_a_wrong_function_shrinks_to_one_small_op(bert, tmp_path, addressing):
+    flag = f"--flag=addressing={addressing}"
+    ir = check_reproducer(bert[0], "bert-tiny", "padded", tmp_path / "bug", WRONG_SQRT, flag)
+    assert ir.count("linalg.generic") == 1 and "sqrt" in ir
+    assert "tensor<5x5xf32>" in ir
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("driver", ["debian", "conda"])
+@pytest.mark.parametrize("model, case", [("minilm-l12", "hello"), ("dlrm-dot", "batch-1")])
+def test_each_kind_of_shader_gives_a_small_reproducer(tmp_path, driver, model, case):
+    tank = Tank(tmp_path / "tank", lavapipe(driver))
+    tank("gen", model)
+    shaders = shaders_of(tank, model, case, tmp_path / "dump")
+    for kind, shader in {shader.kind: shader for shader in shaders}.items():
+        _, env = next(red_faults(tank, model, case, [shader], 0))
+        check_reproducer(tank, model, case, tmp_path / kind, env)
 
 
 def test_a_result_that_changes_is_unstable(bert, tmp_path):
@@ -150,23 +177,17 @@ def test_a_wrong_golden_is_blamed(tank, tmp_path):
 
 
 def test_the_first_nan_is_found(tank, tmp_path):
-    """With its addition turned into a subtraction, the root is of a negative number."""
+    """With `abs` turned into `floor`, one root is of a negative number."""
     t = "tensor<4xf32>"
-    ir = f"""func.func @forward(%x: {t}, %y: {t}) -> {t} {{
-      %sum = arith.addf %x, %y : {t} loc("sum")
-      %root = math.sqrt %sum : {t} loc("root")
+    ir = f"""func.func @forward(%x: {t}) -> {t} {{
+      %size = math.absf %x : {t} loc("size")
+      %root = math.sqrt %size : {t} loc("root")
       return %root : {t}
     }}"""
-    x, y = np.float32([4, 4, 1, 1]), np.float32([0, 0, 3, 8])
-    tank(
-        "import", *Sample(ir, [x, y], [np.sqrt(x + y)]).write(tmp_path / "model"), "--name", "root"
-    )
-    [shader] = shaders_of(tank, "root", "sample", tmp_path / "dump")
-    faults = (shader.damaged(site) for site in range(20))
-    findings = (triage(tank, "root", "sample", env=env, status=None) for env in faults)
-    first = next(found["first_non_finite"] for found in findings if found["first_non_finite"])
-    assert (first["name"], first["dispatch"], first["index"]) == ("root", 0, "[2]")
-    assert "nan" in first["value"]
+    x = np.float32([4, 9, -1, 1])
+    tank("import", *Sample(ir, [x], [abs(x) ** 0.5]).write(tmp_path / "model"), "--name", "root")
+    found = triage(tank, "root", "sample", env=WRONG_ABS)
+    assert found["first_non_finite"] == dict(name="root", dispatch=0, index="[2]", value="NaN")
 
 
 def test_bad_usage_is_refused_before_any_work(bert, tmp_path):

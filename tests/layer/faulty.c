@@ -1,10 +1,10 @@
 // A Vulkan layer that damages one chosen shader, as a faulty driver would. It serves one device at
 // a time, and takes its orders from the environment:
 //
-//     FAULT_SHADER  a SPIR-V file: the shader to damage
-//     FAULT_SITE    a number, which picks one of the shader's instructions to replace
-//     FAULT_ALIKE   if set, shaders that differ from it only in their operands are damaged too
-//     FAULT_TURNS   a file that counts the shader's appearances, of which every other one is spared
+//     FAULT_SHADER    a SPIR-V file: the shader to damage
+//     FAULT_SITE      a number, which picks one of that shader's instructions to replace
+//     FAULT_TURNS     a file that counts the shader's appearances, of which every other is spared
+//     FAULT_FUNCTION  in place of those, a GLSL.std.450 instruction that is wrong in every shader
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -20,7 +20,6 @@ enum { HEADER_WORDS = 5, MAX_SHADER_WORDS = 1 << 20 };
 // From the SPIR-V specification, and from that of its GLSL.std.450 instructions.
 enum {
   OP_EXTENDED = 12,
-  OP_CONSTANT = 43,
   OP_STORE = 62,
   OP_FADD = 129,
   OP_FSUB = 131,
@@ -66,21 +65,6 @@ static VkInstance current_instance;
 static uint32_t opcode_at(Shader shader, size_t at) { return shader.words[at] & 0xffff; }
 static size_t after(Shader shader, size_t at) { return at + (shader.words[at] >> 16); }
 
-static size_t skip_constants(Shader shader, size_t at) {
-  while (at < shader.count && opcode_at(shader, at) == OP_CONSTANT) at = after(shader, at);
-  return at;
-}
-
-static bool has_same_opcodes(Shader a, Shader b) {
-  size_t i = HEADER_WORDS, k = HEADER_WORDS;
-  while ((i = skip_constants(a, i)) < a.count && (k = skip_constants(b, k)) < b.count) {
-    if (opcode_at(a, i) != opcode_at(b, k)) return false;
-    i = after(a, i);
-    k = after(b, k);
-  }
-  return i == a.count && k == b.count;
-}
-
 static bool is_chosen(Shader shader) {
   const char *path = getenv("FAULT_SHADER");
   FILE *file = path ? fopen(path, "rb") : NULL;
@@ -88,12 +72,15 @@ static bool is_chosen(Shader shader) {
   Shader chosen = {malloc(MAX_SHADER_WORDS * sizeof(uint32_t))};
   chosen.count = fread(chosen.words, sizeof(uint32_t), MAX_SHADER_WORDS, file);
   fclose(file);
-  bool matches = getenv("FAULT_ALIKE")
-                     ? has_same_opcodes(shader, chosen)
-                     : shader.count == chosen.count &&
-                           memcmp(shader.words, chosen.words, shader.count * sizeof(uint32_t)) == 0;
+  bool matches = shader.count == chosen.count &&
+                 memcmp(shader.words, chosen.words, shader.count * sizeof(uint32_t)) == 0;
   free(chosen.words);
   return matches;
+}
+
+static size_t number_in(const char *variable) {
+  const char *text = getenv(variable);
+  return text ? strtoul(text, NULL, 10) : 0;
 }
 
 static bool is_spared(void) {
@@ -105,15 +92,17 @@ static bool is_spared(void) {
   return is_even;
 }
 
-// Replaces the instruction of that number among those that can be, and gives how many there are.
-static size_t replace_site(Shader shader, size_t site) {
+// Of the instructions that can be replaced, replaces that at `site` and each call of `function`.
+// Gives how many there are.
+static size_t replace(Shader shader, size_t site, size_t function) {
   size_t count = 0;
   for (size_t at = HEADER_WORDS; at < shader.count; at = after(shader, at)) {
     uint32_t opcode = opcode_at(shader, at);
     uint32_t *word = &shader.words[opcode == OP_EXTENDED ? at + 4 : at];
     for (size_t i = 0; i < COUNT_OF(swaps); i++) {
       if (swaps[i].opcode != opcode || swaps[i].from != (*word & 0xffff)) continue;
-      if (count++ == site) *word += swaps[i].to - swaps[i].from;
+      if (count++ == site || (opcode == OP_EXTENDED && *word == function))
+        *word += swaps[i].to - swaps[i].from;
       break;
     }
   }
@@ -137,11 +126,10 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_shader(VkDevice device,
                                                     VkShaderModule *out_shader) {
   Shader shader = {malloc(info->codeSize), info->codeSize / sizeof(uint32_t)};
   memcpy(shader.words, info->pCode, info->codeSize);
+  size_t count = replace(shader, SIZE_MAX, number_in("FAULT_FUNCTION"));
   if (is_chosen(shader) && !is_spared()) {
-    const char *site = getenv("FAULT_SITE");
-    size_t count = replace_site(shader, SIZE_MAX);
     if (count)
-      replace_site(shader, (site ? strtoul(site, NULL, 10) : 0) % count);
+      replace(shader, number_in("FAULT_SITE") % count, 0);
     else
       drop_last_store(&shader);
   }

@@ -66,9 +66,8 @@ def test_a_miscompiled_op_kind_is_narrowed_to_that_op(tank, tmp_path):
     assert np.abs(golden - actual).max() > 1e-4
     assert "math.erf" in (bug / "README.md").read_text()
     tank("import", bug, "--name", "regression")
-    assert tank.json("run", "regression", *faulty, "--repeat", 0, status=1)["results"][0][
-        "status"
-    ] == ("mismatch")
+    [result] = tank.json("run", "regression", *faulty, "--repeat", 0, status=1)["results"]
+    assert result["status"] == "mismatch"
     tank("run", "regression", "--backend", "iree-cpu", "--repeat", 0)
 
 
@@ -85,13 +84,11 @@ def test_a_compile_error_takes_a_logarithmic_number_of_compilations(tank, tmp_pa
 
 def test_a_crash_that_needs_two_ops_keeps_both(tank, tmp_path):
     """The module compiles, but lacks the function that is called."""
-    import_chain(
-        tank, tmp_path / "model", ["sin", "cos", "sin", "erf", "tanh", "cos", "sin", "cos"]
-    )
+    import_chain(tank, tmp_path / "model", ["sin", "erf", "tanh", "cos"])
     script = 'grep -q math.erf "$ir" && grep -q math.tanh "$ir" && sed -i s/@forward/@lost/ "$ir"'
     found = tank.json("triage", "chain", *faulty_iree(tmp_path / "tools", script), status=1)
     assert (found["status"], found["verdict"]) == ("crash", "kernel")
-    assert names(found) == ["step3.erf", "step4.tanh"]
+    assert names(found) == ["step1.erf", "step2.tanh"]
 
 
 def test_a_sound_compiler_is_healthy_and_a_wrong_golden_is_blamed(tank, tmp_path):

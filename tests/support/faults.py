@@ -9,6 +9,8 @@ from pathlib import Path
 from support import ROOT
 
 LAYER = {"VK_LAYER_PATH": str(ROOT / "tests/layer"), "VK_INSTANCE_LAYERS": "VK_LAYER_TANK_faulty"}
+WRONG_ABS = {**LAYER, "FAULT_FUNCTION": "4"}
+WRONG_SQRT = {**LAYER, "FAULT_FUNCTION": "31"}
 
 
 @dataclass
@@ -19,10 +21,9 @@ class Shader:
     dispatch: int
     kind: str
 
-    def damaged(self, site, alike=False):
+    def damaged(self, site):
         """The environment in which the driver gets one of its instructions wrong."""
-        choice = {"FAULT_SHADER": str(self.path), "FAULT_SITE": str(site)}
-        return {**LAYER, **choice, **({"FAULT_ALIKE": "1"} if alike else {})}
+        return {**LAYER, "FAULT_SHADER": str(self.path), "FAULT_SITE": str(site)}
 
 
 def shaders_of(tank, model, case, folder):
@@ -39,12 +40,12 @@ def is_red(tank, model, case, env):
     return tank("run", model, "--case", case, "--repeat", 0, env=env, status=None).returncode != 0
 
 
-def red_faults(tank, model, case, shaders, seed, alike=False):
+def red_faults(tank, model, case, shaders, seed):
     """Faults that turn the run red, as (shader, environment). Shaders take turns."""
     rng = random.Random(seed)
     for _ in range(100):
         for shader in rng.sample(shaders, len(shaders)):
-            env = shader.damaged(rng.randrange(1 << 16), alike)
+            env = shader.damaged(rng.randrange(1 << 16))
             if is_red(tank, model, case, env):
                 yield shader, env
     raise AssertionError("too few faults turn the run red")

@@ -19,6 +19,15 @@ TO_STABLEHLO = (
 TO_LINALG = "stablehlo-legalize-to-linalg"
 TIDY = "stablehlo-convert-to-signless,inline,canonicalize,symbol-dce"
 
+# What a scatter may combine with, for integers and for floats.
+COMBINERS = {
+    "stablehlo.add": ("arith.addi", "arith.addf"),
+    "stablehlo.subtract": ("arith.subi", "arith.subf"),
+    "stablehlo.multiply": ("arith.muli", "arith.mulf"),
+    "stablehlo.maximum": ("arith.maxsi", "arith.maximumf"),
+    "stablehlo.minimum": ("arith.minsi", "arith.minimumf"),
+}
+
 
 def run_passes(module: ir.Module, pipeline: str) -> None:
     passmanager.PassManager.parse(f"builtin.module({pipeline})").run(module.operation)
@@ -136,17 +145,12 @@ def scatter_match(op: Any) -> tuple[list[str], list[int], str]:
 def scatter_function(op: Any, combiner: str | None) -> str:
     """Scatter turned round: each element of the result looks through all the windows."""
     operand, indices, updates = (value.type for value in op.operands)
-    element, cell = operand.element_type, f"tensor<{operand.element_type}>"
+    element = operand.element_type
     lines, counts, source = scatter_match(op)
     depth = len(counts)
     lines.append(f"%update = tensor.extract %updates[{source}] : {updates}")
     if combiner:
-        lines += [
-            f"%a = tensor.from_elements %old{depth} : {cell}",
-            f"%b = tensor.from_elements %update : {cell}",
-            f'%c = "{combiner}"(%a, %b) : ({cell}, {cell}) -> {cell}',
-            f"%combined = tensor.extract %c[] : {cell}",
-        ]
+        lines.append(f"%combined = {combiner} %old{depth}, %update : {element}")
     new = "%combined" if combiner else "%update"
     lines.append(f"%new{depth} = arith.select %hit{operand.rank}, {new}, %old{depth} : {element}")
     for k in reversed(range(depth)):
@@ -181,9 +185,13 @@ def rewrite_scatter(op: Any) -> None:
     block = op.regions[0].blocks[0]
     first, *rest = block.operations
     old, new = block.arguments[0], block.arguments[1]
+    combiners = COMBINERS.get(first.name) if rest else (None, None)
     is_simple = len(rest) <= 1 and list(first.operands) == ([old, new] if rest else [new])
-    if len(op.operands) == 3 and is_simple and all(v.type.has_static_shape for v in op.operands):
-        holder = ir.Module.parse(scatter_function(op, first.name if rest else None))
+    is_static = all(value.type.has_static_shape for value in op.operands)
+    is_signed = not str(old.type).startswith(("tensor<ui", "tensor<i1>"))
+    if combiners and (is_signed or not rest) and is_simple and is_static and len(op.operands) == 3:
+        is_float = isinstance(op.result.type.element_type, ir.FloatType)
+        holder = ir.Module.parse(scatter_function(op, combiners[is_float]))
         function = holder.body.operations[0].operation
         replace(op, _jax_mlir_ext.inlined_func_call(function, list(op.operands), op.location))
 

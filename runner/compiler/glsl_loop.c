@@ -134,6 +134,7 @@ static void write_step(Glsl *glsl, const Loop *loop, const Walk *walk, const cha
   for (size_t i = 0; i < loop->carry_count; i++) nexts[i] = glsl_value(glsl, loop->nexts[i]);
   for (size_t i = 0; i < loop->carry_count; i++) glsl_line(glsl, "%s_%zu = %s;", name, i, nexts[i]);
   glsl_line(glsl, "%s++;", walk->counter);
+  if (loop->can_stop) glsl_line(glsl, "if (!%s_0) %s = %s;", name, walk->counter, walk->end);
 }
 
 const char *glsl_loop(Glsl *glsl, Expr *node) {

@@ -12,12 +12,13 @@ enum { FIRST_INIT = 3 };
 Loop loop_of(const Expr *node) {
   size_t count = (node->arg_count - FIRST_INIT) / 2;
   Expr **inits = node->args + FIRST_INIT;
-  return (Loop){node->args[0], node->args[1], node->args[2], inits, inits + count, count};
+  return (Loop){node->args[0], node->args[1], node->args[2], inits,
+                inits + count, count,         node->integer};
 }
 
 bool loop_is_static(const Expr *node) {
   Loop loop = loop_of(node);
-  return expr_is_constant(loop.lower) && expr_is_constant(loop.upper);
+  return expr_is_constant(loop.lower) && expr_is_constant(loop.upper) && !loop.can_stop;
 }
 
 Expr *loop_counter(ExprPool *pool, const Expr *lower, const Expr *upper) {
@@ -40,7 +41,8 @@ static Expr *make_node(ExprPool *pool, const Loop *loop) {
   args[2] = loop->upper;
   memcpy(args + FIRST_INIT, loop->inits, loop->carry_count * sizeof(Expr *));
   memcpy(args + FIRST_INIT + loop->carry_count, loop->nexts, loop->carry_count * sizeof(Expr *));
-  return expr_intern(pool, &(Expr){EXPR_LOOP, .args = args, .arg_count = COUNT_OF(args)});
+  return expr_intern(pool, &(Expr){EXPR_LOOP, .integer = loop->can_stop, .args = args,
+                                   .arg_count = COUNT_OF(args)});
 }
 
 Expr *loop_reduce(ExprPool *pool, const Operator *op, Expr *counter, Expr *term) {
@@ -154,7 +156,8 @@ static Expr *after_one_step(ExprPool *pool, const Loop *loop, size_t slot) {
 
 Expr *loop_result(ExprPool *pool, const Loop *loop, size_t slot) {
   Expr *init = loop->inits[slot], *carry = loop_carry(pool, loop->counter, slot, init->type);
-  bool is_static = expr_is_constant(loop->lower) && expr_is_constant(loop->upper);
+  bool is_static =
+      expr_is_constant(loop->lower) && expr_is_constant(loop->upper) && !loop->can_stop;
   if (loop->upper->high <= loop->lower->low) return init;
   if (is_static && loop->upper->integer == loop->lower->integer + 1)
     return after_one_step(pool, loop, slot);
@@ -236,7 +239,8 @@ void loop_unroll(ExprPool *pool, Expr *expr, Expr *variable, Expr *const *values
   if (node && expr_depends_on(node, variable)) {
     if (node->kind == EXPR_REDUCE) node = put_in_order(pool, &expr, node);
     Loop loop = loop_of(node);
-    if (!expr_depends_on(loop.lower, variable) && !expr_depends_on(loop.upper, variable))
+    if (!loop.can_stop && !expr_depends_on(loop.lower, variable) &&
+        !expr_depends_on(loop.upper, variable))
       share_loop(pool, node, copies, count);
   }
   for (size_t i = 0; i < count; i++) out_copies[i] = expr_rewrite(pool, expr, &copies[i]);

@@ -12,6 +12,7 @@ typedef struct {
   Expr **inits;
   Expr **nexts;  // In terms of the counter and of loop_carry.
   size_t carry_count;
+  bool can_stop;  // It ends early after a step that leaves the first carried value false.
 } Loop;
 
 Loop loop_of(const Expr *node);

@@ -20,7 +20,7 @@ static bool find_dtype(MlirType type, DType *out_dtype) {
   unsigned width = mlirTypeIsAInteger(type) ? mlirIntegerTypeGetWidth(type) : 0;
   if (width == 1)
     *out_dtype = DTYPE_BOOL;
-  else if (width == 8)
+  else if (width > 1 && width <= 8)
     *out_dtype = DTYPE_I8;
   else if (width == 16)
     *out_dtype = DTYPE_I16;

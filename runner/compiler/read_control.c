@@ -185,7 +185,7 @@ static Error *read_for(Reader *reader, MlirOperation op) {
 }
 
 // A spare step leaves the state as it is, so the test fails again.
-static Error *read_while(Reader *reader, MlirOperation op) {
+static Error *unroll_while(Reader *reader, MlirOperation op) {
   Meanings state = read_operands(reader, op, 0), tested,
            next = {0};  // `tested` starts with the condition.
   Error *err;
@@ -202,6 +202,37 @@ static Error *read_while(Reader *reader, MlirOperation op) {
   }
   define_results(reader, op, tested.items + 1);
   return err;
+}
+
+// The loop carries what the test yields: whether to go on, and then the results.
+static Error *read_while(Reader *reader, MlirOperation op) {
+  ExprPool *pool = reader->pool;
+  bool is_scalar = gives_only_scalars(op);
+  Expr **starts = arena_alloc(reader->arena, operand_count(op), sizeof(Expr *));
+  for (size_t i = 0; i < operand_count(op); i++)
+    is_scalar &= (starts[i] = read_operand(reader, op, i).scalar) != NULL;
+  if (!is_scalar) return unroll_while(reader, op);
+
+  MlirRegion test = mlirOperationGetRegion(op, 0), step = mlirOperationGetRegion(op, 1);
+  ExprList inits, stepped, nexts;
+  Error *err = read_body(reader, test, starts, NULL, &inits);
+  if (err) return err;
+  Loop loop = {.upper = expr_index(pool, INT32_MAX),
+               .inits = inits.items,
+               .carry_count = inits.count,
+               .can_stop = true};
+  loop.lower = operator_select(pool, inits.items[0], expr_index(pool, 0), loop.upper);
+  loop.counter = loop_counter(pool, expr_index(pool, 0), loop.upper);
+  Expr **carries = arena_alloc(reader->arena, inits.count, sizeof(Expr *));
+  for (size_t i = 0; i < inits.count; i++)
+    carries[i] = loop_carry(pool, loop.counter, i, inits.items[i]->type);
+  if ((err = read_body(reader, step, carries + 1, NULL, &stepped)) ||
+      (err = read_body(reader, test, stepped.items, NULL, &nexts)))
+    return err;
+  loop.nexts = nexts.items;
+  for (size_t i = 0; i < result_count(op); i++)
+    define_result(reader, op, i, (Meaning){loop_result(pool, &loop, 1 + i)});
+  return NULL;
 }
 
 const OpReader control_readers[] = {

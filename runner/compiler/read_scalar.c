@@ -23,12 +23,16 @@ Expr *narrow_to_dtype(Reader *reader, Expr *value, DType dtype) {
   return width_of(dtype) < 32 ? with_index(reader, OP_WRAP, value, width_of(dtype)) : value;
 }
 
-// An operand as a number, which for a signed i1 is 0 or -1.
+// An operand as a number, which for a signed i1 is 0 or -1. Integers of 2 to 7 bits are held as i8,
+// with anything above their own bits.
 static Expr *read_number(Reader *reader, MlirOperation op, size_t index, bool is_unsigned) {
   Expr *value = read_scalar(reader, op, index);
-  int64_t width = width_of(dtype_of_type(operand_type(op, index)));
+  MlirType type = operand_type(op, index);
+  int64_t width =
+      mlirTypeIsAInteger(type) ? mlirIntegerTypeGetWidth(type) : width_of(dtype_of_type(type));
   if (value->type == TYPE_BOOL)
     return index_affine(reader->pool, convert(reader, TYPE_INT, value), is_unsigned ? 1 : -1, 0);
+  if (width < 8 && !is_unsigned) return with_index(reader, OP_WRAP, value, width);
   if (value->type != TYPE_INT || !is_unsigned || width == 32) return value;
   return with_index(reader, OP_AND, value, (1 << width) - 1);
 }

@@ -84,16 +84,25 @@ def scan():
     return lambda xs: jax.lax.scan(step, jnp.zeros((4, 16)), xs), (normal(rng, 6, 4, 8),)
 
 
-def while_loop():
-    """A loop and a branch that depend on the data."""
+def branches():
+    """A counted loop, and a branch that depends on the data."""
 
     def forward(x):
-        steps, x = jax.lax.while_loop(
+        x = jax.lax.fori_loop(0, 3, lambda i, v: v * 0.5 + i, x)
+        return jax.lax.cond(x.sum() > 0, jnp.sin, jnp.cos, x)
+
+    return forward, (normal(np.random.default_rng(4), 5, 7),)
+
+
+def while_loop():
+    """A loop whose count depends on the data."""
+
+    def forward(x):
+        return jax.lax.while_loop(
             lambda state: jnp.abs(state[1]).max() > 1,
             lambda state: (state[0] + 1, state[1] * 0.5 + 0.1),
             (0, x),
         )
-        return steps, jax.lax.cond(x.sum() > 0, jnp.sin, jnp.cos, x)
 
     return forward, (normal(np.random.default_rng(4), 5, 7, scale=30),)
 

@@ -1,0 +1,117 @@
+"""The tank_zoo module and the worked examples."""
+
+import runpy
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+import tank_zoo
+from support import BINARY, ROOT, program
+
+
+@pytest.fixture(autouse=True)
+def command(tank, monkeypatch):
+    monkeypatch.setenv("TANK_HOME", str(tank.home))
+    monkeypatch.setenv("TANK_BINARY", str(BINARY))
+
+
+def assert_close(got, expected):
+    for a, b in zip(got, expected, strict=True):
+        np.testing.assert_allclose(a, np.asarray(b), atol=1e-5, rtol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("script", "model"), [("embedding_bag_torch.py", "bag-torch"), ("minilm_jax.py", "minilm-jax")]
+)
+def test_example(tank, script, model):
+    runpy.run_path(f"{ROOT}/examples/{script}", run_name="__main__")
+    (result,) = tank.json("run", model)["results"]
+    assert result["status"] == "pass" and result["max_abs_error"] <= 1e-5
+
+
+def test_jax_pytrees_are_flattened_as_jax_does_and_unused_inputs_kept():
+    def function(pair, unused, *, scale, bias):
+        return {"z": pair["x"] * scale + bias, "a": (pair["w"] - 1, None)}
+
+    x, w, unused = np.float32([1, 2]), np.int64([5, 9, 2]), np.float32([7])
+    keywords = {"scale": 3.0, "bias": np.float32([10, 20])}
+    tank_zoo.add_jax("m", function, ({"x": x, "w": w}, unused), keywords)
+
+    ir, name, inputs, goldens = tank_zoo.load("m")
+    assert f"@{name}(" in ir and "linalg." in ir
+    assert_close(inputs, [np.int32(w), x, unused, keywords["bias"], np.float32(3)])
+    assert_close(goldens, [np.int32([4, 8, 1]), np.float32([13, 26])])
+    outputs = tank_zoo.run("m", [*inputs[:-1], np.float32(-1)], device="llvmpipe")
+    assert_close(outputs, [goldens[0], np.float32([9, 18])])
+
+
+def test_torch_keeps_its_own_order_and_the_module_is_left_as_it_was():
+    import torch
+
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.Dropout(0.5))
+
+        def forward(self, pair, unused, *, scale, bias):
+            y = self.layers(pair["x"])
+            y[:, 0] = pair["w"]
+            return {"z": y * scale + bias, "a": y}
+
+    torch.manual_seed(0)
+    model, batch = Model(), torch.export.Dim("batch")
+    x, w, unused, scale, bias = (torch.randn(shape) for shape in ((4, 2), 4, 1, 3, 3))
+    shapes = {
+        "pair": {"x": [batch, None], "w": [batch]},
+        "unused": None,
+        "scale": None,
+        "bias": None,
+    }
+    keywords = {"scale": scale, "bias": bias}
+    tank_zoo.add_torch("m", model, ({"x": x, "w": w}, unused), keywords, dynamic_shapes=shapes)
+    assert model.layers[1].training
+
+    assert_close(tank_zoo.load("m").inputs, [x, w, unused, scale, bias])
+    with torch.no_grad():
+        expected = model.eval()({"x": x[:3], "w": w[:3]}, unused, **keywords)
+    assert_close(tank_zoo.run("m", [x[:3], w[:3], unused, scale, bias]), expected.values())
+
+
+def test_bfloat16_goes_both_ways():
+    import torch
+
+    x = np.array([1.5, -2, 3], bfloat16)
+    tank_zoo.add_torch("torch", torch.nn.ReLU(), (torch.tensor([1.5, -2, 3]).bfloat16(),))
+    tank_zoo.add_jax("jax", lambda v: v * (v > 0), (x,))
+    for name in ("torch", "jax"):
+        for y in (*tank_zoo.run(name, [x]), *tank_zoo.load(name).goldens):
+            assert y.dtype == bfloat16 and y.tolist() == [1.5, 0, 3]
+
+
+def test_warnings_and_errors_are_the_commands_own(monkeypatch):
+    with pytest.warns(tank_zoo.TankWarning, match="constant"):
+        tank_zoo.add_jax("zeros", lambda x: x * 0, (np.float32([1, 2]),))
+    with pytest.raises(tank_zoo.TankError, match='did you mean "zeros"'):
+        tank_zoo.load("zeors")
+    with pytest.raises(tank_zoo.TankError, match=r"f32\[3\]"):
+        tank_zoo.run("zeros", [np.float32([1, 2, 3])])
+    with pytest.raises(tank_zoo.TankError, match="no-such-gpu"):
+        tank_zoo.run("zeros", [np.float32([1, 2])], device="no-such-gpu")
+    with pytest.raises(TypeError, match="tuple or list"):
+        tank_zoo.run("zeros", np.float32([1, 2]))
+    monkeypatch.setenv("TANK_BINARY", "missing-tank")
+    with pytest.raises(tank_zoo.TankError, match="put tank on PATH"):
+        tank_zoo.load("zeros")
+
+
+def test_pip_installs_it_with_its_types(tmp_path):
+    source, site = shutil.copytree(ROOT / "gen/python", tmp_path / "source"), tmp_path / "site"
+    offline = "--no-index", "--no-deps", "--no-build-isolation"
+    subprocess.run([program("pip"), "install", "-q", *offline, "-t", site, source], check=True)
+    assert (site / "tank_zoo/py.typed").exists()
+    script = "import sys, tank_zoo; assert not {'torch', 'jax'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], cwd=site, check=True)

@@ -29,6 +29,10 @@ def check(tank, folder, sample, drivers=("debian",), env=None):
     return Counter({kind: counts["dispatches"] for kind, counts in result["kernels"].items()})
 
 
+def full(name):
+    return pytest.param(name, marks=pytest.mark.full)
+
+
 # The least number of dispatches of each tuned kind.
 TORCH_MODELS = {
     "bag": {"gather": 1},
@@ -48,7 +52,7 @@ JAX_MODELS = {
 }
 
 
-@pytest.mark.parametrize("name", TORCH_MODELS)
+@pytest.mark.parametrize("name", ["bag", "resnet", "dlrm", *map(full, ["bert", "gpt2"])])
 def test_torch_mlir(tank, tmp_path, name):
     sample = torch_mlir(*getattr(torch_models(), name)())
     assert check(tank, tmp_path, sample, LAVAPIPES) >= Counter(TORCH_MODELS[name])
@@ -115,7 +119,7 @@ def test_jaxlib_converts_what_jax_export_serialises(tank, tmp_path):
     check(tank, tmp_path, replace(jax_stablehlo(function, args), ir=portable))
 
 
-@pytest.mark.parametrize("name", ["conv_net", "scan"])
+@pytest.mark.parametrize("name", ["scan", full("conv_net")])
 def test_iree_converts_without_jaxlib(tank, tmp_path, name):
     sample = jax_stablehlo(*getattr(jax_models(), name)())
     check(tank, tmp_path, sample, env=only(tmp_path, "iree-opt"))

@@ -86,10 +86,11 @@ def bert(batch=2, length=12):
     config = transformers.BertConfig(
         **SMALL_BERT, initializer_range=0.1, attn_implementation="eager"
     )
+    model = Bert(transformers.BertModel(config))
     ids = torch.randint(config.vocab_size, (batch, length))
     mask = torch.ones_like(ids)
     mask[-1, length // 2 :] = 0
-    return Bert(transformers.BertModel(config)), (ids, mask, torch.randint_like(ids, 2))
+    return model, (ids, mask, torch.randint_like(ids, 2))
 
 
 def bert_dynamic_shapes():

@@ -8,6 +8,7 @@
 #include "runner/compiler/glsl.h"
 #include "runner/compiler/index.h"
 #include "runner/compiler/loop.h"
+#include "runner/compiler/operator.h"
 
 enum { MAX_UNROLL = 64 };
 
@@ -94,12 +95,15 @@ const char *glsl_reduce(Glsl *glsl, Expr *reduction) {
                         (double)divide_up(steps, stride), false);
   Expr *pass = expr_variable(glsl->pool, TYPE_INT, 0, steps - 1);
   glsl_remember(glsl, pass, glsl->depth, walk.counter);
+  Expr *terms = NULL;  // Combined among themselves first, which rounds less.
   for (int64_t i = 0; i < unroll; i++) {
     Expr *step = index_affine(glsl->pool, pass, unroll, i);
-    const char *pair[] = {total, glsl_value(glsl, expr_substitute(glsl->pool, reduction->args[1],
-                                                                  reduction->args, &step, 1))};
-    glsl_line(glsl, "%s = %s;", total, glsl_apply(glsl, reduction->op, reduction, pair));
+    Expr *term = expr_substitute(glsl->pool, reduction->args[1], reduction->args, &step, 1);
+    terms = terms ? operator_apply(glsl->pool, reduction->op, term->type, (Expr *[]){terms, term})
+                  : term;
   }
+  const char *pair[] = {total, glsl_value(glsl, terms)};
+  glsl_line(glsl, "%s = %s;", total, glsl_apply(glsl, reduction->op, reduction, pair));
   glsl_line(glsl, "%s += %" PRId64 ";", walk.counter, stride);
   close_walk(glsl, &walk);
   if (is_shared) combine_team(glsl, reduction, total);

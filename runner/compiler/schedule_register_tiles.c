@@ -96,27 +96,27 @@ static const char *factor_at(Glsl *glsl, const Work *work, size_t side, Expr *po
   return glsl_value(glsl, tile_factor(glsl, work->product, side, work->batch, position, step));
 }
 
+// A pass is summed by itself and then added in, which rounds less than one long chain.
 static void accumulate(Glsl *glsl, const Work *work, Expr *first_step, int64_t steps) {
   ExprPool *pool = glsl->pool;
   const Tile *tile = &work->tile;
   const char **spread = arena_alloc(glsl->arena, (size_t)(steps * tile->vectors), sizeof *spread);
-  // Four steps at a time, which is one quad of each row and keeps few values alive.
-  for (int64_t first = 0; first < steps; first += 4) {
-    for (int64_t row = 0; row < tile->rows; row++) {
-      for (int64_t k = first; k < MIN(first + 4, steps); k++) {
-        Expr *step = index_affine(pool, first_step, 1, k);
-        const char *shared =
-            factor_at(glsl, work, !tile->spread, index_affine(pool, work->first_row, 1, row), step);
-        for (int64_t vector = 0; vector < tile->vectors; vector++) {
-          const char **name = &spread[k * tile->vectors + vector];
-          if (!*name)
-            *name = factor_at(
-                glsl, work, tile->spread,
-                index_affine(pool, work->first_column, 1, vector * glsl->tuning->lanes), step);
-          int64_t sum = row * tile->vectors + vector;
-          glsl_line(glsl, "sum%" PRId64 " = fma(%s, %s, sum%" PRId64 ");", sum, shared, *name, sum);
-        }
-      }
+  for (int64_t i = 0; i < steps * tile->vectors; i++) {
+    Expr *column = index_affine(pool, work->first_column, 1, i / steps * glsl->tuning->lanes);
+    spread[i] =
+        factor_at(glsl, work, tile->spread, column, index_affine(pool, first_step, 1, i % steps));
+  }
+  const char **shared = arena_alloc(glsl->arena, (size_t)steps, sizeof *shared);
+  for (int64_t row = 0; steps && row < tile->rows; row++) {
+    for (int64_t k = 0; k < steps; k++)
+      shared[k] = factor_at(glsl, work, !tile->spread, index_affine(pool, work->first_row, 1, row),
+                            index_affine(pool, first_step, 1, k));
+    for (int64_t vector = 0; vector < tile->vectors; vector++) {
+      const char *pass = arena_printf(glsl->arena, "%s * %s", shared[0], spread[vector * steps]);
+      for (int64_t k = 1; k < steps; k++)
+        pass = arena_printf(glsl->arena, "fma(%s, %s, %s)", shared[k], spread[vector * steps + k],
+                            pass);
+      glsl_line(glsl, "sum%" PRId64 " += %s;", row * tile->vectors + vector, pass);
     }
   }
 }

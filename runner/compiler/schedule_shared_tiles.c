@@ -62,17 +62,21 @@ static void copy_slab(Glsl *glsl, const Work *work, size_t factor, Expr *first_s
   }
 }
 
+// A slab is summed by itself and then added in, which rounds less than one long chain.
 static void multiply_slabs(Glsl *glsl, const Work *work, Expr *const places[2]) {
   const char *type = glsl_type(glsl, work->product->sum->type);
+  int64_t count = work->reach * work->reach;
+  for (int64_t i = 0; i < count; i++) glsl_line(glsl, "%s part%" PRId64 " = 0;", type, i);
   glsl_open_loop(glsl, "step", SLAB_DEPTH);
   for (size_t factor = 0; factor < 2; factor++)
     for (int64_t i = 0; i < work->reach; i++)
       glsl_line(glsl, "%s %c%" PRId64 " = slab%zu[step][%s];", type, "ab"[factor], i, factor,
                 glsl_value(glsl, index_affine(glsl->pool, places[factor], 1, i * work->side)));
-  for (int64_t i = 0; i < work->reach * work->reach; i++)
-    glsl_line(glsl, "sum%" PRId64 " = fma(a%" PRId64 ", b%" PRId64 ", sum%" PRId64 ");", i,
+  for (int64_t i = 0; i < count; i++)
+    glsl_line(glsl, "part%" PRId64 " = fma(a%" PRId64 ", b%" PRId64 ", part%" PRId64 ");", i,
               i / work->reach, i % work->reach, i);
   glsl_close(glsl);
+  for (int64_t i = 0; i < count; i++) glsl_line(glsl, "sum%" PRId64 " += part%" PRId64 ";", i, i);
 }
 
 void schedule_shared_tiles(Glsl *glsl, const Contraction *product) {

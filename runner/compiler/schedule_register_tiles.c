@@ -33,7 +33,7 @@ static Costs find_costs(const Glsl *glsl, const Contraction *product, size_t sid
   if (tuning->joins_lane_loads &&
       layout_suits_lanes(glsl->pool, spread->value, axis_group_innermost(&spread->own),
                          tuning->lanes))
-    costs = (Costs){3, 0.3, 256};
+    costs = (Costs){1, 0.3, 256};
   if (spread->value->kind != EXPR_LOAD) costs.spread_load += 8;
   if (shared->value->kind != EXPR_LOAD) costs.shared_load += 4;
   return costs;
@@ -41,7 +41,7 @@ static Costs find_costs(const Glsl *glsl, const Contraction *product, size_t sid
 
 static double tile_cycles(const Glsl *glsl, const Contraction *product, const Tile *tile,
                           const Costs *costs) {
-  const double product_cycles = 0.5, carry_cycles = 1.5, pass_cycles = 20, store_cycles = 20,
+  const double product_cycles = 0.5, carry_cycles = 3, pass_cycles = 20, store_cycles = 20,
                group_cycles = 200;
   const double compile_cycles =
       2000;  // For each product: its share of the driver's time, over many runs.

@@ -79,7 +79,9 @@ static void *take_copy(Reader *reader, size_t count, size_t size) {
 }
 
 static const char *take_string(Reader *reader) {
-  return take_copy(reader, strnlen((const char *)reader->rest.data, reader->rest.size) + 1, 1);
+  size_t length = 0;
+  while (length < reader->rest.size && reader->rest.data[length]) length++;
+  return take_copy(reader, length + 1, 1);
 }
 
 static void take_elements(Reader *reader, Tensor *tensor) {

@@ -45,8 +45,9 @@ static Error *read_url(const DocNode *node, const char **url) {
 }
 
 static Error *read_selectors(Arena *arena, const DocNode *node, Strings *selectors) {
+  if (!node) return NULL;
   Error *err = document_strings(arena, node, &selectors->items, &selectors->count);
-  if (!err && node && selectors->count == 0) return document_error(node, "models lists nothing");
+  if (!err && selectors->count == 0) return document_error(node, "models lists nothing");
   for (size_t i = 0; !err && i < selectors->count; i++)
     if (selector_is_spec(selectors->items[i]))
       selectors->items[i] = beside(arena, node, selectors->items[i]);

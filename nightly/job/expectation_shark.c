@@ -38,10 +38,10 @@ static Error *read_cell(Reader *reader, const char **out_cell) {
   bool is_quoted = *reader->at == '"';
   const char *at = reader->at + is_quoted;
   for (; *at && (is_quoted || !strchr(",\r\n", *at)); at++) {
-    if (is_quoted && *at == '"' && *++at != '"') {
-      is_quoted = false;
-      at--;
-      continue;
+    if (is_quoted && *at == '"') {
+      is_quoted = at[1] == '"';  // Doubled, it stands for itself.
+      if (!is_quoted) continue;
+      at++;
     }
     reader->line += *at == '\n';
     text_append(&cell, at, 1);
@@ -97,6 +97,7 @@ Error *expectations_parse_shark(Arena *arena, const char *name, Bytes csv,
   Reader reader = {arena, arena_strndup(arena, (const char *)csv.data, csv.size), 1};
   if (strlen(reader.at) != csv.size) return error_new(ERROR_INPUT, "%s is not UTF-8 text", name);
   if (strncmp(reader.at, "\xEF\xBB\xBF", 3) == 0) reader.at += 3;
+  if (!reader.at[strspn(reader.at, " \t\r\n")]) return error_new(ERROR_INPUT, "%s is empty", name);
   Expectations all = {0};
   while (*reader.at) {
     const char *cells[COLUMN_COUNT] = {0};

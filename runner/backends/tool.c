@@ -179,9 +179,10 @@ static Error *hash_libraries(Arena *arena, const char *traces, Hasher *hasher) {
     for (const char *at = (const char *)trace.data; (at = strstr(at, marker)); at++)
       *ARENA_PUSH(arena, libraries, library_count) = tool_text_after(arena, at, marker);
   }
-  if (libraries) qsort(libraries, library_count, sizeof *libraries, by_name);
+  if (err || !libraries) return err;
+  qsort(libraries, library_count, sizeof *libraries, by_name);
   for (size_t i = 0; i < library_count; i++) tool_hash_word(hasher, libraries[i]);
-  return err;
+  return NULL;
 }
 
 Error *tool_identify(Arena *arena, const Target *target, const char *template,

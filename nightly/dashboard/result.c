@@ -83,7 +83,7 @@ static void emit_measures(Page *page, const Result *result) {
   }
   emit_fact(page, "largest error", text_of_error(arena, result->max_abs_error));
   if (isfinite(result->max_ratio))
-    emit_fact(page, "of the tolerance", arena_printf(arena, "%.3g times", result->max_ratio));
+    emit_fact(page, "error over tolerance", arena_printf(arena, "%.3g", result->max_ratio));
   if (execution->compile_ms > 0)
     emit_fact(page, "compilation", text_of_time(arena, execution->compile_ms));
   if (execution->dispatches > 0) emit(page, "<dt>dispatches<dd>%ld", execution->dispatches);

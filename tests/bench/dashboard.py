@@ -1,6 +1,7 @@
 """The dashboard with a year of nights: 32 workers report at once, and then pages are timed."""
 
 import hashlib
+import os
 import random
 import sqlite3
 import statistics
@@ -8,6 +9,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 from support import Tank
 from support.dashboard import pack, record, result, serve
@@ -87,19 +89,24 @@ def routes(rng):
     }
 
 
+def processor_ms(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[11:13]
+    return (int(user) + int(system)) * 1e3 / os.sysconf("SC_CLK_TCK")
+
+
 def time_routes(server):
     rng = random.Random(1)
-    times_ms = {name: [] for name in routes(rng)}
-    for _ in range(REQUESTS):
-        for name, path in routes(rng).items():
-            start = time.perf_counter()
+    print("| Request | Median | 95th percentile | Server's processor time |\n|---|---|---|---|")
+    for name in routes(rng):
+        times_ms, used_ms = [], processor_ms(server.pid)
+        for _ in range(REQUESTS):
+            path, start = routes(rng)[name], time.perf_counter()
             answer = server.request("GET", path, headers={"Accept-Encoding": "gzip"})
-            times_ms[name].append((time.perf_counter() - start) * 1e3)
+            times_ms.append((time.perf_counter() - start) * 1e3)
             assert answer.status == 200, path
-    print("| Request | Median | 95th percentile |\n|---|---|---|")
-    for name, times in times_ms.items():
-        cuts = statistics.quantiles(times, n=20)
-        print(f"| {name} | {cuts[9]:.0f} ms | {cuts[18]:.0f} ms |")
+        cuts = statistics.quantiles(times_ms, n=20)
+        mean_ms = (processor_ms(server.pid) - used_ms) / REQUESTS
+        print(f"| {name} | {cuts[9]:.0f} ms | {cuts[18]:.0f} ms | {mean_ms:.0f} ms |")
 
 
 def main():

@@ -57,6 +57,12 @@ def page(browser):
         yield context.new_page()
 
 
+def follow(page, selector):
+    """Clicks, and waits until the next page has loaded."""
+    with page.expect_navigation():
+        page.click(selector)
+
+
 @pytest.mark.parametrize("is_static", [False, True])
 def test_from_the_front_page_to_the_reproducer(home, server, page, tmp_path, is_static):
     home("report", "--html", tmp_path / "site")
@@ -75,19 +81,19 @@ def test_from_the_front_page_to_the_reproducer(home, server, page, tmp_path, is_
     assert page.locator(".grid td svg").count() == 24
     assert page.inner_text(".grid td.bad").strip() == "✕ mismatch 2/3"
 
-    page.click(".grid td.warn a")
+    follow(page, ".grid td.warn a")
     assert page.inner_text("h1") == "dlrm-dot"
     assert page.locator("svg.chart").count() == 16
     assert page.locator("svg .mark").count() == 2
     assert page.inner_text("pre.command").startswith("tank run dlrm-dot@sha256:")
 
-    page.click("nav >> text=Runs")
-    page.click(f"text='{run_id(0)}'")
+    follow(page, "nav >> text=Runs")
+    follow(page, f"text='{run_id(0)}'")
     assert "ran 48 dispatches" in page.text_content("td details pre")
-    page.click(f".links >> text={run_id(-1)}")
+    follow(page, f".links >> text={run_id(-1)}")
     assert "3 of 40 cases differ" in page.inner_text("h2")
 
-    page.click("text=✕ mismatch")
+    follow(page, "text=✕ mismatch")
     assert page.locator("svg .bar").count() == 48
     assert page.locator("svg .bar.bad").count() == 1
     with page.expect_download() as download:
@@ -118,14 +124,14 @@ def test_forms_work_without_script(tank, page):
             page.click("summary")
             page.fill("[name=note]", "see bug 7 & 8, 100%")
             page.fill("[name=token]", token)
-            page.click("button")
-            page.wait_for_selector(f"h1:has-text('{heading}')")
+            follow(page, "button")
+            assert heading in page.inner_text("h1")
         assert page.inner_text(".note") == "Acknowledged: see bug 7 & 8, 100%"
 
         page.goto(f"{server.url}/runs.html")
         page.fill("[name=before]", "night-1")
-        page.click("button")
-        page.wait_for_selector("h2:has-text('1 of 1 case differ')")
+        follow(page, "button")
+        assert "1 of 1 case" in page.inner_text("h2")
 
 
 def test_markup_stays_text_and_every_link_leads_somewhere(tank, page, tmp_path):

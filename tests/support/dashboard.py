@@ -19,9 +19,10 @@ Answer = namedtuple("Answer", "status headers body")
 
 
 class Server:
-    def __init__(self, url, token):
+    def __init__(self, url, token, pid):
         self.url = url
         self.token = token
+        self.pid = pid
 
     def request(self, method, path, body=None, headers=None):
         address = self.url.removeprefix("http://")
@@ -58,7 +59,7 @@ def serve(tank, token=None, options=(), listen="127.0.0.1:0"):
     env = {**tank.env, "TANK_SERVER_TOKEN": token or ""}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield Server(process.stdout.readline().split()[-1], token)
+            yield Server(process.stdout.readline().split()[-1], token, process.pid)
         finally:
             process.terminate()
     assert process.returncode == 0

@@ -236,6 +236,22 @@ def test_a_spec_imports_its_source_as_it_now_is(tank, tmp_path):
     assert "has no goldens" in generate(SPEC.replace("goldens", "# goldens"), status=2).stderr
 
 
+def test_a_nightly_job_runs_imports_and_follows_a_specs_source(tank, tmp_path):
+    def night(**options):
+        results = tank.json("nightly", tmp_path / "job.yaml", **options)["results"]
+        return {result["model"]: result["status"] for result in results}
+
+    sample = affine()
+    tank("import", *sample.write(tmp_path), "--name", "fixed")
+    (tmp_path / "m.yaml").write_text(SPEC)
+    job = "{models: [fixed, m.yaml], triage: 0, targets: [{name: cpu, device: llvmpipe}]}"
+    (tmp_path / "job.yaml").write_text(job)
+    assert night() == {"fixed": "pass", "m": "pass"}
+
+    np.save(tmp_path / "golden_0.npy", -sample.goldens[0])
+    assert night(status=1) == {"fixed": "pass", "m": "mismatch"}
+
+
 @pytest.mark.parametrize(
     ("model", "case"),
     [("dlrm-toy", "ragged"), ("embedding-collection", "ragged"), ("bert-tiny", "padded")],

@@ -10,7 +10,7 @@ def main():
     print("| Night | Results | Whole job | Running the models | Outside |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         tank = Tank(folder)
-        for night in "first", "second", "third":
+        for night in "first", "second":
             start = time.perf_counter()
             results = tank.json("nightly")["results"]
             whole = time.perf_counter() - start

@@ -9,6 +9,7 @@
 
 #include "runner/compiler/index.h"
 #include "runner/compiler/layout.h"
+#include "runner/compiler/operator.h"
 #include "runner/compiler/tile.h"
 
 typedef struct {
@@ -29,7 +30,7 @@ static Costs find_costs(const Glsl *glsl, const Contraction *product, size_t sid
   const Tuning *tuning = glsl->tuning;
   const Factor *spread = &product->factors[side], *shared = &product->factors[!side];
   Costs costs = {7, 7, 256};
-  if (tuning->addressing == ADDRESSING_POINTERS) costs = (Costs){15, 0.3, 512};
+  if (tuning->addressing == ADDRESSING_POINTERS) costs = (Costs){15, 0.3, 288};
   if (tuning->joins_lane_loads &&
       layout_suits_lanes(glsl->pool, spread->value, axis_group_innermost(&spread->own),
                          tuning->lanes))
@@ -44,7 +45,7 @@ static double tile_cycles(const Glsl *glsl, const Contraction *product, const Ti
   const double product_cycles = 0.5, carry_cycles = 3, pass_cycles = 20, store_cycles = 20,
                group_cycles = 200;
   const double compile_cycles =
-      2000;  // For each product: its share of the driver's time, over many runs.
+      5000;  // For each product: its share of the driver's time, over many runs.
   const int64_t threads = 2;
   int64_t rows = product->factors[!tile->spread].own.size,
           columns = product->factors[tile->spread].own.size;
@@ -63,12 +64,26 @@ static double tile_cycles(const Glsl *glsl, const Contraction *product, const Ti
          sums * (unroll + (double)(product->depth % tile->unroll)) * compile_cycles;
 }
 
+// A pass takes whole quads, or whole rows of a convolution's window, whose divisions then fold.
+static int64_t shortest_pass(const Glsl *glsl, const Contraction *product) {
+  ExprList nodes = expr_nodes(glsl->arena, product->sum);
+  int64_t period = 0;
+  for (size_t i = 0; glsl->tuning->addressing == ADDRESSING_POINTERS && i < nodes.count; i++) {
+    const Expr *node = nodes.items[i];
+    if (operator_is(node, OP_INDEX_DIVIDE) && node->args[0] == product->counter &&
+        node->args[1]->integer < 16)
+      period = MAX(period, node->args[1]->integer);
+  }
+  return MIN(product->depth, period > 4 ? period : 4);
+}
+
 static Tile choose_tile(const Glsl *glsl, const Contraction *product) {
   Tile best = {0};
   double best_cycles = INFINITY;
   for (size_t spread = 2; spread-- > 0;) {
     Costs costs = find_costs(glsl, product, spread);
-    for (int64_t unroll = MIN(product->depth, 4); unroll <= MIN(product->depth, 32); unroll *= 2) {
+    for (int64_t unroll = shortest_pass(glsl, product); unroll <= MIN(product->depth, 32);
+         unroll *= 2) {
       for (int64_t vectors = 1; vectors <= 8; vectors++) {
         for (Tile tile = {spread, 1, vectors, unroll};
              tile.rows * vectors * MAX(unroll, 4) <= costs.max_products; tile.rows++) {

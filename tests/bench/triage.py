@@ -7,7 +7,6 @@ from pathlib import Path
 
 from bench._figures import alternate, print_table, ratio, spread
 from bench._runners import COLD, HOME
-
 from support import Tank
 from support.faults import WRONG_SQRT, red_faults, shaders_of, size_of
 

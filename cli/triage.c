@@ -25,8 +25,11 @@ static const char *joined(Arena *arena, const json_t *object, const char *key) {
 
 static void print_culprit(Arena *arena, const json_t *culprit) {
   enum { SHOWN_OPS = 20 };
-  printf("\n%s takes %s and gives %s.\n\n", safe_text(arena, culprit, "name"),
-         joined(arena, culprit, "inputs"), joined(arena, culprit, "outputs"));
+  const char *inputs = joined(arena, culprit, "inputs");
+  if (*inputs)
+    printf("\n%s takes %s and gives %s.\n", safe_text(arena, culprit, "name"), inputs,
+           joined(arena, culprit, "outputs"));
+  putchar('\n');
   const json_t *ops = json_object_get(culprit, "ops");
   Table table = {.arena = arena, .layout = "llll"};
   table_row(&table, "OPERATION", "KIND", "RESULT", "BODY");
@@ -35,7 +38,7 @@ static void print_culprit(Arena *arena, const json_t *culprit) {
     table_row(&table, findings_text(op, "name"), findings_text(op, "op"), findings_text(op, "type"),
               joined(arena, op, "body"));
   }
-  if (json_array_size(ops)) table_print(&table);
+  table_print(&table);
   if (json_array_size(ops) > SHOWN_OPS) printf("and %zu more\n", json_array_size(ops) - SHOWN_OPS);
 }
 

@@ -131,18 +131,24 @@ static Error *run_again(Triage *triage) {
 static void blame(Arena *arena, json_t *findings, const Fault *fault) {
   const json_t *culprit = json_object_get(findings, "culprit");
   const char *name = findings_text(culprit, "name");
-  const char *element = culprit_describe_worst(arena, culprit);
+  const char *element = culprit_describe_worst(arena, culprit), *company = "";
+  if (fault->dispatch_count > 1)
+    company = arena_printf(arena,
+                           " It is judged together with the %zu dispatches before it, which leave "
+                           "only partial results.",
+                           fault->dispatch_count - 1);
   if (fault->is_on_arrival)
     findings_conclude(findings, VERDICT_KERNEL,
-                      "%s is wrong by the time that it reaches %s: %s. A loop that makes it is "
-                      "wrong, or another kernel wrote over it.",
-                      fault->got.name, name, element);
+                      "%s (%s) is wrong when it reaches %s: %s. One of its own kernels is wrong, "
+                      "or another wrote over it.",
+                      name, findings_text(culprit, "kind"), fault->kernel->name, element);
   else
     findings_conclude(findings, VERDICT_KERNEL,
                       "The first wrong kernel is %s (%s, dispatch %zu): %s. %zu of its %zu "
-                      "elements are further off than rounding explains.",
+                      "elements are further off than rounding explains.%s",
                       name, findings_text(culprit, "kind"), fault->dispatch_index, element,
-                      fault->comparison.wrong_count, shape_count(&fault->got.tensor.shape));
+                      fault->comparison.wrong_count, shape_count(&fault->got.tensor.shape),
+                      company);
 }
 
 // Replies with the findings, to which it has added what the walk saw.

@@ -210,14 +210,18 @@ static void add_ops(Arena *arena, const Walk *walk, json_t *culprit) {
 json_t *fault_describe(Arena *arena, const Walk *walk) {
   const Fault *fault = walk->fault;
   const ProbeKernel *kernel = fault->kernel;
-  bool is_output = !kernel->op_count && fault->is_on_arrival;
-  json_t *culprit = culprit_create(
-      kernel->name, is_output ? "output" : fault->dispatches[fault->dispatch_count - 1].kind);
-  if (!is_output)
+  json_t *culprit;
+  if (fault->is_on_arrival) {
+    MlirOperation maker = mlirOpResultGetOwner(fault->got.value);
+    culprit = culprit_create(module_op_label(arena, maker), ir_op_name(maker));
+    culprit_add_op(culprit, maker, NULL);
+  } else {
+    culprit = culprit_create(kernel->name, fault->dispatches[fault->dispatch_count - 1].kind);
     json_object_set_new(culprit, "dispatch", json_integer((json_int_t)fault->dispatch_index));
-  add_ops(arena, walk, culprit);
-  for (size_t i = 0; i < kernel->read_count; i++)
-    culprit_add_tensor(culprit, "inputs", &kernel->reads[i].tensor);
+    add_ops(arena, walk, culprit);
+    for (size_t i = 0; i < kernel->read_count; i++)
+      culprit_add_tensor(culprit, "inputs", &kernel->reads[i].tensor);
+  }
   culprit_add_tensor(culprit, "outputs", &fault->got.tensor);
   if (fault->comparison.same_type)
     culprit_set_worst(culprit, &fault->got.tensor, &fault->expectation.expected,

@@ -190,6 +190,25 @@ def test_the_first_nan_is_found(tank, tmp_path):
     assert found["first_non_finite"] == dict(name="root", dispatch=0, index="[2]", value="NaN")
 
 
+def test_a_fault_inside_a_loop_is_not_taken_for_rounding(tank, tmp_path):
+    t = "tensor<4xf32>"
+    ir = f"""func.func @forward(%x: {t}) -> {t} {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c3 = arith.constant 3 : index
+      %y = scf.for %i = %c0 to %c3 step %c1 iter_args(%v = %x) -> {t} {{
+        %root = math.sqrt %v : {t}
+        scf.yield %root : {t}
+      }}
+      return %y : {t}
+    }}"""
+    x = np.float32([2, 3, 5, 7])
+    tank("import", *Sample(ir, [x], [x**0.125]).write(tmp_path / "model"), "--name", "loop")
+    found = triage(tank, "loop", "sample", "--reproducer", tmp_path / "bug", env=WRONG_SQRT)
+    assert (found["verdict"], found["culprit"]["kind"]) == ("kernel", "scf.for")
+    assert "scf.for" in (tmp_path / "bug/model.mlir").read_text()
+
+
 def test_bad_usage_is_refused_before_any_work(bert, tmp_path):
     tank, _ = bert
     (tmp_path / "notes.txt").write_text("mine")

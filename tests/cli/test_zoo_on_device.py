@@ -41,6 +41,8 @@ def test_default_zoo(tank, driver, tiling):
 def test_large_models(tank, name):
     tank("gen", name)
     assert failures(tank, "conda") == []
+    if name == "dlrm-kaggle":  # Debian's lavapipe has 2 GiB.
+        assert {result["status"] for result in failures(tank, "debian")} == {"unsupported"}
 
 
 def test_a_demand_that_is_not_met_fails_the_run(tank, tmp_path):

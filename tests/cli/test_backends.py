@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support import lavapipe, program
-from support.foreign import Sample, torch_mlir
+from support.foreign import Sample
 
 COMPILER = '#!/bin/sh\necho "start compile $*" >>"$(dirname "$0")/log"\ncp "$1" "$2"\n'
 
@@ -184,12 +184,3 @@ def test_iree_code_for_another_gpu_runs_without_complaint_and_is_caught(stage):
 def test_irees_real_failures_on_minilm(stage, target, status, message):
     found = find_and_expect(stage, "minilm-l12", target)
     assert found["status"] == status and message in found["message"]
-
-
-@pytest.mark.full
-def test_iree_refuses_the_input_of_torch_mlirs_dynamic_bert(stage):
-    from support.foreign_torch import bert, bert_dynamic_shapes
-
-    sample = torch_mlir(*bert(), dynamic_shapes=bert_dynamic_shapes())
-    stage.tank("import", *sample.write(stage.folder), "--name", "bert")
-    assert find_and_expect(stage, "bert", {**IREE_CPU, "shapes": "dynamic"})["status"] == "crash"

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -53,7 +54,11 @@ def measure(*command, env=None, timeout_s=None):
         if timeout_s and done.returncode == 124:
             raise Failed(f"{Path(command[0]).name} takes more than {timeout_s} s")
         if done.returncode:
-            said = (done.stderr.strip() or done.stdout.strip()).partition("\n")[0][-300:]
+            lines = (done.stdout + done.stderr).splitlines()
+            telling = [line for line in lines if re.search(r'"message": "|error|^tank: ', line)]
+            said = next(
+                iter([line for line in telling if "_error" not in line] or lines), ""
+            ).strip()[:300]
             raise Failed(f"{Path(command[0]).name} exits with {done.returncode}: {said}")
         return Cost(ms, 1024 * int(peak.read()), done.stdout)
 
@@ -63,7 +68,7 @@ def measure_tank(home, *words, env=None):
 
 
 def run_tank(name, case, repeat, env, home=HOME):
-    """The cost of the whole command, and its result. Anything but a pass stops the benchmark."""
+    """The cost of the whole command, and its result. Anything but a pass is a failure."""
     words = "run", name, "--case", case, "--repeat", repeat
     cost = measure_tank(home, *words, env=env)
     (result,) = json.loads(cost.stdout)["results"]

@@ -13,6 +13,7 @@ import os
 import shutil
 import statistics
 import tempfile
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from bench._inference import CPU, NEWER, Peer, measure_workload, tank_steady
 from bench._runners import (
     CACHE,
     Export,
+    Failed,
     measure,
     measure_tank,
     run_tank,
@@ -42,6 +44,17 @@ MINILM_GFLOP = 2e-9 * 12 * 128 * (4 * 384**2 + 2 * 384 * 1536 + 2 * 128 * 384)
 class Goals:
     def __init__(self):
         self.rows = []
+        self.failures = []
+
+    @contextmanager
+    def attempt(self, name):
+        """A part that fails is listed, and costs the others nothing."""
+        note(name)
+        try:
+            yield
+        except Failed as failure:
+            self.failures.append(name)
+            self.rows.append([name, str(failure), "runs and passes", "**no**"])
 
     def add(self, measure, value, *, least=None, most=None, unit="×"):
         goal = f"at least {number(least)}" if most is None else f"at most {number(most)}"
@@ -160,16 +173,18 @@ def run_workloads(workloads, scratch, goals):
     prepare(dict.fromkeys(names))
     measured = {}
     for workload in workloads:
-        note(workload.name)
-        with tempfile.TemporaryDirectory(dir=scratch) as compiled:
+        with goals.attempt(workload.name), tempfile.TemporaryDirectory(dir=scratch) as compiled:
             peer = Peer(workload, compiled)
             measured[workload.name] = measure_workload(workload, peer)
             if workload.name == HEADLINES[0]:
                 compare_with_cpus(peer, measured[workload.name], goals)
+    if not measured:
+        return
     report_cold(measured, goals)
     for place in LAVAPIPES:
         report_steady(measured, place, goals)
-    compare_producers(workloads, goals)
+    with goals.attempt("other producers"):
+        compare_producers([BY_NAME[name] for name in measured], goals)
     report_memory(measured, goals)
 
 
@@ -265,6 +280,8 @@ def main():
         if workloads := [BY_NAME[name] for name in chosen if name in BY_NAME]:
             run_workloads(workloads, Path(scratch), goals)
         for name in (name for name in chosen if name in SECTIONS):
-            note(name)
-            SECTIONS[name](Path(scratch), goals)
+            with goals.attempt(name):
+                SECTIONS[name](Path(scratch), goals)
     print_table("Goals", ["Measure", "Measured", "Goal", "Met"], goals.rows)
+    if goals.failures:
+        raise SystemExit(f"Failed: {', '.join(goals.failures)}")

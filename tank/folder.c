@@ -4,6 +4,7 @@
 #include "tank/layout.h"
 #include "tank/outline.h"
 #include "tank/parallel.h"
+#include "tank/zip.h"
 
 enum { WRITER_COUNT = 8 };  // They mostly wait for the disk.
 
@@ -82,7 +83,8 @@ Error *folder_read(Arena *arena, const char *directory, Artifact *out_artifact) 
   Bytes outline;
   Artifact artifact;
   ArtifactFiles files = {0};
-  FileTree tree = {.arena = arena};
+  // A reproducer's packs are compressed.
+  FileTree tree = {.arena = arena, .inflatable_bytes = ARCHIVE_FREE_BYTES};
   Error *err = file_map(arena, path_join(arena, directory, OUTLINE_PATH), &outline);
   if (err) return err;
   if (!(err = outline_parse(arena, outline, &artifact)))

@@ -106,16 +106,18 @@ Error *tree_add_pack(FileTree *tree, const char *path, Bytes bytes, bool is_veri
     return error_new(ERROR_INPUT, "there are more than the limit of %d files", MAX_FILES);
   archive->is_verified = is_verified;
   const char *folder = path_parent(tree->arena, path);
-  uint64_t total_bytes = 0;
+  uint64_t left_bytes = bytes.size + tree->inflatable_bytes;
   for (size_t i = 0; i < archive->entry_count; i++) {
     const ArchiveEntry *entry = &archive->entries[i];
-    if ((total_bytes += entry->size_bytes) > bytes.size)
-      return error_new(ERROR_INPUT, "%s is compressed, which a pack must not be", path);
+    if (entry->size_bytes > left_bytes)
+      return error_new(ERROR_INPUT, "%s is compressed, beyond what a pack may be", path);
+    left_bytes -= entry->size_bytes;
     Bytes file;
     if ((err = archive_read(archive, entry, &file))) return err;
     const char *entry_path = path_join(tree->arena, folder, entry->path);
     if (!tree_find(tree, entry_path)) tree_add(tree, entry_path, file);
   }
+  if (left_bytes < tree->inflatable_bytes) tree->inflatable_bytes = left_bytes;
   return NULL;
 }
 

@@ -38,6 +38,7 @@ typedef struct {
   json_t *positions;
   Bytes *files;
   size_t count;
+  uint64_t inflatable_bytes;  // How much all its packs together may hold beyond their own size.
 } FileTree;
 
 void tree_add(FileTree *tree, const char *path, Bytes bytes);

@@ -115,18 +115,10 @@ def check_reproducer(tank, model, case, bug, env, *options):
     return (bug / "model.mlir").read_text()
 
 
-def test_a_fault_in_one_shader_keeps_its_shapes(bert, tmp_path):
-    tank, shaders = bert
-    _, env = first_fault(tank, shaders, "matmul")
-    assert "tensor<5x19x64xf32>" in check_reproducer(
-        tank, "bert-tiny", "padded", tmp_path / "a bug", env
-    )
-
-
 @pytest.mark.parametrize("addressing", ["texels", pytest.param("pointers", marks=pytest.mark.full)])
 def test_a_wrong_function_shrinks_to_one_small_op(bert, tmp_path, addressing):
     flag = f"--flag=addressing={addressing}"
-    ir = check_reproducer(bert[0], "bert-tiny", "padded", tmp_path / "bug", WRONG_SQRT, flag)
+    ir = check_reproducer(bert[0], "bert-tiny", "padded", tmp_path / "a bug", WRONG_SQRT, flag)
     assert ir.count("linalg.generic") == 1 and "sqrt" in ir
     assert "tensor<5x5xf32>" in ir
 
@@ -138,9 +130,25 @@ def test_each_kind_of_shader_gives_a_small_reproducer(tmp_path, driver, model, c
     tank = Tank(tmp_path / "tank", lavapipe(driver))
     tank("gen", model)
     shaders = shaders_of(tank, model, case, tmp_path / "dump")
-    for kind, shader in {shader.kind: shader for shader in shaders}.items():
-        _, env = next(red_faults(tank, model, case, [shader], 0))
+    for kind in sorted({shader.kind for shader in shaders}):
+        chosen = [shader for shader in shaders if shader.kind == kind]
+        _, env = next(red_faults(tank, model, case, chosen, 0))
         check_reproducer(tank, model, case, tmp_path / kind, env)
+
+
+def test_large_tensors_that_must_keep_their_shape_are_thinned_and_packed(tank, tmp_path):
+    t, w = "tensor<4x256xf32>", "tensor<256x256xf32>"
+    ir = f"""func.func @forward(%x: {t}, %w: {w}) -> {t} {{
+      %y = linalg.matmul ins(%x, %w : {t}, {w}) outs(%x : {t}) -> {t}
+      return %y : {t}
+    }}"""
+    rng = np.random.default_rng(0)
+    x, y = (rng.standard_normal((rows, 256), np.float32) / 16 for rows in (4, 256))
+    tank("import", *Sample(ir, [x, y], [x + x @ y]).write(tmp_path / "model"), "--name", "wide")
+    shaders = shaders_of(tank, "wide", "sample", tmp_path / "dump")
+    _, env = next(red_faults(tank, "wide", "sample", shaders, 0))
+    assert w in check_reproducer(tank, "wide", "sample", tmp_path / "bug", env)
+    assert (tmp_path / "bug/cases/sample/pack-0.npz").stat().st_size < y.nbytes / 10
 
 
 def test_a_result_that_changes_is_unstable(bert, tmp_path):

@@ -85,9 +85,9 @@ static Error *expect_main(Invocation *call) {
 }
 
 static const Option options[] = {
-    {"run", "ID", "The run to go by (the newest)"},
-    {"reason", "TEXT", "For the new entries, in place of each failure's message"},
-    {"shark", "CSV", "Take the entries from SHARK's all_models.csv, and from no run"},
+    {"run", "ID", "the run to go by (the newest)"},
+    {"reason", "TEXT", "for the new entries, in place of each failure's message"},
+    {"shark", "CSV", "take the entries from SHARK's all_models.csv, and from no run"},
     {NULL},
 };
 
@@ -96,7 +96,7 @@ const Command expect_command = {
     .arguments = "FILE.yaml",
     .min_arguments = 1,
     .max_arguments = 1,
-    .summary = "Update a file of known failures from a run",
+    .summary = "update a file of known failures from a run",
     .details =
         "Adds an entry for each unexpected failure and flake, and removes those that no longer\n"
         "hold. Comments and other entries stay as they were written.",

@@ -85,7 +85,7 @@ const Command gen_command = {
     .name = "gen",
     .arguments = "[NAME|GLOB|label:LABEL|SPEC.yaml]...",
     .max_arguments = SIZE_MAX,
-    .summary = "Generate zoo models, or your own specs, into the store",
+    .summary = "generate zoo models, or your own specs, into the store",
     .details =
         "With no argument, generates the default zoo. A model that fails does not stop the "
         "others.\n"
@@ -93,8 +93,8 @@ const Command gen_command = {
     .example = "tank gen 'embedding-*' minilm-l12 my.yaml",
     .options =
         (const Option[]){
-            {"list", NULL, "List the models (by default the whole zoo) and generate nothing"},
-            {"checkpoint", "DIR", "Read the model's checkpoint from this folder, not from the hub"},
+            {"list", NULL, "list the models (by default the whole zoo) and generate nothing"},
+            {"checkpoint", "DIR", "read the model's checkpoint from this folder, not from the hub"},
             {0},
         },
     .run = run,

@@ -176,18 +176,18 @@ static Error *nightly_main(Invocation *call) {
 
 static const Option options[] = {
     {"mode", "M", "produce, consume or both, in place of the file's"},
-    {"shard", "I/N", "Run only part I of N, counted from 0"},
-    {"run-id", "ID", "Names the run; its shards share it"},
-    {"snapshot", "S", "Consume this snapshot digest or tag, in place of the file's tag"},
-    {"pin", NULL, "Only print the digest of the snapshot that the tag points at"},
-    {"label", "NAME=VALUE", "Record a fact, such as commit=1f0c", .repeats = true},
-    {"baseline", "RUN", "A pre-merge run: compare with that run or `latest`, outside history"},
-    {"restart", NULL, "Start afresh even if this job was killed"},
-    {"junit", "FILE", "Write JUnit XML"},
-    {"markdown", "FILE", "Write a summary in Markdown"},
-    {"csv", "FILE", "Write the results as CSV"},
-    {"html", "DIR", "Write the dashboard as static files"},
-    {"records", "DIR", "Leave the run's record there, for a server to import"},
+    {"shard", "I/N", "run only part I of N, counted from 0"},
+    {"run-id", "ID", "names the run; its shards share it"},
+    {"snapshot", "S", "consume this snapshot digest or tag, in place of the file's tag"},
+    {"pin", NULL, "only print the digest of the snapshot that the tag points at"},
+    {"label", "NAME=VALUE", "record a fact, such as commit=1f0c", .repeats = true},
+    {"baseline", "RUN", "a pre-merge run: compare with that run or `latest`, outside history"},
+    {"restart", NULL, "start afresh even if this job was killed"},
+    {"junit", "FILE", "write JUnit XML"},
+    {"markdown", "FILE", "write a summary in Markdown"},
+    {"csv", "FILE", "write the results as CSV"},
+    {"html", "DIR", "write the dashboard as static files"},
+    {"records", "DIR", "leave the run's record there, for a server to import"},
     {NULL},
 };
 
@@ -195,7 +195,7 @@ const Command nightly_command = {
     .name = "nightly",
     .arguments = "[CONFIG.yaml]",
     .max_arguments = 1,
-    .summary = "Generate, publish, fetch, run and report",
+    .summary = "generate, publish, fetch, run and report",
     .details =
         "With no file: the default zoo, through a remote inside the tank, on the best Vulkan\n"
         "device, with an HTML report. A job that was killed resumes when it is started again.",

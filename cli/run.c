@@ -293,17 +293,17 @@ static Error *run_main(Invocation *call) {
 }
 
 static const Option options[] = {
-    {"case", "C", "Run only this case"},
-    {"input", "X.npy", "An input, in the function's order", .repeats = true},
-    {"text", "STRING", "A row of the batch, for a text model", .repeats = true},
-    {"output-dir", "DIR", "Write output_<k>.npy there, for the first case or the one named"},
-    {"repeat", "N", "Time this many inferences after the checked one (1)"},
-    {"function", "F", "The function of FILE.mlir to run, if it has several"},
-    {"remote", "REMOTE", "Take the REFs from this remote, and fetch what is missing"},
-    {"plain-http", NULL, "The remote is a registry without TLS"},
-    {"profile", NULL, "Time each kernel, and write a trace that Perfetto opens"},
-    {"trace", "FILE", "Profile, and write the trace there and not in the tank"},
-    {"dump", "DIR", "Write the plan and the shaders there"},
+    {"case", "C", "run only this case"},
+    {"input", "X.npy", "an input, in the function's order", .repeats = true},
+    {"text", "STRING", "a row of the batch, for a text model", .repeats = true},
+    {"output-dir", "DIR", "write output_<k>.npy there, for the first case or the one named"},
+    {"repeat", "N", "time this many inferences after the checked one (1)"},
+    {"function", "F", "the function of FILE.mlir to run, if it has several"},
+    {"remote", "REMOTE", "take the REFs from this remote, and fetch what is missing"},
+    {"plain-http", NULL, "the remote is a registry without TLS"},
+    {"profile", NULL, "time each kernel, and write a trace that Perfetto opens"},
+    {"trace", "FILE", "profile, and write the trace there and not in the tank"},
+    {"dump", "DIR", "write the plan and the shaders there"},
     TARGET_OPTIONS,
     {NULL},
 };
@@ -313,7 +313,7 @@ const Command run_command = {
     .arguments = "REF...|FILE.mlir",
     .min_arguments = 1,
     .max_arguments = SIZE_MAX,
-    .summary = "Run models on a device, and compare with their goldens",
+    .summary = "run models on a device, and compare with their goldens",
     .details =
         "With --input or --text, those run in place of the stored cases and nothing is compared.",
     .example = "tank run minilm-l12 --text 'Hello, World!' --output-dir out",

@@ -8,17 +8,17 @@
 // clang-format off
 #define TARGET_OPTIONS \
   {"backend", "B", "vulkan (the default), iree-vulkan, iree-cpu or command"}, \
-  {"device", "D", "An index, or a pattern for the device's or driver's name"}, \
-  {"flag", "F", "A flag for the back end's compiler", .repeats = true}, \
-  {"timeout", "SECONDS", "The time limit for each case (600)"}, \
-  {"atol", "A", "Replaces the stored absolute tolerance"}, \
-  {"rtol", "R", "Replaces the stored relative tolerance"}, \
-  {"dynamic", NULL, "Give an outside compiler the IR as stored, not each case's static shapes"}, \
-  {"run-flag", "F", "A flag for an outside back end's runner", .repeats = true}, \
-  {"tools", "DIR", "Where an outside back end's programs are, in place of PATH"}, \
-  {"compile-command", "T", "For the command back end: the template that compiles"}, \
-  {"run-command", "T", "For the command back end: the template that runs"}, \
-  {"version-command", "T", "For the command back end: prints the compiler's build"}
+  {"device", "D", "an index, or a pattern for the device's or driver's name"}, \
+  {"flag", "F", "a flag for the back end's compiler", .repeats = true}, \
+  {"timeout", "SECONDS", "the time limit for each case (600)"}, \
+  {"atol", "A", "replaces the stored absolute tolerance"}, \
+  {"rtol", "R", "replaces the stored relative tolerance"}, \
+  {"dynamic", NULL, "give an outside compiler the IR as stored, not each case's static shapes"}, \
+  {"run-flag", "F", "a flag for an outside back end's runner", .repeats = true}, \
+  {"tools", "DIR", "where an outside back end's programs are, in place of PATH"}, \
+  {"compile-command", "T", "for the command back end: the template that compiles"}, \
+  {"run-command", "T", "for the command back end: the template that runs"}, \
+  {"version-command", "T", "for the command back end: prints the compiler's build"}
 // clang-format on
 
 // Fills in `out_target`, and starts `out_request` with that target, a time limit and tolerances.

@@ -113,9 +113,9 @@ static Error *triage_main(Invocation *call) {
 }
 
 static const Option options[] = {
-    {"case", "C", "Triage this case, not the first that fails"},
-    {"reproducer", "DIR", "Shrink the fault, and write it to this new folder"},
-    {"budget", "SECONDS", "Stop narrowing in time to finish within this"},
+    {"case", "C", "triage this case, not the first that fails"},
+    {"reproducer", "DIR", "shrink the fault, and write it to this new folder"},
+    {"budget", "SECONDS", "stop narrowing in time to finish within this"},
     TARGET_OPTIONS,
     {NULL},
 };
@@ -125,7 +125,7 @@ const Command triage_command = {
     .arguments = "REF",
     .min_arguments = 1,
     .max_arguments = 1,
-    .summary = "Find the operation that makes a model fail",
+    .summary = "find the operation that makes a model fail",
     .details =
         "The verdict is healthy, kernel (one operation is wrong), rounding (small errors build\n"
         "up), unstable (the result changes between runs) or golden (the golden disagrees with the\n"

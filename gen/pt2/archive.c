@@ -17,6 +17,14 @@ const char *json_text_at(const json_t *value, const char *path) {
   return text ? text : "";
 }
 
+void names_bind(json_t *names, const char *name, void *pointer) {
+  json_object_set_new(names, name, json_integer((intptr_t)pointer));
+}
+
+void *names_find(const json_t *names, const char *name) {
+  return (void *)(intptr_t)json_integer_value(json_object_get(names, name));
+}
+
 const json_t *declared_tensor(const json_t *graph, const char *name) {
   return json_object_get(json_at(graph, "tensor_values"), name);
 }
@@ -98,12 +106,12 @@ static Error *read_weight(const Export *export, const Shelf *shelves, json_t *se
       arena_printf(export->arena, "%s/%s", shelf->folder, json_text_at(entry, "path_name"));
   const json_t *view = json_at(entry, "tensor_meta") ? json_at(entry, "tensor_meta") : json_null();
   const char *key = arena_printf(export->arena, "%s %s", path, json_format(export->arena, view, 0));
-  const json_t *first = json_object_get(seen, key);
+  const Slot *first = names_find(seen, key);
   if (first) {
-    slot->weight = export->slots[json_integer_value(first)].weight;
+    slot->weight = first->weight;
     return NULL;
   }
-  json_object_set_new(seen, key, json_integer(slot - export->slots));
+  names_bind(seen, key, slot);
   return read_payload(export, path, entry, &slot->weight.tensor);
 }
 

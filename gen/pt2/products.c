@@ -114,7 +114,7 @@ static const char *with_ellipsis(Graph *graph, const char *term, size_t rank) {
 // Without "->": the ellipsis, then the letters that stand once, in the order of ASCII.
 static const char *implied_result(Graph *graph, const char *operands) {
   const char *result = "...";
-  for (char c = 'A'; c <= 'z'; c++)
+  for (int c = 'A'; c <= 'z'; c++)
     if (strchr(operands, c) && strchr(operands, c) == strrchr(operands, c))
       result = arena_printf(graph->arena, "%s%c", result, c);
   return result;

@@ -1,5 +1,6 @@
 #include "gen/pt2/program.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,9 +19,7 @@ typedef struct {
   Graph *graph;
   const json_t *body;
   bool at_export_sizes;
-  json_t *indices;  // Of the values, by name.
-  Value **values;
-  size_t value_count;
+  json_t *variables;
 } Frame;
 
 // ---- Targets
@@ -101,11 +100,6 @@ Error *program_check_ops(const Export *export) {
 
 // ---- Variables and arguments
 
-static void bind(Frame *frame, const char *name, Value *value) {
-  json_object_set_new(frame->indices, name, json_integer((json_int_t)frame->value_count));
-  *ARENA_PUSH(frame->graph->arena, frame->values, frame->value_count) = value;
-}
-
 // The variable that an argument stands for, or NULL if it is a constant or a list.
 static const char *variable_name(const json_t *argument) {
   static const char *const paths[] = {"name",
@@ -129,8 +123,8 @@ static Value *decode(Frame *frame, const char *kind, const json_t *json) {
   } else if (strcmp(kind, "as_graph") == 0) {
     value = (Value){VALUE_GRAPH, .json = json_at(json, "graph")};
   } else if (name) {
-    const json_t *index = json_object_get(frame->indices, name);
-    if (index) return frame->values[json_integer_value(index)];
+    Value *variable = names_find(frame->variables, name);
+    if (variable) return variable;
     graph_fail(graph, "%s is used before it is computed", name);
   } else if (json_object_size(json) == 1) {
     void *member = json_object_iter((json_t *)json);
@@ -230,7 +224,7 @@ static Value *run_subgraph(Frame *outer, const Value *subgraph, Value *const *op
     graph_fail(graph, "its subgraph does not fit its operands");
   for (size_t i = 0; i < count; i++) {
     const char *name = variable_name(json_array_get(inputs, i));
-    if (name) bind(&frame, name, operands[i]);
+    if (name) names_bind(frame.variables, name, operands[i]);
   }
   return run_body(&frame);
 }
@@ -266,6 +260,7 @@ static void run_cond(Frame *frame, Call *call) {
 
 // Returns the tensor that the op writes to, if any.
 static Value *run_op(Call *call, Target target) {
+  assert(target.op);
   call->op = target.op;
   call->name = target.name;
   const Node *last = target.op->translate(call);
@@ -312,7 +307,8 @@ static void run_node(Frame *frame, const json_t *node) {
     if (i >= call.result_count) graph_fail(graph, "it has more results than tank expects");
     if (graph->error) break;
     const json_t *declared = declared_tensor(frame->body, names[i]);
-    bind(frame, names[i], settle(frame, declared, call.results[i], i == 0 ? destination : NULL));
+    names_bind(frame->variables, names[i],
+               settle(frame, declared, call.results[i], i == 0 ? destination : NULL));
   }
 }
 
@@ -326,20 +322,20 @@ static Value *run_body(Frame *frame) {
 
 // ---- The program
 
-static Value *make_weight(Graph *graph, const Slot *slot, Frame *weights) {
-  const json_t *index = json_object_get(weights->indices, slot->weight.name);
-  if (index) return weights->values[json_integer_value(index)];
+static Value *make_weight(Graph *graph, const Slot *slot, json_t *weights) {
+  Value *tied = names_find(weights, slot->weight.name);
+  if (tied) return tied;
   Tensor tensor = slot->weight.tensor;
   bool is_small = slot->kind == SLOT_CONSTANT && shape_count(&tensor.shape) <= MAX_INLINE_ELEMENTS;
   Value *value = value_of_node(graph, is_small ? graph_constant(graph, tensor)
                                                : graph_weight(graph, slot->weight.name, tensor));
-  bind(weights, slot->weight.name, value);
+  names_bind(weights, slot->weight.name, value);
   return value;
 }
 
 static void bind_inputs(Frame *frame, const Export *export, const InputType *type) {
   Graph *graph = frame->graph;
-  Frame weights = {graph, .indices = json_in_arena(graph->arena, json_object())};
+  json_t *weights = json_in_arena(graph->arena, json_object());
   for (const Slot *slot = export->slots; slot < export->slots + export->slot_count; slot++) {
     if (slot->kind == SLOT_UNUSED) continue;
     Value *value;
@@ -347,10 +343,10 @@ static void bind_inputs(Frame *frame, const Export *export, const InputType *typ
       Shape shape = input_type_shape(graph, type);
       value = value_of_node(graph, graph_input(graph, slot->name, (type++)->dtype, shape));
     } else {
-      value = make_weight(graph, slot, &weights);
+      value = make_weight(graph, slot, weights);
     }
     value->json = declared_tensor(frame->body, slot->name);
-    bind(frame, slot->name, value);
+    names_bind(frame->variables, slot->name, value);
   }
 }
 

@@ -1,7 +1,5 @@
 // Sizes, and the arithmetic that Python does on them. What is known now is computed now; integers
 // stay Sizes where they can, so that they may be shapes; the rest is left to the graph.
-#include <math.h>
-
 #include "gen/op.h"
 #include "gen/pt2/aten.h"
 
@@ -34,30 +32,27 @@ static bool is_size(const Value *value) {
          (value->kind == VALUE_INTEGER && size_is_static(value->integer));
 }
 
+static Size size_negate(Graph *graph, Size a, Size unused) { return size_subtract(graph, 0, a); }
+
+static Size size_remainder(Graph *graph, Size a, Size b) {
+  return size_subtract(graph, a, size_multiply(graph, b, size_divide(graph, a, b)));
+}
+
+static Size size_power(Graph *graph, Size a, Size b) {
+  return b == 0 ? 1 : size_multiply(graph, a, size_power(graph, a, b - 1));
+}
+
 // NULL if the result is no Size.
 static Value *on_sizes(Graph *graph, Scalar scalar, Size a, Size b) {
-  Size result = 1;
-  if (scalar == SCALAR_ADD)
-    result = size_add(graph, a, b);
-  else if (scalar == SCALAR_SUB)
-    result = size_subtract(graph, a, b);
-  else if (scalar == SCALAR_NEG)
-    result = size_subtract(graph, 0, a);
-  else if (scalar == SCALAR_MUL)
-    result = size_multiply(graph, a, b);
-  else if (scalar == SCALAR_FLOOR_DIV)
-    result = size_divide(graph, a, b);
-  else if (scalar == SCALAR_REMAINDER)
-    result = size_subtract(graph, a, size_multiply(graph, b, size_divide(graph, a, b)));
-  else if (scalar == SCALAR_MAX)
-    result = size_max(graph, a, b);
-  else if (scalar == SCALAR_MIN)
-    result = size_min(graph, a, b);
-  else if (scalar == SCALAR_POW && b >= 0 && b < 64)
-    while (b--) result = size_multiply(graph, result, a);
-  else
-    return NULL;
-  return value_of_size(graph, result);
+  static Size (*const functions[SCALAR_COUNT])(Graph *graph, Size a, Size b) = {
+      [SCALAR_ADD] = size_add,          [SCALAR_SUB] = size_subtract,
+      [SCALAR_NEG] = size_negate,       [SCALAR_MUL] = size_multiply,
+      [SCALAR_FLOOR_DIV] = size_divide, [SCALAR_REMAINDER] = size_remainder,
+      [SCALAR_MAX] = size_max,          [SCALAR_MIN] = size_min,
+      [SCALAR_POW] = size_power,
+  };
+  if (!functions[scalar] || (scalar == SCALAR_POW && (b < 0 || b > 62))) return NULL;
+  return value_of_size(graph, functions[scalar](graph, a, b));
 }
 
 // NULL unless the function is one of floats.

@@ -1,34 +1,45 @@
 #include "gen/pt2/symbols.h"
 
-#include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "tank/text.h"
 
 typedef struct {
   const Export *export;
   InputTypes types;
-  json_t *indices;  // Of the symbols, by the archive's names for them.
+  json_t *symbols;  // By the archive's names for them.
 } Reader;
+
+static bool skip(const char **cursor, const char *prefix) {
+  if (strncmp(*cursor, prefix, strlen(prefix)) != 0) return false;
+  *cursor += strlen(prefix);
+  return true;
+}
+
+// Reads a small integer and what must follow it.
+static bool read_integer(const char **cursor, const char *suffix, int64_t *out_integer) {
+  char *end;
+  *out_integer = strtoll(*cursor, &end, 10);
+  *cursor = end;
+  return *out_integer >= -INT32_MAX && *out_integer <= INT32_MAX && skip(cursor, suffix);
+}
 
 // A size in sympy's notation, if it is linear in one symbol. PyTorch writes a term's number first,
 // and a sum's last: "Add(Mul(Integer(2), Symbol('s7', positive=True, integer=True)), Integer(1))".
 static const char *parse_linear(Arena *arena, const char *text, Extent *extent) {
-  int scale = 1, offset = 0, used = 0;
-  char name[32];
-  bool is_sum = strncmp(text, "Add(", 4) == 0;
-  if (is_sum) text += 4;
-  bool is_product = sscanf(text, "Mul(Integer(%9d), %n", &scale, &used) == 1 && used > 0;
-  text += used;
-  used = 0;
-  if (sscanf(text, "Symbol('%31[^']'%*[^)])%n", name, &used) != 1 || used == 0) return NULL;
-  text += used;
-  if (is_product && *text++ != ')') return NULL;
-  used = 0;
-  if (is_sum && sscanf(text, ", Integer(%9d))%n", &offset, &used) != 1) return NULL;
-  if (text[used] || scale < 1) return NULL;
-  *extent = (Extent){.scale = scale, .offset = offset};
-  return arena_strdup(arena, name);
+  Extent found = {.scale = 1};
+  bool is_sum = skip(&text, "Add("), is_product = skip(&text, "Mul(Integer(");
+  if ((is_product && !read_integer(&text, "), ", &found.scale)) || !skip(&text, "Symbol('"))
+    return NULL;
+  const char *name = arena_strndup(arena, text, strcspn(text, "'"));
+  text += strcspn(text, ")");
+  if (!skip(&text, is_product ? "))" : ")")) return NULL;
+  if (is_sum && !(skip(&text, ", Integer(") && read_integer(&text, "))", &found.offset)))
+    return NULL;
+  if (*text || found.scale < 1) return NULL;
+  *extent = found;
+  return name;
 }
 
 static int64_t bound(const json_t *range, const char *key, int64_t fallback) {
@@ -44,11 +55,7 @@ static Extent read_extent(Reader *reader, const char *expression, int64_t hint, 
   Extent extent = {.scale = 1};
   const char *key = parse_linear(arena, expression, &extent);
   if (!key) key = expression;
-  const json_t *index = json_object_get(reader->indices, key);
-  if (index) {
-    extent.symbol = types->symbols[json_integer_value(index)];
-    return extent;
-  }
+  if ((extent.symbol = names_find(reader->symbols, key))) return extent;
   const json_t *range = json_object_get(json_at(reader->export->program, "range_constraints"), key);
   Symbol symbol = {
       .name = extent.scale == 1 && extent.offset == 0 ? name : key,
@@ -57,8 +64,8 @@ static Extent read_extent(Reader *reader, const char *expression, int64_t hint, 
       .max = bound(range, "max_val", SIZE_LIMIT),
       .fixed = true,
   };
-  json_object_set_new(reader->indices, key, json_integer((json_int_t)types->symbol_count));
   extent.symbol = arena_copy(arena, &symbol, 1, sizeof symbol);
+  names_bind(reader->symbols, key, extent.symbol);
   *ARENA_PUSH(arena, types->symbols, types->symbol_count) = extent.symbol;
   return extent;
 }
@@ -85,21 +92,19 @@ static Error *read_input(Reader *reader, const char *name, InputType *type) {
 
 // Reads "L['batch']['ids'].size()[1]", which is axis 1 of the input batch_ids.
 static Symbol *parse_guarded(const Reader *reader, const char **cursor) {
-  char name[256] = "", part[64];
-  int used = 0;
-  unsigned axis;
-  if (**cursor != 'L') return NULL;
-  for (++*cursor; sscanf(*cursor, "['%63[^']']%n", part, &used) == 1 ||
-                  sscanf(*cursor, "[%63[0-9]]%n", part, &used) == 1;
-       *cursor += used, used = 0) {
-    if (used == 0) return NULL;
-    snprintf(name + strlen(name), sizeof name - strlen(name), "%s%s", *name ? "_" : "", part);
+  if (!skip(cursor, "L")) return NULL;
+  Text path = {0};
+  while (skip(cursor, "['") || skip(cursor, "[")) {
+    size_t length = strcspn(*cursor, "']");
+    text_printf(&path, "%s%.*s", path.size ? "_" : "", (int)length, *cursor);
+    *cursor += length + strspn(*cursor + length, "']");
   }
-  if (sscanf(*cursor, ".size()[%1u]%n", &axis, &used) != 1 || used == 0) return NULL;
-  *cursor += used;
+  const char *name = text_finish(&path, reader->export->arena);
+  int64_t axis;
+  if (!skip(cursor, ".size()[") || !read_integer(cursor, "]", &axis)) return NULL;
   for (size_t i = 0; i < reader->export->input_count; i++) {
     const InputType *type = &reader->types.inputs[i];
-    if (strcasecmp(type->name, name) != 0 || axis >= type->rank) continue;
+    if (strcasecmp(type->name, name) != 0 || (size_t)axis >= type->rank) continue;
     const Extent *extent = &type->extents[axis];
     return extent->scale == 1 && extent->offset == 0 ? extent->symbol : NULL;
   }
@@ -128,14 +133,13 @@ static void merge(Reader *reader, Symbol *a, Symbol *b) {
 
 static void apply_guard(Reader *reader, const char *guard) {
   Symbol *a = parse_guarded(reader, &guard);
-  if (!a || strncmp(guard, " == ", 4) != 0) return;
-  guard += 4;
+  if (!a || !skip(&guard, " == ")) return;
   Symbol *b = parse_guarded(reader, &guard);
   if (b && !*guard && a != b && a->hint == b->hint) merge(reader, a, b);
 }
 
 Error *input_types_read(const Export *export, InputTypes *out_types) {
-  Reader reader = {export, .indices = json_in_arena(export->arena, json_object())};
+  Reader reader = {export, .symbols = json_in_arena(export->arena, json_object())};
   InputType *type = reader.types.inputs =
       arena_alloc(export->arena, export->input_count, sizeof *type);
   for (size_t i = 0; i < export->slot_count; i++) {

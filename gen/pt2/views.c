@@ -16,26 +16,30 @@ static const Node *yield_slice(Call *call, Span span, bool keeps_axis) {
   return yield_view(call, (Alias){ALIAS_SLICE, span, shape});
 }
 
+// The last axis, of those not yet placed, along which neighbours are `stride` apart; or MAX_RANK.
+static size_t find_axis(const StorageView *view, unsigned placed, int64_t stride) {
+  for (size_t axis = view->shape.rank; axis-- > 0;)
+    if (!(placed >> axis & 1) && (view->shape.dims[axis] == 1 || view->strides[axis] == stride))
+      return axis;
+  return MAX_RANK;
+}
+
 // The order of the operand's axes in PyTorch's memory. False if its elements are not packed.
 static bool find_memory_order(Call *call, StorageView *out_view, size_t out_order[MAX_RANK]) {
   Error *err = declared_view(arg_first(call)->json, out_view);
-  if (!err) err = shape_check(&out_view->shape, out_view->dtype);
-  bool ok = !err;
-  error_free(err);
+  if (err || (err = shape_check(&out_view->shape, out_view->dtype))) {
+    error_free(err);
+    return false;
+  }
   unsigned placed = 0;
   int64_t stride = 1;
-  for (size_t i = ok ? out_view->shape.rank : 0; ok && i-- > 0;) {
-    size_t axis = out_view->shape.rank;
-    while (axis-- > 0 && (placed >> axis & 1 ||
-                          (out_view->shape.dims[axis] != 1 && out_view->strides[axis] != stride))) {
-    }
-    ok = axis != SIZE_MAX;
-    if (!ok) break;
+  for (size_t i = out_view->shape.rank; i-- > 0;) {
+    size_t axis = out_order[i] = find_axis(out_view, placed, stride);
+    if (axis == MAX_RANK) return false;
     placed |= 1U << axis;
     stride *= out_view->shape.dims[axis];
-    out_order[i] = axis;
   }
-  return ok;
+  return true;
 }
 
 static bool is_contiguous(Call *call) {

@@ -210,6 +210,17 @@ def test_weights_and_nested_inputs(tank, tmp_path):
     tank("run", "model")
 
 
+def test_any_names_are_taken(tank, tmp_path):
+    table = nn.ParameterDict(
+        {name: nn.Parameter(torch.randn(3)) for name in ('a b/"é', "a b_", "X", "x")}
+    )
+    model = pt2.Function(
+        lambda x: {f"%{name}\\": x * weight for name, weight in table.items()}, table
+    )
+    check(tank, tmp_path, model, torch.randn(3))
+    tank("export", "model", tmp_path / "out")
+
+
 def test_a_wrong_golden_is_a_warning_and_then_a_mismatch(tank, tmp_path):
     x = torch.randn(2, 3)
     archive, golden = archive_of(tmp_path, torch.tanh, x), x.tanh().numpy()

@@ -123,14 +123,17 @@ FAMILIES = {
         x.{flatten(1);flatten(0, -2);unflatten(2, (2, -1));detach();transpose(0, 2).reshape(8, 3)}
         x[:1, :, None].{squeeze();squeeze(0);squeeze(1);squeeze((0, 2));unsqueeze(-1)}
         x.{permute(2, 0, 1).contiguous();swapaxes(0, 1);mT;movedim(0, 2);moveaxis((0, 1), (2, 0))}
-        {y.t();v.t();y.T;s.flatten();s[None];aten.alias(x);aten._unsafe_view(x, [24]);x[:0].view(4, 0)}
+        {y.t();v.t();y.T;s.flatten();s[None];aten.alias(x);aten._unsafe_view(x, [24]);\
+            x[:0].view(4, 0)}
         {v.expand(2, 3, -1);y[:, :1].expand_as(x);s.broadcast_to(2);torch.broadcast_tensors(x, v)}
         torch.meshgrid(v, y[:, 0], indexing={'ij';'xy'})
         x[{1;-1;:, 1:;..., :-1;..., 1::2;..., -3:9;:, 2:1;:, -9:2;0, :, -2}]
         x.{narrow(2, 1, 2);narrow(1, -2, 1);split(3, 2);split([1, 0, 3], -1);unbind(1)}
-        line.{chunk(4, 2);tensor_split(4, 2);tensor_split([2, 7], 2);unsafe_chunk(2);unsafe_split(1)}
+        line.{chunk(4, 2);tensor_split(4, 2);tensor_split([2, 7], 2);unsafe_chunk(2);\
+            unsafe_split(1)}
         x.{diagonal();diagonal(1, 1, 2);diagonal(-1, 2, 0);unfold(2, 2, 1);unfold(1, 2, 3)}
-        {x.as_strided((3, 2), (5, 2), 1);x.mT.as_strided((2, 2), (1, 3));x[1].as_strided((3,), (2,))}
+        {x.as_strided((3, 2), (5, 2), 1);x.mT.as_strided((2, 2), (1, 3));\
+            x[1].as_strided((3,), (2,))}
     """,
     "rearranging": """
         torch.{cat;concat;concatenate;stack}([y, i, y], {0;-1})
@@ -143,18 +146,22 @@ FAMILIES = {
         y.diag_embed({;1, 0, 2;-1, 2, 0})
         {x.slice_scatter(x[..., :2] * 2, 2, 1, 4, 2);x.select_scatter(y, 0, -1)}
         x.diagonal_scatter({y[:2].T;y[:2, :2], -1, 1, 2;y[:, :2], 1, 0, 2})
-        F.pad({line, (2, 1);image, (1, 2, 3, 0);volume, (1, 0, 2, 1, 1, 1)}, {'reflect';'replicate'})
+        F.pad({line, (2, 1);image, (1, 2, 3, 0);volume, (1, 0, 2, 1, 1, 1)}, {'reflect';\
+            'replicate'})
         F.pad(image, {(1, 2, 0, 1), 'circular';(2, -1, -2, 1), value=1.5;(0, 0, 0, 0, 1, 1)})
         {F.pad(b, (1, 0));aten.constant_pad_nd(i, [1, 1], 7)}
         aten.{reflection;replication}_pad{1d(line, [2, 1]);2d(image, [1] * 4);3d(volume, [1] * 6)}
-        {F.pixel_shuffle(image, 2);F.pixel_unshuffle(image[:, :, 1:], 3);F.channel_shuffle(image, 2)}
+        {F.pixel_shuffle(image, 2);F.pixel_unshuffle(image[:, :, 1:], 3);\
+            F.channel_shuffle(image, 2)}
     """,
     "embeddings": """
         F.embedding({k;kk.int();k[0]}, m, padding_idx={None;2})
-        F.embedding_bag(k, m, off, mode={'sum';'mean';'max'}, {;padding_idx=-2;include_last_offset=True})
+        F.embedding_bag(k, m, off, mode={'sum';'mean';'max'}, {;padding_idx=-2;\
+            include_last_offset=True})
         F.embedding_bag(kk, m, mode={'sum';'mean';'max'}, include_last_offset={True;False})
         F.embedding_bag({k;k.int()}, m, {off;off.int()}, mode='sum', per_sample_weights=m[0])
-        {F.embedding_bag(k[:0], m, off[:2]);F.embedding_bag(kk, m, mode='sum', per_sample_weights=y[:2, :3])}
+        {F.embedding_bag(k[:0], m, off[:2]);F.embedding_bag(kk, m, mode='sum', \
+            per_sample_weights=y[:2, :3])}
         aten._embedding_bag{;_forward_only}(m, k, off, False, 1, False, None, False, {-1;2})[0]
         F.embedding(k[:2], m.clone(), max_norm=1.2, norm_type={2.0;1.0})
     """,
@@ -169,7 +176,8 @@ FAMILIES = {
         aten.index_put(x, [{None, k[:2];None, None, c;k[:2] - 1, None, k[:2]}], s)
         {y.index_add(0, k, m.T, alpha=2);y.index_copy(0, k[:2], m.T[:2]);x.index_fill(1, k - 2, 9)}
         {y.scatter(1, kk, 7);y.scatter(0, i.argsort(0), unit);y.scatter_add(0, kk, m)}
-        {b.scatter(1, kk, True);i.scatter_add(1, kk, i);y.scatter(1, kk, 2, reduce={'add';'multiply'})}
+        {b.scatter(1, kk, True);i.scatter_add(1, kk, i);y.scatter(1, kk, 2, reduce={'add';\
+            'multiply'})}
         y.scatter_reduce(1, kk, m, {'sum';'prod';'mean';'amax';'amin'}, include_self={True;False})
         {i.scatter_reduce(1, kk, i, 'mean');x.masked_scatter(b, line)}
     """,
@@ -193,7 +201,8 @@ FAMILIES = {
         {x @ m;x @ v;v @ m;v @ v;y @ x.mT;x[:, None] @ x.mT;x[:1] @ x.mT;y[:, :0] @ m[:0]}
         {y.mm(m);x.bmm(x.mT);y.mv(v);v.dot(v);v.outer(j);F.linear(x, y, v[:3]);F.linear(x, v)}
         torch.addmm({m[0];odd[5:]}, y, m, {beta=0;beta=0.5, alpha=2})
-        {torch.baddbmm(s, x, x.mT, alpha=2);torch.addmv(v[:3], y, v);F.bilinear(y[:, :3], y, x, v[:2])}
+        {torch.baddbmm(s, x, x.mT, alpha=2);torch.addmv(v[:3], y, v);F.bilinear(y[:, :3], \
+            y, x, v[:2])}
         torch.einsum({'bij,jk->bki', x, m;'...j,jk', x, m;'ii->i', m[:, :4];'ii', m[:, :4]})
         torch.einsum({'a b c, b c -> a', x, y;'i,j', v, j.float();'bij,ij,jk->k', x, y[:1], m})
         torch.tensordot(x, {y;m, 1;x, ([0, 2], [0, 2])})
@@ -205,7 +214,8 @@ FAMILIES = {
     """,
     "norms": """
         F.layer_norm(x, {[4];[4], v, v, 0.1;[3, 4], y})
-        {aten.native_layer_norm(x, [4], v, None, 1e-3);F.rms_norm(x, [4], v, 1e-3);F.rms_norm(x, [3, 4])}
+        {aten.native_layer_norm(x, [4], v, None, 1e-3);F.rms_norm(x, [4], v, 1e-3);\
+            F.rms_norm(x, [3, 4])}
         F.group_norm({image, 2, v, v;line, 4;y, 1, eps=0.1})
         aten.native_group_norm(image, v, None, 2, 4, 42, 2, 1e-3)
         F.batch_norm({image;y}, {v, unit[0], v, v;v, unit[0];None, None, v, training=True})
@@ -216,17 +226,20 @@ FAMILIES = {
         {torch._weight_norm(x, x[:, :1, :1], 0);torch._weight_norm(x, v.view(1, 1, 4), 2)}
         F.{mse_loss;l1_loss;binary_cross_entropy}(unit, b.float(), reduction={'mean';'none'})
         F.binary_cross_entropy_with_logits(y, unit, {reduction='sum';v, pos_weight=unit[0]})
-        F.{nll_loss;cross_entropy}({m.T, k;m.T, k, unit[0], ignore_index=2;x.mT, kk, reduction='none'})
+        F.{nll_loss;cross_entropy}({m.T, k;m.T, k, unit[0], ignore_index=2;x.mT, kk, \
+            reduction='none'})
     """,
     "convolution": """
         F.conv1d(line, w1, {None, 1, 0;v, 2, 3;v, 1, 'same', 2}, groups=2)
         F.conv2d(image, w2, {;v, (2, 1), (1, 2);None, 1, 'same';v, 2, 'valid', (2, 1)})
-        F.conv2d({image, w2[:, :1], v, padding=1, groups=4;image[0], w2;image, w2[..., :1, :1], stride=2})
+        F.conv2d({image, w2[:, :1], v, padding=1, groups=4;image[0], w2;image, w2[..., \
+            :1, :1], stride=2})
         F.conv3d(volume, {w3, v[:2], (1, 2, 1), 1;w3[:, :1], groups=2})
         F.conv_transpose1d(line, w1, {;v, 3, 1, 2, 2, 2;None, 2, 4})
         F.conv_transpose2d(image, w2, {v, 2, 1, 1;None, (1, 2), 0, 0, 2})
         F.conv_transpose3d(volume, w3, None, 2)
-        F.max_pool2d(image, {2;3, 2, 1;(3, 2), 2, 0, (2, 1), True;2, 2, 1, 1, True}, return_indices={True;False})
+        F.max_pool2d(image, {2;3, 2, 1;(3, 2), 2, 0, (2, 1), True;2, 2, 1, 1, True}, \
+            return_indices={True;False})
         F.max_pool{1d(line, 3, 2, 1;3d(volume, 2, 1}, return_indices={True;False})
         F.avg_pool2d(image, {2;3, 2, 1;3, 2, 1, True;3, 2, 1, True, False;2, divisor_override=3})
         {F.avg_pool1d(line, 4, 3, 2, True);F.avg_pool3d(volume, 3, 2, 1, False, False)}
@@ -237,11 +250,14 @@ FAMILIES = {
         F.fold(line, {(4, 4), 2;(5, 5), 2, 2, 1, 2})
     """,
     "resampling": """
-        F.interpolate({line;image;volume}, {scale_factor=2;scale_factor=0.7;size=8}, mode='nearest{;-exact}')
-        F.interpolate(image, {scale_factor=1.5;size=(4, 11);size=1}, mode='bi{linear;cubic}', align_corners={True;False})
+        F.interpolate({line;image;volume}, {scale_factor=2;scale_factor=0.7;size=8}, \
+            mode='nearest{;-exact}')
+        F.interpolate(image, {scale_factor=1.5;size=(4, 11);size=1}, mode='bi{linear;\
+            cubic}', align_corners={True;False})
         F.interpolate({line, 5, mode='linear';volume, None, 1.4, mode='trilinear'})
         F.interpolate(image, {(3, 4);(9, 2)}, mode='bi{linear;cubic}', antialias=True)
-        F.grid_sample(image, grid, {'bilinear';'nearest'}, {'zeros';'border';'reflection'}, {True;False})
+        F.grid_sample(image, grid, {'bilinear';'nearest'}, {'zeros';'border';\
+            'reflection'}, {True;False})
         F.grid_sample(image, grid, 'bicubic', {'zeros', True;'reflection', False})
     """,
 }
@@ -258,4 +274,5 @@ def expand(line):
 
 
 def cases(family):
-    return [case for line in FAMILIES[family].strip().splitlines() for case in expand(line.strip())]
+    lines = re.sub(" {2,}", "", FAMILIES[family]).strip().splitlines()
+    return [case for line in lines for case in expand(line)]

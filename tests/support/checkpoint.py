@@ -9,10 +9,10 @@ import transformers
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "hello", "world", "##s", ",", "!"]
 
 
-def tiny_bert(vocabulary=len(WORDS), width=8):
+def tiny_bert(vocabulary=None, width=8):
     torch.manual_seed(0)
     config = transformers.BertConfig(
-        vocab_size=vocabulary,
+        vocab_size=vocabulary or len(WORDS),
         hidden_size=width,
         num_hidden_layers=1,
         num_attention_heads=1,

@@ -1,4 +1,4 @@
-"""Takes a PyTorch module through torch.export and `tank import`, with PyTorch's outputs as goldens."""
+"""Takes a module through torch.export and `tank import`, with PyTorch's outputs as goldens."""
 
 import copy
 import warnings

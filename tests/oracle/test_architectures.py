@@ -26,7 +26,8 @@ SEEDED = {
     "distilbert": ("DistilBertModel", {**TEXT, "hidden_dim": 48}, "text"),
     "roberta": ("RobertaModel", TEXT, "text"),
     "mpnet": ("MPNetModel", TEXT, "text"),
-    "gpt2": ("GPT2LMHeadModel", TEXT, "text"),
+    # PyTorch cannot decompose GPT-2 with its default attention.
+    "gpt2": ("GPT2LMHeadModel", {**TEXT, "attn_implementation": "eager"}, "text"),
     "t5-encoder": ("T5EncoderModel", T5, "text"),
     "llama": ("LlamaForCausalLM", {**TEXT, "num_key_value_heads": 2}, "text"),
     "vit": ("ViTModel", VISION, "image"),
@@ -145,8 +146,7 @@ def test_seeded_models(tank, tmp_path, name, decompose):
     if name in MORE_SEEDED:
         check(tank, tmp_path, model, inputs, decompose, "--atol", fair_atol(model, inputs))
         return
-    # PyTorch itself cannot decompose GPT-2 with dynamic sizes.
-    if "input_ids" not in inputs or (name == "gpt2" and decompose):
+    if "input_ids" not in inputs:
         check(tank, tmp_path, model, inputs, decompose)
         return
     # The same archive then takes another batch and length.

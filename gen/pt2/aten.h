@@ -14,7 +14,7 @@ Translation aten_formula, aten_compare, aten_logical, aten_add, aten_clamp, aten
     aten_glu, aten_logit, aten_nan_to_num, aten_pow, aten_prelu, aten_round, aten_shift;
 
 // python.c
-Translation aten_ignore, aten_item, aten_size, python_arithmetic, python_round, python_sum;
+Translation aten_ignore, aten_item, aten_size, python_arithmetic, python_convert, python_sum;
 
 // create.c
 Translation aten_arange, aten_convert, aten_copy, aten_eye, aten_full, aten_linspace, aten_one_hot,
@@ -22,9 +22,9 @@ Translation aten_arange, aten_convert, aten_copy, aten_eye, aten_full, aten_lins
 
 // views.c
 Translation aten_alias, aten_as_strided, aten_contiguous, aten_diagonal, aten_dropout, aten_expand,
-    aten_flatten, aten_meshgrid, aten_move_axes, aten_narrow, aten_permute, aten_reshape,
-    aten_select, aten_slice, aten_split, aten_squeeze, aten_transpose, aten_unflatten, aten_unfold,
-    aten_unsqueeze;
+    aten_flatten, aten_layout, aten_meshgrid, aten_move_axes, aten_narrow, aten_permute,
+    aten_reshape, aten_select, aten_slice, aten_split, aten_squeeze, aten_transpose, aten_unflatten,
+    aten_unfold, aten_unsqueeze;
 enum { SPLIT_BY_SIZE, SPLIT_CHUNKS, SPLIT_SECTIONS, SPLIT_UNBIND };
 Span arg_slice(Call *call, const Node *x);
 Span arg_selection(Call *call, const Node *x);

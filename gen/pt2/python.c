@@ -10,21 +10,23 @@ const Node *aten_ignore(Call *call) {
 
 const Node *aten_size(Call *call) {
   Graph *graph = call->graph;
+  const Piece *piece = arg_first(call)->piece;
+  if (piece) {
+    arg_ignore(call, "dim");
+    return call_yield_value(
+        call, value_of_number(graph, FORMULA(call, "$0 - $1", piece->end, piece->start)));
+  }
   const Shape *shape = &arg_self(call)->shape;
   Size size = arg(call, "dim") ? shape->dims[arg_axis(call, "dim", 0, shape->rank)]
                                : size_product(graph, shape, 0, shape->rank);
   return call_yield_value(call, value_of_size(graph, size));
 }
 
-static Value *late_number(Graph *graph, const Node *node) {
-  return value_new(graph, (Value){VALUE_NUMBER, .node = node});
-}
-
 const Node *aten_item(Call *call) {
   Graph *graph = call->graph;
   const Node *x = graph_reshape(graph, arg_self(call), (Shape){0});
   DType dtype = op_is_integer(x->dtype) ? DTYPE_I64 : op_compute_dtype(x->dtype);
-  return call_yield_value(call, late_number(graph, graph_cast(graph, x, dtype)));
+  return call_yield_value(call, value_of_number(graph, graph_cast(graph, x, dtype)));
 }
 
 static bool is_size(const Value *value) {
@@ -75,7 +77,7 @@ static Value *apply(Graph *graph, Scalar scalar, Value *a, Value *b) {
   bool needs_float = scalar == SCALAR_DIV || !scalar_info(scalar)->integer.loop;
   if (needs_float && !dtype_info(dtype)->is_float) dtype = DTYPE_F32;
   const Node *operands[] = {value_read_as(graph, a, dtype), value_read_as(graph, b, dtype)};
-  return late_number(graph, graph_map(graph, scalar, operands, scalar_info(scalar)->arity));
+  return value_of_number(graph, graph_map(graph, scalar, operands, scalar_info(scalar)->arity));
 }
 
 const Node *python_arithmetic(Call *call) {
@@ -85,17 +87,17 @@ const Node *python_arithmetic(Call *call) {
   return call_yield_value(call, apply(call->graph, (Scalar)call->op->variant, a, b));
 }
 
-// To an integer by the variant's function, or without one to a float.
-const Node *python_round(Call *call) {
+// The variant says to an integer, not to a float.
+const Node *python_convert(Call *call) {
   Graph *graph = call->graph;
   Value *x = arg_first(call);
   if (!call->op->variant)
     return call_yield_value(
         call, apply(graph, SCALAR_MUL, x, value_new(graph, (Value){VALUE_REAL, .real = 1})));
   if (is_size(x)) return call_yield_value(call, x);
-  x = apply(graph, (Scalar)call->op->variant, x, x);
+  x = apply(graph, SCALAR_TRUNC, x, x);
   if (x->kind != VALUE_REAL)
-    return call_yield_value(call, late_number(graph, value_read_as(graph, x, DTYPE_I64)));
+    return call_yield_value(call, value_of_number(graph, value_read_as(graph, x, DTYPE_I64)));
   return call_yield_value(
       call, value_new(graph, (Value){VALUE_INTEGER, dtype_load_i64(DTYPE_F64, &x->real, 0)}));
 }

@@ -113,6 +113,7 @@ static Symbol *parse_guarded(const Reader *reader, const char **cursor) {
 
 static void merge(Reader *reader, Symbol *a, Symbol *b) {
   InputTypes *types = &reader->types;
+  int64_t min = a->min > b->min ? a->min : b->min, max = a->max < b->max ? a->max : b->max;
   size_t count = 0;
   Symbol *kept = NULL;
   for (size_t i = 0; i < types->symbol_count; i++) {
@@ -123,8 +124,8 @@ static void merge(Reader *reader, Symbol *a, Symbol *b) {
   }
   if (!kept) return;
   types->symbol_count = count;
-  kept->min = a->min > b->min ? a->min : b->min;
-  kept->max = a->max < b->max ? a->max : b->max;
+  kept->min = min;
+  kept->max = max;
   for (size_t i = 0; i < reader->export->input_count; i++)
     for (Extent *extent = types->inputs[i].extents; extent < types->inputs[i].extents + MAX_RANK;
          extent++)

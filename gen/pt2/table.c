@@ -302,6 +302,7 @@ const AtenOp aten_ops[] = {
 
   {"Sizes and Python's numbers"},
   {"sym_size sym_numel", aten_size},
+  {"sym_stride sym_storage_offset", aten_layout},
   {"item _local_scalar_dense", aten_item},
   {"_assert_tensor_metadata _assert_scalar _assert_async sym_constrain_range_for_size", aten_ignore},
   {"_operator.add", python_arithmetic, .variant = SCALAR_ADD},
@@ -323,10 +324,8 @@ const AtenOp aten_ops[] = {
   {"torch.sym_max", python_arithmetic, .variant = SCALAR_MAX},
   {"torch.sym_min", python_arithmetic, .variant = SCALAR_MIN},
   {"torch._sym_sqrt", python_arithmetic, .variant = SCALAR_SQRT},
-  {"torch.sym_float", python_round},
-  {"math.trunc torch.sym_int", python_round, .variant = SCALAR_TRUNC},
-  {"math.floor", python_round, .variant = SCALAR_FLOOR},
-  {"math.ceil", python_round, .variant = SCALAR_CEIL},
+  {"torch.sym_float", python_convert},
+  {"math.trunc torch.sym_int", python_convert, .variant = true},
   {"torch.sym_sum", python_sum},
   {0},
 };

@@ -18,6 +18,10 @@ Value *value_of_node(Graph *graph, const Node *node) {
   return value_new(graph, (Value){VALUE_TENSOR, .node = node});
 }
 
+Value *value_of_number(Graph *graph, const Node *node) {
+  return value_new(graph, (Value){VALUE_NUMBER, .node = node});
+}
+
 Value *value_of_piece(Graph *graph, Piece piece) {
   return value_new(graph,
                    (Value){VALUE_TENSOR, .piece = arena_copy(graph->arena, &piece, 1, sizeof piece),

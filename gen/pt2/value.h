@@ -60,6 +60,7 @@ struct Value {
 Value *value_new(Graph *graph, Value value);
 Value *value_of_size(Graph *graph, Size size);
 Value *value_of_node(Graph *graph, const Node *node);
+Value *value_of_number(Graph *graph, const Node *node);
 Value *value_view(Graph *graph, Value *base, Alias alias);
 
 Value *value_of_piece(Graph *graph, Piece piece);

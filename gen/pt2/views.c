@@ -50,6 +50,25 @@ static bool is_contiguous(Call *call) {
   return ok;
 }
 
+// The stride along `dim`, or without one the offset, that the tensor has in PyTorch's memory.
+const Node *aten_layout(Call *call) {
+  Graph *graph = call->graph;
+  const Value *self = arg_first(call);
+  if (self->piece && !arg(call, "dim"))
+    return call_yield_value(call, value_of_number(graph, self->piece->start));
+  const Shape *shape = &arg_self(call)->shape;
+  size_t axis = arg_axis(call, "dim", 0, shape->rank);
+  if (arg(call, "dim") && is_contiguous(call))
+    return call_yield_value(
+        call, value_of_size(graph, size_product(graph, shape, axis + 1, shape->rank)));
+  const json_t *declared = arg(call, "dim") ? json_array_get(json_at(self->json, "strides"), axis)
+                                            : json_at(self->json, "storage_offset");
+  if (!json_at(declared, "as_int")) return graph_fail(graph, "it asks about a layout that varies");
+  return call_yield_value(
+      call,
+      value_new(graph, (Value){VALUE_INTEGER, json_integer_value(json_at(declared, "as_int"))}));
+}
+
 // ---- Reshaping
 
 static const Node *yield_reshaped(Call *call, Shape shape, bool surely_view) {

@@ -109,7 +109,7 @@ def uses_sizes(x, y):
         x.roll(1, 0).repeat(2, 1)[-1],
         x.view(-1).mean() + x.numel() + y.argmax().item(),
         n * 2,
-        x * (math.ceil(n / 4) + math.floor(m / 3) + math.trunc(-n / 4) + torch.sym_sqrt(n) + n**2),
+        x * (x.stride(0) + math.trunc(-n / 4) + torch.sym_sqrt(n) + n**2),
         x + torch.sym_sum([n, m, -n % 3]),
         torch.cond((n > m) & (m != 8) | (n < 5), torch.sin, torch.cos, (x,)),
     )

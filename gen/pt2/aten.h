@@ -14,7 +14,7 @@ Translation aten_formula, aten_compare, aten_logical, aten_add, aten_clamp, aten
     aten_glu, aten_logit, aten_nan_to_num, aten_pow, aten_prelu, aten_round, aten_shift;
 
 // python.c
-Translation aten_ignore, aten_item, aten_size, python_arithmetic, python_convert, python_sum;
+Translation aten_ignore, aten_item, aten_size, python_arithmetic, python_convert;
 
 // create.c
 Translation aten_arange, aten_convert, aten_copy, aten_eye, aten_full, aten_linspace, aten_one_hot,

@@ -101,11 +101,3 @@ const Node *python_convert(Call *call) {
   return call_yield_value(
       call, value_new(graph, (Value){VALUE_INTEGER, dtype_load_i64(DTYPE_F64, &x->real, 0)}));
 }
-
-const Node *python_sum(Call *call) {
-  const Value *terms = arg_first(call);
-  Value *sum = value_of_size(call->graph, 0);
-  for (size_t i = 0; i < terms->count; i++)
-    sum = apply(call->graph, SCALAR_ADD, sum, terms->items[i]);
-  return call_yield_value(call, sum);
-}

@@ -321,12 +321,12 @@ const AtenOp aten_ops[] = {
   {"_operator.ge", python_arithmetic, .variant = SCALAR_GE},
   {"_operator.and_", python_arithmetic, .variant = SCALAR_AND},
   {"_operator.or_", python_arithmetic, .variant = SCALAR_OR},
+  {"torch.sym_not", python_arithmetic, .variant = SCALAR_NOT},
   {"torch.sym_max", python_arithmetic, .variant = SCALAR_MAX},
   {"torch.sym_min", python_arithmetic, .variant = SCALAR_MIN},
   {"torch._sym_sqrt", python_arithmetic, .variant = SCALAR_SQRT},
   {"torch.sym_float", python_convert},
   {"math.trunc torch.sym_int", python_convert, .variant = true},
-  {"torch.sym_sum", python_sum},
   {0},
 };
 // clang-format on

@@ -110,8 +110,8 @@ def uses_sizes(x, y):
         x.view(-1).mean() + x.numel() + y.argmax().item(),
         n * 2,
         x * (x.stride(0) + math.trunc(-n / 4) + torch.sym_sqrt(n) + n**2),
-        x + torch.sym_sum([n, m, -n % 3]),
-        torch.cond((n > m) & (m != 8) | (n < 5), torch.sin, torch.cos, (x,)),
+        x + -n % 3,
+        torch.cond((n > m) & (m != 8) | torch.sym_not(n < 7), torch.sin, torch.cos, (x,)),
     )
 
 

@@ -222,7 +222,7 @@ FAMILIES = {
         F.batch_norm(image, v.clone(), unit[0].clone(), training=True)
         aten.native_batch_norm(image, v, v, None, None, True, 0.1, 1e-3)
         F.instance_norm(image, {;weight=v, bias=v;v, unit[0], use_input_stats=False})
-        aten._weight_norm_interface(y, y[:, :1])
+        aten._weight_norm_interface(y, y[:, :1].contiguous())
         {torch._weight_norm(x, x[:, :1, :1], 0);torch._weight_norm(x, v.view(1, 1, 4), 2)}
         F.{mse_loss;l1_loss;binary_cross_entropy}(unit, b.float(), reduction={'mean';'none'})
         F.binary_cross_entropy_with_logits(y, unit, {reduction='sum';v, pos_weight=unit[0]})

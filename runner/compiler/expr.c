@@ -126,6 +126,27 @@ bool expr_depends_on(const Expr *expr, const Expr *variable) {
   return false;
 }
 
+static bool always_needs(Expr *expr, const Expr *part, PointerMap *verdicts) {
+  static bool answers[] = {false, true};
+  if (expr->id <= part->id || !expr->is_guarded || expr->kind == EXPR_LOOP) return expr == part;
+  const bool *known = pointer_map_get(verdicts, expr);
+  if (known) return *known;
+  bool is_select = operator_is(expr, OP_SELECT);
+  bool needs = is_select && always_needs(expr->args[1], part, verdicts) &&
+               always_needs(expr->args[2], part, verdicts);
+  for (size_t i = 0; !needs && i < (is_select ? 1 : expr->arg_count); i++)
+    needs = always_needs(expr->args[i], part, verdicts);
+  pointer_map_set(verdicts, expr, &answers[needs]);
+  return needs;
+}
+
+bool expr_always_needs(Expr *expr, const Expr *part) {
+  PointerMap verdicts = {arena_create()};
+  bool needs = always_needs(expr, part, &verdicts);
+  arena_destroy(verdicts.arena);
+  return needs;
+}
+
 static void collect(Expr *expr, PointerMap *seen, ExprList *nodes) {
   if (pointer_map_get(seen, expr)) return;
   pointer_map_set(seen, expr, expr);

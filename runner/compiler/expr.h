@@ -102,6 +102,9 @@ static inline bool expr_is_loop(const Expr *expr) {
 bool expr_is_integer(const Expr *expr, int64_t value);
 bool expr_depends_on(const Expr *expr, const Expr *variable);
 
+// Whether computing `expr` computes the guarded `part`, whichever way its branches and loops go.
+bool expr_always_needs(Expr *expr, const Expr *part);
+
 // The distinct nodes of `expr`, each after its arguments.
 ExprList expr_nodes(Arena *arena, Expr *expr);
 

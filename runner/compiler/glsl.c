@@ -84,6 +84,12 @@ const char *glsl_known(const Glsl *glsl, const Expr *expr) {
              : NULL;
 }
 
+bool glsl_can_compute(const Glsl *glsl, const Expr *expr) {
+  for (size_t i = 0; i < expr->free.count; i++)
+    if (!glsl_known(glsl, expr->free.items[i])) return false;
+  return true;
+}
+
 void glsl_remember(Glsl *glsl, const Expr *expr, size_t depth, const char *name) {
   Name entry = {name, depth, glsl->scopes[depth].serial};
   pointer_map_set(&glsl->names, expr, arena_copy(glsl->arena, &entry, 1, sizeof entry));
@@ -271,10 +277,23 @@ const char *glsl_size(Glsl *glsl, Expr *expr) {
              : glsl_value(glsl, expr);
 }
 
+// Computes what both sides of `select` need. Written in each, it would double the code with every
+// link in a chain of choices.
+static void write_common_parts(Glsl *glsl, Expr *select) {
+  ExprList nodes = expr_nodes(glsl->arena, select);
+  for (size_t i = nodes.count - 1; i-- > 0;) {
+    Expr *part = nodes.items[i];
+    if (part->is_guarded && !glsl_known(glsl, part) && glsl_can_compute(glsl, part) &&
+        expr_always_needs(select->args[1], part) && expr_always_needs(select->args[2], part))
+      glsl_value(glsl, part);
+  }
+}
+
 // Only the side that is chosen may fault.
 static const char *write_branches(Glsl *glsl, Expr *select) {
   const char *condition = glsl_value(glsl, select->args[0]),
              *name = glsl_fresh_name(glsl, "chosen");
+  if (select->args[1]->is_guarded && select->args[2]->is_guarded) write_common_parts(glsl, select);
   size_t depth = glsl_home(glsl, select);
   glsl_line_at(glsl, depth, "%s %s;", glsl_type(glsl, select->type), name);
   for (size_t side = 1; side <= 2; side++) {
@@ -292,6 +311,7 @@ static const char *write_apply(Glsl *glsl, Expr *expr) {
   size_t id = operator_id(expr->op);
   if (id == OP_SELECT && (expr->args[1]->is_guarded || expr->args[2]->is_guarded))
     return write_branches(glsl, expr);
+  glsl->has_library_loop |= expr->op->has_loop;
   const char *args[3] = {0};
   for (size_t i = 0; i < expr->arg_count; i++) {
     Expr *arg = expr->args[i];

@@ -39,6 +39,7 @@ typedef struct {
   PointerMap names;
   Expr *starts[2];    // Of a part in its home, in words and in quads.
   double loop_steps;  // That an invocation may have taken so far.
+  bool has_library_loop;
 } Glsl;
 
 // ---- Schedules
@@ -73,10 +74,14 @@ void glsl_close(Glsl *glsl);
 // body does.
 int64_t glsl_unroll(Glsl *glsl, Expr *body, int64_t steps);
 
+// Ends a kernel with a check that the driver cut none of the library's loops short.
+void glsl_check_library_loops(Glsl *glsl);
+
 // ---- Values
 
 // Computes `expr` if need be, and gives a name or literal for it.
 const char *glsl_value(Glsl *glsl, Expr *expr);
+bool glsl_can_compute(const Glsl *glsl, const Expr *expr);  // Its variables are all in scope.
 const char *glsl_type(Glsl *glsl, Type type);
 
 // Writes `count` values to the kernel's stage, side by side from `position`.

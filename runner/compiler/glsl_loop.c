@@ -43,6 +43,14 @@ static void close_walk(Glsl *glsl, const Walk *walk) {
                walk->end, walk->counter, site);
 }
 
+// A driver that has ended one loop allows each later loop one step, so this one takes two.
+void glsl_check_library_loops(Glsl *glsl) {
+  if (!glsl->has_library_loop || !glsl->tuning->max_loop_steps) return;
+  Walk walk = open_walk(glsl, 0, "0", glsl_parameter(glsl, "steps", 2), 2, true);
+  glsl_line(glsl, "%s++;", walk.counter);
+  close_walk(glsl, &walk);
+}
+
 // A schedule's loops are short enough by construction.
 Expr *glsl_open_loop(Glsl *glsl, const char *name, int64_t steps) {
   Expr *counter = expr_counter(glsl->pool, steps);

@@ -132,6 +132,10 @@ const char *glsl_load(Glsl *glsl, Expr *load) {
   Stage *stage = load->stage;
   Expr *position = index_cap(pool, stage_position(pool, stage, load->args), stage_count(stage));
   position = operator_binary(pool, OP_MAX, position, expr_index(pool, 0));
+  // In a tensor of one element or none the position is a constant, but the indices are still
+  // checked.
+  for (size_t i = 0; load->is_guarded && !position->is_guarded && i < load->arg_count; i++)
+    glsl_value(glsl, load->args[i]);
 
   Expr *first = glsl->lane ? index_step(pool, glsl->lane, -1, position) : NULL;
   bool is_joined = first && !expr_depends_on(first, glsl->lane) && holds_floats(glsl, stage);

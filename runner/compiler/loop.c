@@ -227,6 +227,18 @@ static Expr *put_in_order(ExprPool *pool, Expr **expr, Expr *reduction) {
   return node;
 }
 
+// Whether `variable` has a say in whether the one loop in `expr` runs.
+static bool decides_on_loop(Arena *arena, Expr *expr, const Expr *variable) {
+  ExprList nodes = expr_nodes(arena, expr);
+  for (size_t i = 0; i < nodes.count; i++) {
+    Expr *const *args = nodes.items[i]->args;
+    if (operator_is(nodes.items[i], OP_SELECT) && !args[0]->has_loop &&
+        expr_depends_on(args[0], variable) && (args[1]->has_loop || args[2]->has_loop))
+      return true;
+  }
+  return false;
+}
+
 void loop_unroll(ExprPool *pool, Expr *expr, Expr *variable, Expr *const *values, size_t count,
                  Expr **out_copies) {
   Arena *arena = arena_create();
@@ -236,7 +248,8 @@ void loop_unroll(ExprPool *pool, Expr *expr, Expr *variable, Expr *const *values
     if (!expr_is_constant(variable)) pointer_map_set(&copies[i], variable, values[i]);
   }
   Expr *node = count > 1 ? loop_find_only(expr) : NULL;
-  if (node && expr_depends_on(node, variable)) {
+  if (node && expr_depends_on(node, variable) &&
+      !(node->is_guarded && decides_on_loop(arena, expr, variable))) {
     if (node->kind == EXPR_REDUCE) node = put_in_order(pool, &expr, node);
     Loop loop = loop_of(node);
     if (!loop.can_stop && !expr_depends_on(loop.lower, variable) &&

@@ -7,6 +7,7 @@
 #define UNSIGNED .is_unsigned = true
 #define TEST .is_test = true
 #define COSTLY .is_costly = true
+#define LOOPS .has_loop = true
 #define F32_ONLY .is_costly = true, .is_f32_only = true
 
 // clang-format off
@@ -41,7 +42,7 @@ static const Operator operators[] = {
     [OP_FLOOR]        = {1, "floor($0)", {"math.floor"}},
     [OP_CEIL]         = {1, "ceil($0)", {"math.ceil"}},
     [OP_EXP]          = {1, "tank_exp_$T($0)", {"math.exp"}, COSTLY},
-    [OP_POWER]        = {2, "tank_pow($0, $1)", {"math.powf", "math.fpowi"}, F32_ONLY},
+    [OP_POWER]        = {2, "tank_pow($0, $1)", {"math.powf", "math.fpowi"}, F32_ONLY, LOOPS},
 
     [OP_CONVERT]          = {1, "$T($0)"},
     [OP_CONVERT_UNSIGNED] = {1, "$T($U($0))", UNSIGNED},
@@ -61,7 +62,7 @@ static const Operator operators[] = {
     {2, "$T($U($0) / $U($1)) + $T($U($0) % $U($1) != 0)", {"arith.ceildivui"}, OP_CEIL_DIVIDE, UNSIGNED},
     {2, "$T(min($U($0), $U($1)))",             {"arith.minui"}, OP_MIN, UNSIGNED},
     {2, "$T(max($U($0), $U($1)))",             {"arith.maxui"}, OP_MAX, UNSIGNED},
-    {2, "tank_power_$T($0, $1)",               {"math.ipowi"}, COSTLY},
+    {2, "tank_power_$T($0, $1)",               {"math.ipowi"}, COSTLY, LOOPS},
     {1, "tank_count_ones_$T($0)",              {"math.ctpop"}, UNSIGNED},
     {2, "mix(mix(min($0, $1), $1, isnan($0)), $0, isnan($1))", {"arith.minnumf"}},
     {2, "mix(mix(max($0, $1), $1, isnan($0)), $0, isnan($1))", {"arith.maxnumf"}},
@@ -77,7 +78,7 @@ static const Operator operators[] = {
     {1, "$0 < 0 ? $T(tank_nan()) : sqrt($0)",        {"math.sqrt"}, COSTLY},
     {1, "$0 < 0 ? $T(tank_nan()) : 1 / sqrt($0)",    {"math.rsqrt"}, COSTLY},
     {1, "tank_log_$T($0)",                     {"math.log"}, COSTLY},
-    {2, "tank_fmod($0, $1)",                   {"arith.remf"}, F32_ONLY},
+    {2, "tank_fmod($0, $1)",                   {"arith.remf"}, F32_ONLY, LOOPS},
     {1, "tank_exp2($0)",                       {"math.exp2"}, F32_ONLY},
     {1, "tank_expm1($0)",                      {"math.expm1"}, F32_ONLY},
     {1, "tank_log2($0)",                       {"math.log2"}, F32_ONLY},

@@ -63,6 +63,7 @@ struct Operator {
   bool is_unsigned;  // Narrow arguments are zero-extended.
   bool is_test;      // The result is TYPE_BOOL.
   bool is_costly;    // Not worth computing twice.
+  bool has_loop;     // In its GLSL, for a number of steps that depends on the arguments.
   bool is_f32_only;  // An f64 argument goes through f32, and has its accuracy.
 };
 

@@ -37,7 +37,14 @@ static Expr *read_number(Reader *reader, MlirOperation op, size_t index, bool is
   return with_index(reader, OP_AND, value, (1 << width) - 1);
 }
 
+// An `index` that was made from an i64 is that i64 again, where its high bits matter.
+static Expr *unsaturated(Expr *value) {
+  return operator_is(value, OP_SATURATE) ? value->args[0] : value;
+}
+
 static Error *define_narrowed(Reader *reader, MlirOperation op, Expr *value) {
+  if (value->type == TYPE_LONG && mlirTypeIsAIndex(result_type(op, 0)))
+    value = operator_convert(reader->pool, OP_SATURATE, TYPE_INT, value);
   return define_scalar(reader, op,
                        narrow_to_dtype(reader, value, dtype_of_type(result_type(op, 0))));
 }
@@ -51,8 +58,14 @@ Error *read_operator(Reader *reader, MlirOperation op, const Operator *row) {
                          operator_binary(reader->pool, logical, first, read_scalar(reader, op, 1)));
   }
   Type type = row->is_f32_only ? TYPE_FLOAT : first->type == TYPE_BOOL ? TYPE_INT : first->type;
-  for (size_t i = 0; i < row->arity; i++)
-    args[i] = convert(reader, type, read_number(reader, op, i, row->is_unsigned));
+  // Sums of indices stay in the form that index.h understands.
+  bool is_linear = id <= OP_MULTIPLY || id == OP_MIN || id == OP_MAX;
+  for (size_t i = 0; i < row->arity; i++) {
+    args[i] = read_number(reader, op, i, row->is_unsigned);
+    if (!is_linear) args[i] = unsaturated(args[i]);
+    if (type == TYPE_INT && args[i]->type == TYPE_LONG) type = TYPE_LONG;
+  }
+  for (size_t i = 0; i < row->arity; i++) args[i] = convert(reader, type, args[i]);
   return define_narrowed(reader, op,
                          operator_apply(reader->pool, row, row->is_test ? TYPE_BOOL : type, args));
 }
@@ -124,14 +137,11 @@ static Error *read_cmpf(Reader *reader, MlirOperation op) {
 // ---- Conversions
 
 static Error *read_signed_cast(Reader *reader, MlirOperation op) {
-  Expr *value = read_number(reader, op, 0, false);
-  if (value->type == TYPE_LONG && mlirTypeIsAIndex(result_type(op, 0)))
-    value = operator_convert(reader->pool, OP_SATURATE, TYPE_INT, value);
-  return define_narrowed(reader, op, value);
+  return define_narrowed(reader, op, unsaturated(read_number(reader, op, 0, false)));
 }
 
 static Error *read_unsigned_cast(Reader *reader, MlirOperation op) {
-  Expr *value = read_number(reader, op, 0, true);
+  Expr *value = unsaturated(read_number(reader, op, 0, true));
   DType dtype = dtype_of_type(result_type(op, 0));
   Type type = dtype == DTYPE_BOOL ? TYPE_INT : type_of_dtype(dtype);
   bool to_index = value->type == TYPE_LONG && mlirTypeIsAIndex(result_type(op, 0));

@@ -235,8 +235,8 @@ static Error *read_slice(Reader *reader, MlirOperation op, const Stage *whole, s
     int64_t span = (size - 1) * stride, least = span < 0 ? -span : 0;
     int64_t choices = whole->shape.dims[i] - (span < 0 ? -span : span);
     Expr *start = index_affine(reader->pool, offsets.items[i], 1, -least);
-    if (size < 0 || !stride ||
-        (size && expr_is_constant(start) && !index_is_within(start, choices)))
+    bool never_fits = choices <= 0 || (expr_is_constant(start) && !index_is_within(start, choices));
+    if (size < 0 || !stride || (size && never_fits))
       return error_new(ERROR_INPUT, "the slice leaves dimension %zu of %s", i,
                        shape_describe(reader->arena, &whole->shape, whole->dtype));
     if (size)

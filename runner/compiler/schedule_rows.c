@@ -46,10 +46,9 @@ static void reduce_first(Glsl *glsl, const Layout *layout) {
   ExprList nodes = expr_nodes(glsl->arena, layout->body);
   for (size_t i = 0; i < nodes.count; i++) {
     Expr *node = nodes.items[i];
-    bool is_ready = node->kind == EXPR_REDUCE && (layout->columns.size > 1 || !node->is_guarded);
-    for (size_t j = 0; is_ready && j < node->free.count; j++)
-      is_ready = glsl_known(glsl, node->free.items[j]);
-    if (is_ready) glsl_value(glsl, node);
+    if (node->kind != EXPR_REDUCE || !glsl_can_compute(glsl, node)) continue;
+    if (!node->is_guarded || (layout->columns.size > 1 && expr_always_needs(layout->body, node)))
+      glsl_value(glsl, node);
   }
 }
 

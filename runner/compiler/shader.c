@@ -35,6 +35,7 @@ Error *shader_write(ExprPool *pool, const Fusion *fusion, const Tuning *tuning,
   Glsl glsl = {pool, arena, tuning, out_shader, .names = {arena}};
   *ARENA_PUSH(arena, glsl.scopes, glsl.scope_count) = (Scope){.indent = 1, .repeats = 1};
   schedule(&glsl);
+  glsl_check_library_loops(&glsl);
   if (out_shader->site_count) glsl_line(&glsl, "tank_report();");
   out_shader->code =
       arena_printf(pool->arena, "%s%svoid main() {\n%s}\n", text_string(&glsl.shared),

@@ -10,6 +10,7 @@ enum { MAX_REDUCTION_STEPS = 8192, MAX_CONTRACTION_STEPS = 32768, PART_STEPS = 5
 static Expr *find_long_reduction(const Stage *stage) {
   Expr *loop = stage->kind == STAGE_COMPUTED ? loop_find_only(stage->body) : NULL;
   if (!loop || loop->kind != EXPR_REDUCE || stage->shape.rank == MAX_RANK) return NULL;
+  if (loop->is_guarded && !expr_always_needs(stage->body, loop)) return NULL;
   Contraction contraction;
   int64_t limit = contraction_find(stage, stage->body, &contraction) ? MAX_CONTRACTION_STEPS
                                                                      : MAX_REDUCTION_STEPS;

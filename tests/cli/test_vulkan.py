@@ -209,6 +209,84 @@ def test_an_index_out_of_range_is_bad_input(compute, driver, index):
     assert f"index {min(index, 2**31 - 1)} " in said and "input_0, which has size 5" in said
 
 
+ID = """%id = tensor.extract %b[%i] : tensor<4xi64>
+        %at = arith.index_cast %id : i64 to index
+"""
+
+
+@pytest.mark.parametrize("size", [0, 1])
+def test_an_index_into_one_element_or_none_is_checked(compute, size):
+    lookup = ID + f"%r = tensor.extract %a[%at] : tensor<{size}xf32>"
+    arrays = np.ones(size, np.float32), np.int64([5] * 4)
+    said = compute(generic("tensor<4xf32>", lookup), ["tensor<4xf32>"], *arrays, status=2)
+    assert "index 5 " in said and f"which has size {size}" in said
+
+
+def test_a_slice_that_is_longer_than_its_tensor_is_bad_input(compute):
+    body = f"""%i = arith.constant 0 : index
+               {ID}
+               %any = tensor.cast %a : tensor<4xf32> to tensor<?xf32>
+               %r = tensor.extract_slice %any[%at] [8] [1] : tensor<?xf32> to tensor<8xf32>
+               return %r : tensor<8xf32>"""
+    said = compute(body, ["tensor<8xf32>"], np.ones(4, np.float32), np.int64([0] * 4), status=2)
+    assert "the slice leaves dimension 0" in said
+
+
+def test_an_id_beyond_32_bits_can_be_hashed_as_an_index(compute):
+    lookup = f"""{ID} %buckets = arith.constant 5 : index
+                 %bucket = arith.remui %at, %buckets : index
+                 %r = tensor.extract %a[%bucket] : tensor<5xf32>"""
+    table, ids = np.arange(5, dtype=np.float32), np.int64([3, 2**31, 2**40, 2**62 + 1])
+    (got,) = compute(generic("tensor<4xf32>", lookup), ["tensor<4xf32>"], table, ids)
+    np.testing.assert_array_equal(got, ids % 5)
+
+
+@pytest.mark.parametrize(("tiling", "steps"), [("cpu", 2), ("gpu", 40), ("cpu", 9000)])
+def test_a_loop_in_a_branch_that_is_not_taken_checks_nothing(compute, tiling, steps):
+    masked = f"""{ID} %steps = arith.constant {steps} : index
+                 %is_id = arith.cmpi sge, %at, %c0 : index
+                 %r = scf.if %is_id -> f32 {{
+                   %total = scf.for %k = %c0 to %steps step %c1 iter_args(%sum = %zero) -> f32 {{
+                     %place = arith.addi %at, %k : index
+                     %term = tensor.extract %a[%place] : tensor<{steps + 2}xf32>
+                     %next = arith.addf %sum, %term : f32
+                     scf.yield %next : f32
+                   }}
+                   scf.yield %total : f32
+                 }} else {{
+                   scf.yield %zero : f32
+                 }}"""
+    arrays = np.ones(steps + 2, np.float32), np.int64([0, -1, 1, 2])
+    kind = "tensor<4xf32>"
+    (got,) = compute(generic(kind, masked), [kind], *arrays, flags=[f"tiling={tiling}"])
+    np.testing.assert_array_equal(got, [steps, 0, steps, steps])
+
+
+def test_a_chain_of_choices_after_a_checked_index_compiles(compute):
+    body = f"""%i = arith.constant 0 : index
+               %c1 = arith.constant 1 : index
+               {ID}
+               %first = tensor.extract_slice %a[%at] [2] [1] : tensor<32xf32> to tensor<2xf32>
+               %r = scf.for %k = %i to %at step %c1 iter_args(%x = %first) -> tensor<2xf32> {{
+                 %twice = arith.addf %x, %x : tensor<2xf32>
+                 scf.yield %twice : tensor<2xf32>
+               }}
+               return %r : tensor<2xf32>"""
+    (got,) = compute(body, ["tensor<2xf32>"], np.arange(32, dtype=np.float32), np.int64([30] * 4))
+    np.testing.assert_array_equal(got, [30 * 2.0**30, 31 * 2.0**30])
+
+
+def test_a_loop_in_the_library_that_the_driver_cuts_short_never_passes(compute):
+    body = """%zero = arith.constant dense<0.0> : tensor<f32>
+              %seven = arith.constant dense<7.0> : tensor<4096xf32>
+              %rest = arith.remf %a, %seven : tensor<4096xf32>
+              %r = linalg.reduce {arith.addf} ins(%rest : tensor<4096xf32>) outs(%zero : tensor<f32>) dimensions = [0]
+              return %r : tensor<f32>"""
+    assert compute(body, ["tensor<f32>"], np.full(4096, 13, np.float32))[0] == 6 * 4096
+    said = compute(body, ["tensor<f32>"], np.full(4096, 1e9, np.float32), status=1)
+    assert "the driver ended a long loop early" in said
+
+
 def test_a_loop_that_the_driver_cuts_short_never_passes(compute):
     count = """%n = tensor.extract %a[%i] : tensor<1xi32>
                %end = arith.index_cast %n : i32 to index

@@ -2,7 +2,7 @@
 // 65,535 steps in all. Long loops do several steps in each, and any loop that might have been cut
 // short checks that it reached its end.
 #include <inttypes.h>
-
+#include <string.h>
 #include <sys/param.h>
 
 #include "runner/compiler/glsl.h"
@@ -67,12 +67,17 @@ int64_t glsl_unroll(Glsl *glsl, Expr *body, int64_t steps) {
   return is_light && steps % 4 == 0 ? 4 : 1;
 }
 
-// Halves the teammates' totals until one is left, and gives it to them all.
+// Halves the teammates' totals until one is left, and gives it to them all. Reductions of one type
+// take turns at one array, so that any number of them fits a device's shared memory.
 static void combine_team(Glsl *glsl, const Expr *reduction, const char *total) {
-  const char *type = glsl_type(glsl, reduction->type), *totals = glsl_fresh_name(glsl, "totals");
+  const char *type = glsl_type(glsl, reduction->type);
+  const char *totals = arena_printf(glsl->arena, "%s_totals", type);
   const char *me = glsl_value(glsl, glsl->teammate);
   int64_t size = glsl->teammate->high + 1;
-  text_printf(&glsl->shared, "shared %s %s[%" PRId64 "];\n", type, totals, size);
+  if (strstr(text_string(&glsl->shared), totals))
+    glsl_line_at(glsl, 0, "barrier();");
+  else
+    text_printf(&glsl->shared, "shared %s %s[%" PRId64 "];\n", type, totals, size);
   const char *pair[] = {arena_printf(glsl->arena, "%s[%s]", totals, me),
                         arena_printf(glsl->arena, "%s[%s + span]", totals, me)};
   glsl_line_at(glsl, 0, "%s = %s;", pair[0], total);

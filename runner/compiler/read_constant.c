@@ -16,11 +16,16 @@ static Expr *scalar_of_attribute(Reader *reader, MlirAttribute attribute) {
   return narrow_to_dtype(reader, wide, dtype_of_type(type));
 }
 
-// MLIR packs i1 into bits and keeps `index` in 64, so these two are copied.
-static Error *find_dense_data(Reader *reader, MlirAttribute attribute, Stage *stage) {
+// MLIR keeps `index` in 64 bits and packs a dense i1 into one, so these two are copied.
+static Error *find_data(Reader *reader, MlirAttribute attribute, Stage *stage) {
   bool is_index = mlirTypeIsAIndex(mlirShapedTypeGetElementType(mlirAttributeGetType(attribute)));
-  stage->data = mlirDenseElementsAttrGetRawData(attribute);
-  if (!is_index && stage->dtype != DTYPE_BOOL) return NULL;
+  bool is_dense = mlirAttributeIsADenseElements(attribute);
+  Bytes resource = {0};  // module_open has checked that it is whole.
+  if (is_dense)
+    stage->data = mlirDenseElementsAttrGetRawData(attribute);
+  else if (module_resource_bytes(attribute, &resource))
+    stage->data = resource.data;
+  if (!is_index && !(is_dense && stage->dtype == DTYPE_BOOL)) return NULL;
   void *copy;
   Error *err = arena_alloc_large(reader->request->constants, stage_size_bytes(stage), &copy);
   if (err) return err;
@@ -51,11 +56,7 @@ static Error *define_constant(Reader *reader, MlirOperation op, MlirAttribute va
     return define_tensor(reader, stage,
                          scalar_of_attribute(reader, mlirDenseElementsAttrGetSplatValue(value)));
   stage->kind = STAGE_RESIDENT;
-  Bytes resource = {0};  // module_open has checked that it is whole.
-  if (is_dense)
-    err = find_dense_data(reader, value, stage);
-  else if (module_resource_bytes(value, &resource))
-    stage->data = resource.data;
+  err = find_data(reader, value, stage);
   return err ? err : define_tensor(reader, stage, NULL);
 }
 

@@ -14,7 +14,7 @@ both_drivers = pytest.mark.parametrize("driver", LAVAPIPES)
 def compute(tank, tmp_path):
     """Runs a function with this body on arrays, which are %a, %b and %c."""
 
-    def run(body, results, *arrays, driver="debian", flags=(), status=0):
+    def run(body, results, *arrays, driver="debian", flags=(), status=0, dump=None):
         names = {"float": "f", "int": "i"}
         arguments, options = [], [word for flag in flags for word in ("--flag", flag)]
         for name, array in zip("abc", arrays, strict=False):
@@ -27,6 +27,7 @@ def compute(tank, tmp_path):
             f"func.func @f({', '.join(arguments)}) -> ({', '.join(results)}) {{{body}}}"
         )
         options += ["--output-dir", tmp_path / "out", "--repeat", 0]
+        options += ["--dump", dump] if dump else []
         done = tank("run", model, *options, env=lavapipe(driver), status=status)
         if status:
             return done.stdout + done.stderr
@@ -276,11 +277,40 @@ def test_a_chain_of_choices_after_a_checked_index_compiles(compute):
     np.testing.assert_array_equal(got, [30 * 2.0**30, 31 * 2.0**30])
 
 
+def test_many_reductions_in_one_kernel_fit_any_shared_memory(compute, tmp_path):
+    body = "%t0 = arith.constant dense<0.0> : tensor<f32>\n"
+    for k in range(20):
+        body += f"""%s{k} = tensor.extract_slice %a[{k}] [512] [1]
+                      : tensor<600xf32> to tensor<512xf32>
+                    %t{k + 1} = linalg.reduce {{arith.addf}} ins(%s{k} : tensor<512xf32>)
+                      outs(%t{k} : tensor<f32>) dimensions = [0]
+                 """
+    x = np.arange(600, dtype=np.float32)
+    body += "return %t20 : tensor<f32>"
+    (got,) = compute(body, ["tensor<f32>"], x, flags=["tiling=gpu"], dump=tmp_path / "dump")
+    assert got == sum(x[k : k + 512].sum() for k in range(20))
+    source = (tmp_path / "dump" / "shader_0.comp").read_text()
+    assert source.count("while") == 20 and source.count("shared ") == 1
+
+
+def test_a_resource_of_indices_has_64_bits_for_each(tank, tmp_path):
+    blob = "0x08000000" + np.int64([3, 1, 2]).tobytes().hex()
+    (tmp_path / "model.mlir").write_text(f"""func.func @f() -> tensor<3xi32> {{
+          %ids = arith.constant dense_resource<ids> : tensor<3xindex>
+          %r = arith.index_cast %ids : tensor<3xindex> to tensor<3xi32>
+          return %r : tensor<3xi32>
+        }}
+        {{-# dialect_resources: {{builtin: {{ids: "{blob}"}}}} #-}}""")
+    tank("run", tmp_path / "model.mlir", "--output-dir", tmp_path)
+    assert np.load(tmp_path / "output_0.npy").tolist() == [3, 1, 2]
+
+
 def test_a_loop_in_the_library_that_the_driver_cuts_short_never_passes(compute):
     body = """%zero = arith.constant dense<0.0> : tensor<f32>
               %seven = arith.constant dense<7.0> : tensor<4096xf32>
               %rest = arith.remf %a, %seven : tensor<4096xf32>
-              %r = linalg.reduce {arith.addf} ins(%rest : tensor<4096xf32>) outs(%zero : tensor<f32>) dimensions = [0]
+              %r = linalg.reduce {arith.addf} ins(%rest : tensor<4096xf32>)
+                outs(%zero : tensor<f32>) dimensions = [0]
               return %r : tensor<f32>"""
     assert compute(body, ["tensor<f32>"], np.full(4096, 13, np.float32))[0] == 6 * 4096
     said = compute(body, ["tensor<f32>"], np.full(4096, 1e9, np.float32), status=1)

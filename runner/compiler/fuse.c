@@ -8,6 +8,8 @@
 // - elementwise ops and gathers join their only reader.
 #include "runner/compiler/fuse.h"
 
+#include <string.h>
+
 #include "runner/compiler/contraction.h"
 #include "runner/compiler/index.h"
 #include "runner/compiler/operator.h"
@@ -233,6 +235,22 @@ static bool place(Fuser *fuser, Stage *stage) {
   return is_needed;
 }
 
+// The name of its loop or, for several, the dotted prefix that theirs share: "layer.3.LayerNorm".
+static const char *choose_name(Arena *arena, const Fusion *fusion) {
+  const char *name = NULL;
+  for (size_t i = 0; i < fusion->fused.count; i++) {
+    const char *label = fusion->fused.items[i]->label;
+    if (!fusion->fused.items[i]->body->has_loop) continue;
+    size_t shared = 0;
+    for (size_t at = 0; name && name[at] && name[at] == label[at]; at++)
+      if ((!name[at + 1] || name[at + 1] == '.') && (!label[at + 1] || label[at + 1] == '.'))
+        shared = at + 1;
+    // Positions in a file share only its name.
+    name = !name ? label : shared && !strchr(name, ':') ? arena_strndup(arena, name, shared) : name;
+  }
+  return name ? name : fusion->stage->label;
+}
+
 Fusions program_fuse(Program *program, size_t max_operands) {
   Arena *arena = arena_create();
   Fuser fuser = {&program->pool, arena, {arena}, max_operands};
@@ -254,12 +272,8 @@ Fusions program_fuse(Program *program, size_t max_operands) {
     fusion->stage = stage;
     absorb(&fuser, fusion, stage, stage->body);
   }
+  for (size_t i = first; i < computed.count; i++)
+    kernels[i]->name = choose_name(program->pool.arena, kernels[i]);
   arena_destroy(arena);
   return (Fusions){kernels + first, computed.count - first};
-}
-
-const char *fusion_name(const Fusion *fusion) {
-  for (size_t i = 0; i < fusion->fused.count; i++)
-    if (fusion->fused.items[i]->body->has_loop) return fusion->fused.items[i]->label;
-  return fusion->stage->label;
 }

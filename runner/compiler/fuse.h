@@ -8,9 +8,10 @@
 enum { MAX_ROW_LENGTH = 16384 };
 
 typedef struct {
-  Stage *stage;     // What it writes.
-  Expr *body;       // The stage's body, with `fused` inlined.
-  StageList fused;  // From the last to the first, beginning with `stage`.
+  const char *name;  // The model's, for what it computes.
+  Stage *stage;      // What it writes.
+  Expr *body;        // The stage's body, with `fused` inlined.
+  StageList fused;   // From the last to the first, beginning with `stage`.
 } Fusion;
 
 typedef struct {
@@ -20,6 +21,3 @@ typedef struct {
 
 // No kernel reads more than `max_operands` stages, unless one op of the IR does.
 Fusions program_fuse(Program *program, size_t max_operands);
-
-// The model's name for what a kernel computes: that of its loop, if it has one.
-const char *fusion_name(const Fusion *fusion);

@@ -100,7 +100,7 @@ static Error *write_kernel(Program *program, const Fusion *fusion, const Tuning 
   if (err) return err;
   if (!preamble_max_instances(&out_kernel->shader, tuning))
     return error_new(ERROR_UNSUPPORTED, "%s needs more than the device's %zu storage buffers",
-                     fusion_name(fusion), tuning->max_bindings);
+                     fusion->name, tuning->max_bindings);
   Arena *scratch = arena_create();
   out_kernel->source =
       arena_strdup(program->pool.arena, preamble_complete(scratch, &out_kernel->shader, 1, tuning));
@@ -140,7 +140,7 @@ Error *plan_create(Program *program, const Tuning *tuning, Plan **out_plan) {
 }
 
 const char *dispatch_name(Arena *arena, const Dispatch *dispatch) {
-  const char *first = fusion_name(dispatch->instances[0]->fusion);
+  const char *first = dispatch->instances[0]->fusion->name;
   return dispatch->instance_count > 1
              ? arena_printf(arena, "%s and %zu more", first, dispatch->instance_count - 1)
              : arena_strdup(arena, first);

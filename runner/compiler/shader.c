@@ -43,5 +43,5 @@ Error *shader_write(ExprPool *pool, const Fusion *fusion, const Tuning *tuning,
   text_free(&glsl.shared);
   text_free(&glsl.scopes[0].text);
   arena_destroy(arena);
-  return error_wrap(glsl.error, "%s", fusion_name(fusion));
+  return error_wrap(glsl.error, "%s", fusion->name);
 }

@@ -192,7 +192,7 @@ void executable_record_readbacks(const Executable *executable, VkCommandBuffer c
 // ---- Results
 
 static Error *explain_fault(const Shader *shader, Fault fault) {
-  const char *kernel = fusion_name(shader->fusion);
+  const char *kernel = shader->fusion->name;
   if ((uint32_t)fault.site > shader->site_count)
     return error_new(ERROR_CRASH, "%s: the device left its fault word damaged (%#x)", kernel,
                      (unsigned)fault.site);

@@ -151,7 +151,7 @@ static Error *show_tensor(Probe *probe, Arena *arena, const Stage *stage, Bytes 
 static Error *show_kernel(Probe *probe, Arena *arena, const Shader *shader,
                           const ProbeBuffer *buffers, ProbeKernel *out_kernel) {
   const Fusion *fusion = shader->fusion;
-  *out_kernel = (ProbeKernel){fusion_name(fusion)};
+  *out_kernel = (ProbeKernel){fusion->name};
   for (size_t i = fusion->fused.count; i-- > 0;) {
     MlirValue origin = fusion->fused.items[i]->origin;
     if (!mlirValueIsNull(origin) && mlirValueIsAOpResult(origin))

@@ -187,8 +187,8 @@ def generic(result, scalars):
       %c1 = arith.constant 1 : index
       %zero = arith.constant 0.0 : f32
       %empty = tensor.empty() : {result}
-      %all = linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}}
-          outs(%empty : {result}) {{
+      %all = linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>],
+          iterator_types = ["parallel"]}} outs(%empty : {result}) {{
       ^bb0(%out: f32):
         %i = linalg.index 0 : index
         {scalars}
@@ -339,7 +339,8 @@ def test_long_reductions_and_many_workgroups(compute, driver, tiling):
     kind = f"tensor<{size}xi32>"
     body = f"""%twice = arith.addi %a, %a : {kind}
                %zero = arith.constant dense<0> : tensor<i32>
-               %sum = linalg.reduce {{arith.addi}} ins(%a : {kind}) outs(%zero : tensor<i32>) dimensions = [0]
+               %sum = linalg.reduce {{arith.addi}} ins(%a : {kind}) outs(%zero : tensor<i32>)
+                   dimensions = [0]
                return %twice, %sum : {kind}, tensor<i32>"""
     x = np.random.default_rng(3).integers(-99, 100, size, np.int32)
     twice, total = compute(
@@ -367,7 +368,8 @@ def test_matmuls_of_every_tile(compute, driver, flags):
         a, b, c = (np.float32(random.integers(-1, 2, shape)) for shape in [(m, k), (k, n), (n, n)])
         kind = f"tensor<{m}x{n}xf32>"
         body = f"""%zero = arith.constant dense<0.0> : {kind}
-            %0 = linalg.matmul ins(%a, %b : tensor<{m}x{k}xf32>, tensor<{k}x{n}xf32>) outs(%zero : {kind}) -> {kind}
+            %0 = linalg.matmul ins(%a, %b : tensor<{m}x{k}xf32>, tensor<{k}x{n}xf32>)
+                outs(%zero : {kind}) -> {kind}
             %1 = linalg.matmul ins(%0, %c : {kind}, tensor<{n}x{n}xf32>) outs(%0 : {kind}) -> {kind}
             return %1 : {kind}"""
         [got] = compute(body, [kind], a, b, c, driver=driver, flags=flags)

@@ -29,7 +29,7 @@ typedef struct {
 static Costs find_costs(const Glsl *glsl, const Contraction *product, size_t side) {
   const Tuning *tuning = glsl->tuning;
   const Factor *spread = &product->factors[side], *shared = &product->factors[!side];
-  Costs costs = {7, 7, 256};
+  Costs costs = {7, 7, 512};
   if (tuning->addressing == ADDRESSING_POINTERS) costs = (Costs){15, 0.3, 288};
   if (tuning->joins_lane_loads &&
       layout_suits_lanes(glsl->pool, spread->value, axis_group_innermost(&spread->own),
@@ -45,7 +45,7 @@ static double tile_cycles(const Glsl *glsl, const Contraction *product, const Ti
   const double product_cycles = 0.5, carry_cycles = 3, pass_cycles = 20, store_cycles = 20,
                group_cycles = 200;
   const double compile_cycles =
-      5000;  // For each product: its share of the driver's time, over many runs.
+      1500;  // For each product: its share of the driver's time, over many runs.
   const int64_t threads = 2;
   int64_t rows = product->factors[!tile->spread].own.size,
           columns = product->factors[tile->spread].own.size;

@@ -5,6 +5,7 @@
 
 #include "runner/compiler/read.h"
 #include "runner/vulkan/spirv.h"
+#include "runner/vulkan/workers.h"
 #include "tank/clock.h"
 #include "tank/file.h"
 #include "tank/parallel.h"
@@ -52,6 +53,7 @@ Error *session_open(const Artifact *artifact, const Target *target, VulkanSessio
     return opening.errors[OPEN_DEVICE];
   }
   const Adapter *adapter = opening.device->adapter;
+  if (adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) workers_spread();
   session->residents = (Residents){opening.device, {arena}};
   session->open_ms = clock_now_ms() - start_ms;
   *out_platform = (Platform){adapter->name, adapter->driver, "tank " TANK_VERSION,

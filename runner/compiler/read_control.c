@@ -154,6 +154,8 @@ static Expr *read_as_index(Reader *reader, MlirOperation op, size_t index) {
 }
 
 static Error *read_for(Reader *reader, MlirOperation op) {
+  if (!mlirAttributeIsNull(module_op_attribute(op, "unsignedCmp")))
+    return error_new(ERROR_COMPILE, "a loop with unsigned bounds cannot be run");
   if (!gives_only_scalars(op)) return unroll_for(reader, op);
   ExprPool *pool = reader->pool;
   Expr *lower = read_as_index(reader, op, 0), *upper = read_as_index(reader, op, 1),

@@ -3,12 +3,12 @@
     make bench BENCH=models
     make bench BENCH=models MODELS='bag-* dlrm-dot-1 scaling'
 
-MODELS holds globs over the workloads of _workloads.py and the sections memory, nightly and
+MODELS holds globs over the workloads of _workloads.py and the sections memory and
 scaling. The first run also exports the peers' IR and tries each of IREE's forms, and keeps both
-under build/bench. The way from a checkpoint to an artifact is timed by generate.py.
+under build/bench. The way from a checkpoint to an artifact is timed by generate.py, and a
+second night by nightly.py.
 """
 
-import json
 import os
 import shutil
 import statistics
@@ -208,21 +208,6 @@ def section_memory(scratch, goals):
             )
 
 
-def section_nightly(scratch, goals):
-    def night(_):
-        cost = measure_tank(scratch / "nightly", "nightly", env=lavapipe(NEWER))
-        return cost.ms, sum(result["wall_ms"] for result in json.loads(cost.stdout)["results"])
-
-    first, _ = night(0)
-    (later,) = alternate(night, budget_s=30)
-    outside = [whole - models for whole, models in later]
-    rows = [[number(first), spread([whole for whole, _ in later]), spread(outside)]]
-    header = ["First night", "With nothing changed", "Of that, outside the models' runs"]
-    print_table("`tank nightly` on the default zoo (ms)", header, rows)
-    share = 100 * ratio(outside, [whole for whole, _ in later])
-    goals.add("A second nightly: time outside the models' runs", share, most=10, unit="%")
-
-
 def bert_spec(layers):
     sizes = {"vocab_size": 1000, "hidden_size": 256, "num_attention_heads": 4}
     config = {**sizes, "intermediate_size": 1024, "num_hidden_layers": layers}
@@ -264,7 +249,7 @@ def section_scaling(scratch, goals):
     goals.add("Ten times the size: the worst growth", max(map(max, growths.values())), most=12)
 
 
-SECTIONS = {"memory": section_memory, "nightly": section_nightly, "scaling": section_scaling}
+SECTIONS = {"memory": section_memory, "scaling": section_scaling}
 
 
 def main():

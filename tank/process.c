@@ -168,6 +168,8 @@ static Error *fork_both(Process *process, const ProcessOptions *options, Process
     process->child = pid;
     setpgid(pid, pid);
     if ((pid = fork()) == 0) guard(process, parent);
+    // Here too, or a kill of our group could take the guard before it has first run.
+    if (pid > 0) setpgid(pid, pid);
     process->guard = MAX(pid, 0);
   }
   Error *err = pid < 0 ? error_from_errno("starting a process") : NULL;

@@ -51,8 +51,10 @@ static void add_keys(Arena *arena, const char *const *keys, const char ***all, s
 static Error *check_keys(Arena *arena, const DocNode *root, const Family *family) {
   const char **keys = NULL;
   size_t count = 0;
-  add_keys(arena, KEYS("name", "family", "description", "labels", "demands", "constant_outputs"),
-           &keys, &count);
+  add_keys(
+      arena,
+      KEYS("name", "family", "description", "license", "labels", "demands", "constant_outputs"),
+      &keys, &count);
   for (size_t i = 0; i < COUNT_OF(families); i++) {
     if (family && family != families[i]) continue;
     add_keys(arena, families[i]->required_keys, &keys, &count);
@@ -75,12 +77,13 @@ Error *spec_parse(Arena *arena, const char *path, Bytes text, const Spec **out_s
   const DocNode *demands = document_get(root, "demands");
   Spec spec = {file_stem(arena, source.path), "", json_in_arena(arena, json_array()),
                .source = arena_copy(arena, &source, 1, sizeof source)};
-  const char **labels = NULL;
+  const char **labels = NULL, *license = NULL;
   size_t label_count = 0;
   if ((err = find_family(root, &spec.family)) || (err = check_keys(arena, root, spec.family)) ||
       (err = document_string(name, &spec.name)) ||
       (err = document_wrap(name ? name : root, artifact_check_name(spec.name))) ||
       (err = document_string(document_get(root, "description"), &spec.description)) ||
+      (err = document_string(document_get(root, "license"), &license)) ||
       (err = document_strings(arena, document_get(root, "labels"), &labels, &label_count)) ||
       (demands && (err = document_wrap(demands, demands_validate(document_json(arena, demands))))))
     return err;

@@ -1,6 +1,7 @@
 description: google-bert/bert-base-uncased
 labels: [large, bert]
 family: bert
+license: Apache-2.0
 repository: google-bert/bert-base-uncased
 revision: 86b5e0934494bd15c9632b12f734a8a67f723594
 digests:

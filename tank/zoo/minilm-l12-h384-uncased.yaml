@@ -1,6 +1,7 @@
 description: microsoft/MiniLM-L12-H384-uncased
 labels: [unpinned, bert]
 family: bert
+license: MIT
 repository: microsoft/MiniLM-L12-H384-uncased
 demands: {dispatches: {max: 140}, matmul: {min: 48}}
 cases:

@@ -1,6 +1,7 @@
 description: sentence-transformers/all-MiniLM-L12-v2
 labels: [default, bert]
 family: bert
+license: Apache-2.0
 repository: sentence-transformers/all-MiniLM-L12-v2
 revision: a50ef00143b4d5391434df20ae11632588ac25be
 digests:

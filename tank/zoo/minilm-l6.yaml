@@ -1,6 +1,7 @@
 description: sentence-transformers/all-MiniLM-L6-v2, with mean pooling and normalising
 labels: [default, bert]
 family: bert
+license: Apache-2.0
 repository: sentence-transformers/all-MiniLM-L6-v2
 revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 digests:

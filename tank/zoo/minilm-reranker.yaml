@@ -1,6 +1,7 @@
 description: cross-encoder/ms-marco-MiniLM-L6-v2, which scores pairs of query and passage
 labels: [default, bert]
 family: bert
+license: Apache-2.0
 repository: cross-encoder/ms-marco-MiniLM-L6-v2
 revision: 233902d25c440f23af6f7d6e94d2946bac0bee0a
 digests:

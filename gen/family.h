@@ -18,12 +18,15 @@ struct Family {
   const char *const *required_keys;
   const char *const *optional_keys;
 
-  // Fills in an artifact that has its name, labels, demands and the start of its provenance.
+  // Fills in an artifact that has its name, labels, demands and an empty provenance.
   MUST_CHECK Error *(*generate)(Arena *arena, const Spec *spec, const Workshop *workshop,
                                 Artifact *artifact);
 
   // For a family that reads more than the spec: adds what stands for that, or returns false.
   bool (*fingerprint)(const Spec *spec, Hasher *hasher);
+
+  // Left out of the provenance. What files held is part of an artifact, and where they lay is not.
+  const char *const *path_keys;
 };
 
 // A path that the spec names. A relative one starts at the spec's folder.

@@ -204,7 +204,7 @@ Error *spec_generate(Arena *arena, const Spec *spec, const Workshop *workshop,
       .name = spec->name,
       .labels = spec->labels,
       .demands = demands ? document_json(arena, demands) : NULL,
-      .provenance = json_in_arena(arena, json_pack("{sO}", "spec", document_json(arena, root))),
+      .provenance = json_in_arena(arena, json_object()),
   };
   if (workshop->checkpoint && !document_get(root, "repository") && !document_get(root, "folder"))
     return error_new(ERROR_INPUT, "this model has no checkpoint");
@@ -212,6 +212,10 @@ Error *spec_generate(Arena *arena, const Spec *spec, const Workshop *workshop,
   if ((err = spec->family->generate(arena, spec, workshop, &artifact)) ||
       (err = check_teeth(arena, root, &artifact)))
     return err;
+  json_t *as_read = document_json(arena, root);
+  for (const char *const *key = spec->family->path_keys; key && *key; key++)
+    json_object_del(as_read, *key);
+  json_object_set(artifact.provenance, "spec", as_read);
   *out_artifact = artifact;
   return NULL;
 }

@@ -92,9 +92,15 @@ Error *document_check_keys(const DocNode *mapping, const char *const *required,
   return NULL;
 }
 
+// The one thing about a node that changes once it is parsed.
+static void note_meaning(const DocNode *node, const char *meaning) {
+  ((DocNode *)node)->meaning = meaning;
+}
+
 Error *document_string(const DocNode *node, const char **value) {
   if (!node) return NULL;
   if (node->kind != DOC_SCALAR) return expected(node, "text");
+  note_meaning(node, node->text);
   *value = node->text;
   return NULL;
 }
@@ -114,7 +120,7 @@ Error *document_strings(Arena *arena, const DocNode *node, const char ***values,
 
 typedef struct {
   bool is_valid;
-  bool is_integer;  // As written: 100_000, but not 1e5.
+  bool is_integer;  // Exactly, however it is written.
   int64_t integer;
   double number;
 } Number;
@@ -134,6 +140,10 @@ static Number parse_number(const DocNode *node) {
   errno = 0;
   result.integer = strtoll(digits, &end, 10);
   result.is_integer = result.is_valid && !*end && !errno;
+  if (result.is_valid && result.number == floor(result.number) && fabs(result.number) < 0x1p53) {
+    result.is_integer = true;
+    result.integer = (int64_t)result.number;
+  }
   return result;
 }
 
@@ -142,9 +152,7 @@ Error *document_integer(const DocNode *node, int64_t min, int64_t max, int64_t *
   Number parsed = parse_number(node);
   if (!parsed.is_valid || parsed.number != floor(parsed.number))
     return expected(node, "a whole number");
-  bool is_exact = parsed.is_integer || fabs(parsed.number) < 0x1p53;
-  if (is_exact && !parsed.is_integer) parsed.integer = (int64_t)parsed.number;
-  if (!is_exact || parsed.integer < min || parsed.integer > max)
+  if (!parsed.is_integer || parsed.integer < min || parsed.integer > max)
     return document_error(node, "%s must be from %" PRId64 " to %" PRId64 ", not %s", subject(node),
                           min, max, node->text);
   *value = parsed.integer;
@@ -173,24 +181,29 @@ static bool find_choice(const DocNode *node, const char *const *choices, size_t 
 }
 
 Error *document_choice(const DocNode *node, const char *const *choices, size_t *value) {
-  if (!node || find_choice(node, choices, value)) return NULL;
-  if (node->kind != DOC_SCALAR) return expected(node, "text");
-  return unknown(node, node->key ?: "value", node->text, choices, NULL);
-}
-
-Error *document_bool(const DocNode *node, bool *value) {
-  size_t index;
   if (!node) return NULL;
-  if (!find_choice(node, KEYS("false", "true", "no", "yes", "off", "on"), &index))
-    return expected(node, "true or false");
-  *value = index % 2;
+  if (node->kind != DOC_SCALAR) return expected(node, "text");
+  if (!find_choice(node, choices, value))
+    return unknown(node, node->key ?: "value", node->text, choices, NULL);
+  note_meaning(node, choices[*value]);
   return NULL;
 }
 
+static bool parse_bool(const DocNode *node, bool *out_value) {
+  size_t index;
+  if (!find_choice(node, KEYS("false", "true", "no", "yes", "off", "on"), &index)) return false;
+  *out_value = index % 2;
+  return true;
+}
+
+Error *document_bool(const DocNode *node, bool *value) {
+  return !node || parse_bool(node, value) ? NULL : expected(node, "true or false");
+}
+
 static json_t *scalar_json(const DocNode *node) {
-  size_t truth;
-  if (node->is_quoted) return json_of_text(node->text);
-  if (find_choice(node, KEYS("false", "true"), &truth)) return json_boolean(truth);
+  bool truth;
+  if (node->meaning) return json_of_text(node->meaning);
+  if (parse_bool(node, &truth)) return json_boolean(truth);
   Number parsed = parse_number(node);
   if (parsed.is_integer) return json_integer(parsed.integer);
   return parsed.is_valid ? json_real(parsed.number) : json_of_text(node->text);

@@ -23,10 +23,11 @@ typedef struct DocNode DocNode;
 struct DocNode {
   DocKind kind;
   const char *file;
-  size_t line;           // From 1. For a mapping's value, the line of its key.
-  const char *key;       // Of a mapping's value, or of the list that holds an item; else NULL.
-  const char *text;      // Of a scalar.
-  bool is_quoted;        // So never a number, a bool or null in JSON.
+  size_t line;          // From 1. For a mapping's value, the line of its key.
+  const char *key;      // Of a mapping's value, or of the list that holds an item; else NULL.
+  const char *text;     // Of a scalar.
+  const char *meaning;  // The text or the choice that a getter took it for, if one has.
+  bool is_quoted;
   const DocNode *items;  // A list's items or a mapping's values, in the file's order.
   size_t count;
 };
@@ -51,7 +52,7 @@ MUST_CHECK Error *document_integer(const DocNode *node, int64_t min, int64_t max
 MUST_CHECK Error *document_number(const DocNode *node, double min, double max, double *value);
 MUST_CHECK Error *document_bool(const DocNode *node, bool *value);
 
-// The index in `choices` of the node's text, in any letter case.
+// The index in `choices` of the node's text, in any letter case. The node points to that string.
 MUST_CHECK Error *document_choice(const DocNode *node, const char *const *choices, size_t *value);
 
 typedef struct {
@@ -69,7 +70,8 @@ MUST_CHECK Error *document_mapping(const DocNode *node, DocItems *out_values);
 MUST_CHECK Error *document_strings(Arena *arena, const DocNode *node, const char ***values,
                                    size_t *count);
 
-// The node as JSON, which the arena owns. Plain scalars are typed as YAML 1.2 types them.
+// What the node has been read as, so that `SUM` and `sum`, or "1e3" and 1000, give the same JSON. A
+// scalar that no getter took for text is a bool or a number if it can be. The arena owns the JSON.
 json_t *document_json(Arena *arena, const DocNode *node);
 
 // A new error at the node's line, and another layer's error put there. NULL passes through.

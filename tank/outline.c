@@ -102,8 +102,8 @@ Error *outline_to_json(Arena *arena, const Artifact *artifact, json_t **out_json
 }
 
 // Lists of objects get a line for each, so that two outlines diff well and stay small.
-static void format_member(Arena *arena, Text *text, const char *key, const json_t *value) {
-  const size_t flags = JSON_REAL_PRECISION(15);
+static void format_member(Arena *arena, Text *text, const char *key, const json_t *value,
+                          size_t flags) {
   text_printf(text, "  \"%s\": ", key);
   if (!json_is_object(json_array_get(value, 0))) {
     text_puts(text, json_format(arena, value, flags));
@@ -123,7 +123,11 @@ Error *outline_format(Arena *arena, const Artifact *artifact, Bytes *out_bytes) 
   const char *key;
   json_object_foreach (document, key, value) {
     text_puts(&text, text.size ? ",\n" : "{\n");
-    format_member(arena, &text, key, value);
+    // These may come from a user's file, and the order of its keys must not change the digest.
+    bool is_free_form = value == artifact->constraints || value == artifact->demands ||
+                        value == artifact->provenance;
+    format_member(arena, &text, key, value,
+                  JSON_REAL_PRECISION(15) | (is_free_form ? JSON_SORT_KEYS : 0));
   }
   text_puts(&text, "\n}\n");
   *out_bytes = text_finish_bytes(&text, arena);

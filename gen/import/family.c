@@ -44,10 +44,7 @@ static Error *generate(Arena *arena, const Spec *spec, const Workshop *workshop,
   for (size_t i = 0; i < import.warning_count; i++)
     progress_note(workshop->progress, "%s: warning: %s", spec->name, import.warnings[i]);
 
-  // Where the files lay is no part of the artifact's identity; what they held is.
-  for (const char *const *key = KEYS("source", "inputs", "goldens"); *key; key++)
-    json_object_del(json_object_get(artifact->provenance, "spec"), *key);
-  json_object_update_missing(artifact->provenance, import.artifact.provenance);
+  json_object_update(artifact->provenance, import.artifact.provenance);
   import.artifact.provenance = artifact->provenance;
   if (json_array_size(artifact->labels)) import.artifact.labels = artifact->labels;
   if (artifact->demands) import.artifact.demands = artifact->demands;
@@ -75,4 +72,5 @@ const Family import_family = {
     .optional_keys = KEYS("function", "inputs", "goldens", "tolerance"),
     .generate = generate,
     .fingerprint = fingerprint,
+    .path_keys = KEYS("source", "inputs", "goldens"),
 };

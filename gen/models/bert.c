@@ -12,6 +12,10 @@ enum { MAX_LAYERS = 1024, COMMIT_LENGTH = 40 };
   "vocab_size", "max_position_embeddings", "type_vocab_size", "hidden_size", "num_hidden_layers", \
       "num_attention_heads", "intermediate_size", "num_labels", "layer_norm_eps", "hidden_act"
 
+static const char *const activation_names[] = {"gelu", "gelu_new", "gelu_pytorch_tanh", "relu",
+                                               NULL};
+static const Scalar activations[] = {SCALAR_GELU, SCALAR_GELU_TANH, SCALAR_GELU_TANH, SCALAR_RELU};
+
 static Error *read_sizes(const json_t *config, Encoder *encoder) {
   const struct {
     const char *key;
@@ -38,13 +42,6 @@ static Error *read_sizes(const json_t *config, Encoder *encoder) {
 }
 
 static Error *read_config(json_t *config, Encoder *encoder) {
-  static const struct {
-    const char *name;
-    Scalar scalar;
-  } activations[] = {{"gelu", SCALAR_GELU},
-                     {"gelu_new", SCALAR_GELU_TANH},
-                     {"gelu_pytorch_tanh", SCALAR_GELU_TANH},
-                     {"relu", SCALAR_RELU}};
   const char *type = "bert", *positions = "absolute", *activation = "gelu";
   int is_decoder = false;
   encoder->epsilon = 1e-12;
@@ -63,8 +60,8 @@ static Error *read_config(json_t *config, Encoder *encoder) {
                      "and use `tank import`",
                      other);
   for (size_t i = 0; i < COUNT_OF(activations); i++) {
-    if (strcmp(activations[i].name, activation) != 0) continue;
-    encoder->activation = activations[i].scalar;
+    if (strcmp(activation_names[i], activation) != 0) continue;
+    encoder->activation = activations[i];
     return read_sizes(config, encoder);
   }
   return error_new(ERROR_INPUT, "hidden_act is %s, but must be gelu, gelu_new or relu", activation);
@@ -125,8 +122,6 @@ static Error *open_checkpoint(Model *model, const HubSource *source, Encoder *en
   for (size_t i = 0; i < checkpoint->tokenizer_file_count; i++)
     *ARENA_PUSH(model->arena, artifact->attachments, artifact->attachment_count) =
         checkpoint->tokenizer_files[i];
-  // Where the files lay is no part of the artifact's identity; what they held is.
-  json_object_del(json_object_get(artifact->provenance, "spec"), "folder");
   json_object_set_new(artifact->provenance, "source",
                       json_pack("{ss* ss* sO}", "repository", source->repository, "revision",
                                 source->revision, "digests", checkpoint->digests));
@@ -144,7 +139,8 @@ static Error *open_encoder(Model *model, const Spec *spec, Encoder *encoder) {
                           "seeded weights, a `config`");
   if (config) {
     if ((err = model_refuse_keys(model->spec, KEYS("revision", "digests"), "a checkpoint")) ||
-        (err = document_check_keys(config, NULL, KEYS(CONFIG_KEYS))))
+        (err = document_check_keys(config, NULL, KEYS(CONFIG_KEYS))) ||
+        (err = document_choice(document_get(config, "hidden_act"), activation_names, &(size_t){0})))
       return err;
     return document_wrap(config, read_config(document_json(model->arena, config), encoder));
   }
@@ -234,4 +230,5 @@ const Family bert_family = {
         KEYS(MODEL_KEYS, "repository", "revision", "folder", "digests", "config", "head", "pairs"),
     .generate = generate,
     .fingerprint = fingerprint,
+    .path_keys = KEYS("folder"),
 };

@@ -77,13 +77,11 @@ def test_a_folder_gives_the_same_artifact_as_the_hub(tank, tmp_path):
     assert not (tmp_path / "cache").exists()
 
 
-def test_how_a_spec_is_saved_does_not_change_the_artifact(tank, tmp_path):
-    plain, other = tmp_path / "mine.yaml", tmp_path / "elsewhere" / "mine.YML"
-    other.parent.mkdir()
-    plain.write_text(BAG)
-    other.write_bytes(b"\xef\xbb\xbf# A comment\r\n\r\n" + BAG.replace("\n", " \r\n").encode())
-    assert digests(tank, plain) == digests(tank, other)
-    assert 'are both named "mine"' in tank("gen", plain, other, status=2).stderr
+def test_two_specs_cannot_share_a_name(tank, tmp_path):
+    specs = [tmp_path / "mine.yaml", tmp_path / "mine.yml"]
+    for spec in specs:
+        spec.write_text(BAG)
+    assert 'are both named "mine"' in tank("gen", *specs, status=2).stderr
 
 
 def test_the_seed_changes_everything_and_a_new_case_nothing_else(tank, tmp_path):

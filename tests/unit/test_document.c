@@ -17,8 +17,8 @@ static void documents_become_json(void **state) {
       {"", "{}"},
       {"# only a comment\n---\n", "{}"},
       {"a: 1\n---\n", "{\"a\":1}"},
-      {"[1_000, 0.5, '1', no, True, ~, !!str 2, 1.2.3]",
-       "[1000,0.5,\"1\",\"no\",true,null,\"2\",\"1.2.3\"]"},
+      {"[1_000, 0.5, '1e1', no, True, ~, '~', 1.2.3]",
+       "[1000,0.5,10,false,true,null,\"~\",\"1.2.3\"]"},
       {"a: &x [1]\nb: *x", "{\"a\":[1],\"b\":[1]}"},
       {"- &x {a: 1, b: 2}\n- {<<: *x, b: 3}", "[{\"a\":1,\"b\":2},{\"b\":3,\"a\":1}]"},
       {"\xEF\xBB\xBF"
@@ -116,11 +116,18 @@ static void getters_check_type_and_range(void **state) {
   assert_string_equal(strings[0], "SUM");
 }
 
+static void json_has_what_the_getters_read(void **state) {
+  const DocNode *root = parse(*state, "{name: 007, mode: No, seed: 007}");
+  assert_ok(document_string(document_get(root, "name"), &(const char *){0}));
+  assert_ok(document_choice(document_get(root, "mode"), KEYS("no", "sum"), &(size_t){0}));
+  assert_string_equal(as_json(*state, root), "{\"name\":\"007\",\"mode\":\"no\",\"seed\":7}");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(documents_become_json),           ARENA_TEST(a_bad_document_has_its_line),
       ARENA_TEST(aliases_count_toward_the_limits), ARENA_TEST(keys_are_checked),
-      ARENA_TEST(getters_check_type_and_range),
+      ARENA_TEST(getters_check_type_and_range),    ARENA_TEST(json_has_what_the_getters_read),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

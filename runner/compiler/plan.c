@@ -94,6 +94,16 @@ static void place_barriers(Arena *arena, Plan *plan) {
   }
 }
 
+static void divide_into_jobs(Plan *plan, const Tuning *tuning) {
+  double job_steps = 0;
+  for (size_t i = 0; tuning->max_job_steps && i < plan->dispatch_count; i++) {
+    Dispatch *dispatch = &plan->dispatches[i];
+    double steps = dispatch->instances[0]->steps * (double)dispatch->instance_count;
+    dispatch->starts_job = i && job_steps + steps > (double)tuning->max_job_steps;
+    job_steps = dispatch->starts_job ? steps : job_steps + steps;
+  }
+}
+
 static Error *write_kernel(Program *program, const Fusion *fusion, const Tuning *tuning,
                            Kernel *out_kernel) {
   Error *err = shader_write(&program->pool, fusion, tuning, &out_kernel->shader);
@@ -134,6 +144,7 @@ Error *plan_create(Program *program, const Tuning *tuning, Plan **out_plan) {
     *ARENA_PUSH(arena, plan->dispatches, plan->dispatch_count) = dispatch;
   }
   if (plan->dispatch_count) place_barriers(arena, plan);
+  divide_into_jobs(plan, tuning);
   if ((err = plan_allocate(plan, tuning))) return err;
   *out_plan = plan;
   return NULL;
@@ -170,8 +181,11 @@ const char *plan_describe(Arena *arena, const Plan *plan) {
   for (size_t i = 0; i < plan->dispatch_count; i++) {
     const Dispatch *dispatch = &plan->dispatches[i];
     text_printf(&text, "%s\ndispatch %zu: %s, shader %zu, %u x %u x %u groups\n",
-                dispatch->must_wait ? "\nbarrier\n" : "", i, dispatch->instances[0]->kind,
-                dispatch->source, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
+                dispatch->starts_job  ? "\nsubmission\n"
+                : dispatch->must_wait ? "\nbarrier\n"
+                                      : "",
+                i, dispatch->instances[0]->kind, dispatch->source, dispatch->groups[0],
+                dispatch->groups[1], dispatch->groups[2]);
     for (size_t j = 0; j < dispatch->instance_count; j++)
       describe_kernel(&text, arena, plan, dispatch->instances[j]);
   }

@@ -16,8 +16,9 @@ typedef struct {
   size_t source;  // In the plan's list.
   uint32_t groups[3];
   Interface interface;
-  size_t level;    // Dispatches of one level do not read each other's results.
-  bool must_wait;  // For all before it.
+  size_t level;     // Dispatches of one level do not read each other's results.
+  bool must_wait;   // For all before it.
+  bool starts_job;  // It and those after it are submitted apart from those before.
 } Dispatch;
 
 typedef struct {

@@ -113,11 +113,14 @@ const char *preamble_complete(Arena *arena, const Shader *shader, size_t instanc
   if (tuning->joins_lane_loads)
     text_puts(&text, "#extension GL_KHR_shader_subgroup_basic : require\n");
   if (tuning->can_keep_nan)
-    text_puts(&text,
-              "#extension GL_EXT_spirv_intrinsics : require\n\n"
-              "// SignedZeroInfNanPreserve, for f32.\n"
-              "spirv_execution_mode(extensions = [\"SPV_KHR_float_controls\"], capabilities = "
-              "[4466], 4461, 32);\n");
+    text_printf(&text,
+                "#extension GL_EXT_spirv_intrinsics : require\n\n"
+                "// SignedZeroInfNanPreserve.\n"
+                "spirv_execution_mode(extensions = [\"SPV_KHR_float_controls\"], capabilities = "
+                "[4466], 4461, 32);\n%s",
+                shader->needs_float64 && tuning->can_keep_f64_nan
+                    ? "spirv_execution_mode(4461, 64);\n"
+                    : "");
   text_printf(&text, "\nlayout(local_size_x = %" PRId64 ") in;\n", shader->local_size);
   declare_arguments(&text, shader, tuning);
   if (shader->site_count)

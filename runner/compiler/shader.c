@@ -36,6 +36,8 @@ Error *shader_write(ExprPool *pool, const Fusion *fusion, const Tuning *tuning,
   *ARENA_PUSH(arena, glsl.scopes, glsl.scope_count) = (Scope){.indent = 1, .repeats = 1};
   schedule(&glsl);
   glsl_check_library_loops(&glsl);
+  out_shader->steps =
+      (double)(out_shader->group_count * out_shader->local_size) * (1 + glsl.loop_steps);
   if (out_shader->site_count) glsl_line(&glsl, "tank_report();");
   out_shader->code =
       arena_printf(pool->arena, "%s%svoid main() {\n%s}\n", text_string(&glsl.shared),

@@ -38,6 +38,7 @@ typedef struct {
   const char *code;  // Its shared memory and its main(). preamble.h adds the rest.
   int64_t local_size;
   int64_t group_count;
+  double steps;  // Roughly the most work that it does: its invocations, and their loops' steps.
   Operand *operands;
   size_t operand_count;
   Parameter *parameters;

@@ -21,7 +21,8 @@ typedef struct {
   Addressing addressing;
   bool has_int64;
   bool has_float64;
-  bool can_keep_nan;       // Shaders may ask that NaN, infinity and -0 survive optimisation.
+  bool can_keep_nan;  // Shaders may ask that NaN, infinity and -0 survive optimisation.
+  bool can_keep_f64_nan;
   bool has_buffer_arrays;  // Arrays of storage buffers can be indexed by workgroup.
 
   int64_t lanes;  // The width of a CPU device's vectors.
@@ -32,6 +33,7 @@ typedef struct {
 
   int64_t max_invocations;  // In a workgroup.
   int64_t max_loop_steps;   // After which the driver silently ends an invocation's loops, or 0.
+  int64_t max_job_steps;    // Shader.steps that are surely done before a watchdog barks, or 0.
   size_t max_bindings;
   size_t max_binding_bytes;
   size_t max_texel_bytes;

@@ -122,7 +122,7 @@ static void put_device(Text *text, const Fault *fault, const Platform *platform)
                 (unsigned char)*at);
   text_printf(text,
               "\";\nstatic const VkPhysicalDeviceFeatures features = {\n"
-              "    .robustBufferAccess = 1,\n    .shaderInt64 = %d,\n    .shaderFloat64 = %d,\n"
+              "    .shaderInt64 = %d,\n    .shaderFloat64 = %d,\n"
               "    .shaderStorageBufferArrayDynamicIndexing = %d,\n};\n"
               "#define USES_POINTERS %d\n\n",
               int64, float64, arrays, pointers);

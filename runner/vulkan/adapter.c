@@ -13,9 +13,11 @@ Error *vulkan_error(VkResult result, const char *action) {
     ErrorCode code;
     const char *text;
   } faults[] = {
-      {VK_ERROR_DEVICE_LOST, ERROR_CRASH, "the device was lost"},
+      {VK_ERROR_DEVICE_LOST, ERROR_CRASH,
+       "the device was lost (the kernel's log tells a fault from a watchdog's timeout)"},
       {VK_ERROR_OUT_OF_DEVICE_MEMORY, ERROR_UNSUPPORTED, "the device is out of memory"},
       {VK_ERROR_OUT_OF_HOST_MEMORY, ERROR_ENVIRONMENT, "the host is out of memory"},
+      {VK_ERROR_MEMORY_MAP_FAILED, ERROR_ENVIRONMENT, "the host cannot map the memory"},
       {VK_ERROR_TOO_MANY_OBJECTS, ERROR_UNSUPPORTED, "the driver allows no more objects"},
       {VK_ERROR_FEATURE_NOT_PRESENT, ERROR_UNSUPPORTED, "the device lacks a feature"},
       {VK_ERROR_INITIALIZATION_FAILED, ERROR_ENVIRONMENT, "the driver could not start"},
@@ -46,14 +48,37 @@ static size_t rank_of(const Adapter *adapter) {
   return rank;
 }
 
-static bool has_extension(Arena *arena, VkPhysicalDevice handle, const char *name) {
-  uint32_t count = 0;
-  vkEnumerateDeviceExtensionProperties(handle, NULL, &count, NULL);
-  VkExtensionProperties *extensions = arena_alloc(arena, count, sizeof *extensions);
-  vkEnumerateDeviceExtensionProperties(handle, NULL, &count, extensions);
-  for (uint32_t i = 0; i < count; i++)
-    if (strcmp(extensions[i].extensionName, name) == 0) return true;
+typedef struct {
+  VkExtensionProperties *items;
+  uint32_t count;
+} Extensions;
+
+static Extensions instance_extensions(Arena *arena) {
+  Extensions found = {0};
+  vkEnumerateInstanceExtensionProperties(NULL, &found.count, NULL);
+  found.items = arena_alloc(arena, found.count, sizeof *found.items);
+  vkEnumerateInstanceExtensionProperties(NULL, &found.count, found.items);
+  return found;
+}
+
+static Extensions device_extensions(Arena *arena, VkPhysicalDevice handle) {
+  Extensions found = {0};
+  vkEnumerateDeviceExtensionProperties(handle, NULL, &found.count, NULL);
+  found.items = arena_alloc(arena, found.count, sizeof *found.items);
+  vkEnumerateDeviceExtensionProperties(handle, NULL, &found.count, found.items);
+  return found;
+}
+
+static bool has_extension(Extensions offered, const char *name) {
+  for (uint32_t i = 0; i < offered.count; i++)
+    if (strcmp(offered.items[i].extensionName, name) == 0) return true;
   return false;
+}
+
+static bool take_extension(Arena *arena, Adapter *adapter, Extensions offered, const char *name) {
+  bool is_offered = has_extension(offered, name);
+  if (is_offered) *ARENA_PUSH(arena, adapter->extensions, adapter->extension_count) = name;
+  return is_offered;
 }
 
 static void find_queue(Arena *arena, Adapter *adapter) {
@@ -73,18 +98,22 @@ static void find_queue(Arena *arena, Adapter *adapter) {
 // A structure may only be asked for from a device that knows it.
 static void query_details(Arena *arena, Adapter *adapter) {
   bool is_1_2 = adapter->properties.apiVersion >= VK_API_VERSION_1_2;
+  Extensions offered = device_extensions(arena, adapter->handle);
+  take_extension(arena, adapter, offered, "VK_KHR_portability_subset");
   VkPhysicalDeviceExternalMemoryHostPropertiesEXT host = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_MEMORY_HOST_PROPERTIES_EXT};
-  void *chain = has_extension(arena, adapter->handle, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME)
-                    ? &host
-                    : NULL;
+  void *chain = has_extension(offered, VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME) ? &host : NULL;
   VkPhysicalDeviceDriverProperties driver = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES,
                                              chain};
-  if (is_1_2 || has_extension(arena, adapter->handle, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME))
-    chain = &driver;
+  if (is_1_2 || has_extension(offered, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME)) chain = &driver;
   VkPhysicalDeviceFloatControlsProperties floats = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES, chain};
-  if (is_1_2) chain = &floats;
+  if (is_1_2 ||
+      take_extension(arena, adapter, offered, VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME))
+    chain = &floats;
+  VkPhysicalDeviceMaintenance4Properties buffers = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES, chain, UINT64_MAX};
+  if (has_extension(offered, VK_KHR_MAINTENANCE_4_EXTENSION_NAME)) chain = &buffers;
   VkPhysicalDeviceSubgroupProperties subgroup = {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES, chain};
   VkPhysicalDeviceMaintenance3Properties sizes = {
@@ -102,9 +131,10 @@ static void query_details(Arena *arena, Adapter *adapter) {
   adapter->features = features.features;
   adapter->has_addresses = addresses.bufferDeviceAddress;
   adapter->can_keep_nan = floats.shaderSignedZeroInfNanPreserveFloat32;
+  adapter->can_keep_f64_nan = floats.shaderSignedZeroInfNanPreserveFloat64;
   adapter->driver_id = driver.driverID;
   adapter->subgroup_size = subgroup.subgroupSize;
-  adapter->max_allocation_bytes = sizes.maxMemoryAllocationSize;
+  adapter->max_allocation_bytes = MIN(sizes.maxMemoryAllocationSize, buffers.maxBufferSize);
   adapter->import_alignment_bytes = host.minImportedHostPointerAlignment;
   if (*driver.driverName)
     adapter->driver = arena_printf(arena, "%s %s", driver.driverName, driver.driverInfo);
@@ -145,10 +175,18 @@ static void destroy_instance(void *instance) { vkDestroyInstance(instance, NULL)
 Error *adapters_list(Arena *arena, Adapters *out_adapters) {
   VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .pApplicationName = "tank",
                                    .apiVersion = VK_API_VERSION_1_2};
+  // Unless it is asked, the loader hides drivers that are layered on another API.
+  const char *portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+  bool can_ask = has_extension(instance_extensions(arena), portability);
+  VkInstanceCreateInfo info = {
+      VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+      .flags = can_ask ? VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR : 0,
+      .pApplicationInfo = &application,
+      .enabledExtensionCount = can_ask,
+      .ppEnabledExtensionNames = &portability,
+  };
   VkInstance instance;
-  VkResult result = vkCreateInstance(&(VkInstanceCreateInfo){VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-                                                             .pApplicationInfo = &application},
-                                     NULL, &instance);
+  VkResult result = vkCreateInstance(&info, NULL, &instance);
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return explain_no_driver();
   if (result != VK_SUCCESS)
     return error_recode(vulkan_error(result, "starting Vulkan"), ERROR_ENVIRONMENT);

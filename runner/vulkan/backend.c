@@ -11,7 +11,9 @@ typedef enum { PASS_CHECKED, PASS_TIMED, PASS_PROFILED } PassKind;
 
 typedef struct {
   PassKind kind;
-  VkCommandBuffer commands;
+  VkCommandBuffer commands;  // Being recorded.
+  VkCommandBuffer *jobs;
+  size_t job_count;
   VkQueryPool queries;  // Null if the pass asks nothing, or the device cannot answer.
   uint32_t query_count;
 } Pass;
@@ -50,6 +52,11 @@ static void record_dispatch(const Executable *executable, const Pass *pass, uint
                         2 * index + 1);
 }
 
+static Error *end_job(Arena *arena, Pass *pass) {
+  *ARENA_PUSH(arena, pass->jobs, pass->job_count) = pass->commands;
+  return commands_end(pass->commands);
+}
+
 static Error *record(Arena *arena, const Executable *executable, Pass *pass) {
   Error *err;
   if ((err = create_queries(arena, executable, pass))) return err;
@@ -57,10 +64,15 @@ static Error *record(Arena *arena, const Executable *executable, Pass *pass) {
   if (pass->queries) vkCmdResetQueryPool(pass->commands, pass->queries, 0, pass->query_count);
   if (pass->kind == PASS_CHECKED) executable_record_reset(executable, pass->commands);
   executable_record_uploads(executable, pass->commands);
-  for (uint32_t i = 0; i < executable->plan->dispatch_count; i++)
+  for (uint32_t i = 0; i < executable->plan->dispatch_count; i++) {
+    if (executable->plan->dispatches[i].starts_job &&
+        ((err = end_job(arena, pass)) ||
+         (err = commands_begin(arena, executable->device, &pass->commands))))
+      return err;
     record_dispatch(executable, pass, i);
+  }
   executable_record_readbacks(executable, pass->commands);
-  return commands_end(pass->commands);
+  return end_job(arena, pass);
 }
 
 // Records a pass, runs it, and gives the answers to its queries, if it has any.
@@ -68,7 +80,7 @@ static Error *run_once(Arena *arena, const Executable *executable, PassKind kind
                        uint64_t **out_answers) {
   Pass pass = {kind};
   Error *err = record(arena, executable, &pass);
-  if (!err) err = commands_run(executable->device, pass.commands);
+  if (!err) err = commands_run(executable->device, pass.jobs, pass.job_count);
   if (err || !pass.queries) return err;
   *out_answers = arena_alloc(arena, pass.query_count, sizeof(uint64_t));
   return vulkan_error(
@@ -102,7 +114,7 @@ static Error *take_samples(Arena *scratch, const Executable *executable, const T
     Tensor *outputs;
     double start_ms = clock_now_ms();
     executable_stage(executable, inputs);
-    err = commands_run(executable->device, pass.commands);
+    err = commands_run(executable->device, pass.jobs, pass.job_count);
     if (!err) err = executable_collect(executable, sample, &outputs);
     execution->samples_ms[i] = clock_now_ms() - start_ms;
     arena_destroy(sample);

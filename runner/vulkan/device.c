@@ -33,19 +33,26 @@ static Error *create_handle(Arena *arena, Device *device) {
   VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                    .queueFamilyIndex = adapter->queue_family, .queueCount = 1,
                                    .pQueuePriorities = &(float){1}};
+  const char **extensions = NULL;
+  size_t extension_count = 0;
+  for (size_t i = 0; i < adapter->extension_count; i++)
+    *ARENA_PUSH(arena, extensions, extension_count) = adapter->extensions[i];
+  if (device->imports_host_memory)
+    *ARENA_PUSH(arena, extensions, extension_count) = VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME;
   VkDeviceCreateInfo info = {
       VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
       device->tuning.addressing == ADDRESSING_POINTERS ? &addresses : NULL,
       .queueCreateInfoCount = 1,
       .pQueueCreateInfos = &queue,
-      .enabledExtensionCount = device->imports_host_memory,
-      .ppEnabledExtensionNames = (const char *[]){VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME},
+      .enabledExtensionCount = (uint32_t)extension_count,
+      .ppEnabledExtensionNames = extensions,
       .pEnabledFeatures = &features,
   };
   Error *err = vulkan_error(vkCreateDevice(adapter->handle, &info, NULL, &device->handle),
                             "opening the device");
   if (!err) arena_defer(arena, destroy_device, device->handle);
-  return err;
+  // No model has been seen yet, so a device that is full or busy says nothing about one.
+  return error_is(err, ERROR_CRASH) ? err : error_recode(err, ERROR_ENVIRONMENT);
 }
 
 Error *device_open(Arena *arena, const Target *target, Device **out_device) {
@@ -125,17 +132,23 @@ Error *commands_end(VkCommandBuffer commands) {
   return vulkan_error(vkEndCommandBuffer(commands), "recording commands");
 }
 
-Error *commands_run(const Device *device, VkCommandBuffer commands) {
-  VkSubmitInfo submit = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
-                         .pCommandBuffers = &commands};
-  VkResult result = vkQueueSubmit(device->queue, 1, &submit, device->fence);
+// One call for each, since drivers join what one call submits into one job.
+Error *commands_run(const Device *device, const VkCommandBuffer *commands, size_t count) {
+  VkResult result = VK_SUCCESS;
+  for (size_t i = 0; result == VK_SUCCESS && i < count; i++) {
+    VkSubmitInfo submit = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
+                           .pCommandBuffers = &commands[i]};
+    result =
+        vkQueueSubmit(device->queue, 1, &submit, i + 1 == count ? device->fence : VK_NULL_HANDLE);
+  }
   if (result == VK_SUCCESS)
     result = vkWaitForFences(device->handle, 1, &device->fence, VK_TRUE, UINT64_MAX);
   if (result == VK_SUCCESS) result = vkResetFences(device->handle, 1, &device->fence);
+  if (result != VK_SUCCESS) vkQueueWaitIdle(device->queue);  // Its buffers are about to be freed.
   return vulkan_error(result, "running commands");
 }
 
 Error *commands_finish(const Device *device, VkCommandBuffer commands) {
   Error *err = commands_end(commands);
-  return err ? err : commands_run(device, commands);
+  return err ? err : commands_run(device, &commands, 1);
 }

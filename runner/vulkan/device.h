@@ -34,8 +34,8 @@ void commands_barrier(VkCommandBuffer commands);
 // Ends it, with its writes visible to the host.
 MUST_CHECK Error *commands_end(VkCommandBuffer commands);
 
-// Submits it and waits. The time limit is the parent process's.
-MUST_CHECK Error *commands_run(const Device *device, VkCommandBuffer commands);
+// Submits each as a job of its own, and waits for the last. The time limit is the parent process's.
+MUST_CHECK Error *commands_run(const Device *device, const VkCommandBuffer *commands, size_t count);
 
 // Both, for commands that run once.
 MUST_CHECK Error *commands_finish(const Device *device, VkCommandBuffer commands);

@@ -1,9 +1,13 @@
 // Buffers, each with an allocation of its own. Callers share the few large ones out.
 #include "runner/vulkan/device.h"
+#include "tank/text.h"
 
 enum {
   // Vulkan promises a type with both, so nothing ever needs flushing.
   MAPPABLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
+  LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+  CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
+  ORDINARY = MAPPABLE | LOCAL | CACHED,  // Other kinds, such as AMD's uncached one, need a feature.
   HOST_POINTER = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT,
 };
 
@@ -11,19 +15,18 @@ static bool uses_pointers(const Device *device) {
   return device->tuning.addressing == ADDRESSING_POINTERS;
 }
 
-// Types are listed so that the first to have some properties is the plainest that does.
-static uint32_t find_type(const Device *device, uint32_t allowed, VkMemoryPropertyFlags wanted) {
+// Which of the types have all that is `wanted`, as bits. Their heaps could hold the size.
+static uint32_t types_with(const Device *device, VkMemoryPropertyFlags wanted,
+                           uint64_t size_bytes) {
   const VkPhysicalDeviceMemoryProperties *memory = &device->adapter->memory;
-  for (uint32_t i = 0; i < memory->memoryTypeCount; i++)
-    if (allowed >> i & 1 && (memory->memoryTypes[i].propertyFlags & wanted) == wanted) return i;
-  return UINT32_MAX;
-}
-
-static uint32_t choose_type(const Device *device, uint32_t allowed, MemoryUse use) {
-  if (use == MEMORY_DEVICE) return find_type(device, allowed, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
-  uint32_t cached = find_type(device, allowed, MAPPABLE | VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
-  return use == MEMORY_READBACK && cached != UINT32_MAX ? cached
-                                                        : find_type(device, allowed, MAPPABLE);
+  uint32_t types = 0;
+  for (uint32_t i = 0; i < memory->memoryTypeCount; i++) {
+    VkMemoryType type = memory->memoryTypes[i];
+    if ((type.propertyFlags & wanted) == wanted && !(type.propertyFlags & ~(uint32_t)ORDINARY) &&
+        size_bytes <= memory->memoryHeaps[type.heapIndex].size)
+      types |= 1u << i;
+  }
+  return types;
 }
 
 static VkResult create_buffer(Arena *arena, const Device *device, size_t size_bytes,
@@ -43,16 +46,37 @@ static VkResult create_buffer(Arena *arena, const Device *device, size_t size_by
   return result;
 }
 
-static VkResult bind_memory(Arena *arena, const Device *device, VkMemoryAllocateInfo info,
-                            Region *region, VkDeviceMemory *out_memory) {
+// Takes the first of `types` that has room: drivers list the plainest and fastest first.
+static VkResult allocate(const Device *device, VkMemoryAllocateInfo info, uint32_t types,
+                         VkDeviceMemory *out_memory) {
   VkMemoryAllocateFlagsInfo flags = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, info.pNext,
                                      VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   if (uses_pointers(device)) info.pNext = &flags;
-  if (info.memoryTypeIndex == UINT32_MAX) return VK_ERROR_FEATURE_NOT_PRESENT;
-  VkResult result = vkAllocateMemory(device->handle, &info, NULL, out_memory);
-  if (result != VK_SUCCESS) return result;
-  DEVICE_DEFER(arena, device, vkFreeMemory, *out_memory);
-  result = vkBindBufferMemory(device->handle, region->buffer, *out_memory, 0);
+  VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  for (; types && result == VK_ERROR_OUT_OF_DEVICE_MEMORY; types &= types - 1) {
+    info.memoryTypeIndex = (uint32_t)__builtin_ctz(types);
+    result = vkAllocateMemory(device->handle, &info, NULL, out_memory);
+  }
+  return result;
+}
+
+// Weights and intermediates never spill into the host's memory, where their times would mislead.
+static VkResult allocate_for(const Device *device, MemoryUse use, VkMemoryRequirements needs,
+                             VkDeviceMemory *out_memory) {
+  VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs.size};
+  uint32_t types = needs.memoryTypeBits &
+                   types_with(device, use == MEMORY_DEVICE ? LOCAL : MAPPABLE, needs.size);
+  uint32_t preferred = use == MEMORY_READBACK ? types & types_with(device, CACHED, needs.size) : 0;
+  VkResult result = allocate(device, info, preferred, out_memory);
+  return result == VK_ERROR_OUT_OF_DEVICE_MEMORY
+             ? allocate(device, info, types & ~preferred, out_memory)
+             : result;
+}
+
+static VkResult bind_memory(Arena *arena, const Device *device, VkDeviceMemory memory,
+                            Region *region) {
+  DEVICE_DEFER(arena, device, vkFreeMemory, memory);
+  VkResult result = vkBindBufferMemory(device->handle, region->buffer, memory, 0);
   if (result == VK_SUCCESS && uses_pointers(device))
     region->address = vkGetBufferDeviceAddress(
         device->handle, &(VkBufferDeviceAddressInfo){VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
@@ -62,21 +86,25 @@ static VkResult bind_memory(Arena *arena, const Device *device, VkMemoryAllocate
 
 Error *region_allocate(Arena *arena, const Device *device, MemoryUse use, size_t size_bytes,
                        Region *out_region) {
+  if (size_bytes > device->tuning.max_allocation_bytes)
+    return error_new(ERROR_UNSUPPORTED, "a buffer needs %s, but the device allocates at most %s",
+                     text_of_size(arena, size_bytes),
+                     text_of_size(arena, device->tuning.max_allocation_bytes));
   Region region = {0};
   VkMemoryRequirements needs;
-  VkDeviceMemory memory;
+  VkDeviceMemory memory = VK_NULL_HANDLE;
   void *mapped = NULL;
   VkResult result = create_buffer(arena, device, size_bytes, NULL, &region, &needs);
-  if (result == VK_SUCCESS) {
-    VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs.size,
-                                 choose_type(device, needs.memoryTypeBits, use)};
-    result = bind_memory(arena, device, info, &region, &memory);
-  }
+  if (result == VK_SUCCESS) result = allocate_for(device, use, needs, &memory);
+  if (result == VK_SUCCESS) result = bind_memory(arena, device, memory, &region);
   if (result == VK_SUCCESS && use != MEMORY_DEVICE)
     result = vkMapMemory(device->handle, memory, 0, VK_WHOLE_SIZE, 0, &mapped);
+  if (result != VK_SUCCESS)
+    return vulkan_error(result,
+                        arena_printf(arena, "allocating %s", text_of_size(arena, size_bytes)));
   region.mapped = mapped;
   *out_region = region;
-  return error_wrap(vulkan_error(result, "allocating memory"), "%zu bytes", size_bytes);
+  return NULL;
 }
 
 bool region_import(Arena *arena, const Device *device, Bytes bytes, Region *out_region) {
@@ -107,9 +135,11 @@ bool region_import(Arena *arena, const Device *device, Bytes bytes, Region *out_
   VkImportMemoryHostPointerInfoEXT import = {VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
                                              NULL, (VkExternalMemoryHandleTypeFlagBits)HOST_POINTER,
                                              pages};
-  VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &import, size_bytes,
-                               find_type(device, types.memoryTypeBits & needs.memoryTypeBits, 0)};
-  if (bind_memory(arena, device, info, &region, &(VkDeviceMemory){0}) != VK_SUCCESS) return false;
+  VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &import, size_bytes};
+  VkDeviceMemory memory = VK_NULL_HANDLE;
+  if (allocate(device, info, types.memoryTypeBits & needs.memoryTypeBits, &memory) != VK_SUCCESS ||
+      bind_memory(arena, device, memory, &region) != VK_SUCCESS)
+    return false;
   *out_region = region_at(region, lead_bytes);
   return true;
 }

@@ -7,6 +7,13 @@
 #include "runner/compiler/plan.h"
 #include "tank/suggest.h"
 
+enum {
+  // Linux resets a GPU whose job takes too long: an AMD one after as little as 2 s. This many steps
+  // of a tiled matmul are 17 GFLOP.
+  GPU_JOB_STEPS = 1 << 29,
+  MAX_SET_DESCRIPTORS = 1024,  // For more in one set, Vulkan makes no promise.
+};
+
 // lavapipe's driverVersion is 1 before Mesa 24 or so; its text always has the version.
 static long lavapipe_version(const Adapter *adapter) {
   const char *mesa =
@@ -20,28 +27,30 @@ static size_t round_down(uint64_t size_bytes) {
 
 static Tuning default_tuning(const Adapter *adapter) {
   const VkPhysicalDeviceLimits *limits = &adapter->properties.limits;
+  bool is_cpu = adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   long lavapipe = lavapipe_version(adapter);
   // From Mesa 25 on, lavapipe loads what all lanes share once, and fastest through an address.
   // Before that it loads lane by lane, and only texel fetches are vectorised.
   bool has_scalar_loads = lavapipe >= 25 && adapter->has_addresses && adapter->features.shaderInt64;
   return (Tuning){
-      .tiling =
-          adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? TILING_CPU : TILING_GPU,
+      .tiling = is_cpu ? TILING_CPU : TILING_GPU,
       .addressing = has_scalar_loads ? ADDRESSING_POINTERS
                     : lavapipe       ? ADDRESSING_TEXELS
                                      : ADDRESSING_BINDINGS,
       .has_int64 = adapter->features.shaderInt64,
       .has_float64 = adapter->features.shaderFloat64,
       .can_keep_nan = adapter->can_keep_nan,
+      .can_keep_f64_nan = adapter->can_keep_f64_nan,
       .has_buffer_arrays = adapter->features.shaderStorageBufferArrayDynamicIndexing,
       .lanes = MIN(MAX(adapter->subgroup_size, 4), 64),
       .joins_lane_loads = has_scalar_loads,
       .max_invocations =
           MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
       .max_loop_steps = lavapipe && lavapipe < 26 ? 65535 : 0,
+      .max_job_steps = is_cpu ? 0 : GPU_JOB_STEPS,
       .max_bindings = MIN(
           MIN(limits->maxPerStageDescriptorStorageBuffers, limits->maxDescriptorSetStorageBuffers),
-          limits->maxPerStageResources),
+          MIN(limits->maxPerStageResources, MAX_SET_DESCRIPTORS)),
       .max_binding_bytes = round_down(limits->maxStorageBufferRange),
       .max_texel_bytes = (size_t)limits->maxTexelBufferElements * 16,
       // Drivers promise sizes for one allocation that they cannot keep for one buffer.

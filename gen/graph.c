@@ -27,18 +27,12 @@ Error *graph_check(const Graph *graph) {
   return graph->error ? error_new(ERROR_INPUT, "%s", graph->error->message) : NULL;
 }
 
-static const char *format_in(Arena *arena, const char *format, va_list args) {
-  Text text = {0};
-  text_vprintf(&text, format, args);
-  return text_finish(&text, arena);
-}
-
 const Node *graph_fail(Graph *graph, const char *format, ...) {
   if (graph->error) return &harmless;
   va_list args;
   va_start(args, format);
   graph->error = error_new(ERROR_INPUT, "%s%s%s", graph->scope, *graph->scope ? ": " : "",
-                           format_in(graph->arena, format, args));
+                           arena_vprintf(graph->arena, format, args));
   va_end(args);
   return &harmless;
 }
@@ -47,7 +41,7 @@ const char *graph_enter(Graph *graph, const char *format, ...) {
   const char *outer = graph->scope;
   va_list args;
   va_start(args, format);
-  graph->scope = graph_qualify(graph, format_in(graph->arena, format, args));
+  graph->scope = graph_qualify(graph, arena_vprintf(graph->arena, format, args));
   va_end(args);
   return outer;
 }

@@ -132,11 +132,6 @@ const char *trial_label(Arena *arena, Outcome outcome, Status status);
 // A new object, without the log, the profile and the reproducer.
 json_t *trial_summary_json(const Trial *trial);
 
-// One whole trial, as a record holds it; for the journal from which a job resumes. The first gives
-// a new reference. The second borrows strings from `object`.
-json_t *trial_to_json(const Trial *trial);
-MUST_CHECK Error *trial_from_json(Arena *arena, const json_t *object, Trial *out_trial);
-
 // A record is saved and sent as gzipped JSON, in a file named *.json.gz. Plain JSON is read too. A
 // newer version is ERROR_INPUT.
 MUST_CHECK Error *record_encode(Arena *arena, const Record *record, Bytes *out_bytes);

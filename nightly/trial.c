@@ -95,15 +95,6 @@ json_t *trial_summary_json(const Trial *trial) {
   return object;
 }
 
-json_t *trial_to_json(const Trial *trial) { return fields_to_json(trial_fields, trial); }
-
-Error *trial_from_json(Arena *arena, const json_t *object, Trial *out_trial) {
-  Trial trial = {0};
-  Error *err = fields_from_json(arena, trial_fields, object, &trial);
-  if (!err) *out_trial = trial;
-  return err;
-}
-
 typedef struct {
   ArchiveFile *items;
   size_t count;

@@ -70,22 +70,13 @@ static void compare_outputs(Arena *arena, const RunRequest *request, const Case 
   result->worst.golden = tensor_f64(golden, worst.worst);
 }
 
-static bool fits(const Tensor *tensor, const Port *port) {
-  if (tensor->dtype != port->dtype || tensor->shape.rank != port->shape.rank) return false;
-  for (size_t axis = 0; axis < port->shape.rank; axis++) {
-    int64_t size = port->shape.dims[axis];
-    if (size != DIM_DYNAMIC && size != tensor->shape.dims[axis]) return false;
-  }
-  return true;
-}
-
 // With no goldens, the function's own type is all that outputs can be held to.
 static void check_types(Arena *arena, const Artifact *artifact, Result *result) {
   result->status = STATUS_RAN;
   for (size_t i = 0; i < artifact->output_count && !result->message; i++) {
     const Tensor *got = &result->execution.outputs[i];
     const Port *port = &artifact->outputs[i];
-    if (fits(got, port)) continue;
+    if (port_accepts(port, got)) continue;
     result->status = STATUS_MISMATCH;
     result->message = arena_printf(arena, "%s is %s, but the function returns %s", port->name,
                                    shape_describe(arena, &got->shape, got->dtype),

@@ -28,10 +28,8 @@ static const char *path_of(Arena *arena, const Remote *remote, const char *folde
   return arena_printf(arena, "%s/%s/%s", remote->name, folder, name);
 }
 
-static void close_lock(void *fd) { close(*(int *)fd); }
-
 static Error *hold(Arena *arena, int fd, const char *path, int operation, Progress *progress) {
-  arena_defer(arena, close_lock, arena_copy(arena, &fd, 1, sizeof fd));
+  arena_defer_close(arena, fd);
   if (flock(fd, operation | LOCK_NB) == 0) return NULL;
   if (errno == EWOULDBLOCK)
     progress_note(progress, "waiting for other processes to let go of %s", path);

@@ -56,17 +56,11 @@ static Error *download_one(void *context, size_t index) {
   return NULL;
 }
 
-// Keeps the first error, and frees the second if it is not needed.
-static Error *first_of(Error *first, Error *second) {
-  if (first) error_free(second);
-  return first ? first : second;
-}
-
 Error *remote_download(Remote *remote, const Store *store, Blobs blobs) {
   Batch batch = {store, blobs, .damage = memory_alloc(blobs.count, sizeof(Error *))};
   meter_start(&batch.meter, remote, "fetching", blobs);
   Error *err = parallel_try(TRANSFER_THREADS, blobs.count, download_one, &batch);
-  for (size_t i = 0; i < blobs.count; i++) err = first_of(err, batch.damage[i]);
+  for (size_t i = 0; i < blobs.count; i++) err = error_first(err, batch.damage[i]);
   free(batch.damage);
   if (!err) meter_finish(&batch.meter);
   return err;
@@ -113,7 +107,7 @@ static Blobs bring(Fetch *fetch, Blobs blobs) {
     return lacking;
   Error *err = remote_download(fetch->remote, fetch->store, lacking);
   if (!err) return (Blobs){0};
-  fetch->err = first_of(fetch->err, err);
+  fetch->err = error_first(fetch->err, err);
   return find_lacking(fetch->store, fetch->arena, lacking, fetch->mode);
 }
 
@@ -136,8 +130,8 @@ static Entries bring_artifacts(Fetch *fetch, Entries entries) {
     Blob blob = entry_blob(&entries.items[i]);
     if (blobs_find(lacking, &blob)) continue;
     Entries one = {&entries.items[i], 1};
-    fetch->err =
-        first_of(fetch->err, remote_read_manifests(fetch->store->files, arena, one, &manifests[i]));
+    fetch->err = error_first(fetch->err,
+                             remote_read_manifests(fetch->store->files, arena, one, &manifests[i]));
     if (manifests[i]) manifest_add_blobs(arena, manifests[i], &layers);
   }
   lacking = bring(fetch, layers);
@@ -173,10 +167,10 @@ static Error *fetch_entries(Remote *remote, const Store *store, Entries entries,
   if (!err) {
     Entries whole = bring_artifacts(&fetch, entries);
     err = record_tags(store, fetch.arena, whole, fetch.err ? TAG_MERGE : edit);
-    err = first_of(names_write(store, whole), err);
+    err = error_first(names_write(store, whole), err);
   }
   arena_destroy(fetch.arena);
-  return error_wrap(first_of(fetch.err, err), "fetching from %s", remote->name);
+  return error_wrap(error_first(fetch.err, err), "fetching from %s", remote->name);
 }
 
 Error *remote_fetch_entries(Remote *remote, const Store *store, Entries entries, FetchMode mode) {

@@ -1,5 +1,4 @@
 // Opening a remote, and reading its documents.
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -8,6 +7,7 @@
 #include "tank/outline.h"
 #include "tank/parallel.h"
 #include "tank/text.h"
+#include "tank/words.h"
 
 enum { DAMAGE_TRIES = 3, MANIFESTS_AT_ONCE = 64 };
 
@@ -53,10 +53,6 @@ Error *remote_lock(Remote *remote, Arena *arena, Access access) {
   return remote->driver->lock ? remote->driver->lock(remote, arena, access) : NULL;
 }
 
-static int compare_strings(const void *a, const void *b) {
-  return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 Error *remote_list_tags(Remote *remote, Arena *arena, const char ***out_tags, size_t *out_count) {
   Listing listing = {0};
   Error *err =
@@ -66,7 +62,7 @@ Error *remote_list_tags(Remote *remote, Arena *arena, const char ***out_tags, si
   for (size_t i = 0; i < listing.count; i++)
     if (name_is_valid(listing.items[i].name))
       *ARENA_PUSH(arena, tags.items, tags.count) = listing.items[i].name;
-  if (tags.count) qsort(tags.items, tags.count, sizeof *tags.items, compare_strings);
+  words_sort(tags.items, tags.count);
   *out_tags = tags.items;
   *out_count = tags.count;
   return NULL;

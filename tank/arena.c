@@ -1,9 +1,9 @@
 #include "tank/arena.h"
 
 #include <stdalign.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tank/text.h"
 
@@ -45,6 +45,12 @@ void arena_defer(Arena *arena, void (*release)(void *resource), void *resource) 
   Deferred *deferred = memory_alloc(1, sizeof *deferred);
   *deferred = (Deferred){arena->deferred, release, resource};
   arena->deferred = deferred;
+}
+
+static void close_descriptor(void *fd) { close(*(int *)fd); }
+
+void arena_defer_close(Arena *arena, int fd) {
+  arena_defer(arena, close_descriptor, arena_copy(arena, &fd, 1, sizeof fd));
 }
 
 static void destroy_adopted(void *other) { arena_destroy(other); }
@@ -98,13 +104,18 @@ char *arena_strndup(Arena *arena, const char *string, size_t length) {
   return length ? memcpy(copy, string, length) : copy;
 }
 
-char *arena_printf(Arena *arena, const char *format, ...) {
+char *arena_vprintf(Arena *arena, const char *format, va_list args) {
   Text text = {0};
+  text_vprintf(&text, format, args);
+  return text_finish(&text, arena);
+}
+
+char *arena_printf(Arena *arena, const char *format, ...) {
   va_list args;
   va_start(args, format);
-  text_vprintf(&text, format, args);
+  char *string = arena_vprintf(arena, format, args);
   va_end(args);
-  return text_finish(&text, arena);
+  return string;
 }
 
 void *arena_push(Arena *arena, void *items, size_t *count, size_t size) {

@@ -2,6 +2,8 @@
 // An arena belongs to one thread at a time.
 #pragma once
 
+#include <stdarg.h>
+
 #include "tank/error.h"
 #include "tank/memory.h"
 
@@ -20,9 +22,14 @@ void *arena_copy(Arena *arena, const void *source, size_t count, size_t size);
 char *arena_strdup(Arena *arena, const char *string);
 char *arena_strndup(Arena *arena, const char *string, size_t length);
 char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
+__attribute__((format(printf, 2, 0))) char *arena_vprintf(Arena *arena, const char *format,
+                                                          va_list args);
 
 // Has `release(resource)` called when the arena is destroyed, the latest first.
 void arena_defer(Arena *arena, void (*release)(void *resource), void *resource);
+
+// Has `fd` closed when the arena is destroyed.
+void arena_defer_close(Arena *arena, int fd);
 
 // Has `other` destroyed along with `arena`.
 void arena_adopt(Arena *arena, Arena *other);

@@ -22,6 +22,10 @@ typedef struct {
   DimRule rules[MAX_RANK];
 } Port;
 
+static inline bool port_accepts(const Port *port, const Tensor *tensor) {
+  return tensor->dtype == port->dtype && shape_fits(&tensor->shape, &port->shape);
+}
+
 typedef struct {
   const char *name;
   Tensor tensor;

@@ -52,10 +52,7 @@ static Error *check_dimension(const Check *check, const Port *port, size_t axis,
 }
 
 static Error *check_port(const Check *check, const Port *port, const Tensor *input) {
-  bool fits = input->dtype == port->dtype && input->shape.rank == port->shape.rank;
-  for (size_t i = 0; fits && i < port->shape.rank; i++)
-    fits = port->shape.dims[i] == DIM_DYNAMIC || port->shape.dims[i] == input->shape.dims[i];
-  if (!fits)
+  if (!port_accepts(port, input))
     return error_new(ERROR_INPUT, "%s is %s, but the model takes %s", port->name,
                      shape_describe(check->arena, &input->shape, input->dtype),
                      shape_describe(check->arena, &port->shape, port->dtype));

@@ -32,6 +32,8 @@ bool dtype_parse(const char *name, DType *out_dtype) {
   return false;
 }
 
+bool dtype_is_alike(DType a, DType b) { return strcmp(dtypes[a].mlir, dtypes[b].mlir) == 0; }
+
 // f16 and bf16 differ only in how they share 15 bits between exponent and fraction.
 static int fraction_bits(DType dtype) { return dtype == DTYPE_F16 ? 10 : 7; }
 

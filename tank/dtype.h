@@ -36,6 +36,9 @@ typedef struct {
 const DTypeInfo *dtype_info(DType dtype);
 bool dtype_parse(const char *name, DType *out_dtype);
 
+// Whether the two are one type in the IR, whose integers have no sign.
+bool dtype_is_alike(DType a, DType b);
+
 // Element `index` of `data`. Loading a float as an integer, or storing one, truncates toward zero,
 // saturates at the ends of int64 and turns NaN into 0; narrower integers then wrap. Floats round
 // once, to nearest even. A bool is true for anything but zero.

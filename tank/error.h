@@ -52,6 +52,12 @@ static inline bool error_is(const Error *err, ErrorCode code) { return err && er
 
 void error_free(Error *err);
 
+// Gives `first` and frees `second`, or without a first gives `second`.
+MUST_CHECK static inline Error *error_first(Error *first, Error *second) {
+  if (first) error_free(second);
+  return first ? first : second;
+}
+
 // Frees an ERROR_NOT_FOUND and gives NULL for it, for where absence is an answer.
 MUST_CHECK static inline Error *error_unless_absent(Error *err) {
   if (!error_is(err, ERROR_NOT_FOUND)) return err;

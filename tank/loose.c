@@ -4,7 +4,6 @@
 
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
-#include <string.h>
 
 #include "tank/module_types.h"
 #include "tank/process.h"
@@ -236,6 +235,5 @@ Error *loose_read(Arena *arena, const Loose *loose, Artifact *out_artifact) {
 
 void loose_adopt_signs(Port *ports, const Tensor *tensors, size_t count) {
   for (size_t i = 0; i < count; i++)
-    if (strcmp(dtype_info(ports[i].dtype)->mlir, dtype_info(tensors[i].dtype)->mlir) == 0)
-      ports[i].dtype = tensors[i].dtype;
+    if (dtype_is_alike(ports[i].dtype, tensors[i].dtype)) ports[i].dtype = tensors[i].dtype;
 }

@@ -63,12 +63,7 @@ Error *parallel_try(size_t thread_count, size_t count, Error *(*body)(void *cont
   Trial trial = {.body = body, .context = context, .errors = memory_alloc(count, sizeof(Error *))};
   run(&(Loop){.body = try_one, .context = &trial, .count = count}, thread_count);
   Error *first = NULL;
-  for (size_t i = 0; i < count; i++) {
-    if (first)
-      error_free(trial.errors[i]);
-    else
-      first = trial.errors[i];
-  }
+  for (size_t i = 0; i < count; i++) first = error_first(first, trial.errors[i]);
   free(trial.errors);
   return first;
 }

@@ -4,7 +4,6 @@
 
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
-#include <string.h>
 
 #include "tank/module_types.h"
 #include "tank/process.h"
@@ -172,8 +171,7 @@ Error *specialize_check_signature(MlirOperation function, const Artifact *artifa
     Shape shape;
     matches = module_read_type(mlirValueGetType(mlirBlockGetArgument(body, (intptr_t)i)), &dtype,
                                &shape) &&
-              shape_equal(&shape, &weight->shape) &&
-              strcmp(dtype_info(dtype)->mlir, dtype_info(weight->dtype)->mlir) == 0;
+              shape_equal(&shape, &weight->shape) && dtype_is_alike(dtype, weight->dtype);
   }
   return matches ? NULL
                  : error_new(ERROR_INPUT,

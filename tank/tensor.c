@@ -9,6 +9,13 @@ bool shape_equal(const Shape *a, const Shape *b) {
   return a->rank == b->rank && memcmp(a->dims, b->dims, a->rank * sizeof a->dims[0]) == 0;
 }
 
+bool shape_fits(const Shape *shape, const Shape *declared) {
+  bool fits = shape->rank == declared->rank;
+  for (size_t i = 0; fits && i < shape->rank; i++)
+    fits = declared->dims[i] == DIM_DYNAMIC || declared->dims[i] == shape->dims[i];
+  return fits;
+}
+
 Error *shape_check(const Shape *shape, DType dtype) {
   if (shape->rank > MAX_RANK)
     return error_new(ERROR_INPUT, "a tensor has %zu dimensions; the limit is %d", shape->rank,

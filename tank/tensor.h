@@ -22,6 +22,9 @@ typedef struct {
 
 bool shape_equal(const Shape *a, const Shape *b);
 
+// Whether `shape` is `declared` with a size for each dynamic dimension.
+bool shape_fits(const Shape *shape, const Shape *declared);
+
 // Refuses negative sizes and more than MAX_TENSOR_BYTES. Call it on any shape from outside, before
 // shape_count.
 MUST_CHECK Error *shape_check(const Shape *shape, DType dtype);

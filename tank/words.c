@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tank/text.h"
@@ -61,6 +62,14 @@ const char *words_join(Arena *arena, const char *const *words, size_t count) {
   for (size_t i = 0; i < count; i++)
     text_printf(&line, "%s%s", i ? " " : "", word_quote(arena, words[i]));
   return text_finish(&line, arena);
+}
+
+static int by_text(const void *a, const void *b) {
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void words_sort(const char **words, size_t count) {
+  if (count) qsort(words, count, sizeof *words, by_text);
 }
 
 bool pattern_found_in(const char *pattern, const char *name) {

@@ -14,6 +14,9 @@ const char *word_quote(Arena *arena, const char *word);
 // Each word quoted, with spaces between.
 const char *words_join(Arena *arena, const char *const *words, size_t count);
 
+// In strcmp's order. `words` may be NULL if there are none.
+void words_sort(const char **words, size_t count);
+
 // Whether the glob `pattern` matches any part of `name`, in any letter case. So are devices and
 // drivers chosen: "llvmpipe", "RTX*4090". A NULL name matches nothing.
 bool pattern_found_in(const char *pattern, const char *name);

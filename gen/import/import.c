@@ -17,13 +17,11 @@
 #include "tank/zip.h"
 
 void intake_warn(Intake *intake, const char *format, ...) {
-  Text text = {0};
   va_list args;
   va_start(args, format);
-  text_vprintf(&text, format, args);
-  va_end(args);
   *ARENA_PUSH(intake->arena, intake->result.warnings, intake->result.warning_count) =
-      text_finish(&text, intake->arena);
+      arena_vprintf(intake->arena, format, args);
+  va_end(args);
 }
 
 Error *intake_read_mlir(Intake *intake, const char *path, Bytes ir, const char *function) {
@@ -57,13 +55,10 @@ static Error *check_count(Arena *arena, const Port *ports, size_t port_count, si
 }
 
 static Error *check_golden(Arena *arena, const Port *port, const Tensor *golden, size_t index) {
-  bool fits = golden->dtype == port->dtype && golden->shape.rank == port->shape.rank;
-  for (size_t d = 0; fits && d < port->shape.rank; d++)
-    fits = port->shape.dims[d] == DIM_DYNAMIC || port->shape.dims[d] == golden->shape.dims[d];
-  return fits ? NULL
-              : error_new(ERROR_INPUT, "golden %zu is %s, but the function returns %s there", index,
-                          shape_describe(arena, &golden->shape, golden->dtype),
-                          shape_describe(arena, &port->shape, port->dtype));
+  if (port_accepts(port, golden)) return NULL;
+  return error_new(ERROR_INPUT, "golden %zu is %s, but the function returns %s there", index,
+                   shape_describe(arena, &golden->shape, golden->dtype),
+                   shape_describe(arena, &port->shape, port->dtype));
 }
 
 // What the request says, or else `otherwise`.

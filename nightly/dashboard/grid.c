@@ -6,15 +6,12 @@
 #include <sys/param.h>
 
 #include "nightly/dashboard/chart.h"
+#include "tank/words.h"
 
 enum { TREND_RUNS = 14 };
 
 static int by_place(const Trial *a, const Trial *b) {
   return strcmp(a->model, b->model) ?: strcmp(a->target, b->target);
-}
-
-static int by_text(const void *a, const void *b) {
-  return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 // Takes the cases of one model on one target, and keeps those of the latest run.
@@ -54,7 +51,7 @@ Grid grid_read(Query query) {
     json_object_set_new(targets, cell->target, json_true());
     *ARENA_PUSH(query.arena, grid.targets, grid.target_count) = cell->target;
   }
-  if (grid.target_count) qsort(grid.targets, grid.target_count, sizeof *grid.targets, by_text);
+  words_sort(grid.targets, grid.target_count);
   return grid;
 }
 

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "nightly/job/stages.h"
 #include "tank/file.h"
@@ -43,14 +42,12 @@ static const char *task_path(const Job *job, const Task *task) {
   return arena_printf(job->arena, "%s/%s.json.gz", job->journal, short_digest(job->arena, key));
 }
 
-static void close_descriptor(void *fd) { close(*(int *)fd); }
-
 // One byte of one file for each job. Children do not inherit this kind of lock.
 static Error *take_turn(const Job *job, const char *folder, const char *key) {
   const char *path = arena_printf(job->arena, "%s.lock", folder);
   int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (fd < 0) return error_from_errno("%s", path);
-  arena_defer(job->arena, close_descriptor, arena_copy(job->arena, &fd, 1, sizeof fd));
+  arena_defer_close(job->arena, fd);
   struct flock byte = {.l_type = F_WRLCK, .l_start = strtoll(key, NULL, 16), .l_len = 1};
   if (fcntl(fd, F_SETLK, &byte) == 0) return NULL;
   if (errno == EAGAIN || errno == EACCES)

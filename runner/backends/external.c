@@ -188,7 +188,6 @@ Error *external_read_output(const External *session, Arena *arena, const Workspa
 
   // The IR's integers have no sign, so a runner cannot know ours.
   DType wanted = session->artifact->outputs[index].dtype;
-  if (strcmp(dtype_info(wanted)->mlir, dtype_info(out_tensor->dtype)->mlir) == 0)
-    out_tensor->dtype = wanted;
+  if (dtype_is_alike(wanted, out_tensor->dtype)) out_tensor->dtype = wanted;
   return NULL;
 }

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -163,10 +162,6 @@ void tool_hash_word(Hasher *hasher, const char *word) {
   hasher_update(hasher, (Bytes){(const uint8_t *)stamp, sizeof stamp});
 }
 
-static int by_name(const void *a, const void *b) {
-  return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 // The dynamic linker writes a trace for each process, wrappers and their children included.
 static Error *hash_libraries(Arena *arena, const char *traces, Hasher *hasher) {
   static const char marker[] = "calling init: ";
@@ -179,8 +174,8 @@ static Error *hash_libraries(Arena *arena, const char *traces, Hasher *hasher) {
     for (const char *at = (const char *)trace.data; (at = strstr(at, marker)); at++)
       *ARENA_PUSH(arena, libraries, library_count) = tool_text_after(arena, at, marker);
   }
-  if (err || !libraries) return err;
-  qsort(libraries, library_count, sizeof *libraries, by_name);
+  if (err) return err;
+  words_sort(libraries, library_count);
   for (size_t i = 0; i < library_count; i++) tool_hash_word(hasher, libraries[i]);
   return NULL;
 }

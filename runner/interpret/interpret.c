@@ -215,10 +215,8 @@ static Error *bind_known(Scope *scope, const Binding *known) {
   if (err) return err;
   const Tensor *tensor = &known->tensor;
   const DTypeInfo *declared = dtype_info(type.dtype), *given = dtype_info(tensor->dtype);
-  bool fits = type.shape.rank == tensor->shape.rank && declared->is_float == given->is_float &&
+  bool fits = shape_fits(&tensor->shape, &type.shape) && declared->is_float == given->is_float &&
               (given->is_float || declared->size_bytes == given->size_bytes);
-  for (size_t i = 0; fits && i < type.shape.rank; i++)
-    fits = type.shape.dims[i] == DIM_DYNAMIC || type.shape.dims[i] == tensor->shape.dims[i];
   if (!fits)
     return error_new(ERROR_INPUT, "%s cannot stand for %s",
                      shape_describe(scope->arena, &tensor->shape, tensor->dtype),

@@ -112,10 +112,7 @@ static Error *reshape(Call *call, Shape shape) {
   const Shape *declared = &call->results->tensor.shape;
   Error *err = shape_check(&shape, source->dtype);
   if (err) return err;
-  bool fits = shape_count(&shape) == shape_count(&source->shape);
-  for (size_t i = 0; i < shape.rank; i++)
-    fits &= declared->dims[i] == DIM_DYNAMIC || declared->dims[i] == shape.dims[i];
-  if (!fits)
+  if (shape_count(&shape) != shape_count(&source->shape) || !shape_fits(&shape, declared))
     return error_new(ERROR_INPUT, "%s does not fit its result",
                      shape_describe(call->arena, &source->shape, source->dtype));
   *call->results = array_share(call->operands);

@@ -1,7 +1,6 @@
 #include "runner/triage/expect.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "runner/interpret/ir.h"
 
@@ -52,8 +51,8 @@ Error *expect_values(Arena *arena, Bindings known, const MlirValue *values, size
 }
 
 Tensor tensor_with_sign_of(const Tensor *tensor, const Tensor *other) {
-  bool is_alike = strcmp(dtype_info(tensor->dtype)->mlir, dtype_info(other->dtype)->mlir) == 0;
-  return (Tensor){is_alike ? other->dtype : tensor->dtype, tensor->shape, tensor->data};
+  DType dtype = dtype_is_alike(tensor->dtype, other->dtype) ? other->dtype : tensor->dtype;
+  return (Tensor){dtype, tensor->shape, tensor->data};
 }
 
 Comparison expectation_compare(const Expectation *expectation, const Tensor *got) {

@@ -70,18 +70,15 @@ typedef struct {
   const char *glsl;
   const Dispatch *first_use;
   Pipeline *pipeline;
-  Error *error;
 } Job;
 
-static void run_job(void *jobs, size_t index) {
+static Error *run_job(void *jobs, size_t index) {
   Job *job = (Job *)jobs + index;
-  job->error =
-      error_wrap(create_pipeline(job->arena, job->device, job->glsl, &job->first_use->interface,
-                                 job->pipeline),
-                 "compiling shader %zu, for %s", index, dispatch_name(job->arena, job->first_use));
+  return error_wrap(create_pipeline(job->arena, job->device, job->glsl, &job->first_use->interface,
+                                    job->pipeline),
+                    "compiling shader %zu, for %s", index,
+                    dispatch_name(job->arena, job->first_use));
 }
-
-static void destroy_arena(void *arena) { arena_destroy(arena); }
 
 Error *pipelines_create(Arena *arena, const Device *device, const Plan *plan,
                         Pipeline **out_pipelines) {
@@ -92,18 +89,10 @@ Error *pipelines_create(Arena *arena, const Device *device, const Plan *plan,
     if (jobs[source].arena) continue;
     jobs[source] = (Job){arena_create(), device, plan->sources[source], &plan->dispatches[i],
                          &pipelines[source]};
-    arena_defer(arena, destroy_arena, jobs[source].arena);
-  }
-  parallel_for(plan->source_count, run_job, jobs);
-  Error *err = NULL;
-  for (size_t i = 0; i < plan->source_count; i++) {
-    if (err)
-      error_free(jobs[i].error);
-    else
-      err = jobs[i].error;
+    arena_adopt(arena, jobs[source].arena);
   }
   *out_pipelines = pipelines;
-  return err;
+  return parallel_try(parallel_thread_count(), plan->source_count, run_job, jobs);
 }
 
 static Error *write_descriptor(Arena *arena, const Device *device, VkDescriptorSet set,

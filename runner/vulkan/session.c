@@ -1,7 +1,6 @@
 #include "runner/vulkan/session.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "runner/compiler/read.h"
 #include "runner/vulkan/spirv.h"
@@ -171,8 +170,7 @@ Error *session_collect(const VulkanSession *session, const Executable *executabl
   for (size_t i = 0;
        !err && i < artifact->output_count && i < executable->plan->program->outputs.count; i++) {
     DType *dtype = &(*out_outputs)[i].dtype;
-    if (strcmp(dtype_info(*dtype)->mlir, dtype_info(artifact->outputs[i].dtype)->mlir) == 0)
-      *dtype = artifact->outputs[i].dtype;
+    if (dtype_is_alike(*dtype, artifact->outputs[i].dtype)) *dtype = artifact->outputs[i].dtype;
   }
   return err;
 }

@@ -59,8 +59,8 @@ static void a_trial_survives_the_file_and_the_database(void **state) {
   assert_ok(results_open(temporary(arena), &query.results));
   assert_ok(results_add(query.results, &decoded, arena, &changes));
   const Row *row = query_row(query, changes.items->result_after, ROWS_FULL);
-  assert_true(json_equal(json_in_arena(arena, trial_to_json(&row->trial)),
-                         json_in_arena(arena, trial_to_json(record.trials))));
+  assert_true(json_equal(json_in_arena(arena, fields_to_json(trial_fields, &row->trial)),
+                         json_in_arena(arena, fields_to_json(trial_fields, record.trials))));
 
   bool is_new = true;
   assert_ok(results_is_new_failure(query.results, NULL, record.trials, &is_new));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/output.h"
+#include "store/store.h"
 #include "tank/environment.h"
 #include "tank/file.h"
 #include "tank/suggest.h"
@@ -94,7 +95,8 @@ static Error *dispatch(Invocation *call, Words words) {
     print_help(call->arena, call->command);
     return NULL;
   }
-  if ((err = find_tank(call))) return err;
+  // Here, since commands that never open the store also write in its folder.
+  if ((err = find_tank(call)) || (err = store_refuse_newer(call->arena, call->tank))) return err;
   call->json = option_given(call, "json");
   call->progress = output_progress(call->arena);
   return call->command->run(call);

@@ -18,6 +18,7 @@ void output_json(json_t *document) {
 static ExitStatus status_of(ErrorCode code) {
   switch (code) {
     case ERROR_INPUT:
+    case ERROR_NEWER:
     case ERROR_NOT_FOUND: return EXIT_BAD_INPUT;
     case ERROR_ENVIRONMENT:
     case ERROR_TRANSIENT:

@@ -7,6 +7,7 @@
 #include <utf8proc.h>
 
 #include "tank/file.h"
+#include "tank/format.h"
 #include "tank/gzip.h"
 #include "tank/text.h"
 
@@ -122,7 +123,7 @@ Error *record_encode(Arena *arena, const Record *record, Bytes *out_bytes) {
   Error *err = record_check(record);
   if (err) return err;
   Arena *scratch = arena_create();
-  json_t *object = json_in_arena(scratch, json_pack("{si}", "version", RECORD_VERSION));
+  json_t *object = json_in_arena(scratch, json_pack("{si}", "version", RECORD_FORMAT));
   json_object_update_new(object, fields_to_json(record_fields, record));
   Bytes text = bytes_of_string(json_format(scratch, object, JSON_COMPACT));
   if (text.size > MAX_RECORD_BYTES)
@@ -144,9 +145,7 @@ Error *record_decode(Arena *arena, const char *name, Bytes bytes, Record *out_re
 
   json_int_t version = json_integer_value(json_object_get(object, "version"));
   if (version < 1) return error_new(ERROR_INPUT, "%s is not a run record: it has no version", name);
-  if (version > RECORD_VERSION)
-    return error_new(ERROR_INPUT, "%s is a record of version %lld, newer than %d; upgrade tank",
-                     name, version, RECORD_VERSION);
+  if ((err = format_check(name, version, RECORD_FORMAT))) return err;
   if ((err = fields_from_json(arena, record_fields, object, &record)) ||
       (err = record_check(&record)))
     return error_wrap(err, "%s", name);

@@ -12,7 +12,6 @@
 #include "runner/run.h"
 
 enum {
-  RECORD_VERSION = 1,
   MAX_NAME_BYTES = 200,
   MAX_SHARDS = 10000,
   MAX_RECORD_BYTES = 256 << 20,     // As JSON, before compression.
@@ -133,7 +132,7 @@ const char *trial_label(Arena *arena, Outcome outcome, Status status);
 json_t *trial_summary_json(const Trial *trial);
 
 // A record is saved and sent as gzipped JSON, in a file named *.json.gz. Plain JSON is read too. A
-// newer version is ERROR_INPUT.
+// newer format is ERROR_NEWER.
 MUST_CHECK Error *record_encode(Arena *arena, const Record *record, Bytes *out_bytes);
 MUST_CHECK Error *record_decode(Arena *arena, const char *name, Bytes bytes, Record *out_record);
 MUST_CHECK Error *record_read(Arena *arena, const char *path, Record *out_record);

@@ -6,7 +6,7 @@
 
 typedef struct Results Results;
 
-// Makes the database if there is none. One of a newer version is ERROR_INPUT, and left untouched.
+// Makes the database if there is none. One of a newer format is ERROR_NEWER, and left untouched.
 MUST_CHECK Error *results_open(const char *tank, Results **out_results);
 void results_close(Results *results);
 

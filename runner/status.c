@@ -37,6 +37,7 @@ Status status_of_error(ErrorCode code) {
     case ERROR_INPUT:  // A stored case that a device refuses must not hide among network faults.
     case ERROR_CRASH: return STATUS_CRASH;
     case ERROR_NOT_FOUND:
+    case ERROR_NEWER:
     case ERROR_DAMAGED:
     case ERROR_ENVIRONMENT:
     case ERROR_TRANSIENT:

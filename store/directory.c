@@ -15,7 +15,7 @@
 static Error *directory_open(Remote *remote, Arena *arena, const char *location) {
   const char *separator = strstr(location, "://");
   remote->name = separator ? separator + strlen("://") : location;
-  return NULL;
+  return store_refuse_newer(arena, remote->name);
 }
 
 Remote *directory_remote(Arena *arena, const char *root, Progress *progress) {

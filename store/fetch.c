@@ -99,12 +99,15 @@ typedef struct {
   Error *err;  // The first. Work goes on for the artifacts that it does not touch.
 } Fetch;
 
+static bool concerns_one_artifact(const Error *err) {
+  return err->code == ERROR_DAMAGED || err->code == ERROR_INPUT || err->code == ERROR_NEWER;
+}
+
 // Returns those of `blobs` that did not arrive.
 static Blobs bring(Fetch *fetch, Blobs blobs) {
   blobs_settle(&blobs);
   Blobs lacking = find_lacking(fetch->store, fetch->arena, blobs, fetch->mode);
-  if (fetch->err && fetch->err->code != ERROR_DAMAGED && fetch->err->code != ERROR_INPUT)
-    return lacking;
+  if (fetch->err && !concerns_one_artifact(fetch->err)) return lacking;
   Error *err = remote_download(fetch->remote, fetch->store, lacking);
   if (!err) return (Blobs){0};
   fetch->err = error_first(fetch->err, err);

@@ -16,6 +16,7 @@ typedef struct {
   bool *is_sound;     // For each that is listed.
   json_t *sound;      // The sizes of sound blobs, by digest.
   json_t *positions;  // Of blobs' faults, by digest.
+  Error *refusal;  // For the first thing of a newer format, which is no fault and ends the audit.
   Audit audit;
 } Auditor;
 
@@ -63,6 +64,13 @@ static void add_user(Fault *fault, const char *ref) {
     json_array_append_new(fault->needed_by, json_string(ref));
 }
 
+static void note_unreadable(Auditor *auditor, Error *err, const char *ref) {
+  if (error_is(err, ERROR_NEWER))
+    auditor->refusal = error_first(auditor->refusal, error_prefix(err, "%s", ref));
+  else if (err)
+    add_user(add_fault(auditor, FAULT_RECORD, err), ref);
+}
+
 // Whether the blob is sound. If not, that is noted against `ref`, which may be NULL.
 static bool check_blob(Auditor *auditor, const Blob *blob, const char *ref) {
   const json_t *size = json_object_get(auditor->sound, blob->digest.hex);
@@ -97,7 +105,7 @@ static void check_entry(Auditor *auditor, Entry *entry, const char *ref) {
   Manifest *manifest = NULL;
   Error *err =
       remote_read_manifests(auditor->store->files, scratch, (Entries){entry, 1}, &manifest);
-  if (err) add_user(add_fault(auditor, FAULT_RECORD, err), ref);
+  note_unreadable(auditor, err, ref);
   for (size_t i = 0; manifest && i < manifest->layer_count; i++)
     check_blob(auditor, &manifest->layers[i].blob, ref);
   arena_destroy(scratch);
@@ -106,7 +114,7 @@ static void check_entry(Auditor *auditor, Entry *entry, const char *ref) {
 static void check_name(Auditor *auditor, const char *name) {
   Entries entries = {0};
   Error *err = names_read(auditor->store, auditor->arena, (Names){&name, 1}, &entries);
-  if (err) add_user(add_fault(auditor, FAULT_RECORD, err), name);
+  note_unreadable(auditor, err, name);
   if (entries.count) check_entry(auditor, entries.items, name);
 }
 
@@ -126,8 +134,8 @@ static void check_tag(Auditor *auditor, const char *tag) {
   }
   if (is_explained)
     error_free(err);
-  else if ((err = error_unless_absent(err)))
-    add_user(add_fault(auditor, FAULT_RECORD, err), ref);
+  else
+    note_unreadable(auditor, error_unless_absent(err), ref);
   arena_destroy(scratch);
 }
 
@@ -142,6 +150,7 @@ static Error *find_faults(Auditor *auditor) {
     return err;
   for (size_t i = 0; i < names.count; i++) check_name(auditor, names.items[i]);
   for (size_t i = 0; i < tags.count; i++) check_tag(auditor, tags.items[i]);
+  if (auditor->refusal) return auditor->refusal;
   for (size_t i = 0; i < auditor->listed.count; i++) {
     const Blob *blob = &auditor->listed.items[i];
     if (!auditor->is_sound[i] && blob_is_present(auditor->store->root, blob))

@@ -76,10 +76,12 @@ static Error *mark(Collector *collector) {
   for (size_t i = 0; i < tags.count; i++) night_count += parse_night(tags.items[i], &date);
   for (size_t i = 0; !err && i < tags.count; i++) {
     if (parse_night(tags.items[i], &date) &&
-        !is_retained(collector->retention, date, --night_count))
+        !is_retained(collector->retention, date, --night_count)) {
       *ARENA_PUSH(arena, collector->sweep.tags, collector->sweep.tag_count) = tags.items[i];
-    else
+      err = tag_refuse_newer(collector->remote, NULL, tags.items[i]);
+    } else {
       err = mark_tag(collector, tags.items[i]);
+    }
   }
   if (err || !collector->store) return err;
   Entries named;

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tank/format.h"
 #include "tank/layout.h"
 #include "tank/outline.h"
 
-#define FORMAT "1"
 #define ARTIFACT_TYPE "application/vnd.tank.artifact"
 #define TITLE "org.opencontainers.image.title"
 
@@ -42,7 +42,7 @@ const char *annotation_of(const json_t *object, const char *key) {
 }
 
 json_t *document_create(const char *media_type, const char *artifact_type, json_t *annotations) {
-  json_object_set_new(annotations, "tank.format", json_string(FORMAT));
+  json_object_set_new(annotations, "tank.format", json_sprintf("%d", MANIFEST_FORMAT));
   return json_pack("{s:i,s:s,s:s,s:o}", "schemaVersion", 2, "mediaType", media_type, "artifactType",
                    artifact_type, "annotations", annotations);
 }
@@ -50,9 +50,7 @@ json_t *document_create(const char *media_type, const char *artifact_type, json_
 Error *document_check_format(const json_t *document) {
   const char *format = annotation_of(document, "tank.format");
   if (!format) return error_new(ERROR_INPUT, "it was not made by tank");
-  if (strcmp(format, FORMAT) == 0) return NULL;
-  return error_new(ERROR_INPUT,
-                   "it has format %.20s, and this tank reads " FORMAT "; use a newer tank", format);
+  return format_check("it", strtoll(format, NULL, 10), MANIFEST_FORMAT);
 }
 
 // ---- Entries

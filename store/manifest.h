@@ -59,5 +59,5 @@ MUST_CHECK Error *descriptor_parse(json_t *descriptor, uint64_t limit_bytes, Blo
 // NULL if the document or descriptor has no such annotation.
 const char *annotation_of(const json_t *object, const char *key);
 
-// Refuses a manifest or index of a newer format.
+// A manifest or index of a newer format is ERROR_NEWER.
 MUST_CHECK Error *document_check_format(const json_t *document);

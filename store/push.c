@@ -101,6 +101,7 @@ static Error *push(Remote *remote, const Store *store, Arena *arena, Entries ent
   if ((err = store_lock(store, arena, ACCESS_READ))) return err;
   if ((err = begin_writing(remote, arena, tag))) return err;
   if ((err = remote_list_blobs(store->files, arena, entries, &manifests, &layers))) return err;
+  if ((err = tag_refuse_newer(remote, store, tag))) return err;
   if ((err = send_missing(remote, store, arena, layers))) return err;
   if ((err = send_missing(remote, store, arena, manifests))) return err;
   if ((err = tag_update(remote, store, tag, TAG_MERGE, entries, out_snapshot))) return err;

@@ -232,6 +232,23 @@ Error *remote_pin(Remote *remote, const char *tag, Digest *out_snapshot) {
   return err;
 }
 
+Error *tag_refuse_newer(Remote *remote, const Store *cache, const char *tag) {
+  Arena *arena = arena_create();
+  TagState state = {0};
+  Blob root = {.size_bytes = BLOB_SIZE_UNKNOWN, .kind = BLOB_INDEX};
+  Bytes *bytes = NULL;
+  Error *err = remote->driver->read_tag(remote, arena, tag, &state);
+  if (!err && state.text)
+    err = parse_tag(arena, tag, state.text, &root.digest)
+              ?: remote_read_documents(remote, cache, arena, (Blobs){&root, 1}, &bytes)
+              ?: index_parse(arena, *bytes, 0, (Names){0}, &(Snapshot){0});
+  arena_destroy(arena);
+  if (!error_is(err, ERROR_DAMAGED) && !error_is(err, ERROR_INPUT))
+    return error_wrap(err, "the tag %s", tag);
+  error_free(err);
+  return NULL;
+}
+
 static Entries apply_edit(Arena *arena, Entries base, TagEdit edit, Entries entries) {
   Entries result = {0};
   for (size_t i = 0; i < base.count; i++)
@@ -258,7 +275,9 @@ static Error *try_update(Arena *arena, const Update *update, Digest *out_snapsho
   Bytes root = {0};
   Error *err;
   if ((err = remote->driver->read_tag(remote, arena, update->tag, &state))) return err;
-  if (state.text && update->edit != TAG_REPLACE) {
+  if (update->edit == TAG_REPLACE) {
+    if ((err = tag_refuse_newer(remote, update->cache, update->tag))) return err;
+  } else if (state.text) {
     Digest current;
     if ((err = parse_tag(arena, update->tag, state.text, &current))) return err;
     if ((err = snapshot_read(remote, update->cache, arena, &current, (Names){0}, &base)))

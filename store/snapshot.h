@@ -31,6 +31,10 @@ MUST_CHECK Error *snapshot_write(Remote *remote, const Store *cache, Arena *aren
 MUST_CHECK Error *index_parse(Arena *arena, Bytes bytes, size_t depth, Names wanted,
                               Snapshot *snapshot);
 
+// ERROR_NEWER if the tag's snapshot is. A tag that is missing or damaged may be replaced, and
+// passes.
+MUST_CHECK Error *tag_refuse_newer(Remote *remote, const Store *cache, const char *tag);
+
 typedef enum {
   TAG_MERGE,    // The entries join the tag's, and win over those of the same name.
   TAG_REPLACE,  // The entries are all that the tag has.

@@ -1,27 +1,36 @@
 // Opening a store, and finding and forgetting what is in it.
 #include "store/store.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "store/names.h"
 #include "store/ref.h"
 #include "tank/file.h"
+#include "tank/format.h"
 
 #define FORMAT_FILE "format"
-#define FORMAT "tank store 1"
+#define FORMAT_PREFIX "tank store "
+
+static Error *check_format(Arena *arena, const char *root) {
+  const char *path = path_join(arena, root, FORMAT_FILE);
+  Bytes bytes;
+  Error *err = file_read(arena, path, MAX_TAG_BYTES, &bytes);
+  if (err) return error_wrap(error_unless_absent(err), "opening the store");
+  const char *text = (const char *)bytes.data;
+  if (strncmp(text, FORMAT_PREFIX, strlen(FORMAT_PREFIX)) != 0)
+    return error_new(ERROR_INPUT, "%s is not a tank's: it should read \"" FORMAT_PREFIX "%d\"",
+                     path, STORE_FORMAT);
+  return format_check(root, strtoll(text + strlen(FORMAT_PREFIX), NULL, 10), STORE_FORMAT);
+}
+
+Error *store_refuse_newer(Arena *arena, const char *root) {
+  return error_only(check_format(arena, root), ERROR_NEWER);
+}
 
 Error *store_open(Arena *arena, const char *root, Store **out_store) {
-  Bytes format = bytes_of_string(FORMAT);
-  Error *err = error_unless_absent(
-      file_read(arena, path_join(arena, root, FORMAT_FILE), MAX_TAG_BYTES, &format));
-  if (err) return error_wrap(err, "opening the store");
-  const char *text = (const char *)format.data;
-  text = arena_strndup(arena, text, strcspn(text, "\r\n"));
-  if (strcmp(text, FORMAT) != 0)
-    return error_new(ERROR_INPUT,
-                     "%s has the format \"%.40s\", and this tank reads \"" FORMAT
-                     "\"; use a newer tank",
-                     root, text);
+  Error *err = check_format(arena, root);
+  if (err) return err;
   Store *store = arena_alloc(arena, 1, sizeof *store);
   store->root = arena_strdup(arena, root);
   store->files = directory_remote(arena, store->root, NULL);
@@ -38,8 +47,11 @@ bool store_exists(const Store *store) {
 
 Error *store_lock(const Store *store, Arena *arena, Access access) {
   Error *err = remote_lock(store->files, arena, access);
-  if (err || access != ACCESS_WRITE || store_exists(store)) return err;
-  return file_write(path_join(arena, store->root, FORMAT_FILE), bytes_of_string(FORMAT "\n"));
+  if (err || access != ACCESS_WRITE) return err;
+  // A newer tank may have been here since the store was opened.
+  if (store_exists(store)) return check_format(arena, store->root);
+  return file_write(path_join(arena, store->root, FORMAT_FILE),
+                    bytes_of_string(arena_printf(arena, FORMAT_PREFIX "%d\n", STORE_FORMAT)));
 }
 
 void store_keep_document(const Store *cache, const Digest *digest, Bytes bytes) {
@@ -85,6 +97,10 @@ static Error *remove_matches(const Store *store, Arena *arena, const Ref *ref, E
   bool is_tagged = ref->tag && strcmp(ref->tag, TAG_LATEST) != 0;
   bool is_one_file = is_tagged ? strcmp(ref->pattern, "*") == 0 : !ref->is_glob;
   Error *err = store_resolve(store, arena, &ref->text, 1, removed);
+  for (size_t i = 0; !err && i < removed->count; i++)
+    err = error_only(
+        remote_read_manifests(files, arena, (Entries){&removed->items[i], 1}, &(Manifest *){0}),
+        ERROR_NEWER);
   if (is_one_file && (!err || err->code == ERROR_DAMAGED)) {  // What is damaged can still go.
     error_free(err);
     return is_tagged ? files->driver->remove(files, arena, TAGS_FOLDER, ref->tag)

@@ -16,8 +16,11 @@ typedef struct {
   struct Remote *files;  // Its blobs and tags, which lie as those of a directory remote do.
 } Store;
 
-// Writes nothing: a missing folder is an empty store. Refuses a store of a newer format.
+// Writes nothing: a missing folder is an empty store. One of a newer format is ERROR_NEWER.
 MUST_CHECK Error *store_open(Arena *arena, const char *root, Store **out_store);
+
+// Only that last check, for a folder that need not be a store.
+MUST_CHECK Error *store_refuse_newer(Arena *arena, const char *root);
 
 // Stores `artifact` and points its name at it. Tensors are hashed and written from where they lie,
 // on all processors. Sound blobs are not written again, and damaged ones are replaced.

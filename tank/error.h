@@ -12,6 +12,7 @@
 typedef enum {
   ERROR_INPUT,        // Bad usage or bad input: the user must change something.
   ERROR_NOT_FOUND,    // No such file, name, tag or blob.
+  ERROR_NEWER,        // A later release of tank stored it: leave it as it is.
   ERROR_DAMAGED,      // Stored bytes are not what their digest says: fetch them again.
   ERROR_ENVIRONMENT,  // Disk, network, permissions, no device.
   ERROR_TRANSIENT,    // The environment, but worth another try.
@@ -56,6 +57,13 @@ void error_free(Error *err);
 MUST_CHECK static inline Error *error_first(Error *first, Error *second) {
   if (first) error_free(second);
   return first ? first : second;
+}
+
+// Frees an error of any other code, and gives NULL for it.
+MUST_CHECK static inline Error *error_only(Error *err, ErrorCode code) {
+  if (error_is(err, code)) return err;
+  error_free(err);
+  return NULL;
 }
 
 // Frees an ERROR_NOT_FOUND and gives NULL for it, for where absence is an answer.

@@ -6,9 +6,10 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "tank/format.h"
 #include "tank/text.h"
 
-enum { FORMAT = 1, MAX_NAME_LENGTH = 100 };
+enum { MAX_NAME_LENGTH = 100 };
 
 bool name_is_valid(const char *name) {
   size_t length = 0;
@@ -87,13 +88,13 @@ Error *outline_to_json(Arena *arena, const Artifact *artifact, json_t **out_json
   for (size_t i = 0; i < artifact->attachment_count; i++)
     attachments = append(attachments, json_string(artifact->attachments[i].path));
   json_t *document =
-      json_pack("{s:i,s:s,s:O*,s:s?,s:o,s:o,s:O*,s:O*,s:o,s:o,s:o,s:O*}",              //
-                "format", FORMAT, "name", artifact->name, "labels", artifact->labels,  //
-                "function", artifact->function,                                        //
-                "inputs", ports_to_json(artifact->inputs, artifact->input_count),      //
-                "outputs", ports_to_json(artifact->outputs, artifact->output_count),   //
-                "constraints", artifact->constraints, "demands", artifact->demands,    //
-                "cases", cases, "weights", weights, "attachments", attachments,        //
+      json_pack("{s:i,s:s,s:O*,s:s?,s:o,s:o,s:O*,s:O*,s:o,s:o,s:o,s:O*}",                      //
+                "format", OUTLINE_FORMAT, "name", artifact->name, "labels", artifact->labels,  //
+                "function", artifact->function,                                                //
+                "inputs", ports_to_json(artifact->inputs, artifact->input_count),              //
+                "outputs", ports_to_json(artifact->outputs, artifact->output_count),           //
+                "constraints", artifact->constraints, "demands", artifact->demands,            //
+                "cases", cases, "weights", weights, "attachments", attachments,                //
                 "provenance", artifact->provenance);
   if (!document)
     return error_new(ERROR_INPUT, "a name is not UTF-8, or a tolerance is not a finite number");
@@ -244,9 +245,7 @@ static Error *parse_facts(json_t *document, Artifact *artifact) {
   json_int_t format;
   Error *err;
   if ((err = json_take(document, "{s:I}", "format", &format))) return err;
-  if (format != FORMAT)
-    return error_new(ERROR_INPUT, "it has format %lld, and this tank reads %d; use a newer tank",
-                     format, FORMAT);
+  if ((err = format_check("it", format, OUTLINE_FORMAT))) return err;
   if ((err = json_take(document, "{s:s,s?o,s?o,s?o,s?o}", "name", &artifact->name, "labels",
                        &artifact->labels, "constraints", &artifact->constraints, "demands",
                        &artifact->demands, "provenance", &artifact->provenance)))

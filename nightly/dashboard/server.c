@@ -358,7 +358,7 @@ static void import_file(Server *server, Arena *arena, const char *path) {
   Error *err = results_import(server->writer, path);
   pthread_mutex_unlock(&server->writing);
   if (!err) return;
-  if (err->code != ERROR_INPUT && err->code != ERROR_CONFLICT)
+  if (err->code != ERROR_INPUT && err->code != ERROR_NEWER && err->code != ERROR_CONFLICT)
     json_object_del(server->imported, path);
   progress_note(server->progress, "not imported: %s", err->message);
   error_free(err);

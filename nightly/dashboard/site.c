@@ -97,6 +97,7 @@ Reply site_refuse(const Site *site, Arena *arena, const Request *request, Error 
   static const unsigned statuses[] = {[ERROR_INPUT] = 400,
                                       [ERROR_NOT_FOUND] = 404,
                                       [ERROR_CONFLICT] = 409,
+                                      [ERROR_NEWER] = 422,
                                       [ERROR_TRANSIENT] = 503};
   unsigned status = err->code < COUNT_OF(statuses) ? statuses[err->code] : 0;
   Reply reply = site_refuse_with(site, arena, request, status ?: 500, err->message);

@@ -1,18 +1,15 @@
 #include "nightly/history/database.h"
 
 #include <assert.h>
+#include <endian.h>
 #include <string.h>
 
 #include "tank/embedded.h"
 #include "tank/file.h"
+#include "tank/format.h"
 #include "tank/gzip.h"
 
-enum {
-  SCHEMA_VERSION = 1,
-  BUSY_TIMEOUT_MS = 120000,
-  MAX_COLUMNS = 64,
-  MAX_PLAIN_LIST_BYTES = 1024
-};
+enum { BUSY_TIMEOUT_MS = 120000, MAX_COLUMNS = 64, MAX_PLAIN_LIST_BYTES = 1024 };
 
 typedef struct {
   const char *text;
@@ -55,9 +52,24 @@ static void execute(Results *results, const char *script) {
   if (!results->fault) check(results, sqlite3_exec(results->connection, script, NULL, NULL, NULL));
 }
 
+// A database without tables has version 0.
+static void check_version(Results *results, int64_t version) {
+  Error *err = version ? format_check(results->path, version, RESULTS_FORMAT) : NULL;
+  // Otherwise closing it would move what its log holds into it.
+  if (err) sqlite3_db_config(results->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+  results_fail(results, err);
+}
+
+static int64_t stored_version(Results *results) {
+  int64_t version = sql_integer(SQL(results, "PRAGMA user_version"));
+  check_version(results, version);
+  return version;
+}
+
 // A record touches a page of history for each series. Readers are quicker with the small default.
 void results_begin_write(Results *results) {
   execute(results, "PRAGMA cache_size = -32000; BEGIN IMMEDIATE");
+  stored_version(results);  // A newer tank may have migrated it while a server held it open.
 }
 
 Error *results_end_write(Results *results) {
@@ -239,16 +251,24 @@ void *sql_row(Sql sql, Arena *arena, const Field *fields, size_t size) {
   return sql_rows(sql, arena, fields, size, &count);
 }
 
-static int64_t stored_version(Results *results) {
-  int64_t version = sql_integer(SQL(results, "PRAGMA user_version"));
-  if (version > SCHEMA_VERSION)
-    results_fail(results, error_new(ERROR_INPUT, "%s has version %lld, newer than %d; upgrade tank",
-                                    results->path, (long long)version, SCHEMA_VERSION));
-  return version;
+// Reading through SQLite would make the log's files, so this takes user_version from the header.
+// It uses SQLite's descriptor, since closing another would drop this process's locks.
+static void check_header(Results *results) {
+  enum { USER_VERSION_OFFSET = 60 };
+  static const char magic[] = "SQLite format 3";
+  char header[USER_VERSION_OFFSET + sizeof(uint32_t)];
+  uint32_t version;
+  sqlite3_file *file = NULL;
+  sqlite3_file_control(results->connection, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+  if (file->pMethods->xRead(file, header, sizeof header, 0) != SQLITE_OK ||
+      memcmp(header, magic, sizeof magic) != 0)
+    return;
+  memcpy(&version, header + USER_VERSION_OFFSET, sizeof version);
+  check_version(results, (int32_t)be32toh(version));
 }
 
 static Error *migrate(Results *results) {
-  if (stored_version(results) == SCHEMA_VERSION || results->fault)
+  if (stored_version(results) == RESULTS_FORMAT || results->fault)
     return results_take_fault(results);
 
   // SQLite does not wait for the lock that this needs, and others may be opening a new tank too.
@@ -258,7 +278,8 @@ static Error *migrate(Results *results) {
     if (sqlite3_exec(results->connection, use_wal, NULL, NULL, NULL) != SQLITE_BUSY) break;
 
   results_begin_write(results);
-  for (int64_t version = stored_version(results) + 1; version <= SCHEMA_VERSION; version++) {
+  for (int64_t version = stored_version(results) + 1; !results->fault && version <= RESULTS_FORMAT;
+       version++) {
     Arena *arena = results->arena;
     execute(results,
             embedded_text(arena_printf(arena, "nightly/history/schema_%d.sql", (int)version)));
@@ -280,6 +301,7 @@ Error *results_open(const char *tank, Results **out_results) {
     // With its log files left in place, the database opens in a read-only folder too.
     sqlite3_file_control(results->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
     sqlite3_busy_timeout(results->connection, BUSY_TIMEOUT_MS);
+    check_header(results);
   }
   execute(results,
           "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"

@@ -136,9 +136,10 @@ static void produce_one(Job *job, const Spec *spec, bool may_reuse, Model *model
   Error *err = process_call(job->arena, &options, generate, &(Order){job, spec}, NULL)
                    ?: store_resolve_one(job->store, job->arena, spec->name, &model->entry);
   if (err) {
-    bool is_users = err->code == ERROR_INPUT || err->code == ERROR_NOT_FOUND;
+    // An expectation may excuse the model's results, but never the generator's own fault.
+    bool is_infra = err->code == ERROR_ENVIRONMENT || err->code == ERROR_TRANSIENT;
     err = error_prefix(err, "generating %s", spec->name);
-    model->fault = is_users ? job_note_fault(job, err) : job_keep_error(job, err);
+    model->fault = is_infra ? job_keep_error(job, err) : job_note_fault(job, err);
   } else if (is_known) {
     Bytes receipt = bytes_of_string(receipt_text(job, &fingerprint, &model->entry));
     job_note_fault(job, file_write(receipt_path(job, spec), receipt));

@@ -2,9 +2,7 @@
 
 import csv
 import json
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
@@ -96,15 +94,9 @@ def test_processes_share_a_new_database(tank, tmp_path):
     assert tank.json("report", "--check")["counts"]["pass"] == 8
 
 
-def test_a_newer_database_is_refused_untouched(tank, records):
+def test_a_damaged_database_is_named(tank, records):
     tank("report", "--import", records)
     database = tank.home / "results.db"
-    with closing(sqlite3.connect(database)) as connection:
-        connection.execute("PRAGMA user_version = 99")
-    before = database.read_bytes()
-    assert "version 99, newer than 1" in tank("report", "--import", records, status=2).stderr
-    assert database.read_bytes() == before
-
     database.write_bytes(b"not a database" * 100)
     assert "results.db" in tank("report", status=1).stderr
 

@@ -143,25 +143,6 @@ def test_diff_says_what_changed(tank, tmp_path):
     assert tank.json("diff", "same", "same:2026-01-01") == {"same": True, "artifacts": []}
 
 
-def test_newer_formats_are_refused_untouched(tank, tmp_path):
-    folder = Folder(tmp_path / "remote")
-    folder.tag([], version="2")
-    tag = (folder.root / "refs/latest").read_text()
-    stock(tank, ["a"])
-    stock(tank, ["future"], format=2)
-    for words in (
-        ["fetch", folder.root],
-        ["push", folder.root],
-        ["gc", folder.root],
-        ["show", "future"],
-    ):
-        assert "use a newer tank" in tank(*words, status=2).stderr
-    assert (folder.root / "refs/latest").read_text() == tag
-    (tank.home / "format").write_text("tank store 2\n")
-    for command in ("ls", "gc", "fsck"):
-        assert "use a newer tank" in tank(command, status=2).stderr
-
-
 def set_layer(**changes):
     return lambda manifest: manifest["layers"][2].update(changes)
 

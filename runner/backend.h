@@ -54,7 +54,8 @@ typedef struct {
 
 // One inference, checked once and then timed.
 typedef struct {
-  Tensor *outputs;  // From the first run, on poisoned buffers.
+  Tensor *outputs;        // From the first run, on poisoned buffers.
+  Tensor *timed_outputs;  // As many, from the last timed run. Optional.
   size_t output_count;
   double compile_ms;
   double *samples_ms;  // With weights resident, from input upload through output readback.
@@ -84,4 +85,9 @@ struct Backend {
                            Execution *out_execution);
 
   void (*close)(Session *session);
+
+  bool is_outside;  // It drives other programs, and takes a target's settings for those.
+
+  // For a back end that takes command templates: refuses wrong ones, as ERROR_INPUT.
+  MUST_CHECK Error *(*check_commands)(Arena *arena, const Target *target);
 };

@@ -70,6 +70,20 @@ static void compare_outputs(Arena *arena, const RunRequest *request, const Case 
   result->worst.golden = tensor_f64(golden, worst.worst);
 }
 
+// Timed runs have no queries between their dispatches, so a race may show only there. The result
+// keeps the outputs that it speaks of.
+static void compare_timed_outputs(Arena *arena, const RunRequest *request, const Case *checked,
+                                  Result *result) {
+  Result timed = *result;
+  timed.execution.outputs = result->execution.timed_outputs;
+  if (result->status != STATUS_PASS || !timed.execution.outputs) return;
+  compare_outputs(arena, request, checked, &timed);
+  if (timed.status == STATUS_PASS) return;
+  timed.message =
+      arena_printf(arena, "the first run was right, but in a timed one %s", timed.message);
+  *result = timed;
+}
+
 // With no goldens, the function's own type is all that outputs can be held to.
 static void check_types(Arena *arena, const Artifact *artifact, Result *result) {
   result->status = STATUS_RAN;
@@ -125,6 +139,7 @@ static void judge(Arena *arena, const RunRequest *request, const Case *checked, 
                                    execution->output_count, artifact->output_count);
   } else if (checked->goldens && artifact->output_count) {
     compare_outputs(arena, request, checked, result);
+    compare_timed_outputs(arena, request, checked, result);
   } else {
     check_types(arena, artifact, result);
   }
@@ -170,6 +185,7 @@ static Error *receive_case(Arena *arena, Process *child, const RunRequest *reque
   Error *err = receive(child, request->keep_outputs ? arena : scratch, arena, result, &reply);
   if (!err) err = wire_read_execution(arena, reply, &result->execution);
   if (!err) judge(arena, request, &request->cases[index], result);
+  result->execution.timed_outputs = NULL;
   if (!request->keep_outputs) result->execution.outputs = NULL;
   if (!request->keep_outputs) result->execution.output_count = 0;
   arena_destroy(scratch);

@@ -24,6 +24,12 @@ static void put_string(Writer *writer, const char *string) {
   put(writer, string, strlen(string) + 1, 1);
 }
 
+static void put_tensors(Writer *writer, const Tensor *tensors, size_t count) {
+  put(writer, tensors, count, sizeof *tensors);
+  for (size_t i = 0; i < count; i++)
+    put(writer, tensors[i].data, tensor_size_bytes(&tensors[i]), 1);
+}
+
 static Error *send_all(Writer *writer, Channel *channel) {
   Error *err = channel_send(channel, writer->parts, writer->part_count);
   arena_destroy(writer->arena);
@@ -45,15 +51,15 @@ Error *wire_send_execution(Channel *channel, const Execution *execution) {
   put(&writer, execution->samples_ms, execution->sample_count, sizeof(double));
   put(&writer, execution->kernels, execution->kernel_count, sizeof(KernelCount));
   put(&writer, execution->profile, execution->profile_count, sizeof(KernelTime));
-  put(&writer, execution->outputs, execution->output_count, sizeof(Tensor));
   for (size_t i = 0; i < execution->kernel_count; i++)
     put_string(&writer, execution->kernels[i].kind);
   for (size_t i = 0; i < execution->profile_count; i++) {
     put_string(&writer, execution->profile[i].name);
     put_string(&writer, execution->profile[i].kind);
   }
-  for (size_t i = 0; i < execution->output_count; i++)
-    put(&writer, execution->outputs[i].data, tensor_size_bytes(&execution->outputs[i]), 1);
+  put_tensors(&writer, execution->outputs, execution->output_count);
+  if (execution->timed_outputs)
+    put_tensors(&writer, execution->timed_outputs, execution->output_count);
   return send_all(&writer, channel);
 }
 
@@ -97,6 +103,12 @@ static void take_elements(Reader *reader, Tensor *tensor) {
   error_free(err);
 }
 
+static Tensor *take_tensors(Reader *reader, size_t count) {
+  Tensor *tensors = take_copy(reader, count, sizeof *tensors);
+  for (size_t i = 0; !reader->is_broken && i < count; i++) take_elements(reader, &tensors[i]);
+  return tensors;
+}
+
 static Error *finish(const Reader *reader) {
   if (!reader->is_broken && reader->rest.size == 0) return NULL;
   return error_new(ERROR_CRASH, "the back end's reply is garbled");
@@ -121,15 +133,15 @@ Error *wire_read_execution(Arena *arena, Bytes reply, Execution *out_execution) 
   execution->samples_ms = take_copy(&reader, execution->sample_count, sizeof(double));
   execution->kernels = take_copy(&reader, execution->kernel_count, sizeof(KernelCount));
   execution->profile = take_copy(&reader, execution->profile_count, sizeof(KernelTime));
-  execution->outputs = take_copy(&reader, execution->output_count, sizeof(Tensor));
   for (size_t i = 0; !reader.is_broken && i < execution->kernel_count; i++)
     execution->kernels[i].kind = take_string(&reader);
   for (size_t i = 0; !reader.is_broken && i < execution->profile_count; i++) {
     execution->profile[i].name = take_string(&reader);
     execution->profile[i].kind = take_string(&reader);
   }
-  for (size_t i = 0; !reader.is_broken && i < execution->output_count; i++)
-    take_elements(&reader, &execution->outputs[i]);
+  execution->outputs = take_tensors(&reader, execution->output_count);
+  if (execution->timed_outputs)
+    execution->timed_outputs = take_tensors(&reader, execution->output_count);
   Error *err = finish(&reader);
   if (!err) *out_execution = *execution;
   return err;

@@ -3,8 +3,6 @@
 
 #include "runner/backend.h"
 
-extern const Backend iree_vulkan_backend, iree_cpu_backend, command_backend;
-
 // Where in a tank its targets keep what they compiled.
 #define TARGET_CACHE_FOLDER "cache"
 

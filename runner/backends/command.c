@@ -3,11 +3,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runner/backends/backends.h"
 #include "runner/backends/external.h"
 #include "tank/file.h"
 
 enum { MAX_TIMINGS_BYTES = 16 << 20 };
+
+static bool mentions(const Target *target, const char *placeholder) {
+  return strstr(target->run_command, placeholder) ||
+         (target->compile_command && strstr(target->compile_command, placeholder));
+}
+
+static Error *check_commands(Arena *arena, const Target *target) {
+  if (!target->run_command)
+    return error_new(ERROR_INPUT, "the command back end needs a run command");
+  Error *err;
+  if ((err = external_check_template(arena, target->run_command)) ||
+      (target->compile_command && (err = external_check_template(arena, target->compile_command))))
+    return err;
+  if (!strstr(target->run_command, "{outputs}"))
+    return error_new(ERROR_INPUT, "the run command has no {outputs} to write to");
+  if (target->flag_count && !mentions(target, "{flags}"))
+    return error_new(ERROR_INPUT, "there are flags, but no command has {flags}");
+  if (target->run_flag_count && !mentions(target, "{run_flags}"))
+    return error_new(ERROR_INPUT, "there are run flags, but no command has {run_flags}");
+  return NULL;
+}
 
 static Error *open_command(const Artifact *artifact, const Target *target, Session **out_session,
                            Platform *out_platform) {
@@ -62,4 +82,6 @@ static Error *run_command(Session *opaque, const Tensor *inputs, size_t repeat, 
   return read_timings(arena, workspace.timings, out_execution);
 }
 
-const Backend command_backend = {"command", open_command, run_command, external_close};
+const Backend command_backend = {"command",          open_command,
+                                 run_command,        external_close,
+                                 .is_outside = true, .check_commands = check_commands};

@@ -97,15 +97,23 @@ Error *external_check_template(Arena *arena, const char *template) {
                          &(CommandLine){0});
 }
 
-// The workspace's own paths differ each time, and stand in the key only as the template has them.
+// The workspace's folder differs each time, so only what stands around it in a word counts.
+static void hash_around(Hasher *hasher, const char *word, const char *folder) {
+  for (const char *at; (at = strstr(word, folder)); word = at + strlen(folder))
+    hasher_update(hasher, (Bytes){(const uint8_t *)word, (size_t)(at - word)});
+  tool_hash_word(hasher, word);
+}
+
 static Digest cache_key(const External *session, Bytes ir, CommandLine line, const char *folder) {
   Hasher *hasher = hasher_create();
   tool_hash_word(hasher, digest_of(ir).hex);
   tool_hash_word(hasher, session->compiler->hex);
   tool_hash_word(hasher, session->compiled_for ? session->compiled_for : "");
   tool_hash_word(hasher, session->compile_template);
-  for (size_t i = 0; i < line.count; i++)
-    if (!strstr(line.words[i], folder)) tool_hash_word(hasher, line.words[i]);
+  for (size_t i = 0; i < line.count; i++) hash_around(hasher, line.words[i], folder);
+  // A flag's file counts even where the flag is part of a longer word, such as a shell's script.
+  for (size_t i = 0; i < session->target->flag_count; i++)
+    tool_hash_word(hasher, session->target->flags[i]);
   for (const char *const *setting = session->target->environment; setting && *setting; setting++)
     tool_hash_word(hasher, *setting);
   Digest key = hasher_finish(hasher);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runner/backends/backends.h"
 #include "runner/backends/external.h"
 #include "runner/device_choice.h"
 #include "tank/file.h"
@@ -238,5 +237,7 @@ static Error *run_iree(Session *session, const Tensor *inputs, size_t repeat, Ar
   return err;
 }
 
-const Backend iree_vulkan_backend = {"iree-vulkan", open_vulkan, run_iree, external_close};
-const Backend iree_cpu_backend = {"iree-cpu", open_cpu, run_iree, external_close};
+const Backend iree_vulkan_backend = {"iree-vulkan", open_vulkan, run_iree, external_close,
+                                     .is_outside = true};
+const Backend iree_cpu_backend = {"iree-cpu", open_cpu, run_iree, external_close,
+                                  .is_outside = true};

@@ -152,14 +152,24 @@ Error *tool_ask(Arena *arena, const Target *target, const char *template, const 
 
 // ---- Builds
 
-void tool_hash_word(Hasher *hasher, const char *word) {
-  hasher_update(hasher, (Bytes){(const uint8_t *)word, strlen(word) + 1});
-  const char *value = strchr(word, '=');
+// Some package and build tools give all files one time, so a small file's contents count too.
+static void hash_file(Hasher *hasher, const char *path) {
+  enum { SMALL_BYTES = 1 << 20 };
   struct stat status;
-  if (stat(word, &status) != 0 && (!value || stat(value + 1, &status) != 0)) return;
-  if (!S_ISREG(status.st_mode)) return;
+  if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return;
   int64_t stamp[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
   hasher_update(hasher, (Bytes){(const uint8_t *)stamp, sizeof stamp});
+  Arena *arena = arena_create();
+  Bytes contents = bytes_of_string("");
+  if (status.st_size <= SMALL_BYTES) error_free(file_read(arena, path, SMALL_BYTES, &contents));
+  hasher_update(hasher, contents);
+  arena_destroy(arena);
+}
+
+void tool_hash_word(Hasher *hasher, const char *word) {
+  hasher_update(hasher, (Bytes){(const uint8_t *)word, strlen(word) + 1});
+  hash_file(hasher, word);
+  for (const char *at = word; (at = strpbrk(at, "=@"));) hash_file(hasher, ++at);
 }
 
 // The dynamic linker writes a trace for each process, wrappers and their children included.

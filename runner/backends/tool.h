@@ -41,7 +41,7 @@ MUST_CHECK Error *tool_ask(Arena *arena, const Target *target, const char *templ
 MUST_CHECK Error *tool_identify(Arena *arena, const Target *target, const char *template,
                                 const char **out_answer, Digest *out_fingerprint);
 
-// Hashes `word`, and the size and time of the file that it, or what follows its "=", may name.
+// Hashes `word`, and the state of any file that it, or what follows an "=" or "@" in it, names.
 void tool_hash_word(Hasher *hasher, const char *word);
 
 // The rest of the first line in `text` that holds `marker`, trimmed. NULL if there is none.

@@ -15,6 +15,7 @@ bool hunt_is_on_vulkan(const Hunt *hunt) {
 
 Error *hunt_run(Hunt *hunt, Arena *arena, const Artifact *artifact, Result **out_results) {
   RunRequest request = {artifact, hunt->request->run.target,
+                        .repeat = hunt_is_on_vulkan(hunt) && !hunt->is_cut,
                         .timeout_ms = hunt->request->run.timeout_ms, .keep_outputs = true};
   hunt->compilations++;
   return run_cases(arena, &request, out_results);

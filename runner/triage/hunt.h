@@ -19,7 +19,8 @@ typedef struct {
 
 bool hunt_is_on_vulkan(const Hunt *hunt);
 
-// Runs `artifact`'s cases on the target, and keeps their outputs.
+// Runs `artifact`'s cases on the target, and keeps their outputs. Until a piece has been cut, the
+// vulkan back end also has a timed run, whose outputs are judged too.
 MUST_CHECK Error *hunt_run(Hunt *hunt, Arena *arena, const Artifact *artifact,
                            Result **out_results);
 

@@ -105,10 +105,19 @@ static void count_kernels(Arena *arena, const Plan *plan, const uint64_t *invoca
   }
 }
 
+static Error *poison_again(Arena *scratch, const Executable *executable) {
+  VkCommandBuffer commands;
+  Error *err = commands_begin(scratch, executable->device, &commands);
+  if (err) return err;
+  executable_record_reset(executable, commands);
+  return commands_finish(executable->device, commands);
+}
+
 static Error *take_samples(Arena *scratch, const Executable *executable, const Tensor *inputs,
                            Execution *execution) {
   Pass pass = {PASS_TIMED};
   Error *err = record(scratch, executable, &pass);
+  if (!err) err = poison_again(scratch, executable);
   for (size_t i = 0; !err && i < execution->sample_count; i++) {
     Arena *sample = arena_create();
     Tensor *outputs;
@@ -161,6 +170,8 @@ static Error *vulkan_run(Session *opaque, const Tensor *inputs, size_t repeat, A
   execution.device_bytes = executable->device_bytes;
   count_kernels(arena, executable->plan, invocations, &execution);
   if (repeat && (err = take_samples(scratch, executable, inputs, &execution))) goto done;
+  if (repeat && (err = session_collect(session, executable, arena, &execution.timed_outputs)))
+    goto done;
   if (session->target->profile && (err = take_profile(scratch, executable, arena, &execution)))
     goto done;
   *out_execution = execution;

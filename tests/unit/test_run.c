@@ -12,6 +12,7 @@
 typedef enum {
   BEHAVE,
   DRIFT,
+  DRIFT_WHEN_TIMED,
   SEGFAULT,
   EXIT_QUIETLY,
   LOSE_DEVICE,
@@ -37,7 +38,8 @@ static Error *act(Session *session, const Tensor *inputs, size_t repeat, Arena *
   static float elements[2];
   static double samples_ms[] = {9, 1, 2};
   static KernelCount kernels[] = {{"gather", 1, 64}};
-  static Tensor output;
+  static const float wrong[] = {2, 1};
+  static Tensor output, drifted = {DTYPE_F32, {1, {2}}, wrong};
   elements[0] = elements[1] = 1;
   output = (Tensor){DTYPE_F32, SHAPE(2), elements};
   *out_execution = (Execution){&output,
@@ -52,6 +54,7 @@ static Error *act(Session *session, const Tensor *inputs, size_t repeat, Arena *
   switch (deed) {
     case BEHAVE: break;
     case DRIFT: elements[1] = 1.5f; break;
+    case DRIFT_WHEN_TIMED: out_execution->timed_outputs = &drifted; break;
     case SEGFAULT: raise(SIGSEGV); break;
     case EXIT_QUIETLY: _exit(0);
     case LOSE_DEVICE: return error_new(ERROR_CRASH, "device lost");
@@ -105,6 +108,7 @@ static void each_misdeed_has_its_status_and_costs_only_its_own_case(void **state
     const char *message;
   } rows[] = {
       {DRIFT, STATUS_MISMATCH, "y[1] is 1.5, but the golden is 1"},
+      {DRIFT_WHEN_TIMED, STATUS_MISMATCH, "in a timed one y[0] is 2"},
       {SEGFAULT, STATUS_CRASH, "Segmentation fault"},
       {EXIT_QUIETLY, STATUS_CRASH, "exited with status 0"},
       {LOSE_DEVICE, STATUS_CRASH, "device lost"},

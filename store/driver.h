@@ -66,7 +66,7 @@ struct Remote {
   atomic_size_t moved_blobs;
 };
 
-extern const Driver directory_driver, web_driver, bucket_driver, registry_driver;
+extern const Driver directory_driver;
 
 // The folder at `root`, whatever its name looks like.
 Remote *directory_remote(Arena *arena, const char *root, Progress *progress);

@@ -11,13 +11,24 @@
 
 enum { DAMAGE_TRIES = 3, MANIFESTS_AT_ONCE = 64 };
 
+// Each driver is defined as `<name>_driver`.
+// clang-format off
+#define SCHEMES(X) \
+  X("file://", directory) X("http://", web) X("https://", web) \
+  X("s3://", bucket) X("gs://", bucket) X("oci://", registry) \
+  /* end */
+// clang-format on
+
+#define DECLARE(prefix, name) extern const Driver name##_driver;
+SCHEMES(DECLARE)
+
+#define ROW(prefix, name) {prefix, &name##_driver},
 static const struct {
   const char *prefix;
   const Driver *driver;
-} schemes[] = {
-    {"file://", &directory_driver}, {"http://", &web_driver},  {"https://", &web_driver},
-    {"s3://", &bucket_driver},      {"gs://", &bucket_driver}, {"oci://", &registry_driver},
-};
+} schemes[] = {SCHEMES(ROW)};
+
+#define LISTED(prefix, name) " " prefix
 
 Error *remote_open(Arena *arena, const char *location, RemoteOptions options, Remote **out_remote) {
   const char *separator = strstr(location, "://");
@@ -28,7 +39,7 @@ Error *remote_open(Arena *arena, const char *location, RemoteOptions options, Re
   if (!driver)
     return error_new(
         ERROR_INPUT,
-        "no kind of remote starts with %.*s://; give a folder, http(s)://, s3://, gs:// or oci://",
+        "no kind of remote starts with %.*s://; give a folder or one of" SCHEMES(LISTED),
         (int)(separator - location), location);
   Remote *remote = arena_alloc(arena, 1, sizeof *remote);
   remote->driver = driver;

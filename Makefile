@@ -1,18 +1,23 @@
-# make            build build/tank; installs nothing
+# make            build build/tank, its man page and its completions; installs nothing
+# make setup      install the Debian packages that the build needs
 # make nightly    install what is missing, build, and run the main job
 # make test       install what is missing, and run each kind of check on a small sample
 # make test-full  the same with the full counts and the large models
 # make lint       formatters, linters, types and layers (`make format` mends the first)
 # make bench      tank beside its peers
+# make install    into PREFIX, under DESTDIR (`make uninstall` undoes it)
+# make deb        a Debian package, in build/
+# make dist       a source archive, in build/
 #
-# INSTALL=no keeps any of these from installing.
+# SETUP=no keeps any of these from installing what is missing. docs/install.md has the rest.
 
-LLVM_CONFIG ?= llvm-config-22
+LLVM_CONFIG ?= $(firstword $(shell command -v llvm-config-22 || command -v llvm-config) llvm-config-22)
 CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
 CFLAGS ?= -O2 -g
+HARDENING ?= -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LDFLAGS ?= $(if $(shell command -v mold),-fuse-ld=mold)
-export INSTALL ?= yes
+export SETUP ?= yes
 export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tank-dev
 VENV := $(TOOLS)/venv/bin
 
@@ -32,25 +37,28 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 EMBEDDED := $(sort $(wildcard tank/zoo/* gen/import/*.py) \
   $(call find,$(LAYERS),*.glsl *.sql *.html *.css *.js *.in))
-C_FILES := $(call find,$(LAYERS) cli tests,*.c *.h *.cpp)
-SHELL_FILES := .ci/run $(call find,scripts nightly tests,*.sh *.sbatch)
+C_FILES := $(call find,$(LAYERS) cli packaging tests,*.c *.h *.cpp)
+SHELL_FILES := .ci/run $(call find,scripts packaging nightly tests,*.sh *.sbatch)
 PYTHON_SOURCES := $(call find,$(LAYERS) examples scripts,*.py)
 
 # ---- Flags. They are found on first use, since setup may have to install their packages first.
 
 once = $(eval $1 := $$(shell $2))$($1)
 PACKAGES := jansson libcrypto libcurl libmicrohttpd libutf8proc libzip sqlite3 vulkan yaml-0.1 zlib
+SHADER_PACKAGES := glslang spirv
 LLVM_INCLUDES = $(call once,LLVM_INCLUDES,$(LLVM_CONFIG) --includedir)
 LLVM_LIBDIR = $(call once,LLVM_LIBDIR,$(LLVM_CONFIG) --libdir)
 PACKAGE_FLAGS = $(call once,PACKAGE_FLAGS,pkg-config --cflags $(PACKAGES))
-PACKAGE_LIBS = $(call once,PACKAGE_LIBS,pkg-config --libs $(PACKAGES) glslang spirv)
+PACKAGE_LIBS = $(call once,PACKAGE_LIBS,pkg-config --libs $(PACKAGES) $(SHADER_PACKAGES))
 
-WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Werror -Wno-unused-parameter \
+# Warnings are errors with the compiler that CI has. Another may know more of them, and still builds.
+WERROR ?= $(if $(filter 12,$(shell $(CC) -dumpversion 2>/dev/null)),-Werror)
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion $(WERROR) -Wno-unused-parameter \
   -Wno-missing-field-initializers
 INCLUDES = -I. -isystem $(LLVM_INCLUDES) $(PACKAGE_FLAGS) $(CPPFLAGS)
 # Without contraction, goldens have the same bits on every processor.
 C_LANGUAGE = -std=c11 -D_GNU_SOURCE -pthread -ffp-contract=off $(INCLUDES) $(WARNINGS)
-CXX_LANGUAGE = -std=c++17 $(INCLUDES) $(WARNINGS)
+CXX_LANGUAGE = -std=c++17 -fno-rtti $(INCLUDES) $(WARNINGS)
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # Linked statically, MLIR adds 2 ms to start-up; its shared libraries would add 26 ms and 257 MB.
@@ -69,7 +77,12 @@ define run
 endef
 
 .PHONY: all
-all: build/tank
+all: build/tank build/tank.1 build/tank.bash build/tank.zsh
+
+build/dependencies.ok:
+	@CC='$(CC)' CXX='$(CXX)' LLVM_CONFIG='$(LLVM_CONFIG)' \
+	  scripts/check-dependencies.sh $(PACKAGES) $(SHADER_PACKAGES)
+	@mkdir -p build && touch $@
 
 build/tank: $(call objects,release,$(CLI_SOURCES)) build/release/libtank.a
 	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
@@ -82,14 +95,14 @@ build/unit/%: build/sanitized/tests/unit/%.c.o $(call objects,sanitized,$(UNIT_S
 build/%/libtank.a: $(call objects,%,$(LIBRARY_SOURCES) build/embedded.c) build/sources
 	$(call run,AR,rm -f $@ && $(AR) qcsT $@ $(filter %.o,$^))
 
-build/release/%.c.o: %.c
-	$(call run,CC,$(CC) $(C_LANGUAGE) $(CFLAGS) -MMD -MP -c -o $@ $<)
+build/release/%.c.o: %.c | build/dependencies.ok
+	$(call run,CC,$(CC) $(C_LANGUAGE) $(HARDENING) $(CFLAGS) -MMD -MP -c -o $@ $<)
 
-build/sanitized/%.c.o: %.c
+build/sanitized/%.c.o: %.c | build/dependencies.ok
 	$(call run,CC,$(CC) $(C_LANGUAGE) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<)
 
 # MLIR's inline code must be built as its libraries were, so this is never sanitized.
-build/release/%.cpp.o: %.cpp
+build/release/%.cpp.o: %.cpp | build/dependencies.ok
 	$(call run,CXX,$(CXX) $(CXX_LANGUAGE) -O1 -DNDEBUG -MMD -MP -c -o $@ $<)
 
 build/sanitized/%.cpp.o: build/release/%.cpp.o
@@ -108,14 +121,18 @@ clean:
 
 -include $(shell find build -name '*.d' 2>/dev/null)
 
+include packaging/packaging.mk
+
 # ---- Running and checking
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(UNIT_SOURCES))
 PYTEST = $(VENV)/python -m pytest -q -n $(shell nproc) --dist worksteal
 
-.PHONY: nightly test test-full test-programs unit bench lint lint-files format
-nightly:
+.PHONY: setup nightly test test-full test-programs unit bench lint lint-files format
+setup:
 	@scripts/setup.sh build
+
+nightly: setup
 	@$(MAKE) all
 	build/tank nightly
 
@@ -138,7 +155,7 @@ build/random_graphs: $(call objects,release,tests/programs/random_graphs.c \
 
 test-programs: all build/faulty_layer.so
 
-build/faulty_layer.so: tests/layer/faulty.c
+build/faulty_layer.so: tests/layer/faulty.c | build/dependencies.ok
 	$(call run,CC,$(CC) $(C_LANGUAGE) $(CFLAGS) -shared -fPIC -o $@ $<)
 
 unit: $(UNIT_TESTS:build/unit/%=unit-%)

@@ -6,22 +6,22 @@
 #   scripts/setup.sh full    that, and what only `make test-full` needs
 #
 # Debian packages go through apt-get, with sudo where needed. The rest goes into $TOOLS.
-# With INSTALL=no it installs nothing, and only lists what it would have.
+# With SETUP=no it installs nothing, and only lists what it would have.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 build_packages=(
-  ca-certificates g++ gcc make pkg-config
-  glslang-dev libcurl4-openssl-dev libjansson-dev libmicrohttpd-dev libmlir-22-dev libsqlite3-dev
-  libssl-dev libutf8proc-dev libvulkan-dev libyaml-dev libzip-dev llvm-22-dev spirv-tools
-  zlib1g-dev mesa-vulkan-drivers
+  ca-certificates dpkg-dev g++ gcc make pkg-config
+  glslang-dev libcurl4-openssl-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev libssl-dev
+  libutf8proc-dev libvulkan-dev libyaml-dev libzip-dev spirv-tools zlib1g-dev mesa-vulkan-drivers
 )
+mlir_packages=(libmlir-22-dev llvm-22-dev)
 test_packages=(
   clang-format-22 clang-tidy-22 shellcheck
   apache2-utils chromium curl docker-registry fonts-dejavu-core git libcmocka-dev mlir-22-tools
-  mold nginx-light python3-venv systemd time vulkan-validationlayers
+  groff-base mandoc mold nginx-light python3-venv systemd time vulkan-validationlayers zsh
 )
-full_packages=(munge slurm-wlm)
+full_packages=(clang-22 debootstrap libclang-rt-22-dev lintian munge slurm-wlm)
 declare -A services=(
   [docker-registry]=docker-registry [munge]=munge [nginx-light]=nginx [slurm-wlm]='slurmctld slurmd'
 )
@@ -29,11 +29,11 @@ conda_packages=(mesa-lavapipe oras seaweedfs)
 
 # Says what is missing, and whether to install it.
 announce() {
-  if [[ ${INSTALL:-yes} == no ]]; then
-    echo "Missing, and left so because INSTALL=no: $*" >&2
+  if [[ ${SETUP:-yes} == no ]]; then
+    echo "Missing, and left so because SETUP=no: $*" >&2
     return 1
   fi
-  echo "Installing (INSTALL=no turns this off): $*" >&2
+  echo "Installing (SETUP=no turns this off): $*" >&2
 }
 
 # Debian starts a server as it installs it, and at each boot, on every address. The tests start their
@@ -51,22 +51,41 @@ keep_services_off() {
 }
 
 install_debian() {
-  if ! command -v apt-get >/dev/null; then
-    echo "There is no apt-get here. These Debian packages, or their like, are needed: $*" >&2
-    return
-  fi
-  local package missing=() as_root=()
+  local package missing=() known=() as_root=()
   for package; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
   announce "Debian packages ${missing[*]}" || return 0
-  ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq
-  keep_services_off "${missing[@]}"
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "There is no sudo here. Have root run: apt-get install ${missing[*]}" >&2
+      return
+    fi
+    as_root=(sudo)
+  fi
+  # One source that is out of reach must not stop what the others have.
+  "${as_root[@]}" apt-get update -qq || true
+  for package in "${missing[@]}"; do
+    if [[ $(apt-cache show --no-all-versions -- "$package" 2>/dev/null) ]]; then
+      known+=("$package")
+    else
+      echo "This system's apt sources have no $package; see docs/install.md." >&2
+    fi
+  done
+  ((${#known[@]})) || return 0
+  keep_services_off "${known[@]}"
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq -y --no-install-recommends "${missing[@]}"
+    apt-get install -qq -y --no-install-recommends "${known[@]}"
+}
+
+# Without apt, the build itself lists what it lacks, and a test that lacks a program is skipped.
+install_system() {
+  command -v apt-get >/dev/null || return 0
+  # Whoever names an MLIR of their own needs none of Debian's.
+  [[ ${LLVM_CONFIG:-} ]] || set -- "$@" "${mlir_packages[@]}"
+  install_debian "$@"
 }
 
 install_python() {
@@ -75,6 +94,9 @@ install_python() {
   announce "tests/requirements.txt (6 GB), in $venv" || return 0
   [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
   "$venv/bin/pip" install -q uv
+  local index # uv does not read pip's settings, which may name the only index in reach.
+  index=${PIP_INDEX_URL:-$("$venv/bin/pip" config get global.index-url 2>/dev/null || true)}
+  [[ -z $index ]] || export UV_DEFAULT_INDEX=${UV_DEFAULT_INDEX:-$index}
   local install=("$venv/bin/uv" pip install -q --native-tls --python "$venv/bin/python")
   "${install[@]}" -r tests/requirements.txt
   "${install[@]}" --no-deps torchrec==1.8.0 # Its own list asks for the CUDA build of fbgemm.
@@ -94,10 +116,10 @@ install_conda() {
 }
 
 case ${1:-} in
-  build) install_debian "${build_packages[@]}" ;;
+  build) install_system "${build_packages[@]}" ;;
   test | full)
     [[ $1 == test ]] || test_packages+=("${full_packages[@]}")
-    install_debian "${build_packages[@]}" "${test_packages[@]}"
+    install_system "${build_packages[@]}" "${test_packages[@]}"
     install_python
     install_conda "${conda_packages[@]}"
     ;;

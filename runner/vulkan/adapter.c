@@ -1,10 +1,10 @@
 #include "runner/vulkan/adapter.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "runner/device_choice.h"
+#include "runner/vulkan/advice.h"
 #include "tank/text.h"
 
 Error *vulkan_error(VkResult result, const char *action) {
@@ -156,18 +156,9 @@ static void describe(Arena *arena, Adapter *adapter) {
     adapter->obstacle = "it lacks Vulkan 1.1";
 }
 
-static Error *explain_no_driver(void) {
-  static const char *const variables[] = {"VK_DRIVER_FILES", "VK_ICD_FILENAMES"};
-  for (size_t i = 0; i < COUNT_OF(variables); i++) {
-    const char *files = getenv(variables[i]);
-    if (files && *files)
-      return error_new(ERROR_ENVIRONMENT, "no Vulkan device: %s=%s names no driver that works here",
-                       variables[i], files);
-  }
-  return error_new(
-      ERROR_ENVIRONMENT,
-      "no Vulkan device: install your GPU's Vulkan driver, or Mesa's (mesa-vulkan-drivers), "
-      "which also runs on the CPU; VK_LOADER_DEBUG=all shows what the loader tried");
+static Error *no_device(Arena *arena) {
+  return error_new(ERROR_ENVIRONMENT, "no Vulkan device%s",
+                   advice_on_drivers(arena, (Adapters){0}));
 }
 
 static void destroy_instance(void *instance) { vkDestroyInstance(instance, NULL); }
@@ -187,16 +178,16 @@ Error *adapters_list(Arena *arena, Adapters *out_adapters) {
   };
   VkInstance instance;
   VkResult result = vkCreateInstance(&info, NULL, &instance);
-  if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return explain_no_driver();
+  if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return no_device(arena);
   if (result != VK_SUCCESS)
     return error_recode(vulkan_error(result, "starting Vulkan"), ERROR_ENVIRONMENT);
   arena_defer(arena, destroy_instance, instance);
 
   uint32_t count = 0;
   if (vkEnumeratePhysicalDevices(instance, &count, NULL) != VK_SUCCESS || !count)
-    return explain_no_driver();
+    return no_device(arena);
   VkPhysicalDevice *handles = arena_alloc(arena, count, sizeof(VkPhysicalDevice));
-  if (vkEnumeratePhysicalDevices(instance, &count, handles) < 0) return explain_no_driver();
+  if (vkEnumeratePhysicalDevices(instance, &count, handles) < 0) return no_device(arena);
   *out_adapters = (Adapters){arena_alloc(arena, count, sizeof(Adapter)), count};
   for (size_t i = 0; i < count; i++) {
     out_adapters->items[i] = (Adapter){handles[i], i};
@@ -218,6 +209,7 @@ Error *adapters_choose(Arena *arena, Adapters adapters, const char *wanted,
       continue;
     if (!best || rank_of(adapter) > rank_of(best)) best = adapter;
   }
+  if (!best) text_puts(&present, advice_on_drivers(arena, adapters));
   const char *list = text_finish(&present, arena);
   if (!best && wanted)
     return error_new(ERROR_ENVIRONMENT, "no Vulkan device matches \"%s\"; there are:%s", wanted,

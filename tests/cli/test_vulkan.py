@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from support import LAVAPIPES, lavapipe, rounds, zoo
+from support.layers import Validation
 
 both_drivers = pytest.mark.parametrize("driver", LAVAPIPES)
 
@@ -58,18 +59,8 @@ MODES = [
 
 @pytest.mark.parametrize(("driver", "flags"), MODES, ids=str)
 def test_the_validation_layer_has_nothing_to_say(tank, tmp_path, driver, flags):
-    settings = {
-        "debug_action": "VK_DBG_LAYER_ACTION_LOG_MSG",
-        "log_filename": tmp_path / "layer.log",
-        "report_flags": "info,warn,perf,error",
-        "enables": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
-    }
-    lines = [f"khronos_validation.{key} = {value}\n" for key, value in settings.items()]
-    (tmp_path / "vk_layer_settings.txt").write_text("".join(lines))
-    env = lavapipe(driver) | {
-        "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
-        "VK_LAYER_SETTINGS_PATH": str(tmp_path),
-    }
+    validation = Validation(tmp_path)
+    env = lavapipe(driver) | validation.env
     # The table takes three of the small bindings.
     tank("gen", zoo.write_spec(tmp_path, family="embedding-bag", rows=20000, dim=32))
     tank("gen", *rounds(["bert-tiny", "dlrm-toy"], ["label:default"]))
@@ -80,11 +71,7 @@ def test_the_validation_layer_has_nothing_to_say(tank, tmp_path, driver, flags):
     options = [word for flag in flags for word in ("--flag", flag)]
     for artifact in tank.json("ls")["artifacts"]:
         tank("run", artifact["name"], "--profile", *options, env=env)
-        log = (tmp_path / "layer.log").read_text()
-        assert "SYNCHRONIZATION_VALIDATION" in log  # It was there, and says what it checks.
-        assert log.count("Validation ") == log.count("Validation Layer Active") + log.count(
-            "Validation Information"
-        ), log
+        validation.check()
 
 
 # ---- Arithmetic

@@ -1,5 +1,5 @@
-// A Vulkan layer that damages one chosen shader, as a faulty driver would. It serves one device at
-// a time, and takes its orders from the environment:
+// A Vulkan layer that damages one chosen shader, as a faulty driver would. It takes its orders from
+// the environment:
 //
 //     FAULT_SHADER    a SPIR-V file: the shader to damage
 //     FAULT_SITE      a number, which picks one of that shader's instructions to replace
@@ -11,9 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <vulkan/vk_layer.h>
 
-#include "tank/memory.h"
+#include "tests/layer/chain.h"
 
 enum { HEADER_WORDS = 5, MAX_SHADER_WORDS = 1 << 20 };
 
@@ -57,10 +56,6 @@ typedef struct {
   uint32_t *words;
   size_t count;
 } Shader;
-
-static PFN_vkGetInstanceProcAddr next_instance_function;
-static PFN_vkGetDeviceProcAddr next_device_function;
-static VkInstance current_instance;
 
 static uint32_t opcode_at(Shader shader, size_t at) { return shader.words[at] & 0xffff; }
 static size_t after(Shader shader, size_t at) { return at + (shader.words[at] >> 16); }
@@ -120,10 +115,8 @@ static void drop_last_store(Shader *shader) {
   shader->count -= next - last;
 }
 
-static VKAPI_ATTR VkResult VKAPI_CALL create_shader(VkDevice device,
-                                                    const VkShaderModuleCreateInfo *info,
-                                                    const VkAllocationCallbacks *allocator,
-                                                    VkShaderModule *out_shader) {
+static VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo *info,
+                              const VkAllocationCallbacks *allocator, VkShaderModule *out_shader) {
   Shader shader = {malloc(info->codeSize), info->codeSize / sizeof(uint32_t)};
   memcpy(shader.words, info->pCode, info->codeSize);
   size_t count = replace(shader, SIZE_MAX, number_in("FAULT_FUNCTION"));
@@ -136,62 +129,12 @@ static VKAPI_ATTR VkResult VKAPI_CALL create_shader(VkDevice device,
   VkShaderModuleCreateInfo damaged = *info;
   damaged.pCode = shader.words;
   damaged.codeSize = shader.count * sizeof(uint32_t);
-  VkResult result = ((PFN_vkCreateShaderModule)next_device_function(
-      device, "vkCreateShaderModule"))(device, &damaged, allocator, out_shader);
+  VkResult result = NEXT(vkCreateShaderModule)(device, &damaged, allocator, out_shader);
   free(shader.words);
   return result;
 }
 
-// ---- The loader's protocol: take our link from the chain, and call the next layer.
-
-static VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo *info,
-                                                      const VkAllocationCallbacks *allocator,
-                                                      VkInstance *out_instance) {
-  VkLayerInstanceCreateInfo *chain = (VkLayerInstanceCreateInfo *)info->pNext;
-  while (chain->sType != VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO ||
-         chain->function != VK_LAYER_LINK_INFO)
-    chain = (VkLayerInstanceCreateInfo *)chain->pNext;
-  next_instance_function = chain->u.pLayerInfo->pfnNextGetInstanceProcAddr;
-  chain->u.pLayerInfo = chain->u.pLayerInfo->pNext;
-  VkResult result = ((PFN_vkCreateInstance)next_instance_function(NULL, "vkCreateInstance"))(
-      info, allocator, out_instance);
-  current_instance = *out_instance;
-  return result;
-}
-
-static VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
-                                                    const VkDeviceCreateInfo *info,
-                                                    const VkAllocationCallbacks *allocator,
-                                                    VkDevice *out_device) {
-  VkLayerDeviceCreateInfo *link = (VkLayerDeviceCreateInfo *)info->pNext;
-  while (link->sType != VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO ||
-         link->function != VK_LAYER_LINK_INFO)
-    link = (VkLayerDeviceCreateInfo *)link->pNext;
-  next_device_function = link->u.pLayerInfo->pfnNextGetDeviceProcAddr;
-  link->u.pLayerInfo = link->u.pLayerInfo->pNext;
-  return ((PFN_vkCreateDevice)next_instance_function(current_instance, "vkCreateDevice"))(
-      physical, info, allocator, out_device);
-}
-
-static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL device_function(VkDevice device, const char *name) {
-  if (strcmp(name, "vkGetDeviceProcAddr") == 0) return (PFN_vkVoidFunction)device_function;
-  if (strcmp(name, "vkCreateShaderModule") == 0) return (PFN_vkVoidFunction)create_shader;
-  return next_device_function(device, name);
-}
-
-static VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL instance_function(VkInstance instance,
-                                                                  const char *name) {
-  if (strcmp(name, "vkGetInstanceProcAddr") == 0) return (PFN_vkVoidFunction)instance_function;
-  if (strcmp(name, "vkCreateInstance") == 0) return (PFN_vkVoidFunction)create_instance;
-  if (strcmp(name, "vkCreateDevice") == 0) return (PFN_vkVoidFunction)create_device;
-  return next_instance_function(instance, name);
-}
-
-VKAPI_ATTR VkResult VKAPI_CALL
-vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *pVersionStruct) {
-  pVersionStruct->loaderLayerInterfaceVersion = 2;
-  pVersionStruct->pfnGetInstanceProcAddr = instance_function;
-  pVersionStruct->pfnGetDeviceProcAddr = device_function;
-  pVersionStruct->pfnGetPhysicalDeviceProcAddr = NULL;
-  return VK_SUCCESS;
+static Hook *layer_hooks(void) {
+  static Hook hooks[] = {HOOK(vkCreateShaderModule, create_shader), {0}};
+  return hooks;
 }

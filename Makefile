@@ -153,9 +153,9 @@ build/random_graphs: $(call objects,release,tests/programs/random_graphs.c \
     $(wildcard tests/unit/random_*.c)) build/release/libtank.a
 	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
 
-test-programs: all build/faulty_layer.so
+test-programs: all build/faulty_layer.so build/modest_layer.so
 
-build/faulty_layer.so: tests/layer/faulty.c | build/dependencies.ok
+build/%_layer.so: tests/layer/%.c tests/layer/chain.h | build/dependencies.ok
 	$(call run,CC,$(CC) $(C_LANGUAGE) $(CFLAGS) -shared -fPIC -o $@ $<)
 
 unit: $(UNIT_TESTS:build/unit/%=unit-%)

@@ -179,6 +179,10 @@ Error *adapters_list(Arena *arena, Adapters *out_adapters) {
   VkInstance instance;
   VkResult result = vkCreateInstance(&info, NULL, &instance);
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER) return no_device(arena);
+  if (result == VK_ERROR_OUT_OF_HOST_MEMORY)  // Which is how some loaders report bad JSON.
+    return error_new(ERROR_ENVIRONMENT,
+                     "starting Vulkan: a driver's or layer's manifest is damaged, or the host is "
+                     "out of memory; VK_LOADER_DEBUG=all shows which");
   if (result != VK_SUCCESS)
     return error_recode(vulkan_error(result, "starting Vulkan"), ERROR_ENVIRONMENT);
   arena_defer(arena, destroy_instance, instance);

@@ -144,6 +144,10 @@ static Error *try_guess(Arena *arena, const Executable *executable, const Tensor
   executable_record_reset(executable, commands);
   executable_record_uploads(executable, commands);
   for (size_t i = 0; i < executable->plan->dispatch_count; i++) {
+    if (executable->plan->dispatches[i].starts_job &&
+        ((err = commands_finish(executable->device, commands)) ||
+         (err = commands_begin(arena, executable->device, &commands))))
+      return err;
     commands_barrier(commands);
     executable_record_dispatch(executable, commands, i);
   }

@@ -37,7 +37,9 @@ def test_models_run_within_the_least_that_vulkan_promises(gpu, validation):
 def test_a_clock_that_wraps_round_gives_times_that_make_sense(gpu):
     gpu("gen", "dlrm-toy")
     [result] = gpu.json("run", "dlrm-toy", "--case", "single", "--profile")["results"]
-    assert all(0 <= kernel["ms"] < 1e6 for kernel in result["profile"]) and result["profile"]
+    assert (
+        all(0 <= kernel["duration_ms"] < 1e6 for kernel in result["profile"]) and result["profile"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -48,8 +50,8 @@ def test_a_clock_that_wraps_round_gives_times_that_make_sense(gpu):
     ],
 )
 def test_what_the_device_cannot_hold_is_unsupported(gpu, validation, env, fragment):
-    gpu("gen", "dlrm-toy")
-    [result] = gpu.json("run", "dlrm-toy", "--case", "single", env=env, status=1)["results"]
+    gpu("gen", "bert-tiny")
+    [result] = gpu.json("run", "bert-tiny", "--case", "one-token", env=env, status=1)["results"]
     assert result["status"] == "unsupported" and fragment in result["message"]
     validation.check()
 
@@ -60,8 +62,7 @@ def test_outputs_that_no_one_allocation_holds_are_unsupported(gpu, validation, t
         %0 = arith.constant dense<1.0> : {kind}
         %1 = arith.constant dense<2.0> : {kind}
         return %0, %1 : {kind}, {kind} }}""")
-    env = {"MODEST_BUFFERS": "24"}
-    [result] = gpu.json("run", tmp_path / "model.mlir", env=env, status=1)["results"]
+    [result] = gpu.json("run", tmp_path / "model.mlir", status=1)["results"]
     assert result["status"] == "unsupported" and "allocates at most 1.1 GB" in result["message"]
     validation.check()
 
@@ -108,6 +109,7 @@ def test_long_work_is_submitted_in_parts_that_a_watchdog_spares(gpu, validation,
     assert result["status"] == "crash" and "the device was lost" in result["message"]
 
 
+@pytest.mark.full
 def test_triage_and_its_reproducer_keep_to_the_same_limits(gpu, validation, tmp_path):
     gpu("gen", "bert-tiny")
     faulty = {**WRONG_SQRT, "VK_INSTANCE_LAYERS": "VK_LAYER_TANK_modest:VK_LAYER_TANK_faulty"}
@@ -131,8 +133,7 @@ def driver(path, **keys):
 
 def test_broken_drivers_do_not_hide_a_good_one_and_twins_go_by_index(tank, tmp_path):
     (tmp_path / "empty.so").touch()
-    (tmp_path / "cut.json").write_text('{"ICD": ')
-    files = [str(tmp_path / "cut.json"), driver(tmp_path / "a.json"), driver(tmp_path / "b.json")]
+    files = [str(tmp_path / "gone.json"), driver(tmp_path / "a.json"), driver(tmp_path / "b.json")]
     files.insert(0, driver(tmp_path / "broken.json", library_path=str(tmp_path / "empty.so")))
     env = {"VK_DRIVER_FILES": ":".join(files)}
     first, second = tank.json("devices", env=env)["devices"]
@@ -140,6 +141,13 @@ def test_broken_drivers_do_not_hide_a_good_one_and_twins_go_by_index(tank, tmp_p
     tank("gen", "embedding-bag-toy")
     tank("run", "embedding-bag-toy", "--device", 1, env=env)
     tank("run", "embedding-bag-toy", "--device", 2, env=env, status=3)
+
+
+def test_a_damaged_manifest_is_skipped_or_named_as_the_cause(tank, tmp_path):
+    (tmp_path / "cut.json").write_text('{"ICD": ')
+    env = {"VK_DRIVER_FILES": f"{tmp_path}/cut.json:{driver(tmp_path / 'good.json')}"}
+    done = tank("devices", env=env, status=None)  # Which it is depends on the loader's version.
+    assert "llvmpipe" in done.stdout or "manifest is damaged" in done.stderr
 
 
 def test_a_portability_driver_is_listed(tank, tmp_path):

@@ -2,7 +2,8 @@
 //
 // An old result must never stand in for a new one. So the folder is named by all that makes two
 // jobs the same, and each file by its artifact and platform; and without a run id to say otherwise,
-// a job from half a day ago is not this one.
+// a job from half a day ago is not this one. Nor is an earlier pre-merge run, which tried another
+// change.
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -77,8 +78,9 @@ static bool read_record(const Job *job, const char *path, Record *out_record) {
 static bool resume(Job *job, const char *start_path) {
   Record start, part;
   if (job->options->restarts || !read_record(job, start_path, &start)) return false;
-  if (!job->options->run_id && timestamp_now_ms() - start.started_ms > RESUME_WITHIN_MS)
-    return false;
+  bool may_be_another =
+      job->record->baseline || timestamp_now_ms() - start.started_ms > RESUME_WITHIN_MS;
+  if (may_be_another && !job->options->run_id) return false;
   size_t done = 0;
   for (Task *task = job->tasks; task < job->tasks + job->task_count; task++) {
     if (task->model->fault || task->station->fault) continue;

@@ -243,14 +243,15 @@ void models_promote(Job *job) {
   const Task *task = job->tasks, *end = job->tasks + job->task_count;
   while (task < end) {
     const Model *model = task->model;
-    bool is_judged = !model->fault;
+    bool is_judged = !model->fault, has_run = false;
     for (; task < end && task->model == model; task++) {
       for (size_t i = 0; i < task->trial_count; i++) {
         if (outcome_info(task->trials[i].outcome)->fails_job) return;
         is_judged &= task->trials[i].outcome != OUTCOME_INFRA;
+        has_run |= task->trials[i].outcome != OUTCOME_SKIPPED;
       }
     }
-    if (is_judged) *ARENA_PUSH(job->arena, judged.items, judged.count) = model->entry;
+    if (is_judged && has_run) *ARENA_PUSH(job->arena, judged.items, judged.count) = model->entry;
   }
   if (judged.count == 0) return;
   Digest snapshot;

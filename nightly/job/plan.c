@@ -15,13 +15,22 @@ static bool share_a_device(const Station *a, const Station *b) {
   return strcasecmp(a->platform.device, b->platform.device) == 0;
 }
 
+// When a GPU's driver fails to load, lavapipe takes its index.
+static Error *identify(Arena *arena, const TargetConfig *config, Platform *platform) {
+  Error *err = run_identify(arena, &config->target, config->timeout_ms, platform);
+  if (err || !platform->is_cpu || device_index(config->target.device) < 0) return err;
+  return error_new(ERROR_ENVIRONMENT,
+                   "device %s is %s, which is no GPU; if that is meant, choose it by name",
+                   config->target.device, platform->device);
+}
+
 static void open_stations(Job *job) {
   size_t count = job->lane_count = job->config->target_count;
   job->summary.platforms = arena_alloc(job->arena, count, sizeof(Platform));
   for (size_t i = 0; i < count; i++) {
     Station *station = &job->stations[i];
     const TargetConfig *config = station->config;
-    Error *err = run_identify(job->arena, &config->target, config->timeout_ms, &station->platform);
+    Error *err = identify(job->arena, config, &station->platform);
     err = error_wrap(err, "opening %s", config->name);
     station->fault =
         error_is(err, ERROR_INPUT) ? job_note_fault(job, err) : job_keep_error(job, err);

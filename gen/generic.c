@@ -2,7 +2,6 @@
 // lower that operand first.
 #include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "gen/op.h"
 
@@ -112,7 +111,7 @@ static const char *conversion(const DTypeInfo *from, const DTypeInfo *to, bool w
 
 const char *generic_convert(Generic *generic, const char *value, DType from, DType to) {
   const DTypeInfo *source = dtype_info(from), *target = dtype_info(to);
-  if (strcmp(source->mlir, target->mlir) == 0) return value;
+  if (dtype_is_alike(from, to)) return value;
   if (to == DTYPE_BOOL)
     return generic_formula(generic,
                            source->is_float ? "arith.cmpf une, $0, #0" : "arith.cmpi ne, $0, #0",

@@ -69,3 +69,7 @@ MUST_CHECK Error *option_integer(const Invocation *call, const char *name, int64
                                  int64_t *value);
 MUST_CHECK Error *option_number(const Invocation *call, const char *name, double min,
                                 double *value);
+
+// The position of the value among `choices`, which end with NULL, in any letter case.
+MUST_CHECK Error *option_choice(const Invocation *call, const char *name,
+                                const char *const *choices, size_t *index);

@@ -25,7 +25,7 @@ static Error *read_run(const Invocation *call, const char *run_id, const Record 
 static Error *make_edit(const Invocation *call, const char *path, ExpectationEdit *out_edit) {
   Arena *arena = call->arena;
   const char *shark = option_value(call, "shark"), *reason = option_value(call, "reason");
-  const char *run_id = option_value(call, "run");
+  const char *run_id = option_value(call, "run-id");
   Bytes text = bytes_of_string(""), csv;
   Error *err = file_exists(path) ? file_read(arena, path, MAX_DOCUMENT_BYTES, &text) : NULL;
   if (err) return err;
@@ -35,7 +35,7 @@ static Error *make_edit(const Invocation *call, const char *path, ExpectationEdi
                ?: expectations_update(arena, path, text, record, reason, out_edit);
   }
   if (run_id || reason)
-    return error_new(ERROR_INPUT, "--shark goes with neither --run nor --reason");
+    return error_new(ERROR_INPUT, "--shark goes with neither --run-id nor --reason");
   Expectations entries;
   return file_read(arena, shark, MAX_DOCUMENT_BYTES, &csv)
              ?: expectations_parse_shark(arena, shark, csv, &entries)
@@ -85,7 +85,7 @@ static Error *expect_main(Invocation *call) {
 }
 
 static const Option options[] = {
-    {"run", "ID", "the run to go by (the newest)"},
+    {"run-id", "ID", "the run to go by (the newest)"},
     {"reason", "TEXT", "for the new entries, in place of each failure's message"},
     {"shark", "CSV", "take the entries from SHARK's all_models.csv, and from no run"},
     {NULL},

@@ -19,9 +19,9 @@ static json_t *audit_to_json(const Audit *audit) {
                   fault->kind == FAULT_RECORD ? NULL : digest_text(&fault->blob.digest).text,
                   "message", json_of_text(fault->message), "needed_by", fault->needed_by));
   }
-  return json_pack("{s:I,s:I,s:I,s:o}", "blobs", (json_int_t)audit->blob_count, "size_bytes",
-                   (json_int_t)audit->size_bytes, "repaired", (json_int_t)audit->repaired_count,
-                   "faults", faults);
+  return json_pack("{s:I,s:I,s:I,s:o}", "blobs_checked", (json_int_t)audit->blob_count,
+                   "bytes_checked", (json_int_t)audit->size_bytes, "blobs_repaired",
+                   (json_int_t)audit->repaired_count, "faults", faults);
 }
 
 static void print_audit(Arena *arena, const Audit *audit) {
@@ -37,7 +37,7 @@ static void print_audit(Arena *arena, const Audit *audit) {
 }
 
 static Error *run(Invocation *call) {
-  const char *location = option_value(call, "refetch");
+  const char *location = option_value(call, "remote");
   Remote *source = NULL;
   Store *store;
   Audit audit;
@@ -55,7 +55,7 @@ static Error *run(Invocation *call) {
   progress_note(
       call->progress,
       "To mend the store: %s`tank gen` those models again, or `tank rm` them and `tank gc`.",
-      source ? "" : "`tank fsck --refetch REMOTE`, ");
+      source ? "" : "`tank fsck --remote REMOTE`, ");
   return NULL;
 }
 
@@ -66,9 +66,9 @@ const Command fsck_command = {
     .details =
         "Hashes every blob, and follows every name and tag. The exit status is 1 if a fault "
         "remains.\n\n" REMOTE_HELP,
-    .example = "tank fsck --refetch s3://models/tank",
+    .example = "tank fsck --remote s3://models/tank",
     .options =
-        (const Option[]){{"refetch", "REMOTE", "fetch damaged and missing blobs again from there"},
+        (const Option[]){{"remote", "REMOTE", "fetch damaged and missing blobs again from there"},
                          PLAIN_HTTP_OPTION,
                          {0}},
     .run = run,

@@ -33,7 +33,7 @@ static Error *run(Invocation *call) {
     json_array_append_new(tags, json_string(sweep.tags[i]));
   if (call->json) {
     output_json(json_pack("{s:b,s:O,s:I,s:I}", "dry_run", retention.is_dry_run, "tags_removed",
-                          tags, "blobs_removed", (json_int_t)sweep.blob_count, "bytes_freed",
+                          tags, "blobs_removed", (json_int_t)sweep.blob_count, "bytes_removed",
                           (json_int_t)sweep.size_bytes));
     return NULL;
   }

@@ -77,7 +77,7 @@ static Error *run(Invocation *call) {
     ExitStatus status = output_error(error_prefix(err, "%s", name));
     if (!call->status || status < call->status) call->status = status;
   }
-  if (call->json) output_json(json_pack("{sO sO}", "artifacts", made, "errors", failed));
+  if (call->json) output_json(json_pack("{sO sO}", "artifacts", made, "failed", failed));
   return NULL;
 }
 

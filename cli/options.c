@@ -124,3 +124,18 @@ Error *option_number(const Invocation *call, const char *name, double min, doubl
   *value = parsed;
   return NULL;
 }
+
+Error *option_choice(const Invocation *call, const char *name, const char *const *choices,
+                     size_t *index) {
+  const char *text = option_value(call, name), *list = "";
+  if (!text) return NULL;
+  for (size_t i = 0; choices[i]; i++) {
+    if (strcasecmp(text, choices[i]) == 0) {
+      *index = i;
+      return NULL;
+    }
+    const char *joint = !i ? "" : choices[i + 1] ? ", " : " or ";
+    list = arena_printf(call->arena, "%s%s%s", list, joint, choices[i]);
+  }
+  return error_new(ERROR_INPUT, "--%s takes %s, not \"%s\"", name, list, text);
+}

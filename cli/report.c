@@ -83,7 +83,7 @@ static Error *write_files(Invocation *call, const Report *report) {
 }
 
 static Error *report_run(Invocation *call, Query query) {
-  const char *run_id = option_value(call, "run");
+  const char *run_id = option_value(call, "run-id");
   query_freeze(query);
   const RunSummary *run = query_run(query, run_id ?: BASELINE_LATEST);
   if (!run && !run_id) run = query_runs(query, NEWEST, 1).items;
@@ -130,7 +130,7 @@ const Command report_command = {
     .example = "tank report --import records/ --junit junit.xml --html public/ --check",
     .options =
         (const Option[]){
-            {"run", "ID", "the run (default: the newest in history)"},
+            {"run-id", "ID", "the run (default: the newest in history)"},
             {"import", "PATH", "first import a run record, or a folder of them", .repeats = true},
             {"html", "DIR", "write the dashboard"},
             {"junit", "FILE", "write JUnit XML"},

@@ -220,7 +220,7 @@ static Error *write_trace(const Run *run, const char **out_path) {
 static void print_json(const Run *run, const char *trace) {
   json_t *results = json_array();
   for (const Row *row = run->rows; row < run->rows + run->row_count; row++) {
-    json_t *object = json_pack("{so so ss}", "model", json_of_text(row->model), "digest",
+    json_t *object = json_pack("{so so ss}", "model", json_of_text(row->model), "artifact",
                                json_of_text(row->digest), "backend", run->target.backend->name);
     json_object_update_new(object, result_to_json(&row->result));
     json_array_append_new(results, object);

@@ -13,7 +13,6 @@ Error *target_from_options(const Invocation *call, Target *out_target, RunReques
       .flags = flags.items,
       .flag_count = flags.count,
       .cache_directory = path_join(call->arena, call->tank, TARGET_CACHE_FOLDER),
-      .dynamic_shapes = option_given(call, "dynamic"),
       .run_flags = run_flags.items,
       .run_flag_count = run_flags.count,
       .tools_directory = option_value(call, "tools"),
@@ -23,8 +22,11 @@ Error *target_from_options(const Invocation *call, Target *out_target, RunReques
   };
   ToleranceOverride override = {option_given(call, "atol"), option_given(call, "rtol")};
   double timeout_seconds = RUN_DEFAULT_TIMEOUT_MS / 1e3;
-  Error *err;
-  if ((err = backend_find(option_value(call, "backend"), &out_target->backend)) ||
+  static const char *const shapes[] = {"static", "dynamic", NULL};
+  size_t is_dynamic = 0;
+  Error *err = option_choice(call, "shapes", shapes, &is_dynamic);
+  out_target->dynamic_shapes = is_dynamic;
+  if (err || (err = backend_find(option_value(call, "backend"), &out_target->backend)) ||
       (err = target_check(call->arena, out_target)) ||
       (err = option_number(call, "timeout", 0.001, &timeout_seconds)) ||
       (err = option_number(call, "atol", 0, &override.tolerance.atol)) ||

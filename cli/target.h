@@ -13,7 +13,7 @@
   {"timeout", "SECONDS", "the time limit for each case (600)"}, \
   {"atol", "A", "replaces the stored absolute tolerance"}, \
   {"rtol", "R", "replaces the stored relative tolerance"}, \
-  {"dynamic", NULL, "give an outside compiler the IR as stored, not each case's static shapes"}, \
+  {"shapes", "KIND", "for an outside compiler: static (the default), or dynamic as stored"}, \
   {"run-flag", "F", "a flag for an outside back end's runner", .repeats = true}, \
   {"tools", "DIR", "where an outside back end's programs are, in place of PATH"}, \
   {"compile-command", "T", "for the command back end: the template that compiles"}, \

@@ -47,7 +47,7 @@ static void print_nearest(Arena *arena, const json_t *kernels) {
   const json_t *nearest = NULL;
   double largest = -1;
   for (size_t i = 0; i < json_array_size(kernels); i++) {
-    const json_t *ratio = json_object_get(json_array_get(kernels, i), "ratio");
+    const json_t *ratio = json_object_get(json_array_get(kernels, i), "max_ratio");
     double value = json_is_number(ratio) ? json_number_value(ratio) : INFINITY;
     if (value <= largest) continue;
     largest = value;

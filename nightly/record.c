@@ -123,7 +123,7 @@ Error *record_encode(Arena *arena, const Record *record, Bytes *out_bytes) {
   Error *err = record_check(record);
   if (err) return err;
   Arena *scratch = arena_create();
-  json_t *object = json_in_arena(scratch, json_pack("{si}", "version", RECORD_FORMAT));
+  json_t *object = json_in_arena(scratch, json_pack("{si}", "format", RECORD_FORMAT));
   json_object_update_new(object, fields_to_json(record_fields, record));
   Bytes text = bytes_of_string(json_format(scratch, object, JSON_COMPACT));
   if (text.size > MAX_RECORD_BYTES)
@@ -143,9 +143,10 @@ Error *record_decode(Arena *arena, const char *name, Bytes bytes, Record *out_re
     return error_wrap(err, "%s", name);
   if ((err = json_parse(arena, name, bytes, &object))) return err;
 
-  json_int_t version = json_integer_value(json_object_get(object, "version"));
-  if (version < 1) return error_new(ERROR_INPUT, "%s is not a run record: it has no version", name);
-  if ((err = format_check(name, version, RECORD_FORMAT))) return err;
+  json_int_t format = json_integer_value(json_object_get(object, "format"));
+  if (format < 1)
+    return error_new(ERROR_INPUT, "%s is not a run record: it has no format number", name);
+  if ((err = format_check(name, format, RECORD_FORMAT))) return err;
   if ((err = fields_from_json(arena, record_fields, object, &record)) ||
       (err = record_check(&record)))
     return error_wrap(err, "%s", name);

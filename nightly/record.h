@@ -58,7 +58,7 @@ typedef struct {
   const char *environment;  // Likewise: "A=1 B='x y'".
   const char *shapes;       // "static" or "dynamic".
   const char *tolerance;    // The target's overrides: "atol 0.001".
-  const char *time_limit;   // "600 s".
+  const char *timeout;      // "600 s".
   const char *host;
 
   Outcome outcome;

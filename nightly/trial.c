@@ -67,7 +67,7 @@ const Field trial_summary_fields[] = {
     {FIELD("environment", TEXT, Trial, environment), .is_fact = true},
     {FIELD("shapes", TEXT, Trial, shapes), .is_fact = true},
     {FIELD("tolerance", TEXT, Trial, tolerance), .is_fact = true},
-    {FIELD("time_limit", TEXT, Trial, time_limit), .is_fact = true},
+    {FIELD("timeout", TEXT, Trial, timeout), .is_fact = true},
     {FIELD("host", TEXT, Trial, host), .is_fact = true},
     {FIELD("command", TEXT, Trial, command)},
     {FIELD("triage", OBJECT, Trial, triage)},
@@ -92,6 +92,10 @@ const Field trial_fields[] = {
 json_t *trial_summary_json(const Trial *trial) {
   json_t *object = fields_to_json(trial_summary_fields, trial);
   if (trial->outcome == OUTCOME_SKIPPED) json_object_set_new(object, "status", json_null());
+  if (same_text(trial->result.case_name, NULL)) json_object_set_new(object, "case", json_null());
+  if (!trial->result.peak_bytes) json_object_set_new(object, "peak_bytes", json_null());
+  if (!trial->result.execution.device_bytes)
+    json_object_set_new(object, "device_bytes", json_null());
   return object;
 }
 

@@ -36,7 +36,7 @@ static void add_execution(json_t *object, const Execution *execution) {
   json_object_set_new(object, "compile_ms", json_of_number(execution->compile_ms));
   json_object_set_new(object, "samples_ms", samples);
   json_object_set_new(object, "dispatches", count_or_null(execution->dispatches));
-  json_object_set_new(object, "kernels", kernels);
+  json_object_set_new(object, "counters", kernels);
   json_object_set_new(object, "profile", profile);
   json_object_set_new(object, "device_bytes", size_or_null(execution->device_bytes));
 }
@@ -47,8 +47,10 @@ json_t *result_to_json(const Result *result) {
   json_object_set_new(object, "status", json_string(status_name(result->status)));
   json_object_set_new(object, "message", json_of_text(result->message));
   json_object_set_new(object, "max_abs_error", json_of_number(result->max_abs_error));
+  json_object_set_new(object, "max_ratio", json_of_number(result->max_ratio));
   json_object_set_new(object, "worst", worst_to_json(result));
   json_object_set_new(object, "median_ms", json_of_number(result->median_ms));
+  json_object_set_new(object, "wall_ms", json_of_number(result->wall_ms));
   add_execution(object, &result->execution);
   json_object_set_new(object, "peak_bytes", size_or_null(result->peak_bytes));
   json_object_set_new(object, "device", json_of_text(result->platform.device));

@@ -76,7 +76,7 @@ Error *api_results(Page *page) {
   const RunSummary *run;
   Slice slice;
   Error *err = read_slice(page, &slice)
-                   ?: page_find_run(page, page_parameter(page, "run") ?: BASELINE_LATEST, &run);
+                   ?: page_find_run(page, page_parameter(page, "run_id") ?: BASELINE_LATEST, &run);
   if (err) return err;
   Rows rows = query_run_rows(page->query, run, ROWS_SUMMARY, slice);
   json_t *list = json_array();
@@ -163,13 +163,14 @@ static Error *answer_changes(Page *page, Changes changes) {
 }
 
 Error *api_changes(Page *page) {
-  const char *state = page_parameter(page, "state") ?: "all", *run_id = page_parameter(page, "run");
+  const char *state = page_parameter(page, "state") ?: "all",
+             *run_id = page_parameter(page, "run_id");
   const RunSummary *run;
   Slice slice;
   Error *err = read_slice(page, &slice);
   if (err) return err;
   if (run_id && (page_parameter(page, "state") || page_parameter(page, "model")))
-    return error_new(ERROR_INPUT, "run does not go with state or model");
+    return error_new(ERROR_INPUT, "run_id does not go with state or model");
   if (run_id)
     return page_find_run(page, run_id, &run)
                ?: answer_changes(page, query_run_changes(page->query, run->key, ALL_SHARDS, slice));

@@ -198,7 +198,7 @@ void emit_history(Page *page, const History *history) {
 
 // A kernel without a ratio gave a NaN or an infinity.
 static double power_of_kernel(const json_t *kernel) {
-  const json_t *ratio = json_object_get(kernel, "ratio");
+  const json_t *ratio = json_object_get(kernel, "max_ratio");
   return json_is_number(ratio) ? log10(fmax(json_number_value(ratio), 1e-4)) : INFINITY;
 }
 
@@ -227,7 +227,7 @@ void emit_kernel_errors(Page *page, const json_t *kernels, size_t culprit) {
          power > 0 ? "bad" : "", left, top, width, BOTTOM - top, i,
          json_string_value(json_object_get(kernel, "name")),
          isfinite(power)
-             ? text_of_error(page->arena, json_number_value(json_object_get(kernel, "ratio")))
+             ? text_of_error(page->arena, json_number_value(json_object_get(kernel, "max_ratio")))
              : "not finite");
     bool is_left = left < WIDTH / 2;
     if (i == culprit)

@@ -94,7 +94,7 @@ static void check_attempt(const Ingest *ingest, Rows stored, bool keeps_stored) 
 #define FACTS_OF_TRIAL                                                                       \
   "facts FROM facts WHERE build IS :build AND host IS :host AND device IS :device"           \
   " AND driver IS :driver AND flags IS :flags AND backend IS :backend AND shapes IS :shapes" \
-  " AND environment IS :environment AND tolerance IS :tolerance AND time_limit IS :time_limit"
+  " AND environment IS :environment AND tolerance IS :tolerance AND timeout IS :timeout"
 
 // The id that `find` gives or, if it gives none, that of the row which `insert` adds.
 static int64_t intern(Arena *arena, const Trial *trial, Sql find, Sql insert) {
@@ -119,7 +119,7 @@ static int64_t add_trial(const Ingest *ingest, Arena *arena, const Trial *trial)
       intern(arena, trial, SQL(results, "SELECT " FACTS_OF_TRIAL),
              SQL(results,
                  "INSERT INTO facts VALUES (NULL, :backend, :build, :flags, :device, :driver,"
-                 " :environment, :shapes, :tolerance, :time_limit, :host) RETURNING facts"));
+                 " :environment, :shapes, :tolerance, :timeout, :host) RETURNING facts"));
   Sql sql =
       SQL(results,
           "INSERT OR IGNORE INTO results (run, shard, in_history, series, facts, artifact_text,"

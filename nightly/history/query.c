@@ -97,7 +97,7 @@ const Field row_fields[] = {
   BRIEF                                                                                       \
   ", run_id, expected, max_ratio, compile_ms, samples_ms, wall_ms, dispatches, device_bytes," \
   " peak_bytes, artifact, backend, build, flags, device, driver, environment, shapes,"        \
-  " tolerance, time_limit, host, command, triage, length(reproducer) AS has_reproducer"
+  " tolerance, timeout, host, command, triage, length(reproducer) AS has_reproducer"
 #define BY_NAME " ORDER BY model, target, \"case\""
 
 // Walking the series in the order of their names spares a sort, and lets a slice stop early.

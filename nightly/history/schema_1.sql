@@ -55,7 +55,7 @@ CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT NOT NULL UNIQUE);
 CREATE TABLE facts (
   facts INTEGER PRIMARY KEY,
   backend TEXT, build TEXT, flags TEXT, device TEXT, driver TEXT, environment TEXT, shapes TEXT,
-  tolerance TEXT, time_limit TEXT, host TEXT
+  tolerance TEXT, timeout TEXT, host TEXT
 );
 CREATE INDEX facts_by_value ON facts (build, host, device, driver, flags);
 
@@ -118,7 +118,7 @@ WHERE in_history AND regression;
 -- Results and changes, with the names that they have in JSON.
 CREATE VIEW trials AS
 SELECT results.*, run_id, model, "case", target, backend, build, flags, device, driver, environment,
-       shapes, tolerance, time_limit, host, triage, log, profile, reproducer,
+       shapes, tolerance, timeout, host, triage, log, profile, reproducer,
        (SELECT text FROM texts WHERE texts.id = artifact_text) AS artifact,
        (SELECT text FROM texts WHERE texts.id = command_text) AS command
 FROM results

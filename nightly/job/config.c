@@ -124,9 +124,10 @@ static Error *read_backend(Arena *arena, const DocNode *node, Target *target) {
       (err = read_environment(arena, document_get(node, "environment"), target)) ||
       (err = document_choice(document_get(node, "shapes"), KEYS("static", "dynamic"), &shapes)) ||
       (err = read_path(arena, document_get(node, "tools"), &target->tools_directory)) ||
-      (err = read_command(arena, document_get(node, "compile"), &target->compile_command)) ||
-      (err = read_command(arena, document_get(node, "run"), &target->run_command)) ||
-      (err = read_command(arena, document_get(node, "version"), &target->version_command)))
+      (err =
+           read_command(arena, document_get(node, "compile_command"), &target->compile_command)) ||
+      (err = read_command(arena, document_get(node, "run_command"), &target->run_command)) ||
+      (err = read_command(arena, document_get(node, "version_command"), &target->version_command)))
     return err;
   target->dynamic_shapes = shapes == 1;
   if (!target->device || !target->device[strspn(target->device, "*?")])
@@ -143,7 +144,8 @@ static Error *read_target(Arena *arena, const DocNode *node, TargetConfig *confi
   if ((err = document_check_keys(
            node, KEYS("name"),
            KEYS("backend", "device", "flags", "run_flags", "environment", "shapes", "tools",
-                "compile", "run", "version", "models", "timeout", "repeat", "atol", "rtol"))) ||
+                "compile_command", "run_command", "version_command", "models", "timeout", "repeat",
+                "atol", "rtol"))) ||
       (err = document_string(document_get(node, "name"), &config->name)) ||
       (err = document_wrap(node, record_check_name("a target's name", config->name))) ||
       (err = read_backend(arena, node, &config->target)) ||
@@ -250,8 +252,8 @@ Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text
       (err = document_parse(arena, path, text, &root)) ||
       (err = document_check_keys(root, KEYS("targets"),
                                  KEYS("mode", "remote", "plain_http", "tag", "models", "timeout",
-                                      "repeat", "expectations", "estimates", "triage", "labels",
-                                      "server", "webhook", "reports"))) ||
+                                      "repeat", "expectations", "estimates", "triage_budget",
+                                      "labels", "server", "webhook", "reports"))) ||
       (err = document_choice(document_get(root, "mode"), mode_names, &mode)) ||
       (err = read_path(arena, document_get(root, "remote"), &config.remote)) ||
       (err = document_bool(document_get(root, "plain_http"), &config.plain_http)) ||
@@ -261,7 +263,8 @@ Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text
       (err = read_expectations(arena, document_get(root, "expectations"), &known,
                                &config.expectations)) ||
       (err = read_estimates(arena, document_get(root, "estimates"), &config)) ||
-      (err = document_number(document_get(root, "triage"), 0, MAX_SECONDS, &triage_seconds)) ||
+      (err =
+           document_number(document_get(root, "triage_budget"), 0, MAX_SECONDS, &triage_seconds)) ||
       (err = read_labels(document_get(root, "labels"), config.labels)) ||
       (err = read_url(document_get(root, "server"), &config.server)) ||
       (err = read_url(document_get(root, "webhook"), &config.webhook)) ||

@@ -63,7 +63,7 @@ static const char *reproducing_command(const Job *job, const TargetConfig *confi
   add_option(arena, &line, "backend", trial->backend);
   add_option(arena, &line, "device", target->device);
   if (*flags) text_printf(&line, " %s", flags);
-  if (target->dynamic_shapes) text_puts(&line, " --dynamic");
+  if (target->dynamic_shapes) text_puts(&line, " --shapes=dynamic");
   add_option(arena, &line, "atol", number_if(arena, override->has_atol, override->tolerance.atol));
   add_option(arena, &line, "rtol", number_if(arena, override->has_rtol, override->tolerance.rtol));
   bool has_limit = config->timeout_ms != RUN_DEFAULT_TIMEOUT_MS;
@@ -98,7 +98,7 @@ static void start_trials(const Job *job, const Artifact *outline, const Error *f
       .environment = describe_environment(arena, &config->target),
       .shapes = config->target.dynamic_shapes ? "dynamic" : "static",
       .tolerance = describe_tolerance(arena, config->override),
-      .time_limit = arena_printf(arena, "%g s", config->timeout_ms / 1e3),
+      .timeout = arena_printf(arena, "%g s", config->timeout_ms / 1e3),
       .host = job->record->host,
   };
   task->trial_count = outline->case_count ?: 1;

@@ -109,7 +109,7 @@ static const char *replay_command(Arena *arena, const Target *target) {
   };
   Text text = {0};
   text_printf(&text, "tank import . --name reproducer\ntank run reproducer --backend %s%s",
-              target->backend->name, target->dynamic_shapes ? " --dynamic" : "");
+              target->backend->name, target->dynamic_shapes ? " --shapes=dynamic" : "");
   for (size_t i = 0; i < COUNT_OF(options); i++)
     for (size_t k = 0; k < options[i].count; k++)
       text_printf(&text, " --%s=%s", options[i].option, word_quote(arena, options[i].values[k]));

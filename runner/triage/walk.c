@@ -144,7 +144,7 @@ static Error *step(Walker *walker) {
   json_array_append_new(walker->walk.kernels,
                         json_pack("{so so so so}", "name", json_of_text(dispatch->kernels->name),
                                   "kind", json_of_text(dispatch->kind), "max_abs_error",
-                                  json_of_number(walker->worst.max_abs_error), "ratio",
+                                  json_of_number(walker->worst.max_abs_error), "max_ratio",
                                   json_of_number(walker->worst.max_ratio)));
   const Fault *fault = walker->walk.fault;
   if (!leaves_partials || (fault && fault->dispatch_index == walker->index)) start_afresh(walker);

@@ -81,7 +81,7 @@ def routes(rng):
         "list of runs": "/runs.html",
         "zoo": "/zoo.html",
         "API: runs": "/api/v1/runs",
-        "API: 1,000 results": f"/api/v1/results?run={run()}&limit=1000&offset={offset}",
+        "API: 1,000 results": f"/api/v1/results?run_id={run()}&limit=1000&offset={offset}",
         "API: model": f"/api/v1/models/{rng.choice(MODELS)}",
         "API: open regressions": "/api/v1/changes?state=open",
         "API: comparison": f"/api/v1/compare?before={run()}&after={run()}",

@@ -82,7 +82,7 @@ def test_a_compilation_is_kept_until_the_ir_the_tool_or_a_flag_changes(stage):
 def test_a_compiler_gets_static_shapes_unless_asked_otherwise(tank, tmp_path):
     tank("gen", "embedding-bag-toy")
     command = ["--backend", "command", "--run-command", "grep -hs func.func {ir} {outputs}"]
-    for flags, ids in ([], "tensor<4xi64>"), (["--dynamic"], "tensor<?xi64>"):
+    for flags, ids in ([], "tensor<4xi64>"), (["--shapes=dynamic"], "tensor<?xi64>"):
         both = tank.json("run", "embedding-bag-toy", "--dump", tmp_path, *command, *flags, status=1)
         assert both["results"][0]["case"] == "classic"
         assert ids in (tmp_path / "classic/model.mlir").read_text()

@@ -88,7 +88,7 @@ def test_a_file_that_cannot_be_edited_by_lines_is_left_alone(stage):
     stage.night(status=1)
     known = stage.folder / "known.yaml"
     assert "can be edited only" in stage.tank("expect", known, status=2).stderr
-    assert "no run" in stage.tank("expect", known, "--run", "other", status=2).stderr
+    assert "no run" in stage.tank("expect", known, "--run-id", "other", status=2).stderr
     assert known.read_text() == text
 
 

@@ -244,7 +244,7 @@ def test_a_nightly_job_runs_imports_and_follows_a_specs_source(tank, tmp_path):
     sample = affine()
     tank("import", *sample.write(tmp_path), "--name", "fixed")
     (tmp_path / "m.yaml").write_text(SPEC)
-    job = "{models: [fixed, m.yaml], triage: 0, targets: [{name: cpu, device: llvmpipe}]}"
+    job = "{models: [fixed, m.yaml], triage_budget: 0, targets: [{name: cpu, device: llvmpipe}]}"
     (tmp_path / "job.yaml").write_text(job)
     assert night() == {"fixed": "pass", "m": "pass"}
 

@@ -180,7 +180,7 @@ def test_a_killed_job_leaves_nothing_running_and_resumes(stage, tmp_path):
 
 @pytest.mark.parametrize("change", ["--restart", "--label=commit=2", "build"])
 def test_an_old_result_does_not_stand_for_something_new(stage, change):
-    stage.configure(targets=[stage.target(version=["cat", str(stage.folder / "build")])])
+    stage.configure(targets=[stage.target(version_command=["cat", str(stage.folder / "build")])])
     (stage.folder / "build").write_text("1")
     stage.kill_at("m_b")
     stage.events()
@@ -198,7 +198,7 @@ def test_settings_are_recorded_and_the_command_reproduces_the_result(stage, work
     report = stage.night("--label", "commit=1f0c", "--run-id", "night 1", status=1)
     assert (report["run_id"], report["labels"]) == ("night 1", {"commit": "1f0c"})
     result = report["results"][0]
-    assert (result["tolerance"], result["time_limit"]) == ("atol 0.25", "90 s")
+    assert (result["tolerance"], result["timeout"]) == ("atol 0.25", "90 s")
     assert result["host"] == os.uname().nodename
     assert result["artifact"] == stage.published(report["started"][:10])["m_a"]
 

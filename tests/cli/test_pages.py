@@ -136,7 +136,7 @@ def test_forms_work_without_script(tank, page):
 
 def test_markup_stays_text_and_every_link_leads_somewhere(tank, page, tmp_path):
     facts = dict.fromkeys(["device", "flags", "host", "command", "message", "log"], MARKUP)
-    kernel = {"name": MARKUP, "ratio": None}
+    kernel = {"name": MARKUP, "max_ratio": None}
     triage = {"verdict": MARKUP, "culprit": {"name": MARKUP, "dispatch": 0}, "kernels": [kernel]}
     bad = result(MARKUP, MARKUP, MARKUP, "crash", triage=triage, **facts)
     with serve(tank, "secret") as server:

@@ -114,8 +114,8 @@ def test_fsck_refetches(ends, tank, worker):
     flip_bit(layer_of(worker.home, made["b"], "weights/table.npy"))
     for digest in (made["a"], snapshot):
         flip_bit(blobs / digest.removeprefix("sha256:"))
-    words = ["fsck", "--refetch", ends.read.location, *ends.read.options]
-    assert worker.json(*words, env=ends.read.env)["repaired"] == 4
+    words = ["fsck", "--remote", ends.read.location, *ends.read.options]
+    assert worker.json(*words, env=ends.read.env)["blobs_repaired"] == 4
     worker("fsck")
 
 
@@ -155,7 +155,7 @@ def test_gc_prunes_old_nights_from_a_remote(ends, tank, worker):
         ends.write.run(tank, "push", "--tag", tag)
     assert ends.write.json(tank, "gc")["blobs_removed"] == 0
     plan = ends.write.json(tank, "gc", "--keep", 3, "--dry-run")
-    assert plan["tags_removed"] == tags[:1] and 100_000 < plan["bytes_freed"] < 110_000
+    assert plan["tags_removed"] == tags[:1] and 100_000 < plan["bytes_removed"] < 110_000
     assert ends.write.json(tank, "gc", "--keep", 3) == {**plan, "dry_run": False}
     assert ends.write.json(tank, "gc", "--keep-days", 15, "--keep", 1)["tags_removed"] == tags[1:2]
     assert ends.read.json(tank, "ls")["tags"] == [*tags[2:], "release"]

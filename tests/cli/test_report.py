@@ -104,6 +104,6 @@ def test_a_damaged_database_is_named(tank, records):
 def test_what_is_not_there(tank, records, tmp_path):
     assert "tank nightly" in tank("report", "--check", status=2).stderr
     assert "holds no run records" in tank("report", "--import", tmp_path, status=2).stderr
-    assert 'no run "x"' in tank("report", "--import", records, "--run", "x", status=2).stderr
+    assert 'no run "x"' in tank("report", "--import", records, "--run-id", "x", status=2).stderr
     assert "go together" in tank("report", "--acknowledge", "1", status=2).stderr
     assert "such as 12,13" in tank("report", "--acknowledge", "x", "--note", "n", status=2).stderr

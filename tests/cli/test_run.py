@@ -39,8 +39,8 @@ def test_stored_cases_pass_with_their_counters(toy):
     first = results[0]
     assert first["max_abs_error"] < 1e-6 and first["compile_ms"] > 0 and first["peak_bytes"] > 0
     assert first["median_ms"] == sorted(first["samples_ms"])[1]
-    assert first["dispatches"] == first["kernels"]["gather"]["dispatches"] == 1
-    assert first["kernels"]["gather"]["invocations"] > 0
+    assert first["dispatches"] == first["counters"]["gather"]["dispatches"] == 1
+    assert first["counters"]["gather"]["invocations"] > 0
     assert re.search(r"ragged +pass", toy("run", TOY, "--case", "ragged").stdout)
 
 
@@ -112,7 +112,7 @@ def test_bad_input_is_refused_with_its_cause(toy, save, ids, offsets, message):
         ([TOY, "--text", "Hello"], "tokenizer"),
         ([TOY, "--text", "Hello", "--case", "classic"], "only one of"),
         ([TOY, "--backend", "vulcan"], 'did you mean "vulkan"'),
-        ([TOY, "--dynamic"], "outside back ends"),
+        ([TOY, "--shapes=dynamic"], "outside back ends"),
         ([TOY, "--repeat", "-1"], "--repeat"),
         ([TOY, "m.mlir"], "a file runs alone"),
         (["missing.mlir"], "missing.mlir: No such file"),

@@ -37,7 +37,7 @@ def test_no_token_no_writes(tank, server, path):
     [
         (b"", "the record:1:0"),
         (pack(GOOD)[:-9], "damaged gzip data"),
-        (GOOD | {"version": None}, "not a run record"),
+        (GOOD | {"format": None}, "not a run record"),
         (GOOD | {"shard": 1}, "no shard 1/1"),
         (GOOD | {"run_id": "latest"}, "cannot be an id"),
         (GOOD | {"run_id": "a\nb"}, "without control characters"),

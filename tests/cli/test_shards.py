@@ -117,7 +117,7 @@ def test_the_github_recipe(published, worker, tmp_path, base):
             == 0
         )
     assert stage.started() == MODELS and summary.read_text()
-    run = worker.json("report", "--run", "github-7", "--check")
+    run = worker.json("report", "--run-id", "github-7", "--check")
     assert (run["labels"], bool(run["baseline"])) == ({"commit": "1f0c"}, bool(base))
 
 
@@ -133,7 +133,7 @@ def test_the_kubernetes_recipe(published, worker):
             *(word.replace("$(JOB_COMPLETION_INDEX)", str(i)) for word in container["command"][1:])
         )
     assert stage.started() == MODELS
-    worker("report", "--run", "r", "--check")
+    worker("report", "--run-id", "r", "--check")
 
 
 @pytest.mark.full

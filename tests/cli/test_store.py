@@ -68,7 +68,7 @@ def test_fsck_finds_every_fault_and_export_refuses_damage(tank, tmp_path):
     }
     assert "nothing was removed" in tank("gc", status=1).stderr
     tank("rm", "d")
-    assert tank.json("fsck", "--refetch", f"{tank.home}-source")["repaired"] == 4
+    assert tank.json("fsck", "--remote", f"{tank.home}-source")["blobs_repaired"] == 4
 
 
 def test_gc_keeps_what_names_and_retained_nights_need(tank, tmp_path):
@@ -77,19 +77,19 @@ def test_gc_keeps_what_names_and_retained_nights_need(tank, tmp_path):
         stock(tank, ["a", "b"], seed=seed, size=100_000)
         tank("push", tmp_path / "remote", "--tag", night)
     stock(tank, ["c"], size=100_000)
-    assert tank.json("gc")["bytes_freed"] < 10_000
+    assert tank.json("gc")["bytes_removed"] < 10_000
     before = sorted(tank.home.rglob("*"))
     plan = tank.json("gc", "--keep", 2, "--dry-run")
     assert sorted(tank.home.rglob("*")) == before
-    assert plan["tags_removed"] == nights[:1] and plan["bytes_freed"] // 100_000 == 2
+    assert plan["tags_removed"] == nights[:1] and plan["bytes_removed"] // 100_000 == 2
     assert tank.json("gc", "--keep", 2) == {**plan, "dry_run": False}
     tank("rm", "b:2026-01-02")
     assert list(digests(tank.json("ls", "--tag", nights[1]))) == ["a"]
-    assert tank.json("gc")["bytes_freed"] // 100_000 == 1
+    assert tank.json("gc")["bytes_removed"] // 100_000 == 1
     tank("rm", "[ab]")
     tank("export", "a:2026-01-03", tmp_path / "out")
     tank("rm", ":2026-01-02")
-    assert tank.json("gc", tank.home, "--keep", 0)["bytes_freed"] // 100_000 == 3
+    assert tank.json("gc", tank.home, "--keep", 0)["bytes_removed"] // 100_000 == 3
     tank("fsck")
     tank("rm", "c")
     tank("gc")

@@ -36,7 +36,7 @@ def count_named(tank, model, case, folder, count):
     """Of `count` faults, how many are laid at the right dispatch. A healthy run gets no blame."""
     healthy = triage(tank, model, case, status=0)
     assert (healthy["verdict"], healthy["culprit"]) == ("healthy", None)
-    assert max(kernel["ratio"] for kernel in healthy["kernels"]) < 1
+    assert max(kernel["max_ratio"] for kernel in healthy["kernels"]) < 1
     faults = red_faults(tank, model, case, shaders_of(tank, model, case, folder), model)
     right = 0
     for shader, env in itertools.islice(faults, count):
@@ -83,7 +83,9 @@ def test_the_findings_name_ops_shapes_and_the_worst_element(bert):
     assert float(culprit["worst"]["got"]) != float(culprit["worst"]["expected"])
 
     # The second layer shares the shader. All the other kernels are right, on what they were given.
-    wrong = [i for i, kernel in enumerate(found["kernels"]) if not 0 <= (kernel["ratio"] or 0) < 1]
+    wrong = [
+        i for i, kernel in enumerate(found["kernels"]) if not 0 <= (kernel["max_ratio"] or 0) < 1
+    ]
     assert wrong[0] == shader.dispatch
     assert {found["kernels"][i]["kind"] for i in wrong} == {"matmul"}
 
@@ -251,7 +253,7 @@ def test_the_nightly_job_keeps_to_its_budget(stage, seconds, said):
     """The model fails twice in the job, and then hangs whoever triages it."""
     runs = '$(grep -c "start m_a" "$stage/log")'
     stage.direct(m_a=f"{DRIFT}; [ {runs} -le 2 ] || exec sleep 600")
-    stage.configure(triage=seconds)
+    stage.configure(triage_budget=seconds)
     done = stage.tank("nightly", stage.config, status=1, timeout=300)
     assert said in done.stderr
     assert ("Triaging m_a" in done.stderr) == bool(seconds)

@@ -26,7 +26,7 @@ def check(tank, folder, sample, drivers=("debian",), env=None):
     for driver in drivers:
         (result,) = tank.json("run", "m", env=lavapipe(driver))["results"]
         assert result["status"] == "pass"
-    return Counter({kind: counts["dispatches"] for kind, counts in result["kernels"].items()})
+    return Counter({kind: counts["dispatches"] for kind, counts in result["counters"].items()})
 
 
 def full(name):

@@ -83,4 +83,4 @@ def record(night, results, **more):
 
     times = {"started": moment(0), "finished": moment(600)}
     shard = {"run_id": f"night{night}", "shard": 0, "shard_count": 1}
-    return {"version": 1, **shard, **times, "results": results, **more}
+    return {"format": 1, **shard, **times, "results": results, **more}

@@ -53,7 +53,7 @@ def mismatch(rng):
                 "ops": [{"name": CULPRIT, "op": "linalg.softmax", "type": "f32[4,12,19,19]"}],
                 "worst": {"index": "[1][0][7][18]", "got": "0.25", "expected": "0"},
             },
-            "kernels": [{"name": n, "ratio": r} for n, r in zip(KERNELS, ratios, strict=True)],
+            "kernels": [{"name": n, "max_ratio": r} for n, r in zip(KERNELS, ratios, strict=True)],
         },
     }
 

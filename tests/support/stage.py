@@ -59,11 +59,16 @@ class Stage:
 
     def target(self, name="gpu", **settings):
         run = [str(self.folder / "actor"), "{function}", "{device}", "{inputs}", "{outputs}"]
-        return {"name": name, "backend": "command", "device": name, "run": run, **settings}
+        return {"name": name, "backend": "command", "device": name, "run_command": run, **settings}
 
     def configure(self, **settings):
         """JSON is YAML too."""
-        defaults = {"remote": "remote", "models": "m_*", "targets": [self.target()], "triage": 0}
+        defaults = {
+            "remote": "remote",
+            "models": "m_*",
+            "targets": [self.target()],
+            "triage_budget": 0,
+        }
         self.config.write_text(json.dumps({**defaults, **settings}, indent=1))
 
     def expect(self, text):

@@ -151,7 +151,7 @@ static void a_result_carries_what_the_back_end_found(void **state) {
   assert_true(result->median_ms == 2 && result->max_abs_error == 0.5 && result->peak_bytes > 0);
   assert_true(tensor_f64(result->execution.outputs, 1) == 1.5);
   assert_string_equal(result->platform.driver, "d 1.0");
-  json_t *kernels = json_object_get(json_in_arena(*state, result_to_json(result)), "kernels");
+  json_t *kernels = json_object_get(json_in_arena(*state, result_to_json(result)), "counters");
   assert_string_equal(json_format(*state, kernels, JSON_COMPACT),
                       "{\"gather\":{\"dispatches\":1,\"invocations\":64}}");
 }

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "store/remote.h"
 
+#define TAG_OPTION {"tag", "TAG", "a tag or a snapshot's digest (default: latest)"}
 #define PLAIN_HTTP_OPTION {"plain-http", NULL, "talk to an oci:// registry without TLS"}
 
 #define REF_HELP                                                                               \

@@ -35,7 +35,7 @@ typedef struct {
   const char *example;
   const Option *options;  // Optional; ended by a row without a name.
 
-  // The caller prints a returned error and exits by its code. Otherwise it exits with `status`.
+  // The caller gives a returned error to output_error, and exits with the call's `status`.
   MUST_CHECK Error *(*run)(Invocation *call);
 } Command;
 
@@ -46,6 +46,7 @@ struct Invocation {
   Words *option_values;  // For each of the command's options, then for each common one.
   const char *tank;      // The store's folder, which may not exist yet.
   bool json;
+  json_t *document;    // What --json will print.
   Progress *progress;  // Writes to stderr.
   ExitStatus status;
 };

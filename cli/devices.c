@@ -11,7 +11,8 @@ static const char *api_version(Arena *arena, const Adapter *adapter) {
                       VK_API_VERSION_MINOR(version), VK_API_VERSION_PATCH(version));
 }
 
-static void print_json(Arena *arena, Adapters adapters, const Adapter *best) {
+static void print_json(Invocation *call, Adapters adapters, const Adapter *best) {
+  Arena *arena = call->arena;
   json_t *devices = json_array();
   for (const Adapter *adapter = adapters.items; adapter < adapters.items + adapters.count;
        adapter++)
@@ -22,7 +23,7 @@ static void print_json(Arena *arena, Adapters adapters, const Adapter *best) {
                   adapter->kind, "vulkan", api_version(arena, adapter), "memory_bytes",
                   (json_int_t)adapter->heap_bytes, "int64", adapter->features.shaderInt64,
                   "float64", adapter->features.shaderFloat64, "default", adapter == best));
-  output_json(json_pack("{so}", "devices", devices));
+  output_json(call, json_pack("{so}", "devices", devices));
 }
 
 static Error *run(Invocation *call) {
@@ -35,7 +36,7 @@ static Error *run(Invocation *call) {
   const char *advice = advice_on_drivers(arena, adapters);
   if (*advice) progress_note(call->progress, "A GPU is missing from the list.%s", advice);
   if (call->json) {
-    print_json(arena, adapters, best);
+    print_json(call, adapters, best);
     return NULL;
   }
   Table table = {.arena = arena, .layout = "rllllrl"};

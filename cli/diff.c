@@ -110,7 +110,8 @@ static Error *run(Invocation *call) {
   }
   if (err) return err;
   if (call->json)
-    output_json(json_pack("{s:b,s:O}", "same", !json_array_size(models), "artifacts", models));
+    output_json(call,
+                json_pack("{s:b,s:O}", "same", !json_array_size(models), "artifacts", models));
   else if (!json_array_size(models))
     puts("No differences");
   return NULL;

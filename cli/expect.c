@@ -1,40 +1,38 @@
 // tank expect: brings a file of expectations up to date.
 #include <stdio.h>
 
+#include "cli/history.h"
 #include "cli/output.h"
-#include "nightly/history/query.h"
 #include "nightly/job/expectation.h"
 #include "tank/document.h"
 #include "tank/file.h"
 
-static Error *read_run(const Invocation *call, const char *run_id, const Record **out_record) {
+static Error *read_run(const Invocation *call, const Record **out_record) {
   Results *results = NULL;
   Error *err = results_open(call->tank, &results);
   if (err) return err;
   Query query = {results, call->arena};
-  RunSummaries newest = query_runs(query, NEWEST, 1);
-  const RunSummary *run = run_id ? query_run(query, run_id) : newest.count ? newest.items : NULL;
-  if (run) *out_record = query_report(query, run, ROWS_SUMMARY).record;
-  err = results_take_fault(results);
+  const RunSummary *run;
+  if (!(err = history_find_run(call, query, &run))) {
+    *out_record = query_report(query, run, ROWS_SUMMARY).record;
+    err = results_take_fault(results);
+  }
   results_close(results);
-  if (err || run) return err;
-  return run_id ? error_new(ERROR_NOT_FOUND, "this tank has no run \"%s\"", run_id)
-                : error_new(ERROR_NOT_FOUND, "this tank has no run yet; see tank nightly");
+  return err;
 }
 
 static Error *make_edit(const Invocation *call, const char *path, ExpectationEdit *out_edit) {
   Arena *arena = call->arena;
   const char *shark = option_value(call, "shark"), *reason = option_value(call, "reason");
-  const char *run_id = option_value(call, "run-id");
   Bytes text = bytes_of_string(""), csv;
   Error *err = file_exists(path) ? file_read(arena, path, MAX_DOCUMENT_BYTES, &text) : NULL;
   if (err) return err;
   if (!shark) {
     const Record *record = NULL;
-    return read_run(call, run_id, &record)
+    return read_run(call, &record)
                ?: expectations_update(arena, path, text, record, reason, out_edit);
   }
-  if (run_id || reason)
+  if (option_given(call, "run-id") || reason)
     return error_new(ERROR_INPUT, "--shark goes with neither --run-id nor --reason");
   Expectations entries;
   return file_read(arena, shark, MAX_DOCUMENT_BYTES, &csv)
@@ -67,13 +65,15 @@ static Error *expect_main(Invocation *call) {
   ExpectationEdit edit;
   Error *err = make_edit(call, path, &edit);
   if (err) return err;
-  bool has_changed = edit.added.count || edit.removed.count;
-  if ((has_changed || !file_exists(path)) &&
-      (err = file_write_named(path, bytes_of_string(edit.text))))
+  bool has_changed = edit.added.count || edit.removed.count, is_new = !file_exists(path);
+  if ((has_changed || is_new) && (err = file_write_named(path, bytes_of_string(edit.text))))
     return err;
+  if (is_new)
+    progress_note(call->progress, "%s is new; name it under `expectations` in the job's file.",
+                  path);
   if (call->json) {
-    output_json(json_pack("{so so}", "removed", entries_to_json(edit.removed), "added",
-                          entries_to_json(edit.added)));
+    output_json(call, json_pack("{so so}", "removed", entries_to_json(edit.removed), "added",
+                                entries_to_json(edit.added)));
     return NULL;
   }
   Table table = {.arena = call->arena, .layout = "lll"};
@@ -85,9 +85,9 @@ static Error *expect_main(Invocation *call) {
 }
 
 static const Option options[] = {
-    {"run-id", "ID", "the run to go by (the newest)"},
+    RUN_ID_OPTION,
     {"reason", "TEXT", "for the new entries, in place of each failure's message"},
-    {"shark", "CSV", "take the entries from SHARK's all_models.csv, and from no run"},
+    {"shark", "FILE", "take the entries from SHARK's all_models.csv, and from no run"},
     {NULL},
 };
 

@@ -1,13 +1,12 @@
 // tank export: a stored artifact as plain files.
 #include <stdio.h>
-#include <string.h>
 
 #include "cli/catalog.h"
 #include "cli/output.h"
+#include "cli/target.h"
 #include "gen/import/shark.h"
 #include "tank/folder.h"
 #include "tank/specialize.h"
-#include "tank/suggest.h"
 
 static Error *write_files(Invocation *call, const Artifact *artifact, const char *directory) {
   return folder_write(artifact, directory);
@@ -30,30 +29,22 @@ static const Format formats[] = {
     {"shark", write_shark, .inlines_weights = true, .holds_one_case = true},
 };
 
-static Error *find_format(const char *name, const Format **out_format) {
-  Suggestion suggestion = {.wanted = name};
-  for (const Format *format = formats; format < formats + COUNT_OF(formats); format++) {
-    if (!name || strcmp(format->name, name) == 0) {
-      *out_format = format;
-      return NULL;
-    }
-    suggestion_offer(&suggestion, format->name);
-  }
-  return suggestion_append(&suggestion, error_new(ERROR_INPUT, "no format \"%s\"", name));
+static Error *find_format(const Invocation *call, const Format **out_format) {
+  const char *names[COUNT_OF(formats) + 1] = {0};
+  for (size_t i = 0; i < COUNT_OF(formats); i++) names[i] = formats[i].name;
+  size_t index = 0;
+  Error *err = option_choice(call, "format", names, &index);
+  *out_format = &formats[index];
+  return err;
 }
 
-static Error *keep_case(Artifact *artifact, const char *name) {
-  Suggestion suggestion = {.wanted = name};
-  for (Case *item = artifact->cases; item < artifact->cases + artifact->case_count; item++) {
-    if (strcmp(item->name, name) == 0) {
-      artifact->cases = item;
-      artifact->case_count = 1;
-      return NULL;
-    }
-    suggestion_offer(&suggestion, item->name);
-  }
-  return suggestion_append(&suggestion,
-                           error_new(ERROR_INPUT, "%s has no case \"%s\"", artifact->name, name));
+static Error *keep_case(Arena *arena, Artifact *artifact, const char *name) {
+  const Case *found = NULL;
+  Error *err = find_case(arena, artifact, name, &found);
+  if (err) return error_prefix(err, "%s", artifact->name);
+  artifact->cases += found - artifact->cases;
+  artifact->case_count = 1;
+  return NULL;
 }
 
 static Error *write_as(Invocation *call, const Format *format, Artifact *artifact,
@@ -75,20 +66,18 @@ static Error *run(Invocation *call) {
   Artifact artifact;
   Error *err;
   if (!*directory) return error_new(ERROR_INPUT, "the folder's name is empty");
-  if ((err = find_format(option_value(call, "format"), &format))) return err;
+  if ((err = find_format(call, &format))) return err;
   if ((err = store_open(call->arena, call->tank, &store))) return err;
   if ((err = store_resolve_one(store, call->arena, call->arguments.items[0], &entry))) return err;
   if ((err = store_load(store, call->arena, &entry, &artifact))) return err;
-  if (case_name && (err = keep_case(&artifact, case_name))) return err;
+  if (case_name && (err = keep_case(call->arena, &artifact, case_name))) return err;
   if ((err = write_as(call, format, &artifact, directory)))
     return error_wrap(err, "exporting %s", entry.name);
 
-  if (call->json)
-    output_json(json_pack("{s:s,s:s,s:s,s:o}", "name", entry.name, "digest",
-                          digest_text(&entry.digest).text, "format", format->name, "directory",
-                          json_of_text(directory)));
-  else
-    printf("Exported %s to %s\n", entry.name, output_safe(call->arena, directory));
+  output_json(call, catalog_entry_to_json(&entry));
+  output_json(call,
+              json_pack("{ss so}", "format", format->name, "directory", json_of_text(directory)));
+  if (!call->json) printf("Exported %s to %s\n", entry.name, output_safe(call->arena, directory));
   return NULL;
 }
 

@@ -19,7 +19,7 @@ static Error *run(Invocation *call) {
     return err;
 
   if (call->json)
-    output_json(catalog_transfer_to_json(remote, entries));
+    output_json(call, catalog_transfer_to_json(remote, entries));
   else
     printf("Fetched %s from %s (%s moved)\n", catalog_count(arena, entries.count, "model"),
            output_safe(arena, remote_name(remote)),
@@ -38,8 +38,6 @@ const Command fetch_command = {
         "what was fetched. Without REF, it fetches all that the tag has.\n\n" REMOTE_HELP
         "\n" REF_HELP,
     .example = "tank fetch https://models.example.com/tank 'minilm-*' --tag 2026-12-25",
-    .options = (const Option[]){{"tag", "TAG", "a tag or a snapshot's digest (default: latest)"},
-                                PLAIN_HTTP_OPTION,
-                                {0}},
+    .options = (const Option[]){TAG_OPTION, PLAIN_HTTP_OPTION, {0}},
     .run = run,
 };

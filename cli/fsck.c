@@ -46,11 +46,11 @@ static Error *run(Invocation *call) {
   if ((err = store_open(call->arena, call->tank, &store))) return err;
   if ((err = store_fsck(store, call->arena, source, &audit))) return err;
   if (call->json)
-    output_json(audit_to_json(&audit));
+    output_json(call, audit_to_json(&audit));
   else
     print_audit(call->arena, &audit);
   if (!audit.fault_count) return NULL;
-  call->status = EXIT_FAILED;
+  raise_status(call, EXIT_FAILED);
   fflush(stdout);
   progress_note(
       call->progress,

@@ -32,9 +32,9 @@ static Error *run(Invocation *call) {
   for (size_t i = 0; i < sweep.tag_count; i++)
     json_array_append_new(tags, json_string(sweep.tags[i]));
   if (call->json) {
-    output_json(json_pack("{s:b,s:O,s:I,s:I}", "dry_run", retention.is_dry_run, "tags_removed",
-                          tags, "blobs_removed", (json_int_t)sweep.blob_count, "bytes_removed",
-                          (json_int_t)sweep.size_bytes));
+    output_json(call, json_pack("{s:b,s:O,s:I,s:I}", "dry_run", retention.is_dry_run,
+                                "tags_removed", tags, "blobs_removed", (json_int_t)sweep.blob_count,
+                                "bytes_removed", (json_int_t)sweep.size_bytes));
     return NULL;
   }
   const char *verb = retention.is_dry_run ? "Would remove" : "Removed";

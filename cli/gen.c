@@ -1,30 +1,24 @@
 // tank gen: from specs to stored artifacts.
 #include <stdio.h>
 
+#include "cli/catalog.h"
 #include "cli/output.h"
 #include "gen/spec.h"
 #include "store/store.h"
 #include "tank/text.h"
 
-static const char *join_labels(Arena *arena, const json_t *labels) {
-  Text text = {0};
-  for (size_t i = 0; i < json_array_size(labels); i++)
-    text_printf(&text, "%s%s", i ? "," : "", json_string_value(json_array_get(labels, i)));
-  return text_finish(&text, arena);
-}
-
-static void list(const Invocation *call, Specs specs) {
+static void list(Invocation *call, Specs specs) {
   Table table = {.arena = call->arena, .layout = "lll"};
   table_row(&table, "MODEL", "LABELS", "DESCRIPTION");
   json_t *models = json_in_arena(call->arena, json_array());
   for (size_t i = 0; i < specs.count; i++) {
     const Spec *spec = specs.items[i];
-    table_row(&table, spec->name, join_labels(call->arena, spec->labels), spec->description);
+    table_row(&table, spec->name, catalog_join(call->arena, spec->labels), spec->description);
     json_array_append_new(models, json_pack("{ss sO ss}", "name", spec->name, "labels",
                                             spec->labels, "description", spec->description));
   }
   if (call->json)
-    output_json(json_pack("{sO}", "models", models));
+    output_json(call, json_pack("{sO}", "models", models));
   else
     table_print(&table);
 }
@@ -38,12 +32,11 @@ static Error *generate(const Invocation *call, const Store *store, const Spec *s
   Error *err;
   if (!(err = spec_generate(arena, spec, &workshop, &artifact)) &&
       !(err = store_put(store, arena, &artifact, &entry))) {
-    DigestText digest = digest_text(&entry.digest);
-    json_array_append_new(made, json_pack("{ss ss}", "name", entry.name, "digest", digest.text));
+    json_array_append_new(made, catalog_entry_to_json(&entry));
     if (!call->json)
-      printf("%-26s %.19s  %9s  %zu case%s\n", entry.name, digest.text,
-             text_of_size(arena, entry.size_bytes), artifact.case_count,
-             artifact.case_count == 1 ? "" : "s");
+      printf("%-26s %.12s  %9s  %s\n", entry.name, entry.digest.hex,
+             text_of_size(arena, entry.size_bytes),
+             catalog_count(arena, artifact.case_count, "case"));
   }
   arena_destroy(arena);
   return err;
@@ -74,10 +67,9 @@ static Error *run(Invocation *call) {
     if (!(err = generate(call, store, specs.items[i], made))) continue;
     json_array_append_new(
         failed, json_pack("{ss so}", "name", name, "message", json_of_text(err->message)));
-    ExitStatus status = output_error(error_prefix(err, "%s", name));
-    if (!call->status || status < call->status) call->status = status;
+    output_error(call, error_prefix(err, "%s", name));
   }
-  if (call->json) output_json(json_pack("{sO sO}", "artifacts", made, "failed", failed));
+  output_json(call, json_pack("{sO sO}", "artifacts", made, "failed", failed));
   return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "cli/catalog.h"
 #include "cli/output.h"
 #include "gen/teeth.h"
 #include "store/store.h"
@@ -24,17 +25,15 @@ static void warn_of_weak_checks(Arena *arena, Import *import) {
   }
 }
 
-static void print_result(const Invocation *call, const Import *import, const Entry *entry) {
+static void print_result(Invocation *call, const Import *import, const Entry *entry) {
   json_t *warnings = json_in_arena(call->arena, json_array());
   for (size_t i = 0; i < import->warning_count; i++) {
     json_array_append_new(warnings, json_of_text(import->warnings[i]));
     progress_note(call->progress, "tank: warning: %s", import->warnings[i]);
   }
-  if (call->json)
-    output_json(json_pack("{s:s, s:s, s:s, s:O}", "name", entry->name, "digest",
-                          digest_text(&entry->digest).text, "format", import->format, "warnings",
-                          warnings));
-  else
+  output_json(call, catalog_entry_to_json(entry));
+  output_json(call, json_pack("{ss sO}", "format", import->format, "warnings", warnings));
+  if (!call->json)
     printf("Imported %s (%s, %s) as %s\n", entry->name, import->format,
            text_of_size(call->arena, entry->size_bytes), digest_text(&entry->digest).text);
 }

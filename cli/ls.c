@@ -43,7 +43,7 @@ static Error *read_store(Invocation *call, Selection selection, Contents *conten
 static void print_contents(Invocation *call, const Contents *contents) {
   Arena *arena = call->arena;
   Table table = {.arena = arena, .layout = "llrl"};
-  if (contents->entries.count) table_row(&table, "NAME", "DIGEST", "SIZE", "LABELS");
+  if (contents->entries.count) table_row(&table, "MODEL", "DIGEST", "SIZE", "LABELS");
   for (size_t i = 0; i < contents->entries.count; i++) {
     const Entry *entry = &contents->entries.items[i];
     table_row(&table, entry->name, arena_printf(arena, "%.12s", entry->digest.hex),
@@ -74,8 +74,8 @@ static Error *run(Invocation *call) {
   json_t *tags = json_array();
   for (size_t i = 0; i < contents.tags.count; i++)
     json_array_append_new(tags, json_string(contents.tags.items[i]));
-  output_json(
-      json_pack("{s:o,s:o}", "artifacts", catalog_entries_to_json(contents.entries), "tags", tags));
+  output_json(call, json_pack("{s:o,s:o}", "artifacts", catalog_entries_to_json(contents.entries),
+                              "tags", tags));
   return NULL;
 }
 
@@ -86,7 +86,6 @@ const Command ls_command = {
     .summary = "list the models in the store, or on a remote",
     .details = REMOTE_HELP "\n" REF_HELP,
     .example = "tank ls s3://models/tank 'dlrm-*' --tag 2026-12-25",
-    .options =
-        (const Option[]){{"tag", "TAG", "list this tag (default: latest)"}, PLAIN_HTTP_OPTION, {0}},
+    .options = (const Option[]){TAG_OPTION, PLAIN_HTTP_OPTION, {0}},
     .run = run,
 };

@@ -1,7 +1,9 @@
 // Finds the command, parses its words, runs it, and turns what happened into an exit status.
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/output.h"
 #include "store/store.h"
@@ -95,18 +97,29 @@ static Error *dispatch(Invocation *call, Words words) {
     print_help(call->arena, call->command);
     return NULL;
   }
-  // Here, since commands that never open the store also write in its folder.
-  if ((err = find_tank(call)) || (err = store_refuse_newer(call->arena, call->tank))) return err;
   call->json = option_given(call, "json");
-  call->progress = output_progress(call->arena);
-  return call->command->run(call);
+  // The format is checked here, since commands that never open the store also write in its folder.
+  return find_tank(call) ?: store_refuse_newer(call->arena, call->tank) ?: call->command->run(call);
+}
+
+// Otherwise the first files that we open would take their numbers, and receive what we print.
+static void occupy_closed_streams(void) {
+  int fd;
+  while ((fd = open("/dev/null", O_RDONLY)) >= 0 && fd <= STDERR_FILENO) continue;
+  if (fd >= 0) close(fd);
 }
 
 int main(int argc, const char **argv) {
-  Invocation call = {.arena = arena_create()};
+  occupy_closed_streams();
+  Arena *arena = arena_create();
+  Invocation call = {.arena = arena,
+                     .document = json_in_arena(arena, json_object()),
+                     .progress = output_progress(arena)};
   Error *err = dispatch(&call, (Words){argv + 1, (size_t)argc - 1});
-  if (!err && (fflush(stdout) != 0 || ferror(stdout))) err = error_from_errno("writing to stdout");
-  if (err) call.status = output_error(err);
-  arena_destroy(call.arena);
+  // Words that could not be parsed are answered in JSON too.
+  for (int i = 1; err && i < argc; i++) call.json |= !call.tank && strcmp(argv[i], "--json") == 0;
+  output_error(&call, err);
+  output_error(&call, output_finish(&call));
+  arena_destroy(arena);
   return (int)call.status;
 }

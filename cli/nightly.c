@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/history.h"
 #include "cli/output.h"
 #include "cli/results.h"
 #include "nightly/job/job.h"
@@ -34,16 +35,6 @@ static Error *read_labels(const Invocation *call, json_t *labels) {
   return NULL;
 }
 
-static Error *read_mode(const char *name, Mode *mode) {
-  for (int i = 0; name && mode_names[i]; i++) {
-    if (strcasecmp(name, mode_names[i]) != 0) continue;
-    *mode = (Mode)i;
-    return NULL;
-  }
-  return name ? error_new(ERROR_INPUT, "--mode is \"%s\", not produce, consume or both", name)
-              : NULL;
-}
-
 static Error *read_config(const Invocation *call, Config *config) {
   const char *path = call->arguments.count ? call->arguments.items[0] : NULL;
   Bytes text;
@@ -59,18 +50,15 @@ static Error *read_config(const Invocation *call, Config *config) {
   for (int kind = 0; kind < REPORT_KIND_COUNT; kind++)
     if (kind != REPORT_JSON && option_given(call, report_names[kind]))
       config->reports[kind] = option_value(call, report_names[kind]);
-  err = read_mode(option_value(call, "mode"), &config->mode) ?: read_labels(call, config->labels);
+  size_t mode = config->mode;
+  err = option_choice(call, "mode", mode_names, &mode) ?: read_labels(call, config->labels);
+  config->mode = (Mode)mode;
   if (!err && snapshot && config->mode != MODE_CONSUME)
     return error_new(ERROR_INPUT, "--snapshot is only for consuming");
   return err;
 }
 
 // ---- Printing
-
-static const char *title_of(Arena *arena, const char *model, const char *case_name,
-                            const char *target) {
-  return arena_printf(arena, "%s%s%s on %s", model, *case_name ? ", " : "", case_name, target);
-}
 
 static void print_trials(Arena *arena, const Record *record) {
   const Trial *end = record->trials + record->trial_count;
@@ -85,28 +73,6 @@ static void print_trials(Arena *arena, const Record *record) {
               text_of_time(arena, result->median_ms));
   }
   table_print(&table);
-
-  const char *said = "";  // A missing device has one message for all its results.
-  for (const Trial *trial = record->trials; trial < end; trial++) {
-    bool fails = outcome_info(trial->outcome)->fails_job;
-    Result result = trial->result;
-    result.message = trial_explain(arena, trial);
-    if (!fails && (trial->outcome != OUTCOME_INFRA || strcmp(result.message, said) == 0)) continue;
-    said = result.message;
-    print_fault(arena, title_of(arena, trial->model, result.case_name, trial->target), &result);
-    if (fails && trial->command) printf("  %s\n", output_safe(arena, trial->command));
-  }
-}
-
-static void print_changes(Arena *arena, Changes changes) {
-  if (changes.count == 0) return;
-  puts("\nNew since the last run:");
-  Table table = {.arena = arena, .layout = "lllll"};
-  for (const Change *change = changes.items; change < changes.items + changes.count; change++)
-    table_row(&table, "", change_kind_name(change->kind),
-              title_of(arena, change->model, change->case_name, change->target),
-              change_describe(arena, change), change_describe_differences(arena, change));
-  table_print(&table);
 }
 
 static void print_summary(Arena *arena, const Config *config, const JobSummary *summary,
@@ -119,7 +85,9 @@ static void print_summary(Arena *arena, const Config *config, const JobSummary *
   }
   putchar('\n');
   print_trials(arena, record);
-  print_changes(arena, summary->report.changes);
+  history_print_faults(arena, record);
+  history_print_changes(arena, record->baseline ? "Against the baseline" : "Found by this run",
+                        summary->report.changes);
   printf("\nRun %s: %s\n", output_safe(arena, record->run_id), counts_describe(arena, counts));
   if (summary->promoted_count)
     printf("Published as %s; %s now has %zu of its models.\n", summary->published, config->tag,
@@ -132,10 +100,11 @@ static void print_summary(Arena *arena, const Config *config, const JobSummary *
 
 // ---- The command
 
-static Error *print_pin(const Invocation *call, const JobOptions *options) {
+static Error *print_pin(Invocation *call, const JobOptions *options) {
   Digest snapshot;
   Error *err = job_pin(call->arena, options, &snapshot);
-  if (!err && call->json) output_json(json_pack("{ss}", "snapshot", digest_text(&snapshot).text));
+  if (!err && call->json)
+    output_json(call, json_pack("{ss}", "snapshot", digest_text(&snapshot).text));
   if (!err && !call->json) puts(digest_text(&snapshot).text);
   return err;
 }
@@ -164,27 +133,27 @@ static Error *nightly_main(Invocation *call) {
     if (outcome == OUTCOME_INFRA) raise_status(call, EXIT_ENVIRONMENT);
   }
   if (call->json)
-    output_json(report_json(&summary.report));
+    output_json(call, report_json(&summary.report));
   else
     print_summary(call->arena, &config, &summary, counts);
   for (size_t i = 0; i < summary.fault_count; i++) {
     const Error *fault = summary.faults[i];
-    raise_status(call, output_error(error_new(fault->code, "%s", fault->message)));
+    output_error(call, error_new(fault->code, "%s", fault->message));
   }
   return NULL;
 }
 
 static const Option options[] = {
-    {"mode", "M", "produce, consume or both, in place of the file's"},
+    {"mode", "MODE", "produce, consume or both, in place of the file's"},
     {"shard", "I/N", "run only part I of N, counted from 0"},
     {"run-id", "ID", "names the run; its shards share it"},
-    {"snapshot", "S", "consume this snapshot digest or tag, in place of the file's tag"},
+    {"snapshot", "TAG", "consume this tag or snapshot digest, in place of the file's tag"},
     {"pin", NULL, "only print the digest of the snapshot that the tag points at"},
     {"label", "NAME=VALUE", "record a fact, such as commit=1f0c", .repeats = true},
-    {"baseline", "RUN", "a pre-merge run: compare with that run or `latest`, outside history"},
+    {"baseline", "ID", "a pre-merge run: compare with that run or `latest`, outside history"},
     {"restart", NULL, "start afresh even if this job was killed"},
     {"junit", "FILE", "write JUnit XML"},
-    {"markdown", "FILE", "write a summary in Markdown"},
+    {"markdown", "FILE", "write a Markdown summary"},
     {"csv", "FILE", "write the results as CSV"},
     {"html", "DIR", "write the dashboard as static files"},
     {"records", "DIR", "leave the run's record there, for a server to import"},

@@ -1,5 +1,7 @@
 #include "cli/output.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -9,10 +11,10 @@
 #include "tank/clock.h"
 #include "tank/text.h"
 
-void output_json(json_t *document) {
-  json_dumpf(document, stdout, JSON_INDENT(2));
-  putchar('\n');
-  json_decref(document);
+#define CLEAR_LINE "\r\033[K"
+
+void output_json(Invocation *call, json_t *members) {
+  json_object_update_new(call->document, members);
 }
 
 static ExitStatus status_of(ErrorCode code) {
@@ -32,25 +34,55 @@ static ExitStatus status_of(ErrorCode code) {
   return EXIT_FAILED;
 }
 
-ExitStatus output_error(Error *err) {
-  Arena *arena = arena_create();
-  fflush(stdout);
-  fprintf(stderr, "tank: %s\n", output_safe(arena, err->message));
-  arena_destroy(arena);
-  ExitStatus status = status_of(err->code);
-  error_free(err);
-  return status;
+void raise_status(Invocation *call, ExitStatus status) {
+  static const int ranks[] = {[EXIT_ENVIRONMENT] = 1, [EXIT_FAILED] = 2, [EXIT_BAD_INPUT] = 3};
+  if (ranks[status] > ranks[call->status]) call->status = status;
 }
 
-const char *output_safe(Arena *arena, const char *text) {
+void output_error(Invocation *call, Error *err) {
+  if (!err) return;
+  fflush(stdout);
+  progress_note(call->progress, "tank: %s", err->message);
+  const char *earlier = json_string_value(json_object_get(call->document, "error"));
+  const char *all =
+      earlier ? arena_printf(call->arena, "%s\n%s", earlier, err->message) : err->message;
+  json_object_set_new(call->document, "error", json_of_text(all));
+  raise_status(call, status_of(err->code));
+  error_free(err);
+}
+
+Error *output_finish(Invocation *call) {
+  errno = EIO;  // For an earlier write that failed, whose own reason is lost.
+  if (call->json) {
+    json_dumpf(call->document, stdout, JSON_INDENT(2));
+    putchar('\n');
+    call->json = false;
+  }
+  if (fflush(stdout) == 0 && !ferror(stdout)) return NULL;
+  clearerr(stdout);
+  return error_recode(error_from_errno("writing to stdout"), ERROR_ENVIRONMENT);
+}
+
+static const char *make_safe(Arena *arena, const char *text, const char *kept_controls) {
   Text safe = {0};
-  for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
-    if ((*at < ' ' && *at != '\n' && *at != '\t') || *at == 0x7f)
-      text_printf(&safe, "\\x%02x", *at);
-    else
-      text_append(&safe, at, 1);
+  while (*text) {
+    utf8proc_int32_t code_point;
+    utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)text, -1, &code_point);
+    if (size > 0 &&
+        (utf8proc_category(code_point) != UTF8PROC_CATEGORY_CC || strchr(kept_controls, *text))) {
+      text_append(&safe, text, (size_t)size);
+      text += size;
+    } else {
+      text_printf(&safe, "\\x%02x", (uint8_t)*text++);
+    }
   }
   return text_finish(&safe, arena);
+}
+
+const char *output_safe(Arena *arena, const char *text) { return make_safe(arena, text, ""); }
+
+const char *output_safe_lines(Arena *arena, const char *text) {
+  return make_safe(arena, text, "\n\t");
 }
 
 void table_add_row(Table *table, const char *const *cells) {
@@ -98,8 +130,6 @@ typedef struct {
   double next_update_ms;
 } Reporter;
 
-#define CLEAR_LINE "\r\033[K"
-
 static void reporter_advance(Progress *progress, const char *label, uint64_t done_bytes,
                              uint64_t total_bytes) {
   enum { BAR_WIDTH = 24, BAR_INTERVAL_MS = 100, LINE_INTERVAL_MS = 5000 };
@@ -127,13 +157,23 @@ static void reporter_advance(Progress *progress, const char *label, uint64_t don
 static void reporter_note(Progress *progress, const char *line) {
   Arena *arena = arena_create();
   fprintf(stderr, "%s%s\n", ((Reporter *)progress)->is_terminal ? CLEAR_LINE : "",
-          output_safe(arena, line));
+          output_safe_lines(arena, line));
   arena_destroy(arena);
+}
+
+// The signal's default action follows as soon as this returns.
+static void clear_bar_and_die(int signal_number) {
+  (void)!write(STDERR_FILENO, CLEAR_LINE, sizeof CLEAR_LINE - 1);
+  raise(signal_number);
 }
 
 Progress *output_progress(Arena *arena) {
   Reporter *reporter = arena_alloc(arena, 1, sizeof *reporter);
   reporter->progress = (Progress){.advance = reporter_advance, .note = reporter_note};
   reporter->is_terminal = isatty(STDERR_FILENO);
+  struct sigaction inherited,
+      clearing = {.sa_handler = clear_bar_and_die, .sa_flags = (int)SA_RESETHAND};
+  sigaction(SIGINT, NULL, &inherited);
+  if (reporter->is_terminal && inherited.sa_handler != SIG_IGN) sigaction(SIGINT, &clearing, NULL);
   return &reporter->progress;
 }

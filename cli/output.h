@@ -3,14 +3,23 @@
 
 #include "cli/command.h"
 
-// Prints `document` on stdout and releases it.
-void output_json(json_t *document);
+// Adds `members`, an object that it releases, to the one document that --json prints.
+void output_json(Invocation *call, json_t *members);
 
-// Prints "tank: message" on stderr and frees the error. Returns the exit status for its code.
-ExitStatus output_error(Error *err);
+// Prints "tank: message" on stderr, adds the message to the document's "error", raises the exit
+// status to that of its code, and frees it. NULL does nothing.
+void output_error(Invocation *call, Error *err);
 
-// `text` with control characters made visible, so that it cannot drive the terminal.
+// Bad input outranks a failure, which outranks a fault of the environment.
+void raise_status(Invocation *call, ExitStatus status);
+
+// Prints the document, if it is wanted and has not been printed, and flushes stdout.
+MUST_CHECK Error *output_finish(Invocation *call);
+
+// `text` with control characters and stray bytes made visible, so that it cannot drive the
+// terminal. The first keeps it to one line; the second keeps its line breaks and tabs.
 const char *output_safe(Arena *arena, const char *text);
+const char *output_safe_lines(Arena *arena, const char *text);
 
 // Columns as wide as their contents.
 //

@@ -37,14 +37,9 @@ static Error *run(Invocation *call) {
                                                                 &snapshot)))
     return err;
 
-  json_t *report = catalog_transfer_to_json(remote, entries);
-  json_object_set_new(report, "tag", json_string(tag));
-  json_object_set_new(report, "snapshot", json_string(digest_text(&snapshot).text));
-  if (call->json) {
-    output_json(report);
-    return NULL;
-  }
-  json_decref(report);
+  output_json(call, catalog_transfer_to_json(remote, entries));
+  output_json(call, json_pack("{ss ss}", "tag", tag, "snapshot", digest_text(&snapshot).text));
+  if (call->json) return NULL;
   printf("Published %s on %s (%s moved)\n%s is %s\n",
          catalog_count(call->arena, entries.count, "model"),
          output_safe(call->arena, remote_name(remote)),

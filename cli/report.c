@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "cli/history.h"
 #include "cli/output.h"
-#include "nightly/history/query.h"
 #include "tank/file.h"
 
 static const struct {
@@ -20,10 +20,10 @@ static Error *import_records(Invocation *call, Results *results) {
     if (err) return err;
     if (!paths.count)
       return error_new(ERROR_NOT_FOUND, "%s holds no run records", sources.items[i]);
-    for (size_t j = 0; j < paths.count; j++)
-      if ((err = results_import(results, paths.items[j])))
-        call->status =
-            output_error(error_is(err, ERROR_CONFLICT) ? error_recode(err, ERROR_INPUT) : err);
+    for (size_t j = 0; j < paths.count; j++) {
+      err = results_import(results, paths.items[j]);
+      output_error(call, error_is(err, ERROR_CONFLICT) ? error_recode(err, ERROR_INPUT) : err);
+    }
   }
   return NULL;
 }
@@ -38,18 +38,6 @@ static Error *acknowledge(Invocation *call, Results *results) {
              ?: results_acknowledge(results, ids, count, note);
 }
 
-static void print_changes(Arena *arena, const char *heading, Changes changes) {
-  if (!changes.count) return;
-  printf("\n%s:\n", heading);
-  Table table = {.arena = arena, .layout = "rlllllll"};
-  table_row(&table, "ID", "CHANGE", "MODEL", "CASE", "TARGET", "SINCE", "DETAIL", "WHAT DIFFERS");
-  for (const Change *change = changes.items; change < changes.items + changes.count; change++)
-    table_row(&table, arena_printf(arena, "%" PRId64, change->id), change_kind_name(change->kind),
-              change->model, change->case_name, change->target, change->run_after,
-              change_describe(arena, change), change_describe_differences(arena, change));
-  table_print(&table);
-}
-
 static void print_run(Arena *arena, const RunSummary *run, const Report *report, Changes open) {
   printf("Run %s, %s: %s (%s)\n", output_safe(arena, run->record.run_id),
          timestamp_format(arena, run->key, "%F %R UTC"),
@@ -58,15 +46,16 @@ static void print_run(Arena *arena, const RunSummary *run, const Report *report,
   for (size_t i = 0; i < report->missing_shard_count; i++)
     printf("Shard %" PRId64 "/%" PRId64 " is missing.\n", report->missing_shards[i],
            run->record.shard_count);
-  print_changes(arena, run->record.baseline ? "Against the baseline" : "Found by this run",
-                report->changes);
+  history_print_faults(arena, report->record);
+  history_print_changes(arena, run->record.baseline ? "Against the baseline" : "Found by this run",
+                        report->changes);
   Changes others = {0};
   for (const Change *change = open.items; change < open.items + open.count; change++) {
     size_t i = 0;
     while (i < report->changes.count && report->changes.items[i].id != change->id) i++;
     if (i == report->changes.count) *ARENA_PUSH(arena, others.items, others.count) = *change;
   }
-  print_changes(arena, "Open regressions from other runs", others);
+  history_print_changes(arena, "Open regressions from other runs", others);
 }
 
 static Error *write_files(Invocation *call, const Report *report) {
@@ -83,31 +72,24 @@ static Error *write_files(Invocation *call, const Report *report) {
 }
 
 static Error *report_run(Invocation *call, Query query) {
-  const char *run_id = option_value(call, "run-id");
   query_freeze(query);
-  const RunSummary *run = query_run(query, run_id ?: BASELINE_LATEST);
-  if (!run && !run_id) run = query_runs(query, NEWEST, 1).items;
-  if (!run && call->status) return NULL;  // The import has said why.
-  if (!run)
-    return results_take_fault(query.results)
-               ?: run_id ? error_new(ERROR_NOT_FOUND, "no run \"%s\" in %s", run_id, call->tank)
-                         : error_new(ERROR_NOT_FOUND,
-                                     "no runs in %s yet; start with `tank nightly`", call->tank);
+  const RunSummary *run;
+  Error *err = history_find_run(call, query, &run);
+  if (err) return call->status ? error_unless_absent(err) : err;  // An import has said why.
   Report report = query_report(query, run, option_given(call, "junit") ? ROWS_FULL : ROWS_SUMMARY);
   Changes open = query_changes(query, CHANGES_OPEN, NULL, WHOLE);
-  Error *err = results_take_fault(query.results) ?: write_files(call, &report);
+  err = results_take_fault(query.results) ?: write_files(call, &report);
   if (err) return err;
 
   if (call->json) {
-    json_t *document = report_json(&report);
-    json_object_set_new(document, "open_regressions", changes_to_json(open));
-    output_json(document);
+    output_json(call, report_json(&report));
+    output_json(call, json_pack("{so}", "open_regressions", changes_to_json(open)));
   } else {
     print_run(call->arena, run, &report, open);
   }
   RunVerdict verdict = run_verdict(run->counts, report.missing_shard_count);
   if (option_given(call, "check") && verdict != RUN_PASSED)
-    call->status = verdict == RUN_FAILED ? EXIT_FAILED : EXIT_ENVIRONMENT;
+    raise_status(call, verdict == RUN_FAILED ? EXIT_FAILED : EXIT_ENVIRONMENT);
   return NULL;
 }
 
@@ -125,14 +107,13 @@ const Command report_command = {
     .name = "report",
     .arguments = "",
     .summary = "show what a run found, or write it as HTML, JUnit, Markdown or CSV",
-    .details =
-        "It covers all the shards of a run. --html writes the whole dashboard as static files.",
+    .details = "It covers all the shards of a run; --html covers every run.",
     .example = "tank report --import records/ --junit junit.xml --html public/ --check",
     .options =
         (const Option[]){
-            {"run-id", "ID", "the run (default: the newest in history)"},
+            RUN_ID_OPTION,
             {"import", "PATH", "first import a run record, or a folder of them", .repeats = true},
-            {"html", "DIR", "write the dashboard"},
+            {"html", "DIR", "write the dashboard as static files"},
             {"junit", "FILE", "write JUnit XML"},
             {"markdown", "FILE", "write a Markdown summary"},
             {"csv", "FILE", "write the results as CSV"},

@@ -19,12 +19,12 @@ void print_platform(Arena *arena, const char *title, const Platform *platform) {
 void print_fault(Arena *arena, const char *title, const Result *result) {
   enum { MAX_LINES = 8, MAX_COLUMNS = 200 };
   if (!result->message) return;
-  printf("\n%s: %s\n", output_safe(arena, title), output_safe(arena, result->message));
+  printf("\n%s: %s\n", output_safe(arena, title), output_safe_lines(arena, result->message));
   if (result->status == STATUS_MISMATCH || !result->log) return;
 
   const char **lines = NULL;
   size_t count = 0;
-  char *rest = (char *)output_safe(arena, result->log);
+  char *rest = (char *)output_safe_lines(arena, result->log);
   for (const char *line; (line = strsep(&rest, "\n"));)
     if (*line) *ARENA_PUSH(arena, lines, count) = line;
   for (size_t i = count - MIN(count, MAX_LINES); i < count; i++)
@@ -58,9 +58,4 @@ void print_profile(Arena *arena, const char *title, const Execution *execution) 
               all_ms > 0 ? arena_printf(arena, "%.1f%%", 100 * total->total_ms / all_ms) : "",
               arena_printf(arena, "%zu", total->dispatches), total->kind, total->name);
   table_print(&table);
-}
-
-void raise_status(Invocation *call, ExitStatus status) {
-  static const int ranks[] = {[EXIT_ENVIRONMENT] = 1, [EXIT_FAILED] = 2, [EXIT_BAD_INPUT] = 3};
-  if (ranks[status] > ranks[call->status]) call->status = status;
 }

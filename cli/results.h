@@ -11,6 +11,3 @@ void print_platform(Arena *arena, const char *title, const Platform *platform);
 void print_fault(Arena *arena, const char *title, const Result *result);  // With the log's end.
 void print_outputs(Arena *arena, const Port *ports, const Execution *execution);
 void print_profile(Arena *arena, const char *title, const Execution *execution);
-
-// Bad input outranks a failure, which outranks a fault of the environment.
-void raise_status(Invocation *call, ExitStatus status);

@@ -11,7 +11,7 @@ static Error *run(Invocation *call) {
   if ((err = store_open(call->arena, call->tank, &store))) return err;
   if ((err = store_remove(store, call->arena, call->arguments.items[0], &removed))) return err;
   if (call->json)
-    output_json(json_pack("{s:o}", "artifacts", catalog_entries_to_json(removed)));
+    output_json(call, json_pack("{s:o}", "artifacts", catalog_entries_to_json(removed)));
   else
     printf("Removed %s (%s); `tank gc` frees the space\n",
            output_safe(call->arena, call->arguments.items[0]),

@@ -5,10 +5,10 @@
 
 #include "cli/output.h"
 #include "cli/results.h"
+#include "cli/source.h"
 #include "cli/target.h"
 #include "gen/text/inputs.h"
 #include "runner/profile.h"
-#include "store/remote.h"
 #include "tank/file.h"
 #include "tank/loose.h"
 #include "tank/npy.h"
@@ -24,8 +24,7 @@ typedef struct {
   Invocation *call;
   Target target;
   RunRequest request;
-  Store *store;
-  Remote *remote;  // NULL: nothing is fetched.
+  Source source;
   Row *rows;
   size_t row_count;
 } Run;
@@ -137,52 +136,27 @@ static Error *run_loose(Run *run, const char *path) {
   return error_wrap(run_artifact(run, &artifact, NULL), "%s", path);
 }
 
-static Error *load(const Run *run, Arena *arena, Entry *entry, Artifact *out_artifact) {
-  if (!run->remote) return store_load(run->store, arena, entry, out_artifact);
-  Error *err = remote_fetch_entries(run->remote, run->store, (Entries){entry, 1}, FETCH_MISSING);
-  if (err || !error_is(err = store_load(run->store, arena, entry, out_artifact), ERROR_DAMAGED))
-    return err;
-  progress_note(run->call->progress, "%s; fetching it again", err->message);
-  error_free(err);
-  err =
-      remote_fetch_entries(run->remote, run->store, (Entries){entry, 1}, FETCH_MISSING_OR_DAMAGED);
-  return err ? err : store_load(run->store, arena, entry, out_artifact);
-}
-
 // A model that cannot be had, or that refuses its input, does not keep the others from running.
 static void run_stored(Run *run, Entry *entry) {
   Invocation *call = run->call;
   const char *digest = arena_strdup(call->arena, digest_text(&entry->digest).text);
   Arena *arena = arena_create();
   Artifact artifact;
-  Error *err = load(run, arena, entry, &artifact);
+  Error *err = source_load(&run->source, arena, entry, &artifact);
   if (err)
     *ARENA_PUSH(call->arena, run->rows, run->row_count) =
         (Row){entry->name, digest, result_of_error(call->arena, NULL, err)};
   else
     err = error_wrap(run_artifact(run, &artifact, digest), "%s", entry->name);
-  if (err) raise_status(call, output_error(err));
+  output_error(call, err);
   arena_destroy(arena);
-}
-
-static Error *find_entries(Run *run, Entries *out_entries) {
-  Invocation *call = run->call;
-  Words refs = call->arguments;
-  const char *location = option_value(call, "remote");
-  Error *err = store_open(call->arena, call->tank, &run->store);
-  if (err) return err;
-  if (!location) return store_resolve(run->store, call->arena, refs.items, refs.count, out_entries);
-  RemoteOptions options = {option_given(call, "plain-http"), call->progress};
-  if ((err = remote_open(call->arena, location, options, &run->remote))) return err;
-  return remote_list(run->remote, run->store, call->arena, (Selection){refs.items, refs.count},
-                     out_entries);
 }
 
 static Error *run_refs(Run *run) {
   static const char *const for_one_model[] = {"output-dir", "dump"};
-  Entries entries;
-  Error *err = find_entries(run, &entries);
+  Error *err = source_open(run->call, &run->source);
   if (err) return err;
+  Entries entries = run->source.entries;
   for (size_t i = 0; entries.count > 1 && i < COUNT_OF(for_one_model); i++)
     if (option_given(run->call, for_one_model[i]))
       return error_new(ERROR_INPUT, "--%s is for one model, but %zu were named", for_one_model[i],
@@ -225,7 +199,7 @@ static void print_json(const Run *run, const char *trace) {
     json_object_update_new(object, result_to_json(&row->result));
     json_array_append_new(results, object);
   }
-  output_json(json_pack("{so so}", "results", results, "trace", json_of_text(trace)));
+  output_json(run->call, json_pack("{so so}", "results", results, "trace", json_of_text(trace)));
 }
 
 static void print_text(const Run *run, const char *trace) {
@@ -251,6 +225,11 @@ static void print_text(const Run *run, const char *trace) {
     print_fault(arena, title_of(arena, row), &row->result);
     if (row->result.status == STATUS_RAN) print_outputs(arena, row->ports, &row->result.execution);
     print_profile(arena, title_of(arena, row), &row->result.execution);
+  }
+  for (const Row *row = run->rows; row < end; row++) {
+    if (!row->digest || row->result.status != STATUS_MISMATCH) continue;
+    puts("\n`tank triage`, with the same model and target, finds the operation at fault.");
+    break;
   }
   if (trace) printf("\nTrace, for ui.perfetto.dev: %s\n", output_safe(arena, trace));
 }
@@ -293,17 +272,16 @@ static Error *run_main(Invocation *call) {
 }
 
 static const Option options[] = {
-    {"case", "C", "run only this case"},
+    {"case", "CASE", "run only this case"},
     {"input", "X.npy", "an input, in the function's order", .repeats = true},
     {"text", "STRING", "a row of the batch, for a text model", .repeats = true},
     {"output-dir", "DIR", "write output_<k>.npy there, for the first case or the one named"},
-    {"repeat", "N", "time this many inferences after the checked one (1)"},
-    {"function", "F", "the function of FILE.mlir to run, if it has several"},
-    {"remote", "REMOTE", "take the REFs from this remote, and fetch what is missing"},
-    {"plain-http", NULL, "the remote is a registry without TLS"},
+    {"repeat", "N", "time this many inferences after the checked one (default: 1)"},
+    {"function", "NAME", "the function of FILE.mlir to run, if it has several"},
     {"profile", NULL, "time each kernel, and write a trace that Perfetto opens"},
     {"trace", "FILE", "profile, and write the trace there and not in the tank"},
     {"dump", "DIR", "write the plan and the shaders there"},
+    SOURCE_OPTIONS,
     TARGET_OPTIONS,
     {NULL},
 };

@@ -30,10 +30,10 @@ static Error *serve(Invocation *call) {
   if ((import && (err = directory_make(import))) || (err = server_start(&options, &server)))
     return err;
   if (call->json)
-    output_json(json_pack("{so}", "url", json_of_text(server_url(server))));
+    output_json(call, json_pack("{so}", "url", json_of_text(server_url(server))));
   else
     printf("Serving %s at %s\n", output_safe(call->arena, call->tank), server_url(server));
-  fflush(stdout);
+  output_error(call, output_finish(call));
   if (!options.token)
     progress_note(call->progress,
                   "Read-only; set " SERVER_TOKEN_VARIABLE " to take records and acknowledgements.");

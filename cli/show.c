@@ -99,7 +99,7 @@ static Error *run(Invocation *call) {
     json_t *outline, *document;
     if ((err = outline_to_json(arena, &artifact, &outline))) return err;
     json_object_update_missing(document = catalog_entry_to_json(&entry), outline);
-    output_json(document);
+    output_json(call, document);
     return NULL;
   }
   print_outline(arena, &entry, &artifact);

@@ -7,18 +7,18 @@
 // Rows for a command's table of options.
 // clang-format off
 #define TARGET_OPTIONS \
-  {"backend", "B", "vulkan (the default), iree-vulkan, iree-cpu or command"}, \
-  {"device", "D", "an index, or a pattern for the device's or driver's name"}, \
-  {"flag", "F", "a flag for the back end's compiler", .repeats = true}, \
-  {"timeout", "SECONDS", "the time limit for each case (600)"}, \
+  {"backend", "NAME", "vulkan (the default), iree-vulkan, iree-cpu or command"}, \
+  {"device", "DEVICE", "an index, or a pattern for the device's or driver's name"}, \
+  {"flag", "FLAG", "a flag for the back end's compiler", .repeats = true}, \
+  {"timeout", "SECONDS", "the time limit for each case (default: 600)"}, \
   {"atol", "A", "replaces the stored absolute tolerance"}, \
   {"rtol", "R", "replaces the stored relative tolerance"}, \
   {"shapes", "KIND", "for an outside compiler: static (the default), or dynamic as stored"}, \
-  {"run-flag", "F", "a flag for an outside back end's runner", .repeats = true}, \
+  {"run-flag", "FLAG", "a flag for an outside back end's runner", .repeats = true}, \
   {"tools", "DIR", "where an outside back end's programs are, in place of PATH"}, \
-  {"compile-command", "T", "for the command back end: the template that compiles"}, \
-  {"run-command", "T", "for the command back end: the template that runs"}, \
-  {"version-command", "T", "for the command back end: prints the compiler's build"}
+  {"compile-command", "COMMAND", "for the command back end: compiles"}, \
+  {"run-command", "COMMAND", "for the command back end: runs"}, \
+  {"version-command", "COMMAND", "for the command back end: prints the compiler's build"}
 // clang-format on
 
 // Fills in `out_target`, and starts `out_request` with that target, a time limit and tolerances.

@@ -6,9 +6,9 @@
 
 #include "cli/output.h"
 #include "cli/results.h"
+#include "cli/source.h"
 #include "cli/target.h"
 #include "runner/triage/findings.h"
-#include "store/store.h"
 
 static const char *safe_text(Arena *arena, const json_t *object, const char *key) {
   return output_safe(arena, findings_text(object, key));
@@ -64,7 +64,8 @@ static void print_findings(Arena *arena, const json_t *findings) {
   if (*platform.device) print_platform(arena, findings_text(findings, "backend"), &platform);
   printf("%s, %s: %s\nVerdict: %s\n%s\n", safe_text(arena, findings, "model"),
          safe_text(arena, findings, "case"), findings_text(findings, "status"),
-         findings_text(findings, "verdict"), safe_text(arena, findings, "summary"));
+         findings_text(findings, "verdict"),
+         output_safe_lines(arena, findings_text(findings, "summary")));
   const json_t *first = json_object_get(findings, "first_non_finite");
   if (json_is_object(first))
     printf("The first NaN or infinity is %s, at %s of %s.\n", findings_text(first, "value"),
@@ -78,6 +79,16 @@ static void print_findings(Arena *arena, const json_t *findings) {
     printf("\nReproducer: %s/README.md\n", safe_text(arena, findings, "reproducer"));
 }
 
+static Error *load_one(Invocation *call, Artifact *out_artifact) {
+  Source source;
+  Error *err = source_open(call, &source);
+  if (err) return err;
+  if (source.entries.count != 1)
+    return error_new(ERROR_INPUT, "triage is for one model, but %zu were named",
+                     source.entries.count);
+  return source_load(&source, call->arena, source.entries.items, out_artifact);
+}
+
 static Error *triage_main(Invocation *call) {
   Arena *arena = call->arena;
   TriageRequest request = {.reproducer_directory = option_value(call, "reproducer"),
@@ -85,37 +96,34 @@ static Error *triage_main(Invocation *call) {
   const char *case_name = option_value(call, "case");
   double budget_seconds = 0;
   Target target;
-  Store *store;
-  Entry entry;
   Artifact artifact;
   json_t *findings;
   Error *err;
   if ((err = target_from_options(call, &target, &request.run)) ||
       (err = option_number(call, "budget", 0.001, &budget_seconds)) ||
-      (err = store_open(arena, call->tank, &store)) ||
-      (err = store_resolve_one(store, arena, call->arguments.items[0], &entry)) ||
-      (err = store_load(store, arena, &entry, &artifact)) ||
+      (err = load_one(call, &artifact)) ||
       (case_name && (err = find_case(arena, &artifact, case_name, &request.run.cases))))
     return err;
   request.run.artifact = &artifact;
   request.run.case_count = case_name ? 1 : 0;
   request.budget_ms = budget_seconds * 1e3;
-  if ((err = triage_run(arena, &request, &findings))) return error_wrap(err, "%s", entry.name);
+  if ((err = triage_run(arena, &request, &findings))) return error_wrap(err, "%s", artifact.name);
 
-  if (!findings_say(findings, VERDICT_HEALTHY)) call->status = EXIT_FAILED;
+  if (!findings_say(findings, VERDICT_HEALTHY)) raise_status(call, EXIT_FAILED);
   if (request.reproducer_directory && !findings_say(findings, VERDICT_KERNEL))
     progress_note(call->progress, "There is no reproducer, since no kernel is always wrong.");
   if (call->json)
-    output_json(json_incref(findings));
+    output_json(call, json_incref(findings));
   else
     print_findings(arena, findings);
   return NULL;
 }
 
 static const Option options[] = {
-    {"case", "C", "triage this case, not the first that fails"},
+    {"case", "CASE", "triage this case, not the first that fails"},
     {"reproducer", "DIR", "shrink the fault, and write it to this new folder"},
     {"budget", "SECONDS", "stop narrowing in time to finish within this"},
+    SOURCE_OPTIONS,
     TARGET_OPTIONS,
     {NULL},
 };

@@ -5,6 +5,7 @@
 #include "nightly/dashboard/cards.h"
 #include "nightly/dashboard/chart.h"
 #include "nightly/history/diagnosis.h"
+#include "tank/words.h"
 
 enum { SLOWEST_KERNELS = 10 };
 
@@ -133,6 +134,13 @@ Error *result_page(Page *page) {
   emit_cards(page, query_row_changes(page->query, row));
   emit_triage(page, row);
   emit_peers(page, row);
+  if (outcome_info(trial->outcome)->fails_job) {
+    emit(page, "<details><summary>Mark this run's results as known</summary>");
+    emit_command(page,
+                 arena_printf(page->arena, "tank expect known.yaml --run-id=%s --reason 'why'",
+                              word_quote(page->arena, row->run_id)));
+    emit(page, "</details>\n");
+  }
 
   emit(page, "<div class=\"pair\"><section><h2>Facts</h2><dl>");
   FOR_EACH_FIELD (field, trial_summary_fields)

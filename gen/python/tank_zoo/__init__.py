@@ -194,5 +194,5 @@ def _tank(command: str, *words: str) -> Any:
     report = json.loads(done.stdout or "{}")
     if done.returncode:
         faults = [f"{r['model']}: {r['status']}: {r['message']}" for r in report.get("results", [])]
-        raise TankError("\n".join(faults) or done.stderr.strip())
+        raise TankError(report.get("error") or "\n".join(faults) or done.stderr.strip())
     return report

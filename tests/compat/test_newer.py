@@ -98,7 +98,7 @@ def test_a_snapshot_in_a_tank(tank, tmp_path):
         ["rm", f"new:{NIGHT}"],
         ["fetch", remote, "--tag", NIGHT],
         ["fsck"],
-        ["fsck", "--refetch", remote],
+        ["fsck", "--remote", remote],
         ["gc"],
         ["gc", "--keep", "0"],
     ]
@@ -171,7 +171,7 @@ def test_a_database_that_is_migrated_under_a_server(tank):
 
 def test_a_record(tank, tmp_path):
     (records := tmp_path / "records").mkdir()
-    (records / "new.json.gz").write_bytes(pack(record(0, [result()], version=2)))
+    (records / "new.json.gz").write_bytes(pack(record(0, [result()], format=2)))
     refuse_all(tank, records, [["report", "--import", records, "--check"]])
     assert "no runs" in tank("report", status=2).stderr
 
@@ -182,7 +182,7 @@ def test_a_record_waits_in_the_outbox_for_a_newer_server(stage, worker):
         stage.configure(server=server.url)
         stage.night(env=env)
         [outbox] = (stage.tank.home / "outbox").iterdir()
-        (waiting := outbox / "0.json.gz").write_bytes(data := pack(record(0, [], version=2)))
+        (waiting := outbox / "0.json.gz").write_bytes(data := pack(record(0, [], format=2)))
         assert MESSAGE in stage.tank("nightly", stage.config, env=env, status=3).stderr
     assert waiting.read_bytes() == data
 

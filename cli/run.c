@@ -10,6 +10,7 @@
 #include "gen/text/inputs.h"
 #include "runner/profile.h"
 #include "tank/file.h"
+#include "tank/layout.h"
 #include "tank/loose.h"
 #include "tank/npy.h"
 
@@ -120,7 +121,9 @@ static Error *run_artifact(Run *run, Artifact *artifact, const char *digest) {
     one.cases = &request.cases[i];
     one.case_count = 1;
     run->target.dump_directory =
-        request.case_count > 1 ? path_join(call->arena, dump, one.cases->name) : dump;
+        request.case_count > 1
+            ? path_join(call->arena, dump, layout_escape(call->arena, one.cases->name))
+            : dump;
     if (!(err = directory_make(run->target.dump_directory))) err = run_some(run, &one, digest);
   }
   return err;

@@ -25,7 +25,11 @@ Error *teeth_check_output(const Artifact *artifact, size_t output) {
   }
   if (!number_count && !nan_count)
     return error_new(ERROR_INPUT, "%s is empty in every case, so nothing is checked", name);
-  double middle = low == high ? low : low / 2 + high / 2, whole = rint(middle) + 0.0;
+  double middle = low == high ? low : low / 2 + high / 2;
+  double whole = low <= 0 && high >= 0 ? 0 : rint(middle);
+  // One number always equals some constant, but a fault gives it only if it is 0 or saturated.
+  if (number_count == 1 && isfinite(low) && (whole < low || whole > high || fabs(whole) > 1))
+    return NULL;
   return error_new(ERROR_INPUT, "the constant %g in place of %s would pass every case",
                    nan_count                       ? NAN
                    : low <= whole && whole <= high ? whole

@@ -6,7 +6,9 @@
 
 typedef struct Results Results;
 
-// Makes the database if there is none. One of a newer format is ERROR_NEWER, and left untouched.
+// Makes the database if there is none; in a read-only tank, that is an empty one that takes no
+// writes.
+// One of a newer format is ERROR_NEWER, and left untouched.
 MUST_CHECK Error *results_open(const char *tank, Results **out_results);
 void results_close(Results *results);
 
@@ -23,6 +25,11 @@ MUST_CHECK Error *results_import(Results *results, const char *path);
 // Closes a regression. After a step, the new level becomes the baseline.
 MUST_CHECK Error *results_acknowledge(Results *results, const int64_t *change_ids, size_t count,
                                       const char *note);
+
+// Drops the log, profile and triage of each result older than `keep_days`, unless it is the latest
+// of its case or stands on either side of a change. Counts the results that lose them.
+MUST_CHECK Error *results_prune_logs(Results *results, int64_t keep_days, bool is_dry_run,
+                                     int64_t *out_count);
 
 // Whether `trial`, which is not stored yet, is an unexpected failure that the last result of its
 // case in `baseline` (NULL: in history) did not already show. These are the ones worth triage.

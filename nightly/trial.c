@@ -2,6 +2,7 @@
 
 #include "nightly/record.h"
 #include "tank/file.h"
+#include "tank/process.h"
 #include "tank/zip.h"
 
 static const OutcomeInfo outcomes[OUTCOME_COUNT] = {
@@ -125,7 +126,7 @@ Error *trial_attach_reproducer(Arena *arena, Trial *trial, const char *directory
   const char *path;
   Error *err;
 
-  if ((err = directory_make_temporary(scratch, &path))) goto done;
+  if ((err = process_make_scratch(scratch, &path))) goto done;
   path = path_join(scratch, path, "reproducer.zip");
   if ((err = list_files(scratch, directory, "reproducer", &listing))) goto done;
   if ((err = archive_write(path, listing.items, listing.count))) goto done;

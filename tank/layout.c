@@ -11,8 +11,7 @@
 
 enum { MAX_COMPONENT_LENGTH = 240, MAX_PATH_LENGTH = 1024, MAX_FILES = 1 << 20 };
 
-// Any name becomes one component of a path, and no two become the same one.
-static const char *escape(Arena *arena, const char *name) {
+const char *layout_escape(Arena *arena, const char *name) {
   return *name == '.' ? arena_printf(arena, "%%2E%s", url_escape(arena, name + 1, ""))
                       : url_escape(arena, name, "");
 }
@@ -51,11 +50,11 @@ Error *layout_list(Arena *arena, const Artifact *artifact, ArtifactFiles *out_fi
   for (size_t i = 0; i < artifact->weight_count; i++) {
     const Weight *weight = &artifact->weights[i];
     *ARENA_PUSH(arena, files.items, files.count) = (ArtifactFile){
-        arena_printf(arena, "weights/%s.npy", escape(arena, weight->name)), &weight->tensor};
+        arena_printf(arena, "weights/%s.npy", layout_escape(arena, weight->name)), &weight->tensor};
   }
   for (size_t i = 0; i < artifact->case_count; i++) {
     const Case *item = &artifact->cases[i];
-    const char *folder = path_join(arena, "cases", escape(arena, item->name));
+    const char *folder = path_join(arena, "cases", layout_escape(arena, item->name));
     list_tensors(arena, &files, path_join(arena, folder, "input"), item->inputs,
                  artifact->input_count);
     list_tensors(arena, &files, path_join(arena, folder, "golden"), item->goldens,

@@ -23,6 +23,9 @@ typedef struct {
   size_t count;
 } ArtifactFiles;
 
+// Any name becomes one component of a path, and no two become the same one.
+const char *layout_escape(Arena *arena, const char *name);
+
 // Refuses a path that could lead out of a folder.
 MUST_CHECK Error *layout_check_path(const char *path);
 

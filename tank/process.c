@@ -134,7 +134,7 @@ static _Noreturn void guard(const Process *process, pid_t parent) {
   closefrom(0);
   die_with(parent, SIGHUP);
   for (int received; getppid() == parent;) sigwait(&all, &received);
-  kill(-process->child, SIGKILL);
+  if (process->child) kill(-process->child, SIGKILL);
   if (process->scratch) error_free(directory_remove(process->scratch));
   _exit(EXIT_SUCCESS);
 }
@@ -144,6 +144,15 @@ static _Noreturn void guard(const Process *process, pid_t parent) {
 static void close_descriptor(int *fd) {
   if (*fd >= 0) close(*fd);
   *fd = -1;
+}
+
+static Error *fork_guard(Process *process) {
+  pid_t parent = getpid(), pid = fork();
+  if (pid < 0) return error_from_errno("starting a process");
+  if (pid == 0) guard(process, parent);
+  setpgid(pid, pid);  // Here too, or a kill of our group could take the guard before it has run.
+  process->guard = pid;
+  return NULL;
 }
 
 static Error *fork_both(Process *process, const ProcessOptions *options, ProcessBody *body,
@@ -167,12 +176,8 @@ static Error *fork_both(Process *process, const ProcessOptions *options, Process
   if (pid > 0) {
     process->child = pid;
     setpgid(pid, pid);
-    if ((pid = fork()) == 0) guard(process, parent);
-    // Here too, or a kill of our group could take the guard before it has first run.
-    if (pid > 0) setpgid(pid, pid);
-    process->guard = MAX(pid, 0);
   }
-  Error *err = pid < 0 ? error_from_errno("starting a process") : NULL;
+  Error *err = pid < 0 ? error_from_errno("starting a process") : fork_guard(process);
   close_descriptor(&channel[1]);
   close_descriptor(&output[1]);
   process->channel = channel[0];
@@ -364,6 +369,19 @@ void process_close(Process *process) {
   free(process->payload);
   error_free(process->fault);
   arena_destroy(process->arena);
+}
+
+static void close_scratch(void *process) { process_close(process); }
+
+// It is a process that has a guard, but no child.
+Error *process_make_scratch(Arena *arena, const char **out_path) {
+  Arena *own = arena_create();
+  Process *process = arena_alloc(own, 1, sizeof *process);
+  *process = (Process){.arena = own, .channel = -1, .output = -1};
+  arena_defer(arena, close_scratch, process);
+  Error *err = directory_make_temporary(own, &process->scratch) ?: fork_guard(process);
+  if (!err) *out_path = process->scratch;
+  return err;
 }
 
 // ---- From start to end

@@ -43,6 +43,9 @@ MUST_CHECK Error *process_call(Arena *arena, const ProcessOptions *options, Proc
 MUST_CHECK Error *process_run(Arena *arena, const ProcessOptions *options, const char *const *argv,
                               ProcessReport *out_report);
 
+// directory_make_temporary, for the first process: the folder goes even if a signal ends us.
+MUST_CHECK Error *process_make_scratch(Arena *arena, const char **out_path);
+
 // The file that process_run would run for `name`, or NULL.
 const char *process_find_program(Arena *arena, const char *name);
 

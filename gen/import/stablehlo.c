@@ -72,7 +72,7 @@ static bool has_jaxlib(Arena *arena, const char *python) {
 Error *stablehlo_convert(Arena *arena, const char *path, Bytes ir, Bytes *out_linalg) {
   const char *folder, *python = getenv("TANK_PYTHON");
   if (!python || !*python) python = "python3";
-  Error *err = directory_make_temporary(arena, &folder);
+  Error *err = process_make_scratch(arena, &folder);
   if (err) return err;
   const char *script = path_join(arena, folder, "convert.py"),
              *target = path_join(arena, folder, "linalg.mlir");

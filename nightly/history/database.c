@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <endian.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tank/embedded.h"
 #include "tank/file.h"
@@ -296,17 +297,21 @@ Error *results_open(const char *tank, Results **out_results) {
   *results = (Results){.arena = arena, .path = path_join(arena, tank, "results.db")};
 
   int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+  bool is_stand_in = !file_exists(results->path) && access(tank, W_OK) != 0;
+  if (is_stand_in) flags |= SQLITE_OPEN_MEMORY;
   if (check(results, sqlite3_open_v2(results->path, &results->connection, flags, NULL)) ==
       SQLITE_OK) {
     // With its log files left in place, the database opens in a read-only folder too.
     sqlite3_file_control(results->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
     sqlite3_busy_timeout(results->connection, BUSY_TIMEOUT_MS);
-    check_header(results);
+    if (!is_stand_in) check_header(results);
   }
   execute(results,
           "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
           "PRAGMA journal_size_limit = 0");
-  if ((err = migrate(results)))
+  results_fail(results, migrate(results));
+  if (is_stand_in) execute(results, "PRAGMA query_only = ON");
+  if ((err = results_take_fault(results)))
     results_close(results);
   else
     *out_results = results;

@@ -7,6 +7,7 @@
 #include "runner/triage/triage.h"
 #include "tank/clock.h"
 #include "tank/file.h"
+#include "tank/process.h"
 
 // With many failures, it is better to finish a few than to start them all.
 #define LEAST_SHARE_MS 60e3
@@ -51,7 +52,7 @@ static Error *diagnose(Job *job, Arena *arena, const Failure *failure, double bu
   const char *folder;
   Error *err;
   if ((err = store_load(job->store, arena, &failure->task->model->entry, &artifact)) ||
-      (err = directory_make_temporary(arena, &folder)))
+      (err = process_make_scratch(arena, &folder)))
     return err;
   TriageRequest request = {
       .run = {&artifact, &target, &artifact.cases[failure->index], 1,

@@ -1,6 +1,7 @@
 // Edits go by lines, since a YAML writer would lose the comments. The result is parsed again, and
 // refused unless it has just the entries that it should.
 #include <string.h>
+#include <utf8proc.h>
 
 #include "nightly/job/expectation.h"
 #include "tank/text.h"
@@ -70,11 +71,21 @@ static Error *remove_entries(File *file, const bool *is_removed, size_t removed_
   return refuse(file);
 }
 
-// A string in JSON is one in YAML too.
+// A string in JSON is one in YAML too, once all that YAML forbids or folds is escaped.
 static const char *scalar(Arena *arena, const char *value) {
   size_t plain = strspn(value, "abcdefghijklmnopqrstuvwxyz0123456789-_.");
   if (*value >= 'a' && !value[plain] && strcmp(value, "null") != 0) return value;
-  return json_format(arena, json_in_arena(arena, json_of_text(value)), 0);
+  Text text = {0};
+  utf8proc_int32_t point;
+  for (const char *at = json_format(arena, json_in_arena(arena, json_of_text(value)), 0); *at;) {
+    size_t size = (size_t)utf8proc_iterate((const uint8_t *)at, -1, &point);
+    if ((point >= 0x7F && point < 0xA0) || (point | 1) == 0x2029 || (point | 1) == 0xFFFF)
+      text_printf(&text, "\\u%04X", point);
+    else
+      text_append(&text, at, size);
+    at += size;
+  }
+  return text_finish(&text, arena);
 }
 
 static Error *append_entries(File *file, Expectations entries) {

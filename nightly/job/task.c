@@ -1,43 +1,11 @@
 // One model on one target: its cases' results, held against the expectations.
-#include <string.h>
-
 #include "nightly/job/stages.h"
-#include "tank/text.h"
-#include "tank/words.h"
+#include "runner/target_text.h"
 
 // ---- What is recorded with each result
 
-static const char *describe_environment(Arena *arena, const Target *target) {
-  Text text = {0};
-  for (const char *const *setting = target->environment; setting && *setting; setting++) {
-    int length = (int)strcspn(*setting, "=") + 1;
-    text_printf(&text, "%s%.*s%s", text.size ? " " : "", length, *setting,
-                word_quote(arena, *setting + length));
-  }
-  return text_finish(&text, arena);
-}
-
-static void add_option(Arena *arena, Text *line, const char *name, const char *value) {
-  if (value) text_printf(line, "%s--%s=%s", line->size ? " " : "", name, word_quote(arena, value));
-}
-
 static const char *number_if(Arena *arena, bool is_given, double value) {
   return is_given ? arena_printf(arena, "%.15g", value) : NULL;
-}
-
-// The compiler's flags as they are, and then all else that it and its runner are told.
-static const char *describe_flags(Arena *arena, const Target *target, bool as_options) {
-  Text line = {0};
-  if (!as_options) text_puts(&line, words_join(arena, target->flags, target->flag_count));
-  for (size_t i = 0; as_options && i < target->flag_count; i++)
-    add_option(arena, &line, "flag", target->flags[i]);
-  for (size_t i = 0; i < target->run_flag_count; i++)
-    add_option(arena, &line, "run-flag", target->run_flags[i]);
-  add_option(arena, &line, "tools", target->tools_directory);
-  add_option(arena, &line, "compile-command", target->compile_command);
-  add_option(arena, &line, "run-command", target->run_command);
-  add_option(arena, &line, "version-command", target->version_command);
-  return text_finish(&line, arena);
 }
 
 static const char *describe_tolerance(Arena *arena, ToleranceOverride override) {
@@ -51,24 +19,21 @@ static const char *describe_tolerance(Arena *arena, ToleranceOverride override) 
 static const char *reproducing_command(const Job *job, const TargetConfig *config,
                                        const Trial *trial) {
   Arena *arena = job->arena;
-  const Target *target = &config->target;
   const ToleranceOverride *override = &config->override;
-  const char *flags = describe_flags(arena, target, true), *name = trial->result.case_name;
+  const char *name = trial->result.case_name;
+  const char *ref = arena_printf(arena, "%s@%s", trial->model, trial->artifact);
   Text line = {0};
-  text_printf(&line, "%s%stank run %s@%s", trial->environment, *trial->environment ? " " : "",
-              trial->model, trial->artifact);
-  add_option(arena, &line, "case", *name ? name : NULL);
-  add_option(arena, &line, "remote", job->record->snapshot ? remote_name(job->remote) : NULL);
+  text_puts(&line, target_describe_run(arena, &config->target, ref));
+  command_line_add(&line, arena, "case", *name ? name : NULL);
+  command_line_add(&line, arena, "remote", job->record->snapshot ? remote_name(job->remote) : NULL);
   if (job->record->snapshot && job->config->plain_http) text_puts(&line, " --plain-http");
-  add_option(arena, &line, "backend", trial->backend);
-  add_option(arena, &line, "device", target->device);
-  if (*flags) text_printf(&line, " %s", flags);
-  if (target->dynamic_shapes) text_puts(&line, " --shapes=dynamic");
-  add_option(arena, &line, "atol", number_if(arena, override->has_atol, override->tolerance.atol));
-  add_option(arena, &line, "rtol", number_if(arena, override->has_rtol, override->tolerance.rtol));
+  command_line_add(&line, arena, "atol",
+                   number_if(arena, override->has_atol, override->tolerance.atol));
+  command_line_add(&line, arena, "rtol",
+                   number_if(arena, override->has_rtol, override->tolerance.rtol));
   bool has_limit = config->timeout_ms != RUN_DEFAULT_TIMEOUT_MS;
-  add_option(arena, &line, "timeout", number_if(arena, has_limit, config->timeout_ms / 1e3));
-  add_option(arena, &line, "repeat", number_if(arena, true, (double)config->repeat));
+  command_line_add(&line, arena, "timeout", number_if(arena, has_limit, config->timeout_ms / 1e3));
+  command_line_add(&line, arena, "repeat", number_if(arena, true, (double)config->repeat));
   return text_finish(&line, arena);
 }
 
@@ -94,8 +59,8 @@ static void start_trials(const Job *job, const Artifact *outline, const Error *f
       .target = config->name,
       .artifact = *entry->digest.hex ? arena_strdup(arena, digest_text(&entry->digest).text) : NULL,
       .backend = config->target.backend->name,
-      .flags = describe_flags(arena, &config->target, false),
-      .environment = describe_environment(arena, &config->target),
+      .flags = target_describe_flags(arena, &config->target),
+      .environment = target_describe_environment(arena, &config->target),
       .shapes = config->target.dynamic_shapes ? "dynamic" : "static",
       .tolerance = describe_tolerance(arena, config->override),
       .timeout = arena_printf(arena, "%g s", config->timeout_ms / 1e3),

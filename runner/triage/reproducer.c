@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runner/target_text.h"
 #include "runner/triage/findings.h"
 #include "runner/triage/standalone.h"
 #include "tank/file.h"
@@ -12,7 +13,6 @@
 #include "tank/process.h"
 #include "tank/text.h"
 #include "tank/version.h"
-#include "tank/words.h"
 #include "tank/zip.h"
 
 #define FINDINGS_PATH "findings.json"
@@ -66,7 +66,8 @@ static Error *write_tensors(const Hunt *hunt, const json_t *findings, const char
         json_pack("{s{sO sO ss} ss}", "reproduces", "model", json_object_get(findings, "model"),
                   "case", json_object_get(findings, "case"), "operation",
                   findings_text(culprit, "name"), "goldens", "host evaluation in f64"));
-  const char *folder = arena_printf(arena, "%s/cases/%s", directory, piece.cases->name);
+  const char *folder =
+      arena_printf(arena, "%s/cases/%s", directory, layout_escape(arena, piece.cases->name));
   const Execution *execution = &hunt->result.execution;
   Error *err = folder_write(&piece, directory);
   for (size_t i = 0; !err && i < execution->output_count; i++)
@@ -95,27 +96,6 @@ static void put_section(Text *text, const char *lead, const char *lines) {
   put_block(text, lines, strlen(lines));
 }
 
-static const char *replay_command(Arena *arena, const Target *target) {
-  const struct {
-    const char *option;
-    const char *const *values;
-    size_t count;
-  } options[] = {
-      {"device", &target->device, target->device != NULL},
-      {"flag", target->flags, target->flag_count},
-      {"run-flag", target->run_flags, target->run_flag_count},
-      {"compile-command", &target->compile_command, target->compile_command != NULL},
-      {"run-command", &target->run_command, target->run_command != NULL},
-  };
-  Text text = {0};
-  text_printf(&text, "tank import . --name reproducer\ntank run reproducer --backend %s%s",
-              target->backend->name, target->dynamic_shapes ? " --shapes=dynamic" : "");
-  for (size_t i = 0; i < COUNT_OF(options); i++)
-    for (size_t k = 0; k < options[i].count; k++)
-      text_printf(&text, " --%s=%s", options[i].option, word_quote(arena, options[i].values[k]));
-  return text_finish(&text, arena);
-}
-
 static Error *write_report(const Hunt *hunt, const json_t *findings, const char *directory) {
   Arena *arena = hunt->arena;
   const Result *result = &hunt->result;
@@ -133,11 +113,12 @@ static Error *write_report(const Hunt *hunt, const json_t *findings, const char 
                 "To see it with only the Vulkan loader (it exits with 1 while the fault is there):",
                 "cc " STANDALONE_PATH " -lvulkan -lm -o reproduce && ./reproduce");
   put_section(&text, "To run it with tank, and keep it as a regression case:",
-              replay_command(arena, hunt->request->run.target));
+              arena_printf(arena, "tank import . --name reproducer\n%s",
+                           target_describe_run(arena, hunt->request->run.target, "reproducer")));
   text_puts(&text,
             "`model.mlir` takes `cases/*/input_<k>.npy` and then `weights/`, in the order of\n"
             "`artifact.json`. `golden_<k>.npy` is what it should return, evaluated in f64, and\n"
-            "`actual_<k>.npy` is what came back. Large tensors are in `pack-0.npz`.\n\n");
+            "`actual_<k>.npy` is what came back. Any large tensors are in `pack-0.npz`.\n\n");
   if (hunt->is_cut && hunt->piece.ir.size <= SHOWN_IR_BYTES) {
     text_puts(&text, "`model.mlir`:\n");
     put_block(&text, (const char *)hunt->piece.ir.data, hunt->piece.ir.size);

@@ -190,7 +190,7 @@ static Error *examine_kernels(Triage *triage) {
   ProcessReport report;
   Error *err = NULL;
   if (hunt->request->reproducer_directory)
-    err = directory_make_temporary(hunt->arena, &triage->kernel_directory);
+    err = process_make_scratch(hunt->arena, &triage->kernel_directory);
   if (err || (err = process_call(hunt->arena, &options, walk_in_child, triage, &report)))
     return err;
   return json_parse(hunt->arena, "the findings", report.reply, &triage->findings);

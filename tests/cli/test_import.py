@@ -85,6 +85,15 @@ def test_a_check_that_cannot_fail_is_stored_with_a_warning(tank, tmp_path, golde
     assert len(tank.json("ls")["artifacts"]) == 1
 
 
+@pytest.mark.parametrize(("value", "warns"), [(0.73, False), (7, False), (3e-6, True), (1, True)])
+def test_a_single_number_is_doubted_only_if_a_fault_would_give_it(tank, tmp_path, value, warns):
+    ir, array = tmp_path / "m.mlir", tmp_path / "x.npy"
+    ir.write_text("func.func @f(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }")
+    np.save(array, np.float32(value))
+    report = tank.json("import", ir, "--name", "m", "--input", array, "--golden", array)
+    assert len(report["warnings"]) == warns
+
+
 def test_one_of_several_functions_must_be_chosen(tank, tmp_path):
     sample = affine()
     sample.ir += sample.ir.replace("@forward", "@other").replace("0.0", "1.0")

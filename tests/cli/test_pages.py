@@ -5,9 +5,9 @@ from pathlib import Path
 from urllib.parse import unquote, urldefrag
 
 import pytest
-from playwright.sync_api import sync_playwright
 
-from support import Tank, program
+from support import Tank
+from support.browser import chromium
 from support.dashboard import record, result, serve
 from support.simulation import CULPRIT, REPRODUCER, run_id, simulate
 
@@ -33,8 +33,8 @@ LOWEST_CONTRAST = """() => {
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture(scope="module")

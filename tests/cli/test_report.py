@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from support.dashboard import pack, record, result
+from support.dashboard import pack, record, result, serve
 
 MARKUP = '=1+1 <b a="&amp;">]]> | *x* `y` [z](u)'
 RESULTS = [
@@ -107,3 +107,20 @@ def test_what_is_not_there(tank, records, tmp_path):
     assert 'no run "x"' in tank("report", "--import", records, "--run-id", "x", status=2).stderr
     assert "go together" in tank("report", "--acknowledge", "1", status=2).stderr
     assert "such as 12,13" in tank("report", "--acknowledge", "x", "--note", "n", status=2).stderr
+
+
+def test_old_logs_are_dropped_but_not_results_nor_what_explains_a_change(tank, tmp_path):
+    statuses = {-50: "pass", -40: "pass", -30: "crash", -20: "crash", -2: "crash", -1: "crash"}
+    with serve(tank, "secret") as server:
+        server.send(record(-60, [result("retired", log="-60")]))
+        for night, status in statuses.items():
+            server.send(record(night, [result(status=status, log=str(night))]))
+
+        def logs():
+            return [server.api(f"results/{i}")["log"] for i in range(1, 8)]
+
+        assert tank.json("gc", "--keep-logs", 10, "--dry-run")["logs_removed"] == 2
+        assert all(logs())
+        assert tank.json("gc", "--keep-logs", 10)["logs_removed"] == 2
+        assert logs() == ["-60", None, "-40", "-30", None, "-2", "-1"]
+    assert "has no results" in tank("gc", tmp_path, "--keep-logs", 1, status=2).stderr

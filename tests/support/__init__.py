@@ -48,11 +48,19 @@ def private_mounts():
     return prefix
 
 
+def ordinary_user():
+    """What to put before a command, so that file permissions bind it even if we are root."""
+    return (
+        [*private_mounts()[:1], "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+    )
+
+
 class Tank:
     """The command, on a store of its own."""
 
-    def __init__(self, home, env=None):
+    def __init__(self, home, env=None, prefix=()):
         self.home = Path(home)
+        self.command = [*prefix, BINARY]
         path = f"{sys.prefix}/bin{os.pathsep}{os.environ['PATH']}"
         self.env = {**os.environ, "PATH": path, "TANK_HOME": str(home)}
         self.env.pop("TANK_WEBHOOK_URL", None)  # A developer's own must not hear of tests.
@@ -61,7 +69,7 @@ class Tank:
     def __call__(self, *args, status=0, env=None, **options):
         """Runs the command, and checks its exit status unless `status` is None."""
         done = subprocess.run(
-            [BINARY, *map(str, args)],
+            [*self.command, *map(str, args)],
             env={**self.env, **(env or {})},
             capture_output=True,
             text=True,

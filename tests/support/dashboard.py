@@ -10,8 +10,6 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
-from support import BINARY
-
 DAY = 86400
 TONIGHT = int(time.time()) - 3600
 
@@ -55,7 +53,7 @@ class Server:
 @contextmanager
 def serve(tank, token=None, options=(), listen="127.0.0.1:0"):
     """`tank serve` on a free port, until the block ends."""
-    command = [BINARY, "serve", "--listen", listen, *map(str, options)]
+    command = [*tank.command, "serve", "--listen", listen, *map(str, options)]
     env = {**tank.env, "TANK_SERVER_TOKEN": token or ""}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -117,7 +118,8 @@ def load(name: str, case: str | None = None) -> Model:
     with TemporaryDirectory() as folder:
         _tank("export", "--format=inline", *_options({"case": case}), "--", name, folder)
         outline = json.loads(Path(folder, "artifact.json").read_bytes())
-        arrays = Path(folder, "cases", outline["cases"][0]["name"])
+        first = outline["cases"][0]["name"]
+        arrays = next(p for p in Path(folder, "cases").iterdir() if unquote(p.name) == first)
         ir = Path(folder, "model.mlir").read_text(encoding="utf-8")
         return Model(ir, outline["function"], _read(arrays, "input"), _read(arrays, "golden"))
 

@@ -89,6 +89,9 @@ float tank_round_bf16(float x) {
   return isnan(x) ? tank_nan() : uintBitsToFloat((bits + 0x7fffu + (bits >> 16 & 1u)) & 0xffff0000u);
 }
 
+// int(n) for a whole n below 2^22. lavapipe would convert lane by lane, to saturate.
+int tank_small_int(float n) { return floatBitsToInt(n + 12582912.0) - 0x4b400000; }
+
 // (e^r - 1 - r) / r^2, for |r| up to ln(2) / 2.
 float tank_exp_tail(float r) {
   return fma(fma(fma(fma(fma(1.0 / 5040, r, 1.0 / 720), r, 1.0 / 120), r, 1.0 / 24), r, 1.0 / 6), r, 0.5);
@@ -98,9 +101,9 @@ float tank_exp_tail(float r) {
 float tank_exp_sum(float x, float extra) {
   float clamped = clamp(x, -104.0, 89.0), n = roundEven(clamped * 1.44269504);
   precise float r = clamped - n * 0.693359375 + (n * 2.12194440e-4 + extra);
-  int half_n = int(n) >> 1;  // 2^n itself may not be a float.
+  int whole = tank_small_int(n), half_n = whole >> 1;  // 2^n itself may not be a float.
   precise float result = (fma(tank_exp_tail(r), r * r, r) + 1) * intBitsToFloat(half_n + 127 << 23) *
-                         intBitsToFloat(int(n) - half_n + 127 << 23);
+                         intBitsToFloat(whole - half_n + 127 << 23);
   return mix(result, x, isnan(x));
 }
 

@@ -69,6 +69,7 @@ typedef struct {
   Arena *arena;
   PointerMap buckets;
   size_t count;
+  size_t folded_loads;  // Of a weight's element, each of which became a constant.
 } ExprPool;
 
 // The node equal to `draft`, without simplifying it. For the constructors' use.

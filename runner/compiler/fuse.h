@@ -12,6 +12,11 @@ typedef struct {
   Stage *stage;      // What it writes.
   Expr *body;        // The stage's body, with `fused` inlined.
   StageList fused;   // From the last to the first, beginning with `stage`.
+
+  // See twins.h.
+  StageList stages;   // All that it reads and writes, in the same order as its twins'.
+  size_t twin;        // The position of the first that is like it, which may be its own.
+  size_t twin_count;  // With itself.
 } Fusion;
 
 typedef struct {

@@ -52,6 +52,8 @@ void glsl_push(Glsl *glsl, size_t parent, const char *header, bool is_guard, dou
 }
 
 void glsl_close(Glsl *glsl) {
+  const char *last_line = glsl->scopes[glsl->depth].last_line;
+  if (last_line) glsl_line(glsl, "%s", last_line);
   Scope *scope = &glsl->scopes[glsl->depth--], *parent = &glsl->scopes[scope->parent];
   text_puts(&parent->text, text_string(&scope->text));
   if (scope->indent > parent->indent) glsl_line_at(glsl, scope->parent, "}");
@@ -137,7 +139,13 @@ Expr *glsl_lane(Glsl *glsl) {
   Expr *lane =
       glsl_counter(glsl, "lane", joins ? "gl_SubgroupInvocationID" : "gl_LocalInvocationID.x",
                    glsl->tuning->lanes);
-  if (joins) glsl->lane = lane;
+  if (!joins) return lane;
+  glsl->lane = lane;
+  // Up here they are constant vectors. First computed in a loop, lavapipe would make them
+  // variables.
+  for (int64_t bit = 1; bit <= lane->high; bit *= 2)
+    glsl_line(glsl, "bool lane_has_%" PRId64 " = (lane & %" PRId64 ") != 0;", bit, bit);
+  glsl_line(glsl, "int lane_zero = lane >> 8;");
   return lane;
 }
 

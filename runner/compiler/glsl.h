@@ -15,7 +15,8 @@ typedef struct {
   size_t parent;  // The scope that its text goes to: not always the one that was innermost.
   size_t indent;
   bool is_guard;
-  double repeats;  // For each invocation.
+  double repeats;         // For each invocation.
+  const char *last_line;  // Or NULL.
 } Scope;
 
 typedef struct {

@@ -52,13 +52,22 @@ void glsl_check_library_loops(Glsl *glsl) {
 }
 
 // A schedule's loops are short enough by construction.
+//
+// Where lanes are told apart, the end is made to look as if it differed among them: otherwise
+// lavapipe branches between a pass's loads and its arithmetic, and spills all that was loaded. The
+// test stands last, since lavapipe runs what follows it once more, loads and all, with no lane on.
 Expr *glsl_open_loop(Glsl *glsl, const char *name, int64_t steps) {
   Expr *counter = expr_counter(glsl->pool, steps);
-  const char *header = arena_printf(glsl->arena, "for (int %s = 0; %s < %" PRId64 "; %s++)", name,
-                                    name, steps, name);
+  const char *test = arena_printf(glsl->arena, " %s < %" PRId64, name, steps);
+  const char *header =
+      arena_printf(glsl->arena, "for (int %s = 0;%s; %s++)", name, glsl->lane ? "" : test, name);
   glsl->loop_steps += glsl->scopes[glsl->depth].repeats * (double)steps;
   glsl_push(glsl, glsl->depth, steps > 1 ? header : NULL, false, (double)steps);
-  if (steps > 1) glsl_remember(glsl, counter, glsl->depth, name);
+  if (steps <= 1) return counter;
+  if (glsl->lane)
+    glsl->scopes[glsl->depth].last_line =
+        arena_printf(glsl->arena, "if (%s >= %" PRId64 " + lane_zero) break;", name, steps - 1);
+  glsl_remember(glsl, counter, glsl->depth, name);
   return counter;
 }
 

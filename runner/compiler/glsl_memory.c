@@ -1,13 +1,20 @@
 // Loads and stores, in the widest form that the position is seen to allow.
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "runner/compiler/glsl.h"
 #include "runner/compiler/index.h"
 #include "runner/compiler/operator.h"
 
 // What is remembered about a position in a stage, besides its element.
-typedef enum { FORM_WORD = 1, FORM_QUAD, FORM_WORD_POINTER, FORM_QUAD_POINTER } Form;
+typedef enum {
+  FORM_WORD = 1,
+  FORM_QUAD,
+  FORM_LANE_QUAD,
+  FORM_WORD_POINTER,
+  FORM_QUAD_POINTER
+} Form;
 
 const char *operand_word_type(const Operand *operand, const Tuning *tuning) {
   const Stage *stage = operand->stage;
@@ -49,28 +56,29 @@ static bool is_quad_aligned(const Expr *position) {
   return position->kind == EXPR_SUM;
 }
 
-// A pointer to the part of `position` that varies. The rest becomes a displacement, which is free.
-static const char *through_pointer(Glsl *glsl, Stage *stage, Expr *position, const char *type,
-                                   size_t word_bytes) {
-  int64_t constant = index_constant_of(position) > 0 ? index_constant_of(position) : 0;
-  Expr *base = index_affine(glsl->pool, position, 1, -constant);
-  Expr *key = key_of(glsl, stage, base, word_bytes == 16 ? FORM_QUAD_POINTER : FORM_WORD_POINTER);
+// The `width` words from `position`, through a pointer to the part of it that varies. The rest
+// becomes a displacement, which is free.
+static const char *through_pointer(Glsl *glsl, Stage *stage, Expr *position, int64_t width) {
+  int64_t displacement = MAX(index_constant_of(position), 0) / width;
+  Expr *base = index_affine(glsl->pool, position, 1, -displacement * width);
+  Expr *key = key_of(glsl, stage, base, width > 1 ? FORM_QUAD_POINTER : FORM_WORD_POINTER);
   const char *pointer = glsl_known(glsl, key);
   if (!pointer) {
-    const char *index = glsl_value(glsl, base), *name = find_operand(glsl, stage, false)->name;
-    const char *pointer_type = arena_printf(glsl->arena, "tank_%ss", type);
-    pointer = glsl_define(glsl, key, pointer_type,
-                          arena_printf(glsl->arena, "%s(uint64_t(%s + int64_t(%s) * %zu))",
-                                       pointer_type, name, index, word_bytes));
+    const char *index = glsl_value(glsl, base);
+    const Operand *operand = find_operand(glsl, stage, false);
+    const char *type = arena_printf(glsl->arena, "tank_%ss",
+                                    width > 1 ? "vec4" : operand_word_type(operand, glsl->tuning));
+    pointer =
+        glsl_define(glsl, key, type,
+                    arena_printf(glsl->arena, "%s(uint64_t(%s + int64_t(%s) * %d))", type,
+                                 operand->name, index, stage_element_bytes(stage) == 8 ? 8 : 4));
   }
-  return arena_printf(glsl->arena, "%s.at[%" PRId64 "]", pointer, constant);
+  return arena_printf(glsl->arena, "%s.at[%" PRId64 "]", pointer, displacement);
 }
 
 // Word `position` of an operand that is not split, to read or assign.
 static const char *word_at(Glsl *glsl, Stage *stage, Expr *position) {
-  const char *type = operand_word_type(find_operand(glsl, stage, false), glsl->tuning);
-  if (uses_pointers(glsl))
-    return through_pointer(glsl, stage, position, type, stage_element_bytes(stage) == 8 ? 8 : 4);
+  if (uses_pointers(glsl)) return through_pointer(glsl, stage, position, 1);
   const char *index = glsl_value(glsl, position);
   Operand *operand = find_operand(glsl, stage, false);
   operand->views |= VIEW_WORDS;
@@ -79,7 +87,8 @@ static const char *word_at(Glsl *glsl, Stage *stage, Expr *position) {
 }
 
 static const char *quad_at(Glsl *glsl, Stage *stage, Expr *quad) {
-  if (uses_pointers(glsl)) return through_pointer(glsl, stage, quad, "vec4", 16);
+  if (uses_pointers(glsl))
+    return through_pointer(glsl, stage, index_affine(glsl->pool, quad, 4, 0), 4);
   const char *index = glsl_value(glsl, quad);
   Operand *operand = find_operand(glsl, stage, false);
   bool is_texel = glsl->reads_texels && !operand->is_written &&
@@ -94,18 +103,21 @@ static bool holds_floats(Glsl *glsl, Stage *stage) {
   return operand->part_count == 1 && strcmp(operand_word_type(operand, glsl->tuning), "float") == 0;
 }
 
-// Each lane takes its own of a run of floats that all lanes load.
+// The quad that holds this lane's own of `count` floats that all lanes load.
+static const char *choose_quad(Glsl *glsl, Stage *stage, Expr *first, int64_t count) {
+  if (count == 4) return through_pointer(glsl, stage, first, 4);
+  const char *low = choose_quad(glsl, stage, first, count / 2);
+  const char *high =
+      choose_quad(glsl, stage, index_affine(glsl->pool, first, 1, count / 2), count / 2);
+  return arena_printf(glsl->arena, "mix(%s, %s, bvec4(lane_has_%" PRId64 "))", low, high,
+                      count / 2);
+}
+
 static const char *join_lanes(Glsl *glsl, Stage *stage, Expr *first) {
-  Text code = {0};
-  for (int64_t i = 0; i <= glsl->lane->high; i++) text_puts(&code, i ? "mix(" : "");
-  for (int64_t i = 0; i <= glsl->lane->high; i++) {
-    const char *word = word_at(glsl, stage, index_affine(glsl->pool, first, 1, i));
-    if (i)
-      text_printf(&code, ", %s, lane == %" PRId64 ")", word, i);
-    else
-      text_puts(&code, word);
-  }
-  return text_finish(&code, glsl->arena);
+  Expr *key = key_of(glsl, stage, index_step(glsl->pool, glsl->lane, 1, first), FORM_LANE_QUAD);
+  const char *quad =
+      glsl_define(glsl, key, "vec4", choose_quad(glsl, stage, first, glsl->lane->high + 1));
+  return arena_printf(glsl->arena, "tank_own(%s)", quad);
 }
 
 static const char *unpack(Glsl *glsl, Stage *stage, Expr *position) {

@@ -10,7 +10,10 @@ layout(buffer_reference, std430, buffer_reference_align = 8) buffer tank_int64_t
 
 layout(buffer_reference, std430, buffer_reference_align = 8) buffer tank_doubles { double at[]; };
 
-layout(buffer_reference, std430, buffer_reference_align = 16) buffer tank_vec4s { vec4 at[]; };
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer tank_vec4s { vec4 at[]; };
+
+// This lane's element of a quad.
+#define tank_own(q) mix(mix(q.x, q.y, lane_has_1), mix(q.z, q.w, lane_has_1), lane_has_2)
 
 // The last check that failed in this invocation, and the value that failed it.
 ivec2 tank_fault = ivec2(0);

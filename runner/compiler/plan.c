@@ -9,6 +9,7 @@
 #include "runner/compiler/index.h"
 #include "runner/compiler/layout.h"
 #include "runner/compiler/split.h"
+#include "runner/compiler/twins.h"
 #include "tank/text.h"
 
 enum { MAX_OPERANDS = 12 };
@@ -18,6 +19,7 @@ typedef struct {
   const char *source;  // For one instance.
   size_t level;
   size_t order;
+  bool is_general;  // No weight became a constant in it, so it serves its twins too.
   bool is_dispatched;
 } Kernel;
 
@@ -106,8 +108,10 @@ static void divide_into_jobs(Plan *plan, const Tuning *tuning) {
 
 static Error *write_kernel(Program *program, const Fusion *fusion, const Tuning *tuning,
                            Kernel *out_kernel) {
+  size_t folded_loads = program->pool.folded_loads;
   Error *err = shader_write(&program->pool, fusion, tuning, &out_kernel->shader);
   if (err) return err;
+  out_kernel->is_general = program->pool.folded_loads == folded_loads;
   if (!preamble_max_instances(&out_kernel->shader, tuning))
     return error_new(ERROR_UNSUPPORTED, "%s needs more than the device's %zu storage buffers",
                      fusion->name, tuning->max_bindings);
@@ -118,6 +122,18 @@ static Error *write_kernel(Program *program, const Fusion *fusion, const Tuning 
   return NULL;
 }
 
+static Kernel copy_kernel(Arena *arena, const Kernel *twin, const Fusion *fusion) {
+  Kernel kernel = {twin->shader, twin->source};
+  Shader *shader = &kernel.shader;
+  StageList theirs = shader->fusion->stages;
+  shader->fusion = fusion;
+  shader->operands = arena_copy(arena, shader->operands, shader->operand_count, sizeof(Operand));
+  for (Operand *operand = shader->operands; operand < shader->operands + shader->operand_count;
+       operand++)
+    operand->stage = fusion->stages.items[stage_list_include(arena, &theirs, operand->stage)];
+  return kernel;
+}
+
 Error *plan_create(Program *program, const Tuning *tuning, Plan **out_plan) {
   Arena *arena = program->pool.arena;
   program_split_reductions(program);
@@ -125,12 +141,17 @@ Error *plan_create(Program *program, const Tuning *tuning, Plan **out_plan) {
       program_fuse(program, MIN(MAX_OPERANDS, tuning->max_bindings - FIRST_OPERAND_BINDING - 1));
 
   if (tuning->joins_lane_loads) fusions_choose_layouts(&program->pool, fusions, tuning->lanes);
+  fusions_find_twins(arena, fusions);
 
   Kernel *kernels = arena_alloc(arena, fusions.count, sizeof *kernels);
   PointerMap writers = {arena};
   Error *err;
   for (size_t i = 0; i < fusions.count; i++) {
-    if ((err = write_kernel(program, fusions.items[i], tuning, &kernels[i]))) return err;
+    const Fusion *fusion = fusions.items[i];
+    if (kernels[fusion->twin].is_general)
+      kernels[i] = copy_kernel(arena, &kernels[fusion->twin], fusion);
+    else if ((err = write_kernel(program, fusion, tuning, &kernels[i])))
+      return err;
     kernels[i].order = i;
     find_level(&kernels[i], &writers);
   }

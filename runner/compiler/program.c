@@ -47,6 +47,7 @@ Expr *stage_load(ExprPool *pool, Stage *stage, Expr **indices) {
     is_guarded |= indices[i]->is_guarded;
   }
   if (!stage_count(stage) && !is_guarded) return expr_integer(pool, type, 0);
+  pool->folded_loads += is_known;
   if (is_known)
     return expr_of_element(pool, stage->dtype, stage->data,
                            (size_t)stage_position(pool, stage, indices)->integer);

@@ -1,8 +1,10 @@
 #include "runner/vulkan/executable.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <string.h>
 
+#include "tank/parallel.h"
 #include "tank/text.h"
 
 // A NaN as f32 and as either half of an f64, and no value of a bool or a narrow integer.
@@ -99,6 +101,7 @@ static Bindings bind(Arena *arena, const Executable *executable, const Dispatch 
 static Error *prepare_launches(Arena *arena, Executable *executable) {
   const Plan *plan = executable->plan;
   executable->launches = arena_alloc(arena, plan->dispatch_count, sizeof(Launch));
+  executable->pipelines = arena_alloc(arena, plan->source_count, sizeof(Pipeline));
   size_t argument_offset = 0, fault_offset = 0;
   Error *err = NULL;
   for (size_t i = 0; !err && i < plan->dispatch_count; i++) {
@@ -106,12 +109,73 @@ static Error *prepare_launches(Arena *arena, Executable *executable) {
     Launch *launch = &executable->launches[i];
     *launch = (Launch){bind(arena, executable, dispatch, argument_offset, fault_offset),
                        .fault_offset_bytes = fault_offset};
-    err = descriptors_create(arena, executable->device, &executable->pipelines[dispatch->source],
-                             launch->bindings, &launch->set);
+    Pipeline *pipeline = &executable->pipelines[dispatch->source];
+    if (!pipeline->layout)
+      err = pipeline_lay_out(arena, executable->device, &dispatch->interface, pipeline);
+    if (!err)
+      err = descriptors_create(arena, executable->device, pipeline, launch->bindings, &launch->set);
     argument_offset += plan_align(arguments_size(dispatch));
     fault_offset += plan_align(faults_size(dispatch));
   }
   return err;
+}
+
+static void record_binds(const Executable *executable, VkCommandBuffer commands, size_t index) {
+  const Pipeline *pipeline = &executable->pipelines[executable->plan->dispatches[index].source];
+  vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle);
+  vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, 1,
+                          &executable->launches[index].set, 0, NULL);
+}
+
+// lavapipe generates a pipeline's code at its first dispatch, one at a time. A dispatch of no
+// workgroups has it do so now, while other threads prepare the next.
+static Error *finish_compiling(const Executable *executable, size_t index) {
+  Arena *arena = arena_create();
+  VkCommandBuffer commands;
+  Error *err = commands_begin(arena, executable->device, &commands);
+  if (!err) {
+    record_binds(executable, commands, index);
+    vkCmdDispatch(commands, 0, 1, 1);
+    err = commands_finish(executable->device, commands);
+  }
+  arena_destroy(arena);
+  return err;
+}
+
+typedef struct {
+  Arena *arena;  // Its own, since it has a thread of its own.
+  const Executable *executable;
+  size_t first_dispatch;
+  pthread_mutex_t *queue_lock;
+} Compilation;
+
+static Error *compile_one(void *compilations, size_t source) {
+  Compilation *own = (Compilation *)compilations + source;
+  const Executable *executable = own->executable;
+  const Device *device = executable->device;
+  Error *err = pipeline_compile(own->arena, device, executable->plan->sources[source],
+                                &executable->pipelines[source]);
+  if (!err && device->adapter->driver_id == VK_DRIVER_ID_MESA_LLVMPIPE) {
+    pthread_mutex_lock(own->queue_lock);
+    err = finish_compiling(executable, own->first_dispatch);
+    pthread_mutex_unlock(own->queue_lock);
+  }
+  return error_wrap(err, "compiling shader %zu, for %s", source,
+                    dispatch_name(own->arena, &executable->plan->dispatches[own->first_dispatch]));
+}
+
+static Error *compile_all(Arena *arena, const Executable *executable) {
+  const Plan *plan = executable->plan;
+  pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
+  Compilation *compilations = arena_alloc(arena, plan->source_count, sizeof *compilations);
+  for (size_t i = 0; i < plan->dispatch_count; i++) {
+    Compilation *own = &compilations[plan->dispatches[i].source];
+    if (own->arena) continue;
+    *own = (Compilation){arena_create(), executable, i, &queue_lock};
+    arena_adopt(arena, own->arena);
+  }
+  // One thread more than processors, since one of them only waits for the queue.
+  return parallel_try(parallel_thread_count() + 1, plan->source_count, compile_one, compilations);
 }
 
 Error *executable_create(Arena *arena, Residents *residents, const Plan *plan,
@@ -130,10 +194,10 @@ Error *executable_create(Arena *arena, Residents *residents, const Plan *plan,
         text_of_size(arena, executable->device_bytes), executable->device_bytes,
         text_of_size(arena, device->adapter->heap_bytes), device->adapter->heap_bytes);
   Error *err;
-  if ((err = pipelines_create(arena, device, plan, &executable->pipelines))) return err;
   if ((err = residents_add(residents, plan->residents))) return err;
   if ((err = allocate(arena, executable))) return err;
   if ((err = prepare_launches(arena, executable))) return err;
+  if ((err = compile_all(arena, executable))) return err;
   *out_executable = executable;
   return NULL;
 }
@@ -173,10 +237,7 @@ void executable_record_uploads(const Executable *executable, VkCommandBuffer com
 void executable_record_dispatch(const Executable *executable, VkCommandBuffer commands,
                                 size_t index) {
   const Dispatch *dispatch = &executable->plan->dispatches[index];
-  const Pipeline *pipeline = &executable->pipelines[dispatch->source];
-  vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle);
-  vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, 1,
-                          &executable->launches[index].set, 0, NULL);
+  record_binds(executable, commands, index);
   vkCmdDispatch(commands, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
 }
 

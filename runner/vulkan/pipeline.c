@@ -1,15 +1,14 @@
 #include "runner/vulkan/pipeline.h"
 
 #include "runner/vulkan/spirv.h"
-#include "tank/parallel.h"
 
 static VkDescriptorType descriptor_type(const Access *access) {
   return access->kind == ACCESS_TEXELS ? VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER
                                        : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
 }
 
-static Error *create_layouts(Arena *arena, const Device *device, const Interface *interface,
-                             Pipeline *pipeline) {
+Error *pipeline_lay_out(Arena *arena, const Device *device, const Interface *interface,
+                        Pipeline *pipeline) {
   VkDescriptorSetLayoutBinding *bindings = NULL;
   size_t count = 0;
   for (uint32_t binding = 0; binding < FIRST_OPERAND_BINDING; binding++)
@@ -38,11 +37,9 @@ static Error *create_layouts(Arena *arena, const Device *device, const Interface
   return err;
 }
 
-static Error *create_pipeline(Arena *arena, const Device *device, const char *glsl,
-                              const Interface *interface, Pipeline *pipeline) {
-  Error *err;
-  if ((err = spirv_compile(arena, glsl, &pipeline->spirv))) return err;
-  if ((err = create_layouts(arena, device, interface, pipeline))) return err;
+Error *pipeline_compile(Arena *arena, const Device *device, const char *glsl, Pipeline *pipeline) {
+  Error *err = spirv_compile(arena, glsl, &pipeline->spirv);
+  if (err) return err;
 
   VkShaderModuleCreateInfo code = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                    .codeSize = pipeline->spirv.size,
@@ -62,37 +59,6 @@ static Error *create_pipeline(Arena *arena, const Device *device, const char *gl
   if (result == VK_SUCCESS) DEVICE_DEFER(arena, device, vkDestroyPipeline, pipeline->handle);
   err = vulkan_error(result, "the driver's compiler");
   return result == VK_ERROR_DEVICE_LOST ? err : error_recode(err, ERROR_COMPILE);
-}
-
-typedef struct {
-  Arena *arena;  // Its own, since it has a thread of its own.
-  const Device *device;
-  const char *glsl;
-  const Dispatch *first_use;
-  Pipeline *pipeline;
-} Job;
-
-static Error *run_job(void *jobs, size_t index) {
-  Job *job = (Job *)jobs + index;
-  return error_wrap(create_pipeline(job->arena, job->device, job->glsl, &job->first_use->interface,
-                                    job->pipeline),
-                    "compiling shader %zu, for %s", index,
-                    dispatch_name(job->arena, job->first_use));
-}
-
-Error *pipelines_create(Arena *arena, const Device *device, const Plan *plan,
-                        Pipeline **out_pipelines) {
-  Pipeline *pipelines = arena_alloc(arena, plan->source_count, sizeof *pipelines);
-  Job *jobs = arena_alloc(arena, plan->source_count, sizeof *jobs);
-  for (size_t i = 0; i < plan->dispatch_count; i++) {
-    size_t source = plan->dispatches[i].source;
-    if (jobs[source].arena) continue;
-    jobs[source] = (Job){arena_create(), device, plan->sources[source], &plan->dispatches[i],
-                         &pipelines[source]};
-    arena_adopt(arena, jobs[source].arena);
-  }
-  *out_pipelines = pipelines;
-  return parallel_try(parallel_thread_count(), plan->source_count, run_job, jobs);
 }
 
 static Error *write_descriptor(Arena *arena, const Device *device, VkDescriptorSet set,

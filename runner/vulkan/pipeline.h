@@ -11,9 +11,11 @@ typedef struct {
   VkPipeline handle;
 } Pipeline;
 
-// One for each of plan->sources, compiled side by side.
-MUST_CHECK Error *pipelines_create(Arena *arena, const Device *device, const Plan *plan,
-                                   Pipeline **out_pipelines);
+// In this order. Several threads may compile at once, each in an arena of its own.
+MUST_CHECK Error *pipeline_lay_out(Arena *arena, const Device *device, const Interface *interface,
+                                   Pipeline *pipeline);
+MUST_CHECK Error *pipeline_compile(Arena *arena, const Device *device, const char *glsl,
+                                   Pipeline *pipeline);
 
 // A range of memory, and how a dispatch reaches it.
 typedef struct {

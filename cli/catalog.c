@@ -33,7 +33,3 @@ const char *catalog_join(Arena *arena, const json_t *strings) {
     text_printf(&text, "%s%s", i ? ", " : "", json_string_value(json_array_get(strings, i)));
   return text_finish(&text, arena);
 }
-
-const char *catalog_count(Arena *arena, size_t count, const char *noun) {
-  return arena_printf(arena, "%zu %s%s", count, noun, count == 1 ? "" : "s");
-}

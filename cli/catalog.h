@@ -23,6 +23,3 @@ json_t *catalog_transfer_to_json(const Remote *remote, Entries entries);
 
 // The strings of a JSON array, with commas between them.
 const char *catalog_join(Arena *arena, const json_t *strings);
-
-// "1 model", "3 models".
-const char *catalog_count(Arena *arena, size_t count, const char *noun);

@@ -1,3 +1,4 @@
+// tank devices: the Vulkan devices, and why a GPU is not among them.
 #include <stdio.h>
 
 #include "cli/output.h"

@@ -21,7 +21,7 @@ static Error *run(Invocation *call) {
   if (call->json)
     output_json(call, catalog_transfer_to_json(remote, entries));
   else
-    printf("Fetched %s from %s (%s moved)\n", catalog_count(arena, entries.count, "model"),
+    printf("Fetched %s from %s (%s moved)\n", text_of_count(arena, entries.count, "model"),
            output_safe(arena, remote_name(remote)),
            text_of_size(arena, remote_traffic(remote).bytes));
   return NULL;

@@ -30,10 +30,10 @@ static void print_audit(Arena *arena, const Audit *audit) {
     printf("%s; needed by %s\n", output_safe(arena, fault->message),
            json_array_size(fault->needed_by) ? catalog_join(arena, fault->needed_by) : "nothing");
   }
-  printf("Checked %s (%s): ", catalog_count(arena, audit->blob_count, "blob"),
+  printf("Checked %s (%s): ", text_of_count(arena, audit->blob_count, "blob"),
          text_of_size(arena, audit->size_bytes));
   if (audit->repaired_count) printf("%zu repaired, ", audit->repaired_count);
-  puts(audit->fault_count ? catalog_count(arena, audit->fault_count, "fault") : "no faults");
+  puts(audit->fault_count ? text_of_count(arena, audit->fault_count, "fault") : "no faults");
 }
 
 static Error *run(Invocation *call) {

@@ -56,11 +56,11 @@ static Error *run(Invocation *call) {
   }
   const char *verb = retention.is_dry_run ? "Would remove" : "Removed";
   if (sweep.tag_count)
-    printf("%s %s: %s\n", verb, catalog_count(call->arena, sweep.tag_count, "night"),
+    printf("%s %s: %s\n", verb, text_of_count(call->arena, sweep.tag_count, "night"),
            catalog_join(call->arena, tags));
   if (log_days != KEEP_UNSET)
-    printf("%s the logs of %s\n", verb, catalog_count(call->arena, (size_t)log_count, "result"));
-  printf("%s %s (%s)\n", verb, catalog_count(call->arena, sweep.blob_count, "blob"),
+    printf("%s the logs of %s\n", verb, text_of_count(call->arena, (size_t)log_count, "result"));
+  printf("%s %s (%s)\n", verb, text_of_count(call->arena, sweep.blob_count, "blob"),
          text_of_size(call->arena, sweep.size_bytes));
   return NULL;
 }

@@ -36,7 +36,7 @@ static Error *generate(const Invocation *call, const Store *store, const Spec *s
     if (!call->json)
       printf("%-26s %.12s  %9s  %s\n", entry.name, entry.digest.hex,
              text_of_size(arena, entry.size_bytes),
-             catalog_count(arena, artifact.case_count, "case"));
+             text_of_count(arena, artifact.case_count, "case"));
   }
   arena_destroy(arena);
   return err;

@@ -41,7 +41,7 @@ static Error *run(Invocation *call) {
   output_json(call, json_pack("{ss ss}", "tag", tag, "snapshot", digest_text(&snapshot).text));
   if (call->json) return NULL;
   printf("Published %s on %s (%s moved)\n%s is %s\n",
-         catalog_count(call->arena, entries.count, "model"),
+         text_of_count(call->arena, entries.count, "model"),
          output_safe(call->arena, remote_name(remote)),
          text_of_size(call->arena, remote_traffic(remote).bytes), tag, digest_text(&snapshot).text);
   return NULL;

@@ -3,6 +3,7 @@
 
 #include "cli/catalog.h"
 #include "cli/output.h"
+#include "tank/text.h"
 
 static Error *run(Invocation *call) {
   Store *store;
@@ -15,7 +16,7 @@ static Error *run(Invocation *call) {
   else
     printf("Removed %s (%s); `tank gc` frees the space\n",
            output_safe(call->arena, call->arguments.items[0]),
-           catalog_count(call->arena, removed.count, "model"));
+           text_of_count(call->arena, removed.count, "model"));
   return NULL;
 }
 

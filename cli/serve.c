@@ -1,3 +1,4 @@
+// tank serve: the dashboard, until a signal stops it.
 #include <signal.h>
 #include <stdio.h>
 

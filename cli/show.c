@@ -63,7 +63,7 @@ static void print_outline(Arena *arena, const Entry *entry, const Artifact *arti
   for (size_t i = 0; i < artifact->weight_count; i++)
     weight_bytes += tensor_size_bytes(&artifact->weights[i].tensor);
   table_row(&table, "weights",
-            arena_printf(arena, "%s, %s", catalog_count(arena, artifact->weight_count, "tensor"),
+            arena_printf(arena, "%s, %s", text_of_count(arena, artifact->weight_count, "tensor"),
                          text_of_size(arena, weight_bytes)));
   for (size_t i = 0; i < artifact->case_count; i++)
     table_row(&table, i ? "" : "cases", describe_case(arena, artifact, &artifact->cases[i]));

@@ -19,7 +19,8 @@ static const char *replacement_for(utf8proc_int32_t code_point) {
   }
 }
 
-void markup_escape(Text *text, const char *string) {
+// For content or a quoted attribute. NULL is empty.
+static void markup_escape(Text *text, const char *string) {
   if (!string) return;
   const char *plain = string;
   while (*string) {

@@ -1,4 +1,5 @@
-// A run, or one shard of it, in the forms that people and CI systems read.
+// A run, or one shard of it, in the forms that people and CI systems read. Every form treats
+// names, messages and logs as text, whatever markup they hold.
 #pragma once
 
 #include "nightly/change.h"
@@ -16,6 +17,7 @@ typedef enum { RUN_INCOMPLETE, RUN_PASSED, RUN_FAILED } RunVerdict;
 RunVerdict run_verdict(const int64_t counts[OUTCOME_COUNT], size_t missing_shard_count);
 const char *run_verdict_name(RunVerdict verdict);
 
+void counts_add_record(int64_t counts[OUTCOME_COUNT], const Record *record);
 const char *counts_describe(Arena *arena,
                             const int64_t counts[OUTCOME_COUNT]);  // "9 passed, 1 failed".
 json_t *counts_to_json(const int64_t counts[OUTCOME_COUNT]);       // A new object.

@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tank/text.h"
@@ -193,6 +194,19 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 Error *directory_remove(const char *path) {
   if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0 || errno == ENOENT) return NULL;
   return error_from_errno("removing %s", path);
+}
+
+Error *directory_prune(Arena *arena, const char *path, int64_t max_age_seconds) {
+  const char **names = NULL;
+  size_t count = 0;
+  Error *err = directory_list(arena, path, &names, &count);
+  for (size_t i = 0; !err && i < count; i++) {
+    const char *entry = path_join(arena, path, names[i]);
+    struct stat status;
+    if (stat(entry, &status) == 0 && time(NULL) - status.st_mtime > max_age_seconds)
+      err = directory_remove(entry);
+  }
+  return err;
 }
 
 static void remove_temporary(void *path) { error_free(directory_remove(path)); }

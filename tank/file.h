@@ -41,6 +41,9 @@ MUST_CHECK Error *directory_list(Arena *arena, const char *path, const char ***o
 // Removes `path` and all under it, without following links. A missing path is no error.
 MUST_CHECK Error *directory_remove(const char *path);
 
+// Removes each entry of `path` that was last modified longer ago than that.
+MUST_CHECK Error *directory_prune(Arena *arena, const char *path, int64_t max_age_seconds);
+
 // A new folder under $TMPDIR, removed when the arena is destroyed.
 MUST_CHECK Error *directory_make_temporary(Arena *arena, const char **out_path);
 

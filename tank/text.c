@@ -72,3 +72,7 @@ const char *text_of_size(Arena *arena, uint64_t size_bytes) {
   for (; size >= 999.95; unit++) size /= 1000;
   return arena_printf(arena, "%.1f %s", size, units[unit]);
 }
+
+const char *text_of_count(Arena *arena, size_t count, const char *noun) {
+  return arena_printf(arena, "%zu %s%s", count, noun, count == 1 ? "" : "s");
+}

@@ -28,3 +28,6 @@ void text_free(Text *text);
 
 // "133.5 MB", in decimal units.
 const char *text_of_size(Arena *arena, uint64_t size_bytes);
+
+// "1 model", "3 models".
+const char *text_of_count(Arena *arena, size_t count, const char *noun);

@@ -33,7 +33,8 @@ Shape shape_splice(Graph *graph, const Shape *shape, size_t first, size_t end, S
   return result;
 }
 
-void order_moving(size_t from, size_t to, size_t out_order[MAX_RANK]) {
+// The order, for graph_transpose, that takes axis `from` to `to`.
+static void order_moving(size_t from, size_t to, size_t out_order[MAX_RANK]) {
   for (size_t i = 0, next = 0; i < MAX_RANK; i++) {
     if (next == from) next++;
     out_order[i] = i == to ? from : next++;

@@ -18,9 +18,6 @@ void shape_append(Graph *graph, Shape *shape, Size size);
 // `shape` with the dimensions of `middle` in place of those from `first` up to `end`.
 Shape shape_splice(Graph *graph, const Shape *shape, size_t first, size_t end, Shape middle);
 
-// The order, for graph_transpose, that takes axis `from` to `to`.
-void order_moving(size_t from, size_t to, size_t out_order[MAX_RANK]);
-
 typedef struct {
   size_t axis;
   Size start;

@@ -58,7 +58,7 @@ static void emit_heading(Page *page, Changes card) {
       change_is_worse(first->kind) && same_text(first->status_before, status_name(STATUS_PASS));
   emit(page, "<div class=\"top\"><h3>");
   emit_badge(page, look_of_change(first->kind), words[first->kind]);
-  emit(page, " %s on %s</h3><p>", text_of_count(page, card.count, "case"), first->target);
+  emit(page, " %s on %s</h3><p>", text_of_count(page->arena, card.count, "case"), first->target);
   if (first->run_before) {
     emit(page, "%s ", was_good ? "last good" : "from");
     emit_link(page, href_run(page, first->run_before), first->run_before);

@@ -74,7 +74,7 @@ Error *zoo_page(Page *page) {
   emit(page,
        "<h1>Zoo</h1>"
        "<p>%s: those that tank can generate, those in this tank, and those with results.</p>\n",
-       text_of_count(page, catalogue.count, "model"));
+       text_of_count(page->arena, catalogue.count, "model"));
   table_begin(page, "Model|Description|Labels|>Size|Artifact");
   for (const Listing *listing = catalogue.items; listing < catalogue.items + catalogue.count;
        listing++) {

@@ -238,5 +238,5 @@ void emit_kernel_errors(Page *page, const json_t *kernels, size_t culprit) {
   emit(page,
        "<path class=\"baseline\" d=\"M%d %dH%d\"/>"
        "<text x=\"%d\" y=\"%d\">%s, in the order of dispatch</text></svg></figure>\n",
-       LEFT, place(y, 0), RIGHT, LEFT, BOTTOM + 34, text_of_count(page, count, "kernel"));
+       LEFT, place(y, 0), RIGHT, LEFT, BOTTOM + 34, text_of_count(page->arena, count, "kernel"));
 }

@@ -62,7 +62,7 @@ static const char *headline(Page *page, const Overview *overview, Look *out_look
   const RunSummary *run = overview->run;
   *out_look = look_of_outcome(OUTCOME_FAILURE);
   if (new_regressions(overview))
-    return text_of_count(page, new_regressions(overview), "new regression");
+    return text_of_count(page->arena, new_regressions(overview), "new regression");
   *out_look = LOOK_MISSING;
   if (overview->missing_count || *overview->silent ||
       run->reported_shards < run->record.shard_count)
@@ -72,13 +72,13 @@ static const char *headline(Page *page, const Overview *overview, Look *out_look
   *out_look = look_of_outcome(OUTCOME_UNEXPECTED_PASS);
   if (overview->open_count)
     return arena_printf(page->arena, "Nothing new broke; %s still open",
-                        text_of_count(page, (size_t)overview->open_count, "regression"));
+                        text_of_count(page->arena, (size_t)overview->open_count, "regression"));
   if (overview->failing_count)
     return arena_printf(page->arena, "Nothing new broke; %s still failing",
-                        text_of_count(page, overview->failing_count, "case"));
+                        text_of_count(page->arena, overview->failing_count, "case"));
   if (overview->unsettled.count)
     return arena_printf(page->arena, "%s to look at",
-                        text_of_count(page, overview->unsettled.count, "result"));
+                        text_of_count(page->arena, overview->unsettled.count, "result"));
   if (run_verdict(run->counts, 0) != RUN_PASSED) return "The latest run has no results";
   *out_look = look_of_outcome(OUTCOME_PASS);
   return "All as expected";
@@ -121,7 +121,7 @@ static void emit_missing(Page *page, const Overview *overview) {
     emit(page,
          "<p class=\"banner warn\">? <b>Missing:</b>"
          " a shard never reported on %s of the grid.</p>\n",
-         text_of_count(page, overview->missing_count, "cell"));
+         text_of_count(page->arena, overview->missing_count, "cell"));
   }
 }
 

@@ -116,7 +116,7 @@ static void emit_cell(Page *page, const Cell *cell, OpenSteps steps, int64_t new
   if (href) emit(page, " href=\"%s#%s\"", href, name_escape(page->arena, cell->target));
   emit(page, "><span><i>%s</i> %s</span>", look.sign, cell_words(page, cell, &leader->trial, step));
   if (age_days)
-    emit(page, "<small>%s old</small>", text_of_count(page, (size_t)age_days, "day"));
+    emit(page, "<small>%s old</small>", text_of_count(page->arena, (size_t)age_days, "day"));
   else
     emit_sparkline(page, query_points(page->query, leader->series, TREND_RUNS));
   emit(page, "</a>");

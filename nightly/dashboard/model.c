@@ -5,6 +5,7 @@
 
 #include "nightly/dashboard/catalogue.h"
 #include "nightly/dashboard/chart.h"
+#include "tank/module.h"
 
 enum {
   DEFAULT_RUNS = 90,
@@ -51,8 +52,6 @@ static Error *find_entry(Page *page, const Model *model, Entry *out_entry) {
   return NULL;
 }
 
-static bool is_bytecode(Bytes ir) { return ir.size >= 4 && memcmp(ir.data, "ML\xEFR", 4) == 0; }
-
 static void emit_ports(Page *page, const char *term, const Port *ports, size_t count) {
   emit(page, "<dt>%s", term);
   for (size_t i = 0; i < count; i++)
@@ -68,8 +67,8 @@ static void emit_ir(Page *page, const char *name, Bytes ir) {
   emit(page, "<p>");
   emit_link(page, href, "model.mlir");
   emit(page, " <span class=\"dim\">%s%s</span></p>\n", text_of_size(page->arena, ir.size),
-       is_bytecode(ir) ? ", bytecode" : "");
-  if (is_bytecode(ir)) return;
+       module_is_bytecode(ir) ? ", bytecode" : "");
+  if (module_is_bytecode(ir)) return;
   const char *at = (const char *)ir.data, *end = at + ir.size;
   emit(page, "<pre class=\"ir\">");
   for (int line = 0; at < end && line < IR_LINES; line++) {
@@ -102,7 +101,7 @@ static void emit_artifact(Page *page, const Model *model) {
   emit_fact(page, "Artifact", digest_text(&entry.digest).text);
   emit_ports(page, "Inputs", outline.inputs, outline.input_count);
   emit_ports(page, "Outputs", outline.outputs, outline.output_count);
-  emit_fact(page, "Weights", text_of_count(page, outline.weight_count, "tensor"));
+  emit_fact(page, "Weights", text_of_count(page->arena, outline.weight_count, "tensor"));
   emit(page, "</dl>\n");
   emit_ir(page, model->listing->name, outline.ir);
 }
@@ -247,6 +246,6 @@ Error *ir_file(Page *page) {
       (err = store_load_ir(model.catalogue.store, page->arena, &entry, &outline)))
     return err;
   page->reply.body = outline.ir;
-  if (is_bytecode(page->reply.body)) page->reply.type = "application/octet-stream";
+  if (module_is_bytecode(page->reply.body)) page->reply.type = "application/octet-stream";
   return NULL;
 }

@@ -106,10 +106,6 @@ const char *text_of_date(Page *page, int64_t time_ms) {
   return timestamp_format(page->arena, time_ms, "%F %R UTC");
 }
 
-const char *text_of_count(Page *page, size_t count, const char *noun) {
-  return arena_printf(page->arena, "%zu %s%s", count, noun, count == 1 ? "" : "s");
-}
-
 static const struct {
   Look look;
   int severity;
@@ -141,6 +137,16 @@ Look look_of_verdict(RunVerdict verdict) {
 
 void emit_badge(Page *page, Look look, const char *word) {
   emit(page, "<span class=\"badge %s\">%s %s</span>", look.tone, look.sign, word);
+}
+
+void emit_verdict(Page *page, const RunSummary *run) {
+  size_t missing = (size_t)(run->record.shard_count - run->reported_shards);
+  RunVerdict verdict = run_verdict(run->counts, missing);
+  emit_badge(page, look_of_verdict(verdict), run_verdict_name(verdict));
+  if (!missing) return;
+  emit(page, " ");
+  emit_badge(page, LOOK_MISSING,
+             arena_printf(page->arena, "%s missing", text_of_count(page->arena, missing, "shard")));
 }
 
 void emit_outcome(Page *page, const Trial *trial) {

@@ -53,8 +53,7 @@ void emit_labels(Page *page, json_t *labels);
 void emit_differences(Page *page, const Difference *differences, size_t count);
 void emit_command(Page *page, const char *command);
 
-const char *text_of_date(Page *page, int64_t time_ms);                  // "2026-12-25 03:00 UTC".
-const char *text_of_count(Page *page, size_t count, const char *noun);  // "1 case", "2 cases".
+const char *text_of_date(Page *page, int64_t time_ms);  // "2026-12-25 03:00 UTC".
 
 // Colour is never alone: each look has its sign, and stands beside a word.
 typedef struct {
@@ -72,6 +71,7 @@ int outcome_severity(Outcome outcome);
 
 void emit_badge(Page *page, Look look, const char *word);
 void emit_outcome(Page *page, const Trial *trial);
+void emit_verdict(Page *page, const RunSummary *run);
 
 // ---- Links. An href is NULL where the static report has no such page.
 

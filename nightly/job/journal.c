@@ -13,7 +13,7 @@
 #include "tank/file.h"
 
 #define RESUME_WITHIN_MS (12 * HOUR_MS)
-#define KEEP_FOR_MS (7 * DAY_MS)
+#define KEEP_FOR_SECONDS (7 * DAY_MS / 1000)
 
 static const char *short_digest(Arena *arena, const char *text) {
   return arena_strndup(arena, digest_of(bytes_of_string(text)).hex, 15);
@@ -54,19 +54,6 @@ static Error *take_turn(const Job *job, const char *folder, const char *key) {
   if (errno == EAGAIN || errno == EACCES)
     progress_note(job->progress, "The same job is running on this tank; waiting for it to end");
   return fcntl(fd, F_SETLKW, &byte) == 0 ? NULL : error_from_errno("locking %s", path);
-}
-
-static Error *drop_forgotten(const Job *job, const char *folder) {
-  const char **names = NULL;
-  size_t count = 0;
-  Error *err = directory_list(job->arena, folder, &names, &count);
-  for (size_t i = 0; !err && i < count; i++) {
-    const char *path = path_join(job->arena, folder, names[i]);
-    struct stat status;
-    if (stat(path, &status) == 0 && timestamp_now_ms() - status.st_mtime * 1000 > KEEP_FOR_MS)
-      err = directory_remove(path);
-  }
-  return err;
 }
 
 static bool read_record(const Job *job, const char *path, Record *out_record) {
@@ -113,7 +100,8 @@ Error *journal_open(Job *job) {
   const char *key = job_key(job);
   job->journal = path_join(job->arena, folder, key);
   const char *start_path = path_join(job->arena, job->journal, "start.json.gz");
-  Error *err = directory_make(folder) ?: take_turn(job, folder, key) ?: drop_forgotten(job, folder);
+  Error *err = directory_make(folder) ?: take_turn(job, folder, key);
+  if (!err) err = directory_prune(job->arena, folder, KEEP_FOR_SECONDS);
   if (err || resume(job, start_path)) return err;
 
   Bytes encoded;

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "tank/file.h"
@@ -38,18 +37,6 @@ const char *cache_find(Arena *arena, const char *directory, const Digest *key,
   return path;
 }
 
-static Error *drop_idle(Arena *arena, const char *folder) {
-  const char **names = NULL;
-  size_t count = 0;
-  Error *err = directory_list(arena, folder, &names, &count);
-  for (size_t i = 0; !err && i < count; i++) {
-    const char *path = path_join(arena, folder, names[i]);
-    struct stat status;
-    if (stat(path, &status) == 0 && time(NULL) - status.st_mtime > MAX_IDLE_SECONDS) unlink(path);
-  }
-  return err;
-}
-
 void cache_keep(const char *directory, const Digest *key, const char *path, double compile_ms) {
   Arena *arena = arena_create();
   const char *kept = entry_path(arena, directory, key);
@@ -61,7 +48,7 @@ void cache_keep(const char *directory, const Digest *key, const char *path, doub
     err = file_write(arena_printf(arena, "%s.json", kept),
                      bytes_of_string(json_format(arena, json_in_arena(arena, note), 0)));
   }
-  if (!err) err = drop_idle(arena, path_parent(arena, kept));
+  if (!err) err = directory_prune(arena, path_parent(arena, kept), MAX_IDLE_SECONDS);
   if (err) printf("The compilation was not cached: %s\n", err->message);
   error_free(err);
   arena_destroy(arena);

@@ -1,0 +1,84 @@
+// A report as Markdown, for the summary of a CI job.
+#include <inttypes.h>
+#include <string.h>
+
+#include "nightly/report.h"
+#include "tank/text.h"
+
+enum { MAX_MARKDOWN_ROWS = 100, MAX_MARKDOWN_CELL_BYTES = 300 };
+
+static void markdown_text(Text *text, Arena *arena, const char *string) {
+  bool is_long = string && strlen(string) > MAX_MARKDOWN_CELL_BYTES;
+  if (is_long) string = arena_printf(arena, "%.*s...", MAX_MARKDOWN_CELL_BYTES, string);
+  const char *valid = json_string_value(json_in_arena(arena, json_of_text(string ?: "")));
+  for (const char *at = valid; *at; at++) {
+    if (strchr("\\`*_[]<>|&~$#@", *at)) text_puts(text, "\\");
+    text_append(text, (uint8_t)*at < ' ' ? " " : at, 1);
+  }
+}
+
+// Leaves out the rows past the limit, which keeps the summary small enough for a CI page.
+static void markdown_row(Text *text, Arena *arena, size_t index, const char *const cells[6]) {
+  if (index > MAX_MARKDOWN_ROWS) return;
+  for (size_t i = 0; i < 6; i++) {
+    text_puts(text, "| ");
+    markdown_text(text, arena, index < MAX_MARKDOWN_ROWS ? cells[i] : i ? "" : "and more");
+    text_puts(text, " ");
+  }
+  text_puts(text, "|\n");
+}
+
+static void markdown_changes(Text *text, Arena *arena, Changes changes) {
+  if (changes.count)
+    text_puts(text,
+              "\n### What is new\n\n| Change | Model | Case | Target | Detail | What differs "
+              "|\n|---|---|---|---|---|---|\n");
+  for (size_t i = 0; i < changes.count; i++) {
+    const Change *change = &changes.items[i];
+    markdown_row(text, arena, i,
+                 (const char *[]){change_kind_name(change->kind), change->model, change->case_name,
+                                  change->target, change_describe(arena, change),
+                                  change_describe_differences(arena, change)});
+  }
+}
+
+static void markdown_trials(Text *text, Arena *arena, const Record *record, bool wants_unexpected) {
+  size_t shown = 0;
+  for (size_t i = 0; i < record->trial_count; i++) {
+    const Trial *trial = &record->trials[i];
+    bool is_unexpected = outcome_info(trial->outcome)->fails_job || trial->outcome == OUTCOME_INFRA;
+    if (trial->outcome == OUTCOME_PASS || is_unexpected != wants_unexpected) continue;
+    if (!shown)
+      text_printf(text,
+                  "\n### %s\n\n| Result | Model | Case | Target | Why | Triage |\n"
+                  "|---|---|---|---|---|---|\n",
+                  wants_unexpected ? "Unexpected" : "Known");
+    markdown_row(
+        text, arena, shown++,
+        (const char *[]){trial_label(arena, trial->outcome, trial->result.status), trial->model,
+                         trial->result.case_name, trial->target, trial_explain(arena, trial),
+                         json_string_value(json_object_get(trial->triage, "summary"))});
+  }
+}
+
+const char *report_markdown(Arena *arena, const Report *report) {
+  const Record *record = report->record;
+  int64_t counts[OUTCOME_COUNT] = {0};
+  counts_add_record(counts, record);
+  Text text = {0};
+  text_puts(&text, "## tank run ");
+  markdown_text(&text, arena, record->run_id);
+  text_printf(&text, ": %s\n\n%s.\n",
+              run_verdict_name(run_verdict(counts, report->missing_shard_count)),
+              counts_describe(arena, counts));
+  if (report->missing_shard_count) {
+    text_printf(&text, "\n**Missing shards, of %" PRId64 ":**", record->shard_count);
+    for (size_t i = 0; i < report->missing_shard_count; i++)
+      text_printf(&text, "%s %" PRId64, i ? "," : "", report->missing_shards[i]);
+    text_puts(&text, "\n");
+  }
+  markdown_changes(&text, arena, report->changes);
+  markdown_trials(&text, arena, record, true);
+  markdown_trials(&text, arena, record, false);
+  return text_finish(&text, arena);
+}

@@ -13,7 +13,7 @@ static Error *read_run(const Invocation *call, const Record **out_record) {
   if (err) return err;
   Query query = {results, call->arena};
   const RunSummary *run;
-  if (!(err = history_find_run(call, query, &run))) {
+  if (!(err = history_find_run(call, query, NULL, &run))) {
     *out_record = query_report(query, run, ROWS_SUMMARY).record;
     err = results_take_fault(results);
   }

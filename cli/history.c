@@ -6,8 +6,9 @@
 #include "cli/output.h"
 #include "cli/results.h"
 
-Error *history_find_run(const Invocation *call, Query query, const RunSummary **out_run) {
-  const char *run_id = option_value(call, "run-id");
+Error *history_find_run(const Invocation *call, Query query, const char *default_id,
+                        const RunSummary **out_run) {
+  const char *run_id = option_value(call, "run-id") ?: default_id;
   const RunSummary *run = query_run(query, run_id ?: BASELINE_LATEST);
   if (!run && !run_id) run = query_runs(query, NEWEST, 1).items;  // There are only pre-merge runs.
   Error *err = results_take_fault(query.results);

@@ -6,8 +6,9 @@
 
 #define RUN_ID_OPTION {"run-id", "ID", "the run (default: the newest in history)"}
 
-// The run that RUN_ID_OPTION names.
-MUST_CHECK Error *history_find_run(const Invocation *call, Query query, const RunSummary **out_run);
+// The run that RUN_ID_OPTION names, or else `default_id`, which may be NULL.
+MUST_CHECK Error *history_find_run(const Invocation *call, Query query, const char *default_id,
+                                   const RunSummary **out_run);
 
 // A paragraph for each result that is not as expected, with its triage and its command.
 void history_print_faults(Arena *arena, const Record *record);

@@ -11,8 +11,25 @@ static const struct {
   const char *(*write)(Arena *arena, const Report *report);
 } formats[] = {{"junit", report_junit}, {"markdown", report_markdown}, {"csv", report_csv}};
 
+// The run that started last, of those imported. That may be a pre-merge run, which history lacks.
+typedef struct {
+  const char *run_id;
+  int64_t started_ms;
+} Newest;
+
+static Error *import_record(Arena *arena, Results *results, const char *path, Newest *newest) {
+  Arena *scratch = arena_create();
+  Record record;
+  Error *err = record_read(scratch, path, &record)
+                   ?: error_wrap(results_add(results, &record, scratch, &(Changes){0}), "%s", path);
+  if (!err && record.started_ms >= newest->started_ms)
+    *newest = (Newest){arena_strdup(arena, record.run_id), record.started_ms};
+  arena_destroy(scratch);
+  return error_is(err, ERROR_CONFLICT) ? error_recode(err, ERROR_INPUT) : err;
+}
+
 // One bad file does not keep the others out.
-static Error *import_records(Invocation *call, Results *results) {
+static Error *import_records(Invocation *call, Results *results, Newest *newest) {
   Words sources = option_values(call, "import");
   for (size_t i = 0; i < sources.count; i++) {
     Words paths;
@@ -20,10 +37,8 @@ static Error *import_records(Invocation *call, Results *results) {
     if (err) return err;
     if (!paths.count)
       return error_new(ERROR_NOT_FOUND, "%s holds no run records", sources.items[i]);
-    for (size_t j = 0; j < paths.count; j++) {
-      err = results_import(results, paths.items[j]);
-      output_error(call, error_is(err, ERROR_CONFLICT) ? error_recode(err, ERROR_INPUT) : err);
-    }
+    for (size_t j = 0; j < paths.count; j++)
+      output_error(call, import_record(call->arena, results, paths.items[j], newest));
   }
   return NULL;
 }
@@ -71,10 +86,10 @@ static Error *write_files(Invocation *call, const Report *report) {
   return err;
 }
 
-static Error *report_run(Invocation *call, Query query) {
+static Error *report_run(Invocation *call, Query query, const char *imported_id) {
   query_freeze(query);
   const RunSummary *run;
-  Error *err = history_find_run(call, query, &run);
+  Error *err = history_find_run(call, query, imported_id, &run);
   if (err) return call->status ? error_unless_absent(err) : err;  // An import has said why.
   Report report = query_report(query, run, option_given(call, "junit") ? ROWS_FULL : ROWS_SUMMARY);
   Changes open = query_changes(query, CHANGES_OPEN, NULL, WHOLE);
@@ -95,10 +110,11 @@ static Error *report_run(Invocation *call, Query query) {
 
 static Error *report_main(Invocation *call) {
   Results *results = NULL;
+  Newest imported = {0};
   Error *err;
-  if (!(err = results_open(call->tank, &results)) && !(err = import_records(call, results)) &&
-      !(err = acknowledge(call, results)))
-    err = report_run(call, (Query){results, call->arena});
+  if (!(err = results_open(call->tank, &results)) &&
+      !(err = import_records(call, results, &imported)) && !(err = acknowledge(call, results)))
+    err = report_run(call, (Query){results, call->arena}, imported.run_id);
   results_close(results);
   return err;
 }
@@ -107,7 +123,9 @@ const Command report_command = {
     .name = "report",
     .arguments = "",
     .summary = "show what a run found, or write it as HTML, JUnit, Markdown or CSV",
-    .details = "It covers all the shards of a run; --html covers every run.",
+    .details =
+        "It covers all the shards of a run; --html covers every run. After --import, the run is\n"
+        "the newest of those imported, unless --run-id names another.",
     .example = "tank report --import records/ --junit junit.xml --html public/ --check",
     .options =
         (const Option[]){

@@ -29,7 +29,6 @@ FAMILIES(DECLARE)
 static const Family *const families[] = {FAMILIES(ROW)};
 
 #define ZOO "tank/zoo/"
-#define LABEL "label:"
 
 // ---- Reading
 
@@ -130,8 +129,8 @@ static bool has_label(const Spec *spec, const char *label, Suggestion *suggestio
 }
 
 static Error *select_from_zoo(Arena *arena, const Specs *zoo, const char *selector, Specs *specs) {
-  bool by_label = strncmp(selector, LABEL, strlen(LABEL)) == 0, matched = false;
-  const char *wanted = selector + (by_label ? strlen(LABEL) : 0);
+  bool by_label = strncmp(selector, LABEL_PREFIX, strlen(LABEL_PREFIX)) == 0, matched = false;
+  const char *wanted = selector + (by_label ? strlen(LABEL_PREFIX) : 0);
   Suggestion suggestion = {.wanted = wanted};
   for (size_t i = 0; i < zoo->count; i++) {
     const Spec *spec = zoo->items[i];
@@ -157,16 +156,19 @@ static Error *select_file(Arena *arena, const char *path, Specs *specs) {
   return add_spec(arena, specs, spec);
 }
 
+bool selector_is_spec(const char *selector) {
+  return path_has_extension(selector, ".yaml") || path_has_extension(selector, ".yml");
+}
+
 Error *specs_select(Arena *arena, const char *const *selectors, size_t selector_count,
                     Specs *out_specs) {
   Specs zoo = {0}, specs = {0};
   Error *err = read_zoo(arena, &zoo);
-  if (!err && !selector_count) err = select_from_zoo(arena, &zoo, LABEL "default", &specs);
+  if (!err && !selector_count) err = select_from_zoo(arena, &zoo, LABEL_PREFIX "default", &specs);
   for (size_t i = 0; !err && i < selector_count; i++) {
     const char *selector = selectors[i];
-    err = path_has_extension(selector, ".yaml") || path_has_extension(selector, ".yml")
-              ? select_file(arena, selector, &specs)
-              : select_from_zoo(arena, &zoo, selector, &specs);
+    err = selector_is_spec(selector) ? select_file(arena, selector, &specs)
+                                     : select_from_zoo(arena, &zoo, selector, &specs);
   }
   if (!err) *out_specs = specs;
   return err;

@@ -21,6 +21,11 @@ typedef struct {
   size_t count;
 } Specs;
 
+#define LABEL_PREFIX "label:"
+
+// Whether `selector` is the path of a spec.
+bool selector_is_spec(const char *selector);
+
 // Each selector is a zoo model's name, a glob of names, "label:<label>", or the path of a .yaml or
 // .yml file. None at all selects the default zoo, and "*" the whole. A model is listed once. A
 // selector that matches nothing is ERROR_NOT_FOUND.

@@ -78,7 +78,7 @@ static Error *send_missing(Remote *remote, const Store *store, Arena *arena, Blo
 }
 
 static Error *begin_writing(Remote *remote, Arena *arena, const char *tag) {
-  if (!remote->driver->put) return error_new(ERROR_INPUT, "an HTTP remote can only be read");
+  if (!remote->driver->put) return error_new(ERROR_INPUT, "this kind of remote can only be read");
   Error *err = tag_check(tag);
   return err ? err : remote_lock(remote, arena, ACCESS_WRITE);
 }

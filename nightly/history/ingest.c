@@ -68,9 +68,13 @@ static Rows stored_rows(const Ingest *ingest) {
   return rows;
 }
 
+static const char *work_key(Arena *arena, const Trial *trial) {
+  return arena_printf(arena, "%s\n%s", trial->model, trial->target);
+}
+
 // `work` says for each model and target whether there is more than infra to lose.
 static void add_work(Arena *arena, json_t *work, const Trial *trial) {
-  const char *key = arena_printf(arena, "%s\n%s", trial->model, trial->target);
+  const char *key = work_key(arena, trial);
   bool counts = trial->outcome != OUTCOME_INFRA || json_is_true(json_object_get(work, key));
   json_object_set_new(work, key, json_boolean(counts));
 }
@@ -89,6 +93,25 @@ static void check_attempt(const Ingest *ingest, Rows stored, bool keeps_stored) 
   json_object_foreach (dropped, key, counts)
     if (json_is_true(counts) && !json_object_get(kept, key))
       refuse(ingest, "is already stored with other models or targets");
+}
+
+// Shards with other files or other models split the work differently, and may all leave some out.
+static void check_assignment(const Ingest *ingest) {
+  Arena *arena = ingest->arena;
+  json_t *work = json_in_arena(arena, json_object());
+  for (size_t i = 0; i < ingest->record->trial_count; i++)
+    add_work(arena, work, &ingest->record->trials[i]);
+  Rows awaited;
+  Sql sql = SQL(ingest->results, "SELECT model, target FROM awaited WHERE run = ?1 AND shard = ?2",
+                sql_int(ingest->run), sql_int(ingest->record->shard));
+  awaited.items = sql_rows(sql, arena, row_fields, sizeof(Row), &awaited.count);
+  for (size_t i = 0; i < awaited.count; i++) {
+    const Trial *trial = &awaited.items[i].trial;
+    if (json_object_get(work, work_key(arena, trial))) continue;
+    refuse(ingest, arena_printf(arena, "lacks %s on %s, which the run's split gave it",
+                                trial->model, trial->target));
+    return;
+  }
 }
 
 #define FACTS_OF_TRIAL                                                                       \
@@ -184,6 +207,7 @@ Error *results_add(Results *results, const Record *record, Arena *arena, Changes
   Ingest ingest = {results, arena_create(), record};
   results_begin_write(results);
   join_run(&ingest);
+  check_assignment(&ingest);
   int64_t stored_finish_ms =
       sql_integer(SQL(results, "SELECT finished FROM shards WHERE run = ?1 AND shard = ?2",
                       sql_int(ingest.run), sql_int(record->shard)));

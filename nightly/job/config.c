@@ -4,6 +4,7 @@
 #include <float.h>
 #include <string.h>
 
+#include "gen/spec.h"
 #include "runner/backends/backends.h"
 #include "store/entry.h"
 #include "tank/document.h"
@@ -19,10 +20,6 @@ enum {
 
 const char *const mode_names[] = {"both", "produce", "consume", NULL};
 const char *const report_names[] = {"junit", "markdown", "csv", "json", "html", "records", NULL};
-
-bool selector_is_spec(const char *selector) {
-  return path_has_extension(selector, ".yaml") || path_has_extension(selector, ".yml");
-}
 
 static const char *beside(Arena *arena, const DocNode *node, const char *path) {
   const char *folder = path_parent(arena, node->file);

@@ -64,5 +64,3 @@ MUST_CHECK Error *config_default(Arena *arena, const char *tank, Config *out_con
 // Faults are ERROR_INPUT, with file and line. It reads the expectations that `text` names.
 MUST_CHECK Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text,
                                Config *out_config);
-
-bool selector_is_spec(const char *selector);

@@ -9,8 +9,6 @@
 #include "tank/process.h"
 #include "tank/suggest.h"
 
-#define LABEL_PREFIX "label:"
-
 // ---- Selecting
 
 static bool is_selected(const char *selector, const Entry *entry) {

@@ -5,8 +5,6 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import pytest
-
 from support import Tank
 from support.dashboard import pack, record, result, serve
 from support.published import Folder, model_files, stock

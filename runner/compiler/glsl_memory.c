@@ -23,10 +23,6 @@ const char *operand_word_type(const Operand *operand, const Tuning *tuning) {
   return dtype_info(stage->dtype)->is_float && stage_element_bytes(stage) == 4 ? "float" : "int";
 }
 
-static bool uses_pointers(const Glsl *glsl) {
-  return glsl->tuning->addressing == ADDRESSING_POINTERS;
-}
-
 // The operand moves when another is added.
 static Operand *find_operand(Glsl *glsl, Stage *stage, bool is_written) {
   Shader *shader = glsl->shader;
@@ -37,10 +33,11 @@ static Operand *find_operand(Glsl *glsl, Stage *stage, bool is_written) {
   int64_t parts =
       divide_up((int64_t)stage_size_bytes(stage), (int64_t)glsl->tuning->max_binding_bytes);
   Operand *operand = ARENA_PUSH(arena, shader->operands, shader->operand_count);
-  *operand = (Operand){stage, name, .part_count = uses_pointers(glsl) || !parts ? 1 : (size_t)parts,
-                       .is_written = is_written};
+  *operand = (Operand){
+      stage, name, .part_count = tuning_uses_pointers(glsl->tuning) || !parts ? 1 : (size_t)parts,
+      .is_written = is_written};
   glsl_type(glsl, type_of_dtype(stage->dtype));
-  shader->needs_int64 |= uses_pointers(glsl);
+  shader->needs_int64 |= tuning_uses_pointers(glsl->tuning);
   return operand;
 }
 
@@ -78,7 +75,7 @@ static const char *through_pointer(Glsl *glsl, Stage *stage, Expr *position, int
 
 // Word `position` of an operand that is not split, to read or assign.
 static const char *word_at(Glsl *glsl, Stage *stage, Expr *position) {
-  if (uses_pointers(glsl)) return through_pointer(glsl, stage, position, 1);
+  if (tuning_uses_pointers(glsl->tuning)) return through_pointer(glsl, stage, position, 1);
   const char *index = glsl_value(glsl, position);
   Operand *operand = find_operand(glsl, stage, false);
   operand->views |= VIEW_WORDS;
@@ -87,7 +84,7 @@ static const char *word_at(Glsl *glsl, Stage *stage, Expr *position) {
 }
 
 static const char *quad_at(Glsl *glsl, Stage *stage, Expr *quad) {
-  if (uses_pointers(glsl))
+  if (tuning_uses_pointers(glsl->tuning))
     return through_pointer(glsl, stage, index_affine(glsl->pool, quad, 4, 0), 4);
   const char *index = glsl_value(glsl, quad);
   Operand *operand = find_operand(glsl, stage, false);

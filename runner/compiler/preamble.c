@@ -8,12 +8,8 @@
 #include "tank/embedded.h"
 #include "tank/text.h"
 
-static bool uses_pointers(const Tuning *tuning) {
-  return tuning->addressing == ADDRESSING_POINTERS;
-}
-
 static size_t record_words(const Shader *shader, const Tuning *tuning) {
-  return shader->parameter_count + (uses_pointers(tuning) ? 2 * shader->operand_count : 0);
+  return shader->parameter_count + (tuning_uses_pointers(tuning) ? 2 * shader->operand_count : 0);
 }
 
 // Each operand has two binding numbers: for a storage buffer, and for texels.
@@ -99,7 +95,7 @@ static void declare_arguments(Text *text, const Shader *shader, const Tuning *tu
   size_t word = 0;
   for (; word < shader->parameter_count; word++)
     text_printf(text, "int %s = ARGUMENT(%zu);\n", shader->parameters[word].name, word);
-  for (size_t i = 0; uses_pointers(tuning) && i < shader->operand_count; i++, word += 2)
+  for (size_t i = 0; tuning_uses_pointers(tuning) && i < shader->operand_count; i++, word += 2)
     text_printf(text, "int64_t %s = packInt2x32(ivec2(ARGUMENT(%zu), ARGUMENT(%zu)));\n",
                 shader->operands[i].name, word, word + 1);
 }
@@ -109,7 +105,8 @@ const char *preamble_complete(Arena *arena, const Shader *shader, size_t instanc
   Text text = {0};
   text_puts(&text, "#version 450\n");
   if (shader->needs_int64) text_puts(&text, "#extension GL_ARB_gpu_shader_int64 : require\n");
-  if (uses_pointers(tuning)) text_puts(&text, "#extension GL_EXT_buffer_reference : require\n");
+  if (tuning_uses_pointers(tuning))
+    text_puts(&text, "#extension GL_EXT_buffer_reference : require\n");
   if (tuning->joins_lane_loads)
     text_puts(&text, "#extension GL_KHR_shader_subgroup_basic : require\n");
   if (tuning->can_keep_nan)
@@ -135,7 +132,7 @@ const char *preamble_complete(Arena *arena, const Shader *shader, size_t instanc
 // ---- Bindings
 
 size_t preamble_max_instances(const Shader *shader, const Tuning *tuning) {
-  if (uses_pointers(tuning)) return MAX_GROUPS;
+  if (tuning_uses_pointers(tuning)) return MAX_GROUPS;
   size_t bindings = 0;
   bool must_be_alone = !tuning->has_buffer_arrays;
   for (size_t i = 0; i < shader->operand_count; i++) {
@@ -173,7 +170,7 @@ Interface preamble_interface(Arena *arena, const Shader *const *instances, size_
     uint32_t binding = (uint32_t)storage_binding(i);
     for (uint32_t n = 0; n < count; n++) {
       const Operand *operand = &instances[n]->operands[i];
-      if (uses_pointers(tuning))
+      if (tuning_uses_pointers(tuning))
         add_accesses(
             arena, &interface, operand,
             (Access){ACCESS_POINTER, .address_word = n * words + first->parameter_count + 2 * i},

@@ -28,7 +28,6 @@ struct Stage {
   const char *label;
   MlirValue origin;  // Null for what the compiler made up.
 
-  size_t input_index;
   const void *data;  // Of a resident stage, in its own dtype.
   Expr *axes[MAX_RANK];
   Expr *body;

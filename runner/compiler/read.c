@@ -72,11 +72,7 @@ Shape shape_of_type(MlirType type) {
 
 static Error *check_shape(Arena *arena, const Shape *shape, DType dtype, MlirType type) {
   Shape declared = shape_of_type(type);
-  bool fits = declared.rank == shape->rank &&
-              strcmp(dtype_info(dtype)->mlir, dtype_info(dtype_of_type(type))->mlir) == 0;
-  for (size_t i = 0; fits && i < shape->rank; i++)
-    fits = declared.dims[i] == DIM_DYNAMIC || declared.dims[i] == shape->dims[i];
-  if (!fits)
+  if (!dtype_is_alike(dtype, dtype_of_type(type)) || !shape_fits(shape, &declared))
     return error_new(ERROR_INPUT, "expected %s, but got %s",
                      shape_describe(arena, &declared, dtype_of_type(type)),
                      shape_describe(arena, shape, dtype));
@@ -259,7 +255,6 @@ static Error *read_argument(Reader *reader, MlirValue value, const Argument *arg
   if (argument->is_resident) {
     stage->data = tensor->data;
   } else {
-    stage->input_index = reader->program->inputs.count;
     stage_list_add(reader->arena, &reader->program->inputs, stage);
   }
   *out_meaning = mlirTypeIsATensor(type)

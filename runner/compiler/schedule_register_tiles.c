@@ -57,7 +57,7 @@ static Costs find_costs(const Glsl *glsl, const Contraction *product, size_t sid
   const Factor *spread = &product->factors[side], *shared = &product->factors[!side];
   const Load scalar = {0.3, 0.3, 0.5}, gathered = {15, 15, 3}, joined = {0.5, 0.5, 3};
   Costs costs = {gathered, scalar, 1.5, 40, 288, 72};
-  if (tuning->addressing != ADDRESSING_POINTERS)
+  if (!tuning_uses_pointers(tuning))
     costs = (Costs){find_bound_load(glsl, product, spread),
                     find_bound_load(glsl, product, shared),
                     3,
@@ -107,7 +107,7 @@ static double tile_cycles(const Glsl *glsl, const Contraction *product, const Ti
 static int64_t shortest_pass(const Glsl *glsl, const Contraction *product) {
   ExprList nodes = expr_nodes(glsl->arena, product->sum);
   int64_t period = 0;
-  for (size_t i = 0; glsl->tuning->addressing == ADDRESSING_POINTERS && i < nodes.count; i++) {
+  for (size_t i = 0; tuning_uses_pointers(glsl->tuning) && i < nodes.count; i++) {
     const Expr *node = nodes.items[i];
     if (operator_is(node, OP_INDEX_DIVIDE) && node->args[0] == product->counter &&
         node->args[1]->integer < 16)

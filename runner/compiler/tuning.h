@@ -39,3 +39,7 @@ typedef struct {
   size_t max_texel_bytes;
   size_t max_allocation_bytes;
 } Tuning;
+
+static inline bool tuning_uses_pointers(const Tuning *tuning) {
+  return tuning->addressing == ADDRESSING_POINTERS;
+}

@@ -41,7 +41,7 @@ static Error *create_handle(Arena *arena, Device *device) {
     *ARENA_PUSH(arena, extensions, extension_count) = VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME;
   VkDeviceCreateInfo info = {
       VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-      device->tuning.addressing == ADDRESSING_POINTERS ? &addresses : NULL,
+      tuning_uses_pointers(&device->tuning) ? &addresses : NULL,
       .queueCreateInfoCount = 1,
       .pQueueCreateInfos = &queue,
       .enabledExtensionCount = (uint32_t)extension_count,

@@ -11,10 +11,6 @@ enum {
   HOST_POINTER = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT,
 };
 
-static bool uses_pointers(const Device *device) {
-  return device->tuning.addressing == ADDRESSING_POINTERS;
-}
-
 // Which of the types have all that is `wanted`, as bits. Their heaps could hold the size.
 static uint32_t types_with(const Device *device, VkMemoryPropertyFlags wanted,
                            uint64_t size_bytes) {
@@ -38,7 +34,8 @@ static VkResult create_buffer(Arena *arena, const Device *device, size_t size_by
       .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
                VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
   };
-  if (uses_pointers(device)) info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+  if (tuning_uses_pointers(&device->tuning))
+    info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
   VkResult result = vkCreateBuffer(device->handle, &info, NULL, &region->buffer);
   if (result != VK_SUCCESS) return result;
   DEVICE_DEFER(arena, device, vkDestroyBuffer, region->buffer);
@@ -51,7 +48,7 @@ static VkResult allocate(const Device *device, VkMemoryAllocateInfo info, uint32
                          VkDeviceMemory *out_memory) {
   VkMemoryAllocateFlagsInfo flags = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, info.pNext,
                                      VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-  if (uses_pointers(device)) info.pNext = &flags;
+  if (tuning_uses_pointers(&device->tuning)) info.pNext = &flags;
   VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
   for (; types && result == VK_ERROR_OUT_OF_DEVICE_MEMORY; types &= types - 1) {
     info.memoryTypeIndex = (uint32_t)__builtin_ctz(types);
@@ -77,7 +74,7 @@ static VkResult bind_memory(Arena *arena, const Device *device, VkDeviceMemory m
                             Region *region) {
   DEVICE_DEFER(arena, device, vkFreeMemory, memory);
   VkResult result = vkBindBufferMemory(device->handle, region->buffer, memory, 0);
-  if (result == VK_SUCCESS && uses_pointers(device))
+  if (result == VK_SUCCESS && tuning_uses_pointers(&device->tuning))
     region->address = vkGetBufferDeviceAddress(
         device->handle, &(VkBufferDeviceAddressInfo){VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
                                                      .buffer = region->buffer});

@@ -58,41 +58,71 @@ static Tuning default_tuning(const Adapter *adapter) {
   };
 }
 
-static Error *apply_flag(const char *flag, Tuning *tuning) {
-  enum { CPU, GPU, BINDINGS, TEXELS, POINTERS, NO_INT64, SMALL_BINDINGS, COUNT };
-  static const char *const flags[COUNT] = {
-      "tiling=cpu",          "tiling=gpu", "addressing=bindings", "addressing=texels",
-      "addressing=pointers", "int64=off",  "bindings=small"};
-  Suggestion suggestion = {.wanted = flag};
-  size_t which = 0;
-  for (; which < COUNT && strcasecmp(flags[which], flag) != 0; which++)
-    suggestion_offer(&suggestion, flags[which]);
-  if (which == COUNT)
-    return suggestion_append(
-        &suggestion, error_new(ERROR_INPUT, "the vulkan back end has no flag \"%s\"", flag));
+typedef enum {
+  FLAG_CPU,
+  FLAG_GPU,
+  FLAG_BINDINGS,
+  FLAG_TEXELS,
+  FLAG_POINTERS,
+  FLAG_NO_INT64,
+  FLAG_SMALL_BINDINGS,
+} Flag;
 
-  if (which == CPU || which == GPU) tuning->tiling = which == CPU ? TILING_CPU : TILING_GPU;
-  if (which == NO_INT64) tuning->has_int64 = false;
-  if (which == SMALL_BINDINGS) tuning->max_binding_bytes = 1 << 20;
-  tuning->addressing = which == POINTERS ? ADDRESSING_POINTERS
-                       : which == TEXELS ? ADDRESSING_TEXELS
-                       : which == CPU    ? tuning->addressing
-                                         : ADDRESSING_BINDINGS;
-  return NULL;
+static const char *const flag_names[] = {
+    [FLAG_CPU] = "tiling=cpu",
+    [FLAG_GPU] = "tiling=gpu",
+    [FLAG_BINDINGS] = "addressing=bindings",
+    [FLAG_TEXELS] = "addressing=texels",
+    [FLAG_POINTERS] = "addressing=pointers",
+    [FLAG_NO_INT64] = "int64=off",
+    [FLAG_SMALL_BINDINGS] = "bindings=small",
+};
+
+static Error *find_flag(const char *name, Flag *out_flag) {
+  Suggestion suggestion = {.wanted = name};
+  for (size_t i = 0; i < sizeof flag_names / sizeof *flag_names; i++) {
+    if (strcasecmp(flag_names[i], name) == 0) {
+      *out_flag = (Flag)i;
+      return NULL;
+    }
+    suggestion_offer(&suggestion, flag_names[i]);
+  }
+  return suggestion_append(&suggestion,
+                           error_new(ERROR_INPUT, "the vulkan back end has no flag \"%s\"", name));
 }
 
 Error *tuning_choose(const Adapter *adapter, const char *const *flags, size_t flag_count,
                      Tuning *out_tuning) {
-  Tuning tuning = default_tuning(adapter);
+  const Tuning own = default_tuning(adapter);
+  Tuning tuning = own;
+  bool names_addressing = false;
   for (size_t i = 0; i < flag_count; i++) {
-    Error *err = apply_flag(flags[i], &tuning);
+    Flag flag = FLAG_CPU;
+    Error *err = find_flag(flags[i], &flag);
     if (err) return err;
+    switch (flag) {
+      case FLAG_CPU:
+      case FLAG_GPU: tuning.tiling = flag == FLAG_CPU ? TILING_CPU : TILING_GPU; break;
+      case FLAG_BINDINGS:
+      case FLAG_TEXELS:
+      case FLAG_POINTERS:
+        tuning.addressing = flag == FLAG_BINDINGS ? ADDRESSING_BINDINGS
+                            : flag == FLAG_TEXELS ? ADDRESSING_TEXELS
+                                                  : ADDRESSING_POINTERS;
+        names_addressing = true;
+        break;
+      case FLAG_NO_INT64: tuning.has_int64 = false; break;
+      case FLAG_SMALL_BINDINGS: tuning.max_binding_bytes = 1 << 20; break;
+    }
   }
-  bool uses_pointers = tuning.addressing == ADDRESSING_POINTERS;
-  if (uses_pointers && !(adapter->has_addresses && tuning.has_int64))
+  // Flags that play another device also get its addressing.
+  if (!names_addressing && (tuning.tiling == TILING_GPU || tuning.has_int64 != own.has_int64 ||
+                            tuning.max_binding_bytes != own.max_binding_bytes))
+    tuning.addressing = ADDRESSING_BINDINGS;
+  if (tuning_uses_pointers(&tuning) && !(adapter->has_addresses && tuning.has_int64))
     return error_new(ERROR_UNSUPPORTED,
                      "addressing=pointers needs bufferDeviceAddress and shaderInt64");
-  tuning.joins_lane_loads &= uses_pointers && tuning.tiling == TILING_CPU;
+  tuning.joins_lane_loads &= tuning_uses_pointers(&tuning) && tuning.tiling == TILING_CPU;
   *out_tuning = tuning;
   return NULL;
 }

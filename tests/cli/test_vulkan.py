@@ -344,6 +344,8 @@ SHAPES = [
     (3, 70000, 2),
     (520, 20, 520),
     (1030, 5, 520),
+    (48, 256, 128),
+    (40, 130, 100),
 ]
 
 
@@ -361,6 +363,50 @@ def test_matmuls_of_every_tile(compute, driver, flags):
             return %1 : {kind}"""
         [got] = compute(body, [kind], a, b, c, driver=driver, flags=flags)
         np.testing.assert_array_equal(got, a @ b @ c + a @ b)
+
+
+@pytest.mark.parametrize(("driver", "flags"), [MODES[0], MODES[1], MODES[3]], ids=str)
+@pytest.mark.parametrize("width", [1, 3, 32])
+def test_layers_that_look_alike_keep_their_own_numbers(compute, tmp_path, driver, flags, width):
+    """They differ in weights, in a scalar, in an op or in a layout. A narrow one's weights fold."""
+    random = np.random.default_rng(width)
+    x = np.float32(random.integers(-1, 2, (8, width)))
+    kind, square = f"tensor<8x{width}xf32>", f"tensor<{width}x{width}xf32>"
+    layers = [("addf", 1, "k, j"), ("addf", 1, "k, j"), ("addf", 2, "k, j"), ("subf", 1, "k, j")]
+    layers += [("addf", 1, "j, k"), ("addf", 1, "k, j")]
+    body, expected = f"%zero = arith.constant dense<0.0> : {kind}\n", []
+    for n, (op, scalar, axes) in enumerate(layers):
+        weight = np.float32(random.permutation(width * width).reshape(width, width) + n + 2)
+        maps = ", ".join(f"affine_map<(i, j, k) -> ({own})>" for own in ("i, k", axes, "i, j"))
+        body += f"""%w{n} = arith.constant dense<{weight.tolist()}> : {square}
+            %s{n} = arith.constant dense<{scalar}.0> : {kind}
+            %p{n} = linalg.contract indexing_maps = [{maps}]
+                ins(%a, %w{n} : {kind}, {square}) outs(%zero : {kind}) -> {kind}
+            %{n} = arith.{op} %p{n}, %s{n} : {kind}\n"""
+        product = x @ (weight if axes == "k, j" else weight.T)
+        expected.append(product + scalar if op == "addf" else product - scalar)
+    kinds = [kind] * len(layers)
+    body += f"return {', '.join(f'%{n}' for n in range(len(layers)))} : {', '.join(kinds)}"
+    got = compute(body, kinds, x, driver=driver, flags=flags, dump=tmp_path / "dump")
+    np.testing.assert_array_equal(got, expected)
+    if width == 32:
+        assert len(list(tmp_path.glob("dump/*.comp"))) <= 4
+
+
+@pytest.mark.parametrize("other", ["tiling=gpu", "bindings=small"])
+def test_flags_mean_the_same_in_any_order(compute, tmp_path, other):
+    for step in 1, -1:
+        flags, dump = ["addressing=pointers", other][::step], tmp_path / f"dump{step}"
+        each(
+            compute,
+            ["math.absf %a"],
+            "f32",
+            np.float32([1, 2]),
+            driver="conda",
+            flags=flags,
+            dump=dump,
+        )
+        assert "buffer_reference" in (dump / "shader_0.comp").read_text()
 
 
 # ---- Devices

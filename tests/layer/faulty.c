@@ -5,7 +5,7 @@
 //     FAULT_SITE      a number, which picks one of that shader's instructions to replace
 //     FAULT_TURNS     a file that counts the shader's appearances, of which every other is spared
 //     FAULT_FUNCTION  in place of those, a GLSL.std.450 instruction that is wrong in every shader
-//     FAULT_AFTER     or a number of dispatches, after which all are dropped
+//     FAULT_AFTER     or a number of dispatches with work in them, after which all are dropped
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -138,7 +138,7 @@ static VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo *i
 static void dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
   static size_t count;
   size_t limit = number_in("FAULT_AFTER");
-  if (!limit || count++ < limit) NEXT(vkCmdDispatch)(commands, x, y, z);
+  if (!limit || !x || count++ < limit) NEXT(vkCmdDispatch)(commands, x, y, z);
 }
 
 static Hook *layer_hooks(void) {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing, and says so first.
+# Installs what is missing, and says so first. The Makefile calls it, and sets $TOOLS.
 #
 #   scripts/setup.sh build   what tank needs to build and run
 #   scripts/setup.sh test    that, and the linters, servers and outside judges

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support import BINARY, Tank, program
+from support import BINARY, ROOT, Tank, program
 
 BUILD = BINARY.parent
 PROMPT = b"<ready>"
@@ -35,6 +35,13 @@ def test_the_man_page_is_clean_and_has_every_option(tank):
     for command, options in options_by_command(tank).items():
         listed = re.findall(r"^ +(--[\w-]+)", common + sections[command], re.MULTILINE)
         assert set(options) <= set(listed)
+
+
+def test_the_man_page_has_every_variable_of_ours():
+    sources = [path for path in ROOT.glob("*/**/*.[ch]") if not path.is_relative_to(ROOT / "tests")]
+    code = "".join(path.read_text() for path in sources if not path.is_relative_to(BUILD))
+    listed = re.findall(r"TANK_\w+", (BUILD / "tank.1").read_text())
+    assert set(re.findall(r'"(TANK_\w+)"', code)) == set(listed)
 
 
 class Shell:

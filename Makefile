@@ -44,7 +44,7 @@ PYTHON_SOURCES := $(call find,$(LAYERS) examples scripts,*.py)
 # ---- Flags. They are found on first use, since setup may have to install their packages first.
 
 once = $(eval $1 := $$(shell $2))$($1)
-PACKAGES := jansson libcrypto libcurl libmicrohttpd libutf8proc libzip sqlite3 vulkan yaml-0.1 zlib
+PACKAGES := expat jansson libcrypto libcurl libmicrohttpd libutf8proc libzip sqlite3 vulkan yaml-0.1 zlib
 SHADER_PACKAGES := glslang spirv
 LLVM_INCLUDES = $(call once,LLVM_INCLUDES,$(LLVM_CONFIG) --includedir)
 LLVM_LIBDIR = $(call once,LLVM_LIBDIR,$(LLVM_CONFIG) --libdir)

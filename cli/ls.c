@@ -27,7 +27,10 @@ static Error *read_remote(Invocation *call, Selection selection, Contents *conte
   err = remote_list(remote, NULL, call->arena, selection, &contents->entries);
   if (err && err->code != ERROR_NOT_FOUND) return err;
   // Whoever may read a remote's models need not be allowed to list its tags.
-  error_free(remote_list_tags(remote, call->arena, &contents->tags.items, &contents->tags.count));
+  Error *unlisted =
+      remote_list_tags(remote, call->arena, &contents->tags.items, &contents->tags.count);
+  if (unlisted) progress_note(call->progress, "cannot list the tags: %s", unlisted->message);
+  error_free(unlisted);
   bool has_only_other_tags = contents->tags.count && !selection.tag && !selection.ref_count;
   return has_only_other_tags ? error_unless_absent(err) : err;
 }

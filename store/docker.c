@@ -72,6 +72,11 @@ static Error *read_config(Arena *arena, const char *path, json_t **out_config) {
   return error_new(ERROR_INPUT, "%s is not valid JSON", path);
 }
 
+bool docker_is_hub(const char *host) {
+  return strcasecmp(host, "docker.io") == 0 || strcasecmp(host, "index.docker.io") == 0 ||
+         strcasecmp(host, DOCKER_HUB_HOST) == 0;
+}
+
 Error *docker_find_account(Arena *arena, const char *host, Progress *progress,
                            Account *out_account) {
   *out_account =
@@ -85,7 +90,7 @@ Error *docker_find_account(Arena *arena, const char *host, Progress *progress,
   Error *err = read_config(arena, path, &config);
   if (err) return err;
 
-  bool is_hub = strcmp(host, "docker.io") == 0;
+  bool is_hub = docker_is_hub(host);
   if (is_hub) host = "index.docker.io";
   const char *helper = json_string_value(find_host(json_object_get(config, "credHelpers"), host));
   if (helper || (helper = text_of(config, "credsStore")))

@@ -11,6 +11,10 @@ typedef struct {
   const char *refresh_token;  // In place of those two.
 } Account;
 
+// Docker Hub goes by several names, and answers at this one.
+#define DOCKER_HUB_HOST "registry-1.docker.io"
+bool docker_is_hub(const char *host);
+
 // TANK_REGISTRY_USER and TANK_REGISTRY_PASSWORD come first, then the credential helper that
 // config.json names, then its "auths". Call it while the process has one thread.
 MUST_CHECK Error *docker_find_account(Arena *arena, const char *host, Progress *progress,

@@ -12,9 +12,9 @@ struct Login {
   const char *origin;
   const char *repository;
   Account account;
-  bool wants_push;
 
   pthread_mutex_t lock;  // Guards the rest.
+  bool wants_push;
   Arena *tokens;
   HttpCredentials credentials;
   unsigned generation;
@@ -36,7 +36,22 @@ Login *login_create(Arena *arena, const char *origin, const char *repository, Ac
   return login;
 }
 
-void login_want_push(Login *login) { login->wants_push = true; }
+// Some registries deny a token for pulling outright, and would not ask for a better one.
+void login_want_push(Login *login) {
+  pthread_mutex_lock(&login->lock);
+  if (!login->wants_push) login->credentials.bearer = NULL;
+  login->wants_push = true;
+  pthread_mutex_unlock(&login->lock);
+}
+
+// A registry may offer several schemes. NULL if Bearer is not among them.
+static const char *find_bearer(const char *challenges) {
+  for (const char *at = challenges; at; at = strchr(at, ',')) {
+    at += strspn(at, ", ");
+    if (strncasecmp(at, "Bearer ", strlen("Bearer ")) == 0) return at;
+  }
+  return NULL;
+}
 
 // From `Bearer realm="...",service=...`. NULL if it is not there.
 static const char *challenge_parameter(Arena *arena, const char *challenge, const char *wanted) {
@@ -54,17 +69,29 @@ static const char *challenge_parameter(Arena *arena, const char *challenge, cons
   return NULL;
 }
 
+// Our repository, and whatever else the challenge names: a mirror's own name for it, or ECR's
+// "aws".
+static const char *list_scopes(const Login *login, Arena *arena, const char *challenge) {
+  const char *separator = login->account.refresh_token ? "%20" : "&scope=";
+  const char *ours = arena_printf(arena, "repository:%s:", login->repository);
+  const char *scopes = url_escape(
+      arena, arena_printf(arena, "%spull%s", ours, login->wants_push ? ",push" : ""), "");
+  char *rest = arena_strdup(arena, challenge_parameter(arena, challenge, "scope") ?: "");
+  for (const char *scope; (scope = strsep(&rest, " "));)
+    if (*scope && strncmp(scope, ours, strlen(ours)) != 0)
+      scopes = arena_printf(arena, "%s%s%s", scopes, separator, url_escape(arena, scope, ""));
+  return scopes;
+}
+
 static Error *get_token(Login *login, Arena *arena, const char *challenge) {
   const char *realm = challenge_parameter(arena, challenge, "realm");
   const char *service = challenge_parameter(arena, challenge, "service");
   if (!realm) return error_new(ERROR_ENVIRONMENT, "the registry's challenge names no realm");
-  if (strncasecmp(login->origin, "https:", 6) == 0 && strncasecmp(realm, "https:", 6) != 0)
+  if (url_is_downgrade(login->origin, realm))
     return error_new(ERROR_ENVIRONMENT, "the token service %s is not secure",
                      url_redact(arena, realm));
 
-  const char *scope = arena_printf(arena, "repository:%s:pull%s", login->repository,
-                                   login->wants_push ? ",push" : "");
-  const char *form = arena_printf(arena, "scope=%s", url_escape(arena, scope, ""));
+  const char *form = arena_printf(arena, "scope=%s", list_scopes(login, arena, challenge));
   if (service) form = arena_printf(arena, "%s&service=%s", form, url_escape(arena, service, ""));
   const Account *account = &login->account;
   HttpRequest request = {
@@ -75,7 +102,11 @@ static Error *get_token(Login *login, Arena *arena, const char *challenge) {
     form = arena_printf(arena, "%s&client_id=tank&grant_type=refresh_token&refresh_token=%s", form,
                         url_escape(arena, account->refresh_token, ""));
     // A redirect would carry the body, and the secret in it, to wherever it points.
-    request = (HttpRequest){"POST", realm, .headers = form_type, .body = bytes_of_string(form),
+    request = (HttpRequest){"POST",
+                            realm,
+                            .headers = form_type,
+                            .body = bytes_of_string(form),
+                            .credentials.in_body = account->refresh_token,
                             .keep_redirect = true};
   }
   HttpResponse response;
@@ -84,19 +115,21 @@ static Error *get_token(Login *login, Arena *arena, const char *challenge) {
     return error_recode(err, ERROR_ENVIRONMENT);  // Its 404 does not mean that a blob is absent.
   json_t *answer = json_in_arena(arena, json_loads((const char *)response.body.data, 0, NULL));
   const char *token = json_string_value(json_object_get(answer, "token"));
-  if (!token && !(token = json_string_value(json_object_get(answer, "access_token"))))
+  if (!token || !*token) token = json_string_value(json_object_get(answer, "access_token"));
+  if (!token || !*token)
     return error_new(ERROR_ENVIRONMENT, "%s gave no token", url_redact(arena, realm));
   login->credentials = (HttpCredentials){.bearer = arena_strdup(login->tokens, token)};
   return NULL;
 }
 
 // Answers the challenge, unless another thread has logged in since `generation`.
-static Error *log_in(Login *login, Arena *arena, const char *challenge, unsigned generation) {
+static Error *log_in(Login *login, Arena *arena, const char *challenges, unsigned generation) {
   Error *err = NULL;
   pthread_mutex_lock(&login->lock);
   if (login->generation == generation) {
-    if (strncasecmp(challenge, "Bearer", strlen("Bearer")) == 0)
-      err = get_token(login, arena, challenge);
+    const char *bearer = find_bearer(challenges);
+    if (bearer)
+      err = get_token(login, arena, bearer);
     else
       login->credentials =
           (HttpCredentials){.user = login->account.user, .password = login->account.password};
@@ -115,15 +148,17 @@ Error *login_send(Login *login, Arena *arena, HttpRequest request, HttpResponse 
     pthread_mutex_unlock(&login->lock);
 
     err = http_send(login->client, arena, &request, response);
-    const char *challenge = http_header(response, "WWW-Authenticate");
-    if (response->status != 401 || !challenge || !url_same_origin(response->url, login->origin))
-      return err;
-    if (logins == MAX_LOGINS) break;
+    const char *challenges = http_header_list(arena, response, "WWW-Authenticate");
+    bool is_refused = response->status == 401 || response->status == 403;
+    if (!is_refused || !url_same_origin(response->url, login->origin)) return err;
+    if (response->status == 403 || !*challenges || logins == MAX_LOGINS) break;
     error_free(err);
-    if ((err = log_in(login, arena, challenge, generation))) break;
+    if ((err = log_in(login, arena, challenges, generation))) break;
   }
   bool has_account = login->account.user || login->account.refresh_token;
-  return error_wrap(err, has_account ? "logging in"
-                                     : "not logged in; use `docker login`, or set "
-                                       "TANK_REGISTRY_USER and TANK_REGISTRY_PASSWORD");
+  if (has_account)
+    return error_wrap(err, response->status == 403 ? "not allowed for this account" : "logging in");
+  return error_wrap(
+      err,
+      "not logged in; use `docker login`, or set TANK_REGISTRY_USER and TANK_REGISTRY_PASSWORD");
 }

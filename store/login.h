@@ -11,7 +11,7 @@ typedef struct Login Login;
 Login *login_create(Arena *arena, const char *origin, const char *repository, Account account,
                     Progress *progress);
 
-// Later tokens are asked for pushing too.
+// Later tokens are asked for pushing too. Call it while no request is under way.
 void login_want_push(Login *login);
 
 // http_send, with credentials if the request is for `origin`. Only `origin` may ask for them.

@@ -3,6 +3,7 @@
 // Each manifest and index also gets a tag of its own, `_<name>.<digest>`, because some registries
 // collect the untagged children of a tagged index. No user's tag can start that way.
 #include <math.h>
+#include <regex.h>
 #include <string.h>
 
 #include "store/driver.h"
@@ -11,7 +12,7 @@
 #include "tank/json.h"
 
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-:[]"
-#define REPOSITORY_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789._-/"
+#define NAME_PART "[a-z0-9]+((\\.|_|__|-+)[a-z0-9]+)*"
 
 enum {
   UPLOAD_SESSIONS = 3,
@@ -21,8 +22,13 @@ enum {
   SETTLE_FACTOR = 3
 };
 
-static const char *const accept_documents[] = {"Accept: " INDEX_MEDIA_TYPE ", " MANIFEST_MEDIA_TYPE,
-                                               NULL};
+// Some registries say that a tag is absent if it is of a type that was not asked for, and a push
+// would then replace someone's image.
+static const char *const accept_documents[] = {
+    "Accept: " INDEX_MEDIA_TYPE ", " MANIFEST_MEDIA_TYPE
+    ", application/vnd.docker.distribution.manifest.list.v2+json"
+    ", application/vnd.docker.distribution.manifest.v2+json",
+    NULL};
 
 typedef struct {
   Login *login;
@@ -30,19 +36,28 @@ typedef struct {
   bool is_plain;
 } Registry;
 
+static bool is_repository(const char *name) {
+  regex_t grammar;
+  if (regcomp(&grammar, "^" NAME_PART "(/" NAME_PART ")*$", REG_EXTENDED | REG_NOSUB) != 0) abort();
+  bool matches = regexec(&grammar, name, 0, NULL, 0) == 0;
+  regfree(&grammar);
+  return matches;
+}
+
 static Error *registry_open(Remote *remote, Arena *arena, const char *location) {
   const char *path = location + strlen("oci://");
   size_t length = strspn(path, HOST_CHARACTERS);
   const char *host = arena_strndup(arena, path, length), *repository = path + length + 1;
-  if (!length || path[length] != '/' || repository[strspn(repository, REPOSITORY_CHARACTERS)])
-    return error_new(ERROR_INPUT,
-                     "a registry is written oci://HOST/REPOSITORY, in lower case and with no user; "
-                     "a tag goes in --tag");
+  if (!length || path[length] != '/' || !is_repository(repository))
+    return error_new(
+        ERROR_INPUT,
+        "a registry is written oci://HOST/REPOSITORY, with no user; a repository is "
+        "lower-case letters and digits, with one of \"._-/\" between; a tag goes in --tag");
   Account account;
   Error *err = docker_find_account(arena, host, remote->options.progress, &account);
   if (err) return err;
   const char *origin = arena_printf(arena, "%s://%s", remote->options.plain_http ? "http" : "https",
-                                    strcmp(host, "docker.io") ? host : "registry-1.docker.io");
+                                    docker_is_hub(host) ? DOCKER_HUB_HOST : host);
   Registry registry = {login_create(arena, origin, repository, account, remote->options.progress),
                        arena_printf(arena, "%s/v2/%s", origin, repository),
                        remote->options.plain_http};
@@ -55,6 +70,8 @@ static Error *call(Remote *remote, Arena *arena, HttpRequest request, HttpRespon
   const Registry *registry = remote->state;
   if (*request.url == '/') request.url = arena_printf(arena, "%s%s", registry->base, request.url);
   Error *err = login_send(registry->login, arena, request, response);
+  // We set no conditions, so this is a rule, such as that tags are immutable, and not a rival.
+  if (error_is(err, ERROR_CONFLICT)) return error_recode(err, ERROR_ENVIRONMENT);
   bool may_be_plain = err && !registry->is_plain && strstr(err->message, "SSL connect");
   return may_be_plain ? error_wrap(err, "a registry without TLS needs --plain-http") : err;
 }
@@ -93,6 +110,10 @@ static Error *put_layer(Remote *remote, Arena *arena, const Blob *blob, Source *
     const char *url = http_header(&response, "Location");
     if (!url || !(url = url_resolve(arena, response.url, url)))
       return error_new(ERROR_ENVIRONMENT, "the registry gave no place to upload to");
+    if (url_is_downgrade(response.url, url))
+      return error_new(ERROR_ENVIRONMENT,
+                       "the registry asks for an upload without TLS; a proxy before it must send "
+                       "X-Forwarded-Proto");
     url = arena_printf(arena, "%s%cdigest=sha256%%3A%s", url, strchr(url, '?') ? '&' : '?',
                        blob->digest.hex);
     err = call(remote, arena, (HttpRequest){"PUT", url, .headers = headers, .source = source},
@@ -134,7 +155,7 @@ static Error *registry_read_tag(Remote *remote, Arena *arena, const char *tag,
   Error *err = call(remote, arena, request, &response);
   if (err) return error_unless_absent(err);
   const char *digest = http_header(&response, "Docker-Content-Digest");
-  if (digest) {
+  if (digest && strncmp(digest, "sha256:", strlen("sha256:")) == 0) {
     out_state->text = arena_printf(arena, "%s\n", digest);
     return NULL;
   }
@@ -163,29 +184,25 @@ static Error *registry_swap_tag(Remote *remote, Arena *arena, const char *tag, T
   return expect_tag(remote, arena, tag, (TagState){tag_text(arena, index)});
 }
 
-// From `Link: <url>; rel="next"`. NULL after the last page.
-static const char *next_page(Arena *arena, const HttpResponse *response) {
-  const char *link = http_header(response, "Link");
-  if (!link || *link != '<' || !strstr(link, "next")) return NULL;
-  return url_resolve(arena, response->url, arena_strndup(arena, link + 1, strcspn(link + 1, ">")));
-}
-
 static Error *registry_list(Remote *remote, Arena *arena, const char *folder,
                             Listing *out_listing) {
   *out_listing = (Listing){0};
-  const char *url = "/tags/list";
-  for (int pages = 0; url && pages < MAX_TAG_PAGES; pages++) {
+  const char *url = "/tags/list", *previous = "";
+  for (int pages = 0; url; pages++) {
+    if (pages == MAX_TAG_PAGES || strcmp(url, previous) == 0)
+      return error_new(ERROR_ENVIRONMENT, "the list of tags has no end");
+    previous = url;
     HttpResponse response;
     json_t *page;
     Error *err = call(remote, arena, (HttpRequest){.url = url}, &response);
     if (err || (err = json_parse(arena, "the list of tags", response.body, &page)))
-      return error_unless_absent(err);
+      return pages ? err : error_unless_absent(err);
     json_t *tags = json_object_get(page, "tags");
     for (size_t i = 0; i < json_array_size(tags); i++) {
       const char *tag = json_string_value(json_array_get(tags, i));
       if (tag) ARENA_PUSH(arena, out_listing->items, out_listing->count)->name = tag;
     }
-    url = json_array_size(tags) ? next_page(arena, &response) : NULL;
+    url = http_next_page(arena, &response);
   }
   return NULL;
 }

@@ -6,10 +6,11 @@
 #include <string.h>
 
 #include "tank/environment.h"
-#include "tank/text.h"
+#include "tank/xml.h"
 
 #define GOOGLE_ENDPOINT "https://storage.googleapis.com"
-#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define PLAIN_CHARACTERS CAPITALS "abcdefghijklmnopqrstuvwxyz0123456789._-"
 
 // Google ignores If-Match on a PUT. It has conditions of its own, for requests signed its own way.
 typedef struct {
@@ -33,6 +34,7 @@ static const Dialect google = {"goog:goog",
 struct S3 {
   HttpClient *client;
   const Dialect *dialect;
+  const char *region;
   const char *bucket_url;
   const char *prefix;  // Empty, or ending in a slash.
   HttpCredentials credentials;
@@ -40,7 +42,7 @@ struct S3 {
 
 static const char *either(const char *first, const char *second) { return first ? first : second; }
 
-static Error *find_credentials(S3 *s3, Arena *arena, const char *region) {
+static Error *find_credentials(S3 *s3, Arena *arena) {
   HttpCredentials keys = {.user = environment_get("AWS_ACCESS_KEY_ID"),
                           .password = environment_get("AWS_SECRET_ACCESS_KEY")};
   if (!keys.user && !keys.password) return NULL;
@@ -50,7 +52,7 @@ static Error *find_credentials(S3 *s3, Arena *arena, const char *region) {
   if (strpbrk(keys.user, "\r\n"))
     return error_new(ERROR_INPUT, "AWS_ACCESS_KEY_ID holds a line break");
   keys.sigv4 =
-      arena_printf(arena, "%s:%s:%s", s3->dialect->signature, region, s3->dialect->service);
+      arena_printf(arena, "%s:%s:%s", s3->dialect->signature, s3->region, s3->dialect->service);
   const char *token = environment_get("AWS_SESSION_TOKEN");
   if (token && s3->dialect == &amazon)
     keys.header = arena_printf(arena, "x-amz-security-token: %s", token);
@@ -67,9 +69,9 @@ static const char *bucket_url(Arena *arena, const char *endpoint, const char *re
   }
   const char *host =
       arena_printf(arena, "s3.%s.amazonaws.com%s", region, strncmp(region, "cn-", 3) ? "" : ".cn");
-  // Amazon's certificate covers only one more label in front of the host.
-  return strchr(bucket, '.') ? arena_printf(arena, "https://%s/%s", host, bucket)
-                             : arena_printf(arena, "https://%s.%s", bucket, host);
+  // Amazon's certificate covers only one more label, and old buckets have names that no host can.
+  return strpbrk(bucket, "._" CAPITALS) ? arena_printf(arena, "https://%s/%s", host, bucket)
+                                        : arena_printf(arena, "https://%s.%s", bucket, host);
 }
 
 Error *s3_open(Arena *arena, const char *location, Progress *progress, S3 **out_s3) {
@@ -78,6 +80,10 @@ Error *s3_open(Arena *arena, const char *location, Progress *progress, S3 **out_
   if (!length || (path[length] && path[length] != '/'))
     return error_new(ERROR_INPUT,
                      "a bucket is written s3://BUCKET/PREFIX, with its keys in AWS_* variables");
+  // A URL's path would lose these, and a listing's prefix would keep them.
+  const char *folders = arena_printf(arena, "/%s/", path);
+  if (strstr(folders, "//") || strstr(folders, "/./") || strstr(folders, "/../"))
+    return error_new(ERROR_INPUT, "a bucket's prefix cannot have \".\", \"..\" or \"//\" in it");
 
   const char *endpoint =
       either(environment_get("AWS_ENDPOINT_URL_S3"), environment_get("AWS_ENDPOINT_URL"));
@@ -93,8 +99,9 @@ Error *s3_open(Arena *arena, const char *location, Progress *progress, S3 **out_
   s3->dialect = is_google ? &google : &amazon;
   s3->bucket_url = bucket_url(arena, endpoint, region, arena_strndup(arena, path, length));
   s3->prefix = path[length] ? arena_printf(arena, "%s/", path + length + 1) : "";
+  s3->region = region;
   s3->client = http_client_create(arena, progress);
-  Error *err = find_credentials(s3, arena, region);
+  Error *err = find_credentials(s3, arena);
   if (!err) *out_s3 = s3;
   return err;
 }
@@ -108,34 +115,50 @@ typedef struct {
   HttpRequest request;
   const Digest *payload;  // Of the request's source.
   const char *condition;
+  bool may_change;  // The object that it writes.
+  bool may_be_absent;
   HttpResponse response;
 } Call;
 
+// Adds what to do, where the service's own reason does not say.
+static Error *explain(const S3 *s3, Arena *arena, const Call *call, Error *err) {
+  int status = call->response.status;
+  const char *code = xml_text(xml_parse(arena, call->response.body, "Error"), "Code");
+  const char *region = http_header(&call->response, "x-amz-bucket-region");
+  if (region && strcmp(region, s3->region) != 0 && (status == 301 || status == 400))
+    return error_wrap(err, "set AWS_REGION=%.40s", region);
+  if (status == 501 && call->condition)
+    return error_wrap(err, "the service has no conditional writes, so a tag cannot move safely");
+  if (strcmp(code, "RequestTimeTooSkewed") == 0) return error_wrap(err, "set this machine's clock");
+  if (strcmp(code, "NoSuchBucket") == 0) return error_recode(err, ERROR_INPUT);
+  if (status != 403) return err;
+  if (call->may_be_absent && (!*code || strcmp(code, "AccessDenied") == 0))
+    err = error_wrap(err, "forbidden or absent (without ListBucket, S3 does not say which)");
+  return s3->credentials.user ? err : error_wrap(err, "AWS_ACCESS_KEY_ID is not set");
+}
+
 static Error *s3_call(const S3 *s3, Arena *arena, Call *call) {
   Digest payload = call->payload ? *call->payload : digest_of(call->request.body);
-  const char *headers[] = {arena_printf(arena, "%s: %s", s3->dialect->payload_header, payload.hex),
-                           call->condition, NULL};
+  const char *headers[4] = {
+      arena_printf(arena, "%s: %s", s3->dialect->payload_header, payload.hex)};
+  size_t count = 1;
+  if (call->condition) headers[count++] = call->condition;
+  // Unless told so, Google serves a public object from its caches for an hour, and a CDN longer.
+  if (call->may_change) headers[count] = "Cache-Control: no-cache";
   HttpRequest request = call->request;
   request.headers = headers;
   request.credentials = s3->credentials;
   Error *err = http_send(s3->client, arena, &request, &call->response);
-  if (!err) return NULL;
-  int status = call->response.status;
-  const char *region = http_header(&call->response, "x-amz-bucket-region");
-  if (region && (status == 301 || status == 400))
-    return error_wrap(err, "set AWS_REGION=%.40s", region);
-  if (status == 403 && !s3->credentials.user)
-    return error_wrap(err, "AWS_ACCESS_KEY_ID is not set");
-  bool lacks_bucket = strstr((const char *)call->response.body.data, "NoSuchBucket");
-  return lacks_bucket ? error_recode(err, ERROR_INPUT) : err;
+  return err ? explain(s3, arena, call, err) : NULL;
 }
 
 Error *s3_get(const S3 *s3, Arena *arena, S3Key key, Sink *sink) {
-  return s3_call(s3, arena, &(Call){{.url = object_url(s3, arena, key), .sink = sink}});
+  return s3_call(s3, arena,
+                 &(Call){{.url = object_url(s3, arena, key), .sink = sink}, .may_be_absent = true});
 }
 
 Error *s3_size(const S3 *s3, Arena *arena, S3Key key, uint64_t *out_size_bytes) {
-  Call call = {{"HEAD", object_url(s3, arena, key)}};
+  Call call = {{"HEAD", object_url(s3, arena, key)}, .may_be_absent = true};
   Error *err = s3_call(s3, arena, &call);
   if (!err)
     *out_size_bytes = strtoull(either(http_header(&call.response, "Content-Length"), ""), NULL, 10);
@@ -143,7 +166,8 @@ Error *s3_size(const S3 *s3, Arena *arena, S3Key key, uint64_t *out_size_bytes) 
 }
 
 Error *s3_read(const S3 *s3, Arena *arena, S3Key key, TagState *out_state) {
-  Call call = {{.url = object_url(s3, arena, key), .limit_bytes = MAX_TAG_BYTES}};
+  Call call = {{.url = object_url(s3, arena, key), .limit_bytes = MAX_TAG_BYTES},
+               .may_be_absent = true};
   Error *err = s3_call(s3, arena, &call);
   if (err) return err;
   *out_state = (TagState){(const char *)call.response.body.data,
@@ -156,7 +180,8 @@ Error *s3_put(const S3 *s3, Arena *arena, S3Key key, const Digest *digest, Sourc
 }
 
 Error *s3_write(const S3 *s3, Arena *arena, S3Key key, const char *text, const TagState *expected) {
-  Call call = {{"PUT", object_url(s3, arena, key), .body = bytes_of_string(text)}};
+  Call call = {{"PUT", object_url(s3, arena, key), .body = bytes_of_string(text)},
+               .may_change = true};
   if (expected && expected->text && !expected->version)
     return error_new(ERROR_ENVIRONMENT, "the service gave no %s, so a swap would not be safe",
                      s3->dialect->version_header);
@@ -173,35 +198,22 @@ Error *s3_delete(const S3 *s3, Arena *arena, S3Key key) {
   return error_unless_absent(s3_call(s3, arena, &(Call){{"DELETE", object_url(s3, arena, key)}}));
 }
 
-// The text of the first element `name` in `xml`, which has no elements in it. Empty if there is
-// none.
-static const char *element(Arena *arena, const char *xml, const char *name) {
-  static const char *const entities[][2] = {{"&amp;", "&"},   {"&lt;", "<"},   {"&gt;", ">"},
-                                            {"&quot;", "\""}, {"&apos;", "'"}, {"&#34;", "\""},
-                                            {"&#39;", "'"}};
-  const char *at = strstr(xml, arena_printf(arena, "<%s>", name));
-  Text text = {0};
-  for (at = at ? at + strlen(name) + 2 : ""; *at && *at != '<';) {
-    size_t i = 0;
-    while (i < COUNT_OF(entities) && strncmp(at, entities[i][0], strlen(entities[i][0])) != 0) i++;
-    text_append(&text, i < COUNT_OF(entities) ? entities[i][1] : at, 1);
-    at += i < COUNT_OF(entities) ? strlen(entities[i][0]) : 1;
-  }
-  return text_finish(&text, arena);
-}
-
-// Adds the objects that lie right under `prefix`, and gives the last key of the page.
-static const char *parse_page(Arena *arena, const char *xml, const char *prefix, Listing *listing) {
+// Adds the objects that lie right under `prefix`, and gives the page's last key. NULL if one lacks
+// its name or its time, by which a lease is judged.
+static const char *read_page(Arena *arena, const XmlElement *page, const char *prefix,
+                             Listing *listing) {
   const char *key = "";
-  for (const char *end; (xml = strstr(xml, "<Contents>")) && (end = strstr(xml, "</Contents>"));
-       xml = end) {
-    const char *item = arena_strndup(arena, xml, (size_t)(end - xml));
-    key = element(arena, item, "Key");
-    if (strncmp(key, prefix, strlen(prefix)) != 0 || strchr(key + strlen(prefix), '/')) continue;
+  for (const XmlElement *item = page->first_child; item; item = item->next_sibling) {
+    if (strcmp(item->name, "Contents") != 0) continue;
+    key = xml_text(item, "Key");
     struct tm modified = {0};
-    strptime(element(arena, item, "LastModified"), "%Y-%m-%dT%H:%M:%S", &modified);
-    *ARENA_PUSH(arena, listing->items, listing->count) = (Listed){
-        key + strlen(prefix), strtoull(element(arena, item, "Size"), NULL, 10), timegm(&modified)};
+    if (!*key || !strptime(xml_text(item, "LastModified"), "%Y-%m-%dT%H:%M:%S", &modified))
+      return NULL;
+    // A console that makes a folder leaves an object with the prefix as its key.
+    const char *name = strncmp(key, prefix, strlen(prefix)) == 0 ? key + strlen(prefix) : "";
+    if (*name && !strchr(name, '/'))
+      *ARENA_PUSH(arena, listing->items, listing->count) =
+          (Listed){name, strtoull(xml_text(item, "Size"), NULL, 10), timegm(&modified)};
   }
   return key;
 }
@@ -218,15 +230,18 @@ Error *s3_list(const S3 *s3, Arena *arena, const char *folder, Listing *out_list
                                       url_escape(arena, prefix, ""))}};
     Error *err = s3_call(s3, arena, &call);
     if (err) return err;
-    const char *xml = (const char *)call.response.body.data,
-               *last = parse_page(arena, xml, prefix, &listing);
-    has_more = strcmp(element(arena, xml, "IsTruncated"), "true") == 0;
+    const XmlElement *page = xml_parse(arena, call.response.body, "ListBucketResult");
+    const char *last = page ? read_page(arena, page, prefix, &listing) : NULL;
+    // Amazon gives none. Services that do may end a page with no key on it.
+    const char *next = xml_text(page, "NextMarker");
+    has_more = strcmp(xml_text(page, "IsTruncated"), "true") == 0;
     // A listing that silently lacked a tag would have gc delete that tag's blobs.
-    if (!strstr(xml, "</ListBucketResult>") || (has_more && strcmp(last, marker) <= 0))
+    if (!last || (has_more && (*next ? strcmp(next, marker) == 0 : strcmp(last, marker) <= 0)))
       return error_new(ERROR_ENVIRONMENT, "the listing of %s is not whole", prefix);
-    marker = last;
+    marker = *next ? next : last;
     const char *date = http_header(&call.response, "Date");
-    if (out_now) *out_now = date ? curl_getdate(date, NULL) : time(NULL);
+    time_t now = date ? curl_getdate(date, NULL) : -1;
+    if (out_now) *out_now = now < 0 ? time(NULL) : now;
   }
   *out_listing = listing;
   return NULL;

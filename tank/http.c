@@ -12,7 +12,6 @@
 
 #include "tank/clock.h"
 #include "tank/environment.h"
-#include "tank/json.h"
 #include "tank/text.h"
 #include "tank/version.h"
 
@@ -27,6 +26,7 @@ enum {
   MAX_IDLE_HANDLES = 32,
   DEFAULT_LIMIT_BYTES = 16 << 20,
   MAX_FAILURE_BYTES = 64 << 10,
+  MAX_WARNINGS_BYTES = 4 << 10,
   BUFFER_BYTES = 256 << 10,
 };
 
@@ -37,6 +37,7 @@ struct HttpClient {
   pthread_mutex_t lock;
   CURL *idle[MAX_IDLE_HANDLES];  // Each keeps its connections.
   size_t idle_count;
+  Text warnings;  // Those that have been noted.
 };
 
 // One request, over all its tries.
@@ -70,6 +71,7 @@ static double setting(const char *name, double fallback) {
 static void client_close(void *resource) {
   HttpClient *client = resource;
   while (client->idle_count) curl_easy_cleanup(client->idle[--client->idle_count]);
+  text_free(&client->warnings);
   pthread_mutex_destroy(&client->lock);
 }
 
@@ -100,12 +102,6 @@ static void handle_return(HttpClient *client, CURL *curl) {
   else
     curl_easy_cleanup(curl);
   pthread_mutex_unlock(&client->lock);
-}
-
-const char *http_header(const HttpResponse *response, const char *name) {
-  for (size_t i = 0; i < response->header_count; i++)
-    if (strcasecmp(response->headers[i].name, name) == 0) return response->headers[i].value;
-  return NULL;
 }
 
 static bool is_success(int status) { return status >= 200 && status < 300; }
@@ -266,8 +262,9 @@ static ErrorCode code_of_result(CURLcode result) {
 }
 
 // Any status is an answer; the error is for having none.
-static Error *hop(Call *call, const char *url) {
-  call->response = (HttpResponse){.url = url, .retries = call->response.retries};
+static Error *hop(Call *call, const char *url, const HttpResponse *redirect) {
+  call->response =
+      (HttpResponse){.url = url, .retries = call->response.retries, .redirect = redirect};
   call->has_begun = false;
   call->sent_bytes = 0;
   call->moved_at_ms = clock_now_ms();
@@ -291,28 +288,6 @@ static Error *hop(Call *call, const char *url) {
 
 // ---- One try
 
-// What the server gave as its reason: S3's code, or the message of a registry, the hub or a tank.
-static const char *failure_reason(Call *call) {
-  const char *body = (const char *)call->response.body.data, *code = strstr(body, "<Code>");
-  if (code) return arena_strndup(call->arena, code + 6, strcspn(code + 6, "<"));
-  json_t *document = json_in_arena(call->arena, json_loads(body, 0, NULL));
-  const char *reason = NULL;
-  if (json_unpack(document, "{s:s}", "error", &reason) != 0)
-    json_unpack(document, "{s:[{s:s}]}", "errors", "message", &reason);
-  const HttpCredentials *secrets = &call->request->credentials;
-  bool echoes = reason && ((secrets->bearer && strstr(reason, secrets->bearer)) ||
-                           (secrets->password && strstr(reason, secrets->password)));
-  return echoes ? NULL : reason;
-}
-
-static ErrorCode code_of_status(int status) {
-  if (status == 404 || status == 410) return ERROR_NOT_FOUND;
-  if (status == 409 || status == 412) return ERROR_CONFLICT;
-  bool passing =
-      status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
-  return passing ? ERROR_TRANSIENT : ERROR_ENVIRONMENT;
-}
-
 static Error *judge_status(Call *call) {
   int status = call->response.status;
   Sink *sink = call->request->sink;
@@ -321,27 +296,24 @@ static Error *judge_status(Call *call) {
     sink->held_bytes = 0;
     return error_new(ERROR_TRANSIENT, "the server cannot resume the download");
   }
-  const char *reason = failure_reason(call);
-  if (!reason) return error_new(code_of_status(status), "HTTP %d", status);
-  // S3 reports a connection that went idle as a bad request.
-  ErrorCode code = strcmp(reason, "RequestTimeout") ? code_of_status(status) : ERROR_TRANSIENT;
-  return error_new(code, "HTTP %d (%.200s)", status, reason);
+  return http_failure(call->arena, &call->response, &call->request->credentials);
 }
 
 static Error *try_once(Call *call, const char *method) {
   const char *url = call->request->url;
   call->method = method;
   for (int redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    Error *err = hop(call, url);
+    Error *err =
+        hop(call, url,
+            redirects ? arena_copy(call->arena, &call->response, 1, sizeof call->response) : NULL);
     if (err) return err;
     int status = call->response.status;
     const char *location = status / 100 == 3 ? http_header(&call->response, "Location") : NULL;
     if (!location) return judge_status(call);
     if (call->request->keep_redirect) return NULL;
-    bool was_secure = strncasecmp(url, "https:", 6) == 0;
     if (!(url = url_resolve(call->arena, url, location)))
       return error_new(ERROR_ENVIRONMENT, "redirected to a malformed URL");
-    if (was_secure && strncasecmp(url, "https:", 6) != 0)
+    if (url_is_downgrade(call->response.url, url))
       return error_new(ERROR_ENVIRONMENT, "redirected from HTTPS to %s, which is not secure",
                        url_redact(call->arena, url));
     if (status == 303 && strcmp(method, "HEAD") != 0) call->method = "GET";
@@ -370,8 +342,7 @@ static double pause_ms(Call *call, int failures) {
     return -1;
   curl_off_t asked_seconds = 0;
   curl_easy_getinfo(call->curl, CURLINFO_RETRY_AFTER, &asked_seconds);
-  if (asked_seconds > MAX_RETRY_AFTER_SECONDS) return -1;
-  return fmax((double)asked_seconds * 1e3,
+  return fmax(1e3 * (double)(http_limit_reset_seconds(&call->response) ?: asked_seconds),
               clock_back_off_ms(FIRST_PAUSE_MS, MAX_PAUSE_MS, failures));
 }
 
@@ -387,10 +358,31 @@ static Error *try_patiently(Call *call, const char *method, const char *label) {
     }
     double wait_ms = pause_ms(call, failures);
     if (wait_ms < 0) return err;
+    if (wait_ms > 1e3 * MAX_RETRY_AFTER_SECONDS)
+      return error_wrap(err, "the server asks for a wait of %.0f minutes", ceil(wait_ms / 60e3));
     progress_note(call->client->progress, "%s %s: %s; trying again in %.1f s", method, label,
                   err->message, wait_ms / 1e3);
     error_free(err);
     clock_sleep_ms(wait_ms);
+  }
+}
+
+// A registry says so, with each answer, when a repository or a token is about to go.
+static void note_warnings(const Call *call) {
+  static const char start[] = "299 - ";
+  HttpClient *client = call->client;
+  for (size_t i = 0; i < call->response.header_count; i++) {
+    HttpHeader header = call->response.headers[i];
+    if (strcasecmp(header.name, "Warning") != 0 || strncmp(header.value, start, strlen(start)) != 0)
+      continue;
+    const char *text = http_quote(call->arena, &call->response, &call->request->credentials,
+                                  header.value + strlen(start));
+    pthread_mutex_lock(&client->lock);
+    bool is_new =
+        client->warnings.size < MAX_WARNINGS_BYTES && !strstr(text_string(&client->warnings), text);
+    if (is_new) text_puts(&client->warnings, text);
+    pthread_mutex_unlock(&client->lock);
+    if (is_new) progress_note(client->progress, "the server warns: %s", text);
   }
 }
 
@@ -405,6 +397,7 @@ Error *http_send(HttpClient *client, Arena *arena, const HttpRequest *request,
     call.curl = handle_take(client);
     err = try_patiently(&call, method, label);
     handle_return(client, call.curl);
+    note_warnings(&call);
   }
   if (out_response) *out_response = call.response;
   return error_wrap(err, "%s %s", method, label);

@@ -51,6 +51,16 @@ bool url_same_origin(const char *a, const char *b) {
   return same;
 }
 
+bool url_is_downgrade(const char *from, const char *to) {
+  return strncasecmp(from, "https:", 6) == 0 && strncasecmp(to, "https:", 6) != 0;
+}
+
+HttpCredentials url_credentials(Arena *arena, const char *url) {
+  CURLU *parsed = parse(arena, url);
+  return (HttpCredentials){.user = part_of(arena, parsed, CURLUPART_USER, CURLU_URLDECODE),
+                           .password = part_of(arena, parsed, CURLUPART_PASSWORD, CURLU_URLDECODE)};
+}
+
 const char *url_redact(Arena *arena, const char *url) {
   static const CURLUPart secrets[] = {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY,
                                       CURLUPART_FRAGMENT};

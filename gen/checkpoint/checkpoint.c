@@ -50,16 +50,27 @@ static Error *read_shards(Reader *reader, const Form *form, Bytes bytes) {
   json_t *index;
   Error *err = json_parse(reader->arena, form->file, bytes, &index);
   if (err) return err;
+  json_t *shards = json_object_get(index, "weight_map");
+  if (!json_object_size(shards)) return error_new(ERROR_INPUT, "%s has no weight_map", form->file);
   const char *weight;
   const json_t *value;
-  json_object_foreach (json_object_get(index, "weight_map"), weight, value) {
+  json_object_foreach (shards, weight, value) {
     const char *shard = json_string_value(value);
     if (!shard) return error_new(ERROR_INPUT, "%s names no file for %s", form->file, weight);
     if (json_object_get(checkpoint->digests, shard)) continue;
+    size_t first = checkpoint->weight_count;
     if ((err = map_file(reader, shard, &bytes)) ||
         (err = form->read(reader->arena, shard, bytes, &checkpoint->weights,
                           &checkpoint->weight_count)))
       return err;
+    // Of two copies, transformers takes the later and the index may name the earlier.
+    for (size_t i = first; i < checkpoint->weight_count; i++) {
+      const char *name = checkpoint->weights[i].name;
+      const char *home = json_string_value(json_object_get(shards, name));
+      if (home && strcmp(home, shard) != 0)
+        return error_new(ERROR_INPUT, "%s holds %s, which %s puts in %s", shard, name, form->file,
+                         home);
+    }
   }
   return NULL;
 }

@@ -1,7 +1,7 @@
 // The cache has a folder for each repository and revision, laid out as the repository is. Beside
 // each file NAME, .NAME.state holds the digest that it arrived with, or says that the hub lacks it.
 // Both appear by rename, so readers take no lock; writers lock .NAME.lock, so that only one
-// downloads.
+// downloads. `.commit` holds the commit that the first file came from, and the others then do.
 #include "gen/checkpoint/hub.h"
 
 #include <ctype.h>
@@ -19,6 +19,9 @@
 #include "tank/http.h"
 
 #define ABSENT "absent"
+#define SPACES " \t\r\n"
+
+enum { COMMIT_DIGITS = 40 };
 
 typedef struct {
   Arena *arena;
@@ -48,9 +51,12 @@ static const char *side_path(const HubFile *file, const char *suffix) {
   return arena_printf(file->arena, "%s/.%s.%s", file->folder, file->name, suffix);
 }
 
-static Error *map_and_hash(HubFile *file) {
-  Error *err =
-      file_map(file->arena, path_join(file->arena, file->folder, file->name), &file->bytes);
+static const char *own_path(const HubFile *file) {
+  return path_join(file->arena, file->folder, file->name);
+}
+
+static Error *map_and_hash(HubFile *file, const char *path) {
+  Error *err = file_map(file->arena, path, &file->bytes);
   if (!err) file->digest = digest_of(file->bytes);
   return err;
 }
@@ -60,7 +66,7 @@ static bool find_cached(HubFile *file) {
   Bytes state = {0};
   Error *err = file_read(file->arena, side_path(file, "state"), sizeof(Digest), &state);
   file->absent = !err && !file->pin && strcmp((const char *)state.data, ABSENT) == 0;
-  if (!err && !file->absent) err = map_and_hash(file);
+  if (!err && !file->absent) err = map_and_hash(file, own_path(file));
   const char *wanted = file->pin ? file->pin->hex : (const char *)state.data;
   bool found = !err && (file->absent || strcmp(wanted, file->digest.hex) == 0);
   error_free(err);
@@ -86,27 +92,94 @@ static Error *download_write(Sink *sink, uint64_t offset, Bytes bytes) {
   return file_write_all(download->fd, download->path, bytes);
 }
 
-static Error *request_file(HubFile *file, Download *download) {
+// NULL if there is none. One that was read from a file often has its line's end.
+static const char *find_token(Arena *arena) {
+  const char *token = environment_get("HF_TOKEN") ?: "";
+  token += strspn(token, SPACES);
+  return *token ? arena_strndup(arena, token, strcspn(token, SPACES)) : NULL;
+}
+
+// The hub describes a file in the answer that redirects to where it is kept.
+static const char *hub_header(const HttpResponse *response, const char *name) {
+  while (response->redirect && !http_header(response, name)) response = response->redirect;
+  return http_header(response, name) ?: "";
+}
+
+static bool is_commit(const char *text) {
+  return strlen(text) == COMMIT_DIGITS && strspn(text, "0123456789abcdef") == COMMIT_DIGITS;
+}
+
+static const char *commit_path(const HubFile *file) {
+  return path_join(file->arena, file->folder, ".commit");
+}
+
+// A branch may have moved since its first file came. A pin says for itself what is wanted.
+static const char *revision_to_ask(const HubFile *file) {
+  Bytes commit = bytes_of_string("");
+  if (!file->pin) error_free(file_read(file->arena, commit_path(file), COMMIT_DIGITS, &commit));
+  return is_commit((const char *)commit.data) ? (const char *)commit.data : revision_of(file);
+}
+
+// ERROR_NOT_FOUND only if the hub itself says that this file is what it lacks, since that is
+// remembered, and a model is built without its optional files.
+static Error *explain(const HubFile *file, const HttpRequest *request, const HttpResponse *response,
+                      Error *err) {
+  const char *code = http_header(response, "X-Error-Code") ?: "";
+  bool is_hub = *code || url_same_origin(response->url, request->url);
+  if (strcmp(code, "RevisionNotFound") == 0) {
+    const char *asked = revision_to_ask(file);
+    error_free(err);
+    return strcmp(asked, revision_of(file)) == 0
+               ? error_new(ERROR_INPUT, "the hub has no branch, tag or commit \"%s\" for it",
+                           file->source->revision ?: "main")
+               : error_new(ERROR_INPUT, "the hub no longer has commit %s; delete %s", asked,
+                           file->folder);
+  }
+  if (strcmp(code, "GatedRepo") == 0)
+    return error_wrap(err, "it is gated (accept its terms on the hub, and set HF_TOKEN)");
+  bool lacks_repository = strcmp(code, "RepoNotFound") == 0;
+  if (is_hub && (response->status == 401 || response->status == 403 || lacks_repository))
+    return error_wrap(error_recode(err, response->status == 404 ? ERROR_INPUT : ERROR_ENVIRONMENT),
+                      "the hub refuses %s (check the name, and set HF_TOKEN if it is private)",
+                      file->source->repository);
+  bool lacks_file =
+      is_hub && error_is(err, ERROR_NOT_FOUND) && (!*code || strcmp(code, "EntryNotFound") == 0);
+  return lacks_file || error_is(err, ERROR_INPUT) ? err : error_recode(err, ERROR_ENVIRONMENT);
+}
+
+static Error *request_file(HubFile *file, Download *download, HttpResponse *out_response) {
   Arena *arena = file->arena;
-  const char *endpoint =
-      environment_get("HF_ENDPOINT") ? getenv("HF_ENDPOINT") : "https://huggingface.co";
+  const char *endpoint = environment_get("HF_ENDPOINT") ?: "https://huggingface.co";
   int length = (int)strlen(endpoint);
   if (endpoint[length - 1] == '/') length--;
   HttpRequest request = {
       .url = arena_printf(arena, "%.*s/%s/resolve/%s/%s", length, endpoint,
-                          file->source->repository, revision_of(file), file->name),
-      .credentials.bearer = environment_get("HF_TOKEN"),
+                          file->source->repository, revision_to_ask(file), file->name),
+      .credentials.bearer = find_token(arena),
       .sink = &download->sink,
   };
-  HttpResponse response;
-  Error *err = http_send(http_client_create(arena, file->progress), arena, &request, &response);
-  if (response.status == 401 || response.status == 403)
-    return error_wrap(err, "the hub refuses %s (check the name, and set HF_TOKEN if it is private)",
-                      file->source->repository);
-  if (err) return error_is(err, ERROR_TRANSIENT) ? error_recode(err, ERROR_ENVIRONMENT) : err;
+  Error *err = http_send(http_client_create(arena, file->progress), arena, &request, out_response);
+  if (err) return explain(file, &request, out_response, err);
   uint64_t size_bytes = download->sink.held_bytes;
   progress_advance(file->progress, download->label, size_bytes, size_bytes);
   return NULL;
+}
+
+// For a large file, X-Linked-ETag is its SHA-256 in quotes. The ETag of a CDN is something else.
+static Error *accept_download(HubFile *file, const char *path, const HttpResponse *response) {
+  Error *err = map_and_hash(file, path);
+  if (err) return err;
+  const char *tag = hub_header(response, "X-Linked-ETag"),
+             *commit = hub_header(response, "X-Repo-Commit");
+  if (!*commit && strcasestr(http_header(response, "Content-Type") ?: "", "text/html"))
+    return error_new(ERROR_ENVIRONMENT, "%s gave a web page, as a proxy or a network's login does",
+                     url_redact(file->arena, response->url));
+  size_t digits = strlen(file->digest.hex);
+  if (strlen(tag) == digits + 2 && strncasecmp(tag + 1, file->digest.hex, digits) != 0)
+    return error_new(ERROR_ENVIRONMENT, "it arrived damaged: its digest is not the hub's %s", tag);
+  return is_commit(commit) && !file_exists(commit_path(file))
+             ? file_write(commit_path(file), bytes_of_string(commit))
+             : NULL;
 }
 
 static Error *download_file(HubFile *file) {
@@ -118,9 +191,11 @@ static Error *download_file(HubFile *file) {
   };
   download.fd = open(download.path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (download.fd < 0) return error_from_errno("writing %s", download.path);
-  const char *path = path_join(file->arena, file->folder, file->name);
-  Error *err = request_file(file, &download);
+  const char *path = own_path(file);
+  HttpResponse response;
+  Error *err = request_file(file, &download, &response);
   file->absent = error_is(err, ERROR_NOT_FOUND);
+  if (!err) err = accept_download(file, download.path, &response);
   if (!err && (fsync(download.fd) != 0 || rename(download.path, path) != 0))
     err = error_from_errno("writing %s", path);
   close(download.fd);
@@ -130,7 +205,7 @@ static Error *download_file(HubFile *file) {
     error_free(err);
     // Without config.json there is no such model yet, which is not worth remembering.
     if (!file_exists(path_join(file->arena, file->folder, "config.json"))) return NULL;
-  } else if (err || (err = map_and_hash(file))) {
+  } else if (err) {
     return err;
   }
   return file_write(side_path(file, "state"),
@@ -155,7 +230,8 @@ static Error *find_on_hub(HubFile *file) {
   if (!is_plain_path(source->repository, 2))
     return error_new(ERROR_INPUT, "\"%s\" is not a repository's name, such as \"owner/model\"",
                      source->repository);
-  if (source->revision && !is_plain_path(source->revision, INT8_MAX))
+  // It is escaped, in the URL and as a folder, which leaves only "." and ".." to fear.
+  if (source->revision && (!*source->revision || *source->revision == '.'))
     return error_new(ERROR_INPUT, "\"%s\" is not a branch, tag or commit", source->revision);
   const char *cache = environment_get("XDG_CACHE_HOME");
   if (!cache && !environment_get("HOME"))
@@ -176,7 +252,8 @@ Error *hub_map_file(Arena *arena, const HubSource *source, const char *name, Pro
   if (pin_text && (err = digest_parse(pin_text, &pin))) return error_wrap(err, "%s's pin", name);
   if (pin_text) file.pin = &pin;
 
-  if ((err = source->folder ? map_and_hash(&file) : find_on_hub(&file))) return err;
+  if ((err = source->folder ? map_and_hash(&file, own_path(&file)) : find_on_hub(&file)))
+    return err;
   if (file.absent) return error_new(ERROR_NOT_FOUND, "the hub has no %s for it", name);
   if (file.pin && !digest_equal(&pin, &file.digest))
     return error_new(ERROR_INPUT, "%s has the digest %s, but is pinned to %s", name,

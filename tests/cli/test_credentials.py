@@ -155,3 +155,34 @@ def test_a_secret_stays_out_of_messages_about_bad_settings(tank, tmp_path):
         ]:
             assert TOKEN not in tank("fetch", location, env=env, status=status).stderr
     assert len(relay.requests) == 1
+
+
+@pytest.mark.parametrize("kind", ["basic", "refresh", "user", "query", "session"])
+def test_a_secret_that_a_server_repeats_is_left_out(kind, tank, tmp_path):
+    repeated = []
+
+    def repeat(request):
+        given = request.headers["x-amz-security-token"] or request.headers["Authorization"]
+        if not (given := given or request.body.decode() or urlsplit(request.path).query):
+            scheme = "Bearer" if kind == "refresh" else "Basic"
+            return Answer(401, {"WWW-Authenticate": f'{scheme} realm="{relay.url}/token"'})
+        repeated.append(given)
+        body = json.dumps({"error": f"refused {given}"}).encode()
+        return Answer(400, {"Warning": f'299 - "refused {given}"'}, body)
+
+    with Relay(repeat) as relay:
+        host = f"127.0.0.1:{relay.port}"
+        saved = docker_config(tmp_path, {"auths": {host: {"identitytoken": REFRESH_TOKEN}}})
+        keys = {**servers.Seaweed(relay.port).remote().env, "AWS_SESSION_TOKEN": TOKEN}
+        remote = {
+            "basic": Remote(f"oci://{host}/x", ("--plain-http",), LOGIN),
+            "refresh": Remote(f"oci://{host}/x", ("--plain-http",), saved),
+            "user": Remote(f"http://{USER}:{TOKEN}@{host}/tank"),
+            "query": Remote(f"http://{host}/tank?key={TOKEN}"),
+            "session": Remote("s3://tank/x", env=keys),
+        }[kind]
+        if kind == "basic":  # A HEAD has no body to quote.
+            said = remote.run(tank, "fetch", "--tag", "sha256:" + "0" * 64, status=3).stderr
+        else:
+            said = remote.run(tank, "fetch", status=3).stderr
+    assert repeated and "HTTP 400" in said and "refused" not in said

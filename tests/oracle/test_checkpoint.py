@@ -1,20 +1,15 @@
-"""Checkpoints in each form, from a folder and from a mock of the hub."""
+"""Checkpoints in each form, from a folder."""
 
 import functools
-import hashlib
-import http.server
 import json
 import os
-import socket
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
 
-from support import Tank, checkpoint
-from support.zoo import generate, write_spec
+from support import checkpoint
+from support.zoo import generate
 
 SPEC = {"family": "bert", "cases": [{"name": "text", "text": "Hello, worlds!"}]}
 BIN = {"name": "pytorch_model.bin", "write": torch.save}
@@ -121,135 +116,13 @@ def test_missing_and_misshapen_weights_are_named(tank, tmp_path):
     assert "no model.safetensors or pytorch_model.bin" in tank("gen", spec, status=2).stderr
 
 
-# ---- The hub
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    """Serves the hub's folder. As the real hub does, it sends weights from another host."""
-
-    def do_GET(self):
-        hub, is_front = self.server.hub, self.server is self.server.hub.front
-        token = self.headers["Authorization"]
-        hub.requests.append((is_front, self.path, token))
-        path, body = hub.folder / self.path.rpartition("/")[2], b""
-        if is_front and hub.token and token != f"Bearer {hub.token}":
-            self.send_response(401)
-        elif not path.exists() or "/owner/tiny/resolve/" not in self.path:
-            self.send_response(404)
-        elif is_front and path.suffix in (".safetensors", ".bin"):
-            self.send_response(302)
-            self.send_header("Location", f"http://localhost:{hub.back.server_port}{self.path}")
-        else:
-            self.send_response(200)
-            body = path.read_bytes()
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *args):
-        pass
-
-
-class Hub:
-    def __init__(self, tmp_path):
-        self.tmp_path, self.requests, self.token = tmp_path, [], None
-        self.folder = checkpoint.save(tmp_path / "hub", checkpoint.tiny_bert(), **BIN)
-        self.weights = self.folder / BIN["name"]
-        self.front, self.back = self.serve(), self.serve()
-
-    def serve(self):
-        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        server.hub = self
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        return server
-
-    def tank(self, name, **env):
-        """A new store, with the cache that all of them share."""
-        usual = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{self.front.server_port}/",
-            "HF_TOKEN": "",
-            "TANK_HTTP_RETRIES": "0",
-            "XDG_CACHE_HOME": str(self.tmp_path / "cache"),
-        }
-        return Tank(self.tmp_path / name, usual | env)
-
-    def spec(self, **keys):
-        return write_spec(self.tmp_path, **{"repository": "owner/tiny", **SPEC, **keys})
-
-    def digest(self):
-        return "sha256:" + hashlib.sha256(self.weights.read_bytes()).hexdigest()
-
-    def downloads(self):
-        return sum(not is_front for is_front, _, _ in self.requests)
-
-
-@pytest.fixture
-def hub(tmp_path):
-    hub = Hub(tmp_path)
-    yield hub
-    for server in hub.front, hub.back:
-        server.shutdown()
-        server.server_close()
-
-
-@pytest.fixture
-def dead_endpoint():
-    """A port of our own on which nothing listens."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{held.getsockname()[1]}"
-
-
-def test_a_download_records_its_digests_and_keeps_the_token_home(hub, tmp_path):
-    hub.token = "hf_secret"
-    assert "HF_TOKEN" in hub.tank("a")("gen", hub.spec(), status=3).stderr
-    hub.requests.clear()
-    exported = generate(hub.tank("a", HF_TOKEN=hub.token), hub.spec(revision="refs/pr/1"), tmp_path)
-    assert exported.outline["provenance"]["source"]["digests"][BIN["name"]] == hub.digest()
-    assert hub.requests[0][1] == "/owner/tiny/resolve/refs%2Fpr%2F1/config.json"
-    seen = {(is_front, token) for is_front, _, token in hub.requests}
-    assert seen == {(True, "Bearer hf_secret"), (False, None)}
-
-
-def test_the_cache_needs_no_network(hub, dead_endpoint):
-    offline = hub.tank("offline", HF_ENDPOINT=dead_endpoint)
-    assert "owner/tiny" in offline("gen", hub.spec(), status=3).stderr
-    [first] = hub.tank("online").json("gen", hub.spec())["artifacts"]
-    assert offline.json("gen", hub.spec())["artifacts"][0]["digest"] == first["digest"]
-
-
-def test_processes_share_one_download(hub):
-    spec = hub.spec()
-    with ThreadPoolExecutor() as pool:
-        reports = list(pool.map(lambda k: hub.tank(f"tank-{k}").json("gen", spec), range(6)))
-    assert len({report["artifacts"][0]["digest"] for report in reports}) == 1
-    assert hub.downloads() == 1
-
-
-def test_a_damaged_cache_is_downloaded_again(hub, tmp_path):
-    hub.tank("a")("gen", hub.spec())
-    [cached] = (tmp_path / "cache").rglob(BIN["name"])
-    cached.write_bytes(cached.read_bytes()[:-1] + b"?")
-    hub.tank("b")("gen", hub.spec())
-    assert cached.read_bytes() == hub.weights.read_bytes()
-
-
-def test_pins_are_held(hub):
-    tank, pinned = hub.tank("a"), hub.digest()
-    tank("gen", hub.spec(digests={BIN["name"]: pinned}))
-    with hub.weights.open("ab") as file:
-        file.write(b"\0")
-    message = tank("gen", hub.spec(digests={BIN["name"]: "sha256:" + "0" * 64}), status=2).stderr
-    assert hub.digest() in message and "pinned to sha256:000" in message
-    checkpoint.save(hub.folder, checkpoint.tiny_bert(), **BIN)
-    message = hub.tank("b")("gen", hub.spec(digests={"config.jsno": pinned}), status=2).stderr
-    assert 'did you mean "config.json"' in message
-
-
-def test_bad_names(hub):
-    tank = hub.tank("a")
-    assert "no config.json" in tank("gen", hub.spec(repository="owner/other"), status=2).stderr
-    hub.requests.clear()
-    for keys in {"repository": "owner/../tiny"}, {"repository": "a b"}, {"revision": ".."}:
-        assert "is not a" in tank("gen", hub.spec(**keys), status=2).stderr
-    assert hub.requests == []
+def test_shards_must_agree_with_their_index(tank, tmp_path):
+    folder, spec = tmp_path / "saved", folder_spec(tmp_path)
+    model = checkpoint.tiny_bert()
+    checkpoint.save(folder, model, shards=2)
+    checkpoint.write_safetensors(model.state_dict(), folder / "model-1.safetensors")
+    assert "puts in model-0.safetensors" in tank("gen", spec, status=2).stderr
+    (folder / "model-1.safetensors").unlink()
+    assert "model-1.safetensors" in tank("gen", spec, status=2).stderr
+    (folder / "model.safetensors.index.json").write_text('{"metadata": {}}')
+    assert "has no weight_map" in tank("gen", spec, status=2).stderr

@@ -23,7 +23,7 @@ class Request:
 @dataclass
 class Answer:
     status: int = 200
-    headers: dict = field(default_factory=dict)
+    headers: dict = field(default_factory=dict)  # A list is sent as several lines.
     body: bytes = b""
     stop_at: int | None = None  # The connection is cut after so much of the body,
     stalls: bool = False  # or goes silent there.
@@ -55,8 +55,9 @@ class Handler(BaseHTTPRequestHandler):
             return
         self.send_response_only(answer.status)
         headers = {"Content-Length": len(answer.body), **answer.headers}
-        for key, value in headers.items():
-            self.send_header(key, value)
+        for key, values in headers.items():
+            for value in values if isinstance(values, list) else [values]:
+                self.send_header(key, value)
         self.end_headers()
         sent = b"" if self.command == "HEAD" else answer.body[: answer.stop_at]
         request.answered_bytes = len(sent) + sum(len(f"{k}: {v}\r\n") for k, v in headers.items())

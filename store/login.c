@@ -106,7 +106,7 @@ static Error *get_token(Login *login, Arena *arena, const char *challenge) {
                             realm,
                             .headers = form_type,
                             .body = bytes_of_string(form),
-                            .credentials.in_body = account->refresh_token,
+                            .credentials.elsewhere = account->refresh_token,
                             .keep_redirect = true};
   }
   HttpResponse response;

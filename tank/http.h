@@ -23,9 +23,9 @@ typedef struct {
   const char *bearer;
   const char *user;  // With `password`: Basic, or the keys for `sigv4`.
   const char *password;
-  const char *sigv4;    // "aws:amz:REGION:s3".
-  const char *header;   // One more secret, as "Name: value".
-  const char *in_body;  // One that the body carries, which messages must leave out too.
+  const char *sigv4;      // "aws:amz:REGION:s3".
+  const char *header;     // One more secret, as "Name: value".
+  const char *elsewhere;  // One in the body or the URL's path, for messages to leave out.
 } HttpCredentials;
 
 typedef struct {

@@ -71,12 +71,15 @@ const char *http_quote(Arena *arena, const HttpResponse *response, const HttpCre
                        const char *text) {
   enum { MAX_QUOTED_BYTES = 400 };
   HttpCredentials in_url = url_credentials(arena, response->url);
-  const char *all[] = {
-      secrets->bearer,          secrets->password,
-      basic_of(arena, secrets), in_url.password,
-      basic_of(arena, &in_url), after(secrets->header, ' '),
-      secrets->in_body,         secrets->in_body ? url_escape(arena, secrets->in_body, "") : NULL,
-      after(response->url, '?')};
+  const char *all[] = {secrets->bearer,
+                       secrets->password,
+                       basic_of(arena, secrets),
+                       in_url.password,
+                       basic_of(arena, &in_url),
+                       after(secrets->header, ' '),
+                       secrets->elsewhere,
+                       secrets->elsewhere ? url_escape(arena, secrets->elsewhere, "") : NULL,
+                       after(response->url, '?')};
   for (size_t i = 0; i < COUNT_OF(all); i++)
     if (all[i] && *all[i] && strstr(text, all[i])) return "";
   char *line = arena_printf(arena, "%.*s", MAX_QUOTED_BYTES, text);

@@ -1,5 +1,6 @@
 // Where a job's results go. Each destination is tried, whatever became of the others.
 #include <stdlib.h>
+#include <string.h>
 
 #include "nightly/job/stages.h"
 #include "nightly/outbox.h"
@@ -51,6 +52,7 @@ static Error *call_webhook(const Job *job) {
       .method = "POST",
       .url = url,
       .label = "the webhook",
+      .credentials.elsewhere = strrchr(url, '/'),
       .headers = (const char *const[]){"Content-Type: application/json", NULL},
       .body = bytes_of_string(json_format(arena, body, JSON_COMPACT)),
   };

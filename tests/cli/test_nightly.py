@@ -241,6 +241,15 @@ def test_the_webhook_hears_of_new_regressions_only_and_not_of_pre_merge_runs(sta
     assert stage.published() == published
 
 
+def test_a_webhooks_refusal_does_not_show_its_path(stage):
+    with Relay(lambda request: Answer(404, body=b'{"error": "no /hook/s3cr3t"}')) as chat:
+        stage.configure(webhook=f"{chat.url}/hook/s3cr3t")
+        stage.night()
+        stage.direct(m_b=DRIFT)
+        done = stage.tank("nightly", stage.config, status=1)
+    assert "HTTP 404" in done.stdout + done.stderr and "s3cr3t" not in done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

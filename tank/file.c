@@ -15,6 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "tank/interrupt.h"
 #include "tank/text.h"
 
 static void unmap(void *resource) {
@@ -110,6 +111,7 @@ Error *file_write_parts(const char *path, const Bytes *parts, size_t part_count)
   int fd = -1;
   Error *err;
 
+  interrupt_hold(arena);
   if ((err = directory_make(parent))) goto done;
   fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (fd < 0) err = error_from_errno("writing %s", path);

@@ -1,6 +1,7 @@
 #include "tank/folder.h"
 
 #include "tank/file.h"
+#include "tank/interrupt.h"
 #include "tank/layout.h"
 #include "tank/outline.h"
 #include "tank/parallel.h"
@@ -19,7 +20,8 @@ static Error *write_file(void *context, size_t index) {
   Arena *arena = arena_create();
   Bytes parts[2];
   layout_contents(arena, file, parts);
-  Error *err = file_write_parts(path_join(arena, export->directory, file->path), parts, 2);
+  Error *err = interrupt_check()
+                   ?: file_write_parts(path_join(arena, export->directory, file->path), parts, 2);
   arena_destroy(arena);
   return err;
 }
@@ -31,6 +33,7 @@ Error *folder_write(const Artifact *artifact, const char *directory) {
   Error *err;
   if ((err = outline_format(arena, artifact, &outline))) goto done;
   if ((err = layout_list(arena, artifact, &export.files))) goto done;
+  interrupt_hold(arena);  // Or it would strike an idle thread while others write.
   if ((err = parallel_try(WRITER_COUNT, export.files.count, write_file, &export))) goto done;
   err = file_write(path_join(arena, directory, OUTLINE_PATH), outline);
 done:

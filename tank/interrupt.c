@@ -13,9 +13,16 @@ void interrupt_hold(Arena *arena) {
   arena_defer(arena, restore, before);
 }
 
-Error *interrupt_check(void) {
+// Linux keeps a blocked signal even if it is ignored, as SIGINT is in a script's background jobs.
+static bool is_waiting(int signal_number) {
   sigset_t waiting;
+  struct sigaction action;
   sigpending(&waiting);
-  if (!sigismember(&waiting, SIGINT) && !sigismember(&waiting, SIGTERM)) return NULL;
+  sigaction(signal_number, NULL, &action);
+  return sigismember(&waiting, signal_number) && action.sa_handler != SIG_IGN;
+}
+
+Error *interrupt_check(void) {
+  if (!is_waiting(SIGINT) && !is_waiting(SIGTERM)) return NULL;
   return error_new(ERROR_ENVIRONMENT, "interrupted");
 }

@@ -1,12 +1,15 @@
 // IREE, through the user's own iree-compile, iree-run-module and iree-benchmark-module.
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "runner/backends/external.h"
 #include "runner/device_choice.h"
 #include "tank/file.h"
+#include "tank/words.h"
 
 #define CALL "--device={device} --module={compiled} --function={function} {run_flags}"
 #define INPUTS "--input=@{inputs}"
@@ -85,8 +88,18 @@ static Error *set_up_vulkan(External *session, Platform *out_platform) {
   return NULL;
 }
 
+// IREE hands $TMPDIR to a shell unquoted when it links, and LLVM takes a % in it for a wildcard. So
+// this process, which is the back end's own, gives such a folder a plain name.
+static void rename_scratch(Arena *arena) {
+  const char *path = getenv("TMPDIR");
+  if (!path || (word_quote(arena, path) == path && !strchr(path, '%'))) return;
+  int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (fd >= 0) setenv("TMPDIR", arena_printf(arena, "/proc/%d/fd/%d", getpid(), fd), 1);
+}
+
 static Error *set_up_cpu(External *session, Platform *out_platform) {
   Arena *arena = session->arena;
+  rename_scratch(arena);
   Bytes facts;
   Error *err = file_read(arena, "/proc/cpuinfo", MAX_REPORT_BYTES, &facts);
   if (err) return error_recode(err, ERROR_ENVIRONMENT);

@@ -69,7 +69,7 @@ static Error *run(Invocation *call) {
         failed, json_pack("{ss so}", "name", name, "message", json_of_text(err->message)));
     output_error(call, error_prefix(err, "%s", name));
   }
-  output_json(call, json_pack("{sO sO}", "artifacts", made, "errors", failed));
+  output_json(call, json_pack("{sO sO}", "artifacts", made, "failed", failed));
   return NULL;
 }
 

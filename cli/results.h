@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "nightly/change.h"
 
-// "vulkan on llvmpipe; Mesa 22.3.6; tank 0.1.0".
+// "vulkan on llvmpipe; Mesa 22.3.6; tank 1.0.0".
 void print_platform(Arena *arena, const char *title, const Platform *platform);
 
 // Each of these prints a paragraph, or nothing if it has nothing to say.

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "nightly/dashboard/page.h"
+#include "tank/document.h"
 #include "tank/embedded.h"
 
 #define HTML "text/html; charset=utf-8"
@@ -16,7 +17,8 @@ typedef struct {
   const char *pattern;
   const char *type;
   Handler *handle;
-  bool writes;  // It takes POST, with the token.
+  bool writes;                    // It takes POST, with the token.
+  const char *const *parameters;  // All that a route of the API takes, or NULL.
 } Route;
 
 static const Route routes[] = {
@@ -35,14 +37,15 @@ static const Route routes[] = {
     {"style.css", "text/css; charset=utf-8", style_file},
     {"health", JSON, api_health},
     {"metrics", "text/plain; version=0.0.4; charset=utf-8", api_metrics},
-    {"api/v1/runs", JSON, api_runs},
+    {"api/v1/runs", JSON, api_runs, .parameters = KEYS("limit", "before")},
     {"api/v1/runs/*", JSON, api_run},
-    {"api/v1/results", JSON, api_results},
+    {"api/v1/results", JSON, api_results, .parameters = KEYS("run_id", "limit", "offset")},
     {"api/v1/results/*", JSON, api_result},
     {"api/v1/models", JSON, api_models},
-    {"api/v1/models/*", JSON, api_model},
-    {"api/v1/changes", JSON, api_changes},
-    {"api/v1/compare", JSON, api_compare},
+    {"api/v1/models/*", JSON, api_model, .parameters = KEYS("target", "limit")},
+    {"api/v1/changes", JSON, api_changes,
+     .parameters = KEYS("run_id", "state", "model", "limit", "offset")},
+    {"api/v1/compare", JSON, api_compare, .parameters = KEYS("before", "after", "limit", "offset")},
     {"api/v1/records", JSON, api_add_record, .writes = true},
     {"api/v1/acknowledgements", JSON, api_acknowledge, .writes = true},
 };
@@ -56,6 +59,22 @@ static bool route_matches(const Route *route, Page *page) {
     return false;
   page->name = arena_strndup(page->arena, path + head, length - head - tail);
   return true;
+}
+
+// Passed over, a misspelt `run_id` would be answered with another run's results.
+static Error *check_parameters(const Route *route, const Page *page) {
+  if (strncmp(route->pattern, "api/", strlen("api/")) != 0) return NULL;
+  const char *name;
+  json_t *value;
+  json_object_foreach ((json_t *)page->request->parameters, name, value) {
+    const char *known = "";
+    const char *const *key = route->parameters;
+    for (; key && *key && strcmp(*key, name) != 0; key++)
+      known =
+          arena_printf(page->arena, "%s%s%s", known, *known ? ", " : "; expected one of ", *key);
+    if (!key || !*key) return error_new(ERROR_INPUT, "unknown parameter \"%.80s\"%s", name, known);
+  }
+  return NULL;
 }
 
 static Page page_start(const Site *site, Query query, const Request *request) {
@@ -130,7 +149,7 @@ Reply site_answer(const Site *site, Query query, const Request *request) {
   }
 
   page.reply.type = route->type;
-  Error *err = route->handle(&page);
+  Error *err = check_parameters(route, &page) ?: route->handle(&page);
   Error *fault = results_take_fault(query.results);  // It explains any "not found" that followed.
   if (!err && !fault) return page_finish(&page);
   if (fault) error_free(err);

@@ -52,7 +52,7 @@ def test_a_failed_download_stops_no_other_model(tank, tmp_path, dead_hub):
     env = {"HF_ENDPOINT": dead_hub, "XDG_CACHE_HOME": str(tmp_path)}
     report = tank.json("gen", "minilm-l12", "dlrm-toy", status=3, env=env)
     assert [artifact["name"] for artifact in report["artifacts"]] == ["dlrm-toy"]
-    assert [error["name"] for error in report["errors"]] == ["minilm-l12"]
+    assert [error["name"] for error in report["failed"]] == ["minilm-l12"]
 
 
 @pytest.fixture

@@ -74,6 +74,8 @@ def test_a_body_past_the_limit_is_refused_before_it_is_read(server):
         ("GET", "/api/v1/runs/nothing", 404),
         ("GET", "/api/v1/runs?limit=1e9", 400),
         ("GET", "/api/v1/changes?state=old", 400),
+        ("GET", "/api/v1/changes?run=night0", 400),
+        ("GET", "/api/v1/models?limit=1", 400),
         ("GET", "/api/v1/compare", 400),
         ("GET", "/api/v1/records", 405),
         ("POST", "/health", 405),

@@ -69,7 +69,7 @@ def generate(tank, selector, tmp_path):
     return Exported(tank, artifact["name"], tmp_path / artifact["name"])
 
 
-def write_spec(folder, name="mine", **keys):
+def write_spec(folder, /, name="mine", **keys):
     """JSON is YAML, but for how it spells NaN."""
     path = folder / f"{name}.yaml"
     path.write_text(json.dumps(keys).replace("NaN", ".nan"))

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "store/names.h"
-#include "tank/clock.h"
 #include "tank/parallel.h"
 
 #define SNAPSHOT_TYPE "application/vnd.tank.snapshot"
@@ -15,9 +14,6 @@ enum {
   MAX_ENTRIES = 500000,
   MAX_INDEXES = 20000,
   MAX_SNAPSHOT_BYTES = 256 << 20,
-  MAX_SWAPS = 40,
-  FIRST_PAUSE_MS = 20,
-  MAX_PAUSE_MS = 2000,
 };
 
 static long branch_of(const char *name, size_t depth) {
@@ -185,126 +181,4 @@ Error *snapshot_write(Remote *remote, const Store *cache, Arena *arena, Entries 
   }
   *out_root = (Bytes){levels[0].items[0].data, root.size_bytes};
   return NULL;
-}
-
-// ---- Tags
-
-const char *tag_text(Arena *arena, Bytes index) {
-  Digest digest = digest_of(index);
-  return arena_printf(arena, "%s\n", digest_text(&digest).text);
-}
-
-Error *tag_expect(TagState now, TagState expected) {
-  bool is_same =
-      now.text && expected.text ? strcmp(now.text, expected.text) == 0 : now.text == expected.text;
-  return is_same ? NULL : error_new(ERROR_CONFLICT, "other writers keep moving it");
-}
-
-static Error *parse_tag(Arena *arena, const char *tag, const char *text, Digest *out_digest) {
-  Error *err = digest_parse(arena_strndup(arena, text, strcspn(text, " \t\r\n")), out_digest);
-  if (!err) return NULL;
-  error_free(err);  // It would quote whatever page a server gave.
-  return error_new(ERROR_DAMAGED, "the tag %s does not hold a digest", tag);
-}
-
-static Error *no_such_tag(Remote *remote, Arena *arena, const char *tag) {
-  Names tags = {0};
-  error_free(remote_list_tags(remote, arena, &tags.items, &tags.count));
-  const char *hint = "";
-  if (tags.count)
-    hint = arena_printf(arena, "; its last is %s", tags.items[tags.count - 1]);
-  else if (remote->driver->list)
-    hint = ", nor any other; `tank push` makes one";
-  return error_new(ERROR_NOT_FOUND, "%s has no tag \"%s\"%s", remote->name, tag, hint);
-}
-
-Error *remote_pin(Remote *remote, const char *tag, Digest *out_snapshot) {
-  if (!tag) tag = TAG_LATEST;
-  if (strchr(tag, ':')) return digest_parse(tag, out_snapshot);
-  Arena *arena = arena_create();
-  TagState state = {0};
-  Error *err = tag_check(tag);
-  if (!err && !(err = remote->driver->read_tag(remote, arena, tag, &state)))
-    err = state.text
-              ? error_wrap(parse_tag(arena, tag, state.text, out_snapshot), "%s", remote->name)
-              : no_such_tag(remote, arena, tag);
-  arena_destroy(arena);
-  return err;
-}
-
-Error *tag_refuse_newer(Remote *remote, const Store *cache, const char *tag) {
-  Arena *arena = arena_create();
-  TagState state = {0};
-  Blob root = {.size_bytes = BLOB_SIZE_UNKNOWN, .kind = BLOB_INDEX};
-  Bytes *bytes = NULL;
-  Error *err = remote->driver->read_tag(remote, arena, tag, &state);
-  if (!err && state.text)
-    err = parse_tag(arena, tag, state.text, &root.digest)
-              ?: remote_read_documents(remote, cache, arena, (Blobs){&root, 1}, &bytes)
-              ?: index_parse(arena, *bytes, 0, (Names){0}, &(Snapshot){0});
-  arena_destroy(arena);
-  if (!error_is(err, ERROR_DAMAGED) && !error_is(err, ERROR_INPUT))
-    return error_wrap(err, "the tag %s", tag);
-  error_free(err);
-  return NULL;
-}
-
-static Entries apply_edit(Arena *arena, Entries base, TagEdit edit, Entries entries) {
-  Entries result = {0};
-  for (size_t i = 0; i < base.count; i++)
-    if (!entries_find(entries, base.items[i].name))
-      *ARENA_PUSH(arena, result.items, result.count) = base.items[i];
-  for (size_t i = 0; edit != TAG_DROP && i < entries.count; i++)
-    *ARENA_PUSH(arena, result.items, result.count) = entries.items[i];
-  entries_sort(result);
-  return result;
-}
-
-typedef struct {
-  Remote *remote;
-  const Store *cache;
-  const char *tag;
-  TagEdit edit;
-  Entries entries;  // Sorted.
-} Update;
-
-static Error *try_update(Arena *arena, const Update *update, Digest *out_snapshot) {
-  Remote *remote = update->remote;
-  TagState state = {0};
-  Snapshot base = {0};
-  Bytes root = {0};
-  Error *err;
-  if ((err = remote->driver->read_tag(remote, arena, update->tag, &state))) return err;
-  if (update->edit == TAG_REPLACE) {
-    if ((err = tag_refuse_newer(remote, update->cache, update->tag))) return err;
-  } else if (state.text) {
-    Digest current;
-    if ((err = parse_tag(arena, update->tag, state.text, &current))) return err;
-    if ((err = snapshot_read(remote, update->cache, arena, &current, (Names){0}, &base)))
-      return err;
-  }
-  Entries entries = apply_edit(arena, base.entries, update->edit, update->entries);
-  if ((err = snapshot_write(remote, update->cache, arena, entries, &root))) return err;
-  bool is_moving = !state.text || strcmp(state.text, tag_text(arena, root)) != 0;
-  if (is_moving && (err = remote->driver->swap_tag(remote, arena, update->tag, state, root)))
-    return err;
-  if (out_snapshot) *out_snapshot = digest_of(root);
-  return NULL;
-}
-
-Error *tag_update(Remote *remote, const Store *cache, const char *tag, TagEdit edit,
-                  Entries entries, Digest *out_snapshot) {
-  Error *err;
-  for (int failures = 1;; failures++) {
-    Arena *arena = arena_create();
-    Update update = {remote, cache, tag, edit, entries};
-    update.entries.items = arena_copy(arena, entries.items, entries.count, sizeof(Entry));
-    entries_sort(update.entries);
-    err = try_update(arena, &update, out_snapshot);
-    arena_destroy(arena);
-    if (!error_is(err, ERROR_CONFLICT) || failures == MAX_SWAPS) break;
-    error_free(err);
-    clock_sleep_ms(clock_back_off_ms(FIRST_PAUSE_MS, MAX_PAUSE_MS, failures));
-  }
-  return error_wrap(err, "moving the tag %s of %s", tag, remote->name);
 }

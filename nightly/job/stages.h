@@ -96,7 +96,7 @@ void task_fail(const Job *job, const Error *fault, Task *task);
 // Gives new failures their findings and reproducers, within the configured time.
 void diagnose_failures(Job *job);
 
-// ---- models.c
+// ---- promote.c
 
 // Moves the configured tag, unless something failed, to the models that every target judged.
 void models_promote(Job *job);

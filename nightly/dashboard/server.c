@@ -12,13 +12,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "nightly/dashboard/door.h"
 #include "nightly/dashboard/site.h"
 #include "store/store.h"
 #include "tank/file.h"
 #include "tank/gzip.h"
 
 enum {
-  MAX_CONNECTIONS = 256,
   IDLE_SECONDS = 150,
   MAX_FORM_BYTES = 64 << 10,
   MIN_GZIP_BYTES = 2048,
@@ -30,6 +30,7 @@ struct Server {
   Site site;
   Progress *progress;
   const char *url;
+  Door *door;
   struct MHD_Daemon *daemon;
   pthread_mutex_t writing;
   Results *writer;   // Used under `writing`.
@@ -44,6 +45,7 @@ typedef struct {
   Text body;
   size_t received_bytes;
   size_t limit_bytes;  // Of a body that is kept.
+  bool is_throttled;   // Its address has sent too many wrong tokens.
 } Exchange;
 
 static const char *header_of(const Exchange *exchange, const char *name) {
@@ -54,12 +56,22 @@ static const char *after_prefix(const char *text, const char *prefix) {
   return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
+static int socket_of(struct MHD_Connection *connection) {
+  return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
 // Digests have one length, so the time that this takes says nothing about the token.
-static bool is_token(const Server *server, const char *offered) {
-  if (!server->site.token || !offered) return false;
+static void check_token(Exchange *exchange, const char *offered) {
+  const Server *server = exchange->server;
+  if (!server->site.token || !offered || exchange->request.has_token) return;
   Digest a = digest_of(bytes_of_string(server->site.token)),
          b = digest_of(bytes_of_string(offered));
-  return CRYPTO_memcmp(a.hex, b.hex, sizeof a.hex) == 0;
+  bool is_right = CRYPTO_memcmp(a.hex, b.hex, sizeof a.hex) == 0;
+  const struct sockaddr *address =
+      MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+          ->client_addr;
+  exchange->is_throttled = !door_admits_token(server->door, address, is_right);
+  exchange->request.has_token = is_right && !exchange->is_throttled;
 }
 
 // ---- Replies
@@ -211,7 +223,13 @@ static enum MHD_Result answer_post(Exchange *exchange) {
     json_t *form = json_in_arena(exchange->arena, json_object());
     add_form(exchange->arena, form, text_string(&exchange->body));
     request->parameters = form;
-    request->has_token |= is_token(server, json_string_value(json_object_get(form, "token")));
+    check_token(exchange, json_string_value(json_object_get(form, "token")));
+  }
+  if (exchange->is_throttled) {
+    Reply reply = refusal(exchange, 429, "too many wrong tokens have come from this address");
+    reply.header =
+        (Header){"Retry-After", arena_printf(exchange->arena, "%d", WRONG_TOKEN_SECONDS)};
+    return send_reply(exchange, reply);
   }
   if (request->has_token && exchange->received_bytes > exchange->limit_bytes)
     return send_reply(exchange, refusal(exchange, 413, "the body is too large"));
@@ -228,10 +246,11 @@ static enum MHD_Result begin_exchange(Exchange *exchange, const char *url, const
   Request *request = &exchange->request;
   request->path = arena_strdup(exchange->arena, url + (*url == '/'));
   request->is_post = strcmp(method, "POST") == 0;
-  request->has_token =
-      is_token(exchange->server, after_prefix(header_of(exchange, "Authorization"), "Bearer "));
-  exchange->limit_bytes =
-      request->is_post && request->has_token ? MAX_RECORD_BYTES : MAX_FORM_BYTES;
+  if (request->is_post)
+    check_token(exchange, after_prefix(header_of(exchange, "Authorization"), "Bearer "));
+  if (request->has_token)
+    door_stop_waiting(exchange->server->door, socket_of(exchange->connection));
+  exchange->limit_bytes = request->has_token ? MAX_RECORD_BYTES : MAX_FORM_BYTES;
   if (!request->is_post && strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
     Reply reply =
         refusal(exchange, 405, "this server takes GET, HEAD and POST; as a remote it is read-only");
@@ -253,7 +272,10 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
         arena_copy(arena, &(Exchange){server, connection, arena}, 1, sizeof *exchange);
     return begin_exchange(exchange, url, method);
   }
-  if (!*size) return exchange->request.is_post ? answer_post(exchange) : answer_get(exchange);
+  if (!*size) {
+    door_stop_waiting(exchange->server->door, socket_of(connection));
+    return exchange->request.is_post ? answer_post(exchange) : answer_get(exchange);
+  }
   exchange->received_bytes += *size;
   if (exchange->received_bytes <= exchange->limit_bytes)
     text_append(&exchange->body, data, *size);
@@ -267,8 +289,20 @@ static void on_completion(void *server, struct MHD_Connection *connection, void 
                           enum MHD_RequestTerminationCode reason) {
   Exchange *exchange = *state;
   if (!exchange) return;
+  Door *door = exchange->server->door;
+  door_stop_waiting(door, socket_of(connection));
+  if (reason == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+    door_start_waiting(door, socket_of(connection));
   text_free(&exchange->body);
   arena_destroy(exchange->arena);
+}
+
+static void on_connection(void *door, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode event) {
+  if (event == MHD_CONNECTION_NOTIFY_STARTED)
+    door_start_waiting(door, socket_of(connection));
+  else
+    door_stop_waiting(door, socket_of(connection));
 }
 
 // ---- The server
@@ -309,6 +343,7 @@ Error *server_start(const ServerOptions *options, Server **out_server) {
   *server = (Server){arena,
                      {options->tank, options->token},
                      options->progress,
+                     .door = door_create(arena),
                      .writing = PTHREAD_MUTEX_INITIALIZER,
                      .imported = json_in_arena(arena, json_object())};
   int fd = -1;
@@ -319,8 +354,9 @@ Error *server_start(const ServerOptions *options, Server **out_server) {
     server->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
         on_request, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_COMPLETED,
-        on_completion, server, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+        on_completion, server, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server->door,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+        (unsigned)IDLE_SECONDS, MHD_OPTION_END);
   if (server->daemon) {
     *out_server = server;
     return NULL;

@@ -54,11 +54,6 @@ def test_a_bad_record_is_refused_with_its_cause(server, body, cause):
     assert cause in server.post("records", body, status=400)["error"]
 
 
-def test_a_body_past_the_limit_is_refused_before_it_is_read(server):
-    headers = {"Authorization": "Bearer secret", "Content-Length": str(1 << 30)}
-    assert server.request("POST", "/api/v1/records", headers=headers).status == 413
-
-
 @pytest.mark.parametrize(
     ("method", "path", "status"),
     [

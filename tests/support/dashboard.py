@@ -51,11 +51,11 @@ class Server:
 
 
 @contextmanager
-def serve(tank, token=None, options=(), listen="127.0.0.1:0"):
+def serve(tank, token=None, options=(), listen="127.0.0.1:0", env=None, **more):
     """`tank serve` on a free port, until the block ends."""
     command = [*tank.command, "serve", "--listen", listen, *map(str, options)]
-    env = {**tank.env, "TANK_SERVER_TOKEN": token or ""}
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+    env = {**tank.env, **(env or {}), "TANK_SERVER_TOKEN": token or ""}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True, **more) as process:
         try:
             yield Server(process.stdout.readline().split()[-1], token, process.pid)
         finally:

@@ -1,0 +1,28 @@
+// Keeps clients without the token from using up the server: by holding its connections with
+// requests that never end, or by guessing at the token. Any thread may call these.
+#pragma once
+
+#include <sys/socket.h>
+
+#include "tank/arena.h"
+
+enum {
+  MAX_CONNECTIONS = 256,
+  MAX_WAITING = 192,  // Of those, the ones that the server is waiting to hear from.
+  MAX_WRONG_TOKENS = 100,
+  WRONG_TOKEN_SECONDS = 60,
+};
+
+typedef struct Door Door;
+
+// It lasts as long as the arena.
+Door *door_create(Arena *arena);
+
+// The server starts or stops waiting for a request on the socket `fd`. It must stop before the
+// socket is closed. When too many are waited for, the one that came first is shut.
+void door_start_waiting(Door *door, int fd);
+void door_stop_waiting(Door *door, int fd);
+
+// Counts a wrong token. False if the address has sent too many of late, and then even a right one
+// must be refused, or the guessing could go on.
+bool door_admits_token(Door *door, const struct sockaddr *address, bool is_right);

@@ -4,6 +4,9 @@
 
 #include "gen/op.h"
 
+// A few bytes of a model's file can ask for any number of either.
+enum { MAX_NODES = 1 << 20, MAX_TABLE_BYTES = 128 << 20 };
+
 const Op input_op = {.name = "input"};    // Its attribute is its place among the inputs.
 const Op weight_op = {.name = "weight"};  // Its attribute is a Tensor.
 
@@ -35,6 +38,17 @@ const Node *graph_fail(Graph *graph, const char *format, ...) {
                            arena_vprintf(graph->arena, format, args));
   va_end(args);
   return &harmless;
+}
+
+void *graph_table(Graph *graph, size_t count, size_t size) {
+  if (count > (MAX_TABLE_BYTES - graph->table_bytes) / size)
+    graph_fail(graph, "the model's tables of positions are past the limit of %d MiB",
+               MAX_TABLE_BYTES >> 20);
+  if (graph->error) return NULL;
+  void *table = NULL;
+  graph->table_bytes += count * size;
+  graph->error = arena_alloc_large(graph->arena, count * size, &table);
+  return table;
 }
 
 const char *graph_enter(Graph *graph, const char *format, ...) {
@@ -69,6 +83,8 @@ static const char *name_for(Graph *graph, const char *kind) {
 }
 
 const Node *graph_add(Graph *graph, Node node, size_t attribute_bytes) {
+  if (graph->node_count == MAX_NODES)
+    graph_fail(graph, "the model has more than the limit of %d operations", MAX_NODES);
   if (graph->error) return &harmless;
   Error *err = check_shape(&node);
   if (err) {

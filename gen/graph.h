@@ -44,6 +44,7 @@ struct Graph {
   json_t *constraints;
   json_t *name_counts;
   const char *scope;  // What the names of new nodes start with. May be set directly.
+  size_t table_bytes;
   Error *error;
 };
 
@@ -54,6 +55,9 @@ MUST_CHECK Error *graph_check(const Graph *graph);
 
 // Records a fault in the current scope, unless there is one already. Returns the harmless scalar.
 const Node *graph_fail(Graph *graph, const char *format, ...) PRINTF_LIKE(2);
+
+// Zeroed room for a table that a builder computes. NULL after a fault, such as too many of them.
+void *graph_table(Graph *graph, size_t count, size_t size);
 
 // Adds ".part" to the scope and returns the old scope, to be given to graph_leave.
 const char *graph_enter(Graph *graph, const char *format, ...) PRINTF_LIKE(2);

@@ -17,6 +17,7 @@ struct Lowering {
   Graph *graph;
   Text prologue, body;
   const char **values;  // For each node that has been lowered.
+  json_t *sizes;        // Likewise for sizes, by their handles, since they share their operands.
   json_t *names;        // How often each name was asked for.
   json_t *defined;      // The name of each definition in the prologue.
   json_t *counts;
@@ -116,7 +117,7 @@ static const char *define_arithmetic(Lowering *lowering, const char *name, SizeK
 }
 
 // "batch_times_4", for a size that is `size_describe`d as "4*batch".
-static const char *size_name(const Graph *graph, Size size) {
+static const char *size_name(const Graph *graph, Size size, int depth_left) {
   if (size_is_static(size)) return size_describe(graph, size);
   static const char *const words[] = {
       [SIZE_ADD] = "plus",   [SIZE_MULTIPLY] = "times", [SIZE_DIVIDE] = "over",
@@ -124,15 +125,17 @@ static const char *size_name(const Graph *graph, Size size) {
   };
   SizeStep step = size_step(graph, size);
   if (step.symbol) return step.symbol;
+  if (depth_left == 0) return "size";
   bool swaps = step.kind == SIZE_MULTIPLY && size_is_static(step.a);
-  return arena_printf(graph->arena, "%s_%s_%s", size_name(graph, swaps ? step.b : step.a),
-                      words[step.kind], size_name(graph, swaps ? step.a : step.b));
+  return arena_printf(graph->arena, "%s_%s_%s",
+                      size_name(graph, swaps ? step.b : step.a, depth_left - 1), words[step.kind],
+                      size_name(graph, swaps ? step.a : step.b, depth_left - 1));
 }
 
 static const char *define_dimension(Lowering *lowering, const Node *input, size_t axis) {
   Graph *graph = lowering->graph;
   const char *index = lowering_size(lowering, (Size)axis);
-  return define(lowering, size_name(graph, input->shape.dims[axis]),
+  return define(lowering, size_name(graph, input->shape.dims[axis], SIZE_SPELT_DEPTH),
                 arena_printf(graph->arena, "tensor.dim %s, %s : %s", lowering->values[input->index],
                              index, lowering_type_of(lowering, input)));
 }
@@ -164,8 +167,14 @@ const char *lowering_size(Lowering *lowering, Size size) {
   if (size_is_static(size)) return define_constant(lowering, size_describe(graph, size), "index");
   SizeStep step = size_step(graph, size);
   if (step.symbol) return define_symbol(lowering, step.symbol);
-  const char *a = lowering_size(lowering, step.a), *b = lowering_size(lowering, step.b);
-  return define_arithmetic(lowering, size_name(graph, size), step.kind, a, b);
+  const char *key = arena_printf(graph->arena, "%" PRId64, size);
+  if (!json_object_get(lowering->sizes, key)) {
+    const char *a = lowering_size(lowering, step.a), *b = lowering_size(lowering, step.b);
+    const char *name =
+        define_arithmetic(lowering, size_name(graph, size, SIZE_SPELT_DEPTH), step.kind, a, b);
+    json_object_set_new(lowering->sizes, key, json_string(name));
+  }
+  return json_string_value(json_object_get(lowering->sizes, key));
 }
 
 const char *lowering_mixed_size(Lowering *lowering, Size size) {
@@ -288,6 +297,7 @@ Error *graph_lower(Graph *graph, Artifact *artifact) {
   Lowering lowering = {
       .graph = graph,
       .values = arena_alloc(arena, graph->node_count, sizeof(const char *)),
+      .sizes = json_in_arena(arena, json_object()),
       .names = json_in_arena(arena, json_object()),
       .defined = json_in_arena(arena, json_object()),
       .counts = json_in_arena(arena, json_object()),

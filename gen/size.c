@@ -154,6 +154,7 @@ static bool multiply_terms(const Term *a, const Term *b, Term *out_product) {
 }
 
 static bool divide_terms(const Term *a, const Term *b, Term *out_quotient) {
+  if (a->coefficient == INT64_MIN) return false;
   *out_quotient = (Term){a->coefficient / b->coefficient};
   size_t j = 0;
   for (size_t i = 0; i < MAX_DEGREE && a->atoms[i]; i++) {
@@ -246,10 +247,11 @@ Size size_product(Graph *graph, const Shape *shape, size_t first, size_t end) {
   return product;
 }
 
-const char *size_describe(const Graph *graph, Size size) {
+static const char *describe(const Graph *graph, Size size, int depth_left) {
   if (size_is_static(size)) return arena_printf(graph->arena, "%" PRId64, size);
   SizeStep step = size_step(graph, size);
   if (step.symbol) return step.symbol;
+  if (depth_left == 0) return "...";
   static const char *const marks[][3] = {
       [SIZE_ADD] = {"", " + ", ""},
       [SIZE_MULTIPLY] = {"", "*", ""},
@@ -258,8 +260,12 @@ const char *size_describe(const Graph *graph, Size size) {
       [SIZE_GREATER] = {"max(", ", ", ")"},
   };
   const char *const *mark = marks[step.kind];
-  return arena_printf(graph->arena, "%s%s%s%s%s", mark[0], size_describe(graph, step.a), mark[1],
-                      size_describe(graph, step.b), mark[2]);
+  return arena_printf(graph->arena, "%s%s%s%s%s", mark[0], describe(graph, step.a, depth_left - 1),
+                      mark[1], describe(graph, step.b, depth_left - 1), mark[2]);
+}
+
+const char *size_describe(const Graph *graph, Size size) {
+  return describe(graph, size, SIZE_SPELT_DEPTH);
 }
 
 const char *size_describe_shape(const Graph *graph, const Shape *shape, DType dtype) {

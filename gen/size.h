@@ -31,6 +31,9 @@ Size size_product(Graph *graph, const Shape *shape, size_t first, size_t end);
 // Whether the symbols' bounds prove that a <= b.
 bool size_at_most(Graph *graph, Size a, Size b);
 
+// Steps share their operands, so the whole of a size could be exponentially long as text.
+enum { SIZE_SPELT_DEPTH = 8 };
+
 // "26*batch + 1", and "f32[batch,384]". The graph's arena holds them.
 const char *size_describe(const Graph *graph, Size size);
 const char *size_describe_shape(const Graph *graph, const Shape *shape, DType dtype);

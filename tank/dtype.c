@@ -62,7 +62,8 @@ static int64_t saturate(double value) {
   return value >= 0x1p63 ? INT64_MAX : value <= -0x1p63 ? INT64_MIN : (int64_t)value;
 }
 
-#define LOAD(type) (*(type *)memcpy(&(type){0}, (const type *)data + index, sizeof(type)))
+#define LOAD(type) \
+  (*(type *)memcpy(&(type){0}, (const char *)data + index * sizeof(type), sizeof(type)))
 #define STORE(type, value) memcpy((char *)data + index * sizeof(type), &(type){value}, sizeof(type))
 
 double dtype_load_f64(DType dtype, const void *data, size_t index) {

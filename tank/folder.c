@@ -87,7 +87,7 @@ Error *folder_read(Arena *arena, const char *directory, Artifact *out_artifact) 
   Artifact artifact;
   ArtifactFiles files = {0};
   // A reproducer's packs are compressed.
-  FileTree tree = {.arena = arena, .inflatable_bytes = ARCHIVE_FREE_BYTES};
+  FileTree tree = {.arena = arena, .inflatable_bytes = ALLOWANCE_FREE_BYTES};
   Error *err = file_map(arena, path_join(arena, directory, OUTLINE_PATH), &outline);
   if (err) return err;
   if (!(err = outline_parse(arena, outline, &artifact)))

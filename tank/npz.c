@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "tank/file.h"
+#include "tank/json.h"
 #include "tank/npy.h"
 #include "tank/text.h"
 #include "tank/zip.h"
@@ -25,6 +26,7 @@ Error *npz_parse(Arena *arena, const char *name, Bytes bytes, NpzEntry **out_ent
   Error *err = archive_open(arena, name, bytes, &archive);
   if (err) return err;
   NpzEntry *entries = arena_alloc(arena, archive->entry_count, sizeof *entries);
+  json_t *keys = json_in_arena(arena, json_object());
   for (size_t i = 0; i < archive->entry_count; i++) {
     const char *path = archive->entries[i].path;
     Bytes file;
@@ -32,7 +34,10 @@ Error *npz_parse(Arena *arena, const char *name, Bytes bytes, NpzEntry **out_ent
     if ((err = npy_parse(arena, path, file, &entries[i].tensor)))
       return error_wrap(err, "%s", name);
     size_t suffix = path_has_extension(path, ".npy") ? strlen(".npy") : 0;
-    entries[i].key = arena_strndup(arena, path, strlen(path) - suffix);
+    const char *key = entries[i].key = arena_strndup(arena, path, strlen(path) - suffix);
+    if (json_object_get(keys, key))
+      return error_new(ERROR_INPUT, "%s has two arrays called %s", name, key);
+    json_object_set_nocheck(keys, key, json_true());
   }
   *out_entries = entries;
   *out_count = archive->entry_count;

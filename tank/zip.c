@@ -4,8 +4,6 @@
 #include <zip.h>
 #include <zlib.h>
 
-#include "tank/text.h"
-
 typedef struct ArchiveReader {
   Arena *arena;
   Bytes bytes;
@@ -48,7 +46,7 @@ static Error *list_entries(Archive *archive) {
   reader->facts = arena_alloc(reader->arena, count, sizeof *reader->facts);
   reader->contents = arena_alloc(reader->arena, count, sizeof *reader->contents);
   reader->positions = arena_alloc(reader->arena, count, sizeof *reader->positions);
-  uint64_t limit_bytes = ARCHIVE_MAX_RATIO * reader->bytes.size + ARCHIVE_FREE_BYTES, total = 0;
+  archive->allowance = allowance_for(reader->bytes.size);
   for (size_t i = 0; i < count; i++) {
     zip_stat_t *facts = &reader->facts[archive->entry_count];
     if (zip_stat_index(reader->zip, i, 0, facts) != 0)
@@ -56,10 +54,8 @@ static Error *list_entries(Archive *archive) {
     if (!*facts->name || facts->name[strlen(facts->name) - 1] == '/') continue;
     if (zip_name_locate(reader->zip, facts->name, 0) != (zip_int64_t)i)
       return error_new(ERROR_INPUT, "it has two entries called %s", facts->name);
-    if (facts->size > limit_bytes - total)
-      return error_new(ERROR_INPUT, "it would inflate past the limit of %s; save it uncompressed",
-                       text_of_size(reader->arena, limit_bytes));
-    total += facts->size;
+    Error *err = allowance_spend(&archive->allowance, facts->size);
+    if (err) return err;
     archive->entries[archive->entry_count++] = (ArchiveEntry){facts->name, facts->size};
     reader->positions[i] = archive->entry_count;
   }

@@ -1,12 +1,11 @@
 // Reads a zip archive in memory, through libzip (which owns the prefix `zip_`).
 //
-// However its entries overlap or lie about their sizes, an archive yields at most ARCHIVE_MAX_RATIO
-// times its own size, plus ARCHIVE_FREE_BYTES. An archive belongs to one thread at a time.
+// However its entries overlap or lie about their sizes, an archive yields no more than its
+// allowance. An archive belongs to one thread at a time.
 #pragma once
 
+#include "tank/allowance.h"
 #include "tank/arena.h"
-
-enum { ARCHIVE_MAX_RATIO = 100, ARCHIVE_FREE_BYTES = 256 << 20 };
 
 typedef struct {
   const char *path;
@@ -17,7 +16,8 @@ typedef struct {
   const char *name;
   ArchiveEntry *entries;  // In the archive's order, without folders.
   size_t entry_count;
-  bool is_verified;  // Set it to skip the checksums of stored entries, after a stronger check.
+  Allowance allowance;  // With the entries' sizes spent. The rest is for what is made of them.
+  bool is_verified;     // Set it to skip the checksums of stored entries, after a stronger check.
   struct ArchiveReader *reader;
 } Archive;
 

@@ -6,13 +6,17 @@
 
 #include "tank/text.h"
 
-enum { MAX_OPCODES = 1 << 23 };  // A state dict takes about 25 for each tensor.
+enum {
+  MAX_STEPS = 1 << 22,  // A state dict takes about 30 for each tensor.
+  STEP_BYTES = 128,     // About the most memory that one takes.
+};
 
 typedef struct {
   Arena *arena;
   Bytes rest;
   Pickled **stack;  // NULL is a mark.
   size_t depth;
+  size_t greatest_depth;
   Pickled **memo;
   size_t memo_count;
   Pickle pickle;
@@ -77,7 +81,9 @@ static const char *take_line(Machine *machine) {
 // ---- The stack
 
 static void push(Machine *machine, Pickled *value) {
-  *ARENA_PUSH(machine->arena, machine->stack, machine->depth) = value;
+  if (machine->depth == machine->greatest_depth)
+    ARENA_PUSH(machine->arena, machine->stack, machine->greatest_depth);
+  machine->stack[machine->depth++] = value;
 }
 
 static void push_new(Machine *machine, Pickled value) { push(machine, make(machine, value)); }
@@ -162,9 +168,10 @@ static Pickled *make_storage(Machine *machine, const Pickled *id) {
   StorageView view = {dtype_named(machine, item(machine, id, 1, PICKLED_NAME))};
   if (id->count > 5 && id->items[5]->kind != PICKLED_NONE)
     return fail(machine, "it holds a view of a storage; load and save it with a newer PyTorch");
-  return make(machine,
-              (Pickled){PICKLED_STORAGE, .string = item(machine, id, 2, PICKLED_STRING)->string,
-                        .view = arena_copy(machine->arena, &view, 1, sizeof view)});
+  const char *key = item(machine, id, 2, PICKLED_STRING)->string;
+  if (machine->error || strlen(key) > MAX_PICKLED_KEY_BYTES) return malformed(machine);
+  return make(machine, (Pickled){PICKLED_STORAGE, .string = key,
+                                 .view = arena_copy(machine->arena, &view, 1, sizeof view)});
 }
 
 // (storage, offset, sizes, strides, requires_grad, hooks[, dtype])
@@ -312,12 +319,15 @@ static void step(Machine *m, uint8_t opcode) {
   }
 }
 
-Error *pickle_read(Arena *arena, Bytes *bytes, Pickle *out_pickle) {
+Error *pickle_read(Arena *arena, Bytes *bytes, Allowance *allowance, Pickle *out_pickle) {
   enum { STOP = '.' };
   Machine machine = {.arena = arena, .rest = *bytes};
   for (size_t count = 0; !machine.error && !machine.pickle.root; count++) {
+    if (count == MAX_STEPS)
+      return error_new(ERROR_INPUT, "its pickle has more than the limit of %d steps", MAX_STEPS);
+    Error *err = allowance_spend(allowance, STEP_BYTES);
+    if (err) return err;
     uint8_t opcode = (uint8_t)take_unsigned(&machine, 1);
-    if (count == MAX_OPCODES) fail(&machine, "its pickle has more than %d steps", MAX_OPCODES);
     if (opcode == STOP)
       machine.pickle.root = pop(&machine);
     else

@@ -16,6 +16,8 @@ typedef enum {
   PICKLED_TENSOR,
 } PickledKind;
 
+enum { MAX_PICKLED_KEY_BYTES = 1024 };  // Of a key, which a pickle can repeat at no cost.
+
 // Values may be shared, and may contain themselves.
 typedef struct Pickled Pickled;
 struct Pickled {
@@ -35,4 +37,4 @@ typedef struct {
 } Pickle;
 
 // Reads one pickle from the start of `*bytes`, and leaves the rest there.
-MUST_CHECK Error *pickle_read(Arena *arena, Bytes *bytes, Pickle *out_pickle);
+MUST_CHECK Error *pickle_read(Arena *arena, Bytes *bytes, Allowance *allowance, Pickle *out_pickle);

@@ -4,9 +4,9 @@
 
 #include "tank/zip.h"
 
-static Error *fill_tensor(Arena *arena, Pickled *tensor, Bytes storage) {
+static Error *fill_tensor(Arena *arena, Pickled *tensor, Bytes storage, Allowance *allowance) {
   tensor->tensor = arena_alloc(arena, 1, sizeof *tensor->tensor);
-  return storage_read(arena, storage, tensor->view, tensor->tensor);
+  return storage_read(arena, storage, tensor->view, allowance, tensor->tensor);
 }
 
 // Splits off a 64-bit count and that many items.
@@ -21,26 +21,31 @@ static bool take_counted(Bytes *rest, size_t item_size, Bytes *out_items) {
 }
 
 // One folder, with data.pkl and a file under data/ for each storage.
-static Error *read_zip(Arena *arena, Archive *archive, Pickle *pickle) {
+static Error *read_zip(Arena *arena, Archive *archive, Allowance *allowance, Pickle *pickle) {
   const char *first = archive->entry_count ? archive->entries[0].path : "";
   const char *root = arena_strndup(arena, first, strcspn(first, "/"));
   const ArchiveEntry *order = archive_find(archive, arena_printf(arena, "%s/byteorder", root));
   Bytes bytes;
   if (order && order->size_bytes != strlen("little"))
     return error_new(ERROR_INPUT, "%s was saved on a big-endian machine", archive->name);
-  Error *err = archive_read_path(archive, arena_printf(arena, "%s/data.pkl", root), &bytes);
-  if (!err) err = error_wrap(pickle_read(arena, &bytes, pickle), "%s", archive->name);
+  if (strlen(root) > MAX_PICKLED_KEY_BYTES)
+    return error_new(ERROR_INPUT, "%s: torch.save did not write it", archive->name);
+  Error *err =
+      error_wrap(allowance_spend(allowance, archive->allowance.spent_bytes), "%s", archive->name);
+  if (!err) err = archive_read_path(archive, arena_printf(arena, "%s/data.pkl", root), &bytes);
+  if (!err) err = error_wrap(pickle_read(arena, &bytes, allowance, pickle), "%s", archive->name);
   for (size_t i = 0; !err && i < pickle->tensor_count; i++) {
     Pickled *tensor = pickle->tensors[i];
     err =
         archive_read_path(archive, arena_printf(arena, "%s/data/%s", root, tensor->string), &bytes);
-    if (!err) err = error_wrap(fill_tensor(arena, tensor, bytes), "%s", archive->name);
+    if (!err) err = error_wrap(fill_tensor(arena, tensor, bytes, allowance), "%s", archive->name);
   }
   return err;
 }
 
 // Storages follow one another in the order of `keys`, and only a tensor knows their elements' size.
-static Error *read_legacy_storages(Arena *arena, Bytes rest, const Pickled *keys, Pickle *pickle) {
+static Error *read_legacy_storages(Arena *arena, Bytes rest, const Pickled *keys,
+                                   Allowance *allowance, Pickle *pickle) {
   json_t *users = json_in_arena(arena, json_object());
   for (size_t i = 0; i < pickle->tensor_count; i++) {
     const char *key = pickle->tensors[i]->string;
@@ -56,7 +61,7 @@ static Error *read_legacy_storages(Arena *arena, Bytes rest, const Pickled *keys
       Pickled *tensor = pickle->tensors[json_integer_value(json_array_get(indices, k))];
       if (k == 0 && !take_counted(&rest, dtype_info(tensor->view->dtype)->size_bytes, &storage))
         return error_new(ERROR_INPUT, "it is cut short");
-      Error *err = fill_tensor(arena, tensor, storage);
+      Error *err = fill_tensor(arena, tensor, storage, allowance);
       if (err) return err;
     }
     json_object_del(users, key);
@@ -64,29 +69,30 @@ static Error *read_legacy_storages(Arena *arena, Bytes rest, const Pickled *keys
   return json_object_size(users) ? error_new(ERROR_INPUT, "a tensor's storage is missing") : NULL;
 }
 
-static Error *read_legacy(Arena *arena, Bytes bytes, Pickle *out_pickle) {
+static Error *read_legacy(Arena *arena, Bytes bytes, Allowance *allowance, Pickle *out_pickle) {
   enum { MAGIC, VERSION, PLATFORM, CONTENTS, STORAGE_KEYS, PICKLE_COUNT };
   static const int64_t magic_low_bits = (int64_t)UINT64_C(0xA86A20F9469CFC6C);
   Pickle pickles[PICKLE_COUNT];
-  Error *err = pickle_read(arena, &bytes, &pickles[MAGIC]);
+  Error *err = pickle_read(arena, &bytes, allowance, &pickles[MAGIC]);
   if (err || pickles[MAGIC].root->integer != magic_low_bits) {
     error_free(err);
     return error_new(ERROR_INPUT, "torch.save did not write it (is it a Git LFS pointer?)");
   }
   for (size_t i = VERSION; i < PICKLE_COUNT; i++)
-    if ((err = pickle_read(arena, &bytes, &pickles[i]))) return err;
+    if ((err = pickle_read(arena, &bytes, allowance, &pickles[i]))) return err;
   *out_pickle = pickles[CONTENTS];
-  return read_legacy_storages(arena, bytes, pickles[STORAGE_KEYS].root, out_pickle);
+  return read_legacy_storages(arena, bytes, pickles[STORAGE_KEYS].root, allowance, out_pickle);
 }
 
-Error *saved_read(Arena *arena, const char *name, Bytes bytes, const Pickled **out_root) {
+Error *saved_read(Arena *arena, const char *name, Bytes bytes, Allowance *allowance,
+                  const Pickled **out_root) {
   Pickle pickle = {0};
   Archive *archive;
   Error *err;
   if (!archive_recognize(bytes))
-    err = error_wrap(read_legacy(arena, bytes, &pickle), "%s", name);
+    err = error_wrap(read_legacy(arena, bytes, allowance, &pickle), "%s", name);
   else if (!(err = archive_open(arena, name, bytes, &archive)))
-    err = read_zip(arena, archive, &pickle);
+    err = read_zip(arena, archive, allowance, &pickle);
   if (!err) *out_root = pickle.root;
   return err;
 }
@@ -94,14 +100,18 @@ Error *saved_read(Arena *arena, const char *name, Bytes bytes, const Pickled **o
 Error *saved_read_state_dict(Arena *arena, const char *name, Bytes bytes, Weight **weights,
                              size_t *weight_count) {
   const Pickled *root;
-  Error *err = saved_read(arena, name, bytes, &root);
+  Allowance allowance = allowance_for(bytes.size);
+  Error *err = saved_read(arena, name, bytes, &allowance, &root);
   if (err) return err;
   size_t old_count = *weight_count;
   for (size_t i = 0; root->kind == PICKLED_DICT && i < root->count; i += 2) {
     const Pickled *key = root->items[i];
     const Pickled *value = root->items[i + 1];
-    if (key->kind == PICKLED_STRING && value->kind == PICKLED_TENSOR)
-      *ARENA_PUSH(arena, *weights, *weight_count) = (Weight){key->string, *value->tensor};
+    if (key->kind != PICKLED_STRING || value->kind != PICKLED_TENSOR) continue;
+    if (strlen(key->string) > MAX_PICKLED_KEY_BYTES)
+      return error_new(ERROR_INPUT, "%s: a tensor's name is longer than the limit of %d bytes",
+                       name, MAX_PICKLED_KEY_BYTES);
+    *ARENA_PUSH(arena, *weights, *weight_count) = (Weight){key->string, *value->tensor};
   }
   if (*weight_count > old_count) return NULL;
   return error_new(ERROR_INPUT, "%s: it is not a dictionary of tensors", name);
@@ -109,20 +119,21 @@ Error *saved_read_state_dict(Arena *arena, const char *name, Bytes bytes, Weight
 
 // ---- safetensors: a counted JSON header, then the elements.
 
-static Error *read_entry(Arena *arena, json_t *entry, Bytes data, Tensor *out_tensor) {
+static Error *read_entry(Arena *arena, json_t *entry, Bytes data, Allowance *allowance,
+                         Tensor *out_tensor) {
   const char *dtype;
   json_t *sizes;
   json_int_t begin, end;
   if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &sizes, "data_offsets",
                   &begin, &end) != 0 ||
-      !json_is_array(sizes) || json_array_size(sizes) > MAX_RANK)
+      !json_is_array(sizes))
     return error_new(ERROR_INPUT, "its dtype, shape or data_offsets is malformed");
   const TorchDType *row = torch_dtypes;
   while (row->name && strcmp(row->safetensors, dtype) != 0) row++;
   if (!row->name) return error_new(ERROR_INPUT, "tank has no dtype for %s", dtype);
 
   Shape shape = {json_array_size(sizes)};
-  for (size_t i = 0; i < shape.rank; i++) {
+  for (size_t i = 0; i < shape.rank && i < MAX_RANK; i++) {
     const json_t *size = json_array_get(sizes, i);
     shape.dims[i] = json_is_integer(size) ? json_integer_value(size) : -1;
   }
@@ -135,11 +146,12 @@ static Error *read_entry(Arena *arena, json_t *entry, Bytes data, Tensor *out_te
     return error_new(ERROR_INPUT, "it has %zu bytes, which is not the size of %s", elements.size,
                      shape_describe(arena, &shape, row->dtype));
   StorageView view = storage_dense_view(row->dtype, shape);
-  return storage_read(arena, elements, &view, out_tensor);
+  return storage_read(arena, elements, &view, allowance, out_tensor);
 }
 
 Error *saved_read_safetensors(Arena *arena, const char *name, Bytes bytes, Weight **weights,
                               size_t *weight_count) {
+  Allowance allowance = allowance_for(bytes.size);
   Bytes header;
   if (!take_counted(&bytes, 1, &header))
     return error_new(ERROR_INPUT, "%s: it has no safetensors header (is it a Git LFS pointer?)",
@@ -147,12 +159,14 @@ Error *saved_read_safetensors(Arena *arena, const char *name, Bytes bytes, Weigh
   json_t *entries;
   Error *err = json_parse(arena, name, header, &entries);
   if (err) return err;
+  if (!json_is_object(entries))
+    return error_new(ERROR_INPUT, "%s: its safetensors header is not an object", name);
   const char *key;
   json_t *entry;
   json_object_foreach (entries, key, entry) {
     if (strcmp(key, "__metadata__") == 0) continue;
     Weight weight = {key};
-    if ((err = read_entry(arena, entry, bytes, &weight.tensor)))
+    if ((err = read_entry(arena, entry, bytes, &allowance, &weight.tensor)))
       return error_wrap(err, "%s: %s", name, key);
     *ARENA_PUSH(arena, *weights, *weight_count) = weight;
   }

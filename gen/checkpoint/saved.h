@@ -6,8 +6,9 @@
 #include "tank/artifact.h"
 
 // What torch.save wrote, as a zip or in the older form of bare pickles. Each PICKLED_TENSOR has its
-// `tensor`.
-MUST_CHECK Error *saved_read(Arena *arena, const char *name, Bytes bytes, const Pickled **out_root);
+// `tensor`. The allowance is that of the outermost file.
+MUST_CHECK Error *saved_read(Arena *arena, const char *name, Bytes bytes, Allowance *allowance,
+                             const Pickled **out_root);
 
 // These append to `*weights`, an array that grows by ARENA_PUSH.
 MUST_CHECK Error *saved_read_state_dict(Arena *arena, const char *name, Bytes bytes,

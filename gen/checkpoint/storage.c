@@ -56,7 +56,8 @@ static uint8_t *copy_out(const StorageView *view, size_t axis, const uint8_t *fr
   return to;
 }
 
-Error *storage_read(Arena *arena, Bytes storage, const StorageView *view, Tensor *out_tensor) {
+Error *storage_read(Arena *arena, Bytes storage, const StorageView *view, Allowance *allowance,
+                    Tensor *out_tensor) {
   Error *err = shape_check(&view->shape, view->dtype);
   if (err) return err;
   Tensor tensor = {view->dtype, view->shape};
@@ -71,7 +72,9 @@ Error *storage_read(Arena *arena, Bytes storage, const StorageView *view, Tensor
     tensor.data = first;
   } else {
     void *data;
-    if ((err = tensor_alloc(arena, &tensor, &data))) return err;
+    if ((err = allowance_spend(allowance, tensor_size_bytes(&tensor))) ||
+        (err = tensor_alloc(arena, &tensor, &data)))
+      return err;
     if (!empty) copy_out(view, 0, first, data);
   }
   *out_tensor = tensor;

@@ -1,6 +1,7 @@
 // PyTorch's tensors as files keep them: a strided view of a run of bytes.
 #pragma once
 
+#include "tank/allowance.h"
 #include "tank/tensor.h"
 
 typedef struct {
@@ -11,9 +12,9 @@ typedef struct {
 } StorageView;
 
 // Checks the view against the storage. The tensor points into it if the view is row-major and
-// aligned, and is a copy otherwise.
+// aligned, and is otherwise a copy, at the cost of `allowance`.
 MUST_CHECK Error *storage_read(Arena *arena, Bytes storage, const StorageView *view,
-                               Tensor *out_tensor);
+                               Allowance *allowance, Tensor *out_tensor);
 
 // The row-major view of `shape`, which must have passed shape_check.
 StorageView storage_dense_view(DType dtype, Shape shape);

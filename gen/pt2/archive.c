@@ -1,5 +1,7 @@
 #include "gen/pt2/archive.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "gen/checkpoint/saved.h"
@@ -32,7 +34,8 @@ const json_t *declared_tensor(const json_t *graph, const char *name) {
 // -1 for a size that depends on the data.
 static int64_t size_at_export(const json_t *size) {
   const json_t *number = json_at(size, json_at(size, "as_int") ? "as_int" : "as_expr.hint.as_int");
-  return json_is_integer(number) ? json_integer_value(number) : -1;
+  return json_is_integer(number) && json_integer_value(number) >= 0 ? json_integer_value(number)
+                                                                    : -1;
 }
 
 Error *declared_view(const json_t *declared, StorageView *out_view) {
@@ -57,7 +60,9 @@ Error *declared_view(const json_t *declared, StorageView *out_view) {
 }
 
 static const ArchiveEntry *find_file(const Export *export, const char *path) {
-  return archive_find(export->zip, arena_printf(export->arena, "%s/%s", export->root, path));
+  char whole[PATH_MAX];
+  bool fits = snprintf(whole, sizeof whole, "%s/%s", export->root, path) < PATH_MAX;
+  return fits ? archive_find(export->zip, whole) : NULL;
 }
 
 static Error *read_file(const Export *export, const char *path, Bytes *out_bytes) {
@@ -87,18 +92,26 @@ static Error *read_payload(const Export *export, const char *path, const json_t 
   if (!json_is_true(json_at(entry, "use_pickle"))) {
     StorageView view;
     err = declared_view(json_at(entry, "tensor_meta"), &view);
-    return err ? err : storage_read(export->arena, bytes, &view, out_tensor);
+    return err ? err
+               : storage_read(export->arena, bytes, &view, &export->zip->allowance, out_tensor);
   }
   const Pickled *root;
-  if ((err = saved_read(export->arena, path, bytes, &root))) return err;
+  if ((err = saved_read(export->arena, path, bytes, &export->zip->allowance, &root))) return err;
   if (root->kind != PICKLED_TENSOR) return error_new(ERROR_INPUT, "it is not a plain tensor");
   *out_tensor = *root->tensor;
   return NULL;
 }
 
-// `seen` maps each view of a file to the slot that read it first.
+// `seen` maps each name, and each view of a file, to the slot that read it first.
 static Error *read_weight(const Export *export, const Shelf *shelves, json_t *seen, Slot *slot) {
   const char *name = slot->weight.name;
+  const char *by_name = arena_printf(export->arena, "name %s", name);
+  const Slot *first = names_find(seen, by_name);
+  if (first) {
+    slot->weight = first->weight;
+    return NULL;
+  }
+  names_bind(seen, by_name, slot);
   const Shelf *shelf = &shelves[!json_object_get(json_at(shelves[0].index, "config"), name)];
   const json_t *entry = json_object_get(json_at(shelf->index, "config"), name);
   if (!entry) return error_new(ERROR_INPUT, "the archive lacks it");
@@ -106,8 +119,7 @@ static Error *read_weight(const Export *export, const Shelf *shelves, json_t *se
       arena_printf(export->arena, "%s/%s", shelf->folder, json_text_at(entry, "path_name"));
   const json_t *view = json_at(entry, "tensor_meta") ? json_at(entry, "tensor_meta") : json_null();
   const char *key = arena_printf(export->arena, "%s %s", path, json_format(export->arena, view, 0));
-  const Slot *first = names_find(seen, key);
-  if (first) {
+  if ((first = names_find(seen, key))) {
     slot->weight = first->weight;
     return NULL;
   }
@@ -222,7 +234,7 @@ static Error *read_samples(const Export *export, Samples *samples) {
   Error *err = read_file(export, path, &bytes);
   if (err) return err;
   if (bytes.size > 0) {
-    if ((err = saved_read(export->arena, path, bytes, &root))) return err;
+    if ((err = saved_read(export->arena, path, bytes, &export->zip->allowance, &root))) return err;
     if (!collect(samples, root, 0)) return error_new(ERROR_INPUT, "%s nests too deeply", path);
   }
   if (samples->count == export->input_count) return NULL;

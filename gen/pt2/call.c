@@ -133,12 +133,14 @@ int arg_choice(Call *call, const char *name, const char *choices) {
 }
 
 SizeList arg_sizes(Call *call, const char *name) {
-  const Value *value = arg(call, name);
+  Value *value = arg(call, name);
   if (!value) return (SizeList){0};
+  if (value->sizes) return (SizeList){value->sizes, value->count};
   bool lone = value->kind != VALUE_LIST;
   size_t count = lone ? 1 : value->count;
   Size *sizes = arena_alloc(call->graph->arena, count, sizeof *sizes);
   for (size_t i = 0; i < count; i++) sizes[i] = size_of(call, name, lone ? value : value->items[i]);
+  if (!lone) value->sizes = sizes;
   return (SizeList){sizes, count};
 }
 

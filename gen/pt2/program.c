@@ -1,6 +1,5 @@
 #include "gen/pt2/program.h"
 
-#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +11,10 @@
 #define HIGHER_ORDER_PREFIX "torch.ops.higher_order."
 #define GRAPH_WRAPPERS "wrap_with_set_grad_enabled wrap_with_autocast"
 
-enum { MAX_INLINE_ELEMENTS = 64 };  // A larger constant becomes a weight.
+enum {
+  MAX_INLINE_ELEMENTS = 64,  // A larger constant becomes a weight.
+  MAX_LABEL_BYTES = 500,     // Of each part of a scope, which every node in it repeats.
+};
 
 // The variables of one graph, or of a subgraph in it.
 typedef struct {
@@ -124,7 +126,8 @@ static Value *decode(Frame *frame, const char *kind, const json_t *json) {
     value = (Value){VALUE_GRAPH, .json = json_at(json, "graph")};
   } else if (name) {
     Value *variable = names_find(frame->variables, name);
-    if (variable) return variable;
+    // A subgraph runs only where it is written, so that none can call itself.
+    if (variable && variable->kind != VALUE_GRAPH) return variable;
     graph_fail(graph, "%s is used before it is computed", name);
   } else if (json_object_size(json) == 1) {
     void *member = json_object_iter((json_t *)json);
@@ -260,7 +263,10 @@ static void run_cond(Frame *frame, Call *call) {
 
 // Returns the tensor that the op writes to, if any.
 static Value *run_op(Call *call, Target target) {
-  assert(target.op);
+  if (!target.op) {
+    graph_fail(call->graph, "tank does not support %s", target.name);
+    return NULL;
+  }
   call->op = target.op;
   call->name = target.name;
   const Node *last = target.op->translate(call);
@@ -281,7 +287,8 @@ static void run_node(Frame *frame, const json_t *node) {
   const char **names = result_names(frame, node, &call.expected_count);
   const char *label = json_text_at(node, "name");
   if (!*label && names) label = names[0];
-  graph->scope = arena_printf(graph->arena, "%s%s%s", module, *module ? "." : "", label);
+  graph->scope = arena_printf(graph->arena, "%.*s%s%.*s", MAX_LABEL_BYTES, module,
+                              *module ? "." : "", MAX_LABEL_BYTES, label);
 
   size_t i;
   const json_t *input;
@@ -350,20 +357,25 @@ static void bind_inputs(Frame *frame, const Export *export, const InputType *typ
   }
 }
 
+// NULL if it is no object or list.
+static const json_t *nested_json(Arena *arena, const json_t *value, const char *path) {
+  json_t *nested = NULL;
+  error_free(json_parse(arena, path, bytes_of_string(json_text_at(value, path)), &nested));
+  return nested;
+}
+
 // The keys of the dictionary that the model returns, if it is a flat one. The archive nests JSON
 // in strings, twice.
 static const json_t *output_keys(Arena *arena, const Export *export) {
   const json_t *entry =
       json_array_get(json_at(export->program, "graph_module.module_call_graph"), 0);
-  json_t *spec =
-      json_in_arena(arena, json_loads(json_text_at(entry, "signature.out_spec"), 0, NULL));
-  const json_t *tree = json_array_get(spec, 1);
+  const json_t *tree = json_array_get(nested_json(arena, entry, "signature.out_spec"), 1);
   size_t i;
   const json_t *child;
   json_array_foreach (json_at(tree, "children_spec"), i, child) {
     if (!json_is_null(json_at(child, "type"))) return NULL;
   }
-  return json_in_arena(arena, json_loads(json_text_at(tree, "context"), 0, NULL));
+  return nested_json(arena, tree, "context");
 }
 
 void program_build(const Export *export, const InputTypes *types, Graph *graph) {

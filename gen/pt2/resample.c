@@ -20,10 +20,11 @@ static void taps_allocate(Graph *graph, Taps *taps, int64_t width) {
   if (taps->from < 1 || taps->from > INT32_MAX || taps->to < 1 || width < 1 ||
       width > MAX_TABLE / taps->to)
     graph_fail(graph, "its sizes are empty or too large");
-  if (graph->error) taps->to = width = 0;
+  size_t count = graph->error ? 0 : (size_t)(taps->to * width);
+  taps->positions = graph_table(graph, count, sizeof(int64_t));
+  taps->weights = graph_table(graph, count, sizeof(double));
   taps->width = width;
-  taps->positions = arena_alloc(graph->arena, (size_t)(taps->to * width), sizeof(int64_t));
-  taps->weights = arena_alloc(graph->arena, (size_t)(taps->to * width), sizeof(double));
+  if (graph->error) taps->to = taps->width = 0;
 }
 
 static void taps_set(Taps *taps, int64_t result, int64_t tap, int64_t position, double weight) {

@@ -212,7 +212,8 @@ const Node *graph_triangle_indices(Graph *graph, int64_t rows, int64_t columns, 
   enum { MAX_SIDE = 1 << 11 };
   if (rows < 0 || columns < 0 || rows > MAX_SIDE || columns > MAX_SIDE)
     return graph_fail(graph, "its sides must be between 0 and %d", MAX_SIDE);
-  int64_t (*pairs)[2] = arena_alloc(graph->arena, (size_t)(rows * columns), sizeof *pairs);
+  int64_t (*pairs)[2] = graph_table(graph, (size_t)(rows * columns), sizeof *pairs);
+  if (!pairs) return graph_scalar(graph, DTYPE_I64, 0);
   int64_t count = 0;
   for (int64_t i = 0; i < rows * columns; i++) {
     int64_t diagonal = i % columns - i / columns;

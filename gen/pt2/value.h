@@ -46,6 +46,7 @@ struct Value {
   const char *string;  // For a tensor without a node, why it has none.
   Value **items;
   size_t count;
+  const Size *sizes;   // The items, once arg_sizes has read them.
   const json_t *json;  // A graph; or what the archive declares of a tensor.
 
   const Node *node;  // Use value_read.

@@ -133,7 +133,7 @@ static void a_bomb_is_refused_unopened(void **state) {
   uint8_t *record = memmem(file.data, file.size, "PK\1\2", 4);
   dtype_store_i64(DTYPE_U32, record + 24, 0, 1 << 30);  // The size once inflated.
   assert_error(archive_open(*state, "a.npz", file, &(Archive *){0}), ERROR_INPUT,
-               "inflate past the limit");
+               "expand past the limit");
 }
 
 int main(void) {

@@ -63,15 +63,17 @@ static void any_damage_to_safetensors_is_survived(void **state) {
 
 static void views_stay_inside_their_storage(void **state) {
   Tensor tensor;
+  Allowance allowance = allowance_for(0);
   const StorageView outside[] = {
       {DTYPE_U8, SHAPE(2), {1}, 3},         {DTYPE_U8, SHAPE(2), {-1}, 1},
       {DTYPE_U8, SHAPE(1), {1}, -1},        {DTYPE_I32, SHAPE(2), {1}, 0},
       {DTYPE_U8, SHAPE(3), {INT64_MAX}, 2},
   };
   for (size_t i = 0; i < COUNT_OF(outside); i++)
-    assert_error(storage_read(*state, BYTES("abcd"), &outside[i], &tensor), ERROR_INPUT, "outside");
+    assert_error(storage_read(*state, BYTES("abcd"), &outside[i], &allowance, &tensor), ERROR_INPUT,
+                 "outside");
   assert_ok(storage_read(*state, BYTES("abcd"), &(StorageView){DTYPE_U8, SHAPE(2, 2), {0, 2}, 1},
-                         &tensor));
+                         &allowance, &tensor));
   assert_memory_equal(tensor.data, "bdbd", 4);
 }
 

@@ -4,6 +4,7 @@
 # make test       install what is missing, and run each kind of check on a small sample
 # make test-full  the same with the full counts and the large models
 # make lint       formatters, linters, types and layers (`make format` mends the first)
+# make fuzz       each parser under libFuzzer, for ten minutes (docs/fuzzing.md)
 # make bench      tank beside its peers
 # make install    into PREFIX, under DESTDIR (`make uninstall` undoes it)
 # make deb        a Debian package, in build/
@@ -122,6 +123,7 @@ clean:
 -include $(shell find build -name '*.d' 2>/dev/null)
 
 include packaging/packaging.mk
+include tests/fuzz/fuzz.mk
 
 # ---- Running and checking
 

@@ -1,32 +1,9 @@
 """Each ATen op against PyTorch, on tank's reference and on the Vulkan device."""
 
-import re
-
 import pytest
-import torch
-from torch.utils import _pytree as pytree
 
 from support import pt2
-from support.aten_cases import FAMILIES, cases, make_inputs
-
-NAMES = {"torch": torch, "F": torch.nn.functional, "aten": torch.ops.aten}
-
-
-def module_of(expressions):
-    """One module with an output for each result of each expression, and its arguments."""
-    words = set(re.findall(r"\w+", " ".join(expressions)))
-    inputs = {name: tensor for name, tensor in make_inputs().items() if name in words}
-
-    def compute(*args):
-        names = {**NAMES, **dict(zip(inputs, args, strict=True))}
-        return {
-            f"{expression} #{k}": result
-            for expression in expressions
-            for k, result in enumerate(pytree.tree_leaves(eval(expression, names)))
-        }
-
-    return pt2.Function(compute), tuple(inputs.values())
-
+from support.aten_cases import FAMILIES, cases, module_of
 
 # Under `make test` every family runs raw, and these run decomposed too.
 QUICK = {"core": ["indexing", "norms", "products", "views"], "functional": []}

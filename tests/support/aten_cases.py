@@ -5,6 +5,9 @@ import math
 import re
 
 import torch
+from torch.utils import _pytree as pytree
+
+from support import pt2
 
 
 def make_inputs():
@@ -276,3 +279,22 @@ def expand(line):
 def cases(family):
     lines = re.sub(" {2,}", "", FAMILIES[family]).strip().splitlines()
     return [case for line in lines for case in expand(line)]
+
+
+NAMES = {"torch": torch, "F": torch.nn.functional, "aten": torch.ops.aten}
+
+
+def module_of(expressions):
+    """One module with an output for each result of each expression, and its arguments."""
+    words = set(re.findall(r"\w+", " ".join(expressions)))
+    inputs = {name: tensor for name, tensor in make_inputs().items() if name in words}
+
+    def compute(*args):
+        names = {**NAMES, **dict(zip(inputs, args, strict=True))}
+        return {
+            f"{expression} #{k}": result
+            for expression in expressions
+            for k, result in enumerate(pytree.tree_leaves(eval(expression, names)))
+        }
+
+    return pt2.Function(compute), tuple(inputs.values())

@@ -1,0 +1,24 @@
+#include "tests/fuzz/made.h"
+
+#include "tank/layout.h"
+#include "tank/module.h"
+#include "tank/outline.h"
+#include "tests/fuzz/fuzz.h"
+
+Error *made_check(Arena *arena, const Artifact *artifact) {
+  for (size_t i = 0; i < artifact->weight_count; i++)
+    fuzz_check_tensor(&artifact->weights[i].tensor);
+  for (size_t i = 0; i < artifact->case_count; i++)
+    for (size_t k = 0; k < artifact->output_count; k++)
+      fuzz_check_tensor(&artifact->cases[i].goldens[k]);
+
+  Bytes outline;
+  Error *err = outline_format(arena, artifact, &outline)
+                   ?: layout_list(arena, artifact, &(ArtifactFiles){0});
+  if (err) return err;
+  REQUIRE_OK(outline_parse(arena, outline, &(Artifact){0}));
+  Module *module;
+  REQUIRE_OK(module_open(IR_PATH, artifact->ir, &module));
+  module_close(module);
+  return NULL;
+}

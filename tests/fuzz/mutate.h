@@ -1,0 +1,14 @@
+// Changes that keep a text's syntax, and so reach the code behind its parser.
+#pragma once
+
+#include "gen/random.h"
+#include "tank/arena.h"
+
+// Changes a value in JSON, or a number in any other text. False if it leaves `*bytes` as they are,
+// which it also does now and then by choice.
+bool mutate_structure(Arena *arena, Random *random, Bytes *bytes);
+
+// Below `count`.
+static inline size_t pick(Random *random, size_t count) {
+  return (size_t)random_between(random, 0, (int64_t)count - 1);
+}

@@ -54,7 +54,7 @@ targets:
   - name: broken
     backend: command
     device: npu
-    run: sh -c 'echo the device is lost; exit 1' {outputs}
+    run_command: sh -c 'echo the device is lost; exit 1' {outputs}
     models: [magnitude, tables]
 """,
 }

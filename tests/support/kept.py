@@ -60,6 +60,6 @@ def read_history(home):
 
     with serve(Tank(home)) as server:
         runs = server.api("runs")["runs"]
-        listed = [r for run in runs for r in server.api("results", run=run["run_id"])["results"]]
+        listed = [r for run in runs for r in server.api("results", run_id=run["run_id"])["results"]]
         changes = server.api("changes", state="all")["changes"]
         return {"runs": runs, "results": list(map(whole, listed)), "changes": changes}

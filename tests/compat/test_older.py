@@ -1,0 +1,84 @@
+"""What each release stored opens whole. keep.py wrote the numbered folders, and what they hold."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support import Tank, kept
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def release(request, tmp_path):
+    return kept.unpack(request.param, tmp_path / "release")
+
+
+@pytest.fixture
+def expected(release):
+    return json.loads((release / "expected.json").read_text())
+
+
+def as_in(old, new):
+    """`new` without the keys that a later release has added."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: as_in(old[key], new[key]) for key in old if key in new}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(as_in, old, new))
+    return new
+
+
+def test_each_release_has_a_folder():
+    assert RELEASES
+    assert [path.name for path in RELEASES] == sorted(str(i + 1) for i in range(len(RELEASES)))
+
+
+def test_every_artifact_is_listed_verified_exported_and_run(release, expected, tmp_path):
+    tank = Tank(release / "tank")
+    assert tank.json("gc")["blobs_removed"] == 0
+    assert tank.json("fsck")["faults"] == []
+    assert {tag: kept.read_tag(tank, tag) for tag in expected["tags"]} == expected["tags"]
+    for ref, artifact in expected["artifacts"].items():
+        assert set(artifact["cases"].values()) == {"pass"}
+        assert as_in(artifact, kept.read_artifact(tank, ref, tmp_path / ref)) == artifact
+
+
+def test_every_tag_of_the_remote_is_fetched(release, expected, tank):
+    assert tank.json("gc", release / "remote")["blobs_removed"] == 0
+    for tag, entries in expected["remote"].items():
+        tank("fetch", release / "remote", "--tag", tag)
+        assert kept.read_tag(tank, tag) == entries
+    assert tank.json("fsck")["faults"] == []
+
+
+def test_an_export_is_imported(release, tank, tmp_path):
+    name = json.loads((release / "export/artifact.json").read_text())["name"]
+    tank("import", release / "export")
+    files = kept.read_export(release / "export")
+    assert as_in(files, kept.read_artifact(tank, name, tmp_path / "again")["files"]) == files
+
+
+def test_every_result_is_read_back(release, expected):
+    history = expected["history"]
+    for key in "log", "triage", "reproducer", "profile", "samples_ms", "reason":
+        assert any(result[key] for result in history["results"]), key
+    assert as_in(history, kept.read_history(release / "tank")) == history
+
+
+def test_the_records_give_the_same_history(release, expected, tank):
+    history = expected["history"]
+    tank("report", "--import", release / "records")
+    for change in history["changes"]:
+        if change["note"]:
+            tank("report", "--acknowledge", change["id"], "--note", change["note"])
+    assert as_in(history, kept.read_history(tank.home)) == history
+
+
+def test_the_job_goes_on_where_it_left_off(release):
+    tank = Tank(release / "tank")
+    changes = tank.json("nightly", release / "nightly.yaml")["changes"]
+    assert ("fixed", "magnitude", "bad") in [
+        (c["kind"], c["model"], c["run_before"]) for c in changes
+    ]
+    assert tank.json("fsck")["faults"] == []

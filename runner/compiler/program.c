@@ -39,6 +39,12 @@ Expr *stage_position(ExprPool *pool, const Stage *stage, Expr *const *indices) {
   return position;
 }
 
+static Expr *expr_of_element(ExprPool *pool, DType dtype, const void *data, size_t index) {
+  Type type = type_of_dtype(dtype);
+  return type_is_real(type) ? expr_real(pool, type, dtype_load_f64(dtype, data, index))
+                            : expr_integer(pool, type, dtype_load_i64(dtype, data, index));
+}
+
 Expr *stage_load(ExprPool *pool, Stage *stage, Expr **indices) {
   Type type = type_of_dtype(stage->dtype);
   bool is_known = stage->kind == STAGE_RESIDENT, is_guarded = false;
@@ -99,12 +105,6 @@ Type type_of_dtype(DType dtype) {
   const DTypeInfo *info = dtype_info(dtype);
   if (info->is_float) return info->size_bytes == 8 ? TYPE_DOUBLE : TYPE_FLOAT;
   return dtype == DTYPE_BOOL ? TYPE_BOOL : info->size_bytes == 8 ? TYPE_LONG : TYPE_INT;
-}
-
-Expr *expr_of_element(ExprPool *pool, DType dtype, const void *data, size_t index) {
-  Type type = type_of_dtype(dtype);
-  return type_is_real(type) ? expr_real(pool, type, dtype_load_f64(dtype, data, index))
-                            : expr_integer(pool, type, dtype_load_i64(dtype, data, index));
 }
 
 size_t stage_element_bytes(const Stage *stage) {

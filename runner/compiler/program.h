@@ -89,7 +89,6 @@ Expr *stage_position(ExprPool *pool, const Stage *stage, Expr *const *indices);
 StageList stages_loaded_by(Arena *arena, Expr *expr);
 
 Type type_of_dtype(DType dtype);
-Expr *expr_of_element(ExprPool *pool, DType dtype, const void *data, size_t index);
 
 // Inputs and weights lie on the device as they do on the host. What kernels write takes at least 32
 // bits for each element, so that no device needs narrow stores.

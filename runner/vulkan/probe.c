@@ -12,6 +12,15 @@ struct Probe {
   size_t next;
 };
 
+static Error *poison_and_upload(Probe *probe) {
+  VkCommandBuffer commands;
+  Error *err = commands_begin(probe->arena, probe->executable->device, &commands);
+  if (err) return err;
+  executable_record_reset(probe->executable, commands);
+  executable_record_uploads(probe->executable, commands);
+  return commands_finish(probe->executable->device, commands);
+}
+
 Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *inputs,
                   Probe **out_probe, Platform *out_platform) {
   Arena *arena = arena_create();
@@ -20,7 +29,7 @@ Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *
   Error *err = session_open(artifact, target, &probe->session, out_platform);
   if (!err) err = session_compile(probe->session, arena, inputs, &probe->executable);
   if (!err) executable_stage(probe->executable, inputs);
-  if (!err) err = probe_rewind(probe);
+  if (!err) err = poison_and_upload(probe);
   if (err)
     probe_close(probe);
   else
@@ -40,16 +49,6 @@ Module *probe_module(const Probe *probe) { return probe->session->module; }
 MlirOperation probe_function(const Probe *probe) { return probe->session->function; }
 
 size_t probe_dispatch_count(const Probe *probe) { return probe->executable->plan->dispatch_count; }
-
-Error *probe_rewind(Probe *probe) {
-  VkCommandBuffer commands;
-  Error *err = commands_begin(probe->arena, probe->executable->device, &commands);
-  if (err) return err;
-  executable_record_reset(probe->executable, commands);
-  executable_record_uploads(probe->executable, commands);
-  probe->next = 0;
-  return commands_finish(probe->executable->device, commands);
-}
 
 Error *probe_outputs(Probe *probe, Arena *arena, Tensor **out_outputs) {
   VkCommandBuffer commands;

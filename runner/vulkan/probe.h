@@ -83,10 +83,8 @@ MlirOperation probe_function(const Probe *probe);
 
 size_t probe_dispatch_count(const Probe *probe);
 
-// Goes back to before the first dispatch, with buffers poisoned. A new probe stands there.
-MUST_CHECK Error *probe_rewind(Probe *probe);
-
-// Runs the next dispatch. What it gives belongs to `arena`, or to the probe.
+// Runs the next dispatch, which for a new probe is the first, on poisoned buffers. What it gives
+// belongs to `arena`, or to the probe.
 MUST_CHECK Error *probe_step(Probe *probe, Arena *arena, ProbeDispatch *out_dispatch);
 
 // After the last dispatch: one tensor for each of the artifact's outputs.

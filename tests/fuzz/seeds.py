@@ -226,7 +226,7 @@ PATHS = """
     / /runs.html?before=2 /run/night2.html?all=1 /compare.html?before=night1&after=night2
     /compare/night1,night2.html /model/embedding-bag-toy.html /result/2.html /zoo.html
     /ir/embedding-bag-toy.mlir /reproducer/2.zip /metrics /refs/latest /api/v1/runs?limit=1
-    /api/v1/runs/latest /api/v1/results?run_id=night2&model=*&target=gpu /api/v1/results/1
+    /api/v1/runs/latest /api/v1/results?run_id=night2&limit=1&offset=0 /api/v1/results/1
     /api/v1/models /api/v1/models/embedding-bag-toy /api/v1/changes?state=open
     /api/v1/compare?before=night1&after=night2 /style.css /health
 """

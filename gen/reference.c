@@ -91,18 +91,21 @@ static void value_release(Value *value) {
   }
 }
 
+static Shape bound_shape(const Node *node, const int64_t *sizes) {
+  Shape shape = node->shape;
+  for (size_t i = 0; i < shape.rank; i++) shape.dims[i] = size_value(sizes, shape.dims[i]);
+  return shape;
+}
+
 static Error *evaluate_node(const Graph *graph, const Node *node, const int64_t *sizes,
                             Value *values) {
   Arena *scratch = arena_create();
   View *operands = arena_alloc(scratch, node->operand_count, sizeof *operands);
   for (size_t i = 0; i < node->operand_count; i++)
     operands[i] = values[node->operands[i]->index].view;
-  Evaluation evaluation = {graph, node, operands, node->shape, scratch, .sizes = sizes};
-  for (size_t i = 0; i < node->shape.rank; i++)
-    evaluation.shape.dims[i] = size_value(sizes, node->shape.dims[i]);
-
-  Error *err = shape_check(&evaluation.shape, node->dtype);
-  if (!err) err = node->op->evaluate(&evaluation);
+  Evaluation evaluation = {graph,   node,          operands, bound_shape(node, sizes),
+                           scratch, .sizes = sizes};
+  Error *err = node->op->evaluate(&evaluation);
   arena_destroy(scratch);
   Cell *cells = evaluation.allocation;
   if (!err && node->rounds && cells)
@@ -151,7 +154,11 @@ static Error *evaluate_nodes(const Graph *graph, const Tensor *inputs, Arena *sc
     values[graph->outputs[i].node->index].reader_count++;
   for (size_t i = 0; i < graph->node_count; i++) {
     const Node *node = graph->nodes[i];
-    for (size_t k = 0; live[i] && k < node->operand_count; k++)
+    if (!live[i]) continue;
+    // Before any work, so that a case which is too large costs nothing to refuse.
+    Shape shape = bound_shape(node, sizes);
+    if ((err = shape_check(&shape, node->dtype))) return error_wrap(err, "%s", node->name);
+    for (size_t k = 0; k < node->operand_count; k++)
       values[node->operands[k]->index].reader_count++;
   }
   for (size_t i = 0; !err && i < graph->node_count; i++) {

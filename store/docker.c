@@ -69,7 +69,7 @@ static Error *read_config(Arena *arena, const char *path, json_t **out_config) {
   if (err || !bytes.size) return error_unless_absent(err);
   if (!(err = json_parse(arena, path, bytes, out_config))) return NULL;
   error_free(err);
-  return error_new(ERROR_INPUT, "%s is not valid JSON", path);
+  return error_new(ERROR_INPUT, "%s is not valid JSON in UTF-8", path);
 }
 
 bool docker_is_hub(const char *host) {

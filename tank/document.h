@@ -35,7 +35,6 @@ struct DocNode {
 // UTF-8, or UTF-16 with a byte order mark. A file with nothing in it is an empty mapping.
 MUST_CHECK Error *document_parse(Arena *arena, const char *name, Bytes bytes,
                                  const DocNode **out_root);
-MUST_CHECK Error *document_read(Arena *arena, const char *path, const DocNode **out_root);
 
 // NULL if `mapping` is NULL or no mapping, or the key is missing or has no value.
 const DocNode *document_get(const DocNode *mapping, const char *key);

@@ -5,7 +5,6 @@
 #include <yaml.h>
 
 #include "tank/document.h"
-#include "tank/file.h"
 
 typedef struct {
   size_t nodes;
@@ -31,6 +30,14 @@ typedef struct {
   size_t anchor_count;
 } Parser;
 
+// libyaml does not name the character at fault, and these two cannot be seen.
+static const char *blame_blanks(Bytes bytes) {
+  if (memmem(bytes.data, bytes.size, "\n\t", 2)) return "; indent with spaces, not tabs";
+  if (memmem(bytes.data, bytes.size, "\u00A0", 2))
+    return "; the file has a no-break space, which YAML does not take for a space";
+  return "";
+}
+
 static Error *syntax_error(const Parser *parser) {
   const yaml_parser_t *yaml = &parser->yaml;
   DocNode place = {.file = parser->name, .line = yaml->problem_mark.line + 1};
@@ -39,9 +46,10 @@ static Error *syntax_error(const Parser *parser) {
       place.line += parser->bytes.data[i] == '\n';
     return document_error(&place, "%s; save the file as UTF-8", yaml->problem);
   }
-  if (!yaml->context) return document_error(&place, "%s", yaml->problem ?: "out of memory");
-  return document_error(&place, "%s, %s that starts on line %zu", yaml->problem, yaml->context,
-                        yaml->context_mark.line + 1);
+  const char *hint = blame_blanks(parser->bytes);
+  if (!yaml->context) return document_error(&place, "%s%s", yaml->problem ?: "out of memory", hint);
+  return document_error(&place, "%s, %s that starts on line %zu%s", yaml->problem, yaml->context,
+                        yaml->context_mark.line + 1, hint);
 }
 
 static Error *advance(Parser *parser) {
@@ -221,16 +229,41 @@ static Error *read_stream(Parser *parser, DocNode *root) {
   return err;
 }
 
+static void open_yaml(yaml_parser_t *yaml, Bytes bytes) {
+  if (!yaml_parser_initialize(yaml)) abort();
+  yaml_parser_set_input_string(yaml, bytes.data ?: (const uint8_t *)"", bytes.size);
+}
+
+// libyaml's parser takes quadratic time over these before it gives an event, so they are looked for
+// among the tokens. Any other fault is left for the parser to meet.
+static Error *refuse_tag_directives(const char *name, Bytes bytes) {
+  if (!bytes.size || !memchr(bytes.data, '%', bytes.size)) return NULL;
+  yaml_parser_t yaml;
+  yaml_token_t token;
+  open_yaml(&yaml, bytes);
+  Error *err = NULL;
+  while (!err && yaml.flow_level <= MAX_DOCUMENT_DEPTH + 1 && yaml_parser_scan(&yaml, &token) &&
+         token.type) {
+    if (token.type == YAML_TAG_DIRECTIVE_TOKEN)
+      err = document_error(&(DocNode){.file = name, .line = token.start_mark.line + 1},
+                           "%%TAG has no use in this file; remove it");
+    yaml_token_delete(&token);
+  }
+  yaml_parser_delete(&yaml);
+  return err;
+}
+
 Error *document_parse(Arena *arena, const char *name, Bytes bytes, const DocNode **out_root) {
   if (bytes.size > MAX_DOCUMENT_BYTES)
     return error_new(ERROR_INPUT, "%s: larger than %d MiB", name, MAX_DOCUMENT_BYTES >> 20);
+  Error *err = refuse_tag_directives(name, bytes);
+  if (err) return err;
   Parser parser = {.arena = arena, .name = arena_strdup(arena, name), .bytes = bytes};
-  if (!yaml_parser_initialize(&parser.yaml)) abort();
-  yaml_parser_set_input_string(&parser.yaml, bytes.data ?: (const uint8_t *)"", bytes.size);
+  open_yaml(&parser.yaml, bytes);
   parser.anchor_indices = json_object();
 
   DocNode *root = arena_alloc(arena, 1, sizeof *root);
-  Error *err = read_stream(&parser, root);
+  err = read_stream(&parser, root);
   json_decref(parser.anchor_indices);
   yaml_event_delete(&parser.event);
   yaml_parser_delete(&parser.yaml);
@@ -239,10 +272,4 @@ Error *document_parse(Arena *arena, const char *name, Bytes bytes, const DocNode
     *root = (DocNode){.kind = DOC_MAPPING, .file = parser.name, .line = 1};
   *out_root = root;
   return NULL;
-}
-
-Error *document_read(Arena *arena, const char *path, const DocNode **out_root) {
-  Bytes bytes;
-  Error *err = file_read(arena, path, MAX_DOCUMENT_BYTES, &bytes);
-  return err ? err : document_parse(arena, path, bytes, out_root);
 }

@@ -23,6 +23,10 @@ static void unmap(void *resource) {
   munmap((void *)mapping->data, mapping->size);
 }
 
+static void defer_unmap(Arena *arena, Bytes mapping) {
+  arena_defer(arena, unmap, arena_copy(arena, &mapping, 1, sizeof mapping));
+}
+
 static Error *map_descriptor(Arena *arena, int fd, const char *path, Bytes *out_bytes) {
   struct stat status;
   if (fstat(fd, &status) != 0) return error_from_errno("%s", path);
@@ -34,7 +38,7 @@ static Error *map_descriptor(Arena *arena, int fd, const char *path, Bytes *out_
   void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
   if (data == MAP_FAILED) return error_from_errno("mapping %s", path);
   *out_bytes = (Bytes){data, (size_t)status.st_size};
-  arena_defer(arena, unmap, arena_copy(arena, out_bytes, 1, sizeof *out_bytes));
+  defer_unmap(arena, *out_bytes);
   return NULL;
 }
 
@@ -59,7 +63,7 @@ Error *file_map_joined(Arena *arena, const char *const *paths, size_t count, Byt
   uint8_t *room = mmap(NULL, offsets[count], PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (room == MAP_FAILED) return error_from_errno("mapping %s", paths[0]);
   Bytes whole = {room, offsets[count]};
-  arena_defer(arena, unmap, arena_copy(arena, &whole, 1, sizeof whole));
+  defer_unmap(arena, whole);
   Error *err = NULL;
   for (size_t i = 0; !err && i < count; i++) {
     int fd = open(paths[i], O_RDONLY | O_CLOEXEC);
@@ -72,18 +76,47 @@ Error *file_map_joined(Arena *arena, const char *const *paths, size_t count, Byt
   return err;
 }
 
+Error *file_map_scratch(Arena *arena, const char *folder, size_t size_bytes, void **out_data) {
+  Error *err = directory_make(folder);
+  if (err) return err;
+  char *path = arena_printf(arena, "%s/.tmp-XXXXXX", folder);
+  int fd = mkostemp(path, O_CLOEXEC);
+  if (fd < 0) return error_from_errno("making a scratch file in %s", folder);
+  unlink(path);
+  // Reserving the space now makes a full disk an error here, and not a SIGBUS later.
+  errno = posix_fallocate(fd, 0, (off_t)size_bytes);
+  void *data =
+      errno ? MAP_FAILED : mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  if (data == MAP_FAILED) {
+    err = error_from_errno("reserving %s in %s", text_of_size(arena, size_bytes), folder);
+  } else {
+    defer_unmap(arena, (Bytes){data, size_bytes});
+    *out_data = data;
+  }
+  close(fd);
+  return err;
+}
+
+static Error *too_large(const char *path, size_t limit_bytes) {
+  bool is_mib = limit_bytes % (1 << 20) == 0;
+  return error_new(ERROR_INPUT, "%s is larger than the limit of %zu %s", path,
+                   is_mib ? limit_bytes >> 20 : limit_bytes, is_mib ? "MiB" : "bytes");
+}
+
 Error *file_read(Arena *arena, const char *path, size_t limit_bytes, Bytes *out_bytes) {
   int fd = open(path, O_RDONLY | O_CLOEXEC);
   if (fd < 0) return error_from_errno("%s", path);
+  struct stat status;
+  bool is_too_large =
+      fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size > limit_bytes;
+  Error *err = is_too_large ? too_large(path, limit_bytes) : NULL;
   Text contents = {0};
-  Error *err = NULL;
   char buffer[1 << 16];
   for (ssize_t size; !err && (size = read(fd, buffer, sizeof buffer)) != 0;) {
     if (size < 0)
       err = errno == EINTR ? NULL : error_from_errno("%s", path);
     else if ((size_t)size > limit_bytes - contents.size)
-      err = error_new(ERROR_INPUT, "%s is larger than the limit of %s", path,
-                      text_of_size(arena, limit_bytes));
+      err = too_large(path, limit_bytes);
     else
       text_append(&contents, buffer, (size_t)size);
   }

@@ -11,6 +11,10 @@ enum { FILE_JOINT_BYTES = 64 << 10 };
 MUST_CHECK Error *file_map_joined(Arena *arena, const char *const *paths, size_t count,
                                   Bytes *out_bytes);
 
+// Zeroed memory that the kernel can write out, to a nameless file in `folder`.
+MUST_CHECK Error *file_map_scratch(Arena *arena, const char *folder, size_t size_bytes,
+                                   void **out_data);
+
 // Reads a file or pipe, refusing more than `limit_bytes`. A zero byte follows the contents.
 MUST_CHECK Error *file_read(Arena *arena, const char *path, size_t limit_bytes, Bytes *out_bytes);
 

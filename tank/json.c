@@ -14,12 +14,40 @@ json_t *json_in_arena(Arena *arena, json_t *value) {
   return value;
 }
 
+// jansson takes up to 250 bytes for a value that is written in three, so they are counted first.
+static Error *check_limits(const char *name, Bytes bytes) {
+  if (bytes.size > MAX_JSON_BYTES)
+    return error_new(ERROR_INPUT, "%s is larger than the limit of %d MiB", name,
+                     MAX_JSON_BYTES >> 20);
+  int depth = 0, values = 0;
+  bool is_in_string = false;
+  for (size_t i = 0; i < bytes.size; i++) {
+    uint8_t c = bytes.data[i];
+    if (c == '\\') i++;
+    if (c == '"') is_in_string = !is_in_string;
+    if (is_in_string) continue;
+    bool opens = c == '[' || c == '{';
+    depth += opens - (c == ']' || c == '}');
+    values += opens || c == ',';
+    if (depth > MAX_JSON_DEPTH)
+      return error_new(ERROR_INPUT, "%s is nested more than %d levels deep", name, MAX_JSON_DEPTH);
+    if (values > MAX_JSON_VALUES)
+      return error_new(ERROR_INPUT, "%s has more than the limit of %d values", name,
+                       MAX_JSON_VALUES);
+  }
+  return NULL;
+}
+
 Error *json_parse(Arena *arena, const char *name, Bytes bytes, json_t **out_value) {
   bytes = bytes_without_bom(bytes);
+  Error *err = check_limits(name, bytes);
+  if (err) return err;
   json_error_t fault;
   json_t *value = json_loadb((const char *)bytes.data, bytes.size, JSON_REJECT_DUPLICATES, &fault);
   if (!value)
-    return error_new(ERROR_INPUT, "%s:%d:%d: %s", name, fault.line, fault.column, fault.text);
+    return error_new(
+        ERROR_INPUT, "%s:%d:%d: %s%s", name, fault.line, fault.column, fault.text,
+        json_error_code(&fault) == json_error_invalid_utf8 ? "; save the file as UTF-8" : "");
   *out_value = json_in_arena(arena, value);
   return NULL;
 }

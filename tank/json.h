@@ -8,6 +8,8 @@
 // Hands the caller's reference to the arena, and returns `value`.
 json_t *json_in_arena(Arena *arena, json_t *value);
 
+enum { MAX_JSON_BYTES = 256 << 20, MAX_JSON_VALUES = 1 << 24, MAX_JSON_DEPTH = 128 };
+
 // Parses an object or array, after any byte order mark. Errors give `name`, line and column.
 MUST_CHECK Error *json_parse(Arena *arena, const char *name, Bytes bytes, json_t **out_value);
 

@@ -54,10 +54,7 @@ static Error *read_ports(Reader *reader) {
                        "%s must be a tensor of known rank, at most %d, whose elements are i1, "
                        "integers of 8 to 64 bits, f16, bf16, f32 or f64",
                        role, MAX_RANK);
-    Shape least = port->shape;
-    for (size_t d = 0; d < least.rank; d++)
-      if (least.dims[d] == DIM_DYNAMIC) least.dims[d] = 1;
-    Error *err = shape_check(&least, port->dtype);
+    Error *err = shape_check_declared(&port->shape, port->dtype);
     if (err) return error_wrap(err, "%s", role);
   }
   return NULL;
@@ -219,10 +216,10 @@ Error *loose_read(Arena *arena, const Loose *loose, Artifact *out_artifact) {
     bool has_place = err->code == ERROR_CRASH && !module_is_bytecode(loose->ir);
     error_free(err);
     if (has_place)
-      return error_new(
-          ERROR_INPUT,
-          "%s: the IR is malformed at or before this place, in a way that stops MLIR's parser",
-          locate_crash(arena, loose));
+      return error_new(ERROR_INPUT,
+                       "%s: the IR is malformed at or before this place, or nested too deeply, in "
+                       "a way that stops MLIR's parser",
+                       locate_crash(arena, loose));
     return error_new(ERROR_INPUT,
                      "%s stops MLIR's parser: it is damaged, or from another version of MLIR",
                      loose->path);

@@ -19,6 +19,7 @@
 #include <string.h>
 
 #include "tank/module_advice.h"
+#include "tank/module_limits.h"
 #include "tank/module_shim.h"
 #include "tank/suggest.h"
 #include "tank/text.h"
@@ -166,7 +167,7 @@ Error *module_open(const char *name, Bytes ir, Module **out_module) {
   mlirContextAttachDiagnosticHandler(module->context, keep_diagnostic, module, NULL);
   module->module = shim_parse(module->context, name, ir.data, ir.size);
   Error *err =
-      mlirModuleIsNull(module->module) ? explain_refusal(module, ir) : check_resources(module);
+      mlirModuleIsNull(module->module) ? explain_refusal(module, ir) : check_resources(module) ?: module_check_limits(module);
   if (err) {
     module_close(module);
     return err;

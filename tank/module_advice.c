@@ -110,6 +110,8 @@ static const char *advise_old(Arena *arena, const char *now) {
 }
 
 const char *module_advice(Arena *arena, Bytes ir, const char *diagnostic, size_t line) {
+  if (ir.size >= 2 && (!memcmp(ir.data, "\xFF\xFE", 2) || !memcmp(ir.data, "\xFE\xFF", 2)))
+    return "this text is UTF-16; save the file as UTF-8";
   const char *text = line_text(arena, ir, line);
   const char *dialect = missing_dialect(arena, diagnostic, text);
   if (dialect) return advise_dialect(arena, dialect);

@@ -161,13 +161,11 @@ static Error *parse_type(json_t *item, DType *dtype, Shape *shape, DimRule *rule
   if (!dtype_parse(name, dtype)) return error_new(ERROR_INPUT, "no dtype \"%.20s\"", name);
   if (!json_is_array(dims) || json_array_size(dims) > MAX_RANK)
     return error_new(ERROR_INPUT, "a shape is a list of up to %d sizes", MAX_RANK);
-  Shape smallest = {.rank = shape->rank = json_array_size(dims)};
-  for (size_t i = 0; i < shape->rank; i++) {
+  shape->rank = json_array_size(dims);
+  for (size_t i = 0; i < shape->rank; i++)
     if ((err = parse_dim(json_array_get(dims, i), &shape->dims[i], rules ? &rules[i] : NULL)))
       return err;
-    if (shape->dims[i] != DIM_DYNAMIC) smallest.dims[i] = shape->dims[i];
-  }
-  return shape_check(&smallest, *dtype);
+  return shape_check_declared(shape, *dtype);
 }
 
 typedef struct {

@@ -37,6 +37,13 @@ Error *shape_check(const Shape *shape, DType dtype) {
   return NULL;
 }
 
+Error *shape_check_declared(const Shape *shape, DType dtype) {
+  Shape least = *shape;
+  for (size_t i = 0; i < least.rank && i < MAX_RANK; i++)
+    if (least.dims[i] == DIM_DYNAMIC) least.dims[i] = 1;
+  return shape_check(&least, dtype);
+}
+
 size_t shape_count(const Shape *shape) {
   size_t count = 1;
   for (size_t i = 0; i < shape->rank; i++) count *= (size_t)shape->dims[i];

@@ -28,6 +28,10 @@ bool shape_fits(const Shape *shape, const Shape *declared);
 // Refuses negative sizes and more than MAX_TENSOR_BYTES. Call it on any shape from outside, before
 // shape_count.
 MUST_CHECK Error *shape_check(const Shape *shape, DType dtype);
+
+// The same for a declared shape, whose dynamic sizes count as 1.
+MUST_CHECK Error *shape_check_declared(const Shape *shape, DType dtype);
+
 size_t shape_count(const Shape *shape);
 
 // "f32[2,?,384]".

@@ -3,8 +3,9 @@
 
 #include "gen/models/encoder.h"
 #include "gen/text/inputs.h"
+#include "gen/text/tokenizer.h"
 
-enum { MAX_LAYERS = 1024, COMMIT_LENGTH = 40 };
+enum { COMMIT_LENGTH = 40 };
 
 // ---- Settings, which have config.json's names and BertConfig's defaults.
 
@@ -25,7 +26,7 @@ static Error *read_sizes(const json_t *config, Encoder *encoder) {
       {"max_position_embeddings", &encoder->positions, 512, MAX_WIDTH},
       {"type_vocab_size", &encoder->token_types, 2, MAX_WIDTH},
       {"hidden_size", &encoder->hidden, 768, MAX_WIDTH},
-      {"num_hidden_layers", &encoder->layers, 12, MAX_LAYERS},
+      {"num_hidden_layers", &encoder->layers, 12, MAX_PARTS},
       {"num_attention_heads", &encoder->heads, 12, MAX_WIDTH},
       {"intermediate_size", &encoder->intermediate, 3072, MAX_WIDTH},
       {"num_labels", &encoder->labels, 2, MAX_WIDTH},
@@ -41,22 +42,31 @@ static Error *read_sizes(const json_t *config, Encoder *encoder) {
   return error_new(ERROR_INPUT, "hidden_size must be a multiple of num_attention_heads");
 }
 
+// `format` is jansson's letter for the type of `*value`, which stays as it is if there is no `key`.
+static Error *read_setting(json_t *config, const char *key, const char *format, void *value) {
+  json_t *given = json_object_get(config, key);
+  return given ? error_wrap(json_take(given, format, value), "%s", key) : NULL;
+}
+
 static Error *read_config(json_t *config, Encoder *encoder) {
   const char *type = "bert", *positions = "absolute", *activation = "gelu";
   int is_decoder = false;
   encoder->epsilon = 1e-12;
-  json_error_t fault;
-  if (json_unpack_ex(config, &fault, 0, "{s?s s?s s?s s?b s?F}", "model_type", &type,
-                     "position_embedding_type", &positions, "hidden_act", &activation, "is_decoder",
-                     &is_decoder, "layer_norm_eps", &encoder->epsilon) != 0)
-    return error_new(ERROR_INPUT, "%s", fault.text);
+  if (!json_is_object(config)) return error_new(ERROR_INPUT, "it is not a JSON object");
+  Error *err;
+  if ((err = read_setting(config, "model_type", "s", &type)) ||
+      (err = read_setting(config, "position_embedding_type", "s", &positions)) ||
+      (err = read_setting(config, "hidden_act", "s", &activation)) ||
+      (err = read_setting(config, "is_decoder", "b", &is_decoder)) ||
+      (err = read_setting(config, "layer_norm_eps", "F", &encoder->epsilon)))
+    return err;
   const char *other = strcmp(type, "bert") != 0            ? type
                       : strcmp(positions, "absolute") != 0 ? positions
                       : is_decoder                         ? "decoder"
                                                            : NULL;
   if (other)
     return error_new(ERROR_INPUT,
-                     "this is a %s model, not a plain BERT; export it with torch.export "
+                     "this is a \"%s\" model, not a plain BERT; export it with torch.export "
                      "and use `tank import`",
                      other);
   for (size_t i = 0; i < COUNT_OF(activations); i++) {
@@ -155,11 +165,12 @@ static Error *open_encoder(Model *model, const Spec *spec, Encoder *encoder) {
 static Error *sample_ids(Model *model, const Encoder *encoder, Shape shape, Random random,
                          Tensor *out_inputs) {
   void *data[3];
-  for (size_t i = 0; i < COUNT_OF(data); i++) {
+  Error *err = tokens_check_batch((size_t)shape.dims[0], (size_t)shape.dims[1]);
+  for (size_t i = 0; !err && i < COUNT_OF(data); i++) {
     out_inputs[i] = (Tensor){DTYPE_I64, shape};
-    Error *err = tensor_alloc(model->arena, &out_inputs[i], &data[i]);
-    if (err) return err;
+    err = tensor_alloc(model->arena, &out_inputs[i], &data[i]);
   }
+  if (err) return err;
   int64_t *ids = data[0], *mask = data[1], *types = data[2], length = shape.dims[1];
   for (int64_t row = 0; row < shape.dims[0]; row++) {
     int64_t filled = row ? random_between(&random, 1, length) : length;

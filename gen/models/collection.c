@@ -34,6 +34,8 @@ static Error *add_table(Model *model, const DocNode *node, Collection *collectio
       (err = document_strings(model->arena, document_get(node, "features"), &names, &name_count)))
     return err;
   if (!name_count) return document_error(node, "table %s has no features", feature.table);
+  if (collection->feature_count + name_count > MAX_PARTS)
+    return document_error(node, "there are more than the limit of %d features", MAX_PARTS);
   for (size_t i = 0; i < collection->feature_count; i++)
     if (strcmp(collection->features[i].table, feature.table) == 0)
       return document_error(node, "there is already a table \"%s\"", feature.table);
@@ -41,6 +43,7 @@ static Error *add_table(Model *model, const DocNode *node, Collection *collectio
   const char *weight = arena_printf(model->arena, "embedding_bags.%s.weight", feature.table);
   lookup.table = sparse_table(model, weight, DTYPE_F32, SHAPE(feature.rows, dim), 0);
   for (size_t i = 0; i < name_count; i++) {
+    if ((err = document_wrap(node, artifact_check_name(names[i])))) return err;
     lookup.name = names[i];
     *ARENA_PUSH(model->arena, collection->features, collection->feature_count) = feature;
     *ARENA_PUSH(model->arena, collection->lookups, collection->lookup_count) = lookup;

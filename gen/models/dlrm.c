@@ -6,7 +6,7 @@
 
 #define DLRM_KEYS MODEL_KEYS, "max_rows", "bag_sizes", "interaction"
 
-enum { MAX_TABLES = 1024, QR_MIN_ROWS = 201 };
+enum { QR_MIN_ROWS = 201 };
 
 typedef struct {
   int64_t *items;
@@ -26,9 +26,8 @@ typedef struct {
 static Error *read_numbers(const Model *model, const DocNode *node, size_t min_count, int64_t max,
                            Numbers *out_numbers) {
   DocItems items = document_list(node);
-  if (node && (items.count < min_count || items.count > MAX_TABLES))
-    return document_error(node, "%s needs from %zu to %d numbers", node->key, min_count,
-                          MAX_TABLES);
+  if (node && (items.count < min_count || items.count > MAX_PARTS))
+    return document_error(node, "%s needs from %zu to %d numbers", node->key, min_count, MAX_PARTS);
   *out_numbers = (Numbers){arena_alloc(model->arena, items.count, sizeof(int64_t)), items.count};
   Error *err = NULL;
   for (size_t i = 0; !err && i < items.count; i++)
@@ -236,7 +235,7 @@ static const Node *mlp(Model *model, const char *name, const Node *x, Numbers wi
 static const Node *cross(Model *model, const Node *first) {
   int64_t layers = 3, rank = 512, width = first->shape.dims[1];
   Error *err;
-  if ((err = document_integer(document_get(model->spec, "cross_layers"), 1, MAX_TABLES, &layers)) ||
+  if ((err = document_integer(document_get(model->spec, "cross_layers"), 1, MAX_PARTS, &layers)) ||
       (err = document_integer(document_get(model->spec, "cross_rank"), 1, MAX_WIDTH, &rank)))
     return model_fail(model, err);
   Graph *graph = model->graph;

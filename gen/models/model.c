@@ -80,17 +80,15 @@ static Error *name_case(const Model *model, const DocNode *spec_case, const char
   return NULL;
 }
 
-static Error *add_case(Model *model, const Sampler *sampler, const DocNode *spec_case) {
+static Error *add_case(Model *model, const Sampler *sampler, const Tolerance *usual,
+                       const DocNode *spec_case) {
   Artifact *artifact = model->artifact;
   Tensor *inputs = arena_alloc(model->arena, artifact->input_count, sizeof *inputs), *goldens;
-  Tolerance *tolerances = arena_alloc(model->arena, artifact->output_count, sizeof *tolerances);
-  for (size_t i = 0; i < artifact->output_count; i++)
-    tolerances[i].atol = tolerances[i].rtol = dtype_info(artifact->outputs[i].dtype)->tolerance;
+  Tolerance *tolerances = arena_copy(model->arena, usual, artifact->output_count, sizeof *usual);
   const char *name;
   Error *err;
   if ((err = document_check_keys(spec_case, NULL, sampler->keys)) ||
       (err = name_case(model, spec_case, &name)) ||
-      (err = read_tolerances(model, document_get(model->spec, "tolerance"), tolerances)) ||
       (err = read_tolerances(model, document_get(spec_case, "tolerance"), tolerances)))
     return err;
 
@@ -107,25 +105,39 @@ static Error *add_case(Model *model, const Sampler *sampler, const DocNode *spec
   return NULL;
 }
 
-static Error *check_given_weights(const Model *model) {
+static Error *read_usual_tolerances(const Model *model, Tolerance **out_tolerances) {
   const Artifact *artifact = model->artifact;
-  const char **names = arena_alloc(model->arena, artifact->weight_count + 1, sizeof *names);
-  for (size_t i = 0; i < artifact->weight_count; i++) names[i] = artifact->weights[i].name;
-  return document_check_keys(document_get(model->spec, "weights"), NULL, names);
+  Tolerance *tolerances = arena_alloc(model->arena, artifact->output_count, sizeof *tolerances);
+  for (size_t i = 0; i < artifact->output_count; i++)
+    tolerances[i].atol = tolerances[i].rtol = dtype_info(artifact->outputs[i].dtype)->tolerance;
+  *out_tolerances = tolerances;
+  return read_tolerances(model, document_get(model->spec, "tolerance"), tolerances);
+}
+
+static Error *list_cases(const Model *model, const Sampler *sampler, DocItems *out_cases) {
+  const DocNode *cases = document_get(model->spec, "cases");
+  Error *err = cases ? NULL
+                     : document_parse(model->arena, "the default cases",
+                                      bytes_of_string(sampler->default_cases), &cases);
+  if (err) return err;
+  *out_cases = document_list(cases);
+  if (!out_cases->count) return document_error(cases, "a model needs at least one case");
+  if (out_cases->count <= MAX_CASES) return NULL;
+  return document_error(cases, "there are %zu cases; the limit is %d", out_cases->count, MAX_CASES);
 }
 
 Error *model_finish(Model *model, const Sampler *sampler) {
   if (model->err) return error_new(model->err->code, "%s", model->err->message);
-  const DocNode *cases = document_get(model->spec, "cases");
+  DocItems cases = {0};
+  Tolerance *usual;
   Error *err;
-  if ((err = document_wrap(model->spec, graph_lower(model->graph, model->artifact))) ||
-      (err = check_given_weights(model)) ||
-      (!cases && (err = document_parse(model->arena, "the default cases",
-                                       bytes_of_string(sampler->default_cases), &cases))))
+  if ((err = document_wrap(model->spec, graph_check(model->graph))) ||
+      (err = list_cases(model, sampler, &cases)) || (err = model_fill_weights(model)) ||
+      (err = document_wrap(model->spec, graph_lower(model->graph, model->artifact))) ||
+      (err = read_usual_tolerances(model, &usual)))
     return err;
   json_object_set_new(model->artifact->provenance, "goldens", json_string("reference"));
-  DocItems items = document_list(cases);
-  if (!items.count) return document_error(cases, "a model needs at least one case");
-  for (size_t i = 0; !err && i < items.count; i++) err = add_case(model, sampler, &items.items[i]);
+  for (size_t i = 0; !err && i < cases.count; i++)
+    err = add_case(model, sampler, usual, &cases.items[i]);
   return err;
 }

@@ -10,7 +10,24 @@
 #define CASE_KEYS "name", "inputs", "tolerance"
 
 #define MAX_ROWS (INT64_C(1) << 40)
-enum { MAX_WIDTH = 1 << 20, MAX_BATCH = 1 << 24 };
+#define MAX_WEIGHT_BYTES ((uint64_t)1 << 38)  // Of all a model's seeded weights.
+enum {
+  MAX_WIDTH = 1 << 20,
+  MAX_BATCH = 1 << 24,
+  MAX_PARTS = 1024,  // Layers, tables or features.
+  MAX_CASES = 1000,
+};
+
+typedef struct {
+  double centre;
+  double spread;  // The standard deviation of a normal distribution, or half a uniform one's width.
+  bool is_normal;
+} Distribution;
+
+typedef struct {
+  const Node *node;
+  Distribution distribution;
+} SeededWeight;
 
 typedef struct {
   Arena *arena;
@@ -19,7 +36,8 @@ typedef struct {
   Artifact *artifact;
   Graph *graph;
   Random random;
-  size_t weight_bytes;
+  SeededWeight *weights;
+  size_t weight_count;
   Error *err;  // The graph's fault, if it came through model_fail.
 } Model;
 
@@ -29,16 +47,14 @@ MUST_CHECK Error *model_open(Arena *arena, const Spec *spec, const Workshop *wor
 // Keeps `err`, if it is the first, as the graph's fault. Returns a harmless scalar.
 const Node *model_fail(Model *model, Error *err);
 
-typedef struct {
-  double centre;
-  double spread;  // The standard deviation of a normal distribution, or half a uniform one's width.
-  bool is_normal;
-} Distribution;
-
-// A weight in the current scope, drawn from `distribution` unless the spec's `weights` spells it
-// out. Integers are rounded down.
+// A weight in the current scope. It has no elements until the graph is whole, so that a model which
+// is too large costs nothing to refuse.
 const Node *model_weight(Model *model, const char *name, DType dtype, Shape shape,
                          Distribution distribution);
+
+// Draws each weight from its distribution, unless the spec's `weights` spells it out. Integers are
+// rounded down. model_finish calls this.
+MUST_CHECK Error *model_fill_weights(Model *model);
 
 // Refuses each of `keys` that the spec has, since it would do nothing without `needed`.
 MUST_CHECK Error *model_refuse_keys(const DocNode *spec, const char *const *keys,

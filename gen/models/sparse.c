@@ -98,6 +98,8 @@ Bag sparse_jagged_bag(Graph *graph, const SparseInput *input, size_t feature) {
 
 // ---- Cases
 
+enum { MAX_DRAWN = 1 << 26 };  // Ids and dense values, in one case.
+
 typedef struct {
   Arena *arena;
   Random random;
@@ -182,6 +184,20 @@ static Error *read_bag_sizes(const DocNode *node, Sample *sample) {
                                 &sample->max_ids);
 }
 
+// Goes by the fullest bags, since even adding up their true sizes takes as long as drawing them.
+static Error *check_sample_size(const Sample *sample, const SparseInputs *inputs) {
+  int64_t per_row = inputs->dense ? inputs->dense->shape.dims[1] : 0;
+  for (const SparseInput *input = inputs->sparse; input < inputs->sparse + inputs->sparse_count;
+       input++)
+    for (size_t i = 0; i < input->feature_count; i++)
+      per_row += input->features[i].bag_size ?: sample->max_ids ?: 1;
+  long long count = sample->batch * per_row;
+  if (count <= MAX_DRAWN) return NULL;
+  return error_new(ERROR_INPUT,
+                   "a batch of %lld may hold %lld ids and dense values; the limit is %d",
+                   (long long)sample->batch, count, MAX_DRAWN);
+}
+
 static Error *sample_case(Model *model, const void *context, const DocNode *spec_case,
                           Random random, Tensor *out_inputs) {
   const SparseInputs *inputs = context;
@@ -193,7 +209,8 @@ static Error *sample_case(Model *model, const void *context, const DocNode *spec
       (err = document_choice(document_get(spec_case, "distribution"), KEYS("uniform", "zipf"),
                              &sample.is_zipf)))
     return err;
-  if (inputs->dense) err = sample_dense(&sample, inputs->dense);
+  err = check_sample_size(&sample, inputs);
+  if (!err && inputs->dense) err = sample_dense(&sample, inputs->dense);
   for (size_t i = 0; !err && i < inputs->sparse_count; i++)
     err = sample_sparse(&sample, &inputs->sparse[i]);
   return document_wrap(spec_case, err);

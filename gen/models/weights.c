@@ -1,46 +1,16 @@
 // Tensors that come from a spec: drawn from its seed, or spelt out in it.
-#include <errno.h>
-#include <fcntl.h>
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <strings.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include <sys/param.h>
 
 #include "gen/models/model.h"
 #include "tank/file.h"
 #include "tank/text.h"
 
-// Past the first of these, a model's larger weights live in scratch files, which the kernel can
-// write out instead of running short of memory.
-enum { HEAP_WEIGHT_BYTES = 256 << 20, LARGE_WEIGHT_BYTES = 1 << 20 };
-
-static void unmap(void *resource) {
-  const Bytes *mapping = resource;
-  munmap((void *)mapping->data, mapping->size);
-}
-
-static Error *map_scratch(Arena *arena, const char *folder, size_t size_bytes, void **out_data) {
-  Error *err = directory_make(folder);
-  if (err) return err;
-  char *path = arena_printf(arena, "%s/.tmp-XXXXXX", folder);
-  int fd = mkostemp(path, O_CLOEXEC);
-  if (fd < 0) return error_from_errno("making a scratch file in %s", folder);
-  unlink(path);
-  // Reserving the space now makes a full disk an error here, and not a SIGBUS later.
-  errno = posix_fallocate(fd, 0, (off_t)size_bytes);
-  void *data =
-      errno ? MAP_FAILED : mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-  if (data == MAP_FAILED) {
-    err = error_from_errno("reserving %s in %s", text_of_size(arena, size_bytes), folder);
-  } else {
-    arena_defer(arena, unmap, arena_copy(arena, &(Bytes){data, size_bytes}, 1, sizeof(Bytes)));
-    *out_data = data;
-  }
-  close(fd);
-  return err;
-}
+// A larger model's weights live in a scratch file, which the kernel can write out instead of
+// running short of memory.
+enum { HEAP_WEIGHT_BYTES = 256 << 20, ALIGNMENT = 64 };
 
 typedef struct {
   Random random;
@@ -61,29 +31,65 @@ static Error *draw_run(const void *context, size_t first, size_t count) {
   return NULL;
 }
 
-static Error *draw_weight(Model *model, const char *name, Distribution distribution,
-                          Tensor *tensor) {
-  Error *err = shape_check(&tensor->shape, tensor->dtype);
-  if (err) return document_wrap(model->spec, error_prefix(err, "%s", name));
-  Draw draw = {random_named(model->random, name), distribution, tensor->dtype};
-  size_t size_bytes = tensor_size_bytes(tensor);
-  model->weight_bytes += size_bytes;
-  err = model->weight_bytes > HEAP_WEIGHT_BYTES && size_bytes > LARGE_WEIGHT_BYTES
-            ? map_scratch(model->arena, model->workshop->tank, size_bytes, &draw.data)
-            : arena_alloc_large(model->arena, size_bytes, &draw.data);
-  tensor->data = draw.data;
-  return err ? err : reference_for(shape_count(&tensor->shape), 1, draw_run, &draw);
-}
-
 const Node *model_weight(Model *model, const char *name, DType dtype, Shape shape,
                          Distribution distribution) {
   if (model->graph->error) return model_fail(model, NULL);
   name = graph_qualify(model->graph, name);
-  const DocNode *given = document_get(document_get(model->spec, "weights"), name);
-  Tensor tensor = {dtype, shape};
-  Error *err = given ? model_read_tensor(model->arena, given, &(Port){name, dtype, shape}, &tensor)
-                     : draw_weight(model, name, distribution, &tensor);
-  return err ? model_fail(model, err) : graph_weight(model->graph, name, tensor);
+  Error *err = shape_check(&shape, dtype);
+  if (err) return model_fail(model, document_wrap(model->spec, error_prefix(err, "%s", name)));
+  const Node *node = graph_weight(model->graph, name, (Tensor){dtype, shape});
+  *ARENA_PUSH(model->arena, model->weights, model->weight_count) =
+      (SeededWeight){node, distribution};
+  return node;
+}
+
+static Tensor *tensor_of(const SeededWeight *weight) { return (Tensor *)weight->node->attributes; }
+
+static size_t room_bytes(const SeededWeight *weight) {
+  return roundup(tensor_size_bytes(tensor_of(weight)), (size_t)ALIGNMENT);
+}
+
+static Error *read_given_weights(Model *model) {
+  const DocNode *given = document_get(model->spec, "weights");
+  const char **names = arena_alloc(model->arena, model->weight_count + 1, sizeof *names);
+  for (size_t i = 0; i < model->weight_count; i++) names[i] = model->weights[i].node->name;
+  Error *err = document_check_keys(given, NULL, names);
+  for (size_t i = 0; !err && i < model->weight_count; i++) {
+    const DocNode *lists = document_get(given, names[i]);
+    Tensor *tensor = tensor_of(&model->weights[i]);
+    if (lists)
+      err = model_read_tensor(model->arena, lists, &(Port){names[i], tensor->dtype, tensor->shape},
+                              tensor);
+  }
+  return err;
+}
+
+static Error *make_room(Model *model, void **out_room) {
+  size_t size_bytes = 0;
+  for (size_t i = 0; i < model->weight_count; i++)
+    if (!tensor_of(&model->weights[i])->data) size_bytes += room_bytes(&model->weights[i]);
+  if (size_bytes > MAX_WEIGHT_BYTES)
+    return document_error(model->spec, "the weights come to %s; the limit is %d GiB",
+                          text_of_size(model->arena, size_bytes), (int)(MAX_WEIGHT_BYTES >> 30));
+  return size_bytes > HEAP_WEIGHT_BYTES
+             ? file_map_scratch(model->arena, model->workshop->tank, size_bytes, out_room)
+             : arena_alloc_large(model->arena, size_bytes, out_room);
+}
+
+Error *model_fill_weights(Model *model) {
+  void *room = NULL;
+  Error *err = read_given_weights(model) ?: make_room(model, &room);
+  for (size_t i = 0; !err && i < model->weight_count; i++) {
+    const SeededWeight *weight = &model->weights[i];
+    Tensor *tensor = tensor_of(weight);
+    if (tensor->data) continue;
+    Draw draw = {random_named(model->random, weight->node->name), weight->distribution,
+                 tensor->dtype, room};
+    tensor->data = room;
+    room = (uint8_t *)room + room_bytes(weight);
+    err = reference_for(shape_count(&tensor->shape), 1, draw_run, &draw);
+  }
+  return err;
 }
 
 typedef struct {

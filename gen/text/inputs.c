@@ -12,7 +12,8 @@ const Attachment text_pairs_attachment = {TOKENIZER_FOLDER "pairs.txt",
 static Error *split_pair(Arena *arena, const char *separator, TextRow *row) {
   const char *middle = strstr(row->first, separator);
   if (!middle)
-    return error_new(ERROR_INPUT, "it takes pairs of texts: write \"query %s passage\", not \"%s\"",
+    return error_new(ERROR_INPUT,
+                     "it takes pairs of texts: write \"query %s passage\", not \"%.200s\"",
                      separator, row->first);
   row->second = middle + strlen(separator);
   row->first = arena_strndup(arena, row->first, (size_t)(middle - row->first));
@@ -30,7 +31,8 @@ static Error *fit_to_port(Arena *arena, const Port *port, const Tensor *tokens, 
                      length, port->name, width);
   Tensor input = {port->dtype, SHAPE(rows, width)};
   void *data;
-  Error *err = tensor_alloc(arena, &input, &data);
+  Error *err =
+      tokens_check_batch((size_t)rows, (size_t)width) ?: tensor_alloc(arena, &input, &data);
   if (err) return err;
   for (int64_t row = 0; row < rows; row++)
     for (int64_t i = 0; i < width; i++)

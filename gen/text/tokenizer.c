@@ -9,6 +9,8 @@
 #include "gen/text/vocabulary.h"
 #include "tank/text.h"
 
+enum { MAX_BATCH_TOKENS = 1 << 22 };
+
 typedef utf8proc_int32_t Character;
 
 typedef struct {
@@ -75,6 +77,26 @@ static bool is_ideograph(Character c) {
 
 // ---- Normalising
 
+// NFD. utf8proc orders a letter's marks in quadratic time, so a run of more than any script has is
+// taken in parts, as in Unicode's stream-safe format.
+static const char *decompose(Arena *arena, const char *text) {
+  enum { MAX_MARKS = 30, MAX_EXPANSION = 4 };
+  Text decomposed = {0};
+  while (*text) {
+    const char *start = text;
+    next_character(&text);
+    const char *ahead = text;
+    for (int i = 0; i < MAX_MARKS && utf8proc_get_property(next_character(&ahead))->combining_class;
+         i++)
+      text = ahead;
+    Character parts[MAX_EXPANSION * (1 + MAX_MARKS)];
+    utf8proc_ssize_t count = utf8proc_decompose((const uint8_t *)start, text - start, parts,
+                                                COUNT_OF(parts), UTF8PROC_DECOMPOSE);
+    for (utf8proc_ssize_t i = 0; i < count; i++) put_character(&decomposed, parts[i]);
+  }
+  return text_finish(&decomposed, arena);
+}
+
 static const char *normalize(Arena *arena, const Tokenizer *tokenizer, const char *raw) {
   Text cleaned = {0};
   while (*raw) {
@@ -86,12 +108,7 @@ static const char *normalize(Arena *arena, const Tokenizer *tokenizer, const cha
     if (isolate) put_character(&cleaned, ' ');
   }
   const char *text = text_finish(&cleaned, arena);
-  if (tokenizer->strip_accents) {
-    uint8_t *decomposed = utf8proc_NFD((const uint8_t *)text);
-    if (!decomposed) abort();
-    arena_defer(arena, free, decomposed);
-    text = (const char *)decomposed;
-  }
+  if (tokenizer->strip_accents) text = decompose(arena, text);
 
   enum { CAPITAL_I_WITH_DOT = 0x130, DOT_ABOVE = 0x307 };  // Its lower case is two characters.
   Text folded = {0};
@@ -110,10 +127,13 @@ static void push_id(Row *row, int64_t id) { *ARENA_PUSH(row->arena, row->ids, ro
 
 // Gives the end of the longest piece that starts at `start`, or `start` if there is none.
 static const char *push_piece(Row *row, const char *prefix, const char *start, const char *end) {
-  const char *piece = arena_printf(row->arena, "%s%.*s", prefix, (int)(end - start), start);
+  char piece[2 * MAX_TOKEN_BYTES];
+  size_t prefix_size = strlen(prefix), reach = row->tokenizer->longest_piece_bytes;
+  if ((size_t)(end - start) > reach) end = previous_character(start + reach + 1);
+  memcpy(mempcpy(piece, prefix, prefix_size), start, (size_t)(end - start));
   for (; end > start; end = previous_character(end)) {
-    size_t size = strlen(prefix) + (size_t)(end - start);
-    const json_t *id = json_object_getn(row->tokenizer->ids, piece, size);
+    const json_t *id =
+        json_object_getn(row->tokenizer->ids, piece, prefix_size + (size_t)(end - start));
     if (!id) continue;
     push_id(row, json_integer_value(id));
     break;
@@ -152,14 +172,33 @@ static void push_words(Row *row, const char *text) {
 
 // ---- Added tokens
 
+// Tokens that start alike are neighbours, and the shortest of them comes first.
+static int by_kind_and_text(const void *a, const void *b) {
+  const AddedToken *x = a, *y = b;
+  return x->normalized - y->normalized ?: strcmp(x->text, y->text) ?: (x->id > y->id) - (x->id < y->id);
+}
+
+// The first token, from `token` on, that does not come before the `size` bytes at `start`.
+static const AddedToken *seek_added(const AddedToken *token, const AddedToken *end, bool normalized,
+                                    const char *start, size_t size) {
+  while (token < end) {
+    const AddedToken *middle = token + (end - token) / 2;
+    if ((middle->normalized - normalized ?: strncmp(middle->text, start, size)) < 0)
+      token = middle + 1;
+    else
+      end = middle;
+  }
+  return token;
+}
+
 static const AddedToken *longest_added(const Tokenizer *tokenizer, const char *here,
                                        bool normalized) {
-  const AddedToken *best = NULL;
-  for (size_t i = 0; i < tokenizer->added_count; i++) {
-    const AddedToken *token = &tokenizer->added[i];
-    if (token->normalized != normalized || *token->text != *here) continue;
-    size_t size = strlen(token->text);
-    if (strncmp(here, token->text, size) == 0 && (!best || size > strlen(best->text))) best = token;
+  const AddedToken *token = tokenizer->added, *end = token + tokenizer->added_count, *best = NULL;
+  for (size_t size = 1; here[size - 1]; size++) {
+    token = seek_added(token, end, normalized, here, size);
+    if (token == end || token->normalized != normalized || strncmp(token->text, here, size) != 0)
+      break;
+    if (!token->text[size]) best = token;
   }
   return best;
 }
@@ -208,6 +247,13 @@ static Error *encode_row(Row *row, const TextRow *texts) {
   return err || !texts->second ? err : push_sentence(row, texts->second);
 }
 
+Error *tokens_check_batch(size_t row_count, size_t length) {
+  if (row_count * length <= MAX_BATCH_TOKENS) return NULL;
+  return error_new(ERROR_INPUT,
+                   "a batch of %zu by %zu tokens is larger than the limit of %d tokens", row_count,
+                   length, MAX_BATCH_TOKENS);
+}
+
 Error *tokenizer_encode(Arena *arena, const Tokenizer *tokenizer, const TextRow *rows,
                         size_t row_count, TokenBatch *out_batch) {
   Row *encoded = arena_alloc(arena, row_count, sizeof *encoded);
@@ -219,6 +265,7 @@ Error *tokenizer_encode(Arena *arena, const Tokenizer *tokenizer, const TextRow 
     if (encoded[i].id_count > length) length = encoded[i].id_count;
   }
 
+  if ((err = tokens_check_batch(row_count, length))) return err;
   Tensor blank = {DTYPE_I64, SHAPE((int64_t)row_count, (int64_t)length)};
   TokenBatch batch = {blank, blank, blank};
   int64_t *ids, *mask, *types;
@@ -246,6 +293,7 @@ Error *tokenizer_open(Arena *arena, const Attachment *attachments, size_t attach
     AddedToken *token = &tokenizer->added[i];
     if (token->normalized) token->text = normalize(arena, tokenizer, token->text);
   }
+  qsort(tokenizer->added, tokenizer->added_count, sizeof *tokenizer->added, by_kind_and_text);
   *out_tokenizer = tokenizer;
   return NULL;
 }

@@ -31,3 +31,6 @@ MUST_CHECK Error *tokenizer_open(Arena *arena, const Attachment *attachments,
 
 MUST_CHECK Error *tokenizer_encode(Arena *arena, const Tokenizer *tokenizer, const TextRow *rows,
                                    size_t row_count, TokenBatch *out_batch);
+
+// Refuses a batch that is too large to make, once its rows are padded to `length`.
+MUST_CHECK Error *tokens_check_batch(size_t row_count, size_t length);

@@ -4,15 +4,26 @@
 #include <ctype.h>
 #include <string.h>
 
+enum { MAX_LIST_BYTES = 32 << 20 };
+
 const Attachment *attachment_find(const Attachment *attachments, size_t count, const char *path) {
   for (size_t i = 0; i < count; i++)
     if (strcmp(attachments[i].path, path) == 0) return &attachments[i];
   return NULL;
 }
 
-static bool flag(const json_t *object, const char *key, bool fallback) {
+// Null stands for the fallback too.
+static Error *read_flag(const json_t *object, const char *key, bool fallback, bool *out_flag) {
   const json_t *value = json_object_get(object, key);
-  return json_is_boolean(value) ? json_is_true(value) : fallback;
+  if (value && !json_is_null(value) && !json_is_boolean(value))
+    return error_new(ERROR_INPUT, "%s must be true or false, without quotes", key);
+  *out_flag = json_is_boolean(value) ? json_is_true(value) : fallback;
+  return NULL;
+}
+
+// Negative for what is no id.
+static int64_t id_of(const json_t *value) {
+  return json_is_integer(value) ? json_integer_value(value) : -1;
 }
 
 static const char *string(const json_t *object, const char *key, const char *fallback) {
@@ -20,16 +31,25 @@ static const char *string(const json_t *object, const char *key, const char *fal
   return json_is_string(value) ? json_string_value(value) : fallback;
 }
 
+// The time to match text grows with the longest token.
+static Error *check_token(const char *text, size_t size, int64_t id) {
+  if (id < 0)
+    return error_new(ERROR_INPUT, "the id of \"%.20s\" must be a whole number, in plain digits",
+                     text);
+  if (size <= MAX_TOKEN_BYTES) return NULL;
+  return error_new(ERROR_INPUT, "the token \"%.20s...\" is longer than the limit of %d bytes", text,
+                   MAX_TOKEN_BYTES);
+}
+
 static Error *add_token(Arena *arena, Tokenizer *tokenizer, const json_t *token, int64_t id) {
   const char *text = string(token, "content", "");
-  if (!*text || id < 0) return error_new(ERROR_INPUT, "an added token lacks its content or id");
-  *ARENA_PUSH(arena, tokenizer->added, tokenizer->added_count) = (AddedToken){
-      .text = text,
-      .id = id,
-      .normalized = flag(token, "normalized", !flag(token, "special", false)),
-      .single_word = flag(token, "single_word", false),
-  };
-  return NULL;
+  if (!*text) return error_new(ERROR_INPUT, "an added token lacks its content");
+  AddedToken *added = ARENA_PUSH(arena, tokenizer->added, tokenizer->added_count);
+  *added = (AddedToken){.text = text, .id = id};
+  bool is_special = false;
+  return read_flag(token, "special", false, &is_special)
+             ?: read_flag(token, "normalized", !is_special, &added->normalized)
+             ?: read_flag(token, "single_word", false, &added->single_word);
 }
 
 static Error *expect_type(const json_t *root, const char *part, const char *wanted,
@@ -55,24 +75,45 @@ static Error *read_tokenizer_json(Arena *arena, const json_t *root, Tokenizer *t
 
   tokenizer->ids = json_object_get(model, "vocab");
   tokenizer->continuation = string(model, "continuing_subword_prefix", tokenizer->continuation);
-  if (json_integer_value(word_limit) > 0)
-    tokenizer->max_word_characters = (size_t)json_integer_value(word_limit);
-  tokenizer->clean = flag(normalizer, "clean_text", true);
-  tokenizer->isolate_ideographs = flag(normalizer, "handle_chinese_chars", true);
-  tokenizer->lowercase = flag(normalizer, "lowercase", true);
-  tokenizer->strip_accents = flag(normalizer, "strip_accents", tokenizer->lowercase);
+  if (word_limit && json_integer_value(word_limit) < 1)
+    return error_new(ERROR_INPUT, "max_input_chars_per_word must be a whole number from 1");
+  if (word_limit) tokenizer->max_word_characters = (size_t)json_integer_value(word_limit);
+  if ((err = read_flag(normalizer, "clean_text", true, &tokenizer->clean)) ||
+      (err = read_flag(normalizer, "handle_chinese_chars", true, &tokenizer->isolate_ideographs)) ||
+      (err = read_flag(normalizer, "lowercase", true, &tokenizer->lowercase)) ||
+      (err =
+           read_flag(normalizer, "strip_accents", tokenizer->lowercase, &tokenizer->strip_accents)))
+    return err;
 
   size_t i;
   const json_t *token;
   json_array_foreach (json_object_get(root, "added_tokens"), i, token) {
-    const json_t *id = json_object_get(token, "id");
-    if ((err = add_token(arena, tokenizer, token, id ? json_integer_value(id) : -1))) return err;
+    if ((err = add_token(arena, tokenizer, token, id_of(json_object_get(token, "id"))))) return err;
+  }
+  return NULL;
+}
+
+// What tokenizer_config.json says, where there is no tokenizer.json to say it.
+static Error *read_settings(Arena *arena, json_t *config, Tokenizer *tokenizer) {
+  Error *err;
+  if ((err = read_flag(config, "tokenize_chinese_chars", true, &tokenizer->isolate_ideographs)) ||
+      (err = read_flag(config, "do_lower_case", true, &tokenizer->lowercase)) ||
+      (err = read_flag(config, "strip_accents", tokenizer->lowercase, &tokenizer->strip_accents)))
+    return err;
+  const char *digits;
+  const json_t *token;
+  json_object_foreach (json_object_get(config, "added_tokens_decoder"), digits, token) {
+    char *end;
+    int64_t id = strtoll(digits, &end, 10);
+    if ((err = add_token(arena, tokenizer, token, *digits && !*end ? id : -1))) return err;
   }
   return NULL;
 }
 
 // One piece on each line, whose id is the line's number.
 static Error *read_vocab_txt(Arena *arena, Bytes bytes, json_t *config, Tokenizer *tokenizer) {
+  if (bytes.size > MAX_LIST_BYTES)
+    return error_new(ERROR_INPUT, "it is larger than the limit of %d MiB", MAX_LIST_BYTES >> 20);
   json_t *ids = json_in_arena(arena, json_object());
   bytes = bytes_without_bom(bytes);
   const char *line = (const char *)bytes.data;
@@ -82,21 +123,11 @@ static Error *read_vocab_txt(Arena *arena, Bytes bytes, json_t *config, Tokenize
     size_t size = (size_t)((newline ? newline : end) - line);
     while (size > 0 && isspace((unsigned char)line[size - 1])) size--;
     if (json_object_setn_new(ids, line, size, json_integer(id)) != 0)
-      return error_new(ERROR_INPUT, "line %lld is not UTF-8", id + 1);
+      return error_new(ERROR_INPUT, "line %lld is not UTF-8; save the file as UTF-8", id + 1);
     line = newline ? newline + 1 : end;
   }
   tokenizer->ids = ids;
-  tokenizer->isolate_ideographs = flag(config, "tokenize_chinese_chars", true);
-  tokenizer->lowercase = flag(config, "do_lower_case", true);
-  tokenizer->strip_accents = flag(config, "strip_accents", tokenizer->lowercase);
-
-  const char *id;
-  const json_t *token;
-  json_object_foreach (json_object_get(config, "added_tokens_decoder"), id, token) {
-    Error *err = add_token(arena, tokenizer, token, strtoll(id, NULL, 10));
-    if (err) return err;
-  }
-  return NULL;
+  return error_wrap(read_settings(arena, config, tokenizer), "its tokenizer_config.json");
 }
 
 // Finds the token that plays one role, and sees that it is among the added ones.
@@ -136,6 +167,21 @@ static Error *read_specials(Arena *arena, const json_t *config, Tokenizer *token
   return NULL;
 }
 
+static Error *check_tokens(Tokenizer *tokenizer) {
+  Error *err = NULL;
+  const char *piece;
+  size_t size;
+  const json_t *id;
+  json_object_keylen_foreach((json_t *)tokenizer->ids, piece, size, id) {
+    if ((err = check_token(piece, size, id_of(id)))) return err;
+    if (size > tokenizer->longest_piece_bytes) tokenizer->longest_piece_bytes = size;
+  }
+  for (size_t i = 0; !err && i < tokenizer->added_count; i++)
+    err = check_token(tokenizer->added[i].text, strlen(tokenizer->added[i].text),
+                      tokenizer->added[i].id);
+  return err ?: check_token(tokenizer->continuation, strlen(tokenizer->continuation), 0);
+}
+
 Error *vocabulary_read(Arena *arena, const Attachment *attachments, size_t attachment_count,
                        Tokenizer *out_tokenizer) {
   const Attachment *full = attachment_find(attachments, attachment_count, TOKENIZER_JSON);
@@ -152,7 +198,7 @@ Error *vocabulary_read(Arena *arena, const Attachment *attachments, size_t attac
   Tokenizer tokenizer = {.continuation = "##", .max_word_characters = 100, .clean = true};
   err = full ? read_tokenizer_json(arena, root, &tokenizer)
              : read_vocab_txt(arena, list->bytes, config, &tokenizer);
-  if (err || (err = read_specials(arena, config, &tokenizer)))
+  if (err || (err = read_specials(arena, config, &tokenizer)) || (err = check_tokens(&tokenizer)))
     return error_wrap(err, "%s", (full ? full : list)->path);
   *out_tokenizer = tokenizer;
   return NULL;

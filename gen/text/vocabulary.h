@@ -3,6 +3,8 @@
 
 #include "gen/text/tokenizer.h"
 
+enum { MAX_TOKEN_BYTES = 1024 };
+
 // A token that is matched whole, before the text is split into words.
 typedef struct {
   const char *text;
@@ -13,9 +15,10 @@ typedef struct {
 
 struct Tokenizer {
   const json_t *ids;  // Of each piece, by its text.
+  size_t longest_piece_bytes;
   const char *continuation;
   size_t max_word_characters;
-  AddedToken *added;
+  AddedToken *added;  // tokenizer_open sorts them by `normalized`, then by text.
   size_t added_count;
   AddedToken unknown, classify, separate, pad;
 

@@ -39,11 +39,39 @@ static Error *read_statuses(Arena *arena, const DocNode *node, Expectation *entr
       return document_error(item, "infra says nothing of a model, and cannot be expected");
     if (status == STATUS_PASS && items.count > 1)
       return document_error(item, "for what may fail or pass, write `flaky: true`");
-    entry->statuses |= is_any ? any_failure() : bit(status);
+    unsigned statuses = is_any ? any_failure() : bit(status);
+    if (!(statuses & ~entry->statuses)) continue;
+    entry->statuses |= statuses;
     name = is_any ? "fail" : status_name(status);
     entry->status_text = i ? arena_printf(arena, "%s or %s", entry->status_text, name) : name;
   }
   return NULL;
+}
+
+// fnmatch takes exponential time over groups that repeat, and a power of the name's length for each
+// of the others.
+static Error *check_groups(const DocNode *node, const char *glob) {
+  enum { MAX_GROUPS = 2 };
+  size_t count = 0;
+  for (const char *at = glob; *at && at[1]; at += 1 + (*at == '\\'))
+    if (at[1] == '(' && strchr("@?!*+", *at) && (++count > MAX_GROUPS || strchr("*+", *at)))
+      return document_error(node, "%s may have at most %d groups, each @(a|b), ?(a|b) or !(a|b)",
+                            node->key, MAX_GROUPS);
+  return NULL;
+}
+
+static Error *read_pattern(const DocNode *node, Expectation *entry, const ExpectationKey *key) {
+  enum { MAX_GLOB_BYTES = 4096 };
+  const char **glob = expectation_pattern(entry, key);
+  Error *err = node->kind == DOC_NULL ? NULL : document_string(node, glob);
+  if (err) return err;
+  // A key that has lost its value must not widen the entry to everything.
+  if (!*glob || !**glob) return document_error(node, "%s is empty", key->name);
+  if (strlen(*glob) > MAX_GLOB_BYTES)
+    return document_error(node, "%s is longer than the limit of %d bytes", key->name,
+                          MAX_GLOB_BYTES);
+  bool has_groups = glob != &entry->device && glob != &entry->driver;
+  return has_groups ? check_groups(node, *glob) : NULL;
 }
 
 static Error *read_entry(Arena *arena, const DocNode *node, Expectation *entry) {
@@ -51,15 +79,10 @@ static Error *read_entry(Arena *arena, const DocNode *node, Expectation *entry) 
   Error *err = document_check_keys(node, NULL,
                                    KEYS("model", "case", "target", "backend", "device", "driver",
                                         "status", "reason", "flaky", "skip"));
-  for (const ExpectationKey *key = expectation_keys; !err && key->name; key++) {
-    const char **pattern = expectation_pattern(entry, key);
-    // A key that has lost its value must not widen the entry to everything.
+  for (const ExpectationKey *key = expectation_keys; key->name; key++)
     for (size_t i = 0; !err && i < node->count; i++)
-      if (strcmp(node->items[i].key, key->name) == 0 &&
-          !(err = document_string(document_get(node, key->name), pattern)) &&
-          !(*pattern && **pattern))
-        err = document_error(&node->items[i], "%s is empty", key->name);
-  }
+      if (strcmp(node->items[i].key, key->name) == 0)
+        err = read_pattern(&node->items[i], entry, key);
   if (err || (err = read_statuses(arena, document_get(node, "status"), entry)) ||
       (err = document_string(document_get(node, "reason"), &entry->reason)) ||
       (err = document_bool(document_get(node, "flaky"), &entry->is_flaky)) ||

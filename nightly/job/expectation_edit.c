@@ -36,7 +36,7 @@ static Error *replace_text(File *file, Text *text, size_t entry_count) {
 }
 
 static const char *skip_mark(const char *text) {
-  return strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? text + 3 : text;
+  return (const char *)bytes_without_bom(bytes_of_string(text)).data;
 }
 
 // The column of the dash with which the entries begin.

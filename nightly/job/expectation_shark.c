@@ -94,9 +94,10 @@ static Error *add_row(Arena *arena, const char *const *cells, size_t count, Expe
 
 Error *expectations_parse_shark(Arena *arena, const char *name, Bytes csv,
                                 Expectations *out_expectations) {
+  csv = bytes_without_bom(csv);
   Reader reader = {arena, arena_strndup(arena, (const char *)csv.data, csv.size), 1};
-  if (strlen(reader.at) != csv.size) return error_new(ERROR_INPUT, "%s is not UTF-8 text", name);
-  if (strncmp(reader.at, "\xEF\xBB\xBF", 3) == 0) reader.at += 3;
+  if (strlen(reader.at) != csv.size || !json_in_arena(arena, json_string(reader.at)))
+    return error_new(ERROR_INPUT, "%s is not UTF-8 text; save the file as UTF-8", name);
   if (!reader.at[strspn(reader.at, " \t\r\n")]) return error_new(ERROR_INPUT, "%s is empty", name);
   Expectations all = {0};
   while (*reader.at) {

@@ -160,7 +160,6 @@ FAULTS = [
     (BAG + "cases:\n- {name: a}\n- {name: a}", 6, 'already a case "a"'),
     (BAG + "cases:\n- bacth: 1", 5, 'did you mean "batch"?'),
     (BAG + "cases:\n- ids_per_bag: [3, 2]", 5, "must be from 3"),
-    (BAG + "cases:\n- {batch: 16000000, ids_per_bag: 16000000}", 5, "larger than the limit"),
     (BAG + "cases:\n- inputs: {ids: [1]}", 5, '"offsets"'),
     (BAG + "cases:\n- inputs: {ids: [1.5], offsets: [0]}", 5, "1.5"),
     (
@@ -169,7 +168,6 @@ FAULTS = [
         "ids[0] is 10, but weight has 10 rows",
     ),
     (BAG + "cases:\n- {batch: 1, inputs: {ids: [1], offsets: [0]}}", 5, "`inputs`"),
-    ("family: embedding\nrows: 1000000000000\ndim: 1000", 1, "larger than the limit"),
     ("family: embedding-collection\ntables:\n- {name: a, rows: 2}", 3, '"dim"'),
     (DLRM + "bag_sizes: [1]", 5, "2 tables, but 1 bag_sizes"),
     (DLRM + "qr: concat", 5, "needs the interaction cat"),

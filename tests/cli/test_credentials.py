@@ -66,6 +66,21 @@ def docker_config(folder, config):
     return {"DOCKER_CONFIG": str(folder)}
 
 
+def test_a_docker_config_that_cannot_be_read_says_why(basic_registry, tank, tmp_path):
+    config = json.dumps({"auths": {"other.example": {"auth": basic_credentials()}}})
+    stock(tank, ["a"])
+    for saved, message in [
+        (config.encode("utf-16"), "config.json is not valid JSON in UTF-8"),
+        (config.encode().ljust((4 << 20) + 1), "limit of 4 MiB"),
+    ]:
+        (tmp_path / "config.json").write_bytes(saved)
+        done = basic_registry.remote().run(
+            tank, "push", env={"DOCKER_CONFIG": str(tmp_path)}, status=2
+        )
+        assert message in done.stderr
+        assert basic_credentials() not in done.stderr
+
+
 @pytest.mark.parametrize("kind", ["basic_registry", "bearer_registry"])
 def test_each_way_to_log_in(kind, request, tank, worker, tmp_path):
     server = request.getfixturevalue(kind)

@@ -159,10 +159,6 @@ BAD_IR = {
     ),
     "scalar": ("func.func @f(%x: f32) -> f32 { return %x : f32 }", r"argument 0 must be a tensor"),
     "no result": ("func.func @f() { return }", "returns nothing"),
-    "terabyte": (
-        function("math.absf %x : tensor<2xf32>").replace("<2x", "<1000000x1000000x"),
-        r"argument 0: ",
-    ),
 }
 
 

@@ -42,3 +42,9 @@ def save(folder, text="Hello cafés"):
     spec = {"family": "bert", "folder": ".", "cases": [{"name": "text", "text": text}]}
     (folder / "m.yaml").write_text(json.dumps(spec, ensure_ascii=False))
     return folder / "m.yaml"
+
+
+def stored_case(tank, folder):
+    """The inputs and goldens of that spec's case, by the names of their files, as lists."""
+    tank("export", "m", folder)
+    return {path.stem: np.load(path).tolist() for path in folder.glob("cases/text/*.npy")}

@@ -78,9 +78,9 @@ Error *invocation_parse(Invocation *call, Words words) {
   size_t count = call->arguments.count;
   if (option_given(call, "help")) return NULL;
   if (count >= command->min_arguments && count <= command->max_arguments) return NULL;
-  return error_new(ERROR_INPUT, "too %s arguments; usage: tank %s %s",
+  return error_new(ERROR_INPUT, "too %s arguments; usage: tank %s%s%s",
                    count < command->min_arguments ? "few" : "many", command->name,
-                   command->arguments);
+                   *command->arguments ? " " : "", command->arguments);
 }
 
 Words option_values(const Invocation *call, const char *name) {

@@ -223,9 +223,13 @@ static void print_text(const Run *run, const char *trace) {
   }
   if (platform) print_platform(arena, run->target.backend->name, platform);
   table_print(&table);
+  const char *said = NULL;
   for (const Row *row = run->rows; row < end; row++) {
     if (!row->result.case_name) continue;  // It never loaded, and stderr has said why.
-    print_fault(arena, title_of(arena, row), &row->result);
+    // A missing device has one message for all its results.
+    if (row->result.status != STATUS_INFRA || !same_text(row->result.message, said))
+      print_fault(arena, title_of(arena, row), &row->result);
+    said = row->result.message;
     if (row->result.status == STATUS_RAN) print_outputs(arena, row->ports, &row->result.execution);
     print_profile(arena, title_of(arena, row), &row->result.execution);
   }
@@ -250,6 +254,9 @@ static Error *check_usage(const Invocation *call) {
   for (size_t i = 0; words.count > 1 && i < words.count; i++)
     if (is_loose(words.items[i]))
       return error_new(ERROR_INPUT, "a file runs alone: %s", words.items[i]);
+  if (path_has_extension(words.items[0], ".pt2") && file_exists(words.items[0]))
+    return error_new(ERROR_INPUT, "%s must be in the tank first; `tank import` puts it there",
+                     words.items[0]);
   const char *misplaced = is_loose(words.items[0]) ? "remote" : "function";
   if (option_given(call, misplaced))
     return error_new(ERROR_INPUT, "--%s does not go with %s", misplaced, words.items[0]);

@@ -45,6 +45,6 @@ Error *find_case(Arena *arena, const Artifact *artifact, const char *name, const
   }
   Text names = {0};
   for (size_t i = 0; i < artifact->case_count; i++)
-    text_printf(&names, "%s%s", i ? ", " : "; there is ", artifact->cases[i].name);
+    text_printf(&names, "%s%s", i ? ", " : "; expected one of ", artifact->cases[i].name);
   return error_new(ERROR_INPUT, "no case \"%s\"%s", name, text_finish(&names, arena));
 }

@@ -26,7 +26,7 @@ Error *status_parse(const char *name, Status *out_status) {
     }
     suggestion_offer(&suggestion, names[status]);
   }
-  return suggestion_append(&suggestion, error_new(ERROR_INPUT, "no status \"%s\"", name));
+  return suggestion_append_choices(&suggestion, error_new(ERROR_INPUT, "no status \"%s\"", name));
 }
 
 Status status_of_error(ErrorCode code) {

@@ -19,7 +19,8 @@ static Error *read_demand(const char *name, json_t *demand, Bounds *out_bounds) 
     suggestion_offer(&suggestion, counter_names[i]);
   }
   if (!is_known)
-    return suggestion_append(&suggestion, error_new(ERROR_INPUT, "no counter \"%s\"", name));
+    return suggestion_append_choices(&suggestion,
+                                     error_new(ERROR_INPUT, "no counter \"%s\"", name));
 
   Bounds bounds = {0, INT64_MAX};
   if (json_is_integer(demand))

@@ -27,6 +27,8 @@ static size_t edit_distance(const char *a, const char *b) {
 
 void suggestion_offer(Suggestion *suggestion, const char *candidate) {
   size_t length = strlen(suggestion->wanted);
+  if (suggestion->offer_count < COUNT_OF(suggestion->offers))
+    suggestion->offers[suggestion->offer_count++] = candidate;
   if (length > MAX_LENGTH || strlen(candidate) > MAX_LENGTH) return;
   size_t distance = edit_distance(suggestion->wanted, candidate);
   if (distance > (length + 3) / 3) return;
@@ -39,6 +41,17 @@ Error *suggestion_append(const Suggestion *suggestion, Error *err) {
   if (!suggestion->best) return err;
   Text message = {0};
   text_printf(&message, "%s; did you mean \"%s\"?", err->message, suggestion->best);
+  free(err->message);
+  err->message = message.data;
+  return err;
+}
+
+Error *suggestion_append_choices(const Suggestion *suggestion, Error *err) {
+  if (suggestion->best) return suggestion_append(suggestion, err);
+  Text message = {0};
+  text_puts(&message, err->message);
+  for (size_t i = 0; i < suggestion->offer_count; i++)
+    text_printf(&message, "%s%s", i ? ", " : "; expected one of ", suggestion->offers[i]);
   free(err->message);
   err->message = message.data;
   return err;

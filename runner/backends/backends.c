@@ -22,7 +22,7 @@ Error *backend_find(const char *name, const Backend **out_backend) {
     }
     suggestion_offer(&suggestion, backends[i]->name);
   }
-  return suggestion_append(&suggestion, error_new(ERROR_INPUT, "no back end \"%s\"", name));
+  return suggestion_append_choices(&suggestion, error_new(ERROR_INPUT, "no back end \"%s\"", name));
 }
 
 Error *target_check(Arena *arena, const Target *target) {

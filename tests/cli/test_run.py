@@ -108,7 +108,7 @@ def test_bad_input_is_refused_with_its_cause(toy, save, ids, offsets, message):
     ("args", "message"),
     [
         (["embeding-bag-toy"], f'did you mean "{TOY}"'),
-        ([TOY, "--case", "clasic"], "there is classic, empty-bags"),
+        ([TOY, "--case", "clasic"], "expected one of classic, empty-bags"),
         ([TOY, "--text", "Hello"], "tokenizer"),
         ([TOY, "--text", "Hello", "--case", "classic"], "only one of"),
         ([TOY, "--backend", "vulcan"], 'did you mean "vulkan"'),

@@ -5,15 +5,17 @@ import json
 import re
 import shutil
 import subprocess
+from collections import OrderedDict
 from urllib.parse import quote
 from xml.etree import ElementTree
 
 import pytest
+import torch
 import yaml
 from markdown_it import MarkdownIt
 
 import tank_zoo
-from support import BINARY, Tank
+from support import BINARY, ROOT, Tank
 from support.browser import chromium
 from support.faults import WRONG_SQRT, build_standalone
 from support.models import add_roots
@@ -146,3 +148,31 @@ def test_the_name_of_a_case_is_no_path(tank, tmp_path, monkeypatch):
     monkeypatch.setenv("TANK_HOME", str(tank.home))
     monkeypatch.setenv("TANK_BINARY", str(BINARY))
     assert len(tank_zoo.load("roots", NAME).inputs) == 1
+
+
+def test_in_the_ir_of_a_spec_it_is_refused(tank, tmp_path):
+    spec = {"family": "embedding-collection", "tables": [{"name": TEXT, "rows": 3, "dim": 2}]}
+    (tmp_path / "m.yaml").write_text(yaml.safe_dump(spec))
+    assert "cannot be a name" in shown(tank, "gen", tmp_path / "m.yaml")
+
+
+def test_in_the_ir_of_a_pytorch_model(tank, tmp_path):
+    name = 'a") <b> %s é // \\x'
+    model = torch.nn.Sequential(OrderedDict({name: torch.nn.Linear(3, 2)}))
+    torch.export.save(torch.export.export(model, (torch.randn(2, 3),)), tmp_path / "m.pt2")
+    tank("import", tmp_path / "m.pt2", "--name", "m")
+    (result,) = tank.json("run", "m", "--profile")["results"]
+    assert result["status"] == "pass" and name in result["profile"][-1]["name"]
+
+
+def test_in_the_slurm_recipe(stage):
+    """Here sbatch runs the one shard itself; test_shards.py has a real Slurm."""
+    stage.script("sbatch", "#!/bin/sh\nSLURM_ARRAY_TASK_ID=0 exec sh\n")
+    config = stage.config.rename(stage.folder / NAME.replace("/", ""))
+    path = f"{stage.folder}:{BINARY.parent}:{stage.tank.env['PATH']}"
+    stage.tank("push", stage.remote)
+    recipe = [ROOT / "nightly/recipes/slurm.sh", config, "1"]
+    env = stage.tank.env | {"PATH": path, "TANK_RUN_ID": NAME}
+    subprocess.run(recipe, env=env, cwd=stage.folder, check=True)
+    assert stage.tank.json("report", "--check")["run_id"] == NAME
+    assert not (stage.folder / "gotcha").exists()

@@ -48,3 +48,12 @@ def test_an_error_is_one_json_document_too(tank, tmp_path, words, status):
     done = tank(*words.split(), "--json", status=status, cwd=tmp_path, env=env)
     lines = json.loads(done.stdout)["error"].splitlines()
     assert lines and all(line in done.stderr for line in lines)
+
+
+def test_a_first_mistake_is_answered_with_what_to_do(tank, tmp_path):
+    (archive := tmp_path / "model.pt2").touch()
+    assert "`tank import`" in tank("run", archive, status=2).stderr
+    assert "one of vulkan, " in tank("run", "m", "--backend=cuda", status=2).stderr
+    tank("gen", "embedding-bag-toy")
+    absent = tank("run", "embedding-bag-toy", "--device=absent", status=3).stdout
+    assert absent.count("infra") == 3 and absent.count("no Vulkan device matches") == 1

@@ -1,0 +1,258 @@
+# The released interface, which test_interface.py holds tank to. Add to it; never remove a word.
+# `--name=` takes a value, and `--name=...` may repeat. A number is a Python parameter's position.
+GET: /compare.html?before=good&after=bad /index.html /ir/roots.mlir /model/roots.html /refs/latest
+  /reproducer/2.zip /result/2.html /run/good.html /runs.html /zoo.html
+GET /api/v1/changes: changes
+GET /api/v1/changes .changes[]: after before case differences id kind message model note regression
+  result_after result_before run_after run_before status_after status_before target
+GET /api/v1/changes .changes[].differences[]: after before name
+GET /api/v1/changes?: limit model offset run_id state
+GET /api/v1/compare: results targets
+GET /api/v1/compare .results[]: after before case model target
+GET /api/v1/compare .results[].after: id max_abs_error median_ms outcome started status
+GET /api/v1/compare .results[].before: id max_abs_error median_ms outcome started status
+GET /api/v1/compare .targets[]: differences target time_ratio
+GET /api/v1/compare .targets[].differences[]: after before name
+GET /api/v1/compare?: after before limit offset
+GET /api/v1/models: models
+GET /api/v1/models .models[]: description digest has_results labels name
+GET /api/v1/models/roots: series
+GET /api/v1/models/roots .series[]: baseline_ms case history latest target
+GET /api/v1/models/roots .series[].history[]: id max_abs_error median_ms outcome started status
+GET /api/v1/models/roots .series[].latest: artifact backend build case command compile_ms device
+  device_bytes dispatches driver environment expected flags host id max_abs_error max_ratio
+  median_ms message model outcome peak_bytes reason run_id samples_ms shapes status target timeout
+  tolerance triage wall_ms
+GET /api/v1/models/roots .series[].latest.triage: backend build case compilations culprit device
+  driver first_non_finite kernels message model reproducer status summary verdict
+GET /api/v1/models/roots .series[].latest.triage.culprit: dispatch inputs kind name ops outputs
+  worst
+GET /api/v1/models/roots .series[].latest.triage.culprit.ops[]: body name op type
+GET /api/v1/models/roots .series[].latest.triage.culprit.worst: expected got index
+GET /api/v1/models/roots .series[].latest.triage.first_non_finite: dispatch index name value
+GET /api/v1/models/roots .series[].latest.triage.kernels[]: kind max_abs_error max_ratio name
+GET /api/v1/models/roots?: limit target
+GET /api/v1/results: results
+GET /api/v1/results .results[]: artifact backend build case command compile_ms device device_bytes
+  dispatches driver environment expected flags host id max_abs_error max_ratio median_ms message
+  model outcome peak_bytes reason run_id samples_ms shapes status target timeout tolerance triage
+  wall_ms
+GET /api/v1/results .results[].triage: backend build case compilations culprit device driver
+  first_non_finite kernels message model reproducer status summary verdict
+GET /api/v1/results .results[].triage.culprit: dispatch inputs kind name ops outputs worst
+GET /api/v1/results .results[].triage.culprit.ops[]: body name op type
+GET /api/v1/results .results[].triage.culprit.worst: expected got index
+GET /api/v1/results .results[].triage.first_non_finite: dispatch index name value
+GET /api/v1/results .results[].triage.kernels[]: kind max_abs_error max_ratio name
+GET /api/v1/results/2: artifact backend build case changes command compile_ms device device_bytes
+  dispatches driver environment expected flags follows grown_kernels host id log max_abs_error
+  max_ratio median_ms message model outcome peak_bytes profile reason reproducer run_id samples_ms
+  shapes status target timeout tolerance triage wall_ms
+GET /api/v1/results/2 .changes[]: after before case differences id kind message model note regression
+  result_after result_before run_after run_before status_after status_before target
+GET /api/v1/results/2 .changes[].differences[]: after before name
+GET /api/v1/results/2 .grown_kernels[]: after_ms before_ms name
+GET /api/v1/results/2 .profile[]: duration_ms kind name
+GET /api/v1/results/2 .triage: backend build case compilations culprit device driver first_non_finite
+  kernels message model reproducer status summary verdict
+GET /api/v1/results/2 .triage.culprit: dispatch inputs kind name ops outputs worst
+GET /api/v1/results/2 .triage.culprit.ops[]: body name op type
+GET /api/v1/results/2 .triage.culprit.worst: expected got index
+GET /api/v1/results/2 .triage.first_non_finite: dispatch index name value
+GET /api/v1/results/2 .triage.kernels[]: kind max_abs_error max_ratio name
+GET /api/v1/results?: limit offset run_id
+GET /api/v1/runs: runs
+GET /api/v1/runs .runs[]: baseline counts finished labels reported_shards run_id shard_count
+  snapshot started verdict
+GET /api/v1/runs .runs[].counts: failure flake infra known-failure known-flake pass skipped
+  unexpected-pass
+GET /api/v1/runs/bad: baseline counts finished labels missing_shards reported_shards run_id
+  shard_count snapshot started verdict
+GET /api/v1/runs/bad .counts: failure flake infra known-failure known-flake pass skipped unexpected-pass
+GET /api/v1/runs?: before limit
+GET /health: latest_run status version
+GET /metrics: tank_last_run_timestamp_seconds tank_missing_shards tank_open_regressions tank_open_regressions{kind}
+  tank_results tank_results{outcome} tank_results{target}
+POST /api/v1/acknowledgements: acknowledged
+POST /api/v1/records: changes
+POST /api/v1/records .changes[]: after before case differences id kind message model note regression
+  result_after result_before run_after run_before status_after status_before target
+expectations[]: backend case device driver flaky model reason skip status target
+expectations[].status: compile-error crash infra mismatch pass ran timeout unsupported
+job: estimates expectations labels mode models plain_http remote repeat reports server tag targets
+  timeout triage_budget webhook
+job.mode: both consume produce
+job.reports: csv html json junit markdown records
+job.targets[]: atol backend compile_command device environment flags models name repeat rtol
+  run_command run_flags shapes timeout tools version_command
+job.targets[].backend: command iree-cpu iree-vulkan vulkan
+spec of bert: cases config constant_outputs demands description digests family folder head labels
+  license name pairs repository revision seed tolerance weights
+spec of bert.cases: batch inputs length name text tolerance
+spec of bert.config: hidden_act hidden_size intermediate_size layer_norm_eps max_position_embeddings
+  num_attention_heads num_hidden_layers num_labels type_vocab_size vocab_size
+spec of bert.head: classifier mean none pooler
+spec of dlrm: bag_sizes bottom cases collisions constant_outputs demands description family
+  interaction labels license max_rows md_alpha md_round name qr seed tables tolerance top weighted
+  weights
+spec of dlrm-torchrec: bag_sizes bottom branch1 branch2 cases constant_outputs cross_layers
+  cross_rank demands description family interaction labels license max_rows name seed tables
+  tolerance top weights
+spec of dlrm-torchrec.cases: batch distribution ids_per_bag inputs name tolerance
+spec of dlrm-torchrec.interaction: dcn dot projection
+spec of dlrm.cases: batch distribution ids_per_bag inputs name tolerance
+spec of dlrm.interaction: cat dot itself
+spec of embedding: cases constant_outputs demands description dim dtype family hashed ids_dtype
+  labels license name padding_idx rows scale seed tolerance weights
+spec of embedding-bag: cases collisions constant_outputs demands description dim dtype family
+  ids_dtype labels license mode name offsets offsets_dtype padding_idx pooled_dim qr rows scale
+  seed tolerance weighted weights
+spec of embedding-bag.cases: batch distribution ids_per_bag inputs name tolerance
+spec of embedding-bag.dtype: bf16 f16 f32 int4 int8
+spec of embedding-bag.mode: max mean sum
+spec of embedding-bag.offsets: include_last none starts
+spec of embedding-bag.qr: add concat mult none
+spec of embedding-collection: cases constant_outputs demands description family labels license
+  name seed tables tolerance weights
+spec of embedding-collection.cases: batch distribution ids_per_bag inputs name tolerance
+spec of embedding-collection.tables: dim features mode name rows
+spec of embedding.cases: batch distribution ids_per_bag inputs name tolerance
+spec of embedding.dtype: bf16 f16 f32
+spec of embedding.ids_dtype: i32 i64
+spec of embedding.tolerance: atol output rtol why
+spec of import: constant_outputs demands description family function goldens inputs labels license
+  name source tolerance
+spec of import.tolerance: atol rtol why
+spec.demands: dispatches gather generic matmul reduce
+spec.family: bert dlrm dlrm-torchrec embedding embedding-bag embedding-collection import
+tank: devices diff expect export fetch fsck gc gen import ls nightly push report rm run serve
+  show triage
+tank devices: --help --json --tank=
+tank devices --json: devices
+tank devices --json .devices[]: default driver float64 index int64 memory_bytes name type vulkan
+tank diff: --help --json --tank=
+tank diff --json: artifacts same
+tank diff --json .artifacts[]: after before change differences name
+tank diff --json .artifacts[].differences[]: detail item part
+tank expect: --help --json --reason= --run-id= --shark= --tank=
+tank expect --json: added removed
+tank expect --json .added[]: backend case device driver flaky model reason status target
+tank expect --json .removed[]: backend case device driver flaky model reason status target
+tank export: --case= --format= --help --json --tank=
+tank export --format: files inline shark
+tank export --json: digest directory format labels name size_bytes
+tank fetch: --help --json --plain-http --tag= --tank=
+tank fetch --json: artifacts blobs_transferred bytes_transferred error remote
+tank fetch --json .artifacts[]: digest labels name size_bytes
+tank fsck: --help --json --plain-http --remote= --tank=
+tank fsck --json: blobs_checked blobs_repaired bytes_checked faults
+tank fsck --json .faults[]: digest kind message needed_by
+tank gc: --dry-run --help --json --keep-days= --keep-logs= --keep= --tank=
+tank gc --json: blobs_removed bytes_removed dry_run logs_removed tags_removed
+tank gen: --checkpoint= --help --json --list --tank=
+tank gen --json: artifacts error failed models
+tank gen --json .artifacts[]: digest labels name size_bytes
+tank gen --json .failed[]: message name
+tank gen --json .models[]: description labels name
+tank import: --atol= --function= --golden= --golden=... --help --input= --input=... --json --name=
+  --rtol= --tank=
+tank import --json: digest format labels name size_bytes warnings
+tank ls: --help --json --plain-http --tag= --tank=
+tank ls --json: artifacts tags
+tank ls --json .artifacts[]: digest labels name size_bytes
+tank nightly: --baseline= --csv= --help --html= --json --junit= --label= --label=... --markdown=
+  --mode= --pin --records= --restart --run-id= --shard= --snapshot= --tank=
+tank nightly --json: baseline changes counts finished labels missing_shards results run_id shard_count
+  snapshot started verdict
+tank nightly --json .changes[]: after before case differences id kind message model note regression
+  result_after result_before run_after run_before status_after status_before target
+tank nightly --json .changes[].differences[]: after before name
+tank nightly --json .counts: failure flake infra known-failure known-flake pass skipped unexpected-pass
+tank nightly --json .results[]: artifact backend build case command compile_ms device device_bytes
+  dispatches driver environment expected flags host max_abs_error max_ratio median_ms message
+  model outcome peak_bytes reason samples_ms shapes status target timeout tolerance triage wall_ms
+tank nightly --json .results[].triage: backend build case compilations culprit device driver
+  first_non_finite kernels message model reproducer status summary verdict
+tank nightly --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
+tank nightly --json .results[].triage.culprit.ops[]: body name op type
+tank nightly --json .results[].triage.culprit.worst: expected got index
+tank nightly --json .results[].triage.first_non_finite: dispatch index name value
+tank nightly --json .results[].triage.kernels[]: kind max_abs_error max_ratio name
+tank push: --from= --help --json --plain-http --tag= --tank=
+tank push --json: artifacts blobs_transferred bytes_transferred remote snapshot tag
+tank push --json .artifacts[]: digest labels name size_bytes
+tank report: --acknowledge= --check --csv= --help --html= --import= --import=... --json --junit=
+  --markdown= --note= --run-id= --tank=
+tank report --csv: artifact backend build case command compile_ms device device_bytes dispatches
+  driver environment expected flags host max_abs_error max_ratio median_ms message model outcome
+  peak_bytes reason run_id shapes status target timeout tolerance wall_ms
+tank report --json: baseline changes counts finished labels missing_shards open_regressions
+  results run_id shard_count snapshot started verdict
+tank report --json .changes[]: after before case differences id kind message model note regression
+  result_after result_before run_after run_before status_after status_before target
+tank report --json .changes[].differences[]: after before name
+tank report --json .counts: failure flake infra known-failure known-flake pass skipped unexpected-pass
+tank report --json .open_regressions[]: after before case differences id kind message model
+  note regression result_after result_before run_after run_before status_after status_before
+  target
+tank report --json .open_regressions[].differences[]: after before name
+tank report --json .results[]: artifact backend build case command compile_ms device device_bytes
+  dispatches driver environment expected flags host max_abs_error max_ratio median_ms message
+  model outcome peak_bytes reason samples_ms shapes status target timeout tolerance triage wall_ms
+tank report --json .results[].triage: backend build case compilations culprit device driver
+  first_non_finite kernels message model reproducer status summary verdict
+tank report --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
+tank report --json .results[].triage.culprit.ops[]: body name op type
+tank report --json .results[].triage.culprit.worst: expected got index
+tank report --json .results[].triage.first_non_finite: dispatch index name value
+tank report --json .results[].triage.kernels[]: kind max_abs_error max_ratio name
+tank rm: --help --json --tank=
+tank rm --json: artifacts
+tank rm --json .artifacts[]: digest labels name size_bytes
+tank run: --atol= --backend= --case= --compile-command= --device= --dump= --flag= --flag=...
+  --function= --help --input= --input=... --json --output-dir= --plain-http --profile --remote=
+  --repeat= --rtol= --run-command= --run-flag= --run-flag=... --shapes= --tank= --text= --text=...
+  --timeout= --tools= --trace= --version-command=
+tank run --json: results trace
+tank run --json .results[]: artifact backend build case compile_ms counters device device_bytes
+  dispatches driver log max_abs_error max_ratio median_ms message model peak_bytes profile samples_ms
+  status wall_ms worst
+tank run --json .results[].counters[]: dispatches invocations
+tank run --json .results[].profile[]: duration_ms kind name start_ms
+tank run --json .results[].worst: golden got index output
+tank run --shapes: dynamic static
+tank serve: --help --import= --json --listen= --tank=
+tank show: --help --json --tank=
+tank show --json: attachments cases constraints demands digest format function inputs labels
+  name outputs provenance size_bytes weights
+tank show --json .cases[]: goldens inputs name
+tank show --json .cases[].goldens[]: atol dtype rtol shape
+tank show --json .cases[].inputs[]: dtype shape
+tank show --json .constraints[]: closed ids input max min rule table
+tank show --json .inputs[]: dtype name shape
+tank show --json .inputs[].shape[]: offset scale symbol
+tank show --json .outputs[]: dtype name shape
+tank show --json .outputs[].shape[]: offset scale symbol
+tank show --json .weights[]: dtype name shape
+tank triage: --atol= --backend= --budget= --case= --compile-command= --device= --flag= --flag=...
+  --help --json --plain-http --remote= --reproducer= --rtol= --run-command= --run-flag= --run-flag=...
+  --shapes= --tank= --timeout= --tools= --version-command=
+tank triage --json: backend build case compilations culprit device driver first_non_finite kernels
+  message model reproducer status summary verdict
+tank triage --json .culprit: dispatch inputs kind name ops outputs worst
+tank triage --json .culprit.ops[]: body name op type
+tank triage --json .culprit.worst: expected got index
+tank triage --json .first_non_finite: dispatch index name value
+tank triage --json .kernels[]: kind max_abs_error max_ratio name
+tank_zoo: Model TankError TankWarning add_jax add_torch load run
+tank_zoo.Model: 0:ir 1:function 2:inputs 3:goldens
+tank_zoo.TankError: RuntimeError
+tank_zoo.TankWarning: UserWarning
+tank_zoo.add_jax: 0:name 1:fn 2:args 3:kwargs=None atol=None rtol=None
+tank_zoo.add_torch: 0:name 1:module 2:args 3:kwargs=None atol=None dynamic_shapes=None rtol=None
+tank_zoo.load: 0:name 1:case=None
+tank_zoo.run: 0:name 1:inputs 2:device=None
+webhook: regressions run_id text
+webhook .regressions[]: after before case differences id kind message model note regression
+  result_after result_before run_after run_before status_after status_before target
+webhook .regressions[].differences[]: after before name

@@ -57,6 +57,7 @@ def test_odd_paths_go_through_iree(odd, backend):
         assert result["status"] == "pass" and result["median_ms"] > 0 and log in result["log"]
 
 
+@pytest.mark.full
 def test_odd_paths_serve_for_a_reproducer(odd):
     add_roots(odd, Path.cwd())
     odd("triage", "roots", "--reproducer", ODD, env=WRONG_SQRT, status=1)

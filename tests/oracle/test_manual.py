@@ -30,7 +30,8 @@ NOT_RUN = {
     r"--iree-vulkan-target=ada": "it needs that GPU",
     r"my_compiler": "it needs the reader's compiler",
 }
-SLOW = r"^tank gen +(#|.*label:bert)|^iree-compile "
+# And those that only `make test-full` runs.
+SLOW = r"^tank gen +(#|.*label:bert)|iree-c(ompile|pu)|^tank triage minilm|reproduce\b"
 
 # What a reader would replace too.
 STAND_INS = {
@@ -119,8 +120,9 @@ def assert_parses(tank, line):
 
 @pytest.mark.parametrize("page", manual.PAGES)
 def test_a_page_names_only_commands_and_options_that_exist(tank, page):
+    run = runnable(page)
     for step in manual.steps(page):
-        if step.language == "sh" and why_not_run(step):
+        if step.language == "sh" and step not in run:
             assert_parses(tank, step.text.partition("#")[0])
     for span in set(manual.spans(page)) - {"tank store 1"}:
         if re.match(r"tank \w+ ", span):
@@ -169,7 +171,7 @@ def test_a_pages_links_lead_somewhere(page):
     source = manual.PAGES[page]
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", source.read_text()):
         path = source.parent / target if target else source
-        assert path.exists()
+        assert path.exists(), target
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]

@@ -60,6 +60,11 @@ def names_in(value):
     return set(re.findall(r'"(?:name|as_name)": "(\w+)"', json.dumps(value)))
 
 
+def unsized(declared):
+    """As if the data decided its sizes, so that a changed argument need not agree with them."""
+    return {**declared, "sizes": [{} for _ in declared["sizes"]]}
+
+
 def slices(program):
     """A program for each op and form of its arguments, of that node and those that it needs."""
     members, seen = members_of(program), set()
@@ -84,6 +89,7 @@ def slices(program):
                 nodes.insert(0, {**earlier, "metadata": {}})
                 needed = needed | made | read
         values = {name: meta for name, meta in graph["tensor_values"].items() if name in needed}
+        values |= {name: unsized(values[name]) for name in names_in(outputs)}
         signature = {
             "input_specs": [spec for spec in specs if names_in(spec) & needed],
             "output_specs": [{"user_output": {}} for _ in outputs],

@@ -25,7 +25,7 @@ static void check_reports(Arena *arena, const Report *report) {
 }
 
 // Whatever was stored can be shown.
-static void check_pages(const Site *site, Query query, const Record *record) {
+static void check_pages(const Site *site, Query query, const Record *first, const Record *record) {
   Arena *arena = query.arena;
   const char *run = name_escape(arena, record->run_id);
   const char *model = name_escape(arena, record->trial_count ? record->trials[0].model : "m");
@@ -35,10 +35,12 @@ static void check_pages(const Site *site, Query query, const Record *record) {
       "metrics",
       "result/1.html",
       "result/2.html",
+      "reproducer/2.zip",
+      "api/v1/runs",
       "api/v1/changes",
       "api/v1/results/1",
       arena_printf(arena, "run/%s.html", run),
-      arena_printf(arena, "compare/%s.html", run),
+      arena_printf(arena, "compare/%s,%s.html", name_escape(arena, first->run_id), run),
       arena_printf(arena, "model/%s.html", model),
   };
   for (size_t i = 0; i < COUNT_OF(paths); i++) {
@@ -67,7 +69,7 @@ Error *fuzz_record(Arena *arena, Bytes input) {
       check_reports(arena, &report);
   }
   if (!error_is(err, ERROR_CONFLICT)) REQUIRE_OK(err);
-  check_pages(&site, (Query){results, arena}, &records[bundle.count - 1]);
+  check_pages(&site, (Query){results, arena}, &records[0], &records[bundle.count - 1]);
   results_close(results);
   return err;
 }

@@ -42,8 +42,8 @@ static Error *act(Session *session, const Tensor *inputs, size_t repeat, Arena *
   static Tensor output, drifted = {DTYPE_F32, {1, {2}}, wrong};
   elements[0] = elements[1] = 1;
   output = (Tensor){DTYPE_F32, SHAPE(2), elements};
-  *out_execution = (Execution){&output,
-                               1,
+  *out_execution = (Execution){.outputs = &output,
+                               .output_count = 1,
                                .samples_ms = samples_ms,
                                .sample_count = repeat,
                                .dispatches = 1,

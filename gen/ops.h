@@ -95,7 +95,8 @@ const Node *graph_rank(Graph *graph, const Node *x, size_t axis, bool descending
 
 // result[p] = source[indices[0][p], indices[1][p], ...], with an integer tensor for each dimension
 // of the source. They broadcast to `shape`. One made by graph_positions costs nothing.
-const Node *graph_gather(Graph *graph, const Node *source, const Node *const *indices, Shape shape);
+const Node *graph_gather(Graph *graph, const Node *source, const Node *const *indices, size_t count,
+                         Shape shape);
 
 // The i64 tensor of `shape` that holds each element's own position along `axis`.
 const Node *graph_positions(Graph *graph, Shape shape, size_t axis);

@@ -111,7 +111,7 @@ static const Node *interact(const Dlrm *dlrm, const Node *x, const Node *vectors
   const Node *indices[3] = {graph_positions(graph, shape, 0)};
   indices[1] = graph_constant(graph, (Tensor){DTYPE_I32, SHAPE(pair_count), rows});
   indices[2] = graph_constant(graph, (Tensor){DTYPE_I32, SHAPE(pair_count), columns});
-  const Node *pairs = graph_gather(graph, products, indices, shape);
+  const Node *pairs = graph_gather(graph, products, indices, COUNT_OF(indices), shape);
   graph_leave(graph, outer);
   return graph_concat(graph, (const Node *[]){x, pairs}, 2, 1);
 }

@@ -4,9 +4,11 @@
 
 #include "gen/op.h"
 
-const Node *graph_gather(Graph *graph, const Node *source, const Node *const *indices,
+const Node *graph_gather(Graph *graph, const Node *source, const Node *const *indices, size_t count,
                          Shape shape) {
   if (graph->error) return source;
+  if (count != source->shape.rank)
+    return graph_fail(graph, "%s must have %zu dimensions here", op_describe(graph, source), count);
   const Node *operands[1 + MAX_RANK] = {source};
   for (size_t i = 0; i < source->shape.rank; i++) {
     if (!op_is_integer(indices[i]->dtype))
@@ -34,7 +36,7 @@ const Node *graph_take(Graph *graph, const Node *source, size_t axis, const Node
     all[i] = i == axis ? graph_spread(graph, indices, shape, places)
                        : graph_positions(graph, shape, i < axis ? i : i - 1 + added);
   op_require_range(graph, indices, source, axis);
-  return graph_gather(graph, source, all, shape);
+  return graph_gather(graph, source, all, rank, shape);
 }
 
 typedef struct {

@@ -164,7 +164,7 @@ const Node *aten_index(Call *call) {
       whole++;
     }
   }
-  return graph_gather(graph, x, all, indexing.shape);
+  return graph_gather(graph, x, all, x->shape.rank, indexing.shape);
 }
 
 // ---- Scattering. SCALAR_SELECT stands for replacing.

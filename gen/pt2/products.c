@@ -258,10 +258,8 @@ const Node *aten_distances(Call *call) {
   if (!call->op->variant) return distances;
   int64_t rows = size_require_static(graph, dim(a, 0), "its number of rows");
   const Node *pairs = graph_triangle_indices(graph, rows, rows, 1, true);
-  return graph_gather(
-      graph, distances,
-      (const Node *[]){graph_pick(graph, pairs, 0, 0), graph_pick(graph, pairs, 0, 1)},
-      SHAPE(dim(pairs, 1)));
+  const Node *indices[] = {graph_pick(graph, pairs, 0, 0), graph_pick(graph, pairs, 0, 1)};
+  return graph_gather(graph, distances, indices, COUNT_OF(indices), SHAPE(dim(pairs, 1)));
 }
 
 // Gives the three the same leading dimensions, with each head of keys and values serving a group.

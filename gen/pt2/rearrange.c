@@ -152,7 +152,8 @@ const Node *aten_overwrite_diagonal(Call *call) {
                      ? graph_positions(graph, x->shape, axis)
                      : FORMULA(call, "where($0, min($1, $2), 0)", hits, row, column);
   }
-  return graph_select(graph, hits, graph_gather(graph, source, indices, x->shape), x);
+  return graph_select(graph, hits,
+                      graph_gather(graph, source, indices, source->shape.rank, x->shape), x);
 }
 
 const Node *aten_pad(Call *call) {

@@ -271,7 +271,7 @@ const Node *aten_grid_sample(Call *call) {
     const Node *indices[] = {graph_positions(graph, shape, 0), graph_positions(graph, shape, 1),
                              rows.positions[row], columns.positions[column]};
     sum = FORMULA(call, "$0 + $1 * $2 * $3", sum, rows.weights[row], columns.weights[column],
-                  graph_gather(graph, x, indices, shape));
+                  graph_gather(graph, x, indices, COUNT_OF(indices), shape));
   }
   return sum;
 }

@@ -137,7 +137,7 @@ const Node *graph_gather_along(Graph *graph, const Node *x, size_t axis, const N
   const Node *all[MAX_RANK];
   for (size_t i = 0; i < x->shape.rank; i++)
     all[i] = i == axis ? indices : graph_positions(graph, indices->shape, i);
-  return graph_gather(graph, x, all, indices->shape);
+  return graph_gather(graph, x, all, x->shape.rank, indices->shape);
 }
 
 const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, const Node *indices,
@@ -183,7 +183,7 @@ const Node *graph_diagonal(Graph *graph, const Node *x, size_t rows, size_t colu
     indices[i] = graph_positions(graph, shape, i == rows || i == columns ? shape.rank - 1 : kept++);
     if (first) indices[i] = graph_binary_number(graph, SCALAR_ADD, indices[i], (double)first);
   }
-  return graph_gather(graph, x, indices, shape);
+  return graph_gather(graph, x, indices, x->shape.rank, shape);
 }
 
 const Node *graph_keep_axes(Graph *graph, const Node *reduced, unsigned axes) {

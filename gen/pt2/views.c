@@ -367,5 +367,5 @@ const Node *aten_as_strided(Call *call) {
   for (size_t i = 0; i < shape.rank && i < strides.count; i++)
     index = FORMULA(call, "$0 + $1 * $2", index, graph_positions(graph, shape, i),
                     graph_size(graph, strides.items[i]));
-  return yield_opaque_view(call, graph_gather(graph, storage, &index, shape));
+  return yield_opaque_view(call, graph_gather(graph, storage, &index, 1, shape));
 }

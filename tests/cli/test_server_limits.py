@@ -33,8 +33,9 @@ def test_a_body_past_the_limit_is_refused_before_it_is_read(server):
 def test_a_body_without_the_token_is_not_kept(server):
     chunks = (bytes(MIB) for _ in range(200))
     assert server.request("POST", "/api/v1/records", chunks).status == 401
-    form = "token=secret&changes=1&note=" + "x" * (64 << 10)
-    assert server.request("POST", "/acknowledge", form).status == 401
+    form = "token=secret&changes=1&note=n&padding=".ljust(64 << 10, "x")
+    assert server.request("POST", "/acknowledge", form).status == 404  # There is no such change.
+    assert server.request("POST", "/acknowledge", form + "x").status == 401
 
 
 @pytest.mark.parametrize("server", [768], indirect=True)

@@ -10,9 +10,9 @@
 #include "cli/command.h"
 
 #define EACH_COMMAND(command) \
-  for (const Command *const *row = commands, *command; (command = *row); row++)
+  for (const Command *const *row = commands, *(command); ((command) = *row); row++)
 #define EACH_OPTION(option, options) \
-  for (const Option *option = (options); option && option->name; option++)
+  for (const Option *(option) = (options); (option) && (option)->name; (option)++)
 
 // ---- The man page
 

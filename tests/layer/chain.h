@@ -2,6 +2,7 @@
 // is one file that includes this one and defines layer_hooks. It serves one device at a time.
 #pragma once
 
+#include <assert.h>
 #include <string.h>
 #include <vulkan/vk_layer.h>
 
@@ -28,7 +29,13 @@ static PFN_vkGetDeviceProcAddr next_device_function;
 static VkInstance current_instance;
 static VkDevice current_device;
 
-#define NEXT_OF_INSTANCE(name) ((PFN_##name)hook_find(layer_hooks(), #name)->next)
+static inline PFN_vkVoidFunction hook_next(const char *name) {
+  PFN_vkVoidFunction next = hook_find(layer_hooks(), name)->next;
+  assert(next);
+  return next;
+}
+
+#define NEXT_OF_INSTANCE(name) ((PFN_##name)hook_next(#name))
 #define NEXT(name) ((PFN_##name)next_device_function(current_device, #name))
 
 static VkResult chain_create_instance(const VkInstanceCreateInfo *info,

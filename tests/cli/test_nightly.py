@@ -260,7 +260,10 @@ def test_a_webhooks_refusal_does_not_show_its_path(stage):
         ("targets:\n- name: a\n  devise: x", 'nightly.yaml:3: .*did you mean "device"'),
         ("targets:\n- {name: a, device: x, backend: iree-gpu}", 'did you mean "iree-cpu"'),
         ("targets:\n- {name: a, device: x}\n- {name: a, device: y}", 'line 2 is called "a" too'),
-        ("targets:\n- {name: a, device: x, backend: command, run: 'r {output}'}", 'mean "outputs"'),
+        (
+            "targets:\n- {name: a, device: x, backend: command, run_command: 'r {output}'}",
+            'mean "outputs"',
+        ),
         ("targets:\n- {name: a, device: x, atol: -1}", "nightly.yaml:2: atol"),
         ("models: [m_a, m_z*]\ntargets: {name: a, device: x}", 'no model matches "m_z\\*"'),
         ("models: m_a\ntargets: {name: a, device: x, models: m_b}", "target a: no model matches"),

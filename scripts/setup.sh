@@ -18,12 +18,12 @@ build_packages=(
 )
 mlir_packages=(libmlir-22-dev llvm-22-dev)
 test_packages=(
-  clang-format-22 clang-tidy-22 shellcheck
+  clang-format-22 clang-tidy-22 libclang-rt-22-dev shellcheck
   apache2-utils chromium curl docker-registry fonts-dejavu-core git libcmocka-dev mlir-22-tools
   groff-base locales mandoc mold nginx-light python3-venv strace systemd time
   vulkan-validationlayers zsh
 )
-full_packages=(clang-22 debootstrap libclang-rt-22-dev lintian munge slurm-wlm)
+full_packages=(clang-22 debootstrap lintian munge slurm-wlm)
 declare -A services=(
   [docker-registry]=docker-registry [munge]=munge [nginx-light]=nginx [slurm-wlm]='slurmctld slurmd'
 )

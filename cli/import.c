@@ -5,8 +5,8 @@
 
 #include "cli/catalog.h"
 #include "cli/output.h"
-#include "gen/teeth.h"
 #include "store/store.h"
+#include "tank/constant_check.h"
 #include "tank/text.h"
 
 static void warn(Arena *arena, Import *import, const char *warning) {
@@ -19,7 +19,7 @@ static void warn_of_weak_checks(Arena *arena, Import *import) {
          "there are no goldens, so a run compares nothing and a nightly fails; give them with "
          "--golden");
   for (size_t i = 0; import->has_goldens && i < import->artifact.output_count; i++) {
-    Error *weakness = teeth_check_output(&import->artifact, i);
+    Error *weakness = constant_check_output(&import->artifact, i);
     if (weakness) warn(arena, import, weakness->message);
     error_free(weakness);
   }

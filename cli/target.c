@@ -12,7 +12,9 @@ Error *target_from_options(const Invocation *call, Target *out_target, RunReques
       .device = option_value(call, "device"),
       .flags = flags.items,
       .flag_count = flags.count,
-      .cache_directory = path_join(call->arena, call->tank, TARGET_CACHE_FOLDER),
+      .cache_directory = option_given(call, "no-cache")
+                             ? NULL
+                             : path_join(call->arena, call->tank, TARGET_CACHE_FOLDER),
       .run_flags = run_flags.items,
       .run_flag_count = run_flags.count,
       .tools_directory = option_value(call, "tools"),

@@ -15,6 +15,7 @@
   {"rtol", "R", "replaces the stored relative tolerance"}, \
   {"shapes", "KIND", "for an outside compiler: static (the default), or dynamic as stored"}, \
   {"run-flag", "FLAG", "a flag for an outside back end's runner", .repeats = true}, \
+  {"no-cache", NULL, "run an outside compiler even if its result is in the cache"}, \
   {"tools", "DIR", "where an outside back end's programs are, in place of PATH"}, \
   {"compile-command", "COMMAND", "for the command back end: compiles"}, \
   {"run-command", "COMMAND", "for the command back end: runs"}, \

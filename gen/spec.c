@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "gen/family.h"
-#include "gen/teeth.h"
+#include "tank/constant_check.h"
 #include "tank/demand.h"
 #include "tank/file.h"
 #include "tank/outline.h"
@@ -93,7 +93,7 @@ const char *spec_resolve_path(Arena *arena, const Spec *spec, const char *path) 
 
 // ---- Generating
 
-static Error *check_teeth(Arena *arena, const DocNode *root, const Artifact *artifact) {
+static Error *check_constant_outputs(Arena *arena, const DocNode *root, const Artifact *artifact) {
   const char **names = arena_alloc(arena, artifact->output_count + 1, sizeof *names);
   bool *is_meant = arena_alloc(arena, artifact->output_count, sizeof *is_meant);
   for (size_t i = 0; i < artifact->output_count; i++) names[i] = artifact->outputs[i].name;
@@ -104,7 +104,7 @@ static Error *check_teeth(Arena *arena, const DocNode *root, const Artifact *art
     is_meant[output] = true;
   }
   for (size_t i = 0; i < artifact->output_count; i++) {
-    Error *fault = is_meant[i] ? NULL : teeth_check_output(artifact, i);
+    Error *fault = is_meant[i] ? NULL : constant_check_output(artifact, i);
     if (!fault) continue;
     Error *err = document_error(root,
                                 "%s; change the cases, or if that is meant, add "
@@ -129,7 +129,7 @@ Error *spec_generate(Arena *arena, const Spec *spec, const Workshop *workshop,
     return error_new(ERROR_INPUT, "this model has no checkpoint");
   Error *err;
   if ((err = spec->family->generate(arena, spec, workshop, &artifact)) ||
-      (err = check_teeth(arena, root, &artifact)))
+      (err = check_constant_outputs(arena, root, &artifact)))
     return err;
   json_t *as_read = document_json(arena, root);
   for (const char *const *key = spec->family->path_keys; key && *key; key++)

@@ -16,6 +16,7 @@ typedef struct {
   const char *cache_directory;  // For what was compiled. NULL: keep nothing.
   const char *dump_directory;   // For the plan and the shaders. NULL: write none.
   bool profile;                 // Time each kernel.
+  bool checks_kernels;          // Judge each dispatch too. Only the vulkan back end can.
 
   // "NAME=value" settings, ended by NULL, which the child has already taken on. Optional.
   const char *const *environment;
@@ -58,6 +59,7 @@ typedef struct {
   Tensor *timed_outputs;  // As many, from the last timed run. Optional.
   size_t output_count;
   double compile_ms;
+  bool is_cached;      // An earlier run's compilation was used, so the compiler was not run.
   double *samples_ms;  // With weights resident, from input upload through output readback.
   size_t sample_count;
   int64_t dispatches;  // -1 if unknown.

@@ -34,6 +34,7 @@ static void add_execution(json_t *object, const Execution *execution) {
                            "duration_ms", json_of_number(time->duration_ms)));
   }
   json_object_set_new(object, "compile_ms", json_of_number(execution->compile_ms));
+  json_object_set_new(object, "cached", json_boolean(execution->is_cached));
   json_object_set_new(object, "samples_ms", samples);
   json_object_set_new(object, "dispatches", count_or_null(execution->dispatches));
   json_object_set_new(object, "counters", kernels);

@@ -32,6 +32,16 @@ typedef struct {
   bool keep_outputs;
 } RunRequest;
 
+// How one output stands to its bound.
+typedef struct {
+  const char *output;
+  Tolerance tolerance;  // As it was applied, without the ranges of its open elements.
+  size_t open_count;    // Of elements that were not compared.
+  double max_abs_error;
+  double rms_error;
+  double used;  // The share of the bound that the errors take. Above 1 is a mismatch.
+} OutputBound;
+
 typedef struct {
   const char *case_name;
   Status status;
@@ -45,6 +55,18 @@ typedef struct {
   // Over all outputs; NaN if nothing was compared. See Comparison.
   double max_abs_error;
   double max_ratio;
+
+  OutputBound *bounds;  // One for each output that was compared.
+  size_t bound_count;
+  const char *warning;  // Why a pass says little, such as a tolerance that zeros would pass.
+
+  // With the target's `checks_kernels`, once the check has run.
+  struct {
+    size_t dispatches;    // 0 if there was no check.
+    double coverage;      // The share of the elements that kernels wrote which had a bound.
+    double used;          // As in OutputBound, for the kernel that came nearest to its bound.
+    const char *culprit;  // The first wrong kernel, or NULL.
+  } kernel_check;
 
   // The element that is furthest beyond its tolerance, for a mismatch that has one.
   struct {

@@ -31,10 +31,25 @@ typedef struct {
   Tensor tensor;
 } Weight;
 
-// An element passes when |got - golden| <= atol + rtol * |golden|.
+// `count` elements from the one at `first`, in row-major order.
+typedef struct {
+  size_t first;
+  size_t count;
+} ElementRange;
+
+// How far an output may be from its golden. An element passes when |got - golden| <= atol + rtol *
+// |golden|. docs/verdicts.md explains the rest.
 typedef struct {
   double atol;
   double rtol;
+
+  bool is_calibrated;  // The numbers were measured, and the next two are set.
+  double rms;          // The bound on the root mean square of the elements' errors.
+  double sensitivity;  // An error of this RMS, as a share of the golden's RMS, is caught.
+
+  // Elements that have no single right value, and are not compared. In order, without overlap.
+  const ElementRange *open;
+  size_t open_range_count;
 } Tolerance;
 
 typedef struct {

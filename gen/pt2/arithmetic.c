@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "gen/op.h"
-#include "gen/portable_math.h"
 #include "gen/pt2/aten.h"
+#include "tank/portable_math.h"
 
 const Node *aten_formula(Call *call) { return formula_build(call, call->op->formula, NULL); }
 

@@ -3,9 +3,9 @@
 #include <mlir-c/BuiltinTypes.h>
 #include <string.h>
 
-#include "runner/interpret/ir.h"
 #include "runner/triage/findings.h"
 #include "runner/triage/hunt.h"
+#include "tank/interpret/ir.h"
 
 // The operations that work on tensors. The rest (constants, sizes, fills) are copied into any piece
 // that needs them.

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "runner/interpret/ir.h"
+#include "tank/interpret/ir.h"
 
 // A device that sums in another order may lose this many times what the host does.
 enum { NOISE_MARGIN = 8 };

@@ -4,8 +4,8 @@
 // own types, which shows how much these very inputs lose to rounding.
 #pragma once
 
-#include "runner/interpret/interpret.h"
 #include "tank/compare.h"
+#include "tank/interpret/interpret.h"
 
 typedef struct {
   Tensor expected;  // From f64, rounded once to the declared dtype.

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runner/interpret/ir.h"
+#include "tank/interpret/ir.h"
 #include "tank/text.h"
 
 static const char *const verdict_names[] = {

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <mlir-c/BuiltinAttributes.h>
 
-#include "runner/interpret/ir.h"
 #include "runner/triage/expect.h"
+#include "tank/interpret/ir.h"
 #include "tank/module_shim.h"
 #include "tank/module_types.h"
 #include "tank/specialize.h"

@@ -3,7 +3,7 @@
 // child.
 #pragma once
 
-#include "runner/interpret/interpret.h"
+#include "tank/interpret/interpret.h"
 
 // An artifact's open IR, with the arguments of one case.
 typedef struct {

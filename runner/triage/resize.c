@@ -5,10 +5,10 @@
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
 
-#include "runner/interpret/array.h"
-#include "runner/interpret/ir.h"
-#include "runner/interpret/scalar.h"
 #include "runner/triage/hunt.h"
+#include "tank/interpret/array.h"
+#include "tank/interpret/ir.h"
+#include "tank/interpret/scalar.h"
 #include "tank/module_types.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "runner/interpret/ir.h"
 #include "runner/triage/findings.h"
+#include "tank/interpret/ir.h"
 
 typedef struct {
   Arena *arena;

@@ -1,4 +1,4 @@
-"""The zoo has teeth: each of these faults, planted in a model's IR, turns that model red."""
+"""Each of these faults, planted in a model's IR, turns that model red."""
 
 import re
 

@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "gen/portable_math.h"
 #include "gen/pt2/aten.h"
 #include "tank/file.h"
+#include "tank/portable_math.h"
 #include "tank/text.h"
 #include "tests/unit/check.h"
 

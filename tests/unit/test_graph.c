@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "gen/layers.h"
-#include "gen/teeth.h"
+#include "tank/constant_check.h"
 #include "tank/text.h"
 #include "tests/unit/check.h"
 
@@ -102,22 +102,22 @@ static void faults_name_their_cause(void **state) {
         "per-sample weights need the mode sum");
 }
 
-static Error *check_teeth(double first, double second) {
+static Error *check_constant_outputs(double first, double second) {
   Tensor goldens[] = {{DTYPE_F64, SHAPE(1), &first}, {DTYPE_F64, SHAPE(1), &second}};
   Tolerance tolerance = {1e-5, 1e-5};
   Case cases[] = {{"a", NULL, &goldens[0], &tolerance}, {"b", NULL, &goldens[1], &tolerance}};
   Artifact artifact = {.outputs = &(Port){"y"}, .output_count = 1, .cases = cases, .case_count = 2};
-  return teeth_check_output(&artifact, 0);
+  return constant_check_output(&artifact, 0);
 }
 
 static void a_constant_that_would_pass_is_found(void **state) {
-  assert_error(check_teeth(9e-6, -9e-6), ERROR_INPUT, "the constant 0 in place of y");
-  assert_error(check_teeth(1, 0.99999), ERROR_INPUT, "the constant 1 in place");
-  assert_error(check_teeth(0.5, 0.50002), ERROR_INPUT, "the constant 0.50001 in place");
-  assert_error(check_teeth(NAN, NAN), ERROR_INPUT, "the constant nan");
-  assert_error(check_teeth(INFINITY, INFINITY), ERROR_INPUT, "the constant inf");
-  assert_ok(check_teeth(0.5, 0.50004));
-  assert_ok(check_teeth(0, NAN));
+  assert_error(check_constant_outputs(9e-6, -9e-6), ERROR_INPUT, "the constant 0 in place of y");
+  assert_error(check_constant_outputs(1, 0.99999), ERROR_INPUT, "the constant 1 in place");
+  assert_error(check_constant_outputs(0.5, 0.50002), ERROR_INPUT, "the constant 0.50001 in place");
+  assert_error(check_constant_outputs(NAN, NAN), ERROR_INPUT, "the constant nan");
+  assert_error(check_constant_outputs(INFINITY, INFINITY), ERROR_INPUT, "the constant inf");
+  assert_ok(check_constant_outputs(0.5, 0.50004));
+  assert_ok(check_constant_outputs(0, NAN));
 }
 
 int main(void) {

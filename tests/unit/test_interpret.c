@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "runner/interpret/interpret.h"
-#include "runner/interpret/ir.h"
+#include "tank/interpret/interpret.h"
+#include "tank/interpret/ir.h"
 #include "tank/text.h"
 #include "tests/unit/check.h"
 

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "gen/layers.h"
-#include "runner/interpret/interpret.h"
 #include "tank/compare.h"
 #include "tank/constraint.h"
+#include "tank/interpret/interpret.h"
 #include "tests/unit/check.h"
 #include "tests/unit/random_graph.h"
 

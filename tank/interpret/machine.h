@@ -4,8 +4,8 @@
 // arithmetic, a select may drop it, and only storing it or branching on it is a fault.
 #pragma once
 
-#include "runner/interpret/array.h"
-#include "runner/interpret/scalar.h"
+#include "tank/interpret/array.h"
+#include "tank/interpret/scalar.h"
 
 // Registers 0 to MAX_LOOPS - 1 hold the point's indices.
 typedef size_t Register;

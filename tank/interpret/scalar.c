@@ -1,4 +1,4 @@
-#include "runner/interpret/scalar.h"
+#include "tank/interpret/scalar.h"
 
 #include <math.h>
 #include <string.h>

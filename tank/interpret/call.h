@@ -1,9 +1,9 @@
 // One operation about to run, and the functions that run each family of them.
 #pragma once
 
-#include "runner/interpret/array.h"
-#include "runner/interpret/interpret.h"
-#include "runner/interpret/ir.h"
+#include "tank/interpret/array.h"
+#include "tank/interpret/interpret.h"
+#include "tank/interpret/ir.h"
 
 typedef struct {
   MlirOperation op;

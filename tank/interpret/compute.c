@@ -4,8 +4,8 @@
 #include <math.h>
 #include <mlir-c/BuiltinAttributes.h>
 
-#include "runner/interpret/body.h"
-#include "runner/interpret/contraction.h"
+#include "tank/interpret/body.h"
+#include "tank/interpret/contraction.h"
 
 static Loops loops_over(const Shape *shape) {
   Loops loops = {.count = shape->rank};

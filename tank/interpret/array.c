@@ -1,4 +1,4 @@
-#include "runner/interpret/array.h"
+#include "tank/interpret/array.h"
 
 #include <stdlib.h>
 #include <string.h>

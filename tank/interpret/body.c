@@ -1,4 +1,4 @@
-#include "runner/interpret/body.h"
+#include "tank/interpret/body.h"
 
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>

@@ -1,6 +1,6 @@
 // Each loop belongs to the batch, the rows, the columns or the terms of a matrix product. Offsets
 // add up, so one table for each of these and each tensor turns any contraction into such products.
-#include "runner/interpret/contraction.h"
+#include "tank/interpret/contraction.h"
 
 #include <stdlib.h>
 

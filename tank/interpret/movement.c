@@ -3,7 +3,7 @@
 #include <mlir-c/BuiltinTypes.h>
 #include <string.h>
 
-#include "runner/interpret/call.h"
+#include "tank/interpret/call.h"
 
 static int64_t integer_operand(const Call *call, size_t index) {
   return tensor_i64(&call->operands[index].tensor, 0);

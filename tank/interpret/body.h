@@ -3,8 +3,8 @@
 
 #include <mlir-c/AffineExpr.h>
 
-#include "runner/interpret/call.h"
-#include "runner/interpret/machine.h"
+#include "tank/interpret/call.h"
+#include "tank/interpret/machine.h"
 
 typedef struct Body Body;
 

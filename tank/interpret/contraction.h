@@ -1,7 +1,7 @@
 // Sums of products, as in matmul and convolution, where nearly all of a model's time goes.
 #pragma once
 
-#include "runner/interpret/machine.h"
+#include "tank/interpret/machine.h"
 
 typedef struct {
   const Loops *loops;  // None is empty.

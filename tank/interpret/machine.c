@@ -1,4 +1,4 @@
-#include "runner/interpret/machine.h"
+#include "tank/interpret/machine.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // Each function reduces its argument and sums a Taylor series.
-#include "gen/portable_math.h"
+#include "tank/portable_math.h"
 
 #include <math.h>
 #include <stdbool.h>

@@ -1,9 +1,9 @@
 // Each golden element admits an interval of answers. A constant passes if it lies in all of them.
-#include "gen/teeth.h"
+#include "tank/constant_check.h"
 
 #include <math.h>
 
-Error *teeth_check_output(const Artifact *artifact, size_t output) {
+Error *constant_check_output(const Artifact *artifact, size_t output) {
   const char *name = artifact->outputs[output].name;
   double low = -INFINITY, high = INFINITY;
   size_t number_count = 0, nan_count = 0;

@@ -1,9 +1,9 @@
 // Chooses the operations to run, runs them in order, and lets go of each value after its last use.
-#include "runner/interpret/interpret.h"
+#include "tank/interpret/interpret.h"
 
 #include <stdlib.h>
 
-#include "runner/interpret/call.h"
+#include "tank/interpret/call.h"
 
 typedef struct {
   Array array;

@@ -1,4 +1,4 @@
-#include "runner/interpret/ir.h"
+#include "tank/interpret/ir.h"
 
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>

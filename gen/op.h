@@ -30,7 +30,7 @@ struct Op {
   X(spread) X(reshape) X(slice) X(concat) \
   X(reduce) X(contract) \
   X(gather) X(bag) \
-  X(pad) X(window) X(scan) X(rank) X(scatter) \
+  X(pad) X(window) X(scan) X(rank) X(tie) X(scatter) \
   /* end */
 // clang-format on
 

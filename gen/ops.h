@@ -91,6 +91,11 @@ const Node *graph_scan(Graph *graph, Scalar combine, const Node *x, size_t axis)
 // Where a stable sort along `axis` would put each element, as i64. NaN is the greatest.
 const Node *graph_rank(Graph *graph, const Node *x, size_t axis, bool descending);
 
+// `positions`, which lie along `axis` of `keys`, where any other position with an equal key would
+// be as right. The other way, for graph_evaluate_choices, is the next such position, and after the
+// last the first. A negative position names none. Both have one shape in the other dimensions.
+const Node *graph_any_tie(Graph *graph, const Node *positions, const Node *keys, size_t axis);
+
 // ---- Lookups. An index that is negative or too large is an error.
 
 // result[p] = source[indices[0][p], indices[1][p], ...], with an integer tensor for each dimension

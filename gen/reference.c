@@ -98,13 +98,13 @@ static Shape bound_shape(const Node *node, const int64_t *sizes) {
 }
 
 static Error *evaluate_node(const Graph *graph, const Node *node, const int64_t *sizes,
-                            Value *values) {
+                            Choices *choices, Value *values) {
   Arena *scratch = arena_create();
   View *operands = arena_alloc(scratch, node->operand_count, sizeof *operands);
   for (size_t i = 0; i < node->operand_count; i++)
     operands[i] = values[node->operands[i]->index].view;
-  Evaluation evaluation = {graph,   node,          operands, bound_shape(node, sizes),
-                           scratch, .sizes = sizes};
+  Evaluation evaluation = {graph,   node,    operands,      bound_shape(node, sizes),
+                           scratch, choices, .sizes = sizes};
   Error *err = node->op->evaluate(&evaluation);
   arena_destroy(scratch);
   Cell *cells = evaluation.allocation;
@@ -144,8 +144,8 @@ static Error *round_output(Arena *arena, const View *view, DType dtype, Tensor *
   return NULL;
 }
 
-static Error *evaluate_nodes(const Graph *graph, const Tensor *inputs, Arena *scratch,
-                             Value *values) {
+static Error *evaluate_nodes(const Graph *graph, const Tensor *inputs, Choices *choices,
+                             Arena *scratch, Value *values) {
   const int64_t *sizes;
   Error *err = sizes_bind(graph, inputs, scratch, &sizes);
   if (err) return err;
@@ -168,19 +168,19 @@ static Error *evaluate_nodes(const Graph *graph, const Tensor *inputs, Arena *sc
     else if (node->op == &weight_op)
       values[i].view = view_of_tensor(node->attributes);
     else if (live[i])
-      err = evaluate_node(graph, node, sizes, values);
+      err = evaluate_node(graph, node, sizes, choices, values);
   }
   return err;
 }
 
-Error *graph_evaluate(const Graph *graph, const Tensor *inputs, Arena *arena,
-                      Tensor **out_outputs) {
+static Error *evaluate(const Graph *graph, const Tensor *inputs, Choices *choices, Arena *arena,
+                       Tensor **out_outputs) {
   Error *err = graph_check(graph);
   if (err) return err;
   Arena *scratch = arena_create();
   Value *values = arena_alloc(scratch, graph->node_count, sizeof *values);
   Tensor *outputs = arena_alloc(arena, graph->output_count, sizeof *outputs);
-  err = evaluate_nodes(graph, inputs, scratch, values);
+  err = evaluate_nodes(graph, inputs, choices, scratch, values);
   for (size_t i = 0; !err && i < graph->output_count; i++) {
     const Node *node = graph->outputs[i].node;
     err = round_output(arena, &values[node->index].view, node->dtype, &outputs[i]);
@@ -189,4 +189,22 @@ Error *graph_evaluate(const Graph *graph, const Tensor *inputs, Arena *arena,
   arena_destroy(scratch);
   if (!err) *out_outputs = outputs;
   return err;
+}
+
+Error *graph_evaluate(const Graph *graph, const Tensor *inputs, Arena *arena,
+                      Tensor **out_outputs) {
+  return evaluate(graph, inputs, NULL, arena, out_outputs);
+}
+
+Error *graph_evaluate_choices(const Graph *graph, const Tensor *inputs, Arena *arena,
+                              Tensor **out_outputs, Tensor **out_others) {
+  Choices choices = {0};
+  *out_others = NULL;
+  Error *err = evaluate(graph, inputs, &choices, arena, out_outputs);
+  if (err || !choices.was_met) return err;
+  choices.takes_other = true;
+  err = evaluate(graph, inputs, &choices, arena, out_others);
+  if (!err || err->code != ERROR_INPUT) return err;
+  error_free(err);
+  return NULL;
 }

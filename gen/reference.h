@@ -2,6 +2,8 @@
 // order that the thread count does not change, with tank/portable_math.h in place of libm.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "gen/graph.h"
 
 typedef union {
@@ -34,13 +36,20 @@ bool view_is_dense(const View *view);
 // `value` wrapped to the range of an integer dtype.
 int64_t cell_wrap(DType dtype, int64_t value);
 
+// The results that PyTorch leaves open, as graph_evaluate_choices lists them.
+typedef struct {
+  bool takes_other;  // Each is to be taken another way than the lowering takes it.
+  atomic_bool was_met;
+} Choices;
+
 // One node on one set of inputs.
 typedef struct {
   const Graph *graph;
   const Node *node;
   const View *operands;
-  Shape shape;     // The node's, in plain numbers.
-  Arena *scratch;  // Lasts until the op returns.
+  Shape shape;       // The node's, in plain numbers.
+  Arena *scratch;    // Lasts until the op returns.
+  Choices *choices;  // NULL if nobody asks about them.
   View result;
 
   const int64_t *sizes;

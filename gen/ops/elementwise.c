@@ -1,4 +1,6 @@
 // map, which applies a scalar function, and cast. Their operands have the result's shape.
+#include <math.h>
+
 #include "gen/op.h"
 
 typedef struct {
@@ -103,12 +105,26 @@ const Node *graph_cast(Graph *graph, const Node *x, DType dtype) {
   return graph_add(graph, (Node){&cast_op, dtype, x->shape, &x, 1}, 0);
 }
 
+// C leaves it open what a float becomes that its integer cannot hold. The other way is the least
+// integer, as on x86, or the greatest where that is ours.
+static void choose_overflows(Choices *choices, DType dtype, const Cell *reals, size_t count,
+                             Cell *integers) {
+  int64_t least = op_identity(SCALAR_MAX, dtype).integer;
+  double end = (double)least + ldexp(1, 8 * (int)dtype_info(dtype)->size_bytes);
+  for (size_t i = 0; i < count; i++) {
+    if (trunc(reals[i].real) >= (double)least && reals[i].real < end) continue;
+    choices->was_met = true;
+    if (choices->takes_other)
+      integers[i].integer = integers[i].integer == least ? cell_wrap(dtype, ~least) : least;
+  }
+}
+
 static Error *cast_run(const void *context, size_t first, size_t count) {
   const Task *task = context;
   const Node *node = task->evaluation->node;
   DType from = node->operands[0]->dtype;
   uint64_t elements[REFERENCE_RUN];
-  Cell *cells = task->result + first;
+  Cell cells[REFERENCE_RUN], *result = task->result + first;
   view_read(&task->evaluation->operands[0], first, count, cells);
   for (size_t i = 0; i < count; i++) {
     if (dtype_info(from)->is_float)
@@ -119,7 +135,10 @@ static Error *cast_run(const void *context, size_t first, size_t count) {
       dtype_store_i64(node->dtype, elements, i, cells[i].integer);
   }
   View stored = view_of_tensor(&(Tensor){node->dtype, SHAPE((int64_t)count), elements});
-  view_read(&stored, 0, count, cells);
+  view_read(&stored, 0, count, result);
+  Choices *choices = task->evaluation->choices;
+  if (choices && dtype_info(from)->is_float && op_is_integer(node->dtype))
+    choose_overflows(choices, node->dtype, cells, count, result);
   return NULL;
 }
 

@@ -1,4 +1,4 @@
-// scan, rank and scatter: ops in which any position along an axis may bear on any other. The
+// scan, rank, tie and scatter: ops in which any position along an axis may bear on any other. The
 // reference walks each line once. The IR must be data-parallel, so there each element of the result
 // reduces over its whole line.
 #include <math.h>
@@ -118,40 +118,56 @@ const Node *graph_rank(Graph *graph, const Node *x, size_t axis, bool descending
   return graph_add(graph, (Node){&rank_op, DTYPE_I64, x->shape, &x, 1, &along}, sizeof along);
 }
 
+// Sorts one line at a time, stably.
 typedef struct {
+  Lines lines;
   const Cell *cells;
   bool is_float;
   bool descending;
-} Order;
+  size_t *places;  // In `cells`, of the line's elements in their order.
+} Sorter;
+
+static Error *sorter_open(Evaluation *evaluation, const View *keys, Sorter *out_sorter) {
+  const Along *along = evaluation->node->attributes;
+  *out_sorter = (Sorter){lines_of(&keys->shape, along->axis), NULL,
+                         dtype_info(keys->dtype)->is_float, along->descending};
+  Error *err = evaluation_read(evaluation, keys, &out_sorter->cells);
+  return err ? err
+             : arena_alloc_large(evaluation->scratch, out_sorter->lines.length * sizeof(size_t),
+                                 (void **)&out_sorter->places);
+}
+
+static int compare_keys(const Sorter *sorter, size_t i, size_t j) {
+  Cell a = sorter->cells[i], b = sorter->cells[j];
+  if (!sorter->is_float) return (a.integer > b.integer) - (a.integer < b.integer);
+  if (isnan(a.real) || isnan(b.real)) return !!isnan(a.real) - !!isnan(b.real);
+  return (a.real > b.real) - (a.real < b.real);
+}
 
 static int compare_places(const void *left, const void *right, void *context) {
-  const Order *order = context;
+  const Sorter *sorter = context;
   size_t i = *(const size_t *)left, j = *(const size_t *)right;
-  Cell a = order->cells[i], b = order->cells[j];
-  int sign = !order->is_float                 ? (a.integer > b.integer) - (a.integer < b.integer)
-             : isnan(a.real) || isnan(b.real) ? !!isnan(a.real) - !!isnan(b.real)
-                                              : (a.real > b.real) - (a.real < b.real);
-  return sign == 0 ? (i > j) - (i < j) : order->descending ? -sign : sign;
+  int sign = compare_keys(sorter, i, j);
+  return sign == 0 ? (i > j) - (i < j) : sorter->descending ? -sign : sign;
+}
+
+static void sorter_sort(Sorter *sorter, size_t line) {
+  const Lines *lines = &sorter->lines;
+  for (size_t i = 0; i < lines->length; i++)
+    sorter->places[i] = line_start(lines, line) + i * lines->stride;
+  qsort_r(sorter->places, lines->length, sizeof(size_t), compare_places, sorter);
 }
 
 static Error *evaluate_rank(Evaluation *evaluation) {
-  const Along *along = evaluation->node->attributes;
-  Lines lines = lines_of(&evaluation->shape, along->axis);
-  Order order = {NULL, dtype_info(evaluation->node->operands[0]->dtype)->is_float,
-                 along->descending};
   Cell *result;
-  size_t *places;
+  Sorter sorter;
   Error *err;
   if ((err = evaluation_allocate(evaluation, &result)) ||
-      (err = evaluation_read(evaluation, &evaluation->operands[0], &order.cells)) ||
-      (err =
-           arena_alloc_large(evaluation->scratch, lines.length * sizeof *places, (void **)&places)))
+      (err = sorter_open(evaluation, &evaluation->operands[0], &sorter)))
     return err;
-  for (size_t line = 0; line < lines.count; line++) {
-    for (size_t i = 0; i < lines.length; i++)
-      places[i] = line_start(&lines, line) + i * lines.stride;
-    qsort_r(places, lines.length, sizeof *places, compare_places, &order);
-    for (size_t i = 0; i < lines.length; i++) result[places[i]].integer = (int64_t)i;
+  for (size_t line = 0; line < sorter.lines.count; line++) {
+    sorter_sort(&sorter, line);
+    for (size_t i = 0; i < sorter.lines.length; i++) result[sorter.places[i]].integer = (int64_t)i;
   }
   return NULL;
 }
@@ -184,6 +200,66 @@ static const char *lower_rank(Lowering *lowering, const Node *node) {
 }
 
 const Op rank_op = {"rank", evaluate_rank, lower_rank};
+
+// ---- tie. Its operands are the positions and the keys.
+
+const Node *graph_any_tie(Graph *graph, const Node *positions, const Node *keys, size_t axis) {
+  if (!check_axis(graph, keys, axis)) return positions;
+  Shape shape = keys->shape;
+  shape.dims[axis] = positions->shape.dims[axis];
+  if (positions->dtype != DTYPE_I64 || !shape_equal(&shape, &positions->shape))
+    return graph_fail(graph, "%s are not positions in %s", op_describe(graph, positions),
+                      op_describe(graph, keys));
+  Along along = {axis};
+  const Node *operands[] = {positions, keys};
+  return graph_add(graph, (Node){&tie_op, DTYPE_I64, shape, operands, 2, &along}, sizeof along);
+}
+
+// For each position of a line, the next one around it that has an equal key: itself, if none has.
+static void link_ties(Sorter *sorter, size_t line, int64_t *out_next) {
+  sorter_sort(sorter, line);
+  const size_t *places = sorter->places, length = sorter->lines.length;
+  size_t start = line_start(&sorter->lines, line), stride = sorter->lines.stride;
+  for (size_t i = 0, first = 0; i < length; i++) {
+    bool is_last = i + 1 == length || compare_keys(sorter, places[i], places[i + 1]) != 0;
+    size_t next = places[is_last ? first : i + 1];
+    out_next[(places[i] - start) / stride] = (int64_t)((next - start) / stride);
+    if (is_last) first = i + 1;
+  }
+}
+
+static Error *evaluate_tie(Evaluation *evaluation) {
+  Choices *choices = evaluation->choices;
+  evaluation->result = evaluation->operands[0];
+  if (!choices) return NULL;
+  Lines lines = lines_of(&evaluation->shape, ((const Along *)evaluation->node->attributes)->axis);
+  Cell *result;
+  Sorter sorter;
+  int64_t *next;
+  Error *err;
+  if ((err = evaluation_allocate(evaluation, &result)) ||
+      (err = sorter_open(evaluation, &evaluation->operands[1], &sorter)) ||
+      (err = arena_alloc_large(evaluation->scratch, sorter.lines.length * sizeof *next,
+                               (void **)&next)))
+    return err;
+  view_read(&evaluation->operands[0], 0, shape_count(&evaluation->shape), result);
+  for (size_t line = 0; line < lines.count; line++) {
+    link_ties(&sorter, line, next);
+    for (size_t i = 0, at = line_start(&lines, line); i < lines.length; i++, at += lines.stride) {
+      int64_t position = result[at].integer;
+      if ((uint64_t)position >= sorter.lines.length || next[position] == position) continue;
+      choices->was_met = true;
+      if (choices->takes_other) result[at].integer = next[position];
+    }
+  }
+  return NULL;
+}
+
+static const char *lower_tie(Lowering *lowering, const Node *node) {
+  return lowering_value(lowering, node->operands[0]);
+}
+
+const Op tie_op = {"tie", evaluate_tie, lower_tie};
 
 // ---- scatter. Its operands are the base, the indices and the updates.
 

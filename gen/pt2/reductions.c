@@ -143,11 +143,11 @@ static const Node *select_best(Call *call, const Node *x, size_t axis, Size coun
   return graph_concat(graph, found, (size_t)count, axis);
 }
 
-// Equal elements keep their order. The variant says that only the indices are wanted.
+// Equal elements keep their order, whether or not PyTorch promises it. The variant says that only
+// the indices are wanted.
 const Node *aten_sort(Call *call) {
   enum { FEW = 64, LONG_AXIS = 1024 };
   Graph *graph = call->graph;
-  arg_ignore(call, "stable|sorted");
   const Node *x = widened_self(call);
   size_t axis = arg_axis(call, "dim", -1, x->shape.rank);
   Size length = x->shape.dims[axis], count = arg_size(call, "k", length);
@@ -160,6 +160,12 @@ const Node *aten_sort(Call *call) {
                             graph_rank(graph, x, axis, descending),
                             graph_positions(graph, x->shape, axis));
     indices = graph_narrow(graph, indices, axis, 0, count);
+  }
+  if (!arg_int(call, "stable", false)) indices = graph_any_tie(graph, indices, x, axis);
+  if (!arg_int(call, "sorted", true)) {
+    const Node *alike = graph_filled(graph, DTYPE_BOOL, 0, SHAPE(count));
+    indices =
+        graph_take(graph, indices, axis, graph_any_tie(graph, graph_iota(graph, count), alike, 0));
   }
   if (!call->op->variant) call_yield(call, graph_gather_along(graph, x, axis, indices));
   return indices;

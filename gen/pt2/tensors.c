@@ -146,6 +146,7 @@ const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, cons
   const Node *last =
       graph_scatter(graph, SCALAR_MAX, graph_filled(graph, DTYPE_I64, -1, base->shape), axis,
                     indices, graph_positions(graph, indices->shape, axis));
+  last = graph_any_tie(graph, last, indices, axis);
   const Node *winners =
       graph_gather_along(graph, updates, axis, graph_binary_number(graph, SCALAR_MAX, last, 0));
   return graph_select(graph, graph_binary_number(graph, SCALAR_GE, last, 0), winners, base);

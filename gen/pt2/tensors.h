@@ -54,7 +54,7 @@ const Node *graph_overwrite(Graph *graph, const Node *base, Span span, const Nod
 // torch.gather: the result has the shape of `indices`.
 const Node *graph_gather_along(Graph *graph, const Node *x, size_t axis, const Node *indices);
 
-// graph_scatter that replaces. Of several updates to one place, the last stays.
+// graph_scatter that replaces. Of several updates to one place, the last stays, though any may.
 const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, const Node *indices,
                                const Node *updates);
 

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "gen/layers.h"
+#include "gen/pt2/tensors.h"
 #include "tank/constant_check.h"
 #include "tank/text.h"
 #include "tests/unit/check.h"
@@ -42,15 +43,25 @@ static const Node *numbers(Graph *graph, DType dtype, size_t count, const double
 #define I64(...) VECTOR(DTYPE_I64, __VA_ARGS__)
 #define TABLE graph_reshape(g, F32(1, -1, 2, -2, 4, -4, 8, -8), SHAPE(4, 2))
 
-// The elements of `node`, or the fault in building or evaluating it.
+static void write_elements(Text *text, const Tensor *tensor) {
+  for (size_t i = 0; i < shape_count(&tensor->shape); i++)
+    text_printf(text, "%s%g", i ? " " : "", tensor_f64(tensor, i));
+}
+
+// The elements of `node`, and those of the other way if there is one; or the fault.
 static const char *outcome(Graph *graph, const Node *node) {
   graph_output(graph, "y", node);
-  Tensor *result;
-  Error *err = graph_evaluate(graph, NULL, graph->arena, &result);
+  Tensor *result, *other;
+  Error *err = graph_evaluate_choices(graph, NULL, graph->arena, &result, &other);
   Text text = {0};
-  if (err) text_puts(&text, err->message);
-  for (size_t i = 0; !err && i < shape_count(&result->shape); i++)
-    text_printf(&text, "%s%g", i ? " " : "", tensor_f64(result, i));
+  if (err)
+    text_puts(&text, err->message);
+  else
+    write_elements(&text, result);
+  if (other) {
+    text_puts(&text, " or ");
+    write_elements(&text, other);
+  }
   error_free(err);
   return text_finish(&text, graph->arena);
 }
@@ -82,6 +93,23 @@ static void the_reference_knows_the_edge_cases(void **state) {
   GIVES(attend_to_nothing(g), "0 0 3.75 -3.75 0 0 0 0");
   GIVES(graph_slice(g, TABLE, 0, 3, 1, 1), "8 -8");
   GIVES(graph_reduce(g, SCALAR_MAX, graph_slice(g, TABLE, 0, 0, 0, 1), 1), "-inf -inf");
+}
+
+static void open_choices_are_also_taken_another_way(void **state) {
+  GIVES(graph_any_tie(g, I64(1, 0, 2, 4, 3), F32(5, 1, 5, 9, 5), 0), "1 0 2 4 3 or 1 2 4 0 3");
+  GIVES(graph_any_tie(g, I64(0), F32(NAN, 1, NAN), 0), "0 or 2");
+  GIVES(graph_any_tie(g, I64(2, -1), F32(1, 1, 2), 0), "2 -1");
+  GIVES(graph_any_tie(g, graph_reshape(g, I64(0, 0), SHAPE(1, 2)),
+                      graph_reshape(g, I64(7, 7, 8, 8, 9, 7), SHAPE(3, 2)), 0),
+        "0 0 or 0 2");
+  GIVES(graph_scatter_over(g, F32(0, 0, 0), 0, I64(1, 2, 1, 1), F32(5, 6, 7, 8)), "0 8 6 or 0 5 6");
+  GIVES(graph_scatter_over(g, F32(0, 0, 0), 0, I64(1, 2), F32(5, 6)), "0 5 6");
+  GIVES(graph_cast(g, F32(-128.5, 127.5, NAN, 128), DTYPE_I8),
+        "-128 127 0 -128 or -128 127 -128 127");
+  GIVES(graph_cast(g, F32(-0.5, 255.5), DTYPE_U8), "0 255");
+  GIVES(graph_cast(g, F32(-0x1p63, 0x1p63), DTYPE_I64),
+        "-9.22337e+18 9.22337e+18 or -9.22337e+18 -9.22337e+18");
+  GIVES(graph_take(g, F32(3), 0, graph_cast(g, F32(NAN), DTYPE_I64)), "3");
 }
 
 static void faults_name_their_cause(void **state) {
@@ -124,6 +152,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(equal_polynomials_are_one_size),
       ARENA_TEST(the_reference_knows_the_edge_cases),
+      ARENA_TEST(open_choices_are_also_taken_another_way),
       ARENA_TEST(faults_name_their_cause),
       ARENA_TEST(a_constant_that_would_pass_is_found),
   };

@@ -1,6 +1,9 @@
-"""Khronos's validation layer."""
+"""Vulkan layers: Khronos's for validation, and those of tests/layer."""
 
 from support import ROOT
+
+# The environment in which a driver is as inexact as Vulkan allows. Join it to a lavapipe's.
+INEXACT = {"VK_LAYER_PATH": f"{ROOT}/tests/layer", "VK_INSTANCE_LAYERS": "VK_LAYER_TANK_inexact"}
 
 
 class Validation:

@@ -7,6 +7,7 @@
 
 #include "cli/output.h"
 #include "store/store.h"
+#include "tank/crash.h"
 #include "tank/environment.h"
 #include "tank/file.h"
 #include "tank/suggest.h"
@@ -111,6 +112,7 @@ static void occupy_closed_streams(void) {
 
 int main(int argc, const char **argv) {
   occupy_closed_streams();
+  crash_watch(NULL);
   Arena *arena = arena_create();
   Invocation call = {.arena = arena,
                      .document = json_in_arena(arena, json_object()),

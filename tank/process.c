@@ -22,6 +22,7 @@
 #include <unistd.h>
 
 #include "tank/clock.h"
+#include "tank/crash.h"
 #include "tank/file.h"
 #include "tank/text.h"
 
@@ -55,6 +56,7 @@ struct Process {
   int channel;  // Each is -1 once it is closed.
   int output;
   const char *scratch;
+  CrashSite *crash;  // Shared with the child.
   double timeout_ms;
   double since_ms;  // The last report.
   bool is_program;  // It ends by exiting, not by returning.
@@ -100,8 +102,9 @@ static void die_with(pid_t parent, int signal_number) {
 
 // Whatever the parent installed, a fault must end the child, and `output` must get all it prints.
 static Error *settle_in(const Process *process, const ProcessOptions *options, int output) {
-  static const int faults[] = {SIGABRT, SIGBUS, SIGCHLD, SIGFPE, SIGILL, SIGPIPE, SIGSEGV, SIGSYS};
-  for (size_t i = 0; i < COUNT_OF(faults); i++) signal(faults[i], SIG_DFL);
+  static const int signals[] = {SIGBUS, SIGCHLD, SIGPIPE, SIGSYS};
+  for (size_t i = 0; i < COUNT_OF(signals); i++) signal(signals[i], SIG_DFL);
+  crash_watch(process->crash);
   signal(SIGTTOU, SIG_IGN);  // Its group is not the terminal's, yet it may write there.
 
   const char *text = options->input ? options->input : "";
@@ -155,6 +158,17 @@ static Error *fork_guard(Process *process) {
   return NULL;
 }
 
+static void unmap_crash_site(void *site) { munmap(site, sizeof(CrashSite)); }
+
+static Error *map_crash_site(Process *process) {
+  void *site =
+      mmap(NULL, sizeof(CrashSite), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (site == MAP_FAILED) return error_from_errno("starting a process");
+  arena_defer(process->arena, unmap_crash_site, site);
+  process->crash = site;
+  return NULL;
+}
+
 static Error *fork_both(Process *process, const ProcessOptions *options, ProcessBody *body,
                         void *context) {
   int channel[2] = {-1, -1}, output[2] = {-1, -1};
@@ -201,7 +215,8 @@ Error *process_start(const ProcessOptions *options, ProcessBody *body, void *con
   process->timeout_ms = options->timeout_ms > 0 ? options->timeout_ms : INFINITY;
 
   Error *err = options->has_scratch ? directory_make_temporary(arena, &process->scratch) : NULL;
-  if (err || (err = fork_both(process, options, body, context))) {
+  if (err || (err = map_crash_site(process)) ||
+      (err = fork_both(process, options, body, context))) {
     process_close(process);
     return err;
   }
@@ -316,6 +331,13 @@ static int stop(Process *process, struct rusage *out_usage) {
   return status;
 }
 
+static Error *explain_signal(int number, const CrashSite *site, ProcessReport *report) {
+  const char *lead = *site->place ? " " : number == SIGKILL ? ", perhaps for want of memory" : "";
+  report->is_own_crash = site->is_own;
+  return error_new(ERROR_CRASH, "killed by signal %d (%s)%s%.*s", number, strsignal(number), lead,
+                   (int)sizeof site->place, site->place);
+}
+
 // For a child that has no frame to give.
 static Error *explain_end(Process *process, ProcessReport *report) {
   bool exited = has_exited(process);
@@ -325,10 +347,7 @@ static Error *explain_end(Process *process, ProcessReport *report) {
   if (process->fault) return error_new(process->fault->code, "%s", process->fault->message);
   if (!exited)
     return error_new(ERROR_TIMEOUT, "stopped at the time limit of %g s", process->timeout_ms / 1e3);
-  if (WIFSIGNALED(status))
-    return error_new(ERROR_CRASH, "killed by signal %d (%s)%s", WTERMSIG(status),
-                     strsignal(WTERMSIG(status)),
-                     WTERMSIG(status) == SIGKILL ? ", perhaps for want of memory" : "");
+  if (WIFSIGNALED(status)) return explain_signal(WTERMSIG(status), process->crash, report);
   report->exit_status = WEXITSTATUS(status);
   if (process->is_program && report->exit_status == 0) return NULL;
   return error_new(ERROR_CRASH, "exited with status %d%s", report->exit_status,
@@ -397,6 +416,7 @@ static Error *see_through(Arena *arena, Process *process, ProcessReport *report)
   } while (step.reply.data);
   report->peak_bytes = step.peak_bytes;
   report->exit_status = step.exit_status;
+  report->is_own_crash = step.is_own_crash;
   return err;
 }
 

@@ -21,7 +21,8 @@ typedef struct {
   const char *log;      // Its stdout and stderr. A long log loses its middle.
   uint64_t peak_bytes;  // Resident, in the child or the largest of its own children, so far.
   double wall_ms;
-  int exit_status;  // -1 unless it exited.
+  int exit_status;    // -1 unless it exited.
+  bool is_own_crash;  // It crashed in tank's code, as the error says too, and not in a library.
 } ProcessReport;
 
 // The child's way back to its parent.

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "tank/file.h"
 #include "tank/process.h"
@@ -65,6 +66,46 @@ static void only_a_return_is_success(void **state) {
   assert_error(process_call(*state, NULL, crash, NULL, &report), ERROR_CRASH, "Segmentation");
   assert_string_equal(report.log, "last words");
   assert_error(process_call(*state, NULL, leave_early, NULL, NULL), ERROR_CRASH, "status 0 before");
+}
+
+static Error *write_to(void *place, Channel *channel) {
+  *(volatile char *)place = 1;
+  return NULL;
+}
+
+static Error *give_up(void *context, Channel *channel) { abort(); }
+
+static Error *overflow_the_stack(void *size_bytes, Channel *channel) {
+  volatile char room[*(size_t *)size_bytes];
+  for (size_t i = sizeof room; i > 0; i -= 1024) room[i - 1] = 0;
+  return NULL;
+}
+
+static Error *have_zlib_write_to(void *place, Channel *channel) {
+  uncompress(NULL, place, NULL, 0);
+  return NULL;
+}
+
+static Error *be_shot(void *context, Channel *channel) {
+  if (fork() == 0) kill(getppid(), SIGSEGV);
+  pause();
+  return NULL;
+}
+
+static void a_crash_says_whose_code_it_was_in(void **state) {
+  static const uLongf read_only = 1;
+  const char *own = "in tank's own code";
+  ProcessReport report;
+  assert_error(process_call(*state, NULL, write_to, (void *)&read_only, &report), ERROR_CRASH, own);
+  assert_true(report.is_own_crash);
+  assert_error(process_call(*state, NULL, give_up, NULL, NULL), ERROR_CRASH, own);
+  assert_error(process_call(*state, NULL, overflow_the_stack, &(size_t){1 << 30}, NULL),
+               ERROR_CRASH, own);
+  assert_error(process_call(*state, NULL, have_zlib_write_to, (void *)&read_only, &report),
+               ERROR_CRASH, "(Segmentation fault) in libz.so");
+  assert_false(report.is_own_crash);
+  assert_error(process_call(*state, NULL, be_shot, NULL, &report), ERROR_CRASH, "Segmentation");
+  assert_false(report.is_own_crash);
 }
 
 static void a_program_gets_its_words_and_environment_as_they_are(void **state) {
@@ -150,6 +191,7 @@ int main(void) {
       ARENA_TEST(each_reply_comes_with_its_own_log),
       ARENA_TEST(a_large_reply_arrives_whole_and_shows_in_the_peak),
       ARENA_TEST(only_a_return_is_success),
+      ARENA_TEST(a_crash_says_whose_code_it_was_in),
       ARENA_TEST(a_program_gets_its_words_and_environment_as_they_are),
       ARENA_TEST(a_long_log_keeps_both_ends),
       ARENA_TEST(a_child_that_never_stops_printing_is_stopped),

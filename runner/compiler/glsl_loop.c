@@ -102,7 +102,9 @@ static void combine_team(Glsl *glsl, const Expr *reduction, const char *total) {
 const char *glsl_reduce(Glsl *glsl, Expr *reduction) {
   size_t depth = glsl_home(glsl, reduction);
   bool is_shared = glsl->teammate && depth == 0;
-  int64_t steps = reduction->args[0]->high + 1, stride = is_shared ? glsl->teammate->high + 1 : 1;
+  int64_t steps = reduction->args[0]->high + 1, stride = 1;
+  // As a conditional expression, GCC 14.2 and 14.3 would read through the pointer before the test.
+  if (is_shared) stride = glsl->teammate->high + 1;
   Expr *identity = loop_identity(glsl->pool, reduction->op, reduction->type);
   if (identity->type == TYPE_LONG && !glsl->tuning->has_int64)
     identity = loop_identity(glsl->pool, reduction->op, TYPE_INT);

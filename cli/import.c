@@ -5,6 +5,7 @@
 
 #include "cli/catalog.h"
 #include "cli/output.h"
+#include "cli/target.h"
 #include "store/store.h"
 #include "tank/constant_check.h"
 #include "tank/text.h"
@@ -44,20 +45,16 @@ static Error *run_import(Invocation *call) {
       .path = call->arguments.items[0],
       .name = option_value(call, "name"),
       .function = option_value(call, "function"),
-      .inputs = inputs.items,
-      .input_count = inputs.count,
-      .goldens = goldens.items,
-      .golden_count = goldens.count,
-      .atol = -1,
-      .rtol = -1,
+      .sample = {NULL, inputs.items, inputs.count, goldens.items, goldens.count},
       .progress = call->progress,
   };
+  const char *cases = option_value(call, "cases");
   Store *store;
   Import import;
   Entry entry;
   Error *err;
-  if ((err = option_number(call, "atol", 0, &request.atol)) ||
-      (err = option_number(call, "rtol", 0, &request.rtol)) ||
+  if ((err = override_from_options(call, &request.sample.tolerance.numbers)) ||
+      (cases && (err = import_find_cases(call->arena, cases, &request))) ||
       (err = store_open(call->arena, call->tank, &store)) ||
       (err = import_model(call->arena, &request, &import)) ||
       (err = store_put(store, call->arena, &import.artifact, &entry)))
@@ -86,9 +83,11 @@ const Command import_command = {
             {"name", "NAME", "what to call it (default for a folder: its own name)"},
             {"input", "X.npy", "an input, in the function's order", .repeats = true},
             {"golden", "Y.npy", "an expected output, in the function's order", .repeats = true},
+            {"cases", "DIR",
+             "more cases: a folder for each, with input_<k>.npy and golden_<k>.npy"},
             {"function", "NAME", "the entry function (default: the only public one)"},
-            {"atol", "A", "absolute tolerance (default: by the output's type)"},
-            {"rtol", "R", "relative tolerance (default: by the output's type)"},
+            {"atol", "A", "a fixed absolute tolerance (default: calibrated for each output)"},
+            {"rtol", "R", "a fixed relative tolerance (default: calibrated for each output)"},
             {0},
         },
     .run = run_import,

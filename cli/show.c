@@ -39,14 +39,31 @@ static const char *describe_case(Arena *arena, const Artifact *artifact, const C
     text_printf(&text, " %s", shape_describe(arena, &item->inputs[i].shape, item->inputs[i].dtype));
   if (artifact->input_count > INPUTS_SHOWN) text_puts(&text, " ...");
   if (!item->goldens) text_puts(&text, "; no goldens");
-  for (size_t i = 0; item->goldens && i < artifact->output_count; i++) {
-    const Tolerance *tolerance = &item->tolerances[i];
-    if (i && tolerance->atol == tolerance[-1].atol && tolerance->rtol == tolerance[-1].rtol)
-      continue;
-    text_printf(&text, "; %s%satol %g, rtol %g", i ? artifact->outputs[i].name : "", i ? " " : "",
-                tolerance->atol, tolerance->rtol);
-  }
   return text_finish(&text, arena);
+}
+
+// A row for each case. A tolerance that is more than two numbers gets a row of its own.
+static void add_cases(Table *table, const Artifact *artifact) {
+  Arena *arena = table->arena;
+  for (const Case *item = artifact->cases; item < artifact->cases + artifact->case_count; item++) {
+    const char *line = describe_case(arena, artifact, item),
+               *title = item == artifact->cases ? "cases" : "";
+    size_t count = item->goldens ? artifact->output_count : 0;
+    for (const Tolerance *tolerance = item->tolerances; tolerance < item->tolerances + count;
+         tolerance++) {
+      size_t i = (size_t)(tolerance - item->tolerances);
+      const char *name = artifact->outputs[i].name, *text = tolerance_describe(arena, tolerance);
+      if (tolerance_is_extended(tolerance)) {
+        table_row(table, title, line);
+        title = "";
+        line = arena_printf(arena, "  %s: %s%s", name,
+                            tolerance->is_calibrated ? "calibrated, " : "", text);
+      } else if (!i || !tolerance_equal(tolerance, tolerance - 1)) {
+        line = arena_printf(arena, "%s; %s%s%s", line, i ? name : "", i ? " " : "", text);
+      }
+    }
+    table_row(table, title, line);
+  }
 }
 
 static void print_outline(Arena *arena, const Entry *entry, const Artifact *artifact) {
@@ -65,8 +82,7 @@ static void print_outline(Arena *arena, const Entry *entry, const Artifact *arti
   table_row(&table, "weights",
             arena_printf(arena, "%s, %s", text_of_count(arena, artifact->weight_count, "tensor"),
                          text_of_size(arena, weight_bytes)));
-  for (size_t i = 0; i < artifact->case_count; i++)
-    table_row(&table, i ? "" : "cases", describe_case(arena, artifact, &artifact->cases[i]));
+  add_cases(&table, artifact);
   for (size_t i = 0; i < artifact->attachment_count; i++)
     table_row(&table, i ? "" : "files", artifact->attachments[i].path);
   table_print(&table);

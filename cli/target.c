@@ -6,6 +6,12 @@
 #include "tank/file.h"
 #include "tank/text.h"
 
+Error *override_from_options(const Invocation *call, ToleranceOverride *out_override) {
+  *out_override = (ToleranceOverride){option_given(call, "atol"), option_given(call, "rtol")};
+  Error *err = option_number(call, "atol", 0, &out_override->tolerance.atol);
+  return err ? err : option_number(call, "rtol", 0, &out_override->tolerance.rtol);
+}
+
 Error *target_from_options(const Invocation *call, Target *out_target, RunRequest *out_request) {
   Words flags = option_values(call, "flag"), run_flags = option_values(call, "run-flag");
   *out_target = (Target){
@@ -22,17 +28,19 @@ Error *target_from_options(const Invocation *call, Target *out_target, RunReques
       .run_command = option_value(call, "run-command"),
       .version_command = option_value(call, "version-command"),
   };
-  ToleranceOverride override = {option_given(call, "atol"), option_given(call, "rtol")};
+  ToleranceOverride override;
   double timeout_seconds = RUN_DEFAULT_TIMEOUT_MS / 1e3;
   static const char *const shapes[] = {"static", "dynamic", NULL};
-  size_t is_dynamic = 0;
+  static const char *const checks[] = {"outputs", "kernels", NULL};
+  size_t is_dynamic = 0, checks_kernels = 0;
   Error *err = option_choice(call, "shapes", shapes, &is_dynamic);
+  if (!err) err = option_choice(call, "check", checks, &checks_kernels);
   out_target->dynamic_shapes = is_dynamic;
+  out_target->checks_kernels = checks_kernels;
   if (err || (err = backend_find(option_value(call, "backend"), &out_target->backend)) ||
       (err = target_check(call->arena, out_target)) ||
       (err = option_number(call, "timeout", 0.001, &timeout_seconds)) ||
-      (err = option_number(call, "atol", 0, &override.tolerance.atol)) ||
-      (err = option_number(call, "rtol", 0, &override.tolerance.rtol)))
+      (err = override_from_options(call, &override)))
     return err;
   *out_request =
       (RunRequest){.target = out_target, .timeout_ms = timeout_seconds * 1e3, .override = override};

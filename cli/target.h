@@ -10,6 +10,7 @@
   {"backend", "NAME", "vulkan (the default), iree-vulkan, iree-cpu or command"}, \
   {"device", "DEVICE", "an index, or a pattern for the device's or driver's name"}, \
   {"flag", "FLAG", "a flag for the back end's compiler", .repeats = true}, \
+  {"check", "WHAT", "outputs (the default), or kernels: also judge each dispatch, on vulkan"}, \
   {"timeout", "SECONDS", "the time limit for each case (default: 600)"}, \
   {"atol", "A", "replaces the stored absolute tolerance"}, \
   {"rtol", "R", "replaces the stored relative tolerance"}, \
@@ -21,6 +22,9 @@
   {"run-command", "COMMAND", "for the command back end: runs"}, \
   {"version-command", "COMMAND", "for the command back end: prints the compiler's build"}
 // clang-format on
+
+// From --atol and --rtol.
+MUST_CHECK Error *override_from_options(const Invocation *call, ToleranceOverride *out_override);
 
 // Fills in `out_target`, and starts `out_request` with that target, a time limit and tolerances.
 MUST_CHECK Error *target_from_options(const Invocation *call, Target *out_target,

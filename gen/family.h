@@ -29,6 +29,12 @@ struct Family {
   const char *const *path_keys;
 };
 
+// Whether a `tolerance` is the word "fixed", which asks for each dtype's usual one.
+bool spec_tolerance_is_fixed(const DocNode *tolerance);
+
+// Takes the `atol` and `rtol` that one item of a `tolerance` has.
+MUST_CHECK Error *spec_read_tolerance(const DocNode *item, ToleranceOverride *override);
+
 // A path that the spec names. A relative one starts at the spec's folder.
 const char *spec_resolve_path(Arena *arena, const Spec *spec, const char *path);
 

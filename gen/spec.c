@@ -1,5 +1,6 @@
 #include "gen/spec.h"
 
+#include <float.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -87,6 +88,20 @@ Error *spec_parse(Arena *arena, const char *path, Bytes text, const Spec **out_s
   return NULL;
 }
 
+bool spec_tolerance_is_fixed(const DocNode *tolerance) {
+  const char *word = "";
+  error_free(document_string(tolerance, &word));
+  return strcmp(word, "fixed") == 0;
+}
+
+Error *spec_read_tolerance(const DocNode *item, ToleranceOverride *override) {
+  const DocNode *atol = document_get(item, "atol"), *rtol = document_get(item, "rtol");
+  override->has_atol |= atol != NULL;
+  override->has_rtol |= rtol != NULL;
+  Error *err = document_number(atol, 0, DBL_MAX, &override->tolerance.atol);
+  return err ? err : document_number(rtol, 0, DBL_MAX, &override->tolerance.rtol);
+}
+
 const char *spec_resolve_path(Arena *arena, const Spec *spec, const char *path) {
   return *path == '/' ? path : path_join(arena, path_parent(arena, spec->source->path), path);
 }
@@ -132,8 +147,16 @@ Error *spec_generate(Arena *arena, const Spec *spec, const Workshop *workshop,
       (err = check_constant_outputs(arena, root, &artifact)))
     return err;
   json_t *as_read = document_json(arena, root);
-  for (const char *const *key = spec->family->path_keys; key && *key; key++)
+  json_t *cases = json_object_get(as_read, "cases");
+  for (const char *const *key = spec->family->path_keys; key && *key; key++) {
     json_object_del(as_read, *key);
+    json_object_del(cases, *key);
+    for (size_t i = 0; i < json_array_size(cases); i++)
+      json_object_del(json_array_get(cases, i), *key);
+  }
+  // The artifact is then the one that the spec gave without this key before bounds were calibrated.
+  if (spec_tolerance_is_fixed(document_get(root, "tolerance")))
+    json_object_del(as_read, "tolerance");
   json_object_set(artifact.provenance, "spec", as_read);
   *out_artifact = artifact;
   return NULL;

@@ -16,6 +16,36 @@ static json_t *worst_to_json(const Result *result) {
                    "golden", json_of_number(result->worst.golden));
 }
 
+static json_t *calibrated_or_null(const Tolerance *tolerance, double number) {
+  return tolerance->is_calibrated ? json_of_number(number) : json_null();
+}
+
+static json_t *bounds_to_json(const Result *result) {
+  json_t *list = json_array();
+  for (const OutputBound *bound = result->bounds; bound < result->bounds + result->bound_count;
+       bound++) {
+    const Tolerance *tolerance = &bound->tolerance;
+    json_array_append_new(
+        list, json_pack("{so sb so so so so sI so so so}", "output", json_of_text(bound->output),
+                        "calibrated", tolerance->is_calibrated, "atol",
+                        json_of_number(tolerance->atol), "rtol", json_of_number(tolerance->rtol),
+                        "rms", calibrated_or_null(tolerance, tolerance->rms), "sensitivity",
+                        calibrated_or_null(tolerance, tolerance->sensitivity), "open_elements",
+                        (json_int_t)bound->open_count, "max_abs_error",
+                        json_of_number(bound->max_abs_error), "rms_error",
+                        json_of_number(bound->rms_error), "used", json_of_number(bound->used)));
+  }
+  return list;
+}
+
+static json_t *kernel_check_to_json(const Result *result) {
+  if (!result->kernel_check.dispatches) return json_null();
+  return json_pack("{sI so so so}", "dispatches", (json_int_t)result->kernel_check.dispatches,
+                   "coverage", json_of_number(result->kernel_check.coverage), "used",
+                   json_of_number(result->kernel_check.used), "culprit",
+                   json_of_text(result->kernel_check.culprit));
+}
+
 static void add_execution(json_t *object, const Execution *execution) {
   json_t *samples = json_array(), *kernels = json_object(), *profile = json_array();
   for (size_t i = 0; i < execution->sample_count; i++)
@@ -50,6 +80,9 @@ json_t *result_to_json(const Result *result) {
   json_object_set_new(object, "max_abs_error", json_of_number(result->max_abs_error));
   json_object_set_new(object, "max_ratio", json_of_number(result->max_ratio));
   json_object_set_new(object, "worst", worst_to_json(result));
+  json_object_set_new(object, "bounds", bounds_to_json(result));
+  json_object_set_new(object, "kernel_check", kernel_check_to_json(result));
+  json_object_set_new(object, "warning", json_of_text(result->warning));
   json_object_set_new(object, "median_ms", json_of_number(result->median_ms));
   json_object_set_new(object, "wall_ms", json_of_number(result->wall_ms));
   add_execution(object, &result->execution);

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "runner/wire.h"
+#include "tank/constant_check.h"
 #include "tank/constraint.h"
 #include "tank/demand.h"
 
@@ -33,13 +34,35 @@ static Error *serve(void *context, Channel *channel) {
 
 // ---- The verdict
 
-Tolerance tolerance_override(const ToleranceOverride *override, Tolerance stored) {
-  return (Tolerance){override->has_atol ? override->tolerance.atol : stored.atol,
-                     override->has_rtol ? override->tolerance.rtol : stored.rtol};
-}
-
 static Tolerance tolerance_of(const RunRequest *request, const Case *checked, size_t output) {
   return tolerance_override(&request->override, checked->tolerances[output]);
+}
+
+static OutputBound bound_of(const char *name, Tolerance tolerance, const Comparison *comparison) {
+  size_t open_count = tolerance_count_open(&tolerance);
+  tolerance.open = NULL;
+  tolerance.open_range_count = 0;
+  return (OutputBound){name,
+                       tolerance,
+                       open_count,
+                       comparison->max_abs_error,
+                       comparison->rms_error,
+                       comparison->max_ratio};
+}
+
+static const char *describe_weakness(Arena *arena, const RunRequest *request, const Case *checked) {
+  for (size_t i = 0; i < request->artifact->output_count; i++) {
+    const char *name = request->artifact->outputs[i].name;
+    Tolerance tolerance = tolerance_of(request, checked, i);
+    if (tolerance.open_range_count &&
+        tolerance_count_open(&tolerance) == shape_count(&checked->goldens[i].shape))
+      return arena_printf(
+          arena, "no element of %s is compared, since each has several right values", name);
+    if (constant_zeros_pass(&checked->goldens[i], &tolerance))
+      return arena_printf(arena, "zeros in place of %s would pass too, at %s", name,
+                          tolerance_describe(arena, &tolerance));
+  }
+  return NULL;
 }
 
 static void compare_outputs(Arena *arena, const RunRequest *request, const Case *checked,
@@ -48,9 +71,13 @@ static void compare_outputs(Arena *arena, const RunRequest *request, const Case 
   Comparison worst = {.matches = true};
   size_t at = 0;
   result->max_abs_error = result->max_ratio = 0;
+  result->bound_count = request->artifact->output_count;
+  result->bounds = arena_alloc(arena, result->bound_count, sizeof *result->bounds);
   for (size_t i = 0; i < request->artifact->output_count; i++) {
     Comparison comparison =
         compare_tensors(&outputs[i], &checked->goldens[i], tolerance_of(request, checked, i));
+    result->bounds[i] = bound_of(arena_strdup(arena, request->artifact->outputs[i].name),
+                                 tolerance_of(request, checked, i), &comparison);
     result->max_abs_error = fmax(result->max_abs_error, comparison.max_abs_error);
     result->max_ratio = fmax(result->max_ratio, comparison.max_ratio);
     if (comparison.matches || (!worst.matches && comparison.max_ratio <= worst.max_ratio)) continue;
@@ -60,7 +87,7 @@ static void compare_outputs(Arena *arena, const RunRequest *request, const Case 
   result->status = worst.matches ? STATUS_PASS : STATUS_MISMATCH;
   if (worst.matches) return;
 
-  const char *name = arena_strdup(arena, request->artifact->outputs[at].name);
+  const char *name = result->bounds[at].output;
   const Tensor *got = &outputs[at], *golden = &checked->goldens[at];
   result->message = compare_describe(arena, name, got, golden, tolerance_of(request, checked, at));
   if (!worst.same_type) return;
@@ -140,6 +167,7 @@ static void judge(Arena *arena, const RunRequest *request, const Case *checked, 
   } else if (checked->goldens && artifact->output_count) {
     compare_outputs(arena, request, checked, result);
     compare_timed_outputs(arena, request, checked, result);
+    result->warning = describe_weakness(arena, request, checked);
   } else {
     check_types(arena, artifact, result);
   }

@@ -12,23 +12,14 @@
 #define RUN_DEFAULT_TIMEOUT_MS 600e3
 enum { RUN_MAX_REPEAT = 100000 };
 
-// Replaces the stored tolerances of floating-point outputs.
-typedef struct {
-  bool has_atol;
-  bool has_rtol;
-  Tolerance tolerance;
-} ToleranceOverride;
-
-Tolerance tolerance_override(const ToleranceOverride *override, Tolerance stored);
-
 typedef struct {
   const Artifact *artifact;
   const Target *target;
   const Case *cases;  // NULL: the artifact's own. A case without goldens gives STATUS_RAN.
   size_t case_count;
-  size_t repeat;      // Timing samples for each case.
-  double timeout_ms;  // For each case. 0: RUN_DEFAULT_TIMEOUT_MS.
-  ToleranceOverride override;
+  size_t repeat;               // Timing samples for each case.
+  double timeout_ms;           // For each case. 0: RUN_DEFAULT_TIMEOUT_MS.
+  ToleranceOverride override;  // Replaces the stored tolerances.
   bool keep_outputs;
 } RunRequest;
 

@@ -86,11 +86,11 @@ static void compare_cases(Differ *differ, const void *before, const void *after)
   for (size_t i = 0; i < MIN(differ->before->output_count, differ->after->output_count); i++) {
     const char *item = arena_printf(arena, "%s/%s", a->name, differ->after->outputs[i].name);
     add(differ, "goldens", item, describe_tensors(arena, &a->goldens[i], &b->goldens[i]));
-    Tolerance old = a->tolerances[i], new = b->tolerances[i];
-    if (old.atol != new.atol || old.rtol != new.rtol)
+    const Tolerance *old = &a->tolerances[i], *new = &b->tolerances[i];
+    if (!tolerance_equal(old, new))
       add(differ, "tolerance", item,
-          arena_printf(arena, "atol %g, rtol %g -> atol %g, rtol %g", old.atol, old.rtol, new.atol,
-                       new.rtol));
+          arena_printf(arena, "%s -> %s", tolerance_describe(arena, old),
+                       tolerance_describe(arena, new)));
   }
 }
 

@@ -140,10 +140,15 @@ static Entries bring_artifacts(Fetch *fetch, Entries entries) {
   lacking = bring(fetch, layers);
 
   Entries whole = {0};
-  for (size_t i = 0; i < entries.count; i++)
-    if (manifests[i] && !lacks_any(lacking, manifests[i]))
-      *ARENA_PUSH(arena, whole.items, whole.count) = manifests[i]->entry;
-  return whole;
+  int format = 1;
+  for (size_t i = 0; i < entries.count; i++) {
+    if (!manifests[i] || lacks_any(lacking, manifests[i])) continue;
+    *ARENA_PUSH(arena, whole.items, whole.count) = manifests[i]->entry;
+    if (manifests[i]->format > format) format = manifests[i]->format;
+  }
+  Error *err = store_raise_format(fetch->store, arena, format);
+  fetch->err = error_first(fetch->err, err);
+  return err ? (Entries){0} : whole;
 }
 
 static Error *record_tags(const Store *store, Arena *arena, Entries entries, TagEdit edit) {

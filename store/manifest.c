@@ -41,16 +41,19 @@ const char *annotation_of(const json_t *object, const char *key) {
   return json_string_value(json_object_get(json_object_get(object, "annotations"), key));
 }
 
-json_t *document_create(const char *media_type, const char *artifact_type, json_t *annotations) {
-  json_object_set_new(annotations, "tank.format", json_sprintf("%d", MANIFEST_FORMAT));
+json_t *document_create(const char *media_type, const char *artifact_type, int format,
+                        json_t *annotations) {
+  json_object_set_new(annotations, "tank.format", json_sprintf("%d", format));
   return json_pack("{s:i,s:s,s:s,s:o}", "schemaVersion", 2, "mediaType", media_type, "artifactType",
                    artifact_type, "annotations", annotations);
 }
 
-Error *document_check_format(const json_t *document) {
+Error *document_check_format(const json_t *document, int *out_format) {
   const char *format = annotation_of(document, "tank.format");
   if (!format) return error_new(ERROR_INPUT, "it was not made by tank");
-  return format_check("it", strtoll(format, NULL, 10), MANIFEST_FORMAT);
+  int64_t version = strtoll(format, NULL, 10);
+  if (out_format) *out_format = (int)version;
+  return format_check("it", version, MANIFEST_FORMAT);
 }
 
 // ---- Entries
@@ -117,8 +120,9 @@ static json_t *layer_to_descriptor(const Layer *layer) {
 }
 
 Bytes manifest_format(Arena *arena, Manifest *manifest) {
-  json_t *document = json_in_arena(arena, document_create(MANIFEST_MEDIA_TYPE, ARTIFACT_TYPE,
-                                                          entry_annotations(&manifest->entry)));
+  json_t *document =
+      json_in_arena(arena, document_create(MANIFEST_MEDIA_TYPE, ARTIFACT_TYPE, manifest->format,
+                                           entry_annotations(&manifest->entry)));
   json_t *layers = json_array();
   for (size_t i = 1; i < manifest->layer_count; i++)
     json_array_append_new(layers, layer_to_descriptor(&manifest->layers[i]));
@@ -151,7 +155,7 @@ static Error *parse_layer(Arena *arena, json_t *descriptor, Layer *layer) {
 static Error *parse_document(Arena *arena, json_t *document, Manifest *manifest) {
   json_t *config, *layers;
   Error *err;
-  if ((err = document_check_format(document))) return err;
+  if ((err = document_check_format(document, &manifest->format))) return err;
   if ((err = parse_entry_annotations(arena, document, &manifest->entry))) return err;
   if ((err = json_take(document, "{s:o,s:o}", "config", &config, "layers", &layers))) return err;
   if (json_array_size(layers) < 1 || json_array_size(layers) > MAX_LAYERS)

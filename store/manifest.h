@@ -31,6 +31,7 @@ typedef struct {
 
 typedef struct {
   Entry entry;
+  int format;     // That of its artifact.json.
   Layer *layers;  // The config is the first.
   size_t layer_count;
 } Manifest;
@@ -51,7 +52,8 @@ MUST_CHECK Error *entry_from_descriptor(Arena *arena, json_t *descriptor, Entry 
 
 // Both take `annotations`, and give the caller a reference. The document carries the format number.
 json_t *descriptor_create(const char *media_type, const Blob *blob, json_t *annotations);
-json_t *document_create(const char *media_type, const char *artifact_type, json_t *annotations);
+json_t *document_create(const char *media_type, const char *artifact_type, int format,
+                        json_t *annotations);
 
 // Sets the digest and size of `blob`.
 MUST_CHECK Error *descriptor_parse(json_t *descriptor, uint64_t limit_bytes, Blob *blob);
@@ -59,5 +61,5 @@ MUST_CHECK Error *descriptor_parse(json_t *descriptor, uint64_t limit_bytes, Blo
 // NULL if the document or descriptor has no such annotation.
 const char *annotation_of(const json_t *object, const char *key);
 
-// A manifest or index of a newer format is ERROR_NEWER.
-MUST_CHECK Error *document_check_format(const json_t *document);
+// A manifest or index of a newer format is ERROR_NEWER. `out_format` may be NULL.
+MUST_CHECK Error *document_check_format(const json_t *document, int *out_format);

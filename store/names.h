@@ -15,6 +15,9 @@ bool store_exists(const Store *store);
 // the store if need be.
 MUST_CHECK Error *store_lock(const Store *store, Arena *arena, Access access);
 
+// Makes the store's format at least `version`, before it takes an artifact that needs that.
+MUST_CHECK Error *store_raise_format(const Store *store, Arena *arena, int version);
+
 // Keeps a manifest or index, to save reading it from a remote again. `cache` may be NULL. Failure
 // only costs that time, and is not reported.
 void store_keep_document(const Store *cache, const Digest *digest, Bytes bytes);

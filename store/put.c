@@ -32,9 +32,10 @@ static Error *put_all(const Store *store, Arena *arena, const Artifact *artifact
   if ((err = parallel_try(2 * parallel_thread_count(), put.parcels.count, put_layer, &put)))
     return err;
 
-  Manifest manifest = {.entry = *entry};
+  Manifest manifest = {*entry, artifact_format(artifact)};
   for (size_t i = 0; i < put.parcels.count; i++)
     *ARENA_PUSH(arena, manifest.layers, manifest.layer_count) = put.parcels.items[i].layer;
+  if ((err = store_raise_format(store, arena, manifest.format))) return err;
   Bytes bytes = manifest_format(arena, &manifest);
   if (bytes.size > MAX_DOCUMENT_BYTES)
     return error_new(ERROR_INPUT, "its manifest is past the limit of %d MiB",

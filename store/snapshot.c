@@ -9,6 +9,7 @@
 #define SNAPSHOT_TYPE "application/vnd.tank.snapshot"
 
 enum {
+  SNAPSHOT_FORMAT = 1,  // Whatever it lists, so that an older release still finds the older models.
   BRANCHES = 64,
   MAX_DEPTH = 4,
   MAX_ENTRIES = 500000,
@@ -52,7 +53,7 @@ Error *index_parse(Arena *arena, Bytes bytes, size_t depth, Names wanted, Snapsh
   Arena *scratch = arena_create();
   json_t *document = NULL;
   Error *err = json_parse(scratch, "index", bytes, &document);
-  if (!err) err = document_check_format(document);
+  if (!err) err = document_check_format(document, NULL);
   json_t *children = json_object_get(document, "manifests");
   if (!err && !json_is_array(children)) {
     Manifest manifest;
@@ -137,8 +138,8 @@ static Blob build_index(Arena *arena, Entries entries, size_t depth, Level level
     json_t *annotations = json_pack("{s:o}", "tank.branch", json_sprintf("%d", i));
     json_array_append_new(children, descriptor_create(INDEX_MEDIA_TYPE, &child, annotations));
   }
-  json_t *document =
-      json_in_arena(scratch, document_create(INDEX_MEDIA_TYPE, SNAPSHOT_TYPE, json_object()));
+  json_t *document = json_in_arena(
+      scratch, document_create(INDEX_MEDIA_TYPE, SNAPSHOT_TYPE, SNAPSHOT_FORMAT, json_object()));
   json_object_set_new(document, "manifests", children);
   Bytes bytes = bytes_of_string(json_format(arena, document, JSON_COMPACT));
   arena_destroy(scratch);

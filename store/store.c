@@ -12,7 +12,9 @@
 #define FORMAT_FILE "format"
 #define FORMAT_PREFIX "tank store "
 
-static Error *check_format(Arena *arena, const char *root) {
+// A store that is not there yet has version 0.
+static Error *read_format(Arena *arena, const char *root, int64_t *out_version) {
+  *out_version = 0;
   const char *path = path_join(arena, root, FORMAT_FILE);
   Bytes bytes;
   Error *err = file_read(arena, path, MAX_TAG_BYTES, &bytes);
@@ -21,7 +23,12 @@ static Error *check_format(Arena *arena, const char *root) {
   if (strncmp(text, FORMAT_PREFIX, strlen(FORMAT_PREFIX)) != 0)
     return error_new(ERROR_INPUT, "%s is not a tank's: it should read \"" FORMAT_PREFIX "%d\"",
                      path, STORE_FORMAT);
-  return format_check(root, strtoll(text + strlen(FORMAT_PREFIX), NULL, 10), STORE_FORMAT);
+  *out_version = strtoll(text + strlen(FORMAT_PREFIX), NULL, 10);
+  return format_check(root, *out_version, STORE_FORMAT);
+}
+
+static Error *check_format(Arena *arena, const char *root) {
+  return read_format(arena, root, &(int64_t){0});
 }
 
 Error *store_refuse_newer(Arena *arena, const char *root) {
@@ -45,13 +52,18 @@ bool store_exists(const Store *store) {
   return exists;
 }
 
+Error *store_raise_format(const Store *store, Arena *arena, int version) {
+  int64_t present;
+  Error *err = read_format(arena, store->root, &present);
+  if (err || present >= version) return err;
+  return file_write(path_join(arena, store->root, FORMAT_FILE),
+                    bytes_of_string(arena_printf(arena, FORMAT_PREFIX "%d\n", version)));
+}
+
 Error *store_lock(const Store *store, Arena *arena, Access access) {
   Error *err = remote_lock(store->files, arena, access);
-  if (err || access != ACCESS_WRITE) return err;
-  // A newer tank may have been here since the store was opened.
-  if (store_exists(store)) return check_format(arena, store->root);
-  return file_write(path_join(arena, store->root, FORMAT_FILE),
-                    bytes_of_string(arena_printf(arena, FORMAT_PREFIX "%d\n", STORE_FORMAT)));
+  // This also finds a newer tank that has been here since the store was opened.
+  return err || access != ACCESS_WRITE ? err : store_raise_format(store, arena, 1);
 }
 
 void store_keep_document(const Store *cache, const Digest *digest, Bytes bytes) {

@@ -6,6 +6,7 @@
 
 #include "tank/json.h"
 #include "tank/tensor.h"
+#include "tank/tolerance.h"
 
 // A dynamic dimension's size is `scale * symbol + offset`, which ties the inputs' sizes together.
 typedef struct {
@@ -30,27 +31,6 @@ typedef struct {
   const char *name;
   Tensor tensor;
 } Weight;
-
-// `count` elements from the one at `first`, in row-major order.
-typedef struct {
-  size_t first;
-  size_t count;
-} ElementRange;
-
-// How far an output may be from its golden. An element passes when |got - golden| <= atol + rtol *
-// |golden|. docs/verdicts.md explains the rest.
-typedef struct {
-  double atol;
-  double rtol;
-
-  bool is_calibrated;  // The numbers were measured, and the next two are set.
-  double rms;          // The bound on the root mean square of the elements' errors.
-  double sensitivity;  // An error of this RMS, as a share of the golden's RMS, is caught.
-
-  // Elements that have no single right value, and are not compared. In order, without overlap.
-  const ElementRange *open;
-  size_t open_range_count;
-} Tolerance;
 
 typedef struct {
   const char *name;
@@ -87,3 +67,10 @@ typedef struct {
   json_t *demands;      // What a run's counters must show: tank/demand.h.
   json_t *provenance;   // Spec, sources, who made the goldens, lowering counts.
 } Artifact;
+
+// The entry function's arguments: `inputs`, and then the weights.
+Tensor *artifact_arguments(Arena *arena, const Artifact *artifact, const Tensor *inputs);
+
+// The oldest version of artifact.json that can hold the artifact. A tank or a manifest that holds
+// it has at least the same version.
+int artifact_format(const Artifact *artifact);

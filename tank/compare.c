@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "tank/rms.h"
 #include "tank/text.h"
 
 typedef struct {
@@ -11,10 +12,10 @@ typedef struct {
   bool wrong;
 } Difference;
 
-static Difference differ_as_floats(double got, double golden, Tolerance tolerance) {
+static Difference differ_as_floats(double got, double golden, const Tolerance *tolerance) {
   if (got == golden || (isnan(got) && isnan(golden))) return (Difference){0};
   if (!isfinite(got) || !isfinite(golden)) return (Difference){INFINITY, INFINITY, true};
-  double error = fabs(got - golden), allowed = tolerance.atol + tolerance.rtol * fabs(golden);
+  double error = fabs(got - golden), allowed = tolerance->atol + tolerance->rtol * fabs(golden);
   // Written so that a tolerance of NaN allows nothing.
   return (Difference){error, allowed > 0 ? error / allowed : INFINITY, !(error <= allowed)};
 }
@@ -29,16 +30,19 @@ static Difference differ_as_integers(int64_t got, int64_t golden, bool is_signed
 Comparison compare_tensors(const Tensor *got, const Tensor *golden, Tolerance tolerance) {
   Comparison result = {.worst = NO_ELEMENT, .first_non_finite = NO_ELEMENT};
   if (got->dtype != golden->dtype || !shape_equal(&got->shape, &golden->shape)) {
-    result.max_abs_error = result.max_ratio = INFINITY;
+    result.max_abs_error = result.rms_error = result.max_ratio = INFINITY;
     return result;
   }
   const DTypeInfo *info = dtype_info(got->dtype);
   double worst_error = 0;
-  for (size_t i = 0, count = shape_count(&got->shape); i < count; i++) {
+  Rms errors = {0};
+  for (ElementWalk at = {&tolerance, shape_count(&got->shape)}; element_walk_next(&at);) {
+    size_t i = at.index;
     Difference difference =
         info->is_float
-            ? differ_as_floats(tensor_f64(got, i), tensor_f64(golden, i), tolerance)
+            ? differ_as_floats(tensor_f64(got, i), tensor_f64(golden, i), &tolerance)
             : differ_as_integers(tensor_i64(got, i), tensor_i64(golden, i), info->is_signed);
+    if (difference.error > 0 || isfinite(tensor_f64(golden, i))) rms_add(&errors, difference.error);
     if (difference.error > result.max_abs_error) result.max_abs_error = difference.error;
     if (difference.ratio > result.max_ratio ||
         (difference.ratio == result.max_ratio && difference.error > worst_error)) {
@@ -52,8 +56,18 @@ Comparison compare_tensors(const Tensor *got, const Tensor *golden, Tolerance to
       result.first_non_finite = i;
   }
   result.same_type = true;
-  result.matches = result.wrong_count == 0;
+  result.rms_error = rms_value(&errors);
+  bool is_within_rms = !tolerance.is_calibrated || result.rms_error <= tolerance.rms;
+  if (tolerance.is_calibrated && result.rms_error > 0)
+    result.max_ratio = fmax(result.max_ratio, result.rms_error / tolerance.rms);
+  result.matches = result.wrong_count == 0 && is_within_rms;
   return result;
+}
+
+bool compare_elements(const Tensor *a, const Tensor *b, size_t index) {
+  if (!dtype_info(a->dtype)->is_float) return tensor_i64(a, index) == tensor_i64(b, index);
+  double x = tensor_f64(a, index), y = tensor_f64(b, index);
+  return x == y || (isnan(x) && isnan(y));
 }
 
 const char *compare_element_text(Arena *arena, const Tensor *tensor, size_t index) {
@@ -76,12 +90,16 @@ const char *compare_describe(Arena *arena, const char *name, const Tensor *got,
                         shape_describe(arena, &golden->shape, golden->dtype));
 
   Text text = {0};
-  text_printf(&text, "%s%s is %s, but the golden is %s; %zu of %zu elements ", name,
+  text_printf(&text, "%s%s is %s, but the golden is %s; ", name,
               shape_describe_index(arena, &got->shape, comparison.worst),
               compare_element_text(arena, got, comparison.worst),
-              compare_element_text(arena, golden, comparison.worst), comparison.wrong_count,
-              shape_count(&got->shape));
-  if (dtype_info(got->dtype)->is_float)
+              compare_element_text(arena, golden, comparison.worst));
+  if (comparison.wrong_count)
+    text_printf(&text, "%zu of %zu elements ", comparison.wrong_count, shape_count(&got->shape));
+  if (!comparison.wrong_count)
+    text_printf(&text, "the RMS error is %.3g, beyond its bound of %g", comparison.rms_error,
+                tolerance.rms);
+  else if (dtype_info(got->dtype)->is_float)
     text_printf(&text, "beyond atol %g, rtol %g", tolerance.atol, tolerance.rtol);
   else
     text_puts(&text, "wrong");

@@ -1,7 +1,10 @@
 #include "tank/dtype.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
+
+#include "tank/simd.h"
 
 static const DTypeInfo dtypes[DTYPE_COUNT] = {
     [DTYPE_BOOL] = {"bool", "i1", "b1", 1},
@@ -13,12 +16,15 @@ static const DTypeInfo dtypes[DTYPE_COUNT] = {
     [DTYPE_U16] = {"u16", "i16", "u2", 2},
     [DTYPE_U32] = {"u32", "i32", "u4", 4},
     [DTYPE_U64] = {"u64", "i64", "u8", 8},
-    [DTYPE_F16] = {"f16", "f16", "f2", 2, .is_float = true, .is_signed = true, .tolerance = 2e-3},
+    [DTYPE_F16] = {"f16", "f16", "f2", 2, .is_float = true, .is_signed = true, .tolerance = 2e-3,
+                   .epsilon = 0x1p-10, .least_normal = 0x1p-14, .greatest = 65504},
     // numpy has no bfloat16; ml_dtypes saves it as two opaque bytes.
-    [DTYPE_BF16] = {"bf16", "bf16", "V2", 2, .is_float = true, .is_signed = true,
-                    .tolerance = 2e-2},
-    [DTYPE_F32] = {"f32", "f32", "f4", 4, .is_float = true, .is_signed = true, .tolerance = 1e-5},
-    [DTYPE_F64] = {"f64", "f64", "f8", 8, .is_float = true, .is_signed = true, .tolerance = 1e-5},
+    [DTYPE_BF16] = {"bf16", "bf16", "V2", 2, .is_float = true, .is_signed = true, .tolerance = 2e-2,
+                    .epsilon = 0x1p-7, .least_normal = FLT_MIN, .greatest = 0x1.fep127},
+    [DTYPE_F32] = {"f32", "f32", "f4", 4, .is_float = true, .is_signed = true, .tolerance = 1e-5,
+                   .epsilon = FLT_EPSILON, .least_normal = FLT_MIN, .greatest = FLT_MAX},
+    [DTYPE_F64] = {"f64", "f64", "f8", 8, .is_float = true, .is_signed = true, .tolerance = 1e-5,
+                   .epsilon = DBL_EPSILON, .least_normal = DBL_MIN, .greatest = DBL_MAX},
 };
 
 const DTypeInfo *dtype_info(DType dtype) { return &dtypes[dtype]; }
@@ -37,13 +43,34 @@ bool dtype_is_alike(DType a, DType b) { return strcmp(dtypes[a].mlir, dtypes[b].
 // f16 and bf16 differ only in how they share 15 bits between exponent and fraction.
 static int fraction_bits(DType dtype) { return dtype == DTYPE_F16 ? 10 : 7; }
 
-static double half_decode(uint16_t bits, int fraction_width) {
-  int top = 0x7fff >> fraction_width, bias = top / 2, one = 1 << fraction_width;
-  int exponent = (bits >> fraction_width) & top, fraction = bits & (one - 1);
-  double magnitude = exponent == top ? (fraction ? NAN : INFINITY)
-                     : exponent      ? ldexp(one + fraction, exponent - bias - fraction_width)
-                                     : ldexp(fraction, 1 - bias - fraction_width);
-  return bits & 0x8000 ? -magnitude : magnitude;
+static inline float float_of_bits(uint32_t bits) {
+  return (union {
+           uint32_t bits;
+           float value;
+         }){bits}
+      .value;
+}
+
+static inline double bf16_decode(uint16_t bits) { return float_of_bits((uint32_t)bits << 16); }
+
+static inline double f16_decode(uint16_t bits) {
+  uint32_t magnitude = bits & 0x7fffu, rebias = magnitude >= 0x7c00 ? 0x70000000 : 0x38000000;
+  float size = magnitude < 0x400 ? (float)(int32_t)magnitude * 0x1p-24f
+                                 : float_of_bits((magnitude << 13) + rebias);
+  return bits & 0x8000 ? -size : size;
+}
+
+// Adding a power of two whose last place is that of the narrow type rounds to nearest even.
+static inline double round_to_format(double value, const DTypeInfo *info) {
+  union {
+    double value;
+    uint64_t bits;
+  } binade = {value};
+  binade.bits &= 0x7ff0000000000000;
+  double power = binade.value > info->least_normal ? binade.value : info->least_normal;
+  double shift = (power < 0x1p128 ? power : 0x1p128) * (0x1p52 * info->epsilon);
+  double size = fabs(value) + shift - shift;
+  return copysign(size > info->greatest ? INFINITY : size, value);
 }
 
 static uint16_t half_encode(double value, int fraction_width) {
@@ -70,7 +97,8 @@ double dtype_load_f64(DType dtype, const void *data, size_t index) {
   if (dtype == DTYPE_F32) return LOAD(float);
   if (dtype == DTYPE_F64) return LOAD(double);
   if (dtype == DTYPE_U64) return (double)LOAD(uint64_t);
-  if (dtypes[dtype].is_float) return half_decode(LOAD(uint16_t), fraction_bits(dtype));
+  if (dtype == DTYPE_F16) return f16_decode(LOAD(uint16_t));
+  if (dtype == DTYPE_BF16) return bf16_decode(LOAD(uint16_t));
   return (double)dtype_load_i64(dtype, data, index);
 }
 
@@ -116,7 +144,43 @@ void dtype_store_i64(DType dtype, void *data, size_t index, int64_t value) {
     memcpy((char *)data + index * size_bytes, &value, size_bytes);
 }
 
+SIMD_FUNCTION void dtype_load_run(DType dtype, const void *data, int64_t first, int64_t stride,
+                                  size_t count, double *out_values) {
+#define LOAD_RUN(type, decode)                                              \
+  do {                                                                      \
+    typedef type __attribute__((aligned(1), may_alias)) Element;            \
+    const Element *from = (const Element *)data + first;                    \
+    if (stride == 1) {                                                      \
+      SIMD_FOR(i, count) out_values[i] = decode(from[i]);                   \
+    } else if (stride == 0) {                                               \
+      double value = count ? decode(*from) : 0;                             \
+      SIMD_FOR(i, count) out_values[i] = value;                             \
+    } else {                                                                \
+      SIMD_FOR(i, count) out_values[i] = decode(from[(int64_t)i * stride]); \
+    }                                                                       \
+  } while (0)
+  switch (dtype) {
+    case DTYPE_F16: LOAD_RUN(uint16_t, f16_decode); break;
+    case DTYPE_BF16: LOAD_RUN(uint16_t, bf16_decode); break;
+    case DTYPE_F32: LOAD_RUN(float, (double)); break;
+    case DTYPE_F64: LOAD_RUN(double, (double)); break;
+    default:
+      for (size_t i = 0; i < count; i++)
+        out_values[i] = dtype_load_f64(dtype, data, (size_t)(first + (int64_t)i * stride));
+  }
+}
+
+SIMD_FUNCTION void dtype_round_run(DType dtype, double *values, size_t count) {
+  DTypeInfo info = dtypes[dtype];
+  if (dtype == DTYPE_F32) {
+    SIMD_FOR(i, count) values[i] = (float)values[i];
+  } else if (dtype != DTYPE_F64) {
+    SIMD_FOR(i, count) values[i] = round_to_format(values[i], &info);
+  }
+}
+
 double dtype_round(DType dtype, double value) {
+  if (dtype == DTYPE_F16 || dtype == DTYPE_BF16) return round_to_format(value, &dtypes[dtype]);
   uint64_t element = 0;
   dtype_store_f64(dtype, &element, 0, value);
   return dtype_load_f64(dtype, &element, 0);

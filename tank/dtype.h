@@ -30,7 +30,10 @@ typedef struct {
   size_t size_bytes;
   bool is_float;
   bool is_signed;
-  double tolerance;  // The default atol and rtol.
+  double tolerance;  // The atol and rtol of a fixed tolerance that gives no number for them.
+  double epsilon;    // Of a float, the distance from 1 to the next number.
+  double least_normal;
+  double greatest;
 } DTypeInfo;
 
 const DTypeInfo *dtype_info(DType dtype);
@@ -49,3 +52,11 @@ void dtype_store_i64(DType dtype, void *data, size_t index, int64_t value);
 
 // `value` after a trip through `dtype`.
 double dtype_round(DType dtype, double value);
+
+// The same for `count` elements at once: loading those that lie `stride` apart from the one at
+// `first`, and rounding to a float dtype in place.
+void dtype_load_run(DType dtype, const void *data, int64_t first, int64_t stride, size_t count,
+                    double *out_values);
+void dtype_round_run(DType dtype, double *values, size_t count);
+
+static inline bool dtype_is_half(DType dtype) { return dtype == DTYPE_F16 || dtype == DTYPE_BF16; }

@@ -7,9 +7,9 @@
 #include "tank/error.h"
 
 enum {
-  STORE_FORMAT = 1,     // A tank's folder.
-  MANIFEST_FORMAT = 1,  // Manifests and snapshots, and with them a remote's layout.
-  OUTLINE_FORMAT = 1,   // artifact.json, and the files that it lists.
+  STORE_FORMAT = 2,     // A tank's folder.
+  MANIFEST_FORMAT = 2,  // Manifests and snapshots, and with them a remote's layout.
+  OUTLINE_FORMAT = 2,   // artifact.json, and the files that it lists.
   RESULTS_FORMAT = 1,   // results.db.
   RECORD_FORMAT = 1,    // A run record.
 };

@@ -68,8 +68,7 @@ static json_t *case_to_json(const Artifact *artifact, const Case *item) {
     inputs = append(inputs, tensor_to_json(NULL, &item->inputs[i]));
   for (size_t i = 0; item->goldens && i < artifact->output_count; i++) {
     json_t *golden = tensor_to_json(NULL, &item->goldens[i]);
-    if (json_object_set_new(golden, "atol", json_real(item->tolerances[i].atol)) != 0 ||
-        json_object_set_new(golden, "rtol", json_real(item->tolerances[i].rtol)) != 0) {
+    if (!tolerance_add_to_json(&item->tolerances[i], golden)) {
       json_decref(golden);
       golden = NULL;
     }
@@ -87,15 +86,15 @@ Error *outline_to_json(Arena *arena, const Artifact *artifact, json_t **out_json
     cases = append(cases, case_to_json(artifact, &artifact->cases[i]));
   for (size_t i = 0; i < artifact->attachment_count; i++)
     attachments = append(attachments, json_string(artifact->attachments[i].path));
-  json_t *document =
-      json_pack("{s:i,s:s,s:O*,s:s?,s:o,s:o,s:O*,s:O*,s:o,s:o,s:o,s:O*}",                      //
-                "format", OUTLINE_FORMAT, "name", artifact->name, "labels", artifact->labels,  //
-                "function", artifact->function,                                                //
-                "inputs", ports_to_json(artifact->inputs, artifact->input_count),              //
-                "outputs", ports_to_json(artifact->outputs, artifact->output_count),           //
-                "constraints", artifact->constraints, "demands", artifact->demands,            //
-                "cases", cases, "weights", weights, "attachments", attachments,                //
-                "provenance", artifact->provenance);
+  json_t *document = json_pack(
+      "{s:i,s:s,s:O*,s:s?,s:o,s:o,s:O*,s:O*,s:o,s:o,s:o,s:O*}",                                 //
+      "format", artifact_format(artifact), "name", artifact->name, "labels", artifact->labels,  //
+      "function", artifact->function,                                                           //
+      "inputs", ports_to_json(artifact->inputs, artifact->input_count),                         //
+      "outputs", ports_to_json(artifact->outputs, artifact->output_count),                      //
+      "constraints", artifact->constraints, "demands", artifact->demands,                       //
+      "cases", cases, "weights", weights, "attachments", attachments,                           //
+      "provenance", artifact->provenance);
   if (!document)
     return error_new(ERROR_INPUT, "a name is not UTF-8, or a tolerance is not a finite number");
   *out_json = json_in_arena(arena, document);
@@ -209,10 +208,9 @@ static Error *parse_weight(const Reader *reader, json_t *item, void *out_item) {
 }
 
 static Error *parse_tolerance(const Reader *reader, json_t *item, void *out_item) {
-  Tolerance *tolerance = out_item;
-  Error *err = json_take(item, "{s:F,s:F}", "atol", &tolerance->atol, "rtol", &tolerance->rtol);
-  if (err || (tolerance->atol >= 0 && tolerance->rtol >= 0)) return err;
-  return error_new(ERROR_INPUT, "a tolerance is negative");
+  Tensor golden;
+  Error *err = parse_tensor(reader, item, &golden);
+  return err ? err : tolerance_parse(reader->arena, item, shape_count(&golden.shape), out_item);
 }
 
 static Error *parse_case(const Reader *reader, json_t *item, void *out_item) {

@@ -2,16 +2,25 @@
 #pragma once
 
 #include "gen/import/import.h"
+#include "gen/pt2/pt2.h"
+
+// One case's tensors, before they are checked against the model.
+typedef struct {
+  const char *name;
+  Tensor *inputs;
+  size_t input_count;
+  Tensor *goldens;
+  size_t golden_count;
+  ToleranceRequest tolerance;
+} GivenCase;
 
 // One import under way.
 typedef struct {
   Arena *arena;
   const ImportRequest *request;
   Bytes bytes;  // Of a file. A folder has none.
-  Tensor *inputs;
-  size_t input_count;
-  Tensor *goldens;
-  size_t golden_count;
+  GivenCase *cases;
+  size_t case_count;
   Import result;
 } Intake;
 
@@ -21,5 +30,9 @@ void intake_warn(Intake *intake, const char *format, ...) PRINTF_LIKE(2);
 MUST_CHECK Error *intake_read_mlir(Intake *intake, const char *path, Bytes ir,
                                    const char *function);
 
-// Checks the inputs and goldens against the artifact's ports, and makes them its one case.
-MUST_CHECK Error *intake_add_case(Intake *intake);
+// Reads the tensors of the request's cases.
+MUST_CHECK Error *intake_read_cases(Intake *intake);
+
+// Checks the cases against the artifact's ports, adds them to it, and calibrates them. With `pt2`,
+// its reference makes the goldens that are not given, and is compared with those that are.
+MUST_CHECK Error *intake_add_cases(Intake *intake, const Pt2Import *pt2);

@@ -92,39 +92,41 @@ static Error *read_arrays(Arena *arena, const char *path, Tensor **out_arrays, s
   return NULL;
 }
 
-static Error *join_rows(Intake *intake) {
-  const Tensor *rows = intake->goldens;
+static Error *join_rows(Arena *arena, GivenCase *given) {
+  const Tensor *rows = given->goldens;
   Tensor whole = {.dtype = rows->dtype,
-                  .shape = {rows->shape.rank + 1, {(int64_t)intake->golden_count}}};
+                  .shape = {rows->shape.rank + 1, {(int64_t)given->golden_count}}};
   memcpy(whole.shape.dims + 1, rows->shape.dims, rows->shape.rank * sizeof(int64_t));
-  for (size_t i = 0; i < intake->golden_count; i++)
+  for (size_t i = 0; i < given->golden_count; i++)
     if (rows[i].dtype != rows->dtype || !shape_equal(&rows[i].shape, &rows->shape))
       return error_new(ERROR_INPUT,
                        "the function has one result, but the arrays of golden_out.npz differ in "
                        "type, so they are not its rows");
   void *data;
-  Error *err = tensor_alloc(intake->arena, &whole, &data);
+  Error *err = tensor_alloc(arena, &whole, &data);
   if (err) return err;
   size_t row_bytes = tensor_size_bytes(rows);
-  for (size_t i = 0; i < intake->golden_count && row_bytes; i++)
+  for (size_t i = 0; i < given->golden_count && row_bytes; i++)
     memcpy((uint8_t *)data + i * row_bytes, rows[i].data, row_bytes);
-  intake->goldens[0] = whole;
-  intake->golden_count = 1;
+  given->goldens[0] = whole;
+  given->golden_count = 1;
   return NULL;
 }
 
 Error *shark_read(Intake *intake) {
   Arena *arena = intake->arena;
   const char *directory = intake->request->path, *path = NULL, *function = NULL, *hash = NULL;
+  GivenCase *given = ARENA_PUSH(arena, intake->cases, intake->case_count);
+  *given = (GivenCase){"sample", .tolerance = intake->request->sample.tolerance};
   Bytes ir;
   Error *err;
   if ((err = find_ir(arena, directory, &path)) || (err = file_map(arena, path, &ir)) ||
       (err = read_string(arena, directory, "function_name.npy", &function)) ||
       (err = read_string(arena, directory, "hash.npy", &hash)) ||
-      (err = read_arrays(arena, path_join(arena, directory, "inputs.npz"), &intake->inputs,
-                         &intake->input_count)) ||
-      (err = read_arrays(arena, path_join(arena, directory, "golden_out.npz"), &intake->goldens,
-                         &intake->golden_count)) ||
+      (err = read_arrays(arena, path_join(arena, directory, "inputs.npz"), &given->inputs,
+                         &given->input_count)) ||
+      (err = read_arrays(arena, path_join(arena, directory, "golden_out.npz"), &given->goldens,
+                         &given->golden_count)) ||
       (err = intake_read_mlir(intake, path, ir, function)))
     return err;
   if (hash && strcasecmp(hash, hash_of(arena, ir)) != 0)
@@ -134,10 +136,10 @@ Error *shark_read(Intake *intake) {
 
   Artifact *artifact = &intake->result.artifact;
   artifact->name = folder_name(arena, directory).whole;
-  bool is_split = artifact->output_count == 1 && intake->golden_count &&
-                  intake->goldens->shape.rank + 1 == artifact->outputs->shape.rank;
-  if (is_split) err = join_rows(intake);
-  return error_wrap(err ? err : intake_add_case(intake), "%s", directory);
+  bool is_split = artifact->output_count == 1 && given->golden_count &&
+                  given->goldens->shape.rank + 1 == artifact->outputs->shape.rank;
+  if (is_split) err = join_rows(arena, given);
+  return error_wrap(err ? err : intake_add_cases(intake, NULL), "%s", directory);
 }
 
 // ---- Writing

@@ -1,8 +1,8 @@
 #include "gen/models/model.h"
 
-#include <float.h>
 #include <string.h>
 
+#include "tank/calibrate/calibrate.h"
 #include "tank/constraint.h"
 #include "tank/outline.h"
 
@@ -37,8 +37,12 @@ static const char **port_names(Arena *arena, const Port *ports, size_t count) {
 }
 
 // Each of `node`'s items sets atol, rtol or both, for the outputs that it names or for all.
-static Error *read_tolerances(const Model *model, const DocNode *node, Tolerance *tolerances) {
+static Error *read_tolerances(const Model *model, const DocNode *node, ToleranceRequest *requests) {
   const Artifact *artifact = model->artifact;
+  if (spec_tolerance_is_fixed(node)) {
+    for (size_t i = 0; i < artifact->output_count; i++) requests[i].is_fixed = true;
+    return NULL;
+  }
   const char **names = port_names(model->arena, artifact->outputs, artifact->output_count);
   DocItems items = document_list(node);
   Error *err = NULL;
@@ -49,8 +53,7 @@ static Error *read_tolerances(const Model *model, const DocNode *node, Tolerance
         (err = document_choice(output, names, &first)))
       return err;
     for (size_t i = first; !err && i < (output ? first + 1 : artifact->output_count); i++)
-      if (!(err = document_number(document_get(item, "atol"), 0, DBL_MAX, &tolerances[i].atol)))
-        err = document_number(document_get(item, "rtol"), 0, DBL_MAX, &tolerances[i].rtol);
+      err = spec_read_tolerance(item, &requests[i].numbers);
   }
   return err;
 }
@@ -80,16 +83,17 @@ static Error *name_case(const Model *model, const DocNode *spec_case, const char
   return NULL;
 }
 
-static Error *add_case(Model *model, const Sampler *sampler, const Tolerance *usual,
+static Error *add_case(Model *model, const Sampler *sampler, const ToleranceRequest *usual,
                        const DocNode *spec_case) {
   Artifact *artifact = model->artifact;
   Tensor *inputs = arena_alloc(model->arena, artifact->input_count, sizeof *inputs), *goldens;
-  Tolerance *tolerances = arena_copy(model->arena, usual, artifact->output_count, sizeof *usual);
+  ToleranceRequest *requests =
+      arena_copy(model->arena, usual, artifact->output_count, sizeof *usual);
   const char *name;
   Error *err;
   if ((err = document_check_keys(spec_case, NULL, sampler->keys)) ||
       (err = name_case(model, spec_case, &name)) ||
-      (err = read_tolerances(model, document_get(spec_case, "tolerance"), tolerances)))
+      (err = read_tolerances(model, document_get(spec_case, "tolerance"), requests)))
     return err;
 
   Random random = random_named(random_named(model->random, "cases/"), name);
@@ -100,18 +104,12 @@ static Error *add_case(Model *model, const Sampler *sampler, const Tolerance *us
   if ((err = constraints_check(artifact, inputs, artifact->input_count)) ||
       (err = graph_evaluate(model->graph, inputs, model->arena, &goldens)))
     return document_wrap(spec_case, error_prefix(err, "case %s", name));
+  Tolerance *tolerances = arena_alloc(model->arena, artifact->output_count, sizeof *tolerances);
+  for (size_t i = 0; i < artifact->output_count; i++)
+    tolerances[i] = calibrate_unless_fixed(&requests[i], goldens[i].dtype);
   *ARENA_PUSH(model->arena, artifact->cases, artifact->case_count) =
       (Case){name, inputs, goldens, tolerances};
   return NULL;
-}
-
-static Error *read_usual_tolerances(const Model *model, Tolerance **out_tolerances) {
-  const Artifact *artifact = model->artifact;
-  Tolerance *tolerances = arena_alloc(model->arena, artifact->output_count, sizeof *tolerances);
-  for (size_t i = 0; i < artifact->output_count; i++)
-    tolerances[i].atol = tolerances[i].rtol = dtype_info(artifact->outputs[i].dtype)->tolerance;
-  *out_tolerances = tolerances;
-  return read_tolerances(model, document_get(model->spec, "tolerance"), tolerances);
 }
 
 static Error *list_cases(const Model *model, const Sampler *sampler, DocItems *out_cases) {
@@ -129,15 +127,19 @@ static Error *list_cases(const Model *model, const Sampler *sampler, DocItems *o
 Error *model_finish(Model *model, const Sampler *sampler) {
   if (model->err) return error_new(model->err->code, "%s", model->err->message);
   DocItems cases = {0};
-  Tolerance *usual;
   Error *err;
   if ((err = document_wrap(model->spec, graph_check(model->graph))) ||
       (err = list_cases(model, sampler, &cases)) || (err = model_fill_weights(model)) ||
-      (err = document_wrap(model->spec, graph_lower(model->graph, model->artifact))) ||
-      (err = read_usual_tolerances(model, &usual)))
+      (err = document_wrap(model->spec, graph_lower(model->graph, model->artifact))))
     return err;
+  ToleranceRequest *usual = arena_alloc(model->arena, model->artifact->output_count, sizeof *usual);
+  err = read_tolerances(model, document_get(model->spec, "tolerance"), usual);
   json_object_set_new(model->artifact->provenance, "goldens", json_string("reference"));
   for (size_t i = 0; !err && i < cases.count; i++)
     err = add_case(model, sampler, usual, &cases.items[i]);
+  const char *warning = NULL;
+  Progress *progress = model->workshop->progress;
+  if (!err) err = calibrate_artifact(model->arena, model->artifact, progress, &warning);
+  if (warning) progress_note(progress, "%s: warning: %s", model->artifact->name, warning);
   return err;
 }

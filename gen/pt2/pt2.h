@@ -1,26 +1,18 @@
 // Imports a torch.export archive (.pt2), raw or decomposed, through the same graph as the zoo.
 #pragma once
 
-#include "tank/artifact.h"
-#include "tank/progress.h"
+#include "gen/graph.h"
 
 typedef struct {
-  const char *name;
-  const Tensor *inputs;  // In place of the archive's sample inputs, if there are any.
-  size_t input_count;
-  const Tensor *goldens;  // Checked against the reference. With none, the reference makes them.
-  size_t golden_count;
-  double atol;  // Negative for each output's default.
-  double rtol;
-  Progress *progress;
-} Pt2Options;
-
-typedef struct {
-  Artifact artifact;      // With one case.
-  const char **warnings;  // Goldens that differ from the reference.
+  Artifact artifact;  // Without a name or cases.
+  const Graph *graph;
+  const char **warnings;  // Dynamic sizes that had to be fixed.
   size_t warning_count;
+  struct Pt2Source *source;
 } Pt2Import;
 
 // The result belongs to `arena` and may point into `archive`.
-MUST_CHECK Error *pt2_import(Arena *arena, Bytes archive, const Pt2Options *options,
-                             Pt2Import *out_import);
+MUST_CHECK Error *pt2_import(Arena *arena, Bytes archive, Pt2Import *out_import);
+
+// The inputs that the model was exported with.
+MUST_CHECK Error *pt2_read_samples(const Pt2Import *import, const Tensor **out_inputs);

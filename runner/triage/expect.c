@@ -41,8 +41,8 @@ Error *expect_values(Arena *arena, Bindings known, const MlirValue *values, size
   Bindings stepwise = {arena_alloc(scratch, count, sizeof(Binding)), count};
   for (size_t i = 0; i < count; i++) exact.items[i].value = stepwise.items[i].value = values[i];
   Expectation *expectations = arena_alloc(arena, count, sizeof *expectations);
-  Error *err = interpret_values(scratch, known, PRECISION_F64, exact);
-  if (!err) err = interpret_values(scratch, known, PRECISION_DECLARED, stepwise);
+  Error *err = interpret_values(scratch, known, (Arithmetic){PRECISION_F64}, exact);
+  if (!err) err = interpret_values(scratch, known, (Arithmetic){PRECISION_DECLARED}, stepwise);
   for (size_t i = 0; !err && i < count; i++)
     err = expect_one(arena, &exact.items[i], &stepwise.items[i], &expectations[i]);
   arena_destroy(scratch);

@@ -159,7 +159,7 @@ static Error *add_inputs(Cut *cut, Bindings stops, Tensor **out_inputs, size_t *
   for (size_t i = 0; i < arguments->count; i++)
     *ARENA_PUSH(cut->arena, known.items, known.count) = arguments->items[i];
 
-  Error *err = interpret_values(cut->arena, known, PRECISION_F64, inputs);
+  Error *err = interpret_values(cut->arena, known, (Arithmetic){PRECISION_F64}, inputs);
   *out_inputs = arena_alloc(cut->arena, inputs.count, sizeof(Tensor));
   *out_count = inputs.count;
   for (size_t i = 0; !err && i < inputs.count; i++) {

@@ -199,7 +199,7 @@ static void add_ops(Arena *arena, const Walk *walk, json_t *culprit) {
     if (is_judged(walk, result)) ARENA_PUSH(arena, results.items, results.count)->value = result;
   }
   Bindings known = with_arguments(arena, walk, walk->fault->reads);
-  error_free(interpret_values(arena, known, PRECISION_F64, results));
+  error_free(interpret_values(arena, known, (Arithmetic){PRECISION_F64}, results));
   for (size_t i = 0, next = 0; i < kernel->op_count; i++) {
     const Tensor *result =
         is_judged(walk, ir_result(kernel->ops[i], 0)) ? &results.items[next++].tensor : NULL;

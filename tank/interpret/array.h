@@ -9,6 +9,10 @@ enum { MAX_LOOPS = 16 };
 typedef struct {
   Tensor tensor;
   struct Storage *storage;  // NULL if the elements are borrowed.
+
+  // For intervals, their upper ends, laid out like the lower ends in `tensor`. Otherwise NULL.
+  const void *high;
+  struct Storage *high_storage;
 } Array;
 
 // Where the element of each point of a loop nest lies: at `offset` plus each index times its
@@ -18,11 +22,11 @@ typedef struct {
   int64_t strides[MAX_LOOPS];
 } Layout;
 
-// The dtype in which computed elements of `dtype` are kept: f64 for any float.
-DType array_wide_dtype(DType dtype);
-
 // Zeroed elements for an array whose dtype and shape are set.
 MUST_CHECK Error *array_alloc(Array *array);
+
+// The same, for a caller that writes every element.
+MUST_CHECK Error *array_reserve(Array *array);
 
 Array array_share(const Array *array);
 void array_release(Array *array);  // Leaves it empty, and accepts an empty one.
@@ -30,10 +34,20 @@ void array_release(Array *array);  // Leaves it empty, and accepts an empty one.
 // Hands this reference to `arena`.
 Tensor array_finish(Array *array, Arena *arena);
 
-// The elements of `source`, wide and held by nobody else. May leave `source` empty.
-MUST_CHECK Error *array_take(Array *source, Array *out_array);
+// Gives `array`, whose dtype is set, the shape and elements of `source`, held by nobody else. May
+// leave `source` empty. The upper ends of intervals are not taken.
+MUST_CHECK Error *array_take(Array *source, Array *array);
 
-// Only for an array that came from array_alloc or array_take.
+// Takes the upper ends out of `array`. If it has none, they are its own elements.
+Array array_split(Array *array);
+
+// Moves `high`, which has the array's dtype and shape, in as its upper ends.
+void array_join(Array *array, Array *high);
+
+// Drops upper ends that are all equal to the lower ones.
+void array_drop_equal_ends(Array *array);
+
+// Only for an array that came from array_alloc, array_reserve or array_take.
 static inline void *array_elements(const Array *array) { return (void *)array->tensor.data; }
 
 Layout layout_row_major(const Shape *shape);

@@ -10,8 +10,8 @@ struct Body {
   const Call *call;
   Arena *arena;
   Machine machine;
-  IrMap registers;  // By value.
-  Register loop_indices[MAX_LOOPS];
+  IrMap registers;    // By value.
+  size_t loop_depth;  // Of the reductions and loops around the next instruction.
   Error *err;
 };
 
@@ -23,8 +23,8 @@ void body_fail(Body *body, Error *err) {
 }
 
 static Register new_register(Body *body, Word initial) {
-  *ARENA_PUSH(body->arena, body->machine.cells, body->machine.cell_count) = (Cell){initial};
-  return body->machine.cell_count - 1;
+  *ARENA_PUSH(body->arena, body->machine.registers, body->machine.register_count) = initial;
+  return body->machine.register_count - 1;
 }
 
 static Register constant(Body *body, int64_t value) {
@@ -48,9 +48,17 @@ static void emit_move(Body *body, Register to, Register from) {
   emit(body, (Instruction){CODE_MOVE, .result = to, .a = from});
 }
 
+Register body_apply(Body *body, const char *name, DType dtype, Register a, Register b) {
+  Operation operation = {scalar_find(name), {dtype, dtype}};
+  return emit_value(body, (Instruction){CODE_APPLY, .a = a, .b = b, .operation = operation});
+}
+
 static Register emit_index_op(Body *body, const char *name, Register a, Register b) {
-  return emit_value(body, (Instruction){CODE_APPLY, .a = a, .b = b, .op = scalar_find(name),
-                                        .form = {DTYPE_I64, DTYPE_I64}});
+  return body_apply(body, name, DTYPE_I64, a, b);
+}
+
+static Register emit_loop_index(Body *body, size_t loop) {
+  return emit_value(body, (Instruction){CODE_INDEX, .target = loop});
 }
 
 static size_t emit_jump_unless(Body *body, Register condition, size_t target) {
@@ -64,12 +72,18 @@ static void land(Body *body, size_t jump) {
 
 Body *body_create(const Call *call) {
   Body *body = arena_alloc(call->arena, 1, sizeof *body);
-  *body = (Body){call, call->arena, .registers = {{call->arena}, sizeof(Register)}};
-  for (size_t i = 0; i < MAX_LOOPS; i++) body->loop_indices[i] = constant(body, 0);
+  *body = (Body){call, call->arena, {call->arithmetic}, {{call->arena}, sizeof(Register)}};
+  constant(body, 0);
   return body;
 }
 
-const Register *body_loop_indices(const Body *body) { return body->loop_indices; }
+const Register *body_loop_indices(Body *body, size_t count) {
+  Register *indices = arena_alloc(body->arena, count, sizeof *indices);
+  for (size_t i = 0; i < count; i++) indices[i] = emit_loop_index(body, i);
+  return indices;
+}
+
+void body_enter_reduction(Body *body) { body->loop_depth++; }
 
 void body_bind(Body *body, MlirValue value, Register source) {
   *(Register *)ir_map_at(&body->registers, value.ptr) = source;
@@ -82,26 +96,28 @@ static DType dtype_of(Body *body, MlirValue value) {
 }
 
 static Register number(Body *body, DType dtype, Word word) {
-  int spare_bits = scalar_spare_bits(dtype);
-  return constant(body, (int64_t)((uint64_t)word.i << spare_bits) >> spare_bits);
+  scalar_narrow(dtype, &word, 1);
+  return new_register(body, word);
 }
 
-static const Tensor *find_outside(Body *body, MlirValue value) {
+static const Array *find_outside(Body *body, MlirValue value) {
   static const int64_t zero;
-  static const Tensor stand_in = {DTYPE_I64, .data = &zero};
-  const Tensor *tensor = call_lookup(body->call, value);
-  if (!tensor) body_fail(body, error_new(ERROR_UNSUPPORTED, "its body makes tensors"));
-  return tensor ? tensor : &stand_in;
+  static const Array stand_in = {{DTYPE_I64, .data = &zero}};
+  const Array *array = call_lookup(body->call, value);
+  if (!array) body_fail(body, error_new(ERROR_UNSUPPORTED, "its body makes tensors"));
+  return array ? array : &stand_in;
 }
 
 Register body_find(Body *body, MlirValue value) {
   const Register *found = ir_map_find(&body->registers, value.ptr);
   if (found) return *found;
-  const Tensor *scalar = find_outside(body, value);
+  const Array *array = find_outside(body, value);
+  const Tensor *scalar = &array->tensor;
   if (scalar->shape.rank) {
     body_fail(body, error_new(ERROR_UNSUPPORTED, "its body computes on whole tensors"));
     return 0;
   }
+  if (array->high) return body_read(body, array, dtype_of(body, value), &(Layout){0});
   return number(body, scalar->dtype,
                 dtype_info(scalar->dtype)->is_float ? (Word){.f = tensor_f64(scalar, 0)}
                                                     : (Word){.i = tensor_i64(scalar, 0)});
@@ -141,27 +157,44 @@ const Register *body_apply_map(Body *body, MlirAffineMap map, const Register *op
   return results;
 }
 
-Register body_load(Body *body, const Tensor *tensor, const Register *indices) {
-  return emit_value(body, (Instruction){CODE_LOAD, .tensor = tensor, .indices = indices,
-                                        .spare_bits = scalar_spare_bits(tensor->dtype)});
+Register body_read(Body *body, const Array *array, DType dtype, const Layout *layout) {
+  return emit_value(body, (Instruction){CODE_READ, .operation.form.to = dtype, .array = array,
+                                        .layout = *layout});
 }
 
-void body_store(Body *body, Array *array, const Register *indices, Register source) {
-  emit(body, (Instruction){CODE_STORE, .a = source, .tensor = &array->tensor, .indices = indices});
+Register body_load(Body *body, const Array *array, DType dtype, const Register *indices) {
+  return emit_value(body, (Instruction){CODE_LOAD, .operation.form.to = dtype, .array = array,
+                                        .indices = indices});
+}
+
+void body_write(Body *body, const Array *array, DType dtype, const Layout *layout,
+                Register source) {
+  emit(body, (Instruction){CODE_WRITE, .a = source, .operation.form.to = dtype, .array = array,
+                           .layout = *layout});
+}
+
+void body_sum(Body *body, const Array *array, DType dtype, const Layout *layout, Register term) {
+  emit(body, (Instruction){CODE_SUM, .a = term, .operation.form.to = dtype, .array = array,
+                           .layout = *layout});
 }
 
 // ---- Operations with one result.
+
+static bool feeds_sum(MlirOperation op) {
+  MlirOperation user = ir_only_user(ir_result(op, 0));
+  return module_op_is(op, "arith.mulf") && !mlirOperationIsNull(user) &&
+         !ir_is_tensor(ir_result(op, 0)) &&
+         (module_op_is(user, "arith.addf") || module_op_is(user, "arith.subf"));
+}
 
 static Register compile_scalar(Body *body, MlirOperation op, const ScalarOp *scalar) {
   const Register *operands = find_operands(body, op, 0);
   MlirAttribute predicate = module_op_attribute(op, "predicate");
   ScalarForm form = {dtype_of(body, ir_operand(op, 0)), dtype_of(body, ir_result(op, 0)),
                      mlirAttributeIsNull(predicate) ? 0 : mlirIntegerAttrGetValueInt(predicate)};
-  bool rounds = dtype_info(form.to)->is_float &&
-                (scalar->trait == SCALAR_CONVERTS || body->call->precision == PRECISION_DECLARED);
+  Operation operation = {scalar, form, feeds_sum(op), body->loop_depth > 0};
   return emit_value(body, (Instruction){CODE_APPLY, .a = operands[0], .b = operands[1],
-                                        .c = operands[2], .spare_bits = scalar_spare_bits(form.to),
-                                        .rounds = rounds, .op = scalar, .form = form});
+                                        .c = operands[2], .operation = operation});
 }
 
 static Register compile_constant(Body *body, MlirOperation op) {
@@ -177,12 +210,13 @@ static Register compile_constant(Body *body, MlirOperation op) {
 
 static Register compile_select(Body *body, MlirOperation op) {
   const Register *operands = find_operands(body, op, 0);
-  return emit_value(
-      body, (Instruction){CODE_SELECT, .a = operands[0], .b = operands[1], .c = operands[2]});
+  return emit_value(body,
+                    (Instruction){CODE_SELECT, .a = operands[0], .b = operands[1], .c = operands[2],
+                                  .operation.form.to = dtype_of(body, ir_result(op, 0))});
 }
 
 static Register compile_index(Body *body, MlirOperation op) {
-  return body->loop_indices[mlirIntegerAttrGetValueInt(module_op_attribute(op, "dim"))];
+  return emit_loop_index(body, (size_t)mlirIntegerAttrGetValueInt(module_op_attribute(op, "dim")));
 }
 
 // JAX wraps scalars in tensors of rank 0, which fit a register.
@@ -194,12 +228,13 @@ static Register compile_wrapper(Body *body, MlirOperation op) {
 
 static Register compile_extract(Body *body, MlirOperation op) {
   if (ir_operand_count(op) == 1) return body_find(body, ir_operand(op, 0));
-  return body_load(body, find_outside(body, ir_operand(op, 0)), find_operands(body, op, 1));
+  return body_load(body, find_outside(body, ir_operand(op, 0)), dtype_of(body, ir_result(op, 0)),
+                   find_operands(body, op, 1));
 }
 
 static Register compile_dim(Body *body, MlirOperation op) {
   return emit_value(body, (Instruction){CODE_DIM, .a = body_find(body, ir_operand(op, 1)),
-                                        .tensor = find_outside(body, ir_operand(op, 0))});
+                                        .array = find_outside(body, ir_operand(op, 0))});
 }
 
 // affine.apply has one result to choose from; affine.min and affine.max may have more.
@@ -258,11 +293,13 @@ static void compile_for(Body *body, MlirOperation op) {
 
   size_t top = body->machine.instruction_count;
   Register goes_on = emit_index_op(body, "arith.cmpi", counter, bounds[1]);
-  body->machine.instructions[top].form.predicate =
+  body->machine.instructions[top].operation.form.predicate =
       mlirAttributeIsNull(module_op_attribute(op, "unsignedCmp")) ? PREDICATE_SIGNED_LESS
                                                                   : PREDICATE_UNSIGNED_LESS;
   size_t to_end = emit_jump_unless(body, goes_on, 0);
+  body->loop_depth++;
   move_operands(body, body_compile_block(body, block), 0, carried);
+  body->loop_depth--;
   emit_move(body, counter, emit_index_op(body, "arith.addi", counter, bounds[2]));
   emit_jump_unless(body, constant(body, 0), top);
   land(body, to_end);

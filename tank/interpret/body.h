@@ -14,8 +14,11 @@ Body *body_create(const Call *call);
 // Takes `err`, which may be NULL.
 void body_fail(Body *body, Error *err);
 
-// The registers that hold the indices of loops 0, 1, 2 and so on.
-const Register *body_loop_indices(const Body *body);
+// The registers that hold the indices of the first `count` loops.
+const Register *body_loop_indices(Body *body, size_t count);
+
+// Says that the instructions from here on run once for each step of a reduction.
+void body_enter_reduction(Body *body);
 
 void body_bind(Body *body, MlirValue value, Register source);
 Register body_find(Body *body, MlirValue value);
@@ -23,9 +26,18 @@ Register body_find(Body *body, MlirValue value);
 // The results of `map`, whose dimensions and symbols are `operands`.
 const Register *body_apply_map(Body *body, MlirAffineMap map, const Register *operands);
 
-// The tensors and `indices` must last until body_run.
-Register body_load(Body *body, const Tensor *tensor, const Register *indices);
-void body_store(Body *body, Array *array, const Register *indices, Register source);
+// An element of `array`, whose declared type is `dtype`: where the layout puts the point, or at
+// `indices`. Arrays and indices must last until body_run.
+Register body_read(Body *body, const Array *array, DType dtype, const Layout *layout);
+Register body_load(Body *body, const Array *array, DType dtype, const Register *indices);
+
+// The scalar operation `name`, whose operands and result have one dtype.
+Register body_apply(Body *body, const char *name, DType dtype, Register a, Register b);
+
+// These end a body. A sum adds `term` to the array's element for each step of the reduction, of
+// which there must be several.
+void body_write(Body *body, const Array *array, DType dtype, const Layout *layout, Register source);
+void body_sum(Body *body, const Array *array, DType dtype, const Layout *layout, Register term);
 
 void body_compile_op(Body *body, MlirOperation op);
 

@@ -8,16 +8,21 @@
 typedef struct {
   MlirOperation op;
   Array *operands;  // The call's own references, which it may take.
-  Array *results;   // Each starts with its declared shape and its wide dtype, and no elements.
-  Precision precision;
-  Arena *arena;  // Lasts as long as the call.
+  Array *results;   // Each starts with its declared shape and the dtype to store, and no elements.
+  Arithmetic arithmetic;
+  bool moves_high;  // Elements are moved once for each end of their intervals, and now the upper.
+  Arena *arena;     // Lasts as long as the call.
   struct Scope *scope;
 } Call;
 
 typedef Error *CallFunction(Call *call);
 
 // An operand, or a value from outside that the operation's regions use. NULL for any other.
-const Tensor *call_lookup(const Call *call, MlirValue value);
+const Array *call_lookup(const Call *call, MlirValue value);
+
+// Gives a result, whose shape is set, elements for the caller to write: those of `start` if that is
+// given, and upper ends if the arithmetic has intervals.
+MUST_CHECK Error *call_prepare_result(const Call *call, Array *start, Array *result);
 
 // For operations that compute: arith, math, linalg, and those of tensor that have a body.
 MUST_CHECK Error *call_elementwise(Call *call);

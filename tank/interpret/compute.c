@@ -1,19 +1,30 @@
 // Operations that compute. Any of them runs as a Body over its loops; copies and contractions have
 // faster ways.
 #include <inttypes.h>
-#include <math.h>
 #include <mlir-c/BuiltinAttributes.h>
 
 #include "tank/interpret/body.h"
 #include "tank/interpret/contraction.h"
 
-static Loops loops_over(const Shape *shape) {
-  Loops loops = {.count = shape->rank};
-  for (size_t i = 0; i < shape->rank; i++) {
-    loops.sizes[i] = shape->dims[i];
-    loops.is_parallel[i] = true;
-  }
-  return loops;
+Error *call_prepare_result(const Call *call, Array *start, Array *result) {
+  bool has_intervals = call->arithmetic.precision == PRECISION_INTERVAL;
+  Array high = {result->tensor},
+        start_high = start && has_intervals ? array_split(start) : (Array){0};
+  Error *err = start ? array_take(start, result) : array_reserve(result);
+  if (!err && has_intervals) err = start ? array_take(&start_high, &high) : array_reserve(&high);
+  array_join(result, &high);
+  array_release(&start_high);
+  return err;
+}
+
+// Ends a body that gives each element of the first result, and runs it.
+static Error *fill_result(Call *call, Body *body, Register element) {
+  const Shape *shape = &call->results->tensor.shape;
+  Layout layout = layout_row_major(shape);
+  Loops loops = loops_over(shape);
+  body_fail(body, call_prepare_result(call, NULL, call->results));
+  body_write(body, call->results, ir_dtype(ir_result(call->op, 0)), &layout, element);
+  return body_run(body, &loops);
 }
 
 // Also runs what makes a scalar or nothing, as a nest of no loops.
@@ -23,32 +34,32 @@ Error *call_elementwise(Call *call) {
   const Shape *shape = &(Shape){0};
   bool is_on_tensors = ir_result_count(op) == 1 && ir_is_tensor(ir_result(op, 0));
   for (size_t i = 0; is_on_tensors && i < ir_operand_count(op); i++) {
-    const Tensor *operand = &call->operands[i].tensor;
-    if (operand->shape.rank) shape = &operand->shape;
-    body_bind(body, ir_operand(op, i), body_load(body, operand, body_loop_indices(body)));
+    const Shape *own = &call->operands[i].tensor.shape;
+    if (own->rank && shape->rank && !shape_equal(own, shape))
+      return error_new(ERROR_INPUT, "its operands differ in size");
+    if (own->rank) shape = own;
+    Layout layout = layout_row_major(own);
+    body_bind(body, ir_operand(op, i),
+              body_read(body, &call->operands[i], ir_dtype(ir_operand(op, i)), &layout));
   }
   body_compile_op(body, op);
-  if (ir_result_count(op) == 1) {
-    call->results[0].tensor.shape = *shape;
-    body_store(body, call->results, body_loop_indices(body), body_find(body, ir_result(op, 0)));
-    Error *err = array_alloc(call->results);
-    if (err) body_fail(body, err);
-  }
-  Loops loops = loops_over(shape);
-  return body_run(body, &loops);
+  if (ir_result_count(op) != 1) return body_run(body, &(Loops){0});
+  call->results->tensor.shape = *shape;
+  return fill_result(call, body, body_find(body, ir_result(op, 0)));
 }
 
 Error *call_fill_from_body(Call *call) {
-  Error *err = array_alloc(call->results);
-  if (err) return err;
   Body *body = body_create(call);
   MlirBlock block = ir_block(call->op, 0);
+  const Register *indices = body_loop_indices(body, ir_argument_count(block));
   for (size_t i = 0; i < ir_argument_count(block); i++)
-    body_bind(body, ir_argument(block, i), body_loop_indices(body)[i]);
-  MlirValue yielded = ir_operand(body_compile_block(body, block), 0);
-  body_store(body, call->results, body_loop_indices(body), body_find(body, yielded));
-  Loops loops = loops_over(&call->results->tensor.shape);
-  return body_run(body, &loops);
+    body_bind(body, ir_argument(block, i), indices[i]);
+  Error *err =
+      fill_result(call, body, body_find(body, ir_operand(body_compile_block(body, block), 0)));
+  Array high = array_split(call->results);
+  array_release(call->moves_high ? call->results : &high);
+  if (call->moves_high) *call->results = high;
+  return err;
 }
 
 // ---- linalg
@@ -104,9 +115,10 @@ static bool add_linear(MlirAffineExpr expression, int64_t scale, Layout *sum) {
 }
 
 // False unless the operand is indexed linearly, at some point, and always within its bounds.
-static bool find_layout(const Call *call, size_t operand, const Loops *loops, Layout *out_layout) {
+static bool find_layout(const Call *call, size_t operand, const Array *array, const Loops *loops,
+                        Layout *out_layout) {
   MlirAffineMap map = ir_indexing_map(call->op, operand);
-  const Shape *shape = &call->operands[operand].tensor.shape;
+  const Shape *shape = &array->tensor.shape;
   Layout rows = layout_row_major(shape), layout = {0};
   for (size_t dim = 0; dim < shape->rank; dim++) {
     Layout index = {0};
@@ -146,14 +158,39 @@ static bool is_copy(MlirOperation op) {
          mlirAffineMapIsPermutation(ir_indexing_map(op, 1));
 }
 
+static Error *copy_through(const Tensor *source, const Layout *from, const Layout *to,
+                           const Shape *sizes, Array *result) {
+  Error *err = array_reserve(result);
+  if (!err) array_copy(result, to, source, from, sizes);
+  return err;
+}
+
 static Error *run_copy(Call *call, const Loops *loops, const Layout *from, const Layout *to) {
   Shape sizes = {.rank = loops->count};
   for (size_t i = 0; i < sizes.rank; i++) sizes.dims[i] = loops->sizes[i];
-  const Tensor *source = &call->operands[0].tensor;
-  call->results->tensor = (Tensor){source->dtype, call->operands[1].tensor.shape};
-  Error *err = array_alloc(call->results);
-  if (!err) array_copy(call->results, to, source, from, &sizes);
+  const Array *source = call->operands;
+  call->results->tensor = (Tensor){source->tensor.dtype, call->operands[1].tensor.shape};
+  Array high = *call->results;
+  Error *err = copy_through(&source->tensor, from, to, &sizes, call->results);
+  if (!err && source->high)
+    err = copy_through(&(Tensor){source->tensor.dtype, source->tensor.shape, source->high}, from,
+                       to, &sizes, &high);
+  array_join(call->results, &high);
   return err;
+}
+
+// The term that a body of one result adds to it, or null if it does anything else with it.
+static MlirValue find_term(MlirOperation op) {
+  MlirBlock block = ir_block(op, 0);
+  if (ir_result_count(op) != 1 || ir_argument_count(block) != ir_operand_count(op) ||
+      !ir_made_by(only_yield(block), "arith.addf"))
+    return (MlirValue){0};
+  MlirValue carried = ir_argument(block, ir_argument_count(block) - 1);
+  MlirOperation sum = mlirOpResultGetOwner(only_yield(block)), user = ir_only_user(carried);
+  if (mlirOperationIsNull(user) || !mlirOperationEqual(user, sum) ||
+      mlirOperationIsNull(ir_only_user(only_yield(block))))
+    return (MlirValue){0};
+  return ir_operand(sum, mlirValueEqual(ir_operand(sum, 0), carried));
 }
 
 static bool is_widened(MlirValue value, MlirValue argument) {
@@ -165,48 +202,73 @@ static bool is_widened(MlirValue value, MlirValue argument) {
 static bool is_contraction(MlirOperation op) {
   static const char *const parts[] = {"arith.addf", "arith.mulf", "arith.extf"};
   MlirBlock block = ir_block(op, 0);
-  if (ir_argument_count(block) != 3 || ir_result_count(op) != 1) return false;
-  if (!has_only(block, parts, COUNT_OF(parts)) || !ir_made_by(only_yield(block), "arith.addf") ||
+  MlirValue term = find_term(op);
+  if (ir_operand_count(op) != 3 || mlirValueIsNull(term) || !ir_made_by(term, "arith.mulf") ||
+      !has_only(block, parts, COUNT_OF(parts)) ||
       !mlirAffineMapIsProjectedPermutation(ir_indexing_map(op, 2)))
     return false;
-  MlirOperation sum = mlirOpResultGetOwner(only_yield(block));
-  size_t out = mlirValueEqual(ir_operand(sum, 1), ir_argument(block, 2));
-  if (!mlirValueEqual(ir_operand(sum, out), ir_argument(block, 2)) ||
-      !ir_made_by(ir_operand(sum, 1 - out), "arith.mulf"))
-    return false;
-  MlirOperation product = mlirOpResultGetOwner(ir_operand(sum, 1 - out));
+  MlirOperation product = mlirOpResultGetOwner(term);
   size_t left = is_widened(ir_operand(product, 1), ir_argument(block, 0));
   return is_widened(ir_operand(product, left), ir_argument(block, 0)) &&
          is_widened(ir_operand(product, 1 - left), ir_argument(block, 1));
 }
 
-// The type to which each step of the first result rounds.
-static Error *find_rounding(const Call *call, DType *out_dtype) {
-  Tensor type = {DTYPE_F64};
-  Error *err = call->precision == PRECISION_F64 ? NULL : ir_type(ir_result(call->op, 0), &type);
-  *out_dtype = type.dtype;
-  return err;
+static bool has_steps(const Loops *loops) {
+  for (size_t i = 0; i < loops->count; i++)
+    if (!loops->is_parallel[i] && loops->sizes[i] > 1) return true;
+  return false;
+}
+
+static bool is_empty(const Loops *loops) {
+  for (size_t i = 0; i < loops->count; i++)
+    if (!loops->sizes[i]) return true;
+  return false;
+}
+
+// Whether the result for this operand needs the elements that the operand starts it with.
+static bool keeps_start(const Call *call, size_t operand, const Loops *loops) {
+  MlirBlock block = ir_block(call->op, 0);
+  return is_empty(loops) || !mlirAffineMapIsPermutation(ir_indexing_map(call->op, operand)) ||
+         (operand < ir_argument_count(block) && ir_is_used(ir_argument(block, operand)));
+}
+
+static Register read_operand(const Call *call, Body *body, size_t operand, const Array *array,
+                             const Loops *loops) {
+  DType dtype = ir_dtype(ir_operand(call->op, operand));
+  Layout layout;
+  if (find_layout(call, operand, array, loops, &layout))
+    return body_read(body, array, dtype, &layout);
+  const Register *indices = body_loop_indices(body, loops->count);
+  return body_load(body, array, dtype,
+                   body_apply_map(body, ir_indexing_map(call->op, operand), indices));
 }
 
 static Error *run_body(Call *call, size_t input_count, const Loops *loops) {
   MlirBlock block = ir_block(call->op, 0);
-  size_t count = ir_operand_count(call->op);
-  for (size_t i = input_count; i < count; i++) {
-    Error *err = array_take(&call->operands[i], &call->results[i - input_count]);
-    if (err) return err;
-  }
+  MlirValue term = has_steps(loops) ? find_term(call->op) : (MlirValue){0};
+  bool is_sum = !mlirValueIsNull(term);
   Body *body = body_create(call);
-  const Register **indices = arena_alloc(call->arena, count, sizeof *indices);
-  for (size_t i = 0; i < count; i++) {
+  if (has_steps(loops)) body_enter_reduction(body);
+  for (size_t i = 0; i < ir_argument_count(block) - is_sum; i++) {
     const Array *array = i < input_count ? &call->operands[i] : &call->results[i - input_count];
-    indices[i] = body_apply_map(body, ir_indexing_map(call->op, i), body_loop_indices(body));
-    if (i < ir_argument_count(block) && ir_is_used(ir_argument(block, i)))
-      body_bind(body, ir_argument(block, i), body_load(body, &array->tensor, indices[i]));
+    if (ir_is_used(ir_argument(block, i)))
+      body_bind(body, ir_argument(block, i), read_operand(call, body, i, array, loops));
   }
-  MlirOperation yield = body_compile_block(body, block);
-  for (size_t i = 0; i < ir_result_count(call->op); i++)
-    body_store(body, &call->results[i], indices[input_count + i],
-               body_find(body, ir_operand(yield, i)));
+  MlirOperation yield = mlirBlockGetTerminator(block);
+  IR_FOR_EACH_OP(op, block) {
+    if (!mlirOperationEqual(op, yield) &&
+        !(is_sum && mlirOperationEqual(op, mlirOpResultGetOwner(only_yield(block)))))
+      body_compile_op(body, op);
+  }
+  for (size_t i = 0; i < ir_result_count(call->op); i++) {
+    Layout layout = {0};
+    if (!find_layout(call, input_count + i, &call->results[i], loops, &layout))
+      body_fail(body,
+                error_new(ERROR_UNSUPPORTED, "the index of a result is not linear in the loops"));
+    (is_sum ? body_sum : body_write)(body, &call->results[i], ir_dtype(ir_result(call->op, i)),
+                                     &layout,
+                                     body_find(body, is_sum ? term : ir_operand(yield, i)));
+  }
   return body_run(body, loops);
 }
 
@@ -214,54 +276,25 @@ Error *call_structured(Call *call) {
   size_t count = ir_operand_count(call->op), input_count = count - ir_result_count(call->op);
   if (!ir_result_count(call->op)) return NULL;
   Loops loops;
-  DType rounding;
-  Error *err;
-  if ((err = find_loops(call, input_count, &loops))) return err;
-  if ((err = find_rounding(call, &rounding))) return err;
+  Error *err = find_loops(call, input_count, &loops);
+  if (err) return err;
 
   Layout layouts[3];
   bool is_linear = count <= COUNT_OF(layouts);
   for (size_t i = 0; is_linear && i < count; i++)
-    is_linear = find_layout(call, i, &loops, &layouts[i]);
+    is_linear = find_layout(call, i, &call->operands[i], &loops, &layouts[i]);
   if (is_linear && is_copy(call->op)) return run_copy(call, &loops, &layouts[0], &layouts[1]);
-  if (!is_linear || !is_contraction(call->op) || (rounding != DTYPE_F64 && rounding != DTYPE_F32))
-    return run_body(call, input_count, &loops);
 
-  if ((err = array_take(&call->operands[2], call->results))) return err;
-  Contraction contraction = {&loops,
-                             &call->operands[0].tensor,
-                             &call->operands[1].tensor,
-                             call->results,
-                             layouts[0],
-                             layouts[1],
-                             layouts[2],
-                             rounding == DTYPE_F32};
-  return contraction_run(call->arena, &contraction);
-}
-
-static void normalize_line(double *line, size_t length, size_t stride, DType rounding) {
-  double largest = -INFINITY, sum = 0;
-  for (size_t i = 0; i < length; i++) largest = fmax(largest, line[i * stride]);
-  for (size_t i = 0; i < length; i++) {
-    line[i * stride] =
-        dtype_round(rounding, exp(dtype_round(rounding, line[i * stride] - largest)));
-    sum = dtype_round(rounding, sum + line[i * stride]);
+  for (size_t i = input_count; !err && i < count; i++) {
+    Array *start = &call->operands[i], *result = &call->results[i - input_count];
+    result->tensor.shape = start->tensor.shape;
+    err = call_prepare_result(call, keeps_start(call, i, &loops) ? start : NULL, result);
   }
-  for (size_t i = 0; i < length; i++)
-    line[i * stride] = dtype_round(rounding, line[i * stride] / sum);
-}
-
-Error *call_softmax(Call *call) {
-  DType rounding;
-  Error *err;
-  if ((err = find_rounding(call, &rounding))) return err;
-  if ((err = array_take(call->operands, call->results))) return err;
-  const Shape *shape = &call->results->tensor.shape;
-  int64_t dim = mlirIntegerAttrGetValueInt(module_op_attribute(call->op, "dimension"));
-  size_t length = (size_t)shape->dims[dim], stride = (size_t)layout_row_major(shape).strides[dim];
-  double *elements = array_elements(call->results);
-  for (size_t outer = 0; outer < shape_count(shape); outer += length * stride)
-    for (size_t inner = 0; inner < stride; inner++)
-      normalize_line(elements + outer + inner, length, stride, rounding);
-  return NULL;
+  if (err || is_empty(&loops)) return err;
+  if (!is_linear || !is_contraction(call->op)) return run_body(call, input_count, &loops);
+  Contraction contraction = {&loops,
+                             {&call->operands[0], &call->operands[1], call->results},
+                             {layouts[0], layouts[1], layouts[2]}};
+  return contraction_run(call->arena, &call->arithmetic, ir_dtype(ir_result(call->op, 0)),
+                         &contraction);
 }

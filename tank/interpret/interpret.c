@@ -1,9 +1,11 @@
 // Chooses the operations to run, runs them in order, and lets go of each value after its last use.
 #include "tank/interpret/interpret.h"
 
+#include <mlir-c/BuiltinTypes.h>
 #include <stdlib.h>
 
 #include "tank/interpret/call.h"
+#include "tank/specialize.h"
 
 typedef struct {
   Array array;
@@ -20,9 +22,12 @@ typedef struct {
 
 typedef struct Scope {
   Arena *arena;
-  Precision precision;
+  Arithmetic arithmetic;
   IrMap slots;  // By value.
   IrMap steps;  // By operation, for those that are to run.
+  MlirBlock block;
+  MlirOperation *ops;  // Those of `block` that are to run.
+  size_t op_count;
 } Scope;
 
 static void release_slot(void *slot) { array_release(&((Slot *)slot)->array); }
@@ -47,11 +52,11 @@ static void assign(Scope *scope, MlirValue value, Array *array) {
   *array = (Array){0};
 }
 
-const Tensor *call_lookup(const Call *call, MlirValue value) {
+const Array *call_lookup(const Call *call, MlirValue value) {
   const Slot *slot = ir_map_find(&call->scope->slots, value.ptr);
-  if (slot && slot->array.tensor.data) return &slot->array.tensor;
+  if (slot && slot->array.tensor.data) return &slot->array;
   for (size_t i = 0; i < ir_operand_count(call->op); i++)
-    if (mlirValueEqual(ir_operand(call->op, i), value)) return &call->operands[i].tensor;
+    if (mlirValueEqual(ir_operand(call->op, i), value)) return &call->operands[i];
   return NULL;
 }
 
@@ -62,10 +67,17 @@ static MlirBlock defining_block(MlirValue value) {
                                      : mlirBlockArgumentGetOwner(value);
 }
 
+static void need_op(Scope *scope, MlirOperation op) {
+  if (ir_map_find(&scope->steps, op.ptr)) return;
+  ir_map_at(&scope->steps, op.ptr);
+  if (mlirBlockEqual(mlirOperationGetBlock(op), scope->block))
+    *ARENA_PUSH(scope->arena, scope->ops, scope->op_count) = op;
+}
+
 static void need_value(void *context, MlirOperation user, MlirValue value) {
   Scope *scope = context;
   if (!slot_of(scope, value)->is_known && mlirValueIsAOpResult(value))
-    ir_map_at(&scope->steps, mlirOpResultGetOwner(value).ptr);
+    need_op(scope, mlirOpResultGetOwner(value));
 }
 
 static void note_use(void *context, MlirOperation user, MlirValue value) {
@@ -81,14 +93,16 @@ static void note_use(void *context, MlirOperation user, MlirValue value) {
   slot->is_captured |= !mlirOperationEqual(holder, user);
 }
 
-// Adds to the steps all that they depend on, and notes each value's last use.
-static void plan(Scope *scope, MlirBlock block) {
-  size_t count;
-  MlirOperation *ops = ir_block_ops(scope->arena, block, &count);
-  for (size_t i = count; i--;)
-    if (ir_map_find(&scope->steps, ops[i].ptr)) ir_visit_uses(ops[i], need_value, scope);
-  for (size_t i = 0; i < count; i++)
-    if (ir_map_find(&scope->steps, ops[i].ptr)) ir_visit_uses(ops[i], note_use, scope);
+static int by_position(const void *a, const void *b) {
+  return mlirOperationIsBeforeInBlock(*(const MlirOperation *)a, *(const MlirOperation *)b) ? -1
+                                                                                            : 1;
+}
+
+// Adds to the steps all that they depend on, puts them in order, and notes each value's last use.
+static void plan(Scope *scope) {
+  for (size_t i = 0; i < scope->op_count; i++) ir_visit_uses(scope->ops[i], need_value, scope);
+  if (scope->op_count) qsort(scope->ops, scope->op_count, sizeof *scope->ops, by_position);
+  for (size_t i = 0; i < scope->op_count; i++) ir_visit_uses(scope->ops[i], note_use, scope);
 }
 
 // ---- Running
@@ -132,14 +146,25 @@ static void move_all(Array *to, Array *from, size_t count) {
   }
 }
 
+// A size, an offset, a bound or a condition must be one number, and not an interval.
+static Error *check_decided(const Array *array) {
+  return array->high ? error_new(ERROR_UNSUPPORTED, "rounding decides what it does") : NULL;
+}
+
 static Error *run_if(Call *call) {
+  Error *err = check_decided(call->operands);
+  if (err) return err;
   MlirBlock block = ir_block(call->op, tensor_i64(&call->operands->tensor, 0) ? 0 : 1);
   return mlirBlockIsNull(block) ? NULL : run_block(call->scope, block, NULL, call->results);
 }
 
 static Error *run_for(Call *call) {
   int64_t bounds[3];
-  for (size_t i = 0; i < 3; i++) bounds[i] = tensor_i64(&call->operands[i].tensor, 0);
+  for (size_t i = 0; i < 3; i++) {
+    Error *err = check_decided(&call->operands[i]);
+    if (err) return err;
+    bounds[i] = tensor_i64(&call->operands[i].tensor, 0);
+  }
   if (bounds[2] <= 0) return error_new(ERROR_INPUT, "its step is not positive");
 
   // The counter takes the place of the step, just before the carried values.
@@ -163,7 +188,11 @@ static Error *run_while(Call *call) {
   Array *condition = arena_alloc(call->arena, count + 1, sizeof *condition);
   for (;;) {
     Error *err = run_block(call->scope, ir_block(call->op, 0), call->operands, condition);
-    if (err) return err;
+    if (!err) err = check_decided(condition);
+    if (err) {
+      for (size_t i = 0; i <= count; i++) array_release(&condition[i]);
+      return err;
+    }
     bool goes_on = tensor_i64(&condition->tensor, 0);
     array_release(condition);
     move_all(call->results, condition + 1, count);
@@ -173,20 +202,54 @@ static Error *run_while(Call *call) {
   }
 }
 
+// Moves the lower ends of intervals, and then the upper ones.
+static Error *run_movement(Call *call) {
+  CallFunction *move = call_find_movement(call->op);
+  size_t count = ir_operand_count(call->op);
+  bool has_intervals =
+      call->arithmetic.precision == PRECISION_INTERVAL && mlirOperationGetNumRegions(call->op);
+  for (size_t i = 0; i < count; i++) {
+    Error *err = mlirTypeIsAIndex(ir_element_type(ir_operand(call->op, i)))
+                     ? check_decided(&call->operands[i])
+                     : NULL;
+    if (err) return err;
+    has_intervals |= call->operands[i].high != NULL;
+  }
+  if (!has_intervals) return move(call);
+
+  Array high = *call->results;
+  Call upper = *call;
+  upper.operands = arena_alloc(call->arena, count, sizeof(Array));
+  upper.results = &high;
+  upper.moves_high = true;
+  for (size_t i = 0; i < count; i++) upper.operands[i] = array_split(&call->operands[i]);
+  Error *err = move(call);
+  if (!err) err = move(&upper);
+  array_join(call->results, &high);
+  for (size_t i = 0; i < count; i++) array_release(&upper.operands[i]);
+  return err;
+}
+
 static CallFunction *find_function(MlirOperation op) {
   if (module_op_is(op, "scf.if")) return run_if;
   if (module_op_is(op, "scf.for")) return run_for;
   if (module_op_is(op, "scf.while")) return run_while;
   if (module_op_is(op, "linalg.softmax")) return call_softmax;
   if (ir_is_structured(op)) return call_structured;
-  CallFunction *movement = call_find_movement(op);
-  return movement ? movement : call_elementwise;
+  return call_find_movement(op) ? run_movement : call_elementwise;
 }
 
 static Error *run_op(Scope *scope, MlirOperation op) {
   size_t operand_count = ir_operand_count(op), result_count = ir_result_count(op);
   Array *arrays = memory_alloc(operand_count + result_count + 1, sizeof *arrays);
-  Call call = {op, arrays, arrays + operand_count, scope->precision, arena_create(), scope};
+  Call call = {op,
+               arrays,
+               arrays + operand_count,
+               scope->arithmetic,
+               .arena = arena_create(),
+               .scope = scope};
+  if (call.arithmetic.pinned && ir_map_find(call.arithmetic.pinned, op.ptr))
+    call.arithmetic.precision = PRECISION_DECLARED;
   collect_operands(scope, op, call.operands);
 
   Error *err = NULL;
@@ -194,11 +257,14 @@ static Error *run_op(Scope *scope, MlirOperation op) {
     if (!call.operands[i].tensor.data) err = error_new(ERROR_INPUT, "operand %zu is unknown", i);
   for (size_t i = 0; !err && i < result_count; i++) {
     err = ir_type(ir_result(op, i), &call.results[i].tensor);
-    call.results[i].tensor.dtype = array_wide_dtype(call.results[i].tensor.dtype);
+    call.results[i].tensor.dtype =
+        arithmetic_storage(&call.arithmetic, call.results[i].tensor.dtype);
   }
   if (!err) err = find_function(op)(&call);
-  for (size_t i = 0; !err && i < result_count; i++)
+  for (size_t i = 0; !err && i < result_count; i++) {
+    array_drop_equal_ends(&call.results[i]);
     assign(scope, ir_result(op, i), &call.results[i]);
+  }
   err = error_wrap(err, "%s", module_op_label(call.arena, op));
 
   release_uses(scope, op, true);
@@ -227,8 +293,7 @@ static Error *bind_known(Scope *scope, const Binding *known) {
   return NULL;
 }
 
-static Error *evaluate(Scope *scope, Arena *arena, MlirBlock block, Bindings known,
-                       Bindings wanted) {
+static Error *evaluate(Scope *scope, Arena *arena, Bindings known, Bindings wanted) {
   Error *err;
   for (size_t i = 0; i < known.count; i++)
     if ((err = bind_known(scope, &known.items[i]))) return err;
@@ -236,50 +301,54 @@ static Error *evaluate(Scope *scope, Arena *arena, MlirBlock block, Bindings kno
     need_value(scope, (MlirOperation){0}, wanted.items[i].value);
     slot_of(scope, wanted.items[i].value)->is_kept = true;
   }
-  plan(scope, block);
-  IR_FOR_EACH_OP(op, block) {
-    if (ir_map_find(&scope->steps, op.ptr) && (err = run_op(scope, op))) return err;
-  }
+  plan(scope);
+  for (size_t i = 0; i < scope->op_count; i++)
+    if ((err = run_op(scope, scope->ops[i]))) return err;
   for (size_t i = 0; i < wanted.count; i++) {
     Array array = array_share(&slot_of(scope, wanted.items[i].value)->array);
     if (!array.tensor.data) return error_new(ERROR_INPUT, "an argument is unknown");
+    wanted.items[i].high = array.high;
     wanted.items[i].tensor = array_finish(&array, arena);
   }
   return NULL;
 }
 
-static Scope scope_create(Precision precision) {
+static Scope scope_create(Arithmetic arithmetic, MlirBlock block) {
   Arena *arena = arena_create();
-  return (Scope){arena, precision, {{arena}, sizeof(Slot)}, {{arena}, sizeof(Step)}};
+  return (Scope){arena, arithmetic, {{arena}, sizeof(Slot)}, {{arena}, sizeof(Step)}, block};
 }
 
-Error *interpret_values(Arena *arena, Bindings known, Precision precision, Bindings wanted) {
+Bindings interpret_bind_arguments(Arena *arena, MlirBlock block, const Tensor *tensors) {
+  Bindings bindings = {0};
+  for (size_t i = 0; i < ir_argument_count(block); i++)
+    *ARENA_PUSH(arena, bindings.items, bindings.count) =
+        (Binding){ir_argument(block, i), tensors[i]};
+  return bindings;
+}
+
+Error *interpret_values(Arena *arena, Bindings known, Arithmetic arithmetic, Bindings wanted) {
   if (!wanted.count) return NULL;
-  Scope scope = scope_create(precision);
-  Error *err = evaluate(&scope, arena, defining_block(wanted.items->value), known, wanted);
+  Scope scope = scope_create(arithmetic, defining_block(wanted.items->value));
+  Error *err = evaluate(&scope, arena, known, wanted);
   arena_destroy(scope.arena);
   return err;
 }
 
 Error *interpret_function(Arena *arena, MlirOperation function, const Tensor *arguments,
-                          Precision precision, Tensor **out_results) {
-  Scope scope = scope_create(precision);
+                          Arithmetic arithmetic, Tensor **out_results) {
   MlirBlock block = ir_block(function, 0);
+  Scope scope = scope_create(arithmetic, block);
   MlirOperation terminator = mlirBlockGetTerminator(block);
-  Bindings known = {0}, wanted = {0};
-  for (size_t i = 0; i < ir_argument_count(block); i++)
-    *ARENA_PUSH(scope.arena, known.items, known.count) =
-        (Binding){ir_argument(block, i), arguments[i]};
+  Bindings known = interpret_bind_arguments(scope.arena, block, arguments), wanted = {0};
   for (size_t i = 0; i < ir_operand_count(terminator); i++)
     ARENA_PUSH(scope.arena, wanted.items, wanted.count)->value = ir_operand(terminator, i);
   IR_FOR_EACH_OP(op, block) {
-    if (!ir_result_count(op) && !mlirOperationEqual(op, terminator))
-      ir_map_at(&scope.steps, op.ptr);
+    if (!ir_result_count(op) && !mlirOperationEqual(op, terminator)) need_op(&scope, op);
   }
 
   Error *err =
       module_op_is(terminator, "func.return")
-          ? evaluate(&scope, arena, block, known, wanted)
+          ? evaluate(&scope, arena, known, wanted)
           : error_new(ERROR_UNSUPPORTED, "the host cannot evaluate %s", ir_op_name(terminator));
   if (!err) *out_results = arena_alloc(arena, wanted.count, sizeof(Tensor));
   for (size_t i = 0; !err && i < wanted.count; i++) (*out_results)[i] = wanted.items[i].tensor;
@@ -297,35 +366,35 @@ Error *interpret_round(Arena *arena, const Tensor *result, DType dtype, Tensor *
   return NULL;
 }
 
+static void close_module(void *module) { module_close(module); }
+
+Error *interpret_open(Arena *arena, const Artifact *artifact, MlirOperation *out_function) {
+  Module *module;
+  Error *err = module_open("model.mlir", artifact->ir, &module);
+  if (err) return err;
+  arena_defer(arena, close_module, module);
+  if ((err = module_find_function(module, artifact->function, out_function)) ||
+      (err = specialize_check_signature(*out_function, artifact)) ||
+      (err = specialize_inline(module, *out_function)))
+    return err;
+  MlirOperation end = mlirBlockGetTerminator(ir_block(*out_function, 0));
+  if (module_op_is(end, "func.return") && ir_operand_count(end) != artifact->output_count)
+    return error_new(ERROR_INPUT, "the function does not return the artifact's outputs");
+  return NULL;
+}
+
 Error *interpret_artifact(Arena *arena, const Artifact *artifact, const Tensor *inputs,
                           Tensor **out_outputs) {
-  Module *module = NULL;
+  Arena *scratch = arena_create();
   MlirOperation function;
-  Tensor *results = NULL;
-  Error *err;
-  if ((err = module_open(artifact->name, artifact->ir, &module))) goto done;
-  if ((err = module_run_passes(module, "inline"))) goto done;
-  if ((err = module_find_function(module, artifact->function, &function))) goto done;
-  size_t count = artifact->input_count + artifact->weight_count;
-  if (ir_argument_count(ir_block(function, 0)) != count) {
-    err = error_new(ERROR_INPUT, "the function does not take the artifact's inputs and weights");
-    goto done;
-  }
-  Tensor *arguments = arena_alloc(module->arena, count, sizeof *arguments);
-  for (size_t i = 0; i < count; i++)
-    arguments[i] =
-        i < artifact->input_count ? inputs[i] : artifact->weights[i - artifact->input_count].tensor;
-  if ((err = interpret_function(module->arena, function, arguments, PRECISION_F64, &results)))
-    goto done;
-  if (ir_operand_count(mlirBlockGetTerminator(ir_block(function, 0))) != artifact->output_count) {
-    err = error_new(ERROR_INPUT, "the function does not return the artifact's outputs");
-    goto done;
-  }
-  Tensor *outputs = arena_alloc(arena, artifact->output_count, sizeof *outputs);
+  Tensor *results = NULL, *outputs = arena_alloc(arena, artifact->output_count, sizeof *outputs);
+  Error *err = interpret_open(scratch, artifact, &function);
+  if (!err)
+    err = interpret_function(scratch, function, artifact_arguments(scratch, artifact, inputs),
+                             (Arithmetic){PRECISION_F64}, &results);
   for (size_t i = 0; !err && i < artifact->output_count; i++)
     err = interpret_round(arena, &results[i], artifact->outputs[i].dtype, &outputs[i]);
+  arena_destroy(scratch);
   if (!err) *out_outputs = outputs;
-done:
-  module_close(module);
   return err;
 }

@@ -7,17 +7,13 @@
 #pragma once
 
 #include "tank/artifact.h"
-#include "tank/module.h"
-
-typedef enum {
-  PRECISION_F64,       // Floats are f64, and only the IR's own conversions round.
-  PRECISION_DECLARED,  // Each operation rounds to its type. Sums run in the order of their loops.
-} Precision;
+#include "tank/interpret/arithmetic.h"
 
 // A scalar is a tensor of rank 0.
 typedef struct {
   MlirValue value;
   Tensor tensor;
+  const void *high;  // For a wanted interval, the upper ends. NULL if they equal the lower.
 } Binding;
 
 typedef struct {
@@ -25,18 +21,25 @@ typedef struct {
   size_t count;
 } Bindings;
 
+// The block's arguments, with one of `tensors` each.
+Bindings interpret_bind_arguments(Arena *arena, MlirBlock block, const Tensor *tensors);
+
 // Fills in the tensors of `wanted` by running only the operations that lie between them and
-// `known`. All the values belong to one function's own block. A float result is f64, unless it
-// merely rearranges given elements. Results belong to `arena`, or view `known` or the module.
-MUST_CHECK Error *interpret_values(Arena *arena, Bindings known, Precision precision,
+// `known`. All the values belong to one function's own block. A float result is f32 or f64, unless
+// it merely rearranges given elements. Results belong to `arena`, or view `known` or the module.
+MUST_CHECK Error *interpret_values(Arena *arena, Bindings known, Arithmetic arithmetic,
                                    Bindings wanted);
 
 // Runs all of `function`, with its assertions. Results are as above.
 MUST_CHECK Error *interpret_function(Arena *arena, MlirOperation function, const Tensor *arguments,
-                                     Precision precision, Tensor **out_results);
+                                     Arithmetic arithmetic, Tensor **out_results);
 
-// The artifact's outputs, computed in f64 and rounded once. This opens the IR in this process, so
-// call it in a child (tank/module.h says why).
+// The artifact's entry function, with its calls inlined, until `arena` is destroyed. This and the
+// next open the IR in this process, so call them in a child (tank/module.h says why).
+MUST_CHECK Error *interpret_open(Arena *arena, const Artifact *artifact,
+                                 MlirOperation *out_function);
+
+// The artifact's outputs, computed in f64 and rounded once.
 MUST_CHECK Error *interpret_artifact(Arena *arena, const Artifact *artifact, const Tensor *inputs,
                                      Tensor **out_outputs);
 

@@ -29,6 +29,12 @@ MlirOperation ir_find_global(MlirOperation op) {
   return global;
 }
 
+MlirOperation ir_only_user(MlirValue value) {
+  MlirOpOperand use = mlirValueGetFirstUse(value);
+  bool is_only = !mlirOpOperandIsNull(use) && mlirOpOperandIsNull(mlirOpOperandGetNextUse(use));
+  return is_only ? mlirOpOperandGetOwner(use) : (MlirOperation){0};
+}
+
 bool ir_made_by(MlirValue value, const char *name) {
   return mlirValueIsAOpResult(value) && module_op_is(mlirOpResultGetOwner(value), name);
 }
@@ -57,6 +63,12 @@ Error *ir_type(MlirValue value, Tensor *out_type) {
     return error_new(ERROR_UNSUPPORTED, "a value has a rank or an element type that tank lacks");
   *out_type = found;
   return NULL;
+}
+
+DType ir_dtype(MlirValue value) {
+  Tensor type = {DTYPE_I64};
+  error_free(ir_type(value, &type));
+  return type.dtype;
 }
 
 typedef struct {

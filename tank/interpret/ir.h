@@ -49,6 +49,9 @@ MlirOperation ir_holder(MlirBlock block, MlirOperation op);
 // The global that `op` loads or stores. Null for any other operation.
 MlirOperation ir_find_global(MlirOperation op);
 
+// The one operation that uses `value`, once. Null if there is no use, or several.
+MlirOperation ir_only_user(MlirValue value);
+
 // Whether `value` is a result of an operation called `name`.
 bool ir_made_by(MlirValue value, const char *name);
 
@@ -61,6 +64,9 @@ MlirType ir_element_type(MlirValue value);  // Of a scalar, its type.
 
 // The declared type, as a tensor without elements. A scalar has rank 0, and an index is i64.
 MUST_CHECK Error *ir_type(MlirValue value, Tensor *out_type);
+
+// The same, of a value whose type is known to be sound.
+DType ir_dtype(MlirValue value);
 
 // Calls `visit` for each operand of `op`, and of all the operations inside it.
 typedef void UseVisitor(void *context, MlirOperation user, MlirValue value);

@@ -2,142 +2,345 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "tank/interpret/interval.h"
 #include "tank/parallel.h"
+#include "tank/simd.h"
 
-enum { MAX_PARTS = 32, INSTRUCTIONS_PER_PART = 50000 };
+enum { MAX_PARTS = 16, INSTRUCTIONS_PER_PART = 200000 };
+
+// An instruction on fewer lanes than this takes about as long as one on this many.
+enum { LEAST_WORK = 16 };
 
 static const char undefined[] = "it reads outside a tensor, or divides an integer by zero";
 
-static Word narrow(Word word, int spare_bits) {
-  return (Word){.i = (int64_t)((uint64_t)word.i << spare_bits) >> spare_bits};
+// These two are not faults of the IR. The first has a run done again, in smaller parts.
+static const char diverged[] = "its lanes take different branches";
+static const char undecided[] = "rounding decides one of its branches";
+
+typedef struct {
+  Lanes lanes;
+  bool *poison;  // Counts only if `has_poison`.
+  bool has_poison;
+} Value;
+
+// One thread's state.
+typedef struct {
+  const Machine *machine;
+  Value *values;  // By register.
+  Run run;
+  uint64_t work;
+
+  // The terms so far of the sum that is being taken.
+  double *terms;
+  size_t term_count;
+  Sum sum;
+} Worker;
+
+static bool has_intervals(const Worker *worker) {
+  return worker->machine->arithmetic.precision == PRECISION_INTERVAL;
 }
 
-static Cell apply(const Instruction *at, const Cell *cells) {
-  const Cell *a = &cells[at->a], *b = &cells[at->b], *c = &cells[at->c];
-  if (at->op->trait == SCALAR_DIVIDES && !b->word.i) return (Cell){.is_poison = true};
-  Word word = narrow(at->op->apply(a->word, b->word, c->word, &at->form), at->spare_bits);
-  if (at->rounds)
-    word.f = at->form.to == DTYPE_F32 ? (float)word.f : dtype_round(at->form.to, word.f);
-  return (Cell){word, a->is_poison || b->is_poison || c->is_poison};
+// ---- Poison
+
+static bool is_poison(const Value *value, size_t lane) {
+  return value->has_poison && value->poison[lane];
 }
 
-static Cell choose(const Instruction *at, const Cell *cells) {
-  Cell chosen = cells[cells[at->a].word.i ? at->b : at->c];
-  chosen.is_poison |= cells[at->a].is_poison;
-  return chosen;
+static void add_poison(Value *value, size_t count, size_t lane) {
+  if (!value->has_poison) memset(value->poison, 0, count);
+  value->has_poison = value->poison[lane] = true;
 }
 
-static bool locate(const Instruction *at, const Cell *cells, size_t *out_offset) {
-  const Shape *shape = &at->tensor->shape;
-  size_t offset = 0;
-  for (size_t i = 0; i < shape->rank; i++) {
-    const Cell *index = &cells[at->indices[i]];
-    if (index->is_poison || (uint64_t)index->word.i >= (uint64_t)shape->dims[i]) return false;
-    offset = offset * (size_t)shape->dims[i] + (size_t)index->word.i;
+static void spread_poison(const Value *from, size_t count, Value *to) {
+  for (size_t i = 0; from->has_poison && i < count; i++)
+    if (from->poison[i]) add_poison(to, count, i);
+}
+
+// ---- Instructions with a result
+
+static void apply(const Worker *worker, const Instruction *at, Value *result) {
+  const Operation *operation = &at->operation;
+  size_t count = worker->run.count;
+  const Value *a = &worker->values[at->a], *b = &worker->values[at->b], *c = &worker->values[at->c];
+  Lanes second = b->lanes;
+  Word divisors[MAX_LANES];
+  if (operation->op->course == COURSE_DIVISION) {
+    second.low = divisors;
+    for (size_t i = 0; i < count; i++) {
+      bool is_known = lane_is_known(&b->lanes, i);
+      divisors[i].i = b->lanes.low[i].i ? b->lanes.low[i].i : 1;
+      if (!b->lanes.low[i].i && is_known) add_poison(result, count, i);
+    }
   }
-  *out_offset = offset;
-  return true;
+  if (has_intervals(worker)) {
+    interval_apply(operation, (const Lanes *[]){&a->lanes, &second, &c->lanes}, count,
+                   &result->lanes);
+  } else {
+    Word *words = result->lanes.low;
+    operation->op->run(a->lanes.low, second.low, c->lanes.low, count, &operation->form, words);
+    scalar_narrow(operation->form.to, words, count);
+    rounding_apply(&worker->machine->arithmetic, operation, a->lanes.low, count, words);
+  }
+  spread_poison(a, count, result);
+  spread_poison(b, count, result);
+  spread_poison(c, count, result);
 }
 
-static Cell load(const Instruction *at, const Cell *cells) {
-  const Tensor *tensor = at->tensor;
-  size_t offset;
-  if (!locate(at, cells, &offset)) return (Cell){.is_poison = true};
-  if (dtype_info(tensor->dtype)->is_float) return (Cell){{.f = tensor_f64(tensor, offset)}};
-  return (Cell){narrow((Word){.i = tensor_i64(tensor, offset)}, at->spare_bits)};
+SIMD_FUNCTION static void choose(const Worker *worker, const Instruction *at, Value *result) {
+  size_t count = worker->run.count;
+  const Value *a = &worker->values[at->a], *b = &worker->values[at->b], *c = &worker->values[at->c];
+  if (a->lanes.is_interval || b->lanes.is_interval || c->lanes.is_interval) {
+    interval_select(at->operation.form.to, (const Lanes *[]){&a->lanes, &b->lanes, &c->lanes},
+                    count, &result->lanes);
+  } else {
+    const Word *conditions = a->lanes.low, *if_true = b->lanes.low, *if_false = c->lanes.low;
+    Word *chosen = result->lanes.low;
+    SIMD_FOR(i, count)
+    chosen[i].i = (conditions[i].i & if_true[i].i) | (~conditions[i].i & if_false[i].i);
+  }
+  spread_poison(a, count, result);
+  for (size_t i = 0; (b->has_poison || c->has_poison) && i < count; i++) {
+    if (!lane_is_known(&a->lanes, i) && (is_poison(b, i) || is_poison(c, i)))
+      interval_forget(&result->lanes, count, i, at->operation.form.to);
+    else if (is_poison(a->lanes.low[i].i ? b : c, i))
+      add_poison(result, count, i);
+  }
 }
 
-static bool store(const Instruction *at, const Cell *cells) {
-  void *elements = (void *)at->tensor->data;
-  size_t offset;
-  if (cells[at->a].is_poison || !locate(at, cells, &offset)) return false;
-  if (at->tensor->dtype == DTYPE_F64)
-    ((double *)elements)[offset] = cells[at->a].word.f;
-  else
-    dtype_store_i64(at->tensor->dtype, elements, offset, cells[at->a].word.i);
-  return true;
+static void move(const Value *from, size_t count, Value *to) {
+  memcpy(to->lanes.low, from->lanes.low, count * sizeof(Word));
+  if (from->lanes.is_interval) memcpy(to->lanes.high, from->lanes.high, count * sizeof(Word));
+  to->lanes.is_interval = from->lanes.is_interval;
+  spread_poison(from, count, to);
 }
 
-static Cell measure(const Instruction *at, const Cell *cells) {
-  const Shape *shape = &at->tensor->shape;
-  uint64_t dim = (uint64_t)cells[at->a].word.i;
-  return dim < shape->rank ? (Cell){{.i = shape->dims[dim]}} : (Cell){.is_poison = true};
+static void read_lanes(const Worker *worker, const Instruction *at, Lanes *result) {
+  const Run *run = &worker->run;
+  const Array *array = at->array;
+  run_read(run, array->tensor.dtype, array->tensor.data, &at->layout, result->low);
+  if (!has_intervals(worker)) return;
+  if (array->high) run_read(run, array->tensor.dtype, array->high, &at->layout, result->high);
+  result->is_interval =
+      array->high && memcmp(result->low, result->high, run->count * sizeof(Word)) != 0;
+  interval_admit_flushing(result, run->count, at->operation.form.to);
+}
+
+static Word load_word(DType dtype, const void *data, size_t offset) {
+  return dtype_info(dtype)->is_float ? (Word){.f = dtype_load_f64(dtype, data, offset)}
+                                     : (Word){.i = dtype_load_i64(dtype, data, offset)};
+}
+
+static void load(const Worker *worker, const Instruction *at, Value *result) {
+  const Tensor *tensor = &at->array->tensor;
+  size_t count = worker->run.count;
+  Lanes *lanes = &result->lanes;
+  lanes->is_interval = has_intervals(worker);
+  for (size_t lane = 0; lane < count; lane++) {
+    size_t offset = 0;
+    bool is_known = true, is_inside = true;
+    for (size_t i = 0; i < tensor->shape.rank; i++) {
+      const Value *index = &worker->values[at->indices[i]];
+      uint64_t position = (uint64_t)index->lanes.low[lane].i,
+               size = (uint64_t)tensor->shape.dims[i];
+      is_known &= lane_is_known(&index->lanes, lane);
+      is_inside &= !is_poison(index, lane) && position < size;
+      offset = offset * size + position;
+    }
+    lanes->low[lane] = is_inside ? load_word(tensor->dtype, tensor->data, offset) : (Word){0};
+    if (lanes->is_interval)
+      lanes->high[lane] = is_inside && at->array->high
+                              ? load_word(tensor->dtype, at->array->high, offset)
+                              : lanes->low[lane];
+    if (!is_known)
+      interval_forget(lanes, count, lane, tensor->dtype);
+    else if (!is_inside)
+      add_poison(result, count, lane);
+  }
+  scalar_narrow(tensor->dtype, lanes->low, count);
+  if (!lanes->is_interval) return;
+  scalar_narrow(tensor->dtype, lanes->high, count);
+  lanes->is_interval = memcmp(lanes->low, lanes->high, count * sizeof(Word)) != 0;
+  interval_admit_flushing(lanes, count, at->operation.form.to);
+}
+
+static void measure(const Worker *worker, const Instruction *at, Value *result) {
+  const Shape *shape = &at->array->tensor.shape;
+  for (size_t i = 0; i < worker->run.count; i++) {
+    uint64_t dim = (uint64_t)worker->values[at->a].lanes.low[i].i;
+    result->lanes.low[i].i = dim < shape->rank ? shape->dims[dim] : 0;
+    if (dim >= shape->rank) add_poison(result, worker->run.count, i);
+  }
+}
+
+// ---- Storing
+
+static void write_lanes(const Worker *worker, const Instruction *at, const Lanes *lanes) {
+  const Array *array = at->array;
+  run_write(&worker->run, array->tensor.dtype, array_elements(array), &at->layout, lanes->low);
+  if (array->high)
+    run_write(&worker->run, array->tensor.dtype, (void *)array->high, &at->layout,
+              lanes_high(lanes));
+}
+
+static void finish_sum(Worker *worker, const Instruction *at, size_t offset) {
+  const Array *array = at->array;
+  DType dtype = at->operation.form.to;
+  if (has_intervals(worker)) {
+    double *low = (double *)array_elements(array) + offset, *high = (double *)array->high + offset;
+    sum_add_terms(&worker->sum, low, high, 1);
+    sum_bound(&worker->sum, dtype, low, high);
+  } else {
+    double sum =
+        rounding_sum(&worker->machine->arithmetic, dtype, tensor_f64(&array->tensor, offset),
+                     worker->terms, worker->term_count);
+    dtype_store_f64(array->tensor.dtype, array_elements(array), offset, sum);
+  }
+  worker->sum = (Sum){0};
+  worker->term_count = 0;
+}
+
+// All the terms of one sum come one after another, and no row holds those of two.
+static void add_terms(Worker *worker, const Instruction *at, const Lanes *lanes) {
+  const Run *run = &worker->run;
+  for (const Row *row = run->rows; row < run->rows + run->row_count; row++) {
+    const double *lows = &lanes->low[row->first_lane].f;
+    if (has_intervals(worker))
+      sum_add_terms(&worker->sum, lows, &lanes_high(lanes)[row->first_lane].f, row->count);
+    else
+      memcpy(worker->terms + worker->term_count, lows, row->count * sizeof *lows);
+    worker->term_count += row->count;
+    if (worker->term_count == run->nest->step_count)
+      finish_sum(worker, at, (size_t)run_offset(run, row, &at->layout));
+  }
+}
+
+// Stores "any value" as each result of a point whose branches could not be followed.
+static void store_unknown(Worker *worker) {
+  const Machine *machine = worker->machine;
+  for (const Instruction *at = machine->instructions;
+       at < machine->instructions + machine->instruction_count; at++) {
+    Lanes unknown = {&(Word){0}, &(Word){0}};
+    interval_forget(&unknown, 1, 0, at->operation.form.to);
+    if (at->code == CODE_WRITE) write_lanes(worker, at, &unknown);
+    if (at->code == CODE_SUM) add_terms(worker, at, &unknown);
+  }
+}
+
+// ---- Running
+
+static const char *check_branch(const Value *condition, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    if (!lane_is_known(&condition->lanes, i)) return count > 1 ? diverged : undecided;
+    if (condition->lanes.low[i].i != condition->lanes.low[0].i) return diverged;
+  }
+  return NULL;
+}
+
+static bool fails_assertion(const Value *condition, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (!condition->lanes.low[i].i && lane_is_known(&condition->lanes, i)) return true;
+  return false;
 }
 
 // Gives the fault, or NULL.
-static const char *run_point(const Machine *machine, Cell *cells) {
+static const char *run_instructions(Worker *worker) {
+  const Machine *machine = worker->machine;
+  size_t count = worker->run.count;
   for (size_t next = 0; next < machine->instruction_count;) {
     const Instruction *at = &machine->instructions[next++];
+    worker->work += MAX(count, LEAST_WORK);
+    const Value *a = &worker->values[at->a];
+    Value *result = &worker->values[at->result];
+    if (at->code == CODE_MOVE && result == a) continue;
+    if (at->code >= CODE_JUMP_UNLESS && a->has_poison) return undefined;
+    result->has_poison = result->lanes.is_interval = false;
+    const char *fault;
     switch (at->code) {
-      case CODE_APPLY: cells[at->result] = apply(at, cells); break;
-      case CODE_SELECT: cells[at->result] = choose(at, cells); break;
-      case CODE_MOVE: cells[at->result] = cells[at->a]; break;
-      case CODE_LOAD: cells[at->result] = load(at, cells); break;
-      case CODE_DIM: cells[at->result] = measure(at, cells); break;
-      case CODE_STORE:
-        if (!store(at, cells)) return undefined;
-        break;
+      case CODE_APPLY: apply(worker, at, result); break;
+      case CODE_SELECT: choose(worker, at, result); break;
+      case CODE_MOVE: move(a, count, result); break;
+      case CODE_INDEX: run_find_indices(&worker->run, at->target, result->lanes.low); break;
+      case CODE_READ: read_lanes(worker, at, &result->lanes); break;
+      case CODE_LOAD: load(worker, at, result); break;
+      case CODE_DIM: measure(worker, at, result); break;
       case CODE_JUMP_UNLESS:
-        if (cells[at->a].is_poison) return undefined;
-        if (!cells[at->a].word.i) next = at->target;
+        if ((fault = check_branch(a, count))) return fault;
+        if (!a->lanes.low[0].i) next = at->target;
         break;
       case CODE_ASSERT:
-        if (cells[at->a].is_poison) return undefined;
-        if (!cells[at->a].word.i) return at->message;
+        if (fails_assertion(a, count)) return at->message;
         break;
+      case CODE_WRITE: write_lanes(worker, at, &a->lanes); break;
+      case CODE_SUM: add_terms(worker, at, &a->lanes); break;
     }
   }
   return NULL;
 }
 
-// The nest, in parts along one parallel loop.
+// Nothing is stored before the last branch, so a run that diverges can be done again in halves.
+static const char *run_points(Worker *worker, size_t first, size_t count) {
+  run_place(&worker->run, first, count);
+  const char *fault = run_instructions(worker);
+  if (fault == undecided) store_unknown(worker);
+  if (fault != diverged) return fault == undecided ? NULL : fault;
+  fault = run_points(worker, first, count / 2);
+  return fault ? fault : run_points(worker, first + count / 2, count - count / 2);
+}
+
+// The nest, in parts that each compute some of its results.
 typedef struct {
   const Machine *machine;
-  const Loops *loops;
-  size_t split;
-  int64_t part_count;
-  const char *faults[MAX_PARTS];
-} Nest;
+  Nest nest;
+  bool is_sum;
+  size_t part_count;
+  _Atomic uint64_t work;
+} Job;
 
-static void run_part(void *context, size_t part) {
-  Nest *nest = context;
-  int64_t begins[MAX_LOOPS] = {0}, ends[MAX_LOOPS];
-  memcpy(ends, nest->loops->sizes, sizeof ends);
-  begins[nest->split] = ends[nest->split] * (int64_t)part / nest->part_count;
-  ends[nest->split] = ends[nest->split] * (int64_t)(part + 1) / nest->part_count;
-
-  Cell *cells = memory_alloc(nest->machine->cell_count, sizeof *cells);
-  memcpy(cells, nest->machine->cells, nest->machine->cell_count * sizeof *cells);
-  cells[nest->split].word.i = begins[nest->split];
-  const char *fault = NULL;
-  for (bool has_next = true; has_next && !(fault = run_point(nest->machine, cells));) {
-    has_next = false;
-    for (size_t loop = nest->loops->count; loop-- && !has_next;) {
-      has_next = ++cells[loop].word.i < ends[loop];
-      if (!has_next) cells[loop].word.i = begins[loop];
-    }
+static Error *worker_create(Arena *arena, const Job *job, size_t width, Worker *out_worker) {
+  const Machine *machine = job->machine;
+  Worker worker = {machine,
+                   arena_alloc(arena, machine->register_count, sizeof(Value)),
+                   {&job->nest, .rows = arena_alloc(arena, width, sizeof(Row))}};
+  for (size_t i = 0; i < machine->register_count; i++) {
+    Word *words = arena_alloc(arena, width * (has_intervals(&worker) ? 2 : 1), sizeof *words);
+    for (size_t lane = 0; lane < width; lane++) words[lane] = machine->registers[i];
+    worker.values[i] = (Value){{words, words + width}, arena_alloc(arena, width, sizeof(bool))};
   }
-  nest->faults[part] = fault;
-  free(cells);
+  *out_worker = worker;
+  if (!job->is_sum || has_intervals(&worker)) return NULL;
+  return arena_alloc_large(arena, job->nest.step_count * sizeof(double),
+                           (void **)&out_worker->terms);
+}
+
+static Error *run_part(void *context, size_t part) {
+  Job *job = context;
+  size_t results = job->nest.result_count, steps = job->nest.step_count;
+  size_t share = (results + job->part_count - 1) / job->part_count, scale = job->is_sum ? steps : 1;
+  size_t begin = MIN(part * share, results) * scale, end = MIN((part + 1) * share, results) * scale;
+  Arena *arena = arena_create();
+  Worker worker;
+  Error *err = worker_create(arena, job, MIN(end - begin, MAX_LANES), &worker);
+  const char *fault = NULL;
+  for (size_t first = begin; !err && !fault && first < end; first += MAX_LANES)
+    for (size_t step = 0; !fault && step < steps / scale; step++)
+      fault = run_points(&worker, step * results + first, MIN(end - first, MAX_LANES));
+  job->work += worker.work;
+  arena_destroy(arena);
+  return fault ? error_new(ERROR_INPUT, "%s", fault) : err;
 }
 
 Error *machine_run(const Machine *machine, const Loops *loops) {
-  Nest nest = {.machine = machine, .loops = loops, .part_count = 1};
-  double work = (double)machine->instruction_count;
-  for (size_t i = 0; i < loops->count; i++) {
-    work *= (double)loops->sizes[i];
-    if (!loops->is_parallel[i] || loops->sizes[i] <= nest.part_count) continue;
-    if (nest.part_count == MAX_PARTS) continue;
-    nest.split = i;
-    nest.part_count = loops->sizes[i] < MAX_PARTS ? loops->sizes[i] : MAX_PARTS;
-  }
-  if (work == 0) return NULL;
-  if (work < (double)nest.part_count * INSTRUCTIONS_PER_PART)
-    nest.part_count = 1 + (int64_t)(work / INSTRUCTIONS_PER_PART);
-
-  parallel_for((size_t)nest.part_count, run_part, &nest);
-  for (int64_t i = 0; i < nest.part_count; i++)
-    if (nest.faults[i]) return error_new(ERROR_INPUT, "%s", nest.faults[i]);
-  return NULL;
+  size_t length = machine->instruction_count;
+  Job job = {machine, .is_sum = length && machine->instructions[length - 1].code == CODE_SUM};
+  Error *err = nest_create(loops, job.is_sum, &job.nest);
+  double points = (double)job.nest.result_count * (double)job.nest.step_count;
+  if (err || points == 0) return err;
+  job.part_count = (size_t)fmin(1 + points * (double)length / INSTRUCTIONS_PER_PART, MAX_PARTS);
+  job.part_count = MIN(job.part_count, job.nest.result_count);
+  err = parallel_try(job.part_count > 1 ? parallel_thread_count() : 1, job.part_count, run_part,
+                     &job);
+  if (machine->arithmetic.work) *machine->arithmetic.work += (double)job.work;
+  return err;
 }

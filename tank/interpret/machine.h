@@ -1,55 +1,48 @@
-// A small register machine, which runs the same instructions at each point of a loop nest.
+// A small register machine, which runs the same instructions at each point of a loop nest. A
+// register holds a value for each lane of a run of points, so one instruction does much work.
 //
 // A read out of bounds or a division by zero gives poison, as in MLIR: it spreads through
 // arithmetic, a select may drop it, and only storing it or branching on it is a fault.
 #pragma once
 
-#include "tank/interpret/array.h"
-#include "tank/interpret/scalar.h"
+#include "tank/interpret/nest.h"
 
-// Registers 0 to MAX_LOOPS - 1 hold the point's indices.
+// Register 0 is always zero.
 typedef size_t Register;
 
-typedef struct {
-  Word word;
-  bool is_poison;
-} Cell;
-
 typedef enum {
-  CODE_APPLY,        // result = op(a, b, c)
+  CODE_APPLY,        // result = operation(a, b, c)
   CODE_SELECT,       // result = a ? b : c
   CODE_MOVE,         // result = a
-  CODE_LOAD,         // result = tensor[indices]
-  CODE_STORE,        // tensor[indices] = a
-  CODE_DIM,          // result = the size of the tensor's dimension a
+  CODE_INDEX,        // result = the point's index in the loop `target`
+  CODE_READ,         // result = array[layout at the point]
+  CODE_LOAD,         // result = array[indices]
+  CODE_DIM,          // result = the size of the array's dimension a
   CODE_JUMP_UNLESS,  // to `target`, unless a
   CODE_ASSERT,       // Fails with `message`, unless a.
+
+  // These come last. There is at most one sum, and then no write.
+  CODE_WRITE,  // array[layout at the point] = a
+  CODE_SUM,    // array[layout at the point] += a
 } Code;
 
 typedef struct {
   Code code;
   Register result, a, b, c;
-  int spare_bits;  // Of the result.
-  bool rounds;     // The result is rounded to `form.to`.
-  const ScalarOp *op;
-  ScalarForm form;
-  const Tensor *tensor;
+  Operation operation;  // Of the other codes, only `form.to`: the declared type of the value.
+  const Array *array;   // At PRECISION_INTERVAL, one that is written has upper ends.
+  Layout layout;
   const Register *indices;
   size_t target;
   const char *message;
 } Instruction;
 
 typedef struct {
+  Arithmetic arithmetic;
   Instruction *instructions;
   size_t instruction_count;
-  Cell *cells;  // What each register holds at the start.
-  size_t cell_count;
+  Word *registers;  // What each holds at the start.
+  size_t register_count;
 } Machine;
-
-typedef struct {
-  size_t count;
-  int64_t sizes[MAX_LOOPS];
-  bool is_parallel[MAX_LOOPS];  // Points that differ in this loop store to different elements.
-} Loops;
 
 MUST_CHECK Error *machine_run(const Machine *machine, const Loops *loops);

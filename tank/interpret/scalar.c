@@ -1,19 +1,30 @@
+// Functions come from tank/portable_math.h, so that a calibrated bound is the same on every
+// processor.
 #include "tank/interpret/scalar.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "tank/memory.h"
+#include "tank/portable_math.h"
+#include "tank/simd.h"
 
-int scalar_spare_bits(DType dtype) {
+// How many of a word's high bits only repeat the sign of an element of `dtype`.
+static int spare_bits(DType dtype) {
   const DTypeInfo *info = dtype_info(dtype);
   return info->is_float ? 0 : dtype == DTYPE_BOOL ? 63 : 64 - 8 * (int)info->size_bytes;
 }
 
-static int width(const ScalarForm *form) { return 64 - scalar_spare_bits(form->from); }
+void scalar_narrow(DType dtype, Word *words, size_t count) {
+  int spare = spare_bits(dtype);
+  for (size_t i = 0; spare && i < count; i++)
+    words[i].i = (int64_t)((uint64_t)words[i].i << spare) >> spare;
+}
+
+static int width(const ScalarForm *form) { return 64 - spare_bits(form->from); }
 
 static uint64_t without_sign(Word word, const ScalarForm *form) {
-  return (uint64_t)word.i & (UINT64_MAX >> scalar_spare_bits(form->from));
+  return (uint64_t)word.i & (UINT64_MAX >> spare_bits(form->from));
 }
 
 // Unlike C's, these two are defined for the most negative number over -1.
@@ -37,23 +48,28 @@ static uint64_t integer_power(int64_t base, int64_t exponent) {
 }
 
 // NaN wins, and -0 is less than +0.
-static double maximum(double a, double b) {
-  return isnan(a) || a > b || (a == b && signbit(b)) ? a : b;
+static inline double maximum(double a, double b) {
+  double of_equals = (Word){.i = (Word){.f = a}.i & (Word){.f = b}.i}.f;
+  return a == b ? of_equals : isnan(a) || a > b ? a : b;
 }
 
-static bool compare_integers(Word a, Word b, const ScalarForm *form) {
-  uint64_t x = (uint64_t)a.i, y = (uint64_t)b.i;  // Extending the sign keeps the unsigned order.
-  const bool by_predicate[] = {a.i == b.i, a.i != b.i, (a.i < b.i), a.i <= b.i, (a.i > b.i),
-                               a.i >= b.i, (x < y),    x <= y,      (x > y),    x >= y};
-  return by_predicate[form->predicate];
+// The outcomes for which a predicate holds.
+enum { LT = 1, EQ = 2, GT = 4, UNORDERED = 8 };
+
+static inline int64_t compare_integers(Word a, Word b, int64_t predicate) {
+  enum { FIRST_UNSIGNED = 6 };
+  static const int outcomes[] = {EQ, LT | GT, LT, LT | EQ, GT, GT | EQ, LT, LT | EQ, GT, GT | EQ};
+  int64_t flip = predicate >= FIRST_UNSIGNED ? INT64_MIN : 0, x = a.i ^ flip, y = b.i ^ flip;
+  return (outcomes[predicate] & (x < y ? LT : x > y ? GT : EQ)) != 0;
 }
 
 // The predicates are false; eq, gt, ge, lt, le, ne and ord, which NaN fails; the first six again
 // and uno, which NaN passes; and true.
-static bool compare_floats(double a, double b, int64_t predicate) {
-  if (isnan(a) || isnan(b)) return predicate >= 8;
-  const bool by_predicate[] = {false, a == b, (a > b), a >= b, (a < b), a <= b, a != b};
-  return predicate == 7 || predicate == 15 || by_predicate[predicate % 7];
+static inline int64_t compare_floats(double a, double b, int64_t predicate) {
+  static const int ordered[] = {0,  EQ, GT,      GT | EQ, LT,      LT | EQ, LT | GT, LT | EQ | GT,
+                                EQ, GT, GT | EQ, LT,      LT | EQ, LT | GT, 0,       LT | EQ | GT};
+  int64_t outcomes = ordered[predicate] | (predicate & UNORDERED);
+  return (outcomes & (a < b ? LT : a > b ? GT : a == b ? EQ : UNORDERED)) != 0;
 }
 
 static int64_t truncate_to_signed(double value) { return dtype_load_i64(DTYPE_F64, &value, 0); }
@@ -70,8 +86,47 @@ static int64_t reinterpret(Word word, const ScalarForm *form) {
 }
 
 static bool is_normal(double value, DType dtype) {
-  double least = dtype == DTYPE_F64 ? 0x1p-1022 : dtype == DTYPE_F16 ? 0x1p-14 : 0x1p-126;
-  return isfinite(value) && fabs(value) >= least;
+  return isfinite(value) && fabs(value) >= dtype_info(dtype)->least_normal;
+}
+
+static double cathetus(double x) { return sqrt((1 - x) * (1 + x)); }
+
+static double area_sine(double x) {
+  double size = fabs(x);
+  return copysign(size > 1e150 ? portable_log(size) + M_LN2
+                               : portable_log1p(size + size * size / (1 + sqrt(1 + size * size))),
+                  x);
+}
+
+static double area_cosine(double x) {
+  if (x > 1e150) return portable_log(x) + M_LN2;
+  return x < 1 ? NAN : portable_log1p(x - 1 + sqrt((x - 1) * (x + 1)));
+}
+
+// One step of Newton's method makes the cubes of whole numbers come out whole.
+static double cube_root(double x) {
+  if (x == 0 || !isfinite(x)) return x;
+  double root = copysign(portable_pow(fabs(x), 1.0 / 3), x);
+  return root - (root - x / (root * root)) / 3;
+}
+
+// Far from zero, 1 - erf(x) has no digits left, and Laplace's continued fraction takes over.
+static double erf_complement(double x) {
+  if (!(x > 1.5)) return 1 - portable_erf(x);
+  double fraction = x;
+  for (int k = 120; k > 0; k--) fraction = x + k / (2 * fraction);
+  return portable_exp(-x * x) * M_2_SQRTPI / (2 * fraction);
+}
+
+static double power_of_two(double x) {
+  double whole = rint(fmax(-2000, fmin(x, 2000)));
+  return ldexp(portable_exp((x - whole) * M_LN2), (int)whole);
+}
+
+static double binary_logarithm(double x) {
+  int exponent = 0;
+  if (x > 2 || x < 0.5) x = frexp(x, &exponent);
+  return exponent + portable_log(x) / M_LN2;
 }
 
 #define F(expression) ((Word){.f = (expression)})
@@ -81,104 +136,117 @@ static bool is_normal(double value, DType dtype) {
 
 // clang-format off
 #define SCALAR_OPS(X) \
-  X(arith, addf, PLAIN, F(a.f + b.f)) \
-  X(arith, subf, PLAIN, F(a.f - b.f)) \
-  X(arith, mulf, PLAIN, F(a.f * b.f)) \
-  X(arith, divf, PLAIN, F(a.f / b.f)) \
-  X(arith, remf, PLAIN, F(fmod(a.f, b.f))) \
-  X(arith, negf, PLAIN, F(-a.f)) \
-  X(arith, maximumf, PLAIN, F(maximum(a.f, b.f))) \
-  X(arith, minimumf, PLAIN, F(-maximum(-a.f, -b.f))) \
-  X(arith, maxnumf, PLAIN, F(fmax(a.f, b.f))) \
-  X(arith, minnumf, PLAIN, F(fmin(a.f, b.f))) \
-  X(arith, cmpf, PLAIN, I(compare_floats(a.f, b.f, form->predicate))) \
-  X(arith, addi, PLAIN, I(BITS(a) + BITS(b))) \
-  X(arith, subi, PLAIN, I(BITS(a) - BITS(b))) \
-  X(arith, muli, PLAIN, I(BITS(a) * BITS(b))) \
-  X(arith, divsi, DIVIDES, I(quotient(a.i, b.i))) \
-  X(arith, divui, DIVIDES, I(U(a) / U(b))) \
-  X(arith, floordivsi, DIVIDES, I(floor_quotient(a.i, b.i))) \
-  X(arith, ceildivsi, DIVIDES, I(ceiling_quotient(a.i, b.i))) \
-  X(arith, ceildivui, DIVIDES, I(U(a) / U(b) + (U(a) % U(b) != 0))) \
-  X(arith, remsi, DIVIDES, I(left_over(a.i, b.i))) \
-  X(arith, remui, DIVIDES, I(U(a) % U(b))) \
-  X(arith, andi, PLAIN, I(a.i & b.i)) \
-  X(arith, ori, PLAIN, I(a.i | b.i)) \
-  X(arith, xori, PLAIN, I(a.i ^ b.i)) \
-  X(arith, shli, PLAIN, I(U(b) < 64 ? BITS(a) << U(b) : 0)) \
-  X(arith, shrui, PLAIN, I(U(b) < 64 ? U(a) >> U(b) : 0)) \
-  X(arith, shrsi, PLAIN, I(a.i >> (U(b) < 64 ? U(b) : 63))) \
-  X(arith, maxsi, PLAIN, a.i > b.i ? a : b) \
-  X(arith, minsi, PLAIN, a.i < b.i ? a : b) \
-  X(arith, maxui, PLAIN, BITS(a) > BITS(b) ? a : b) \
-  X(arith, minui, PLAIN, BITS(a) < BITS(b) ? a : b) \
-  X(arith, cmpi, PLAIN, I(compare_integers(a, b, form))) \
-  X(arith, extf, PLAIN, a) \
-  X(arith, truncf, CONVERTS, a) \
-  X(arith, extsi, PLAIN, a) \
-  X(arith, extui, PLAIN, I(U(a))) \
-  X(arith, trunci, PLAIN, a) \
-  X(arith, index_cast, PLAIN, a) \
-  X(arith, index_castui, PLAIN, I(U(a))) \
-  X(arith, sitofp, CONVERTS, F((double)a.i)) \
-  X(arith, uitofp, CONVERTS, F((double)U(a))) \
-  X(arith, fptosi, PLAIN, I(truncate_to_signed(a.f))) \
-  X(arith, fptoui, PLAIN, I(truncate_to_unsigned(a.f))) \
-  X(arith, bitcast, PLAIN, I(reinterpret(a, form))) \
-  X(tensor, bitcast, PLAIN, I(reinterpret(a, form))) \
-  X(builtin, unrealized_conversion_cast, PLAIN, I(reinterpret(a, form))) \
-  X(math, absf, PLAIN, F(fabs(a.f))) \
-  X(math, absi, PLAIN, I(a.i < 0 ? -BITS(a) : BITS(a))) \
-  X(math, acos, PLAIN, F(acos(a.f))) \
-  X(math, acosh, PLAIN, F(acosh(a.f))) \
-  X(math, asin, PLAIN, F(asin(a.f))) \
-  X(math, asinh, PLAIN, F(asinh(a.f))) \
-  X(math, atan, PLAIN, F(atan(a.f))) \
-  X(math, atan2, PLAIN, F(atan2(a.f, b.f))) \
-  X(math, atanh, PLAIN, F(atanh(a.f))) \
-  X(math, cbrt, PLAIN, F(cbrt(a.f))) \
-  X(math, ceil, PLAIN, F(ceil(a.f))) \
-  X(math, clampf, PLAIN, F(maximum(-maximum(-a.f, -c.f), b.f))) \
-  X(math, copysign, PLAIN, F(copysign(a.f, b.f))) \
-  X(math, cos, PLAIN, F(cos(a.f))) \
-  X(math, cosh, PLAIN, F(cosh(a.f))) \
-  X(math, ctlz, PLAIN, I(a.i ? __builtin_clzll(U(a)) + width(form) - 64 : width(form))) \
-  X(math, cttz, PLAIN, I(a.i ? __builtin_ctzll(U(a)) : width(form))) \
-  X(math, ctpop, PLAIN, I(__builtin_popcountll(U(a)))) \
-  X(math, erf, PLAIN, F(erf(a.f))) \
-  X(math, erfc, PLAIN, F(erfc(a.f))) \
-  X(math, exp, PLAIN, F(exp(a.f))) \
-  X(math, exp2, PLAIN, F(exp2(a.f))) \
-  X(math, expm1, PLAIN, F(expm1(a.f))) \
-  X(math, floor, PLAIN, F(floor(a.f))) \
-  X(math, fma, PLAIN, F(fma(a.f, b.f, c.f))) \
-  X(math, fpowi, PLAIN, F(pow(a.f, (double)b.i))) \
-  X(math, ipowi, PLAIN, I(integer_power(a.i, b.i))) \
-  X(math, isfinite, PLAIN, I(isfinite(a.f) != 0)) \
-  X(math, isinf, PLAIN, I(isinf(a.f) != 0)) \
-  X(math, isnan, PLAIN, I(isnan(a.f) != 0)) \
-  X(math, isnormal, PLAIN, I(is_normal(a.f, form->from))) \
-  X(math, log, PLAIN, F(log(a.f))) \
-  X(math, log10, PLAIN, F(log10(a.f))) \
-  X(math, log1p, PLAIN, F(log1p(a.f))) \
-  X(math, log2, PLAIN, F(log2(a.f))) \
-  X(math, powf, PLAIN, F(pow(a.f, b.f))) \
-  X(math, round, PLAIN, F(round(a.f))) \
-  X(math, roundeven, PLAIN, F(nearbyint(a.f))) \
-  X(math, rsqrt, PLAIN, F(1 / sqrt(a.f))) \
-  X(math, sin, PLAIN, F(sin(a.f))) \
-  X(math, sinh, PLAIN, F(sinh(a.f))) \
-  X(math, sqrt, PLAIN, F(sqrt(a.f))) \
-  X(math, tan, PLAIN, F(tan(a.f))) \
-  X(math, tanh, PLAIN, F(tanh(a.f))) \
-  X(math, trunc, PLAIN, F(trunc(a.f)))
+  X(arith, addf, ROUNDED, MONOTONE, F(a.f + b.f)) \
+  X(arith, subf, ROUNDED, MONOTONE, F(a.f - b.f)) \
+  X(arith, mulf, ROUNDED, MONOTONE, F(a.f * b.f)) \
+  X(arith, divf, QUOTIENT, EACH_SIGN, F(a.f / b.f)) \
+  X(arith, remf, EXACT, IRREGULAR, F(fmod(a.f, b.f))) \
+  X(arith, negf, EXACT, MONOTONE, F(-a.f)) \
+  X(arith, maximumf, EXACT, MONOTONE, F(maximum(a.f, b.f))) \
+  X(arith, minimumf, EXACT, MONOTONE, F(-maximum(-a.f, -b.f))) \
+  X(arith, maxnumf, EXACT, MONOTONE, F(fmax(a.f, b.f))) \
+  X(arith, minnumf, EXACT, MONOTONE, F(fmin(a.f, b.f))) \
+  X(arith, cmpf, EXACT, COMPARISON, I(compare_floats(a.f, b.f, form->predicate))) \
+  X(arith, addi, EXACT, IRREGULAR, I(BITS(a) + BITS(b))) \
+  X(arith, subi, EXACT, IRREGULAR, I(BITS(a) - BITS(b))) \
+  X(arith, muli, EXACT, IRREGULAR, I(BITS(a) * BITS(b))) \
+  X(arith, divsi, EXACT, DIVISION, I(quotient(a.i, b.i))) \
+  X(arith, divui, EXACT, DIVISION, I(U(a) / U(b))) \
+  X(arith, floordivsi, EXACT, DIVISION, I(floor_quotient(a.i, b.i))) \
+  X(arith, ceildivsi, EXACT, DIVISION, I(ceiling_quotient(a.i, b.i))) \
+  X(arith, ceildivui, EXACT, DIVISION, I(U(a) / U(b) + (U(a) % U(b) != 0))) \
+  X(arith, remsi, EXACT, DIVISION, I(left_over(a.i, b.i))) \
+  X(arith, remui, EXACT, DIVISION, I(U(a) % U(b))) \
+  X(arith, andi, EXACT, IRREGULAR, I(a.i & b.i)) \
+  X(arith, ori, EXACT, IRREGULAR, I(a.i | b.i)) \
+  X(arith, xori, EXACT, IRREGULAR, I(a.i ^ b.i)) \
+  X(arith, shli, EXACT, IRREGULAR, I(U(b) < 64 ? BITS(a) << U(b) : 0)) \
+  X(arith, shrui, EXACT, IRREGULAR, I(U(b) < 64 ? U(a) >> U(b) : 0)) \
+  X(arith, shrsi, EXACT, IRREGULAR, I(a.i >> (U(b) < 64 ? U(b) : 63))) \
+  X(arith, maxsi, EXACT, IRREGULAR, a.i > b.i ? a : b) \
+  X(arith, minsi, EXACT, IRREGULAR, a.i < b.i ? a : b) \
+  X(arith, maxui, EXACT, IRREGULAR, BITS(a) > BITS(b) ? a : b) \
+  X(arith, minui, EXACT, IRREGULAR, BITS(a) < BITS(b) ? a : b) \
+  X(arith, cmpi, EXACT, IRREGULAR, I(compare_integers(a, b, form->predicate))) \
+  X(arith, extf, EXACT, MONOTONE, a) \
+  X(arith, truncf, CONVERTED, MONOTONE, a) \
+  X(arith, extsi, EXACT, IRREGULAR, a) \
+  X(arith, extui, EXACT, IRREGULAR, I(U(a))) \
+  X(arith, trunci, EXACT, IRREGULAR, a) \
+  X(arith, index_cast, EXACT, IRREGULAR, a) \
+  X(arith, index_castui, EXACT, IRREGULAR, I(U(a))) \
+  X(arith, sitofp, CONVERTED, IRREGULAR, F((double)a.i)) \
+  X(arith, uitofp, CONVERTED, IRREGULAR, F((double)U(a))) \
+  X(arith, fptosi, EXACT, STEPS, I(truncate_to_signed(a.f))) \
+  X(arith, fptoui, EXACT, STEPS, I(truncate_to_unsigned(a.f))) \
+  X(arith, bitcast, EXACT, IRREGULAR, I(reinterpret(a, form))) \
+  X(tensor, bitcast, EXACT, IRREGULAR, I(reinterpret(a, form))) \
+  X(builtin, unrealized_conversion_cast, EXACT, IRREGULAR, I(reinterpret(a, form))) \
+  X(math, absf, EXACT, EACH_SIGN, F(fabs(a.f))) \
+  X(math, absi, EXACT, IRREGULAR, I(a.i < 0 ? -BITS(a) : BITS(a))) \
+  X(math, acos, SERIES, MONOTONE, F(portable_atan2(cathetus(a.f), a.f))) \
+  X(math, acosh, SERIES, MONOTONE, F(area_cosine(a.f))) \
+  X(math, asin, SERIES, MONOTONE, F(portable_atan2(a.f, cathetus(a.f)))) \
+  X(math, asinh, SERIES, MONOTONE, F(area_sine(a.f))) \
+  X(math, atan, SERIES, MONOTONE, F(portable_atan2(a.f, 1))) \
+  X(math, atan2, SERIES, EACH_SIGN, F(portable_atan2(a.f, b.f))) \
+  X(math, atanh, SERIES, MONOTONE, F((portable_log1p(a.f) - portable_log1p(-a.f)) / 2)) \
+  X(math, cbrt, POWER, MONOTONE, F(cube_root(a.f))) \
+  X(math, ceil, EXACT, STEPS, F(ceil(a.f))) \
+  X(math, clampf, EXACT, MONOTONE, F(maximum(-maximum(-a.f, -c.f), b.f))) \
+  X(math, copysign, EXACT, EACH_SIGN, F(copysign(a.f, b.f))) \
+  X(math, cos, SINE, WAVE, F(portable_cos(a.f))) \
+  X(math, cosh, EXP, EACH_SIGN, F((portable_exp(a.f) + portable_exp(-a.f)) / 2)) \
+  X(math, ctlz, EXACT, IRREGULAR, I(a.i ? __builtin_clzll(U(a)) + width(form) - 64 : width(form))) \
+  X(math, cttz, EXACT, IRREGULAR, I(a.i ? __builtin_ctzll(U(a)) : width(form))) \
+  X(math, ctpop, EXACT, IRREGULAR, I(__builtin_popcountll(U(a)))) \
+  X(math, erf, SERIES, MONOTONE, F(portable_erf(a.f))) \
+  X(math, erfc, SERIES, MONOTONE, F(erf_complement(a.f))) \
+  X(math, exp, EXP, MONOTONE, F(portable_exp(a.f))) \
+  X(math, exp2, EXP, MONOTONE, F(power_of_two(a.f))) \
+  X(math, expm1, SERIES, MONOTONE, F(portable_expm1(a.f))) \
+  X(math, floor, EXACT, STEPS, F(floor(a.f))) \
+  X(math, fma, ROUNDED, MONOTONE, F(fma(a.f, b.f, c.f))) \
+  X(math, fpowi, POWER, EACH_SIGN, F(portable_pow(a.f, (double)b.i))) \
+  X(math, ipowi, EXACT, IRREGULAR, I(integer_power(a.i, b.i))) \
+  X(math, isfinite, EXACT, MONOTONE, I(isfinite(a.f) != 0)) \
+  X(math, isinf, EXACT, MONOTONE, I(isinf(a.f) != 0)) \
+  X(math, isnan, EXACT, MONOTONE, I(isnan(a.f) != 0)) \
+  X(math, isnormal, EXACT, IRREGULAR, I(is_normal(a.f, form->from))) \
+  X(math, log, SERIES, MONOTONE, F(portable_log(a.f))) \
+  X(math, log10, SERIES, MONOTONE, F(portable_log(a.f) / M_LN10)) \
+  X(math, log1p, SERIES, MONOTONE, F(portable_log1p(a.f))) \
+  X(math, log2, SERIES, MONOTONE, F(binary_logarithm(a.f))) \
+  X(math, powf, POWER, EACH_SIGN, F(portable_pow(a.f, b.f))) \
+  X(math, round, EXACT, STEPS, F(round(a.f))) \
+  X(math, roundeven, EXACT, STEPS, F(nearbyint(a.f))) \
+  X(math, rsqrt, ROOT, MONOTONE, F(1 / sqrt(a.f))) \
+  X(math, sin, SINE, WAVE, F(portable_sin(a.f))) \
+  X(math, sinh, EXP, MONOTONE, F((portable_expm1(a.f) - portable_expm1(-a.f)) / 2)) \
+  X(math, sqrt, ROOT, MONOTONE, F(sqrt(a.f))) \
+  X(math, tan, TANGENT, IRREGULAR, F(portable_sin(a.f) / portable_cos(a.f))) \
+  X(math, tanh, SERIES, MONOTONE, F(portable_tanh(a.f))) \
+  X(math, trunc, EXACT, STEPS, F(trunc(a.f)))
 // clang-format on
 
-#define DEFINE(dialect, name, trait, result) \
-  static Word dialect##_##name(Word a, Word b, Word c, const ScalarForm *form) { return result; }
+#define DEFINE(dialect, name, accuracy, course, expression)                                        \
+  SIMD_FUNCTION static void dialect##_##name(const Word *as, const Word *bs, const Word *cs,       \
+                                             size_t count, const ScalarForm *form, Word *result) { \
+    SIMD_FOR(k, count) result[k].i = dialect##_##name##_one(as[k].i, bs[k].i, cs[k].i, form);      \
+  }
+
+// Words are passed as their bits, since the compiler makes no vectors of unions.
+#define DEFINE_ONE(dialect, name, accuracy, course, expression)                 \
+  static inline int64_t dialect##_##name##_one(int64_t x, int64_t y, int64_t z, \
+                                               const ScalarForm *form) {        \
+    __attribute__((unused)) Word a = {.i = x}, b = {.i = y}, c = {.i = z};      \
+    return (expression).i;                                                      \
+  }
+SCALAR_OPS(DEFINE_ONE)
 SCALAR_OPS(DEFINE)
 
-#define ROW(dialect, name, trait, result) {#dialect "." #name, dialect##_##name, SCALAR_##trait},
+#define ROW(dialect, name, accuracy, course, expression) \
+  {#dialect "." #name, dialect##_##name, ACCURACY_##accuracy, COURSE_##course},
 static const ScalarOp scalar_ops[] = {SCALAR_OPS(ROW)};
 
 const ScalarOp *scalar_find(const char *name) {

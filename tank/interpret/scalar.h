@@ -1,4 +1,4 @@
-// The scalar operations of arith and math.
+// The scalar operations of arith and math, each applied to a run of elements at a time.
 #pragma once
 
 #include "tank/dtype.h"
@@ -16,21 +16,44 @@ typedef struct {
   int64_t predicate;
 } ScalarForm;
 
+// How far from exact a device's result may be. rounding.c has the figures.
 typedef enum {
-  SCALAR_PLAIN,
-  SCALAR_CONVERTS,  // It rounds to its type at any precision.
-  SCALAR_DIVIDES,   // It must not be applied to a second operand of zero.
-} ScalarTrait;
+  ACCURACY_EXACT,
+  ACCURACY_ROUNDED,
+  ACCURACY_CONVERTED,  // Rounded too, and at PRECISION_F64 as well.
+  ACCURACY_QUOTIENT,
+  ACCURACY_ROOT,
+  ACCURACY_EXP,
+  ACCURACY_POWER,
+  ACCURACY_SINE,
+  ACCURACY_TANGENT,
+  ACCURACY_SERIES,  // Any other function.
+} Accuracy;
+
+// How the result moves when an operand does.
+typedef enum {
+  COURSE_MONOTONE,    // Always one way, while the other operands stay.
+  COURSE_STEPS,       // Likewise, but in jumps.
+  COURSE_EACH_SIGN,   // Monotone on either side of zero.
+  COURSE_WAVE,        // With a second derivative of at most 1.
+  COURSE_COMPARISON,  // It changes where two floats meet.
+  COURSE_IRREGULAR,   // In no simple way. So are all operations on integers.
+  COURSE_DIVISION,    // Irregular, and undefined for a second operand of zero.
+} Course;
+
+// Sets result[i] from a[i], b[i] and c[i]. The caller narrows or rounds it to its type.
+typedef void ScalarRun(const Word *a, const Word *b, const Word *c, size_t count,
+                       const ScalarForm *form, Word *result);
 
 typedef struct {
   const char *name;
-  // The caller narrows or rounds the result to its type.
-  Word (*apply)(Word a, Word b, Word c, const ScalarForm *form);
-  ScalarTrait trait;
+  ScalarRun *run;
+  Accuracy accuracy;
+  Course course;
 } ScalarOp;
 
 // NULL if there is none of that name.
 const ScalarOp *scalar_find(const char *name);
 
-// How many of a word's high bits only repeat the sign of an element of `dtype`.
-int scalar_spare_bits(DType dtype);
+// Sign-extends each of `words` from the width of `dtype`. Floats stay as they are.
+void scalar_narrow(DType dtype, Word *words, size_t count);

@@ -1,5 +1,6 @@
 description: google-bert/bert-base-uncased
 labels: [large, bert]
+tolerance: fixed
 family: bert
 license: Apache-2.0
 repository: google-bert/bert-base-uncased

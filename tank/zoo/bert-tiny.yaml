@@ -1,5 +1,6 @@
 description: A two-layer BERT with seeded weights, which needs no download
 labels: [default, bert]
+tolerance: fixed
 family: bert
 config:
   vocab_size: 1000

@@ -1,5 +1,6 @@
 description: MLPerf's DLRM-DCNv2, with its tables capped at 10,000 rows
 labels: [default, dlrm]
+tolerance: fixed
 family: dlrm-torchrec
 tables: [40000000, 39060, 17295, 7424, 20265, 3, 7122, 1543, 63, 40000000, 3067956, 405282, 10, 2209,
          11938, 155, 4, 976, 14, 40000000, 40000000, 40000000, 590152, 12973, 108, 36]

@@ -1,5 +1,6 @@
 description: A DLRM that has quotient and remainder tables
 labels: [default, dlrm]
+tolerance: fixed
 family: dlrm
 tables: [1460, 583, 10000, 305, 24, 3, 200, 201]
 bottom: [13, 64, 16]

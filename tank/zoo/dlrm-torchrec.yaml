@@ -1,5 +1,6 @@
 description: torchrec's DLRM, which takes the upper triangle
 labels: [default, dlrm]
+tolerance: fixed
 family: dlrm-torchrec
 tables: [1460, 583, 10000, 305, 24, 3, 200, 201]
 bottom: [13, 64, 16]

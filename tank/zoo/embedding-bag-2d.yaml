@@ -1,5 +1,6 @@
 description: Bags of one length, as two-dimensional ids without offsets
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 1000
 dim: 32

@@ -1,5 +1,6 @@
 description: An f16 table, summed in f32
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 1000
 dim: 64

@@ -1,5 +1,6 @@
 description: int32 ids and offsets
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 1000
 dim: 17

@@ -1,5 +1,6 @@
 description: Offsets that end with the end of the last bag
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 1000
 dim: 32

@@ -1,5 +1,6 @@
 description: Maxima, with one bag of 100,000 ids
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 100000
 dim: 6

@@ -1,5 +1,6 @@
 description: Means, with one bag of 100,000 ids
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 1000
 dim: 32

@@ -1,5 +1,6 @@
 description: Means that leave padding_idx out of the sum and the divisor
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 1000
 dim: 32

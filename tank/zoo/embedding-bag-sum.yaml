@@ -1,5 +1,6 @@
 description: Sums, with one bag of 100,000 ids
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 100000
 dim: 16

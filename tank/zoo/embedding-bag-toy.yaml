@@ -1,5 +1,6 @@
 description: EmbeddingBag(10, 3, sum), the classic first example
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 10
 dim: 3

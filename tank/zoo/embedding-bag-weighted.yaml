@@ -1,5 +1,6 @@
 description: Sums with a weight for each id
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 1000
 dim: 32

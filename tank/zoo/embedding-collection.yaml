@@ -1,5 +1,6 @@
 description: torchrec's EmbeddingBagCollection on jagged input, with shared tables
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-collection
 tables:
   - {name: users, rows: 5000, dim: 16, features: [user, friends]}

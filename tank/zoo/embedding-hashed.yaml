@@ -1,5 +1,6 @@
 description: Embedding of any integer, negative ones too, by its remainder
 labels: [default, embedding]
+tolerance: fixed
 family: embedding
 rows: 1009
 dim: 24

@@ -1,5 +1,6 @@
 description: A narrow table, pooled and then projected
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 10000
 dim: 32

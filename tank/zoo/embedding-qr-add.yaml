@@ -1,5 +1,6 @@
 description: Quotient and remainder tables, added, for more ids than f32 can count
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 1000000000
 dim: 2

@@ -1,5 +1,6 @@
 description: Quotient and remainder tables, pooled and then joined
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 10001
 dim: 16

@@ -1,5 +1,6 @@
 description: Quotient and remainder tables, pooled and then multiplied
 labels: [default, embedding]
+tolerance: fixed
 family: embedding-bag
 rows: 10000
 dim: 16

@@ -1,5 +1,6 @@
 description: Embedding with a padding_idx, whose row is returned like any other
 labels: [default, embedding]
+tolerance: fixed
 family: embedding
 rows: 1000
 dim: 48

@@ -1,5 +1,6 @@
 description: microsoft/MiniLM-L12-H384-uncased
 labels: [unpinned, bert]
+tolerance: fixed
 family: bert
 license: MIT
 repository: microsoft/MiniLM-L12-H384-uncased

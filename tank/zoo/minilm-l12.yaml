@@ -1,5 +1,6 @@
 description: sentence-transformers/all-MiniLM-L12-v2
 labels: [default, bert]
+tolerance: fixed
 family: bert
 license: Apache-2.0
 repository: sentence-transformers/all-MiniLM-L12-v2

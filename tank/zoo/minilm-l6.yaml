@@ -1,5 +1,6 @@
 description: sentence-transformers/all-MiniLM-L6-v2, with mean pooling and normalising
 labels: [default, bert]
+tolerance: fixed
 family: bert
 license: Apache-2.0
 repository: sentence-transformers/all-MiniLM-L6-v2

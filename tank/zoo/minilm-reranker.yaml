@@ -1,5 +1,6 @@
 description: cross-encoder/ms-marco-MiniLM-L6-v2, which scores pairs of query and passage
 labels: [default, bert]
+tolerance: fixed
 family: bert
 license: Apache-2.0
 repository: cross-encoder/ms-marco-MiniLM-L6-v2

@@ -35,7 +35,8 @@ static Error *evaluate(Arena *arena, const char *statements, const char *type, P
       "{-# dialect_resources: {builtin: {blob: \"0x0400000007000000F8FFFFFF\"}} #-}",
       type, prelude, statements, type);
   Tensor *result;
-  Error *err = interpret_function(arena, open_function(arena, ir), NULL, precision, &result);
+  Error *err =
+      interpret_function(arena, open_function(arena, ir), NULL, (Arithmetic){precision}, &result);
   if (err) return err;
   Text text = {0};
   for (size_t i = 0; i < shape_count(&result->shape); i++)
@@ -254,7 +255,8 @@ static void contractions_match_the_general_path_bit_for_bit(void **state) {
                           random_tensor(*state, SHAPE(b, n, k), &seed),
                           random_tensor(*state, SHAPE(b, n, m), &seed)};
     Tensor *results;
-    assert_ok(interpret_function(*state, function, arguments, PRECISION_F64, &results));
+    assert_ok(
+        interpret_function(*state, function, arguments, (Arithmetic){PRECISION_F64}, &results));
     assert_true(shape_equal(&results[0].shape, &arguments[2].shape));
     assert_memory_equal(results[0].data, results[1].data, tensor_size_bytes(results));
   }
@@ -267,10 +269,12 @@ static void only_what_lies_between_known_and_wanted_runs(void **state) {
   MlirOperation first = mlirBlockGetFirstOperation(ir_block(function, 0));
   Binding known = {ir_result(first, 0), {DTYPE_F32, .data = &(float){5}}};
   Binding wanted = {ir_result(mlirOperationGetNextInBlock(first), 0)};
-  assert_ok(interpret_values(*state, (Bindings){&known, 1}, PRECISION_F64, (Bindings){&wanted, 1}));
+  assert_ok(interpret_values(*state, (Bindings){&known, 1}, (Arithmetic){PRECISION_F64},
+                             (Bindings){&wanted, 1}));
   assert_true(tensor_f64(&wanted.tensor, 0) == -5);
-  assert_error(interpret_values(*state, (Bindings){0}, PRECISION_F64, (Bindings){&wanted, 1}),
-               ERROR_INPUT, "unknown");
+  assert_error(
+      interpret_values(*state, (Bindings){0}, (Arithmetic){PRECISION_F64}, (Bindings){&wanted, 1}),
+      ERROR_INPUT, "unknown");
 }
 
 int main(void) {

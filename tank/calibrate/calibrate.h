@@ -1,0 +1,34 @@
+// Measures how far rounding alone can take a healthy device from the right result, and makes that
+// the tolerance. docs/verdicts.md gives the method.
+//
+// The IR is evaluated on the host: once in f64, and a few times as devices may evaluate it. Neither
+// the goldens nor any device have a part in it. The numbers are the same on every processor.
+#pragma once
+
+#include "tank/artifact.h"
+#include "tank/interpret/interpret.h"
+#include "tank/progress.h"
+
+// What the user asks of an output's tolerance.
+typedef struct {
+  ToleranceOverride numbers;
+  bool is_fixed;  // Even with no number, the dtype's usual ones in place of calibrated ones.
+} ToleranceRequest;
+
+// A fixed tolerance, or else one that is still to be calibrated. Open elements may be added to it.
+Tolerance calibrate_unless_fixed(const ToleranceRequest *request, DType dtype);
+
+// Measures each tolerance of the artifact's cases that is to be calibrated. The IR is opened in a
+// child process.
+//
+// Where the host cannot evaluate the IR, they become their dtypes' fixed tolerances, and
+// `*out_warning` says why. Otherwise that is NULL.
+MUST_CHECK Error *calibrate_artifact(Arena *arena, Artifact *artifact, Progress *progress,
+                                     const char **out_warning);
+
+// The same for one call of a function that is open, with its calls inlined. `tolerances` has one
+// for each result, and comes with any elements that are open already. The f64 results are given
+// too.
+MUST_CHECK Error *calibrate_function(Arena *arena, MlirOperation function, const Tensor *arguments,
+                                     Progress *progress, Tolerance *tolerances,
+                                     Tensor **out_results);

@@ -1,0 +1,93 @@
+#include "tank/calibrate/noise.h"
+
+#include <float.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tank/compare.h"
+#include "tank/rms.h"
+
+// The bounds, as multiples of the noise. A golden from a framework is as noisy as the device, so a
+// healthy RMS error is near 1.4 times the noise. The worst of many elements varies more than that.
+#define RMS_MARGIN 3.0
+#define ELEMENT_MARGIN 5.0
+
+// With this many errors to go by, the margins are doubled. They shrink as the estimate firms up.
+#define FEW_ERRORS 24.0
+
+// Shares of a value that are allowed beyond the noise, since a framework may compute the same
+// function by other steps. For f16 and bf16 that is one unit in the last place, now and then.
+typedef struct {
+  double element, rms;
+} Floor;
+
+static Floor floor_of(DType dtype) {
+  if (dtype == DTYPE_F64) return (Floor){0x1p-40, 0x1p-41};
+  if (dtype == DTYPE_F32) return (Floor){0x1p-19, 0x1p-20};
+  return (Floor){dtype_info(dtype)->epsilon, 0};
+}
+
+void noise_mark_open(const Evaluations *evaluations, bool *is_open) {
+  bool is_float = dtype_info(evaluations->dtype)->is_float;
+  const Tensor *first = is_float ? evaluations->samples : evaluations->exact;
+  for (size_t k = is_float; k < evaluations->sample_count; k++) {
+    const Tensor *sample = &evaluations->samples[k];
+    for (size_t i = 0, count = shape_count(&first->shape); i < count; i++)
+      if (!is_float || !isfinite(tensor_f64(first, i)) || !isfinite(tensor_f64(sample, i)))
+        is_open[i] |= !compare_elements(first, sample, i);
+  }
+}
+
+typedef struct {
+  Rms errors, values;
+  double excess;  // The most by which an error passes `share` of its value.
+} Tally;
+
+static Tally tally(const Evaluations *evaluations, const Tolerance *open, double share) {
+  Tally found = {0};
+  const Tensor *exact = evaluations->exact;
+  for (ElementWalk at = {open, shape_count(&exact->shape)}; element_walk_next(&at);) {
+    double value = tensor_f64(exact, at.index);
+    for (size_t k = 0; k < evaluations->sample_count; k++) {
+      double error = fabs(tensor_f64(&evaluations->samples[k], at.index) - value);
+      if (!isfinite(error)) continue;
+      if (error - share * fabs(value) > found.excess) found.excess = error - share * fabs(value);
+      if (share > 0) continue;
+      rms_add(&found.errors, error);
+      if (k == 0) rms_add(&found.values, value);
+    }
+  }
+  return found;
+}
+
+double noise_measure(const Evaluations *evaluations, const Tolerance *open) {
+  Tally found = tally(evaluations, open, 0);
+  return rms_value(&found.errors);
+}
+
+// More digits would say nothing.
+static double to_three_digits(double value) {
+  char digits[32];
+  snprintf(digits, sizeof digits, "%.2e", fmin(value, DBL_MAX / 2));
+  return strtod(digits, NULL);
+}
+
+void noise_set_bounds(const Evaluations *evaluations, Tolerance *tolerance) {
+  Tally found = tally(evaluations, tolerance, 0);
+  double noise = rms_value(&found.errors), size = rms_value(&found.values);
+  double share = size > noise ? noise / size : 0;
+  double excess = tally(evaluations, tolerance, share).excess;
+  double doubt = 1 + FEW_ERRORS / fmax((double)found.errors.count, 1);
+  Floor floor = floor_of(evaluations->dtype);
+  double rms_floor = fmax(floor.rms, floor.element / sqrt(fmax((double)found.values.count, 1)));
+
+  tolerance->is_calibrated = true;
+  tolerance->rtol = to_three_digits(ELEMENT_MARGIN * doubt * share + floor.element);
+  // A mask of -1e38 among the values must not widen the floor.
+  tolerance->atol =
+      to_three_digits(ELEMENT_MARGIN * doubt * excess + floor.element * fmin(size, 1));
+  tolerance->rms = to_three_digits(RMS_MARGIN * doubt * noise + rms_floor * size);
+  // The healthy error may point against the fault, and hide that much more of it.
+  tolerance->sensitivity =
+      size > 0 ? to_three_digits((tolerance->rms + M_SQRT2 * noise) / size) : 0;
+}

@@ -1,0 +1,49 @@
+// The ways in which the interpreter can compute with floats.
+#pragma once
+
+#include "tank/interpret/ir.h"
+
+typedef enum {
+  PRECISION_F64,        // Floats are f64, and only the IR's own conversions round.
+  PRECISION_UNROUNDED,  // Floats are f64 throughout.
+  PRECISION_DECLARED,   // Each operation is correctly rounded to its type.
+
+  // As declared, but with the liberties that Vulkan gives a device, taken as the seed says: the
+  // order of sums, fused multiply-add, flushed denormals, and errors in built-in functions.
+  PRECISION_DEVICE,
+
+  // Each value is an interval that holds whatever tank's own kernels give on a healthy device.
+  PRECISION_INTERVAL,
+} Precision;
+
+typedef struct {
+  Precision precision;
+  uint64_t seed;
+  const IrMap *pinned;  // Optional: operations that run at PRECISION_DECLARED all the same.
+  double *work;         // Optional: grows by one for each instruction on an element.
+} Arithmetic;
+
+// What a seed decides. Between them, seeds 0 and 1 take each liberty both ways.
+static inline bool arithmetic_flushes(const Arithmetic *arithmetic) {
+  return arithmetic->precision == PRECISION_DEVICE && arithmetic->seed % 2 == 0;
+}
+static inline bool arithmetic_fuses(const Arithmetic *arithmetic) {
+  return arithmetic->precision == PRECISION_DEVICE && arithmetic->seed % 2 == 1;
+}
+
+// Which of a sum's `count` terms is added at `step`.
+size_t arithmetic_term(const Arithmetic *arithmetic, size_t step, size_t count);
+
+// The dtype in which computed elements of `dtype` are kept.
+DType arithmetic_storage(const Arithmetic *arithmetic, DType dtype);
+
+// Whether results are rounded to their types, and not kept as f64 or as intervals.
+static inline bool arithmetic_rounds(const Arithmetic *arithmetic) {
+  return arithmetic->precision == PRECISION_DECLARED || arithmetic->precision == PRECISION_DEVICE;
+}
+
+// Well-mixed bits that depend on nothing but `key`.
+static inline uint64_t arithmetic_hash(uint64_t key) {
+  key = (key ^ key >> 32) * 0x9e3779b97f4a7c15;
+  return (key ^ key >> 29) * 0xbf58476d1ce4e5b9;
+}

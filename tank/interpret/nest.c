@@ -1,0 +1,121 @@
+#include "tank/interpret/nest.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "tank/simd.h"
+
+Loops loops_over(const Shape *shape) {
+  Loops loops = {.count = shape->rank};
+  for (size_t i = 0; i < shape->rank; i++) {
+    loops.sizes[i] = shape->dims[i];
+    loops.is_parallel[i] = true;
+  }
+  return loops;
+}
+
+Error *nest_create(const Loops *loops, bool steps_inside, Nest *out_nest) {
+  Nest nest = {loops, .result_count = 1, .step_count = 1};
+  double point_count = 1;
+  for (int turn = 0; turn < 2; turn++) {
+    bool takes_parallel = steps_inside == (turn == 0);
+    for (size_t loop = 0; loop < loops->count; loop++) {
+      if (loops->is_parallel[loop] != takes_parallel || loops->sizes[loop] == 1) continue;
+      nest.order[nest.depth++] = loop;
+      *(takes_parallel ? &nest.result_count : &nest.step_count) *= (size_t)loops->sizes[loop];
+      point_count *= (double)loops->sizes[loop];
+    }
+  }
+  if (point_count > 0x1p60) return error_new(ERROR_INPUT, "its loops are too long");
+  *out_nest = nest;
+  return NULL;
+}
+
+static int64_t size_at(const Nest *nest, size_t level) {
+  return nest->loops->sizes[nest->order[level]];
+}
+
+void run_place(Run *run, size_t first, size_t count) {
+  const Nest *nest = run->nest;
+  Row row = {.count = count};
+  for (size_t level = nest->depth; level--; first /= (size_t)size_at(nest, level))
+    row.indices[level] = (int64_t)(first % (size_t)size_at(nest, level));
+  run->count = count;
+  for (run->row_count = 0; row.first_lane < count; row.first_lane += row.count) {
+    size_t level = nest->depth;
+    if (level--)
+      row.count = MIN(count - row.first_lane, (size_t)(size_at(nest, level) - row.indices[level]));
+    run->rows[run->row_count++] = row;
+    for (level = nest->depth; level-- > 1;) {
+      row.indices[level] = 0;
+      if (++row.indices[level - 1] < size_at(nest, level - 1)) break;
+    }
+  }
+}
+
+int64_t run_offset(const Run *run, const Row *row, const Layout *layout) {
+  int64_t offset = layout->offset;
+  for (size_t level = 0; level < run->nest->depth; level++)
+    offset += row->indices[level] * layout->strides[run->nest->order[level]];
+  return offset;
+}
+
+int64_t run_stride(const Run *run, const Layout *layout) {
+  return run->nest->depth ? layout->strides[run->nest->order[run->nest->depth - 1]] : 0;
+}
+
+void run_find_indices(const Run *run, size_t loop, Word *out_indices) {
+  Layout layout = {0};
+  layout.strides[loop] = 1;
+  int64_t stride = run_stride(run, &layout);
+  for (const Row *row = run->rows; row < run->rows + run->row_count; row++) {
+    int64_t first = run_offset(run, row, &layout);
+    for (size_t i = 0; i < row->count; i++)
+      out_indices[row->first_lane + i].i = first + (int64_t)i * stride;
+  }
+}
+
+void run_read(const Run *run, DType dtype, const void *data, const Layout *layout,
+              Word *out_words) {
+  int64_t stride = run_stride(run, layout);
+  for (const Row *row = run->rows; row < run->rows + run->row_count; row++) {
+    int64_t offset = run_offset(run, row, layout);
+    Word *words = out_words + row->first_lane;
+    if (dtype_info(dtype)->is_float)
+      dtype_load_run(dtype, data, offset, stride, row->count, &words->f);
+    else if (dtype_info(dtype)->size_bytes == 1 && dtype != DTYPE_BOOL)
+      for (size_t i = 0; i < row->count; i++)
+        words[i].i = ((const uint8_t *)data)[offset + (int64_t)i * stride];
+    else if (dtype == DTYPE_BOOL)
+      for (size_t i = 0; i < row->count; i++)
+        words[i].i = ((const uint8_t *)data)[offset + (int64_t)i * stride] != 0;
+    else
+      for (size_t i = 0; i < row->count; i++)
+        words[i].i = dtype_load_i64(dtype, data, (size_t)(offset + (int64_t)i * stride));
+  }
+  scalar_narrow(dtype, out_words, run->count);
+}
+
+SIMD_FUNCTION static void write_row(DType dtype, void *data, int64_t offset, int64_t stride,
+                                    const Word *words, size_t count) {
+  if (dtype == DTYPE_F32 && stride == 1) {
+    SIMD_FOR(i, count)((float *)data + offset)[i] = (float)words[i].f;
+  } else if (dtype_info(dtype)->size_bytes == sizeof(Word) && stride == 1) {
+    memcpy((Word *)data + offset, words, count * sizeof(Word));
+  } else if (dtype == DTYPE_BOOL) {
+    for (size_t i = 0; i < count; i++)
+      ((uint8_t *)data)[offset + (int64_t)i * stride] = words[i].i != 0;
+  } else if (dtype_info(dtype)->is_float) {
+    for (size_t i = 0; i < count; i++)
+      dtype_store_f64(dtype, data, (size_t)(offset + (int64_t)i * stride), words[i].f);
+  } else {
+    for (size_t i = 0; i < count; i++)
+      dtype_store_i64(dtype, data, (size_t)(offset + (int64_t)i * stride), words[i].i);
+  }
+}
+
+void run_write(const Run *run, DType dtype, void *data, const Layout *layout, const Word *words) {
+  for (const Row *row = run->rows; row < run->rows + run->row_count; row++)
+    write_row(dtype, data, run_offset(run, row, layout), run_stride(run, layout),
+              words + row->first_lane, row->count);
+}

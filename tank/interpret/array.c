@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+enum { LONG_ROW = 16 };
 
 struct Storage {
   size_t references;
@@ -131,16 +134,22 @@ static void copy_row(Array *to, Row to_row, const Tensor *from, Row from_row, in
 
 void array_copy(Array *to, const Layout *to_layout, const Tensor *from, const Layout *from_layout,
                 const Shape *sizes) {
-  size_t last = sizes->rank ? sizes->rank - 1 : 0, count = shape_count(sizes);
-  int64_t length = sizes->rank ? sizes->dims[last] : 1;
-  for (size_t start = 0; start < count; start += (size_t)length) {
-    Row to_row = {to_layout->offset, to_layout->strides[last]};
-    Row from_row = {from_layout->offset, from_layout->strides[last]};
-    int64_t rest = (int64_t)start / length;
-    for (size_t i = last; i--; rest /= sizes->dims[i]) {
-      to_row.offset += rest % sizes->dims[i] * to_layout->strides[i];
-      from_row.offset += rest % sizes->dims[i] * from_layout->strides[i];
-    }
+  // The rows run along the last dimension that is long, or else along the longest.
+  size_t along = 0, count = shape_count(sizes);
+  for (size_t i = 1; i < sizes->rank; i++)
+    if (sizes->dims[i] >= MIN(sizes->dims[along], LONG_ROW)) along = i;
+  int64_t length = sizes->rank ? sizes->dims[along] : 1, indices[MAX_RANK] = {0};
+  Row to_row = {to_layout->offset, to_layout->strides[along]};
+  Row from_row = {from_layout->offset, from_layout->strides[along]};
+  for (size_t done = 0; done < count; done += (size_t)length) {
     copy_row(to, to_row, from, from_row, length);
+    for (size_t i = sizes->rank; i--;) {
+      if (i == along) continue;
+      int64_t step = ++indices[i] < sizes->dims[i] ? 1 : 1 - indices[i];
+      to_row.offset += step * to_layout->strides[i];
+      from_row.offset += step * from_layout->strides[i];
+      if (step == 1) break;
+      indices[i] = 0;
+    }
   }
 }

@@ -173,9 +173,10 @@ void body_write(Body *body, const Array *array, DType dtype, const Layout *layou
                            .layout = *layout});
 }
 
-void body_sum(Body *body, const Array *array, DType dtype, const Layout *layout, Register term) {
-  emit(body, (Instruction){CODE_SUM, .a = term, .operation.form.to = dtype, .array = array,
-                           .layout = *layout});
+void body_reduce(Body *body, const char *name, const Array *array, DType dtype,
+                 const Layout *layout, Register term) {
+  emit(body, (Instruction){CODE_REDUCE, .a = term, .operation = {scalar_find(name), {dtype, dtype}},
+                           .array = array, .layout = *layout});
 }
 
 // ---- Operations with one result.

@@ -34,10 +34,11 @@ Register body_load(Body *body, const Array *array, DType dtype, const Register *
 // The scalar operation `name`, whose operands and result have one dtype.
 Register body_apply(Body *body, const char *name, DType dtype, Register a, Register b);
 
-// These end a body. A sum adds `term` to the array's element for each step of the reduction, of
-// which there must be several.
+// These end a body. A reduction combines the array's element with `term` for each of its steps, of
+// which there must be several, by "arith.addf" or, without intervals, "arith.maximumf".
 void body_write(Body *body, const Array *array, DType dtype, const Layout *layout, Register source);
-void body_sum(Body *body, const Array *array, DType dtype, const Layout *layout, Register term);
+void body_reduce(Body *body, const char *name, const Array *array, DType dtype,
+                 const Layout *layout, Register term);
 
 void body_compile_op(Body *body, MlirOperation op);
 

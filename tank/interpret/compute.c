@@ -179,11 +179,11 @@ static Error *run_copy(Call *call, const Loops *loops, const Layout *from, const
   return err;
 }
 
-// The term that a body of one result adds to it, or null if it does anything else with it.
-static MlirValue find_term(MlirOperation op) {
+// The term that a body of one result combines with it by `name`, or null if it does anything else.
+static MlirValue find_term(MlirOperation op, const char *name) {
   MlirBlock block = ir_block(op, 0);
   if (ir_result_count(op) != 1 || ir_argument_count(block) != ir_operand_count(op) ||
-      !ir_made_by(only_yield(block), "arith.addf"))
+      !ir_made_by(only_yield(block), name))
     return (MlirValue){0};
   MlirValue carried = ir_argument(block, ir_argument_count(block) - 1);
   MlirOperation sum = mlirOpResultGetOwner(only_yield(block)), user = ir_only_user(carried);
@@ -202,7 +202,7 @@ static bool is_widened(MlirValue value, MlirValue argument) {
 static bool is_contraction(MlirOperation op) {
   static const char *const parts[] = {"arith.addf", "arith.mulf", "arith.extf"};
   MlirBlock block = ir_block(op, 0);
-  MlirValue term = find_term(op);
+  MlirValue term = find_term(op, "arith.addf");
   if (ir_operand_count(op) != 3 || mlirValueIsNull(term) || !ir_made_by(term, "arith.mulf") ||
       !has_only(block, parts, COUNT_OF(parts)) ||
       !mlirAffineMapIsProjectedPermutation(ir_indexing_map(op, 2)))
@@ -245,11 +245,14 @@ static Register read_operand(const Call *call, Body *body, size_t operand, const
 
 static Error *run_body(Call *call, size_t input_count, const Loops *loops) {
   MlirBlock block = ir_block(call->op, 0);
-  MlirValue term = has_steps(loops) ? find_term(call->op) : (MlirValue){0};
-  bool is_sum = !mlirValueIsNull(term);
+  bool takes_maximum = call->arithmetic.precision != PRECISION_INTERVAL &&
+                       ir_made_by(only_yield(block), "arith.maximumf");
+  const char *combiner = takes_maximum ? "arith.maximumf" : "arith.addf";
+  MlirValue term = has_steps(loops) ? find_term(call->op, combiner) : (MlirValue){0};
+  bool has_term = !mlirValueIsNull(term);
   Body *body = body_create(call);
   if (has_steps(loops)) body_enter_reduction(body);
-  for (size_t i = 0; i < ir_argument_count(block) - is_sum; i++) {
+  for (size_t i = 0; i < ir_argument_count(block) - has_term; i++) {
     const Array *array = i < input_count ? &call->operands[i] : &call->results[i - input_count];
     if (ir_is_used(ir_argument(block, i)))
       body_bind(body, ir_argument(block, i), read_operand(call, body, i, array, loops));
@@ -257,7 +260,7 @@ static Error *run_body(Call *call, size_t input_count, const Loops *loops) {
   MlirOperation yield = mlirBlockGetTerminator(block);
   IR_FOR_EACH_OP(op, block) {
     if (!mlirOperationEqual(op, yield) &&
-        !(is_sum && mlirOperationEqual(op, mlirOpResultGetOwner(only_yield(block)))))
+        !(has_term && mlirOperationEqual(op, mlirOpResultGetOwner(only_yield(block)))))
       body_compile_op(body, op);
   }
   for (size_t i = 0; i < ir_result_count(call->op); i++) {
@@ -265,9 +268,11 @@ static Error *run_body(Call *call, size_t input_count, const Loops *loops) {
     if (!find_layout(call, input_count + i, &call->results[i], loops, &layout))
       body_fail(body,
                 error_new(ERROR_UNSUPPORTED, "the index of a result is not linear in the loops"));
-    (is_sum ? body_sum : body_write)(body, &call->results[i], ir_dtype(ir_result(call->op, i)),
-                                     &layout,
-                                     body_find(body, is_sum ? term : ir_operand(yield, i)));
+    DType dtype = ir_dtype(ir_result(call->op, i));
+    if (has_term)
+      body_reduce(body, combiner, &call->results[i], dtype, &layout, body_find(body, term));
+    else
+      body_write(body, &call->results[i], dtype, &layout, body_find(body, ir_operand(yield, i)));
   }
   return body_run(body, loops);
 }

@@ -13,7 +13,7 @@
 
 enum {
   BLOCK_ROWS = 44 * TILE_ROWS,
-  BLOCK_COLUMNS = 96,
+  BLOCK_COLUMNS = 192,
   BLOCK_TERMS = 192,
   PRODUCTS_PER_INSTRUCTION = 16,
 };
@@ -31,6 +31,7 @@ typedef struct {
   DType dtype;
   Axis axes[ROLE_COUNT];
   size_t row_blocks, column_blocks;
+  size_t block_columns;
 } Product;
 
 // The sums of some rows and columns of one batch, which one thread computes.
@@ -303,11 +304,12 @@ static void multiply_block(void *context, size_t index) {
   const Product *product = context;
   const Axis *axes = product->axes;
   size_t strip = index / product->column_blocks;
-  Block block = {product,
-                 axes[ROLE_BATCH].offsets[strip / product->row_blocks],
-                 {axis_part(&axes[ROLE_ROWS], strip % product->row_blocks * BLOCK_ROWS, BLOCK_ROWS),
-                  axis_part(&axes[ROLE_COLUMNS], index % product->column_blocks * BLOCK_COLUMNS,
-                            BLOCK_COLUMNS)}};
+  Block block = {
+      product,
+      axes[ROLE_BATCH].offsets[strip / product->row_blocks],
+      {axis_part(&axes[ROLE_ROWS], strip % product->row_blocks * BLOCK_ROWS, BLOCK_ROWS),
+       axis_part(&axes[ROLE_COLUMNS], index % product->column_blocks * product->block_columns,
+                 product->block_columns)}};
   (product->arithmetic->precision == PRECISION_INTERVAL ? multiply_intervals
                                                         : multiply_numbers)(&block);
 }
@@ -326,8 +328,12 @@ Error *contraction_run(Arena *arena, const Arithmetic *arithmetic, DType dtype,
         point_count / PRODUCTS_PER_INSTRUCTION +
         point_count / (double)MIN(product.axes[ROLE_ROWS].count, product.axes[ROLE_COLUMNS].count);
   product.row_blocks = howmany(product.axes[ROLE_ROWS].count, BLOCK_ROWS);
-  product.column_blocks = howmany(product.axes[ROLE_COLUMNS].count, BLOCK_COLUMNS);
-  parallel_for(product.axes[ROLE_BATCH].count * product.row_blocks * product.column_blocks,
-               multiply_block, &product);
+  // Wide blocks pack the left factors less often, but there must be enough of them to share out.
+  size_t strip_count = product.axes[ROLE_BATCH].count * product.row_blocks,
+         columns = product.axes[ROLE_COLUMNS].count;
+  product.block_columns =
+      strip_count * columns >= 8 * BLOCK_COLUMNS ? BLOCK_COLUMNS : BLOCK_COLUMNS / 2;
+  product.column_blocks = howmany(columns, product.block_columns);
+  parallel_for(strip_count * product.column_blocks, multiply_block, &product);
   return NULL;
 }

@@ -32,7 +32,7 @@ typedef struct {
   Run run;
   uint64_t work;
 
-  // The terms so far of the sum that is being taken.
+  // The terms so far of the reduction that is being taken.
   double *terms;
   size_t term_count;
   Sum sum;
@@ -184,7 +184,16 @@ static void write_lanes(const Worker *worker, const Instruction *at, const Lanes
               lanes_high(lanes));
 }
 
-static void finish_sum(Worker *worker, const Instruction *at, size_t offset) {
+// Folds the terms in halves, so that the operation's own loop does the work.
+static double fold(const Operation *operation, double start, double *terms, size_t count) {
+  Word *words = (Word *)terms;
+  words[count++].f = start;
+  for (; count > 1; count -= count / 2)
+    operation->op->run(words, words + count - count / 2, words, count / 2, &operation->form, words);
+  return words->f;
+}
+
+static void finish_reduction(Worker *worker, const Instruction *at, size_t offset) {
   const Array *array = at->array;
   DType dtype = at->operation.form.to;
   if (has_intervals(worker)) {
@@ -192,16 +201,18 @@ static void finish_sum(Worker *worker, const Instruction *at, size_t offset) {
     sum_add_terms(&worker->sum, low, high, 1);
     sum_bound(&worker->sum, dtype, low, high);
   } else {
-    double sum =
-        rounding_sum(&worker->machine->arithmetic, dtype, tensor_f64(&array->tensor, offset),
-                     worker->terms, worker->term_count);
+    double start = tensor_f64(&array->tensor, offset);
+    double sum = at->operation.op->accuracy == ACCURACY_EXACT
+                     ? fold(&at->operation, start, worker->terms, worker->term_count)
+                     : rounding_sum(&worker->machine->arithmetic, dtype, start, worker->terms,
+                                    worker->term_count);
     dtype_store_f64(array->tensor.dtype, array_elements(array), offset, sum);
   }
   worker->sum = (Sum){0};
   worker->term_count = 0;
 }
 
-// All the terms of one sum come one after another, and no row holds those of two.
+// All the terms of one reduction come one after another, and no row holds those of two.
 static void add_terms(Worker *worker, const Instruction *at, const Lanes *lanes) {
   const Run *run = &worker->run;
   for (const Row *row = run->rows; row < run->rows + run->row_count; row++) {
@@ -212,7 +223,7 @@ static void add_terms(Worker *worker, const Instruction *at, const Lanes *lanes)
       memcpy(worker->terms + worker->term_count, lows, row->count * sizeof *lows);
     worker->term_count += row->count;
     if (worker->term_count == run->nest->step_count)
-      finish_sum(worker, at, (size_t)run_offset(run, row, &at->layout));
+      finish_reduction(worker, at, (size_t)run_offset(run, row, &at->layout));
   }
 }
 
@@ -224,7 +235,7 @@ static void store_unknown(Worker *worker) {
     Lanes unknown = {&(Word){0}, &(Word){0}};
     interval_forget(&unknown, 1, 0, at->operation.form.to);
     if (at->code == CODE_WRITE) write_lanes(worker, at, &unknown);
-    if (at->code == CODE_SUM) add_terms(worker, at, &unknown);
+    if (at->code == CODE_REDUCE) add_terms(worker, at, &unknown);
   }
 }
 
@@ -273,7 +284,7 @@ static const char *run_instructions(Worker *worker) {
         if (fails_assertion(a, count)) return at->message;
         break;
       case CODE_WRITE: write_lanes(worker, at, &a->lanes); break;
-      case CODE_SUM: add_terms(worker, at, &a->lanes); break;
+      case CODE_REDUCE: add_terms(worker, at, &a->lanes); break;
     }
   }
   return NULL;
@@ -293,7 +304,7 @@ static const char *run_points(Worker *worker, size_t first, size_t count) {
 typedef struct {
   const Machine *machine;
   Nest nest;
-  bool is_sum;
+  bool reduces;
   size_t part_count;
   _Atomic uint64_t work;
 } Job;
@@ -309,15 +320,16 @@ static Error *worker_create(Arena *arena, const Job *job, size_t width, Worker *
     worker.values[i] = (Value){{words, words + width}, arena_alloc(arena, width, sizeof(bool))};
   }
   *out_worker = worker;
-  if (!job->is_sum || has_intervals(&worker)) return NULL;
-  return arena_alloc_large(arena, job->nest.step_count * sizeof(double),
+  if (!job->reduces || has_intervals(&worker)) return NULL;
+  return arena_alloc_large(arena, (job->nest.step_count + 1) * sizeof(double),
                            (void **)&out_worker->terms);
 }
 
 static Error *run_part(void *context, size_t part) {
   Job *job = context;
   size_t results = job->nest.result_count, steps = job->nest.step_count;
-  size_t share = (results + job->part_count - 1) / job->part_count, scale = job->is_sum ? steps : 1;
+  size_t share = (results + job->part_count - 1) / job->part_count,
+         scale = job->reduces ? steps : 1;
   size_t begin = MIN(part * share, results) * scale, end = MIN((part + 1) * share, results) * scale;
   Arena *arena = arena_create();
   Worker worker;
@@ -333,8 +345,8 @@ static Error *run_part(void *context, size_t part) {
 
 Error *machine_run(const Machine *machine, const Loops *loops) {
   size_t length = machine->instruction_count;
-  Job job = {machine, .is_sum = length && machine->instructions[length - 1].code == CODE_SUM};
-  Error *err = nest_create(loops, job.is_sum, &job.nest);
+  Job job = {machine, .reduces = length && machine->instructions[length - 1].code == CODE_REDUCE};
+  Error *err = nest_create(loops, job.reduces, &job.nest);
   double points = (double)job.nest.result_count * (double)job.nest.step_count;
   if (err || points == 0) return err;
   job.part_count = (size_t)fmin(1 + points * (double)length / INSTRUCTIONS_PER_PART, MAX_PARTS);

@@ -21,9 +21,9 @@ typedef enum {
   CODE_JUMP_UNLESS,  // to `target`, unless a
   CODE_ASSERT,       // Fails with `message`, unless a.
 
-  // These come last. There is at most one sum, and then no write.
-  CODE_WRITE,  // array[layout at the point] = a
-  CODE_SUM,    // array[layout at the point] += a
+  // These come last. There is at most one reduction, and then no write.
+  CODE_WRITE,   // array[layout at the point] = a
+  CODE_REDUCE,  // array[layout at the point] = operation(itself, a): a sum or a maximum of floats
 } Code;
 
 typedef struct {

@@ -37,20 +37,24 @@ static int64_t size_at(const Nest *nest, size_t level) {
 
 void run_place(Run *run, size_t first, size_t count) {
   const Nest *nest = run->nest;
-  Row row = {.count = count};
-  for (size_t level = nest->depth; level--; first /= (size_t)size_at(nest, level))
-    row.indices[level] = (int64_t)(first % (size_t)size_at(nest, level));
-  run->count = count;
-  for (run->row_count = 0; row.first_lane < count; row.first_lane += row.count) {
-    size_t level = nest->depth;
-    if (level--)
-      row.count = MIN(count - row.first_lane, (size_t)(size_at(nest, level) - row.indices[level]));
-    run->rows[run->row_count++] = row;
-    for (level = nest->depth; level-- > 1;) {
-      row.indices[level] = 0;
-      if (++row.indices[level - 1] < size_at(nest, level - 1)) break;
+  size_t depth = nest->depth;
+  Row *row = run->rows;
+  for (size_t level = depth; level--; first /= (size_t)size_at(nest, level))
+    row->indices[level] = (int64_t)(first % (size_t)size_at(nest, level));
+  for (size_t lane = 0;; row++) {
+    size_t room = depth ? (size_t)(size_at(nest, depth - 1) - row->indices[depth - 1]) : 1;
+    row->first_lane = lane;
+    row->count = MIN(count - lane, room);
+    if ((lane += row->count) == count) break;
+    bool carries = true;
+    for (size_t level = depth; level--;) {
+      int64_t next = level == depth - 1 ? size_at(nest, level) : row->indices[level] + carries;
+      carries = next == size_at(nest, level);
+      row[1].indices[level] = carries ? 0 : next;
     }
   }
+  run->count = count;
+  run->row_count = (size_t)(row - run->rows) + 1;
 }
 
 int64_t run_offset(const Run *run, const Row *row, const Layout *layout) {

@@ -5,7 +5,7 @@
 #include "tank/interpret/scalar.h"
 
 // The most elements that are computed at once.
-enum { MAX_LANES = 256 };
+enum { MAX_LANES = 512 };
 
 // One scalar operation, as it stands in a body.
 typedef struct {

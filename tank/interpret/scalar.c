@@ -1,10 +1,11 @@
-// Functions come from tank/portable_math.h, so that a calibrated bound is the same on every
-// processor.
+// No function here comes from libm unless it is exact, so that a calibrated bound is the same on
+// every processor.
 #include "tank/interpret/scalar.h"
 
 #include <math.h>
 #include <string.h>
 
+#include "tank/interpret/functions.h"
 #include "tank/memory.h"
 #include "tank/portable_math.h"
 #include "tank/simd.h"
@@ -89,46 +90,6 @@ static bool is_normal(double value, DType dtype) {
   return isfinite(value) && fabs(value) >= dtype_info(dtype)->least_normal;
 }
 
-static double cathetus(double x) { return sqrt((1 - x) * (1 + x)); }
-
-static double area_sine(double x) {
-  double size = fabs(x);
-  return copysign(size > 1e150 ? portable_log(size) + M_LN2
-                               : portable_log1p(size + size * size / (1 + sqrt(1 + size * size))),
-                  x);
-}
-
-static double area_cosine(double x) {
-  if (x > 1e150) return portable_log(x) + M_LN2;
-  return x < 1 ? NAN : portable_log1p(x - 1 + sqrt((x - 1) * (x + 1)));
-}
-
-// One step of Newton's method makes the cubes of whole numbers come out whole.
-static double cube_root(double x) {
-  if (x == 0 || !isfinite(x)) return x;
-  double root = copysign(portable_pow(fabs(x), 1.0 / 3), x);
-  return root - (root - x / (root * root)) / 3;
-}
-
-// Far from zero, 1 - erf(x) has no digits left, and Laplace's continued fraction takes over.
-static double erf_complement(double x) {
-  if (!(x > 1.5)) return 1 - portable_erf(x);
-  double fraction = x;
-  for (int k = 120; k > 0; k--) fraction = x + k / (2 * fraction);
-  return portable_exp(-x * x) * M_2_SQRTPI / (2 * fraction);
-}
-
-static double power_of_two(double x) {
-  double whole = rint(fmax(-2000, fmin(x, 2000)));
-  return ldexp(portable_exp((x - whole) * M_LN2), (int)whole);
-}
-
-static double binary_logarithm(double x) {
-  int exponent = 0;
-  if (x > 2 || x < 0.5) x = frexp(x, &exponent);
-  return exponent + portable_log(x) / M_LN2;
-}
-
 #define F(expression) ((Word){.f = (expression)})
 #define I(expression) ((Word){.i = (int64_t)(expression)})
 #define U(word) without_sign(word, form)
@@ -184,14 +145,14 @@ static double binary_logarithm(double x) {
   X(builtin, unrealized_conversion_cast, EXACT, IRREGULAR, I(reinterpret(a, form))) \
   X(math, absf, EXACT, EACH_SIGN, F(fabs(a.f))) \
   X(math, absi, EXACT, IRREGULAR, I(a.i < 0 ? -BITS(a) : BITS(a))) \
-  X(math, acos, SERIES, MONOTONE, F(portable_atan2(cathetus(a.f), a.f))) \
-  X(math, acosh, SERIES, MONOTONE, F(area_cosine(a.f))) \
-  X(math, asin, SERIES, MONOTONE, F(portable_atan2(a.f, cathetus(a.f)))) \
-  X(math, asinh, SERIES, MONOTONE, F(area_sine(a.f))) \
+  X(math, acos, SERIES, MONOTONE, F(function_acos(a.f))) \
+  X(math, acosh, SERIES, MONOTONE, F(function_acosh(a.f))) \
+  X(math, asin, SERIES, MONOTONE, F(function_asin(a.f))) \
+  X(math, asinh, SERIES, MONOTONE, F(function_asinh(a.f))) \
   X(math, atan, SERIES, MONOTONE, F(portable_atan2(a.f, 1))) \
   X(math, atan2, SERIES, EACH_SIGN, F(portable_atan2(a.f, b.f))) \
   X(math, atanh, SERIES, MONOTONE, F((portable_log1p(a.f) - portable_log1p(-a.f)) / 2)) \
-  X(math, cbrt, POWER, MONOTONE, F(cube_root(a.f))) \
+  X(math, cbrt, POWER, MONOTONE, F(function_cbrt(a.f))) \
   X(math, ceil, EXACT, STEPS, F(ceil(a.f))) \
   X(math, clampf, EXACT, MONOTONE, F(maximum(-maximum(-a.f, -c.f), b.f))) \
   X(math, copysign, EXACT, EACH_SIGN, F(copysign(a.f, b.f))) \
@@ -200,10 +161,10 @@ static double binary_logarithm(double x) {
   X(math, ctlz, EXACT, IRREGULAR, I(a.i ? __builtin_clzll(U(a)) + width(form) - 64 : width(form))) \
   X(math, cttz, EXACT, IRREGULAR, I(a.i ? __builtin_ctzll(U(a)) : width(form))) \
   X(math, ctpop, EXACT, IRREGULAR, I(__builtin_popcountll(U(a)))) \
-  X(math, erf, SERIES, MONOTONE, F(portable_erf(a.f))) \
-  X(math, erfc, SERIES, MONOTONE, F(erf_complement(a.f))) \
-  X(math, exp, EXP, MONOTONE, F(portable_exp(a.f))) \
-  X(math, exp2, EXP, MONOTONE, F(power_of_two(a.f))) \
+  X(math, erf, SERIES, MONOTONE, F(function_erf(a.f))) \
+  X(math, erfc, SERIES, MONOTONE, F(function_erfc(a.f))) \
+  X(math, exp, EXP, MONOTONE, F(function_exp(a.f))) \
+  X(math, exp2, EXP, MONOTONE, F(function_exp2(a.f))) \
   X(math, expm1, SERIES, MONOTONE, F(portable_expm1(a.f))) \
   X(math, floor, EXACT, STEPS, F(floor(a.f))) \
   X(math, fma, ROUNDED, MONOTONE, F(fma(a.f, b.f, c.f))) \
@@ -216,7 +177,7 @@ static double binary_logarithm(double x) {
   X(math, log, SERIES, MONOTONE, F(portable_log(a.f))) \
   X(math, log10, SERIES, MONOTONE, F(portable_log(a.f) / M_LN10)) \
   X(math, log1p, SERIES, MONOTONE, F(portable_log1p(a.f))) \
-  X(math, log2, SERIES, MONOTONE, F(binary_logarithm(a.f))) \
+  X(math, log2, SERIES, MONOTONE, F(function_log2(a.f))) \
   X(math, powf, POWER, EACH_SIGN, F(portable_pow(a.f, b.f))) \
   X(math, round, EXACT, STEPS, F(round(a.f))) \
   X(math, roundeven, EXACT, STEPS, F(nearbyint(a.f))) \

@@ -52,9 +52,11 @@ static Error *find_powers(Softmax *softmax) {
 static Error *find_totals(Softmax *softmax, int64_t length) {
   Body *body = body_create(softmax->call);
   body_fail(body, start_rows(softmax, 0, &softmax->totals));
-  (length > 1 ? body_sum : body_write)(
-      body, &softmax->totals, softmax->dtype, &softmax->of_rows,
-      body_read(body, &softmax->powers, softmax->dtype, &softmax->of_elements));
+  Register power = body_read(body, &softmax->powers, softmax->dtype, &softmax->of_elements);
+  if (length > 1)
+    body_reduce(body, "arith.addf", &softmax->totals, softmax->dtype, &softmax->of_rows, power);
+  else
+    body_write(body, &softmax->totals, softmax->dtype, &softmax->of_rows, power);
   return body_run(body, &softmax->rows);
 }
 

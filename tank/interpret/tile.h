@@ -3,7 +3,7 @@
 
 #include "tank/dtype.h"
 
-enum { TILE_ROWS = 6, TILE_ROW_BYTES = 64 };
+enum { TILE_ROWS = 6, TILE_ROW_BYTES = 128 };
 
 typedef struct {
   const void *left;   // [TILE_ROWS][depth]

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "runner/backends/complaint.h"
 #include "tank/file.h"
 #include "tank/process.h"
 #include "tank/suggest.h"
@@ -97,16 +98,6 @@ const char *tool_text_after(Arena *arena, const char *text, const char *marker) 
   return found ? trimmed_line(arena, found + strlen(marker)) : NULL;
 }
 
-// From the first mention of an error, or else the last line.
-static const char *telling_line(Arena *arena, const char *output) {
-  const char *found = strcasestr(output, "error:");
-  if (found) return trimmed_line(arena, found);
-  const char *start = output + strlen(output);
-  while (start > output && isspace((unsigned char)start[-1])) start--;
-  while (start > output && start[-1] != '\n') start--;
-  return trimmed_line(arena, start);
-}
-
 static void log_line(Arena *arena, CommandLine line) {
   enum { MAX_WORDS = 16 };  // A model may have hundreds of weights.
   printf("$ %s%s\n", words_join(arena, line.words, MIN(line.count, MAX_WORDS)),
@@ -116,7 +107,7 @@ static void log_line(Arena *arena, CommandLine line) {
 static Error *explain(Arena *arena, Error *err, CommandLine line, const char *output,
                       ErrorCode failure) {
   if (!err) return NULL;
-  const char *said = telling_line(arena, output);
+  const char *said = complaint_find(arena, line, output);
   Error *explained = error_new(error_is(err, ERROR_CRASH) ? failure : err->code, "%s%s%s%.400s",
                                basename(line.words[0]), err->message + strlen(line.words[0]),
                                *said ? ": " : "", said);

@@ -1,13 +1,15 @@
-// What a job has done so far: a folder of small records, one for its start and one for each task.
+// What a job has done so far: a folder with a small record for its start, and for each task a
+// record and the footprint of its tools.
 //
 // An old result must never stand in for a new one. So the folder is named by all that makes two
-// jobs the same, and each file by its artifact and platform; and without a run id to say otherwise,
-// a job from half a day ago is not this one. Nor is an earlier pre-merge run, which tried another
-// change.
+// jobs the same, and a task's files by its artifact, platform and surroundings; and a result counts
+// only while its footprint holds. Without a run id to say otherwise, a job from half a day ago is
+// not this one. Nor is an earlier pre-merge run, which tried another change.
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "nightly/job/stages.h"
 #include "tank/file.h"
@@ -35,12 +37,18 @@ static const char *job_key(const Job *job) {
                    (long long)program.st_mtime));
 }
 
-static const char *task_path(const Job *job, const Task *task) {
+#define RECORD ".json.gz"
+#define FOOTPRINT ".footprint"
+
+static const char *task_path(const Job *job, const Task *task, const char *extension) {
   const Platform *platform = &task->station->platform;
-  const char *key = arena_printf(job->arena, "%s\n%s\n%s\n%s\n%s", task->model->entry.digest.hex,
-                                 task->station->config->name, platform->device, platform->driver,
-                                 platform->build);
-  return arena_printf(job->arena, "%s/%s.json.gz", job->journal, short_digest(job->arena, key));
+  const TargetConfig *config = task->station->config;
+  const char *key =
+      arena_printf(job->arena, "%s\n%s\n%s\n%s\n%s\n%s %d", task->model->entry.digest.hex,
+                   config->name, platform->device, platform->driver, platform->build,
+                   job->surroundings, !config->target.cache_directory);
+  return arena_printf(job->arena, "%s/%s%s", job->journal, short_digest(job->arena, key),
+                      extension);
 }
 
 // One byte of one file for each job. Children do not inherit this kind of lock.
@@ -62,6 +70,21 @@ static bool read_record(const Job *job, const char *path, Record *out_record) {
   return !err;
 }
 
+// Why the tools that gave a task its results may not be tonight's, or NULL.
+static const char *doubt_tools(const Job *job, const Task *task) {
+  int fd = open(task_path(job, task, FOOTPRINT), O_RDONLY | O_CLOEXEC);
+  Arena *arena = arena_create();
+  Footprint footprint = footprint_read(arena, fd);
+  const char *changed = footprint_find_change(footprint.files), *doubt = NULL;
+  if (footprint.blind_spot)
+    doubt = arena_printf(job->arena, "a tool may have changed: %s", footprint.blind_spot);
+  else if (changed)
+    doubt = arena_printf(job->arena, "%s has changed", changed);
+  arena_destroy(arena);
+  if (fd >= 0) close(fd);
+  return doubt;
+}
+
 static bool resume(Job *job, const char *start_path) {
   Record start, part;
   if (job->options->restarts || !read_record(job, start_path, &start)) return false;
@@ -71,7 +94,13 @@ static bool resume(Job *job, const char *start_path) {
   size_t done = 0;
   for (Task *task = job->tasks; task < job->tasks + job->task_count; task++) {
     if (task->model->fault || task->station->fault) continue;
-    if (!read_record(job, task_path(job, task), &part)) continue;
+    if (!read_record(job, task_path(job, task, RECORD), &part)) continue;
+    const char *doubt = doubt_tools(job, task);
+    if (doubt) {
+      progress_note(job->progress, "%s on %s runs again, since %s", task->model->entry.name,
+                    task->station->config->name, doubt);
+      continue;
+    }
     task->trials = part.trials;
     task->trial_count = part.trial_count;
     done++;
@@ -98,6 +127,8 @@ Error *journal_encode(const Job *job, const Task *task, Bytes *out_encoded) {
 Error *journal_open(Job *job) {
   const char *folder = path_join(job->arena, job->options->tank, "nightly/unfinished");
   const char *key = job_key(job);
+  job->surroundings = arena_printf(job->arena, "%s %s", footprint_surroundings().hex,
+                                   footprint_stamp("/proc/self/exe").hex);
   job->journal = path_join(job->arena, folder, key);
   const char *start_path = path_join(job->arena, job->journal, "start.json.gz");
   Error *err = directory_make(folder) ?: take_turn(job, folder, key);
@@ -110,10 +141,44 @@ Error *journal_open(Job *job) {
              ?: file_write(start_path, encoded);
 }
 
+// Without the cache, outside tools run untraced, at their own speed.
+static bool is_traced(const Target *target) {
+  return !target->backend->is_outside || target->cache_directory;
+}
+
+// An earlier attempt's record goes first, or it could be paired with this one's footprint.
+Error *journal_begin_task(const Job *job, const Task *task) {
+  if (!is_traced(&task->station->config->target)) return NULL;
+  // A driver may talk to a display server, but it does its work in our process.
+  Footprint opening = task->station->footprint;
+  if (opening.files) opening.blind_spot = NULL;
+  return directory_remove(task_path(job, task, RECORD))
+             ?: directory_remove(task_path(job, task, FOOTPRINT))
+             ?: footprint_log_open() ?: footprint_log_add(&opening);
+}
+
+// A footprint that cannot be saved only keeps the task from being resumed.
+void journal_end_task(const Job *job, const Task *task) {
+  if (!footprint_log_is_open()) return;
+  Footprint footprint = footprint_log_read(job->arena);
+  int fd = open(task_path(job, task, FOOTPRINT), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (fd < 0) return;
+  error_free(footprint_write(fd, &footprint));
+  close(fd);
+}
+
+// Infra deserves another try. An outside tool that is stopped at the time limit leaves no
+// footprint.
+static bool is_worth_keeping(const Task *task, const Trial *trial) {
+  const Target *target = &task->station->config->target;
+  return is_traced(target) && trial->outcome != OUTCOME_INFRA &&
+         !(trial->result.status == STATUS_TIMEOUT && target->backend->is_outside);
+}
+
 void journal_add(Job *job, const Task *task, Bytes encoded) {
   for (size_t i = 0; i < task->trial_count; i++)
-    if (task->trials[i].outcome == OUTCOME_INFRA) return;  // That deserves another try.
-  job_note_fault(job, file_write(task_path(job, task), encoded));
+    if (!is_worth_keeping(task, &task->trials[i])) return;
+  job_note_fault(job, file_write(task_path(job, task, RECORD), encoded));
 }
 
 void journal_discard(Job *job) { job_note_fault(job, directory_remove(job->journal)); }

@@ -3,6 +3,7 @@
 
 #include "nightly/job/shard.h"
 #include "nightly/job/stages.h"
+#include "runner/backends/tracer.h"
 #include "runner/device_choice.h"
 
 // Cards of one model have one name, and only their indices tell them apart. In doubt they are one.
@@ -30,7 +31,9 @@ static void open_stations(Job *job) {
   for (size_t i = 0; i < count; i++) {
     Station *station = &job->stations[i];
     const TargetConfig *config = station->config;
+    Tracer *tracer = tracer_start(job->arena, NULL);
     Error *err = identify(job->arena, config, &station->platform);
+    station->footprint = tracer_finish(tracer);
     err = error_wrap(err, "opening %s", config->name);
     station->fault =
         error_is(err, ERROR_INPUT) ? job_note_fault(job, err) : job_keep_error(job, err);
@@ -76,4 +79,21 @@ Error *plan_make(Job *job) {
   }
   open_stations(job);
   return NULL;
+}
+
+// The cases and platforms of other shards are not known here, so their entries leave it open.
+bool plan_skips_all(const Job *job) {
+  Expectations known = job->config->expectations;
+  for (const Expectation *entry = known.items; entry < known.items + known.count; entry++)
+    if (entry->case_name && !entry->is_skipped) return false;
+  for (size_t i = 0; i < job->record->assignment_count; i++) {
+    const Assignment *work = &job->record->assignments[i];
+    const TargetConfig *config = job->config->targets;
+    while (strcmp(config->name, work->target) != 0) config++;
+    Trial trial = {work->model, work->target, .backend = config->target.backend->name};
+    trial.result.platform = job->summary.platforms[config - job->config->targets];
+    const Expectation *entry = expectations_find(known, &trial);
+    if (!entry || !entry->is_skipped) return false;
+  }
+  return true;
 }

@@ -131,7 +131,10 @@ typedef struct {
 static Error *run_task(void *context, Channel *channel) {
   const Errand *errand = context;
   Task *task = errand->lane->task;
+  Error *err = journal_begin_task(errand->job, task);
+  if (err) return err;
   task_run(errand->job, &errand->lane->load->artifact, task);
+  journal_end_task(errand->job, task);
   Bytes encoded;
   return journal_encode(errand->job, task, &encoded) ?: channel_send(channel, &encoded, 1);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nightly/job/job.h"
+#include "runner/backends/footprint.h"
 #include "store/remote.h"
 
 typedef struct {
@@ -13,8 +14,9 @@ typedef struct {
 typedef struct {
   const TargetConfig *config;
   Platform platform;
-  const Error *fault;  // Why it did not open.
-  size_t lane;         // Targets on one device share a lane, and take turns.
+  Footprint footprint;  // Of opening it, which loads a driver and its layers.
+  const Error *fault;   // Why it did not open.
+  size_t lane;          // Targets on one device share a lane, and take turns.
 } Station;
 
 // One model on one target.
@@ -34,6 +36,7 @@ typedef struct {
   Remote *remote;
   bool fetches;  // The models are to come from the remote.
   const char *journal;
+  const char *surroundings;  // Stands for this program, its variables and its processor.
 
   Model *models;  // By name.
   size_t model_count;
@@ -67,14 +70,22 @@ MUST_CHECK Error *models_match(Arena *arena, const Model *models, size_t count, 
 // Opens each target, and lists this shard's tasks.
 MUST_CHECK Error *plan_make(Job *job);
 
+// Whether the expectations skip the work of every shard, as far as one of them can tell.
+bool plan_skips_all(const Job *job);
+
 // ---- journal.c
 
 // Waits for the same job, if it is running. If it was killed, takes over its run id and the tasks
-// that it finished on the same artifact and platform.
+// that it finished on the same artifact, with the same tools and driver.
 MUST_CHECK Error *journal_open(Job *job);
 
 // A record of just the task's trials, which is how they cross from a child and are kept.
 MUST_CHECK Error *journal_encode(const Job *job, const Task *task, Bytes *out_encoded);
+
+// In the task's own process, before and after its work: keeps the footprint of its tools.
+MUST_CHECK Error *journal_begin_task(const Job *job, const Task *task);
+void journal_end_task(const Job *job, const Task *task);
+
 void journal_add(Job *job, const Task *task, Bytes encoded);
 void journal_discard(Job *job);
 
@@ -102,6 +113,10 @@ void diagnose_failures(Job *job);
 void models_promote(Job *job);
 
 // ---- deliver.c
+
+// Removes an earlier job's report files, which would pass for this one's if it never ended. It is
+// called before all the rest.
+void deliver_clear_reports(Job *job);
 
 // Stores the record, sends it, writes the reports and calls the webhook. False if the record is
 // nowhere safe.

@@ -1,55 +1,64 @@
-// An entry is the file, named by its key, and a note beside it with its digest and compile time.
+// An entry is the file, named by its key, and a note beside it with its digest, its compile time
+// and the compiler's files.
 #include "runner/backends/cache.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "tank/file.h"
-#include "tank/json.h"
 
-enum { MAX_IDLE_SECONDS = 14 * 24 * 3600, MAX_NOTE_BYTES = 4096 };
+enum { MAX_IDLE_SECONDS = 14 * 24 * 3600 };
 
 static const char *entry_path(Arena *arena, const char *directory, const Digest *key) {
   return arena_printf(arena, "%s/compiled/%s", directory, key->hex);
 }
 
-const char *cache_find(Arena *arena, const char *directory, const Digest *key,
-                       double *out_compile_ms) {
+bool cache_find(Arena *arena, const char *directory, const Digest *key, Compilation *out_found) {
   const char *path = entry_path(arena, directory, key), *digest = NULL;
   const char *note_path = arena_printf(arena, "%s.json", path);
-  Bytes text, contents;
+  Compilation found = {0};
+  Bytes text;
   json_t *note;
   Error *err;
-  if ((err = file_read(arena, note_path, MAX_NOTE_BYTES, &text)) ||
+  if ((err = file_read(arena, note_path, MAX_JSON_BYTES, &text)) ||
       (err = json_parse(arena, note_path, text, &note)) ||
-      (err = file_map(arena, path, &contents))) {
+      (err = json_take(note, "{ss sF so}", "digest", &digest, "compile_ms", &found.compile_ms,
+                       "files", &found.footprint.files)) ||
+      (err = file_map(arena, path, &found.contents))) {
     error_free(err);
-    return NULL;
+    return false;
   }
-  if (json_unpack(note, "{ss sF}", "digest", &digest, "compile_ms", out_compile_ms) != 0 ||
-      strcmp(digest, digest_of(contents).hex) != 0)
-    return NULL;
+  if (!json_object_size(found.footprint.files) ||
+      strcmp(digest, digest_of(found.contents).hex) != 0)
+    return false;
+  const char *changed = footprint_find_change(found.footprint.files);
+  if (changed) {
+    printf("Compiling again, since %s has changed\n", changed);
+    return false;
+  }
   utimensat(AT_FDCWD, path, NULL, 0);
   utimensat(AT_FDCWD, note_path, NULL, 0);
-  return path;
+  *out_found = found;
+  return true;
 }
 
-void cache_keep(const char *directory, const Digest *key, const char *path, double compile_ms) {
+static Error *write_entry(Arena *arena, const char *path, const Compilation *compilation) {
+  json_t *note = json_in_arena(
+      arena, json_pack("{ss sf sO}", "digest", digest_of(compilation->contents).hex, "compile_ms",
+                       compilation->compile_ms, "files", compilation->footprint.files));
+  return file_write(path, compilation->contents)
+             ?: file_write(arena_printf(arena, "%s.json", path), bytes_of_string(json_format(arena, note, 0)))
+             ?: directory_prune(arena, path_parent(arena, path), MAX_IDLE_SECONDS);
+}
+
+void cache_keep(const char *directory, const Digest *key, const Compilation *compilation) {
   Arena *arena = arena_create();
-  const char *kept = entry_path(arena, directory, key);
-  Bytes contents;
-  Error *err;
-  if (!(err = file_map(arena, path, &contents)) && !(err = file_write(kept, contents))) {
-    json_t *note =
-        json_pack("{ss sf}", "digest", digest_of(contents).hex, "compile_ms", compile_ms);
-    err = file_write(arena_printf(arena, "%s.json", kept),
-                     bytes_of_string(json_format(arena, json_in_arena(arena, note), 0)));
-  }
-  if (!err) err = directory_prune(arena, path_parent(arena, kept), MAX_IDLE_SECONDS);
-  if (err) printf("The compilation was not cached: %s\n", err->message);
+  const char *objection = compilation->footprint.blind_spot ?: compilation->footprint.side_effect;
+  Error *err =
+      objection ? NULL : write_entry(arena, entry_path(arena, directory, key), compilation);
+  if (objection || err) printf("The compilation was not cached: %s\n", objection ?: err->message);
   error_free(err);
   arena_destroy(arena);
 }

@@ -1,13 +1,18 @@
-// What outside compilers made, kept under the key of all that went into it. A cache that cannot be
-// read or written only costs time, so nothing here fails.
+// What outside compilers made, kept under the key of all that they were given, for as long as their
+// footprints hold. A cache that cannot be read or written only costs time, so nothing here fails.
 #pragma once
 
-#include "tank/arena.h"
-#include "tank/digest.h"
+#include "runner/backends/footprint.h"
 
-// The path of the file, if it is there and whole, and how long it took to make. Otherwise NULL.
-const char *cache_find(Arena *arena, const char *directory, const Digest *key,
-                       double *out_compile_ms);
+typedef struct {
+  Bytes contents;
+  double compile_ms;
+  Footprint footprint;  // The compiler's.
+} Compilation;
 
-// Keeps a copy of the file at `path`, and drops what nobody has used for two weeks.
-void cache_keep(const char *directory, const Digest *key, const char *path, double compile_ms);
+// False unless the entry is there and whole, and the compiler has not changed.
+bool cache_find(Arena *arena, const char *directory, const Digest *key, Compilation *out_found);
+
+// Keeps a compilation if its footprint tells all about it, and otherwise logs why not. Drops what
+// nobody has used for two weeks.
+void cache_keep(const char *directory, const Digest *key, const Compilation *compilation);

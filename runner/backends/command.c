@@ -75,10 +75,14 @@ static Error *run_command(Session *opaque, const Tensor *inputs, size_t repeat, 
   const char *template = session->target->run_command;
   Workspace workspace;
   Error *err = external_prepare(session, inputs, repeat, arena, &workspace, out_execution);
-  if (!err) err = external_run(session, arena, &workspace, template, NULL);
+  if (err) return err;
+  bool is_timed = repeat && strstr(template, "{timings}");
+  err = is_timed ? external_rehearse(session, arena, &workspace, template)
+                       ?: external_time(session, arena, &workspace, template)
+                 : external_run(session, arena, &workspace, template, NULL);
   for (size_t i = 0; !err && i < session->artifact->output_count; i++)
     err = external_read_output(session, arena, &workspace, i, &out_execution->outputs[i]);
-  if (err || repeat == 0 || !strstr(template, "{timings}")) return err;
+  if (err || !is_timed) return err;
   return read_timings(arena, workspace.timings, out_execution);
 }
 

@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "runner/backends/cache.h"
+#include "runner/backends/tracer.h"
 #include "tank/clock.h"
 #include "tank/file.h"
 #include "tank/npy.h"
@@ -22,9 +24,10 @@ void external_close(Session *session) {
   if (session) arena_destroy(((External *)session)->arena);
 }
 
-// Unlike file_write, this does not wait for the disk: the file is gone in a moment.
+// Unlike file_write, this does not wait for the disk: the file is gone in a moment. It may be run,
+// since what a compiler made may be a program.
 static Error *write_scratch(const char *path, Bytes head, Bytes body) {
-  int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
   Error *err = fd < 0 ? error_from_errno("writing %s", path) : file_write_all(fd, path, head);
   if (!err) err = file_write_all(fd, path, body);
   if (fd >= 0) close(fd);
@@ -43,12 +46,15 @@ static const char **number_files(Arena *arena, const char *folder, const char *s
   return paths;
 }
 
-static Error *write_weights(External *session) {
+// The target may have set $TMPDIR to a shared folder. This process is the back end's own, so it can
+// point the tools at one that holds nothing but their inputs and outputs.
+static Error *make_scratch(External *session) {
   const Artifact *artifact = session->artifact;
-  const char *folder;
-  Error *err = directory_make_temporary(session->arena, &folder);
+  Error *err = directory_make_temporary(session->arena, &session->scratch);
   if (err) return err;
-  session->weight_paths = number_files(session->arena, folder, "weight", artifact->weight_count);
+  setenv("TMPDIR", session->scratch, 1);
+  session->weight_paths =
+      number_files(session->arena, session->scratch, "weight", artifact->weight_count);
   for (size_t i = 0; !err && i < artifact->weight_count; i++)
     err = write_tensor(session->arena, session->weight_paths[i], &artifact->weights[i].tensor);
   return err;
@@ -57,7 +63,7 @@ static Error *write_weights(External *session) {
 static Error *write_arguments(External *session, const Tensor *inputs, Arena *arena,
                               const char *folder, Workspace *workspace) {
   const Artifact *artifact = session->artifact;
-  Error *err = session->weight_paths ? NULL : write_weights(session);
+  Error *err = NULL;
   workspace->arguments =
       number_files(arena, folder, "input", artifact->input_count + artifact->weight_count);
   for (size_t i = 0; !err && i < artifact->input_count; i++)
@@ -108,41 +114,54 @@ static Digest cache_key(const External *session, Bytes ir, CommandLine line, con
   Hasher *hasher = hasher_create();
   tool_hash_word(hasher, digest_of(ir).hex);
   tool_hash_word(hasher, session->compiler->hex);
-  tool_hash_word(hasher, session->compiled_for ? session->compiled_for : "");
+  tool_hash_word(hasher, footprint_surroundings().hex);
   tool_hash_word(hasher, session->compile_template);
   for (size_t i = 0; i < line.count; i++) hash_around(hasher, line.words[i], folder);
-  // A flag's file counts even where the flag is part of a longer word, such as a shell's script.
-  for (size_t i = 0; i < session->target->flag_count; i++)
-    tool_hash_word(hasher, session->target->flags[i]);
-  for (const char *const *setting = session->target->environment; setting && *setting; setting++)
-    tool_hash_word(hasher, *setting);
   Digest key = hasher_finish(hasher);
   hasher_destroy(hasher);
   return key;
 }
 
-static Error *compile(const External *session, Arena *arena, Bytes ir, Workspace *workspace,
-                      double *out_compile_ms) {
+// Runs a tool, under the tracer if `out_footprint` or the log wants its footprint.
+static Error *run_traced(const External *session, Arena *arena, CommandLine line, ErrorCode failure,
+                         const char **out_output, Footprint *out_footprint) {
+  if (!out_footprint && !footprint_log_is_open()) return tool_run(arena, line, failure, out_output);
+  Tracer *tracer = tracer_start(arena, session->scratch);
+  Error *err = tool_run(arena, line, failure, out_output);
+  Footprint footprint = tracer_finish(tracer);
+  if (out_footprint) *out_footprint = footprint;
+  return error_first(footprint_log_add(&footprint), err);
+}
+
+static Error *compile(const External *session, Arena *arena, Bytes ir, const Workspace *workspace,
+                      Execution *execution) {
   CommandLine line;
   Error *err = tool_expand(arena, session->target, session->compile_template,
                            workspace->placeholders, &line);
   if (err) return err;
   // A compiler that is given the tensors may build them in.
-  bool is_cached = session->compiler && !strstr(session->compile_template, "{inputs}");
-  const char *cache = is_cached ? session->target->cache_directory : NULL, *found;
+  bool may_cache = session->compiler && !strstr(session->compile_template, "{inputs}");
+  const char *cache = may_cache ? session->target->cache_directory : NULL;
   Digest key =
       cache ? cache_key(session, ir, line, path_parent(arena, workspace->ir)) : (Digest){0};
-  if (cache && (found = cache_find(arena, cache, &key, out_compile_ms))) {
-    printf("Compiled earlier: %s\n", found);
-    workspace->compiled = found;
-    return NULL;
+  Compilation compilation = {0};
+  if (cache && cache_find(arena, cache, &key, &compilation)) {
+    printf("Compiled earlier, and cached as %s\n", key.hex);
+    execution->is_cached = true;
+    execution->compile_ms = compilation.compile_ms;
+    return footprint_log_add(&compilation.footprint)
+               ?: write_scratch(workspace->compiled, compilation.contents, (Bytes){0});
   }
   double start_ms = clock_now_ms();
-  if ((err = tool_run(arena, line, ERROR_COMPILE, NULL))) return err;
-  *out_compile_ms = clock_now_ms() - start_ms;
+  if ((err = run_traced(session, arena, line, ERROR_COMPILE, NULL,
+                        cache ? &compilation.footprint : NULL)))
+    return err;
+  execution->compile_ms = compilation.compile_ms = clock_now_ms() - start_ms;
   if (!file_exists(workspace->compiled))
     return error_new(ERROR_COMPILE, "%s succeeded, but wrote nothing", basename(line.words[0]));
-  if (cache) cache_keep(cache, &key, workspace->compiled, *out_compile_ms);
+  if (cache && !(err = file_map(arena, workspace->compiled, &compilation.contents)))
+    cache_keep(cache, &key, &compilation);
+  error_free(err);
   return NULL;
 }
 
@@ -155,7 +174,9 @@ Error *external_prepare(External *session, const Tensor *inputs, size_t repeat, 
   const char *folder;
   Bytes ir;
   Error *err;
-  if ((err = directory_make_temporary(arena, &folder))) return err;
+  if ((!session->scratch && (err = make_scratch(session))) ||
+      (err = directory_make_temporary(arena, &folder)))
+    return err;
   *workspace = (Workspace){
       .ir = path_join(arena, folder, "model.mlir"),
       .compiled = path_join(arena, folder, session->compile_template ? "compiled" : "model.mlir"),
@@ -176,14 +197,38 @@ Error *external_prepare(External *session, const Tensor *inputs, size_t repeat, 
       .dispatches = -1,
   };
   if (!session->compile_template) return NULL;
-  return compile(session, arena, ir, workspace, &out_execution->compile_ms);
+  return compile(session, arena, ir, workspace, out_execution);
 }
 
 Error *external_run(const External *session, Arena *arena, const Workspace *workspace,
                     const char *template, const char **out_output) {
   CommandLine line;
   Error *err = tool_expand(arena, session->target, template, workspace->placeholders, &line);
-  return err ? err : tool_run(arena, line, ERROR_CRASH, out_output);
+  return err ?: run_traced(session, arena, line, ERROR_CRASH, out_output, NULL);
+}
+
+Error *external_time(const External *session, Arena *arena, const Workspace *workspace,
+                     const char *template) {
+  CommandLine line;
+  Error *err = tool_expand(arena, session->target, template, workspace->placeholders, &line);
+  if (err) return err;
+  Footprint program = {json_in_arena(arena, json_object())};
+  footprint_add(program.files, line.words[0]);
+  return footprint_log_add(&program) ?: tool_run(arena, line, ERROR_CRASH, NULL);
+}
+
+Error *external_rehearse(External *session, Arena *arena, const Workspace *workspace,
+                         const char *template) {
+  if (session->has_rehearsed || !footprint_log_is_open()) return NULL;
+  session->has_rehearsed = true;
+  Workspace rehearsal = *workspace;
+  const char *folder;
+  Error *err = directory_make_temporary(arena, &folder);
+  if (err) return err;
+  rehearsal.outputs = number_files(arena, folder, "output", session->artifact->output_count);
+  rehearsal.timings = path_join(arena, folder, "timings");
+  rehearsal.placeholders = list_placeholders(session, arena, &rehearsal, 1);
+  return external_run(session, arena, &rehearsal, template, NULL);
 }
 
 Error *external_read_output(const External *session, Arena *arena, const Workspace *workspace,

@@ -13,9 +13,11 @@ typedef struct {
   const char *device;            // For {device}.
   const char *compile_template;  // NULL: {compiled} is the IR itself.
   const Digest *compiler;        // Its fingerprint. NULL: nothing is cached.
-  const char *compiled_for;      // What else the compiler's output depends on. Optional.
 
-  const char **weight_paths;  // Written for the first case.
+  // Made for the first case.
+  const char *scratch;  // The tools' $TMPDIR.
+  const char **weight_paths;
+  bool has_rehearsed;
 } External;
 
 // The files of one case, in a folder of their own so that no earlier output can be taken for its.
@@ -42,6 +44,15 @@ MUST_CHECK Error *external_prepare(External *session, const Tensor *inputs, size
 // Runs one of the back end's templates on a workspace. Its failure is ERROR_CRASH.
 MUST_CHECK Error *external_run(const External *session, Arena *arena, const Workspace *workspace,
                                const char *template, const char **out_output);
+
+// The same for a run that takes timings. It is never traced, since that would slow it.
+MUST_CHECK Error *external_time(const External *session, Arena *arena, const Workspace *workspace,
+                                const char *template);
+
+// For a template that only ever runs timed. If footprints are being logged, it runs once more in
+// the session, traced, and what it writes is dropped.
+MUST_CHECK Error *external_rehearse(External *session, Arena *arena, const Workspace *workspace,
+                                    const char *template);
 
 // Reads an output's .npy file. One that is missing or malformed is ERROR_CRASH.
 MUST_CHECK Error *external_read_output(const External *session, Arena *arena,

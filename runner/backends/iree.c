@@ -114,10 +114,6 @@ static Error *set_up_cpu(External *session, Platform *out_platform) {
   add_default(session, "--iree-hal-target-device=local");
   add_default(session, "--iree-hal-local-target-device-backends=llvm-cpu");
   add_default(session, "--iree-llvmcpu-target-cpu=host");
-  // Machines may share a cache, and "host" is not the same on each.
-  session->compiled_for =
-      arena_printf(arena, "%s %s %s", out_platform->device, field(arena, text, "\nflags"),
-                   field(arena, text, "\nFeatures"));
   return NULL;
 }
 
@@ -225,7 +221,7 @@ static Error *take_samples(External *session, Arena *arena, const Workspace *wor
                    repeat + 1);
   Bytes text;
   json_t *report, *row;
-  Error *err = external_run(session, arena, workspace, template, NULL);
+  Error *err = external_time(session, arena, workspace, template);
   if (err) return err;
   if ((err = file_read(arena, workspace->timings, MAX_REPORT_BYTES, &text)) ||
       (err = json_parse(arena, "iree-benchmark-module's report", text, &report)))

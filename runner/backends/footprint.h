@@ -1,0 +1,48 @@
+// A footprint is what a tool's work rested on: each path that it looked up, found or not, with the
+// state that the path had. While all are in that state, it is the same tool.
+#pragma once
+
+#include "tank/digest.h"
+#include "tank/json.h"
+
+// Ends a path that stands for the names in a folder, and not for the folder itself.
+#define FOOTPRINT_LISTING "/*"
+
+typedef struct {
+  json_t *files;  // Absolute paths and their stamps. NULL if the tool could not be traced.
+
+  // Each is NULL, or a clause for a message, such as "it connects to a server".
+  const char *blind_spot;   // Why the files are missing, or are not all of the tool.
+  const char *side_effect;  // What it does besides reading files and writing its outputs.
+} Footprint;
+
+// Whether `path` is in the cache of a Python or a driver, which check for themselves that it fits
+// files that do count. It changes all the time, and is no part of a footprint.
+bool footprint_ignores(const char *path);
+
+// Differs whenever the file does, and whenever a folder's listing does.
+Digest footprint_stamp(const char *path);
+
+// Stamps `path`, unless `files` has it already. False if JSON cannot hold the path.
+bool footprint_add(json_t *files, const char *path);
+
+// A path whose stamp is no longer that in `files`, or NULL.
+const char *footprint_find_change(json_t *files);
+
+// What a tool can read without opening a file: the processor, the working folder and the variables.
+// Those that only tell one login or one scheduled job from the next are left out.
+Digest footprint_surroundings(void);
+
+// Appends a footprint to a file.
+MUST_CHECK Error *footprint_write(int fd, const Footprint *footprint);
+
+// All the footprints in a file, as one. A path keeps its earliest stamp.
+Footprint footprint_read(Arena *arena, int fd);
+
+// ---- This process's log. Back ends run in forked children, which inherit it.
+
+// From now on, outside back ends log each tool that they run, or whose work they find cached.
+MUST_CHECK Error *footprint_log_open(void);
+bool footprint_log_is_open(void);
+MUST_CHECK Error *footprint_log_add(const Footprint *footprint);  // Does nothing without a log.
+Footprint footprint_log_read(Arena *arena);

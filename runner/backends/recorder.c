@@ -1,0 +1,104 @@
+#include "runner/backends/recorder.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "tank/file.h"
+
+Recorder recorder_create(Arena *arena, const char *scratch) {
+  char real[PATH_MAX];
+  return (Recorder){
+      .arena = arena,
+      .footprint = {json_in_arena(arena, json_object())},
+      .written = json_in_arena(arena, json_object()),
+      .touched = json_in_arena(arena, json_object()),
+      .scratch = scratch && realpath(scratch, real) ? arena_strdup(arena, real) : NULL,
+  };
+}
+
+static bool is_under(const char *path, const char *folder) {
+  size_t length = folder ? strlen(folder) : 0;
+  return length && strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/');
+}
+
+// Whether a path is one that differs with each run.
+static bool is_transient(const Recorder *recorder, const char *path) {
+  return is_under(path, recorder->scratch) || is_under(path, "/proc") || is_under(path, "/sys");
+}
+
+// `path` with the links followed in as much of it as exists.
+static const char *resolve(Arena *arena, const char *path) {
+  char real[PATH_MAX];
+  if (realpath(path, real)) return arena_strdup(arena, real);
+  const char *last = strrchr(path, '/');
+  if (!last || last == path) return path;
+  return arena_printf(arena, "%s%s",
+                      resolve(arena, arena_strndup(arena, path, (size_t)(last - path))), last);
+}
+
+static void note_special_file(Recorder *recorder, const char *path) {
+  enum { MEMORY_MAJOR = 1, TERMINAL_MAJOR = 5, PSEUDO_TERMINAL_MAJOR = 136 };
+  Footprint *footprint = &recorder->footprint;
+  struct stat status;
+  if (stat(path, &status) != 0) return;
+  unsigned kind = major(status.st_rdev);
+  if (S_ISFIFO(status.st_mode) && !footprint->blind_spot)
+    footprint->blind_spot = arena_printf(recorder->arena, "it uses the pipe %s", path);
+  if (S_ISCHR(status.st_mode) && kind != MEMORY_MAJOR && kind != TERMINAL_MAJOR &&
+      kind != PSEUDO_TERMINAL_MAJOR && !footprint->side_effect)
+    footprint->side_effect = arena_printf(recorder->arena, "it uses the device %s", path);
+}
+
+static void add_path(Recorder *recorder, Arena *arena, const char *path, Access access) {
+  const char *real = resolve(arena, path);
+  if (is_transient(recorder, real) || footprint_ignores(path)) return;
+  if (is_transient(recorder, path)) path = real;
+
+  if (access == ACCESS_WRITE || access == ACCESS_APPEND)
+    json_object_set_new_nocheck(recorder->touched, resolve(arena, path_parent(arena, path)),
+                                json_true());
+  if (access == ACCESS_WRITE) json_object_set_new_nocheck(recorder->written, path, json_true());
+  if (access == ACCESS_APPEND) return;
+  if (access == ACCESS_LIST) path = arena_printf(arena, "%s" FOOTPRINT_LISTING, real);
+  note_special_file(recorder, path);
+  if (!footprint_add(recorder->footprint.files, path))
+    recorder->footprint.blind_spot = "it uses a file whose name is not UTF-8";
+}
+
+void recorder_add(Recorder *recorder, const char *path, Access access) {
+  if (access == ACCESS_READ && json_object_get(recorder->footprint.files, path)) return;
+  Arena *arena = arena_create();
+  add_path(recorder, arena, path, access);
+  arena_destroy(arena);
+}
+
+static void forget_under(json_t *files, const char *folder) {
+  const char *path;
+  json_t *stamp;
+  void *next;
+  json_object_foreach_safe(files, next, path, stamp) {
+    if (is_under(path, folder)) json_object_del(files, path);
+  }
+}
+
+Footprint recorder_finish(Recorder *recorder) {
+  Arena *arena = recorder->arena;
+  Footprint *footprint = &recorder->footprint;
+  const char *path;
+  json_t *mark;
+  json_object_foreach (recorder->written, path, mark) {
+    const char *before = json_string_value(json_object_get(footprint->files, path));
+    bool has_changed = before && strcmp(before, footprint_stamp(path).hex) != 0;
+    if (has_changed && !footprint->side_effect)
+      footprint->side_effect = arena_printf(arena, "it writes %s", path);
+    if (has_changed || !file_exists(path)) forget_under(footprint->files, path);
+  }
+  json_object_foreach (recorder->touched, path, mark) {
+    const char *listing = arena_printf(arena, "%s" FOOTPRINT_LISTING, path);
+    if (json_object_del(footprint->files, listing) == 0) footprint_add(footprint->files, listing);
+  }
+  return *footprint;
+}

@@ -1,0 +1,27 @@
+// Builds a footprint from what a tool is about to do with each path. Paths are absolute.
+#pragma once
+
+#include "runner/backends/footprint.h"
+
+typedef struct {
+  Arena *arena;
+  Footprint footprint;
+  json_t *written;      // The paths that it may have changed.
+  json_t *touched;      // The folders in which it may have added or removed a name.
+  const char *scratch;  // Without links. NULL if there is none.
+} Recorder;
+
+typedef enum {
+  ACCESS_READ,    // Or only to ask whether the path is there.
+  ACCESS_LIST,    // A folder.
+  ACCESS_WRITE,   // Or to create, rename or remove.
+  ACCESS_APPEND,  // To a log, which is neither an input nor an output.
+} Access;
+
+// `scratch` is the folder of the tool's inputs and outputs, which are no part of it. Optional.
+Recorder recorder_create(Arena *arena, const char *scratch);
+
+void recorder_add(Recorder *recorder, const char *path, Access access);
+
+// For when the tool has ended. Leaves out the files that it wrote itself.
+Footprint recorder_finish(Recorder *recorder);

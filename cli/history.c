@@ -20,6 +20,22 @@ Error *history_find_run(const Invocation *call, Query query, const char *default
   return NULL;
 }
 
+static const char *title_of(Arena *arena, const Trial *trial) {
+  const char *case_name = trial->result.case_name ?: "";
+  return arena_printf(arena, "%s%s%s on %s", trial->model, *case_name ? ", " : "", case_name,
+                      trial->target);
+}
+
+static void print_warnings(Arena *arena, const Record *record) {
+  const char *gap = "\n";
+  for (const Trial *trial = record->trials; trial < record->trials + record->trial_count; trial++) {
+    if (!trial->result.warning) continue;
+    printf("%sWarning: %s: %s\n", gap, output_safe(arena, title_of(arena, trial)),
+           output_safe(arena, trial->result.warning));
+    gap = "";
+  }
+}
+
 void history_print_faults(Arena *arena, const Record *record) {
   const char *said = "";  // A missing device has one message for all its results.
   for (const Trial *trial = record->trials; trial < record->trials + record->trial_count; trial++) {
@@ -28,14 +44,12 @@ void history_print_faults(Arena *arena, const Record *record) {
     result.message = trial_explain(arena, trial);
     if (!fails && (trial->outcome != OUTCOME_INFRA || same_text(result.message, said))) continue;
     said = result.message;
-    const char *title = arena_printf(arena, "%s%s%s on %s", trial->model,
-                                     same_text(result.case_name, NULL) ? "" : ", ",
-                                     result.case_name ?: "", trial->target);
-    print_fault(arena, title, &result);
-    const char *summary = json_string_value(json_object_get(trial->triage, "summary"));
+    print_fault(arena, title_of(arena, trial), &result);
+    const char *summary = trial_triage_summary(arena, trial);
     if (summary) printf("  Triage: %s\n", output_safe_lines(arena, summary));
     if (fails && trial->command) printf("  %s\n", output_safe(arena, trial->command));
   }
+  print_warnings(arena, record);
 }
 
 void history_print_changes(Arena *arena, const char *heading, Changes changes) {

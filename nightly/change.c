@@ -83,6 +83,12 @@ const char *text_of_error(Arena *arena, double error) {
   return isnan(error) ? "" : error == 0 ? "0" : arena_printf(arena, "%.1e", error);
 }
 
+const char *text_of_share(Arena *arena, double share) {
+  if (isnan(share)) return "";
+  if (share >= 10) return arena_printf(arena, share < 1e6 ? "%.0f times" : "%.1e times", share);
+  return arena_printf(arena, "%.*g%%", share < 0.1 ? 2 : 3, 100 * share);
+}
+
 const char *text_of_fact(Arena *arena, const char *value) {
   enum { PREFIX = sizeof "sha256:" - 1, DIGITS = 12 };
   if (!value || !*value) return "none";

@@ -71,6 +71,9 @@ const char *change_describe_differences(Arena *arena, const Change *change);
 const char *text_of_time(Arena *arena, double time_ms);
 const char *text_of_error(Arena *arena, double error);
 
+// "0.4%", "31%", and from 10 on "47 times". NaN gives "".
+const char *text_of_share(Arena *arena, double share);
+
 // Shortens a digest to its first 12 digits. NULL gives "none".
 const char *text_of_fact(Arena *arena, const char *value);
 

@@ -28,6 +28,11 @@ bool field_choose(const Field *field, const char *name, void *base) {
   return false;
 }
 
+bool field_is_empty(const Field *field, const void *base) {
+  if (field->type != FIELD_STRUCT) return FIELD_LENGTH(field, base) == 0;
+  return FIELD_MEMBER(int64_t, field->items, &FIELD_MEMBER(char, field, base)) == 0;
+}
+
 const char *log_shorten(Arena *arena, const char *log) {
   enum { KEPT = MAX_LOG_BYTES / 2 - 64 };  // Leaves room for the notice, so once is enough.
   size_t size = log ? strlen(log) : 0;
@@ -82,6 +87,10 @@ json_t *field_to_json(const Field *field, const void *base) {
     case FIELD_FLAG: return json_boolean(FIELD_MEMBER(bool, field, base));
     case FIELD_CHOICE: return json_string(field->choice(FIELD_MEMBER(int, field, base)));
     case FIELD_OBJECT: return json_incref(FIELD_MEMBER(json_t *, field, base)) ?: json_null();
+    case FIELD_STRUCT:
+      return field_is_empty(field, base)
+                 ? json_null()
+                 : fields_to_json(field->items, &FIELD_MEMBER(char, field, base));
     case FIELD_NUMBERS:
     case FIELD_LIST: break;
   }
@@ -156,6 +165,10 @@ Error *field_from_json(Arena *arena, const Field *field, const json_t *value, vo
     case FIELD_BYTES:
       return require(base64_decode(arena, text, &FIELD_MEMBER(Bytes, field, base)), field,
                      "base64");
+    case FIELD_STRUCT:
+      return error_wrap(
+          fields_from_json(arena, field->items, value, &FIELD_MEMBER(char, field, base)), "%s",
+          field->name);
     case FIELD_NUMBERS:
     case FIELD_LIST: break;
   }

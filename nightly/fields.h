@@ -16,6 +16,7 @@ typedef enum {
   FIELD_BYTES,    // Bytes. In JSON, base64.
   FIELD_NUMBERS,  // double *, with a size_t at `count_offset`.
   FIELD_LIST,     // Likewise, of the structs that `items` describes.
+  FIELD_STRUCT,   // One such struct. It is absent while its first field, an integer, is 0.
 } FieldType;
 
 // A table of these ends with a row without a name, whose `items` may lead on to another table.
@@ -59,6 +60,9 @@ void fields_clear(const Field *fields, void *base);
 
 // False if no value of a FIELD_CHOICE has that name.
 bool field_choose(const Field *field, const char *name, void *base);
+
+// Whether a list has no item, or a FIELD_STRUCT is absent.
+bool field_is_empty(const Field *field, const void *base);
 
 // New references.
 json_t *field_to_json(const Field *field, const void *base);

@@ -80,9 +80,17 @@ static Error *check_trial(const Trial *trial) {
       (err = record_check_name("a target's name", trial->target)) ||
       (case_name && *case_name && (err = record_check_name("a case's name", case_name))))
     return err;
-  if (outcome_is_pass(trial->outcome) && trial->result.status != STATUS_PASS)
+  Status status = trial->result.status;
+  if (outcome_is_pass(trial->outcome) && status != STATUS_PASS)
     return error_new(ERROR_INPUT, "the outcome is a pass, but the status is %s",
-                     status_name(trial->result.status));
+                     status_name(status));
+  if (outcome_is_known(trial->outcome) && status == STATUS_INFRA)
+    return error_new(
+        ERROR_INPUT,
+        "the outcome is %s, but the status is infra or missing, which nothing can excuse",
+        outcome_info(trial->outcome)->name);
+  if (status == STATUS_PASS && trial->result.kernel_check.culprit)
+    return error_new(ERROR_INPUT, "the status is pass, but the kernel check names a culprit");
   if (trial->reproducer.size > MAX_REPRODUCER_BYTES)
     return error_new(ERROR_INPUT, "the reproducer is over %d MiB", MAX_REPRODUCER_BYTES >> 20);
   return NULL;

@@ -23,7 +23,7 @@ enum {
 typedef enum {
   OUTCOME_INFRA,
   OUTCOME_PASS,
-  OUTCOME_FAILURE,  // Unexpected: also `ran`, and a known failure with another status.
+  OUTCOME_FAILURE,  // Unexpected: also `ran`, and a known failure that has changed.
   OUTCOME_KNOWN_FAILURE,
   OUTCOME_UNEXPECTED_PASS,
   OUTCOME_FLAKE,  // It failed, then passed when run again. The result is the failed attempt.
@@ -45,6 +45,10 @@ static inline bool outcome_is_pass(Outcome outcome) {
   return outcome == OUTCOME_PASS || outcome == OUTCOME_UNEXPECTED_PASS;
 }
 
+static inline bool outcome_is_known(Outcome outcome) {
+  return outcome == OUTCOME_KNOWN_FAILURE || outcome == OUTCOME_KNOWN_FLAKE;
+}
+
 // One case of one model on one target.
 typedef struct {
   const char *model;   // A name, as are `target` and, unless it is empty, the case.
@@ -60,10 +64,11 @@ typedef struct {
   const char *tolerance;    // The target's overrides: "atol 0.001".
   const char *timeout;      // "600 s".
   const char *host;
+  const char *check;  // "kernels", or NULL where only the outputs are checked.
 
   Outcome outcome;
   const char *expected;  // The status that the expectations name, if they name one.
-  const char *reason;    // Theirs.
+  const char *reason;    // Theirs, and how a failure differs from what they know.
   const char *command;   // The exact shell command that reproduces the result.
 
   json_t *triage;    // What `tank triage --json` prints.
@@ -127,6 +132,18 @@ MUST_CHECK Error *trial_attach_reproducer(Arena *arena, Trial *trial, const char
 
 // "pass", "mismatch", "known mismatch", "flaky crash", "unexpected pass", "skipped".
 const char *trial_label(Arena *arena, Outcome outcome, Status status);
+
+// The largest share of its bound that any output used. NaN if that is not known, or not finite.
+double trial_bound_used(const Trial *trial);
+
+// False if triage ran out of time. It then has no verdict and no culprit, whatever its findings
+// hold.
+bool trial_triage_is_complete(const Trial *trial);
+
+// Each is NULL if triage gave none.
+const char *trial_triage_summary(Arena *arena, const Trial *trial);
+const char *trial_triage_verdict(const Trial *trial);
+const json_t *trial_culprit(const Trial *trial);
 
 // A new object, without the log, the profile and the reproducer.
 json_t *trial_summary_json(const Trial *trial);

@@ -16,13 +16,17 @@ json_t *counts_to_json(const int64_t counts[OUTCOME_COUNT]) {
   return object;
 }
 
+bool counts_show_no_run(const int64_t counts[OUTCOME_COUNT]) {
+  for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+    if (counts[outcome] && outcome != OUTCOME_SKIPPED) return false;
+  return true;
+}
+
 RunVerdict run_verdict(const int64_t counts[OUTCOME_COUNT], size_t missing_shard_count) {
-  int64_t total = 0;
-  for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+  for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
     if (counts[outcome] && outcome_info((Outcome)outcome)->fails_job) return RUN_FAILED;
-    total += counts[outcome];
-  }
-  return missing_shard_count || counts[OUTCOME_INFRA] || !total ? RUN_INCOMPLETE : RUN_PASSED;
+  bool is_whole = !missing_shard_count && !counts[OUTCOME_INFRA] && !counts_show_no_run(counts);
+  return is_whole ? RUN_PASSED : RUN_INCOMPLETE;
 }
 
 const char *run_verdict_name(RunVerdict verdict) {

@@ -9,15 +9,17 @@ typedef struct {
   Changes changes;
   int64_t *missing_shards;  // Of a whole run; a job's report on its own shard has none.
   size_t missing_shard_count;
+  bool is_one_shard;  // Of several, so it may rightly have had nothing to run.
 } Report;
 
-// A run is incomplete when nothing failed, but a shard or a result is missing.
+// A run is incomplete when nothing failed, but a shard or a result is missing, or nothing ran.
 typedef enum { RUN_INCOMPLETE, RUN_PASSED, RUN_FAILED } RunVerdict;
 
 RunVerdict run_verdict(const int64_t counts[OUTCOME_COUNT], size_t missing_shard_count);
 const char *run_verdict_name(RunVerdict verdict);
 
 void counts_add_record(int64_t counts[OUTCOME_COUNT], const Record *record);
+bool counts_show_no_run(const int64_t counts[OUTCOME_COUNT]);  // There are only skips, if anything.
 const char *counts_describe(Arena *arena,
                             const int64_t counts[OUTCOME_COUNT]);  // "9 passed, 1 failed".
 json_t *counts_to_json(const int64_t counts[OUTCOME_COUNT]);       // A new object.

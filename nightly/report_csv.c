@@ -7,7 +7,8 @@
 static void csv_cell(Text *csv, Arena *arena, const json_t *value) {
   const char *text = json_string_value(value);
   if (!text) {
-    if (json_is_number(value)) text_puts(csv, json_format(arena, value, JSON_REAL_PRECISION(6)));
+    if (json_is_number(value) || json_is_boolean(value))
+      text_puts(csv, json_format(arena, value, JSON_REAL_PRECISION(6)));
     return;
   }
   // An apostrophe keeps a spreadsheet from taking the text for a formula.
@@ -17,7 +18,7 @@ static void csv_cell(Text *csv, Arena *arena, const json_t *value) {
 }
 
 static bool is_column(const Field *field) {
-  return field->type != FIELD_NUMBERS && field->type != FIELD_OBJECT;
+  return field->type != FIELD_NUMBERS && field->type != FIELD_OBJECT && !field->items;
 }
 
 const char *report_csv(Arena *arena, const Report *report) {

@@ -29,7 +29,7 @@ static void junit_case(Text *xml, Arena *arena, const Trial *trial) {
   const char *label = trial_label(arena, trial->outcome, trial->result.status);
   markup_printf(xml, ">\n      <%s message=\"%s: %s\">", element, label,
                 trial_explain(arena, trial));
-  const char *summary = json_string_value(json_object_get(trial->triage, "summary"));
+  const char *summary = trial_triage_summary(arena, trial);
   if (summary) markup_printf(xml, "Triage: %s\n", summary);
   if (trial->command) markup_printf(xml, "To reproduce: %s\n", trial->command);
   markup_printf(xml, "</%s>\n", element);
@@ -39,9 +39,20 @@ static void junit_case(Text *xml, Arena *arena, const Trial *trial) {
   text_puts(xml, "    </testcase>\n");
 }
 
+// A test case in place of results that should be there.
+static void junit_gap(Text *xml, const char *group, const char *name, const char *message) {
+  markup_printf(xml,
+                "    <testcase classname=\"%s\" name=\"%s\" time=\"0\">\n"
+                "      <error message=\"missing: %s\"/>\n    </testcase>\n",
+                group, name, message);
+}
+
 const char *report_junit(Arena *arena, const Report *report) {
   const Record *record = report->record;
-  size_t failures = 0, errors = report->missing_shard_count, skipped = 0;
+  int64_t counts[OUTCOME_COUNT] = {0};
+  counts_add_record(counts, record);
+  bool is_idle = !report->is_one_shard && counts_show_no_run(counts);
+  size_t gaps = report->missing_shard_count + is_idle, failures = 0, errors = gaps, skipped = 0;
   double seconds = 0;
   for (size_t i = 0; i < record->trial_count; i++) {
     const char *element = junit_element(record->trials[i].outcome) ?: "";
@@ -55,15 +66,12 @@ const char *report_junit(Arena *arena, const Report *report) {
                 "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
                 "  <testsuite name=\"tank %s\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\""
                 " skipped=\"%zu\" time=\"%.3f\" timestamp=\"%s\">\n",
-                record->run_id, record->trial_count + report->missing_shard_count, failures, errors,
-                skipped, seconds, timestamp_format(arena, record->started_ms, "%FT%T"));
+                record->run_id, record->trial_count + gaps, failures, errors, skipped, seconds,
+                timestamp_format(arena, record->started_ms, "%FT%T"));
   for (size_t i = 0; i < report->missing_shard_count; i++)
-    markup_printf(
-        &xml,
-        "    <testcase classname=\"shards\" name=\"shard %" PRId64
-        "\" time=\"0\">\n"
-        "      <error message=\"missing: the shard has not reported\"/>\n    </testcase>\n",
-        report->missing_shards[i]);
+    junit_gap(&xml, "shards", arena_printf(arena, "shard %" PRId64, report->missing_shards[i]),
+              "the shard has not reported");
+  if (is_idle) junit_gap(&xml, "run", "results", "no case was run");
   for (size_t i = 0; i < record->trial_count; i++) junit_case(&xml, arena, &record->trials[i]);
   text_puts(&xml, "  </testsuite>\n</testsuites>\n");
   return text_finish(&xml, arena);

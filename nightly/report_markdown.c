@@ -42,22 +42,33 @@ static void markdown_changes(Text *text, Arena *arena, Changes changes) {
   }
 }
 
-static void markdown_trials(Text *text, Arena *arena, const Record *record, bool wants_unexpected) {
+typedef enum { LIST_UNEXPECTED, LIST_WARNED, LIST_KNOWN, LIST_NONE } List;
+
+static List list_of(const Trial *trial) {
+  if (trial->outcome == OUTCOME_PASS) return trial->result.warning ? LIST_WARNED : LIST_NONE;
+  bool is_unexpected = outcome_info(trial->outcome)->fails_job || trial->outcome == OUTCOME_INFRA;
+  return is_unexpected ? LIST_UNEXPECTED : LIST_KNOWN;
+}
+
+static void markdown_trials(Text *text, Arena *arena, const Record *record, List list) {
+  static const char *const headings[] = {[LIST_UNEXPECTED] = "Unexpected",
+                                         [LIST_WARNED] = "Passed with a warning",
+                                         [LIST_KNOWN] = "Known"};
   size_t shown = 0;
   for (size_t i = 0; i < record->trial_count; i++) {
     const Trial *trial = &record->trials[i];
-    bool is_unexpected = outcome_info(trial->outcome)->fails_job || trial->outcome == OUTCOME_INFRA;
-    if (trial->outcome == OUTCOME_PASS || is_unexpected != wants_unexpected) continue;
+    if (list_of(trial) != list) continue;
     if (!shown)
       text_printf(text,
                   "\n### %s\n\n| Result | Model | Case | Target | Why | Triage |\n"
                   "|---|---|---|---|---|---|\n",
-                  wants_unexpected ? "Unexpected" : "Known");
+                  headings[list]);
     markdown_row(
         text, arena, shown++,
         (const char *[]){trial_label(arena, trial->outcome, trial->result.status), trial->model,
-                         trial->result.case_name, trial->target, trial_explain(arena, trial),
-                         json_string_value(json_object_get(trial->triage, "summary"))});
+                         trial->result.case_name, trial->target,
+                         list == LIST_WARNED ? trial->result.warning : trial_explain(arena, trial),
+                         trial_triage_summary(arena, trial)});
   }
 }
 
@@ -78,7 +89,6 @@ const char *report_markdown(Arena *arena, const Report *report) {
     text_puts(&text, "\n");
   }
   markdown_changes(&text, arena, report->changes);
-  markdown_trials(&text, arena, record, true);
-  markdown_trials(&text, arena, record, false);
+  for (List list = 0; list < LIST_NONE; list++) markdown_trials(&text, arena, record, list);
   return text_finish(&text, arena);
 }

@@ -7,8 +7,8 @@
 typedef struct Results Results;
 
 // Makes the database if there is none; in a read-only tank, that is an empty one that takes no
-// writes.
-// One of a newer format is ERROR_NEWER, and left untouched.
+// writes. One of an older format is migrated, in a temporary copy if it is read-only. One of a
+// newer format is ERROR_NEWER, and left untouched.
 MUST_CHECK Error *results_open(const char *tank, Results **out_results);
 void results_close(Results *results);
 
@@ -26,8 +26,8 @@ MUST_CHECK Error *results_import(Results *results, const char *path);
 MUST_CHECK Error *results_acknowledge(Results *results, const int64_t *change_ids, size_t count,
                                       const char *note);
 
-// Drops the log, profile and triage of each result older than `keep_days`, unless it is the latest
-// of its case or stands on either side of a change. Counts the results that lose them.
+// Drops the log, profile, bounds and triage of each result older than `keep_days`, unless it is the
+// latest of its case or stands on either side of a change. Counts the results that lose them.
 MUST_CHECK Error *results_prune_logs(Results *results, int64_t keep_days, bool is_dry_run,
                                      int64_t *out_count);
 

@@ -1,4 +1,5 @@
-// A record's trials: their outcomes, their fields and their reproducers.
+// A record's trials: their outcomes, their fields, their triage and their reproducers.
+#include <math.h>
 
 #include "nightly/record.h"
 #include "tank/file.h"
@@ -40,6 +41,31 @@ const char *trial_label(Arena *arena, Outcome outcome, Status status) {
   return status_name(status);
 }
 
+static const Field bound_fields[] = {
+    {FIELD("output", TEXT, OutputBound, output), .is_required = true},
+    {FIELD("calibrated", FLAG, OutputBound, tolerance.is_calibrated)},
+    {FIELD("atol", NUMBER, OutputBound, tolerance.atol)},
+    {FIELD("rtol", NUMBER, OutputBound, tolerance.rtol)},
+    {FIELD("rms", NUMBER, OutputBound, tolerance.rms)},
+    {FIELD("sensitivity", NUMBER, OutputBound, tolerance.sensitivity)},
+    {FIELD("open_elements", INTEGER, OutputBound, open_count)},
+    {FIELD("max_abs_error", NUMBER, OutputBound, max_abs_error)},
+    {FIELD("rms_error", NUMBER, OutputBound, rms_error)},
+    {FIELD("used", NUMBER, OutputBound, used)},
+    {0},
+};
+
+typedef __typeof__((Result){0}.kernel_check) KernelCheckResult;
+
+static const Field kernel_check_fields[] = {
+    {FIELD("dispatches", INTEGER, KernelCheckResult, dispatches), .is_required = true},
+    {FIELD("coverage", NUMBER, KernelCheckResult, coverage)},
+    {FIELD("used", NUMBER, KernelCheckResult, used)},
+    {FIELD("culprit", TEXT, KernelCheckResult, culprit)},
+    {0},
+};
+
+// These are the columns of the CSV report too, so new ones go last.
 const Field trial_summary_fields[] = {
     {FIELD("model", TEXT, Trial, model), .is_required = true},
     {FIELD("case", TEXT, Trial, result.case_name)},
@@ -72,6 +98,11 @@ const Field trial_summary_fields[] = {
     {FIELD("host", TEXT, Trial, host), .is_fact = true},
     {FIELD("command", TEXT, Trial, command)},
     {FIELD("triage", OBJECT, Trial, triage)},
+    {FIELD("check", TEXT, Trial, check), .is_fact = true},
+    {FIELD("cached", FLAG, Trial, result.execution.is_cached)},
+    {FIELD("warning", TEXT, Trial, result.warning)},
+    {FIELD_ITEMS("bounds", Trial, result.bounds, result.bound_count, bound_fields)},
+    {FIELD("kernel_check", STRUCT, Trial, result.kernel_check), .items = kernel_check_fields},
     {0},
 };
 
@@ -99,6 +130,37 @@ json_t *trial_summary_json(const Trial *trial) {
     json_object_set_new(object, "device_bytes", json_null());
   return object;
 }
+
+double trial_bound_used(const Trial *trial) {
+  const Result *result = &trial->result;
+  double most = result->bound_count ? 0 : result->max_ratio;
+  for (size_t i = 0; i < result->bound_count; i++) {
+    if (!isfinite(result->bounds[i].used)) return NAN;
+    most = fmax(most, result->bounds[i].used);
+  }
+  return most;
+}
+
+// Findings without the key are from a release whose searches were all taken as complete.
+bool trial_triage_is_complete(const Trial *trial) {
+  return !json_is_false(json_object_get(trial->triage, "complete"));
+}
+
+const char *trial_triage_summary(Arena *arena, const Trial *trial) {
+  const char *summary = json_string_value(json_object_get(trial->triage, "summary"));
+  if (trial_triage_is_complete(trial)) return summary;
+  return arena_printf(arena, "Incomplete: it ran out of time. %s", summary ?: "");
+}
+
+static const json_t *final_finding(const Trial *trial, const char *key) {
+  return trial_triage_is_complete(trial) ? json_object_get(trial->triage, key) : NULL;
+}
+
+const char *trial_triage_verdict(const Trial *trial) {
+  return json_string_value(final_finding(trial, "verdict"));
+}
+
+const json_t *trial_culprit(const Trial *trial) { return final_finding(trial, "culprit"); }
 
 typedef struct {
   ArchiveFile *items;

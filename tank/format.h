@@ -10,7 +10,7 @@ enum {
   STORE_FORMAT = 2,     // A tank's folder.
   MANIFEST_FORMAT = 2,  // Manifests and snapshots, and with them a remote's layout.
   OUTLINE_FORMAT = 2,   // artifact.json, and the files that it lists.
-  RESULTS_FORMAT = 1,   // results.db.
+  RESULTS_FORMAT = 2,   // results.db.
   RECORD_FORMAT = 1,    // A run record.
 };
 

@@ -80,9 +80,9 @@ static void emit_diagnosis(Page *page, const Change *change) {
                        ? query_row(page->query, change->result_after, ROWS_SUMMARY)
                        : NULL;
   if (!row) return;
-  const char *verdict = json_string_value(json_object_get(row->trial.triage, "verdict"));
-  const char *culprit =
-      json_string_value(json_object_get(json_object_get(row->trial.triage, "culprit"), "name"));
+  const char *verdict =
+      trial_triage_is_complete(&row->trial) ? trial_triage_verdict(&row->trial) : "incomplete";
+  const char *culprit = json_string_value(json_object_get(trial_culprit(&row->trial), "name"));
   const char *follows =
       follows_sentence(diagnosis_follows(&row->trial, query_peers(page->query, row)));
   if (!verdict && !follows) return;

@@ -79,7 +79,7 @@ static const char *headline(Page *page, const Overview *overview, Look *out_look
   if (overview->unsettled.count)
     return arena_printf(page->arena, "%s to look at",
                         text_of_count(page->arena, overview->unsettled.count, "result"));
-  if (run_verdict(run->counts, 0) != RUN_PASSED) return "The latest run has no results";
+  if (run_verdict(run->counts, 0) != RUN_PASSED) return "The latest run ran nothing";
   *out_look = look_of_outcome(OUTCOME_PASS);
   return "All as expected";
 }

@@ -120,6 +120,14 @@ static void emit_target(Page *page, const Trial *trial) {
   emit(page, "</small></h2>\n");
 }
 
+// That of the least sensitive output, or NaN if none has a calibrated bound.
+static double sensitivity_of(const Result *result) {
+  double least = NAN;
+  for (size_t i = 0; i < result->bound_count; i++)
+    least = fmax(least, result->bounds[i].tolerance.sensitivity);
+  return least;
+}
+
 static void emit_series(Page *page, const Row *row, const History *history) {
   const Trial *trial = &row->trial;
   const Result *result = &trial->result;
@@ -141,6 +149,10 @@ static void emit_series(Page *page, const Row *row, const History *history) {
     emit(page, "<b>%s</b> · ", text_of_time(page->arena, result->median_ms));
   if (!isnan(result->max_abs_error))
     emit(page, "error %s · ", text_of_error(page->arena, result->max_abs_error));
+  if (row->bound_used <= 1)
+    emit(page, "%s of its bound · ", text_of_share(page->arena, row->bound_used));
+  if (!isnan(sensitivity_of(result)))
+    emit(page, "catches errors from %s · ", text_of_share(page->arena, sensitivity_of(result)));
   if (result->execution.dispatches > 0)
     emit(page, "%ld dispatch%s · ", result->execution.dispatches,
          result->execution.dispatches > 1 ? "es" : "");
@@ -148,6 +160,7 @@ static void emit_series(Page *page, const Row *row, const History *history) {
   emit(page, "</p></div>\n");
   if (trial->outcome != OUTCOME_PASS)
     emit(page, "<p class=\"message\">%s</p>", trial_explain(page->arena, trial));
+  if (result->warning) emit(page, "<p class=\"banner warn\">! %s</p>", result->warning);
   emit_history(page, history);
   emit_command(page, trial->command);
   emit(page, "</section>\n");

@@ -3,52 +3,58 @@
 #include <stdlib.h>
 
 #include "nightly/dashboard/cards.h"
-#include "nightly/dashboard/chart.h"
+#include "nightly/dashboard/findings.h"
 #include "nightly/history/diagnosis.h"
 #include "tank/words.h"
 
 enum { SLOWEST_KERNELS = 10 };
 
-static const char *member_text(const json_t *object, const char *key) {
-  return json_string_value(json_object_get(object, key));
+static const char *text_of_bound(Page *page, double bound) {
+  return isnan(bound) ? "" : arena_printf(page->arena, "%.3g", bound);
 }
 
-static void emit_culprit(Page *page, const json_t *culprit) {
-  const json_t *worst = json_object_get(culprit, "worst"), *op;
-  size_t index;
-  emit_fact(page, "Culprit", member_text(culprit, "name"));
-  json_array_foreach (json_object_get(culprit, "ops"), index, op) {
-    if (!index) emit(page, "<dt>Its operations");
-    emit(page, "<dd><code>%s</code> %s <span class=\"dim\">%s</span>", member_text(op, "op"),
-         member_text(op, "name"), member_text(op, "type"));
-  }
-  if (member_text(worst, "index"))
-    emit(page, "<dt>Worst element<dd>%s is %s, and should be %s", member_text(worst, "index"),
-         member_text(worst, "got"), member_text(worst, "expected"));
+// A record has no number for an infinite share.
+static void emit_used(Page *page, double used) {
+  const char *share = isfinite(used) ? text_of_share(page->arena, used) : "∞";
+  if (used <= 1)
+    emit(page, "%s", share);
+  else
+    emit_badge(page, look_of_outcome(OUTCOME_FAILURE), share);
 }
 
-static void emit_triage(Page *page, const Row *row) {
-  const json_t *triage = row->trial.triage, *culprit = json_object_get(triage, "culprit");
-  const json_t *non_finite = json_object_get(triage, "first_non_finite"),
-               *dispatch = json_object_get(culprit, "dispatch");
-  if (triage) {
-    emit(page, "<h2>Triage</h2><section class=\"panel\"><p>%s</p>\n<dl>",
-         member_text(triage, "summary"));
-    emit_fact(page, "Verdict", member_text(triage, "verdict"));
-    emit_culprit(page, culprit);
-    if (member_text(non_finite, "name"))
-      emit(page, "<dt>First not finite<dd>%s%s is %s", member_text(non_finite, "name"),
-           member_text(non_finite, "index"), member_text(non_finite, "value"));
-    emit(page, "</dl>\n");
-    emit_kernel_errors(page, json_object_get(triage, "kernels"),
-                       json_is_integer(dispatch) ? (size_t)json_integer_value(dispatch) : SIZE_MAX);
+static void emit_bounds(Page *page, const Result *result) {
+  if (!result->bound_count) return;
+  Arena *arena = page->arena;
+  emit(page, "<h2>Bounds</h2>\n");
+  table_begin(page,
+              "Output|Bound|>Used|>Catches errors from|>Largest error|>atol|>rtol|>RMS error"
+              "|>RMS bound|>Not compared");
+  for (size_t i = 0; i < result->bound_count; i++) {
+    const OutputBound *bound = &result->bounds[i];
+    const Tolerance *tolerance = &bound->tolerance;
+    emit(page, "<tr><td><code>%s</code><td>%s<td class=\"n\">", bound->output,
+         tolerance->is_calibrated ? "calibrated" : "fixed");
+    emit_used(page, bound->used);
+    const char *cells[] = {
+        text_of_share(arena, tolerance->sensitivity), text_of_error(arena, bound->max_abs_error),
+        text_of_bound(page, tolerance->atol),         text_of_bound(page, tolerance->rtol),
+        text_of_error(arena, bound->rms_error),       text_of_bound(page, tolerance->rms),
+        arena_printf(arena, "%zu", bound->open_count)};
+    for (size_t k = 0; k < COUNT_OF(cells); k++) emit(page, "<td class=\"n\">%s", cells[k]);
+    emit(page, "\n");
   }
-  if (row->has_reproducer)
-    emit(page,
-         "<p><a class=\"button\" href=\"%s\" download>Download the reproducer</a>"
-         " <span class=\"dim\">%s</span></p>",
-         href_reproducer(page, row->id), text_of_size(page->arena, row->trial.reproducer.size));
-  if (triage) emit(page, "</section>\n");
+  table_end(page);
+}
+
+static void emit_kernel_check(Page *page, const Result *result) {
+  if (!result->kernel_check.dispatches) return;
+  emit(page, "<h2>Kernel check</h2><dl><dt>Dispatches checked<dd>%zu",
+       result->kernel_check.dispatches);
+  emit_fact(page, "Elements covered", text_of_share(page->arena, result->kernel_check.coverage));
+  emit(page, "<dt>Most of a bound used<dd>");
+  emit_used(page, result->kernel_check.used);
+  emit_fact(page, "First wrong kernel", result->kernel_check.culprit);
+  emit(page, "</dl>\n");
 }
 
 static void emit_peers(Page *page, const Row *row) {
@@ -85,7 +91,9 @@ static void emit_measures(Page *page, const Result *result) {
   emit_fact(page, "largest error", text_of_error(arena, result->max_abs_error));
   if (isfinite(result->max_ratio))
     emit_fact(page, "error over tolerance", arena_printf(arena, "%.3g", result->max_ratio));
-  if (execution->compile_ms > 0)
+  if (execution->is_cached)
+    emit_fact(page, "compilation", "cached");
+  else if (execution->compile_ms > 0)
     emit_fact(page, "compilation", text_of_time(arena, execution->compile_ms));
   if (execution->dispatches > 0) emit(page, "<dt>dispatches<dd>%ld", execution->dispatches);
   if (execution->device_bytes)
@@ -130,9 +138,13 @@ Error *result_page(Page *page) {
   const char *why = trial_explain(page->arena, trial);
   if (*why)
     emit(page, "<pre class=\"banner %s\">%s</pre>\n", look_of_outcome(trial->outcome).tone, why);
+  if (trial->result.warning)
+    emit(page, "<p class=\"banner warn\">! %s</p>\n", trial->result.warning);
   emit_command(page, trial->command);
   emit_cards(page, query_row_changes(page->query, row));
-  emit_triage(page, row);
+  emit_bounds(page, &trial->result);
+  emit_kernel_check(page, &trial->result);
+  emit_findings(page, row);
   emit_peers(page, row);
   if (outcome_info(trial->outcome)->fails_job) {
     emit(page, "<details><summary>Mark this run's results as known</summary>");

@@ -151,15 +151,17 @@ static void emit_passes(Page *page, const RunSummary *run, Rows rows) {
   const RunSummary *newest = query_runs(page->query, NEWEST, 1).items;
   bool is_newest = newest && newest->key == run->key;
   emit(page, "<h2>Passed</h2>\n");
-  table_begin(page, "Result|Model|Case|Target|>Time|>Largest error");
+  table_begin(page, "Result|Model|Case|Target|>Time|>Largest error|>Bound used");
   for (const Row *row = rows.items; row < rows.items + rows.count; row++) {
     if (row->trial.outcome != OUTCOME_PASS) continue;
     emit(page, "<tr>");
-    emit_outcome_cell(page, row, is_newest);
+    emit_outcome_cell(page, row, is_newest || row->trial.result.warning);
     emit_name_cells(page, &row->trial);
-    emit(page, "<td class=\"n\">%s<td class=\"n\">%s\n",
+    emit(page, "<td class=\"n\">%s<td class=\"n\">%s<td class=\"n\">",
          text_of_time(page->arena, row->trial.result.median_ms),
          text_of_error(page->arena, row->trial.result.max_abs_error));
+    if (row->trial.result.warning) emit_badge(page, (Look){"warn", "!"}, "warning");
+    emit(page, " %s\n", text_of_share(page->arena, row->bound_used));
   }
   table_end(page);
 }

@@ -109,12 +109,12 @@ static Bytes blob_of_member(Arena *arena, const Field *field, const void *base) 
     const char *log = log_shorten(arena, FIELD_MEMBER(const char *, field, base));
     return log && *log ? gzip_compress(arena, bytes_of_string(log)) : (Bytes){0};
   }
-  if (!FIELD_LENGTH(field, base)) return (Bytes){0};
+  if (field_is_empty(field, base)) return (Bytes){0};
   if (field->type == FIELD_NUMBERS)
     return (Bytes){FIELD_MEMBER(const uint8_t *, field, base),
                    FIELD_LENGTH(field, base) * sizeof(double)};
-  json_t *list = json_in_arena(arena, field_to_json(field, base));
-  Bytes text = bytes_of_string(json_format(arena, list, JSON_COMPACT | JSON_REAL_PRECISION(6)));
+  json_t *value = json_in_arena(arena, field_to_json(field, base));
+  Bytes text = bytes_of_string(json_format(arena, value, JSON_COMPACT | JSON_REAL_PRECISION(6)));
   return text.size > MAX_PLAIN_LIST_BYTES ? gzip_compress(arena, text) : text;
 }
 
@@ -142,6 +142,7 @@ static int bind_member(sqlite3_stmt *statement, int index, Arena *arena, const F
     case FIELD_LOG:
     case FIELD_BYTES:
     case FIELD_NUMBERS:
+    case FIELD_STRUCT:
     case FIELD_LIST: {
       Bytes blob = blob_of_member(arena, field, base);
       if (blob.size)
@@ -218,6 +219,7 @@ static Error *read_member(Arena *arena, const Field *field, sqlite3_value *value
     case FIELD_LOG:
     case FIELD_BYTES:
     case FIELD_NUMBERS:
+    case FIELD_STRUCT:
     case FIELD_LIST: break;
   }
   const uint8_t *data = sqlite3_value_blob(value);
@@ -268,6 +270,25 @@ static void check_header(Results *results) {
   check_version(results, (int32_t)be32toh(version));
 }
 
+static void forget_statements(Results *results) {
+  for (size_t i = 0; i < results->prepared_count; i++)
+    sqlite3_finalize(results->prepared[i].statement);
+  results->prepared = NULL;
+  results->prepared_count = 0;
+}
+
+// Goes on with a temporary copy, which SQLite removes when it is closed.
+static void switch_to_copy(Results *results) {
+  sqlite3 *original = results->connection;
+  forget_statements(results);
+  if (check(results, sqlite3_open("", &results->connection)) == SQLITE_OK) {
+    sqlite3_backup *backup = sqlite3_backup_init(results->connection, "main", original, "main");
+    check(results, backup ? sqlite3_backup_step(backup, -1) : SQLITE_ERROR);
+    sqlite3_backup_finish(backup);
+  }
+  sqlite3_close(original);
+}
+
 static Error *migrate(Results *results) {
   if (stored_version(results) == RESULTS_FORMAT || results->fault)
     return results_take_fault(results);
@@ -309,6 +330,12 @@ Error *results_open(const char *tank, Results **out_results) {
   execute(results,
           "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
           "PRAGMA journal_size_limit = 0");
+  // An older database that cannot be written is still to be read.
+  if (!results->fault && sqlite3_db_readonly(results->connection, "main") &&
+      stored_version(results) < RESULTS_FORMAT) {
+    switch_to_copy(results);
+    is_stand_in = true;
+  }
   results_fail(results, migrate(results));
   if (is_stand_in) execute(results, "PRAGMA query_only = ON");
   if ((err = results_take_fault(results)))
@@ -320,8 +347,7 @@ Error *results_open(const char *tank, Results **out_results) {
 
 void results_close(Results *results) {
   if (!results) return;
-  for (size_t i = 0; i < results->prepared_count; i++)
-    sqlite3_finalize(results->prepared[i].statement);
+  forget_statements(results);
   sqlite3_close(results->connection);
   error_free(results->fault);
   arena_destroy(results->arena);

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "nightly/history/tables.h"
+#include "tank/digest.h"
 #include "tank/file.h"
+#include "tank/words.h"
 
 enum { MAX_NOTE_BYTES = 4000 };
 
@@ -27,16 +29,11 @@ static void add_run(Ingest *ingest) {
   ingest->run = record->started_ms;
   while (sql_integer(SQL(results, "SELECT 1 FROM runs WHERE run = ?1", sql_int(ingest->run))))
     ingest->run++;
-  Sql sql = SQL(
-      results, "INSERT INTO runs VALUES (?1, :run_id, :shard_count, :snapshot, :labels, :baseline)",
-      sql_int(ingest->run));
+  Sql sql = SQL(results,
+                "INSERT INTO runs (run, run_id, shard_count, snapshot, labels, baseline)"
+                " VALUES (?1, :run_id, :shard_count, :snapshot, :labels, :baseline)",
+                sql_int(ingest->run));
   sql_run(sql_bind(sql, ingest->arena, run_fields, record));
-  for (size_t i = 0; i < record->assignment_count; i++) {
-    const Assignment *assignment = &record->assignments[i];
-    sql_run(SQL(results, "INSERT OR IGNORE INTO awaited VALUES (?1, ?2, ?3, ?4)",
-                sql_int(ingest->run), sql_int(assignment->shard), sql_text(assignment->model),
-                sql_text(assignment->target)));
-  }
 }
 
 static void join_run(Ingest *ingest) {
@@ -58,6 +55,8 @@ static void join_run(Ingest *ingest) {
   sql_run(SQL(ingest->results, "UPDATE runs SET snapshot = ?2 WHERE run = ?1 AND snapshot IS NULL",
               sql_int(run->key), sql_text(record->snapshot)));
 }
+
+// ---- Attempts at one shard
 
 static Rows stored_rows(const Ingest *ingest) {
   Rows rows;
@@ -95,29 +94,73 @@ static void check_attempt(const Ingest *ingest, Rows stored, bool keeps_stored) 
       refuse(ingest, "is already stored with other models or targets");
 }
 
-// Shards with other files or other models split the work differently, and may all leave some out.
-static void check_assignment(const Ingest *ingest) {
-  Arena *arena = ingest->arena;
-  json_t *work = json_in_arena(arena, json_object());
-  for (size_t i = 0; i < ingest->record->trial_count; i++)
-    add_work(arena, work, &ingest->record->trials[i]);
-  Rows awaited;
-  Sql sql = SQL(ingest->results, "SELECT model, target FROM awaited WHERE run = ?1 AND shard = ?2",
-                sql_int(ingest->run), sql_int(ingest->record->shard));
-  awaited.items = sql_rows(sql, arena, row_fields, sizeof(Row), &awaited.count);
-  for (size_t i = 0; i < awaited.count; i++) {
-    const Trial *trial = &awaited.items[i].trial;
-    if (json_object_get(work, work_key(arena, trial))) continue;
-    refuse(ingest, arena_printf(arena, "lacks %s on %s, which the run's split gave it",
-                                trial->model, trial->target));
-    return;
-  }
+// Two records that end at one moment are taken for the same, and the second is passed over.
+static void check_repeat(const Ingest *ingest, Rows stored) {
+  int64_t old[OUTCOME_COUNT] = {0}, new[OUTCOME_COUNT] = {0};
+  for (size_t i = 0; i < stored.count; i++) old[stored.items[i].trial.outcome]++;
+  counts_add_record(new, ingest->record);
+  if (memcmp(old, new, sizeof old) != 0)
+    refuse(ingest, "is already stored with the same time and other outcomes");
 }
+
+// ---- The split. Shards that divide the work differently may all leave some of it out.
+
+static Digest digest_of_split(Arena *arena, const Record *record) {
+  const char **lines = arena_alloc(arena, record->assignment_count, sizeof *lines);
+  for (size_t i = 0; i < record->assignment_count; i++) {
+    const Assignment *work = &record->assignments[i];
+    lines[i] = arena_printf(arena, "%s\n%s\n%" PRId64, work->model, work->target, work->shard);
+  }
+  words_sort(lines, record->assignment_count);
+  return digest_of(bytes_of_string(words_join(arena, lines, record->assignment_count)));
+}
+
+// The first record that gives a split makes all of its work awaited. Each later one adds its own
+// part again, since it may replace an attempt that had done that part. False if the run has another
+// split.
+static bool join_split(const Ingest *ingest) {
+  const Record *record = ingest->record;
+  Results *results = ingest->results;
+  if (!record->assignment_count) return true;
+  Digest digest = digest_of_split(ingest->arena, record);
+  SqlValue run = sql_int(ingest->run), split = sql_text(digest.hex);
+  bool is_first = sql_integer(
+      SQL(results, "UPDATE runs SET split = ?2 WHERE run = ?1 AND split IS NULL RETURNING 1", run,
+          split));
+  for (size_t i = 0; i < record->assignment_count; i++) {
+    const Assignment *work = &record->assignments[i];
+    if (is_first || work->shard == record->shard)
+      sql_run(SQL(results, "INSERT OR IGNORE INTO awaited VALUES (?1, ?2, ?3, ?4)", run,
+                  sql_int(work->shard), sql_text(work->model), sql_text(work->target)));
+  }
+  return sql_integer(SQL(results, "SELECT split = ?2 FROM runs WHERE run = ?1", run, split));
+}
+
+// Each shard that has reported must have results for all that was awaited of it.
+static void settle_awaited(const Ingest *ingest) {
+#define REPORTED \
+  " FROM awaited WHERE run = ?1 AND shard IN (SELECT shard FROM shards WHERE run = ?1)"
+  Sql sql = SQL(ingest->results,
+                "SELECT model, target" REPORTED
+                " AND NOT EXISTS (SELECT 1 FROM series CROSS JOIN results USING (series)"
+                " WHERE model = awaited.model AND target = awaited.target AND run = ?1) LIMIT 1",
+                sql_int(ingest->run));
+  const Row *lacking = sql_row(sql, ingest->arena, row_fields, sizeof(Row));
+  if (lacking)
+    refuse(ingest,
+           arena_printf(ingest->arena, "does not fit the run's split: a shard lacks %s on %s",
+                        lacking->trial.model, lacking->trial.target));
+  sql_run(SQL(ingest->results, "DELETE" REPORTED, sql_int(ingest->run)));
+#undef REPORTED
+}
+
+// ---- Results
 
 #define FACTS_OF_TRIAL                                                                       \
   "facts FROM facts WHERE build IS :build AND host IS :host AND device IS :device"           \
   " AND driver IS :driver AND flags IS :flags AND backend IS :backend AND shapes IS :shapes" \
-  " AND environment IS :environment AND tolerance IS :tolerance AND timeout IS :timeout"
+  " AND environment IS :environment AND tolerance IS :tolerance AND timeout IS :timeout"     \
+  " AND \"check\" IS :check"
 
 // The id that `find` gives or, if it gives none, that of the row which `insert` adds.
 static int64_t intern(Arena *arena, const Trial *trial, Sql find, Sql insert) {
@@ -142,26 +185,27 @@ static int64_t add_trial(const Ingest *ingest, Arena *arena, const Trial *trial)
       intern(arena, trial, SQL(results, "SELECT " FACTS_OF_TRIAL),
              SQL(results,
                  "INSERT INTO facts VALUES (NULL, :backend, :build, :flags, :device, :driver,"
-                 " :environment, :shapes, :tolerance, :timeout, :host) RETURNING facts"));
-  Sql sql =
-      SQL(results,
-          "INSERT OR IGNORE INTO results (run, shard, in_history, series, facts, artifact_text,"
-          " command_text, status, outcome, median_ms, max_abs_error, max_ratio, compile_ms,"
-          " wall_ms, dispatches, device_bytes, peak_bytes, expected, reason, message, samples_ms)"
-          " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, :status, :outcome, :median_ms, :max_abs_error,"
-          " :max_ratio, :compile_ms, :wall_ms, :dispatches, :device_bytes, :peak_bytes,"
-          " :expected, :reason, :message, :samples_ms) RETURNING id",
-          sql_int(ingest->run), sql_int(ingest->record->shard), sql_int(!ingest->record->baseline),
-          sql_int(series), sql_int(facts), sql_int(intern_text(results, trial->artifact)),
-          sql_int(intern_text(results, trial->command)));
+                 " :environment, :shapes, :tolerance, :timeout, :host, :check) RETURNING facts"));
+  Sql sql = SQL(
+      results,
+      "INSERT OR IGNORE INTO results (run, shard, in_history, series, facts, artifact_text,"
+      " command_text, bound_used, status, outcome, median_ms, max_abs_error, max_ratio, compile_ms,"
+      " wall_ms, dispatches, device_bytes, peak_bytes, expected, reason, message, samples_ms,"
+      " cached, warning, kernel_check)"
+      " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, :status, :outcome, :median_ms, :max_abs_error,"
+      " :max_ratio, :compile_ms, :wall_ms, :dispatches, :device_bytes, :peak_bytes, :expected,"
+      " :reason, :message, :samples_ms, :cached, :warning, :kernel_check) RETURNING id",
+      sql_int(ingest->run), sql_int(ingest->record->shard), sql_int(!ingest->record->baseline),
+      sql_int(series), sql_int(facts), sql_int(intern_text(results, trial->artifact)),
+      sql_int(intern_text(results, trial->command)), sql_real(trial_bound_used(trial)));
   int64_t id = sql_integer(sql_bind(sql, arena, trial_fields, trial));
   if (!id)
     refuse(ingest,
            arena_printf(arena, "repeats a result of %s on %s", trial->model, trial->target));
 
   sql = SQL(results,
-            "INSERT INTO details SELECT ?1, :triage, :log, :profile, :reproducer"
-            " WHERE coalesce(:triage, :log, :profile, :reproducer) IS NOT NULL",
+            "INSERT INTO details SELECT ?1, :triage, :log, :profile, :reproducer, :bounds"
+            " WHERE coalesce(:triage, :log, :profile, :reproducer, :bounds) IS NOT NULL",
             sql_int(id));
   sql_run(sql_bind(sql, arena, trial_fields, trial));
   return series;
@@ -182,7 +226,6 @@ static void add_shard(const Ingest *ingest, Rows replaced) {
   if (replaced.count)
     sql_run(SQL(results, "DELETE FROM results WHERE run = ?1 AND shard = ?2", run, shard));
   sql_run(SQL(results, "DELETE FROM tallies WHERE run = ?1 AND shard = ?2", run, shard));
-  sql_run(SQL(results, "DELETE FROM awaited WHERE run = ?1 AND shard = ?2", run, shard));
   sql_run(SQL(results, "REPLACE INTO shards VALUES (?1, ?2, ?3, ?4, ?5)", run, shard,
               sql_text(record->host), sql_int(record->started_ms), sql_int(record->finished_ms)));
   for (size_t i = 0; i < replaced.count; i++)
@@ -207,14 +250,17 @@ Error *results_add(Results *results, const Record *record, Arena *arena, Changes
   Ingest ingest = {results, arena_create(), record};
   results_begin_write(results);
   join_run(&ingest);
-  check_assignment(&ingest);
+  bool shares_split = join_split(&ingest);
   int64_t stored_finish_ms =
       sql_integer(SQL(results, "SELECT finished FROM shards WHERE run = ?1 AND shard = ?2",
                       sql_int(ingest.run), sql_int(record->shard)));
   bool keeps_stored = stored_finish_ms && stored_finish_ms >= record->finished_ms;
   Rows stored = stored_finish_ms ? stored_rows(&ingest) : (Rows){0};
   if (stored_finish_ms) check_attempt(&ingest, stored, keeps_stored);
+  if (stored_finish_ms && stored_finish_ms == record->finished_ms) check_repeat(&ingest, stored);
   if (!keeps_stored) add_shard(&ingest, stored);
+  settle_awaited(&ingest);
+  if (!shares_split) refuse(&ingest, "splits the work differently from the run's other shards");
   Changes changes = query_run_changes((Query){results, arena}, ingest.run, record->shard, WHOLE);
   arena_destroy(ingest.arena);
   if (!(err = results_end_write(results))) *out_changes = changes;

@@ -87,17 +87,19 @@ const Field row_fields[] = {
     {FIELD("run_id", TEXT, Row, run_id)},
     {FIELD("artifact_text", INTEGER, Row, artifact_id)},
     {FIELD("has_reproducer", FLAG, Row, has_reproducer)},
+    {FIELD("bound_used", NUMBER, Row, bound_used)},
     {.items = trial_fields},
 };
 
 #define BRIEF                                                                              \
   "id, series, run, model, \"case\", target, status, outcome, message, reason, median_ms," \
-  " max_abs_error, artifact_text"
+  " max_abs_error, artifact_text, warning, ifnull(bound_used, max_ratio) AS bound_used"
 #define SUMMARY                                                                               \
   BRIEF                                                                                       \
   ", run_id, expected, max_ratio, compile_ms, samples_ms, wall_ms, dispatches, device_bytes," \
   " peak_bytes, artifact, backend, build, flags, device, driver, environment, shapes,"        \
-  " tolerance, timeout, host, command, triage, length(reproducer) AS has_reproducer"
+  " tolerance, timeout, host, \"check\", command, triage, cached, bounds, kernel_check,"      \
+  " length(reproducer) AS has_reproducer"
 #define BY_NAME " ORDER BY model, target, \"case\""
 
 // Walking the series in the order of their names spares a sort, and lets a slice stop early.

@@ -57,6 +57,7 @@ typedef struct {
   const char *run_id;
   int64_t artifact_id;  // The same for the same artifact, even in brief. 0 for none.
   bool has_reproducer;
+  double bound_used;  // trial_bound_used, which a brief row lacks the bounds for.
 } Row;
 
 typedef struct {
@@ -72,7 +73,7 @@ typedef struct {
 #define WHOLE ((Slice){0, INT32_MAX})
 
 typedef enum {
-  ROWS_BRIEF,    // What a table shows: names, outcome, message, time and error.
+  ROWS_BRIEF,    // What a table shows: names, outcome, message, warning, time and error.
   ROWS_SUMMARY,  // trial_summary_fields.
   ROWS_FULL,     // And the log, unless the outcome is a pass.
 } RowDetail;

@@ -85,6 +85,7 @@ def test_from_the_front_page_to_the_reproducer(home, server, page, tmp_path, is_
     assert page.inner_text("h1") == "dlrm-dot"
     assert page.locator("svg.chart").count() == 16
     assert page.locator("svg .mark").count() == 2
+    assert "15% of its bound · catches errors from 0.01%" in page.inner_text(".panel .top")
     assert page.inner_text("pre.command").startswith("tank run dlrm-dot@sha256:")
 
     follow(page, "nav >> text=Runs")
@@ -94,6 +95,9 @@ def test_from_the_front_page_to_the_reproducer(home, server, page, tmp_path, is_
     assert "3 of 40 cases differ" in page.inner_text("h2")
 
     follow(page, "text=✕ mismatch")
+    cells = page.locator("h2:text('Bounds') + div td").all_inner_texts()
+    assert cells[:4] == ["last_hidden_state", "calibrated", "✕ 15500 times", "0.01%"]
+    assert f"First wrong kernel\n{CULPRIT}" in page.inner_text("h2:text('Kernel check') + dl")
     assert page.locator("svg .bar").count() == 48
     assert page.locator("svg .bar.bad").count() == 1
     with page.expect_download() as download:
@@ -138,6 +142,11 @@ def test_markup_stays_text_and_every_link_leads_somewhere(tank, page, tmp_path):
     facts = dict.fromkeys(["device", "flags", "host", "command", "message", "log"], MARKUP)
     kernel = {"name": MARKUP, "max_ratio": None}
     triage = {"verdict": MARKUP, "culprit": {"name": MARKUP, "dispatch": 0}, "kernels": [kernel]}
+    triage["suspects"] = {"name": MARKUP}
+    triage["bound"] = {"output": MARKUP, "atol": MARKUP}
+    triage["first_non_finite"] = {"name": MARKUP, "before": [{"name": MARKUP, "largest": MARKUP}]}
+    facts |= {"warning": MARKUP, "bounds": [{"output": MARKUP}]}
+    facts["kernel_check"] = {"dispatches": 1, "culprit": MARKUP}
     bad = result(MARKUP, MARKUP, MARKUP, "crash", triage=triage, **facts)
     with serve(tank, "secret") as server:
         server.send(record(-1, [result(MARKUP, MARKUP, MARKUP)]))

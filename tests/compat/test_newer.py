@@ -1,16 +1,22 @@
 """What a later release has stored is refused by name, and left as it is, byte for byte."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
 
-from support import Tank
+from support import ROOT, Tank
 from support.dashboard import pack, record, result, serve
 from support.published import Folder, model_files, stock
 
-MESSAGE = "has format 2, and this tank reads up to 1; use a newer tank"
+FORMATS = re.findall(r"(\w+)_FORMAT = (\d+)", (ROOT / "tank/format.h").read_text())
+NEXT = {kind: int(version) + 1 for kind, version in FORMATS}
 NIGHT = "2026-01-01"
+
+
+def refusal(kind):
+    return f"has format {NEXT[kind]}, and this tank reads up to {NEXT[kind] - 1}; use a newer tank"
 
 
 def contents(folder, scratch=()):
@@ -19,7 +25,7 @@ def contents(folder, scratch=()):
     return {path: path.is_file() and path.read_bytes() for path in files}
 
 
-def refuse_all(tank, folder, commands, scratch=(), message=MESSAGE):
+def refuse_all(tank, folder, commands, message, scratch=()):
     before = contents(folder, scratch)
     for words in commands:
         assert message in tank(*words, status=2, timeout=300).stderr, words
@@ -27,7 +33,7 @@ def refuse_all(tank, folder, commands, scratch=(), message=MESSAGE):
 
 
 def raise_format(manifest):
-    manifest["annotations"]["tank.format"] = "2"
+    manifest["annotations"]["tank.format"] = str(NEXT["MANIFEST"])
 
 
 def users_of_results(tmp_path):
@@ -47,7 +53,7 @@ def test_a_tank(tank, worker, tmp_path):
     stock(worker, ["b"])
     tank("export", "a", tmp_path / "a")
     worker("push", remote := tmp_path / "remote")
-    (tank.home / "format").write_text("tank store 2\n")
+    (tank.home / "format").write_text(f"tank store {NEXT['STORE']}\n")
     commands = [
         *([name] for name in ("ls", "gc", "fsck", "devices")),
         *([name, "a"] for name in ("show", "rm", "run", "triage")),
@@ -59,15 +65,20 @@ def test_a_tank(tank, worker, tmp_path):
         ["run", tmp_path / "a/model.mlir", "--profile"],
         *users_of_results(tmp_path),
     ]
-    refuse_all(tank, tank.home, commands)
-    refuse_all(worker, tank.home, [[name, tank.home] for name in ("ls", "push", "fetch", "gc")])
+    refuse_all(tank, tank.home, commands, refusal("STORE"))
+    refuse_all(
+        worker,
+        tank.home,
+        [[name, tank.home] for name in ("ls", "push", "fetch", "gc")],
+        refusal("STORE"),
+    )
 
 
 def test_a_snapshot_on_a_remote(tank, tmp_path):
     stock(tank, ["a"])
     folder = Folder(remote := tmp_path / "remote")
     folder.tag([folder.artifact("old")])
-    folder.tag([folder.artifact("new")], NIGHT, version="2")
+    folder.tag([folder.artifact("new")], NIGHT, version=str(NEXT["MANIFEST"]))
     commands = [
         *([name, remote, "--tag", NIGHT] for name in ("ls", "fetch", "push")),
         ["push", remote, "--from", "latest", "--tag", NIGHT],
@@ -76,7 +87,7 @@ def test_a_snapshot_on_a_remote(tank, tmp_path):
         ["gc", remote],
         ["gc", remote, "--keep", "0"],
     ]
-    refuse_all(tank, remote, commands)
+    refuse_all(tank, remote, commands, refusal("MANIFEST"))
 
 
 def test_a_damaged_night_still_expires(tank, tmp_path):
@@ -90,7 +101,7 @@ def test_a_snapshot_in_a_tank(tank, tmp_path):
     stock(tank, ["a"])
     tank("push", remote := tmp_path / "remote", "--tag", NIGHT)
     folder = Folder(tank.home)
-    folder.tag([folder.artifact("new")], NIGHT, version="2")
+    folder.tag([folder.artifact("new")], NIGHT, version=str(NEXT["MANIFEST"]))
     commands = [
         *([name, f":{NIGHT}"] for name in ("ls", "rm", "run")),
         ["rm", f"new:{NIGHT}"],
@@ -100,7 +111,7 @@ def test_a_snapshot_in_a_tank(tank, tmp_path):
         ["gc"],
         ["gc", "--keep", "0"],
     ]
-    refuse_all(tank, tank.home, commands)
+    refuse_all(tank, tank.home, commands, refusal("MANIFEST"))
 
 
 def test_a_manifest(tank, worker, tmp_path):
@@ -115,17 +126,17 @@ def test_a_manifest(tank, worker, tmp_path):
         ["fsck"],
         ["gc"],
     ]
-    refuse_all(tank, tank.home, commands)
+    refuse_all(tank, tank.home, commands, refusal("MANIFEST"))
 
     folder = Folder(remote := tmp_path / "remote")
     folder.tag([folder.artifact("new", edit=raise_format), folder.artifact("old")])
-    refuse_all(worker, remote, [["fetch", remote], ["gc", remote]])
+    refuse_all(worker, remote, [["fetch", remote], ["gc", remote]], refusal("MANIFEST"))
     assert [entry["name"] for entry in worker.json("ls")["artifacts"]] == ["old"]
 
 
 def test_an_outline(tank, tmp_path):
-    stock(tank, ["new"], format=2)
-    for path, data in model_files("new", format=2).items():
+    stock(tank, ["new"], format=NEXT["OUTLINE"])
+    for path, data in model_files("new", format=NEXT["OUTLINE"]).items():
         (tmp_path / "new" / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "new" / path).write_bytes(data)
     commands = [
@@ -133,7 +144,7 @@ def test_an_outline(tank, tmp_path):
         ["export", "new", tmp_path / "again"],
         ["import", tmp_path / "new"],
     ]
-    refuse_all(tank, tmp_path, commands)
+    refuse_all(tank, tmp_path, commands, refusal("OUTLINE"))
 
 
 def test_a_job_never_passes_over_a_newer_model(stage):
@@ -141,20 +152,20 @@ def test_a_job_never_passes_over_a_newer_model(stage):
     folder.tag([folder.artifact("m_new", edit=raise_format)])
     stage.configure(mode="consume")
     [found] = stage.night(status=3)["results"]
-    assert MESSAGE in found["message"]
+    assert refusal("MANIFEST") in found["message"]
 
 
 def test_a_database(tank, tmp_path):
     commands = users_of_results(tmp_path)
     tank(*commands[1])
     with closing(sqlite3.connect(tank.home / "results.db")) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute(f"PRAGMA user_version = {NEXT['RESULTS']}")
         crashed = Tank(shutil.copytree(tank.home, tmp_path / "crashed"))
-    refuse_all(tank, tank.home, commands)
+    refuse_all(tank, tank.home, commands, refusal("RESULTS"))
 
     # Here the version is only in the log, which SQLite reads through an index that it rebuilds.
     assert (crashed.home / "results.db-wal").stat().st_size
-    refuse_all(crashed, crashed.home, commands, scratch=["-shm"])
+    refuse_all(crashed, crashed.home, commands, refusal("RESULTS"), scratch=["-shm"])
 
 
 def test_a_database_that_is_migrated_under_a_server(tank):
@@ -162,15 +173,17 @@ def test_a_database_that_is_migrated_under_a_server(tank):
         serve(tank, "token") as server,
         closing(sqlite3.connect(tank.home / "results.db")) as connection,
     ):
-        connection.execute("PRAGMA user_version = 2")
-        assert MESSAGE in server.post("records", record(0, [result()]), status=422)["error"]
+        connection.execute(f"PRAGMA user_version = {NEXT['RESULTS']}")
+        assert (
+            refusal("RESULTS") in server.post("records", record(0, [result()]), status=422)["error"]
+        )
         assert connection.execute("SELECT * FROM runs").fetchall() == []
 
 
 def test_a_record(tank, tmp_path):
     (records := tmp_path / "records").mkdir()
-    (records / "new.json.gz").write_bytes(pack(record(0, [result()], format=2)))
-    refuse_all(tank, records, [["report", "--import", records, "--check"]])
+    (records / "new.json.gz").write_bytes(pack(record(0, [result()], format=NEXT["RECORD"])))
+    refuse_all(tank, records, [["report", "--import", records, "--check"]], refusal("RECORD"))
     assert "no runs" in tank("report", status=2).stderr
 
 
@@ -180,8 +193,10 @@ def test_a_record_waits_in_the_outbox_for_a_newer_server(stage, worker):
         stage.configure(server=server.url)
         stage.night(env=env)
         [outbox] = (stage.tank.home / "outbox").iterdir()
-        (waiting := outbox / "0.json.gz").write_bytes(data := pack(record(0, [], format=2)))
-        assert MESSAGE in stage.tank("nightly", stage.config, env=env, status=3).stderr
+        (waiting := outbox / "0.json.gz").write_bytes(
+            data := pack(record(0, [], format=NEXT["RECORD"]))
+        )
+        assert refusal("RECORD") in stage.tank("nightly", stage.config, env=env, status=3).stderr
     assert waiting.read_bytes() == data
 
 

@@ -1,11 +1,13 @@
 """What each release stored opens whole. keep.py wrote the numbered folders, and what they hold."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from support import Tank, kept
+from support import Tank, kept, private_mounts
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
 
@@ -64,6 +66,24 @@ def test_every_result_is_read_back(release, expected):
     for key in "log", "triage", "reproducer", "profile", "samples_ms", "reason":
         assert any(result[key] for result in history["results"]), key
     assert as_in(history, kept.read_history(release / "tank")) == history
+
+
+def test_a_read_only_database_is_read_as_it_stands(release):
+    with closing(sqlite3.connect(release / "tank/results.db")) as connection:
+        connection.execute("PRAGMA journal_mode = DELETE")
+    mount = 'mount --bind -o ro "$TANK_HOME" "$TANK_HOME" && exec "$@"'
+    tank = Tank(release / "tank", prefix=[*private_mounts(), "sh", "-c", mount, "-"])
+    report = tank.json("report")
+    assert "readonly" in tank("report", "--import", release / "records", status=3).stderr
+    assert report == Tank(release / "tank").json("report")
+
+
+def test_an_infra_that_the_first_release_took_as_known_no_longer_passes(tmp_path):
+    tank = Tank(kept.unpack(RELEASES[0], tmp_path / "release") / "tank")
+    with closing(sqlite3.connect(tank.home / "results.db")) as connection, connection:
+        connection.execute("UPDATE results SET status = 'infra' WHERE outcome = 'known-failure'")
+    report = tank.json("report", "--run-id", "good", "--check", status=3)
+    assert (report["counts"]["infra"], report["counts"]["known-failure"]) == (1, 0)
 
 
 def test_the_records_give_the_same_history(release, expected, tank):

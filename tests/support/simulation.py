@@ -35,12 +35,20 @@ def run_id(night):
     return f"{datetime.fromtimestamp(TONIGHT + night * DAY, UTC):%Y-%m-%d}"
 
 
+def bound(output, error):
+    calibrated = {"calibrated": True, "atol": 2e-5, "rtol": 0, "rms": 4e-6, "sensitivity": 0.0001}
+    errors = {"max_abs_error": error, "rms_error": error / 8, "used": error / 2e-5}
+    return {"output": output, **calibrated, "open_elements": 0, **errors}
+
+
 def mismatch(rng):
     ratios = [900 if name == CULPRIT else rng.uniform(0.002, 0.08) for name in KERNELS]
     return {
         "status": "mismatch",
         "outcome": "failure",
         "max_abs_error": 0.31,
+        "bounds": [bound("last_hidden_state", 0.31)],
+        "kernel_check": {"dispatches": 48, "coverage": 0.97, "used": 900, "culprit": CULPRIT},
         "message": "last_hidden_state[1][7][42] is 0.412, but the golden is 0.102",
         "log": "compiled 48 kernels\nran 48 dispatches\n",
         "reproducer": base64.b64encode(REPRODUCER).decode(),
@@ -71,6 +79,7 @@ def simulate_result(rng, night, model, case, target):
         "host": "worker",
         "median_ms": time_ms + extra_ms,
         "max_abs_error": 2e-7 * len(model + case),
+        "bounds": [bound("output", 2e-7 * len(model + case))],
         "command": f"tank run {model}@{artifact} --case {case} --backend {backend}",
         "profile": [
             {"name": "interaction", "duration_ms": 0.2 * time_ms + extra_ms},
@@ -80,9 +89,9 @@ def simulate_result(rng, night, model, case, target):
     if (model, target) == ("minilm-l12", "vulkan-b") and case != "hello" and night == 0:
         return row | mismatch(rng)
     if (model, target) == ("dlrm-dcn", "iree-cpu") and case == "batch-2048" and -6 <= night < 0:
-        return row | {"status": "timeout", "outcome": "failure", "median_ms": None}
+        return row | {"status": "timeout", "outcome": "failure", "median_ms": None, "bounds": []}
     if (model, target) == ("embedding-bag-mean", "iree-a"):
-        known = {"outcome": "known-failure", "reason": "no lowering for the mean"}
+        known = {"outcome": "known-failure", "bounds": [], "reason": "no lowering for the mean"}
         return row | known | {"status": "compile-error", "median_ms": None, "max_abs_error": None}
     return row
 

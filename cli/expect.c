@@ -1,4 +1,5 @@
 // tank expect: brings a file of expectations up to date.
+#include <math.h>
 #include <stdio.h>
 
 #include "cli/history.h"
@@ -47,6 +48,8 @@ static json_t *entries_to_json(Expectations entries) {
     for (const ExpectationKey *key = expectation_keys; key->name; key++)
       json_object_set_new(object, key->name, json_of_text(*expectation_pattern(entry, key)));
     json_object_set_new(object, "status", json_of_text(entry->status_text));
+    json_object_set_new(object, "max_error",
+                        json_of_number(entry->has_max_error ? entry->max_error : NAN));
     json_object_set_new(object, "flaky", json_boolean(entry->is_flaky));
     json_object_set_new(object, "reason", json_of_text(entry->reason));
     json_array_append_new(array, object);
@@ -55,9 +58,12 @@ static json_t *entries_to_json(Expectations entries) {
 }
 
 static void add_rows(Table *table, const char *verb, Expectations entries) {
-  for (const Expectation *entry = entries.items; entry < entries.items + entries.count; entry++)
+  for (const Expectation *entry = entries.items; entry < entries.items + entries.count; entry++) {
+    const char *patterns = expectation_describe(table->arena, entry);
+    const char *bound = expectation_max_error_text(table->arena, entry);
     table_row(table, verb, entry->is_flaky ? "flaky" : entry->status_text,
-              expectation_describe(table->arena, entry));
+              bound ? arena_printf(table->arena, "%s, max_error: %s", patterns, bound) : patterns);
+  }
 }
 
 static Error *expect_main(Invocation *call) {
@@ -99,7 +105,8 @@ const Command expect_command = {
     .summary = "update a file of known failures from a run",
     .details =
         "Adds an entry for each unexpected failure and flake, and removes those that no longer\n"
-        "hold. Comments and other entries stay as they were written.",
+        "hold. A new entry bounds the error or gives the message, so that it hides no other\n"
+        "failure. Comments and other entries stay as they were written.",
     .example = "tank expect known.yaml --reason 'NaN since Mesa 26.1'",
     .options = options,
     .run = expect_main,

@@ -50,6 +50,8 @@ static Error *read_config(const Invocation *call, Config *config) {
   for (int kind = 0; kind < REPORT_KIND_COUNT; kind++)
     if (kind != REPORT_JSON && option_given(call, report_names[kind]))
       config->reports[kind] = option_value(call, report_names[kind]);
+  for (size_t i = 0; option_given(call, "no-cache") && i < config->target_count; i++)
+    config->targets[i].target.cache_directory = NULL;
   size_t mode = config->mode;
   err = option_choice(call, "mode", mode_names, &mode) ?: read_labels(call, config->labels);
   config->mode = (Mode)mode;
@@ -62,15 +64,17 @@ static Error *read_config(const Invocation *call, Config *config) {
 
 static void print_trials(Arena *arena, const Record *record) {
   const Trial *end = record->trials + record->trial_count;
-  Table table = {.arena = arena, .layout = "llllrrr"};
-  table_row(&table, "MODEL", "CASE", "TARGET", "STATUS", "MAX ERROR", "COMPILE", "TIME");
+  Table table = {.arena = arena, .layout = "llllrrrr"};
+  table_row(&table, "MODEL", "CASE", "TARGET", "STATUS", "MAX ERROR", "OF BOUND", "COMPILE",
+            "TIME");
   for (const Trial *trial = record->trials; trial < end; trial++) {
     const Result *result = &trial->result;
-    table_row(&table, trial->model, result->case_name, trial->target,
-              trial_label(arena, trial->outcome, result->status),
-              text_of_error(arena, result->max_abs_error),
-              text_of_time(arena, result->execution.compile_ms),
-              text_of_time(arena, result->median_ms));
+    table_row(
+        &table, trial->model, result->case_name, trial->target,
+        trial_label(arena, trial->outcome, result->status),
+        text_of_error(arena, result->max_abs_error), text_of_share(arena, trial_bound_used(trial)),
+        result->execution.is_cached ? "cached" : text_of_time(arena, result->execution.compile_ms),
+        text_of_time(arena, result->median_ms));
   }
   table_print(&table);
 }
@@ -152,6 +156,7 @@ static const Option options[] = {
     {"label", "NAME=VALUE", "record a fact, such as commit=1f0c", .repeats = true},
     {"baseline", "ID", "a pre-merge run: compare with that run or `latest`, outside history"},
     {"restart", NULL, "start afresh even if this job was killed"},
+    {"no-cache", NULL, "reuse nothing that an outside compiler made, and do not trace it"},
     {"junit", "FILE", "write JUnit XML"},
     {"markdown", "FILE", "write a Markdown summary"},
     {"csv", "FILE", "write the results as CSV"},

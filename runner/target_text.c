@@ -45,5 +45,6 @@ const char *target_describe_run(Arena *arena, const Target *target, const char *
     command_line_add(&line, arena, "flag", target->flags[i]);
   add_tools(&line, arena, target);
   command_line_add(&line, arena, "shapes", target->dynamic_shapes ? "dynamic" : NULL);
+  command_line_add(&line, arena, "check", target->checks_kernels ? "kernels" : NULL);
   return text_finish(&line, arena);
 }

@@ -110,7 +110,7 @@ static Error *read_limits(const DocNode *node, TargetConfig *config) {
 static Error *read_backend(Arena *arena, const DocNode *node, Target *target) {
   const DocNode *backend = document_get(node, "backend");
   const char *name = NULL;
-  size_t shapes = 0;
+  size_t shapes = 0, check = 0;
   Error *err;
   if ((err = document_string(backend, &name)) ||
       (backend && (err = document_wrap(backend, backend_find(name, &target->backend)))) ||
@@ -120,6 +120,7 @@ static Error *read_backend(Arena *arena, const DocNode *node, Target *target) {
                         &target->run_flag_count)) ||
       (err = read_environment(arena, document_get(node, "environment"), target)) ||
       (err = document_choice(document_get(node, "shapes"), KEYS("static", "dynamic"), &shapes)) ||
+      (err = document_choice(document_get(node, "check"), KEYS("outputs", "kernels"), &check)) ||
       (err = read_path(arena, document_get(node, "tools"), &target->tools_directory)) ||
       (err =
            read_command(arena, document_get(node, "compile_command"), &target->compile_command)) ||
@@ -127,11 +128,14 @@ static Error *read_backend(Arena *arena, const DocNode *node, Target *target) {
       (err = read_command(arena, document_get(node, "version_command"), &target->version_command)))
     return err;
   target->dynamic_shapes = shapes == 1;
+  target->checks_kernels = check == 1;
   if (!target->device || !target->device[strspn(target->device, "*?")])
     return document_error(node,
                           "a target must name its device (see `tank devices`, or write cpu), "
                           "so that another cannot pass in its place");
-  return document_wrap(node, target_check(arena, target));
+  bool is_check_at_fault = target->checks_kernels && target->backend->is_outside;
+  return document_wrap(is_check_at_fault ? document_get(node, "check") : node,
+                       target_check(arena, target));
 }
 
 static Error *read_target(Arena *arena, const DocNode *node, TargetConfig *config) {
@@ -142,7 +146,7 @@ static Error *read_target(Arena *arena, const DocNode *node, TargetConfig *confi
            node, KEYS("name"),
            KEYS("backend", "device", "flags", "run_flags", "environment", "shapes", "tools",
                 "compile_command", "run_command", "version_command", "models", "timeout", "repeat",
-                "atol", "rtol"))) ||
+                "atol", "rtol", "check"))) ||
       (err = document_string(document_get(node, "name"), &config->name)) ||
       (err = document_wrap(node, record_check_name("a target's name", config->name))) ||
       (err = read_backend(arena, node, &config->target)) ||

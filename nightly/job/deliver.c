@@ -1,6 +1,8 @@
 // Where a job's results go. Each destination is tried, whatever became of the others.
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "nightly/job/stages.h"
 #include "nightly/outbox.h"
@@ -22,6 +24,17 @@ static Error *send_record(Job *job) {
   if (!job->config->server) return NULL;
   Outbox outbox = {job->options->tank, job->config->server, getenv(SERVER_TOKEN_VARIABLE)};
   return outbox_send(job->arena, &outbox, job->record, &job->summary.report.changes);
+}
+
+// Links, devices and pipes stay, and so do the folders, whose reports carry their dates.
+void deliver_clear_reports(Job *job) {
+  for (int kind = 0; kind < REPORT_HTML; kind++) {
+    const char *path = job->config->reports[kind];
+    struct stat status;
+    if (path && lstat(path, &status) == 0 && S_ISREG(status.st_mode) && unlink(path) != 0)
+      job_note_fault(job,
+                     error_unless_absent(error_from_errno("removing the old report %s", path)));
+  }
 }
 
 static Error *write_report(const Job *job, ReportKind kind, const char *path) {

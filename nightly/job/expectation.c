@@ -1,6 +1,8 @@
 #include "nightly/job/expectation.h"
 
+#include <float.h>
 #include <fnmatch.h>
+#include <math.h>
 #include <string.h>
 
 #include "tank/document.h"
@@ -12,8 +14,11 @@ const ExpectationKey expectation_keys[] = {
     {"case", offsetof(Expectation, case_name)},
     {"target", offsetof(Expectation, target)},
     {"backend", offsetof(Expectation, backend)},
-    {"device", offsetof(Expectation, device)},
-    {"driver", offsetof(Expectation, driver)},
+    {"device", offsetof(Expectation, device), .is_partial = true},
+    {"driver", offsetof(Expectation, driver), .is_partial = true},
+    {"build", offsetof(Expectation, build), .is_partial = true},
+    {"message", offsetof(Expectation, message), .is_partial = true, .is_symptom = true},
+    {"kernel", offsetof(Expectation, kernel), .is_partial = true, .is_symptom = true},
     {NULL},
 };
 
@@ -70,32 +75,61 @@ static Error *read_pattern(const DocNode *node, Expectation *entry, const Expect
   if (strlen(*glob) > MAX_GLOB_BYTES)
     return document_error(node, "%s is longer than the limit of %d bytes", key->name,
                           MAX_GLOB_BYTES);
-  bool has_groups = glob != &entry->device && glob != &entry->driver;
-  return has_groups ? check_groups(node, *glob) : NULL;
+  return key->is_partial ? NULL : check_groups(node, *glob);
+}
+
+static Error *read_max_error(const DocNode *node, Expectation *entry) {
+  // A key that has lost its value must not lift the bound.
+  if (node->kind == DOC_NULL) return document_error(node, "max_error is empty");
+  entry->has_max_error = true;
+  entry->max_error = INFINITY;
+  bool is_infinite =
+      node->kind == DOC_SCALAR && strcasecmp(node->text + (*node->text == '.'), "inf") == 0;
+  return is_infinite ? NULL : document_number(node, 0, DBL_MAX, &entry->max_error);
+}
+
+static bool names_results(const Expectation *entry) {
+  for (const ExpectationKey *key = expectation_keys; key->name; key++)
+    if (!key->is_symptom && *expectation_pattern(entry, key)) return true;
+  return false;
+}
+
+static Error *check_symptoms(const DocNode *node, const Expectation *entry) {
+  bool has_numbers = entry->has_max_error || entry->kernel;
+  if ((has_numbers || entry->message) && (entry->is_skipped || entry->statuses == bit(STATUS_PASS)))
+    return document_error(node, "max_error, message and kernel describe a failure, not a %s",
+                          entry->is_skipped ? "skip" : "pass");
+  if (has_numbers && !(entry->statuses & bit(STATUS_MISMATCH)))
+    return document_error(node, "max_error and kernel are only for the status mismatch");
+  return NULL;
 }
 
 static Error *read_entry(Arena *arena, const DocNode *node, Expectation *entry) {
   entry->line = node->line;
-  Error *err = document_check_keys(node, NULL,
-                                   KEYS("model", "case", "target", "backend", "device", "driver",
-                                        "status", "reason", "flaky", "skip"));
-  for (const ExpectationKey *key = expectation_keys; key->name; key++)
-    for (size_t i = 0; !err && i < node->count; i++)
-      if (strcmp(node->items[i].key, key->name) == 0)
-        err = read_pattern(&node->items[i], entry, key);
+  Error *err = document_check_keys(
+      node, NULL,
+      KEYS("model", "case", "target", "backend", "device", "driver", "build", "status", "max_error",
+           "message", "kernel", "reason", "flaky", "skip"));
+  for (size_t i = 0; !err && i < node->count; i++) {
+    const DocNode *item = &node->items[i];
+    if (strcmp(item->key, "max_error") == 0) err = read_max_error(item, entry);
+    for (const ExpectationKey *key = expectation_keys; key->name; key++)
+      if (strcmp(item->key, key->name) == 0) err = read_pattern(item, entry, key);
+  }
   if (err || (err = read_statuses(arena, document_get(node, "status"), entry)) ||
       (err = document_string(document_get(node, "reason"), &entry->reason)) ||
       (err = document_bool(document_get(node, "flaky"), &entry->is_flaky)) ||
       (err = document_bool(document_get(node, "skip"), &entry->is_skipped)))
     return err;
-  if (!*expectation_describe(arena, entry))
-    return document_error(node, "an entry needs a model, case, target, backend, device or driver");
+  if (!names_results(entry))
+    return document_error(node,
+                          "an entry needs a model, case, target, backend, device, driver or build");
   if (!entry->statuses && !entry->is_flaky && !entry->is_skipped)
     return document_error(node, "an entry needs a status, `flaky: true` or `skip: true`");
   if (!entry->reason && entry->statuses != bit(STATUS_PASS))
     return document_error(node, "an entry needs a reason");
   if (!entry->statuses) entry->statuses = any_failure();
-  return NULL;
+  return check_symptoms(node, entry);
 }
 
 Error *expectations_parse(Arena *arena, const char *name, Bytes text,
@@ -116,30 +150,80 @@ static bool is_named(const char *glob, const char *name) {
   return !glob || (name && fnmatch(glob, name, FNM_CASEFOLD | FNM_EXTMATCH) == 0);
 }
 
-const Expectation *expectations_find(Expectations expectations, const Trial *trial) {
-  const Platform *platform = &trial->result.platform;
-  for (size_t i = expectations.count; i-- > 0;) {
-    const Expectation *entry = &expectations.items[i];
-    if (is_named(entry->model, trial->model) && is_named(entry->target, trial->target) &&
-        is_named(entry->case_name, trial->result.case_name) &&
-        is_named(entry->backend, trial->backend) &&
-        (!entry->device || pattern_found_in(entry->device, platform->device)) &&
-        (!entry->driver || pattern_found_in(entry->driver, platform->driver)))
-      return entry;
-  }
-  return NULL;
+static bool is_within(const char *glob, const char *text) {
+  return !glob || pattern_found_in(glob, text);
 }
 
-Outcome expectation_judge(const Expectation *expectation, Status status) {
+static bool is_about(const Expectation *entry, const Trial *trial) {
+  const Platform *platform = &trial->result.platform;
+  return is_named(entry->model, trial->model) && is_named(entry->target, trial->target) &&
+         is_named(entry->case_name, trial->result.case_name) &&
+         is_named(entry->backend, trial->backend) && is_within(entry->device, platform->device) &&
+         is_within(entry->driver, platform->driver) && is_within(entry->build, platform->build);
+}
+
+static bool has_symptoms(const Expectation *entry, const Result *result) {
+  return is_within(entry->message, result->message) &&
+         is_within(entry->kernel, result->kernel_check.culprit);
+}
+
+const Expectation *expectations_find(Expectations expectations, const Trial *trial) {
+  const Expectation *last = NULL;
+  for (size_t i = expectations.count; i-- > 0;) {
+    const Expectation *entry = &expectations.items[i];
+    if (!is_about(entry, trial)) continue;
+    if (!status_is_failure(trial->result.status)) return entry;
+    if (!entry->is_skipped && has_symptoms(entry, &trial->result)) return entry;
+    if (!last && entry->is_skipped) return entry;
+    if (!last) last = entry;
+  }
+  return last;
+}
+
+// NaN stands for an error that was not finite, or for outputs that could not be compared.
+static bool is_beyond_bound(const Expectation *entry, const Result *result) {
+  return result->status == STATUS_MISMATCH && entry->has_max_error && isfinite(entry->max_error) &&
+         !(result->max_abs_error <= entry->max_error);
+}
+
+static bool has_new_culprit(const Expectation *entry, const Result *result) {
+  return result->kernel_check.culprit && !entry->kernel;
+}
+
+Outcome expectation_judge(const Expectation *expectation, const Result *result) {
   static const Expectation to_pass = {.statuses = 1u << STATUS_PASS};
   const Expectation *entry = expectation ? expectation : &to_pass;
-  bool is_expected = entry->statuses & bit(status);
+  bool is_expected = entry->statuses & bit(result->status);
   if (entry->is_skipped) return OUTCOME_SKIPPED;
-  if (status == STATUS_INFRA) return OUTCOME_INFRA;
-  if (status == STATUS_PASS)
+  if (result->status == STATUS_INFRA) return OUTCOME_INFRA;
+  if (result->status == STATUS_PASS)
     return is_expected || entry->is_flaky ? OUTCOME_PASS : OUTCOME_UNEXPECTED_PASS;
-  if (!is_expected) return OUTCOME_FAILURE;
+  if (!is_expected || !has_symptoms(entry, result) || has_new_culprit(entry, result) ||
+      is_beyond_bound(entry, result))
+    return OUTCOME_FAILURE;
   return entry->is_flaky ? OUTCOME_KNOWN_FLAKE : OUTCOME_KNOWN_FAILURE;
+}
+
+const char *expectation_objection(Arena *arena, const Expectation *expectation,
+                                  const Result *result) {
+  if (expectation_judge(expectation, result) != OUTCOME_FAILURE ||
+      !(expectation->statuses & bit(result->status)))
+    return NULL;
+  if (has_new_culprit(expectation, result)) return "it names no wrong kernel";
+  if (!is_within(expectation->kernel, result->kernel_check.culprit))
+    return arena_printf(arena, "it is for the kernel \"%s\"", expectation->kernel);
+  if (!is_within(expectation->message, result->message))
+    return arena_printf(arena, "it is for the message \"%s\"", expectation->message);
+  const char *error = isfinite(result->max_abs_error)
+                          ? arena_printf(arena, "%g", result->max_abs_error)
+                          : "not finite";
+  return arena_printf(arena, "its max_error is %g, and the error is %s", expectation->max_error,
+                      error);
+}
+
+const char *expectation_max_error_text(Arena *arena, const Expectation *expectation) {
+  if (!expectation->has_max_error) return NULL;
+  return isinf(expectation->max_error) ? ".inf" : arena_printf(arena, "%g", expectation->max_error);
 }
 
 const char *expectation_describe(Arena *arena, const Expectation *expectation) {

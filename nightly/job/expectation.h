@@ -6,13 +6,20 @@
 #include "tank/digest.h"
 
 typedef struct {
-  // Globs, of which NULL matches all. The last two match any part of a name.
+  // Globs, of which NULL matches all. The last three match any part of a name.
   const char *model;
   const char *case_name;
   const char *target;
   const char *backend;
   const char *device;
   const char *driver;
+  const char *build;
+
+  // What a failure must be like, to be this one. The globs match any part, and are optional.
+  const char *message;
+  const char *kernel;  // The first wrong one. Without it, no wrong kernel is known.
+  bool has_max_error;
+  double max_error;  // Of a mismatch. Only infinity admits an error that is not finite.
 
   unsigned statuses;  // A bit for each Status that is expected.
   const char *status_text;
@@ -31,11 +38,19 @@ typedef struct {
 MUST_CHECK Error *expectations_parse(Arena *arena, const char *name, Bytes text,
                                      Expectations *out_expectations);
 
-// The entry that holds for a trial's model, case, target, back end and platform, or NULL.
+// The entry that holds for a trial's model, case, target, back end and platform, or NULL. One that
+// has the result's message and kernel comes before later ones that have others.
 const Expectation *expectations_find(Expectations expectations, const Trial *trial);
 
 // `expectation` may be NULL.
-Outcome expectation_judge(const Expectation *expectation, Status status);
+Outcome expectation_judge(const Expectation *expectation, const Result *result);
+
+// How a failure with the entry's status is still not the one that it knows, or NULL.
+const char *expectation_objection(Arena *arena, const Expectation *expectation,
+                                  const Result *result);
+
+// The narrowest entry that a result should meet night after night, without names or a reason.
+Expectation expectation_of_result(Arena *arena, const Result *result);
 
 // ---- Editing a file. Comments, and the entries that stay, are kept as they were written.
 
@@ -59,6 +74,12 @@ MUST_CHECK Error *expectations_extend(Arena *arena, const char *name, Bytes text
 MUST_CHECK Error *expectations_parse_shark(Arena *arena, const char *name, Bytes csv,
                                            Expectations *out_expectations);
 
+// The glob that matches only `name`.
+const char *glob_of_name(Arena *arena, const char *name);
+
+// As the file has it: "0.22" or ".inf". NULL if the entry has none.
+const char *expectation_max_error_text(Arena *arena, const Expectation *expectation);
+
 // "model: dlrm-*, target: rtx": what an entry matches.
 const char *expectation_describe(Arena *arena, const Expectation *expectation);
 
@@ -66,6 +87,8 @@ const char *expectation_describe(Arena *arena, const Expectation *expectation);
 typedef struct {
   const char *name;
   size_t offset;
+  bool is_partial;  // Its glob matches any part, and has no groups.
+  bool is_symptom;  // It says how a result fails, and not which result is meant.
 } ExpectationKey;
 extern const ExpectationKey expectation_keys[];
 

@@ -104,6 +104,9 @@ static Error *append_entries(File *file, Expectations entries) {
         text_printf(&text, " %s: %s%s", key->name, scalar(file->arena, pattern), next_line);
     }
     text_printf(&text, " status: %s", entry->status_text);
+    if (entry->has_max_error)
+      text_printf(&text, "%s max_error: %s", next_line,
+                  expectation_max_error_text(file->arena, entry));
     if (entry->is_flaky) text_printf(&text, "%s flaky: true", next_line);
     if (entry->reason)
       text_printf(&text, "%s reason: %s", next_line, scalar(file->arena, entry->reason));
@@ -112,21 +115,13 @@ static Error *append_entries(File *file, Expectations entries) {
   return replace_text(file, &text, file->entries.count + entries.count);
 }
 
-// The glob that matches only `name`.
-static const char *literal(Arena *arena, const char *name) {
-  Text glob = {0};
-  for (; *name; name++) text_printf(&glob, "%s%c", strchr("*?[(\\", *name) ? "\\" : "", *name);
-  return text_finish(&glob, arena);
-}
-
 static bool is_evidence(const Trial *trial) {
   return trial->outcome != OUTCOME_INFRA && trial->outcome != OUTCOME_SKIPPED;
 }
 
 // How a result stands against the file as it is now, and not as it was that night.
 static Outcome judge_anew(const File *file, const Trial *trial) {
-  Outcome outcome =
-      expectation_judge(expectations_find(file->entries, trial), trial->result.status);
+  Outcome outcome = expectation_judge(expectations_find(file->entries, trial), &trial->result);
   return outcome != OUTCOME_KNOWN_FLAKE && outcome != OUTCOME_SKIPPED &&
                  trial->outcome == OUTCOME_FLAKE
              ? OUTCOME_FLAKE
@@ -163,14 +158,15 @@ Error *expectations_update(Arena *arena, const char *name, Bytes text, const Rec
     const Result *result = &trial->result;
     Outcome outcome = judge_anew(&file, trial);
     if (!is_evidence(trial) || !outcome_info(outcome)->fails_job) continue;
-    *ARENA_PUSH(arena, edit.added.items, edit.added.count) = (Expectation){
-        .model = literal(arena, trial->model),
-        .case_name = result->case_name && *result->case_name ? literal(arena, result->case_name) : NULL,
-        .target = literal(arena, trial->target),
-        .status_text = status_name(result->status),
-        .is_flaky = outcome == OUTCOME_FLAKE,
-        .reason = result->status == STATUS_PASS ? NULL : reason ?: result->message ?: "It has no goldens.",
-    };
+    Expectation entry = expectation_of_result(arena, result);
+    entry.model = glob_of_name(arena, trial->model);
+    entry.target = glob_of_name(arena, trial->target);
+    if (!same_text(result->case_name, NULL))
+      entry.case_name = glob_of_name(arena, result->case_name);
+    entry.is_flaky = outcome == OUTCOME_FLAKE;
+    if (result->status != STATUS_PASS)
+      entry.reason = reason ?: result->message ?: "It has no goldens.";
+    *ARENA_PUSH(arena, edit.added.items, edit.added.count) = entry;
   }
   if ((err = append_entries(&file, edit.added))) return err;
   edit.text = file.text;

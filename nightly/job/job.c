@@ -1,4 +1,5 @@
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -94,12 +95,39 @@ static void finish_record(Job *job) {
       *ARENA_PUSH(job->arena, record->trials, record->trial_count) = task->trials[i];
   record->finished_ms = timestamp_now_ms();
   job->summary.report.record = record;
+  job->summary.report.is_one_shard = record->shard_count > 1;
+
+  int64_t counts[OUTCOME_COUNT] = {0};
+  counts_add_record(counts, record);
+  if (counts_show_no_run(counts) && (record->shard_count == 1 || plan_skips_all(job)))
+    job_note_fault(job,
+                   error_new(ERROR_ENVIRONMENT, "nothing ran: the expectations skip every case"));
+}
+
+// An entry without a bound stays green however wrong the outputs become.
+static void advise_bounds(const Job *job) {
+  Expectations known = job->config->expectations;
+  double *largest = arena_alloc(job->arena, known.count, sizeof *largest);
+  for (size_t i = 0; i < job->record->trial_count; i++) {
+    const Trial *trial = &job->record->trials[i];
+    if (!outcome_is_known(trial->outcome)) continue;
+    const Expectation *entry = expectations_find(known, trial);
+    if (!entry || entry->has_max_error) continue;
+    double *bound = &largest[entry - known.items];
+    *bound = fmax(*bound, expectation_of_result(job->arena, &trial->result).max_error);
+  }
+  for (size_t i = 0; i < known.count; i++)
+    if (largest[i] > 0 && isfinite(largest[i]))
+      progress_note(job->progress,
+                    "The expectation on line %zu excuses any error; give it `max_error: %g`",
+                    known.items[i].line, largest[i]);
 }
 
 Error *job_run(Arena *arena, const JobOptions *options, JobSummary *out_summary) {
   const Config *config = options->config;
   Job job = {.arena = arena, .options = options, .config = config, .progress = options->progress};
   start_record(&job);
+  deliver_clear_reports(&job);
   Error *err;
   if ((err = store_open(arena, options->tank, &job.store)) ||
       (err = check_options(arena, options)) || (err = open_remote(arena, options, &job.remote)) ||
@@ -112,6 +140,7 @@ Error *job_run(Arena *arena, const JobOptions *options, JobSummary *out_summary)
   schedule_run(&job);
   diagnose_failures(&job);
   finish_record(&job);
+  advise_bounds(&job);
   models_promote(&job);
   if (deliver_results(&job)) journal_discard(&job);
   *out_summary = job.summary;

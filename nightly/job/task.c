@@ -1,4 +1,6 @@
 // One model on one target: its cases' results, held against the expectations.
+#include <math.h>
+
 #include "nightly/job/stages.h"
 #include "runner/target_text.h"
 
@@ -27,6 +29,7 @@ static const char *reproducing_command(const Job *job, const TargetConfig *confi
   command_line_add(&line, arena, "case", *name ? name : NULL);
   command_line_add(&line, arena, "remote", job->record->snapshot ? remote_name(job->remote) : NULL);
   if (job->record->snapshot && job->config->plain_http) text_puts(&line, " --plain-http");
+  if (!config->target.cache_directory) text_puts(&line, " --no-cache");
   command_line_add(&line, arena, "atol",
                    number_if(arena, override->has_atol, override->tolerance.atol));
   command_line_add(&line, arena, "rtol",
@@ -39,14 +42,28 @@ static const char *reproducing_command(const Job *job, const TargetConfig *confi
 
 // ---- Trials
 
+// A record has no number for what was not measured tonight, or does not apply.
+static void clear_unmeasured(Result *result) {
+  if (result->execution.is_cached) result->execution.compile_ms = NAN;
+  for (size_t i = 0; i < result->bound_count; i++) {
+    Tolerance *tolerance = &result->bounds[i].tolerance;
+    if (!tolerance->is_calibrated) tolerance->rms = tolerance->sensitivity = NAN;
+  }
+}
+
 // Also says what is expected of the trial. If its device did not open, there is no platform.
 static void settle(const Job *job, const Task *task, Result result, Trial *trial) {
   if (!result.platform.device) result.platform = task->station->platform;
+  clear_unmeasured(&result);
   trial->result = result;
   const Expectation *expected = expectations_find(job->config->expectations, trial);
-  trial->outcome = expectation_judge(expected, result.status);
+  trial->outcome = expectation_judge(expected, &result);
   trial->expected = expected ? expected->status_text : NULL;
   trial->reason = expected ? expected->reason : NULL;
+  const char *objection = expected ? expectation_objection(job->arena, expected, &result) : NULL;
+  if (objection)
+    trial->reason =
+        arena_printf(job->arena, "not the known failure \"%s\": %s", expected->reason, objection);
 }
 
 // Until they are settled anew, the trials have the result of `fault`.
@@ -65,6 +82,7 @@ static void start_trials(const Job *job, const Artifact *outline, const Error *f
       .tolerance = describe_tolerance(arena, config->override),
       .timeout = arena_printf(arena, "%g s", config->timeout_ms / 1e3),
       .host = job->record->host,
+      .check = config->target.checks_kernels ? "kernels" : NULL,
   };
   task->trial_count = outline->case_count ?: 1;
   task->trials = arena_alloc(arena, task->trial_count, sizeof *task->trials);
@@ -87,6 +105,21 @@ void task_fail(const Job *job, const Error *fault, Task *task) {
   // A wrong spec or flag is no failure of the model's.
   Error cause = {fault->code == ERROR_INPUT ? ERROR_ENVIRONMENT : fault->code, fault->message};
   start_trials(job, &outline, &cause, task);
+  // No case ran, so this is not the failure that an expectation knows, whatever its status.
+  cause.code = ERROR_ENVIRONMENT;
+  for (Trial *trial = task->trials; trial < task->trials + task->trial_count; trial++)
+    if (outcome_is_known(trial->outcome))
+      settle(job, task, result_of_error(job->arena, trial->result.case_name, &cause), trial);
+}
+
+// When a GPU drops out during the night, the next device takes its index.
+static void check_device(Arena *arena, const Station *station, Result *result) {
+  const char *device = result->platform.device;
+  if (!device || same_text(device, station->platform.device)) return;
+  Error *err = error_new(ERROR_ENVIRONMENT, "%s was %s when the job began, and is now %s",
+                         station->config->name, station->platform.device, device);
+  *result = result_of_error(arena, result->case_name, err);
+  error_free(err);
 }
 
 // Runs the cases whose trials `is_wanted`, and gives each a result, at its own index.
@@ -106,9 +139,11 @@ static Result *attempt(const Job *job, const Artifact *artifact, const Task *tas
 
   Result *found = NULL, *results = arena_alloc(arena, artifact->case_count, sizeof *results);
   Error *err = run_cases(arena, &request, &found);
-  for (size_t i = 0; i < artifact->case_count; i++)
-    if (is_wanted(&task->trials[i]))
-      results[i] = err ? result_of_error(arena, artifact->cases[i].name, err) : *found++;
+  for (size_t i = 0; i < artifact->case_count; i++) {
+    if (!is_wanted(&task->trials[i])) continue;
+    results[i] = err ? result_of_error(arena, artifact->cases[i].name, err) : *found++;
+    check_device(arena, task->station, &results[i]);
+  }
   error_free(err);
   return results;
 }

@@ -27,6 +27,9 @@ Error *backend_find(const char *name, const Backend **out_backend) {
 
 Error *target_check(Arena *arena, const Target *target) {
   const Backend *backend = target->backend;
+  if (target->checks_kernels && backend != &vulkan_backend)
+    return error_new(ERROR_INPUT, "only the vulkan back end can check kernels, not %s",
+                     backend->name);
   if (target->device && !*target->device) return error_new(ERROR_INPUT, "the device has no name");
   if (backend->check_commands) return backend->check_commands(arena, target);
   if (target->compile_command || target->run_command || target->version_command)

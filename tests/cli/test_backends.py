@@ -36,6 +36,51 @@ def test_no_missing_or_misshapen_output_passes(stage, script, status, message):
     assert result["status"] == status and message in result["message"]
 
 
+TRACEBACK = """\
+Traceback (most recent call last):
+  File "cc.py", line 9, in <module>
+    run(["cc", "--opt-levle=3"], check=True)  # Raises on error: unknown --opt-levle
+subprocess.CalledProcessError: Command '['cc', '--opt-levle=3']' returned non-zero exit status 1.
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "line", "after"),
+    [
+        ("", "cc: Unknown command line argument '--opt-levle=3'.", f"Did you mean?\n{TRACEBACK}"),
+        ("error: bad usage\n", "flag 'opt-levle' not recognized", "Usage: cc [-o]\n  -o  A file"),
+        ("usage: cc [-h]\n", "cc: error: unrecognized arguments: --opt-levle=3", ""),
+        ("warning: unknown flag --opt-levle\n/tmp/a.mlir:3:4: ", "error: no such op", "\nnote: a"),
+        (TRACEBACK.split("subprocess")[0].split("#")[0] + "\n", "KeyError: 'f16'", ""),
+        ("a.c:7: ", "NOT_FOUND; no function `g`", "1 warning generated"),
+        (
+            "",
+            "cc: a.cc:7: Assertion `n' failed.",
+            "Stack dump:\n0.\tProgram arguments: cc\n #0 0x1",
+        ),
+        ("Starting\n", "out of registers", "Usage: cc [-o]\n  -o  A file"),
+    ],
+)
+def test_the_message_quotes_the_line_that_matters(stage, before, line, after):
+    (stage.folder / "said").write_text(f"{before}{line}\n{after}")
+    runner = stage.script("runner", f'#!/bin/sh\ncat "{stage.folder}/said"; exit 1\n')
+    result = run(stage, f"{runner} --opt-levle=3 {{outputs}}", status=1)
+    assert result["message"] == f"runner: exited with status 1: {line}"
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--flag=--iree-opt-levle=O3", "Unknown command line argument '--iree-opt-levle=O3'"),
+        ("--run-flag=--task_topologie=1", "flag 'task_topologie' not recognized"),
+    ],
+)
+def test_a_mistyped_flag_of_irees_is_named(stage, option, message):
+    program("iree-compile")
+    [result] = stage.tank.json("run", "m_a", "--backend=iree-cpu", option, status=1)["results"]
+    assert message in result["message"]
+
+
 def test_words_reach_the_runner_as_they_are_and_its_timings_come_back(stage):
     script = '#!/bin/sh\ncp "$1" "$2"; seq "$3" >"$4"; shift 4; printf "<%s>" "$@"\n'
     stage.script("my runner", script)
@@ -98,7 +143,8 @@ def test_iree_runs_a_night_on_both_back_ends(stage):
     assert [(r["status"], len(r["samples_ms"])) for r in results] == [("pass", 2)] * 6
     assert "Mesa" in results[0]["driver"] and results[0]["build"].startswith("IREE 3")
     # The dynamic module was compiled once.
-    assert len({r["compile_ms"] for r in results if r["target"] == "cpu"}) == 1
+    compiled = [(r["cached"], r["compile_ms"] is None) for r in results if r["target"] == "cpu"]
+    assert compiled == [(False, False), (True, True), (True, True)]
 
 
 def test_every_type_goes_through_iree_and_back(tank, tmp_path):

@@ -1,9 +1,12 @@
 """Known failures, flakes, and the command that keeps their file."""
 
+import json
 import re
 
+import numpy as np
 import pytest
 
+from support.dashboard import record, result
 from support.stage import DRIFT, outcomes
 
 ONCE = f'if mkdir "$stage/tried" 2>/dev/null; then {DRIFT}; fi'
@@ -28,6 +31,14 @@ ONCE = f'if mkdir "$stage/tried" 2>/dev/null; then {DRIFT}; fi'
         ("{model: m_a, flaky: true}", ONCE, "known-flake", 1),
         ("{model: m_a, flaky: true}", "", "pass", 1),
         ("{model: m_a, flaky: true, status: timeout}", DRIFT, "failure", 2),
+        ("{model: m_a, status: mismatch, max_error: 0.5}", DRIFT, "known-failure", 1),
+        ("{model: m_a, status: mismatch, max_error: 0.49}", DRIFT, "failure", 2),
+        ("{model: m_a, flaky: true, max_error: 0.49}", ONCE, "flake", 2),
+        ("{model: m_a, status: fail, max_error: 0}", "exit 1", "known-failure", 1),
+        ("{model: m_a, status: crash, message: exited*7}", "exit 7", "known-failure", 1),
+        ("{model: m_a, status: crash, message: exited*7}", "exit 8", "failure", 2),
+        ("{model: m_a, status: crash, message: exited*7}", "", "unexpected-pass", 1),
+        ("{model: m_a, status: mismatch, kernel: norm}", DRIFT, "failure", 2),
         ("{model: m_a, skip: true}", "sleep 600", "skipped", 0),
     ],
 )
@@ -41,6 +52,84 @@ def test_results_are_held_against_what_is_expected(stage, entry, deed, outcome, 
     assert bool(stage.published()) != is_red
     if outcome.startswith(("known", "unexpected", "skipped")):
         assert report["results"][0]["reason"] == "Bug 7"
+
+
+def returning(stage, values):
+    np.save(stage.folder / "wrong.npy", np.float32(values))
+    return DRIFT
+
+
+def saying(words):
+    return f"echo '{words}'; exit 1"
+
+
+@pytest.mark.parametrize(
+    ("known", "alike", "others"),
+    [
+        ([1, 2.11], [1, 2.2], [[1, 47000], [1, np.nan], [np.inf, 2], [1, 2, 3]]),
+        ([1, np.nan], [np.nan, np.nan], [[1, 47000], [1, 2, 3]]),
+        ([[1, 2]], [[1, 2]], [[1, np.nan]]),
+        (
+            "error: /tmp/a1/x: 0x7f is no f16 [*]",
+            "error: /tmp/b/x: 0xa0 is no f16 [*]",
+            ["error: /tmp/a1/x: 0x7f is no f32 [*]", "error: /tmp/a1/x: 0x7f is no f16 [ab]"],
+        ),
+    ],
+)
+def test_the_entry_that_expect_writes_hides_no_other_failure(stage, known, alike, others):
+    def night(failure, status):
+        stage.direct(m_a=saying(failure) if isinstance(failure, str) else returning(stage, failure))
+        return stage.night(status=status)["results"][0]
+
+    stage.expect("")
+    night(known, 1)
+    stage.tank("expect", stage.folder / "known.yaml", "--reason", "Bug 7")
+    assert night(alike, 0)["outcome"] == "known-failure"
+    for other in others:
+        assert night(other, 1)["reason"].startswith('not the known failure "Bug 7": it')
+    assert len(stage.tank.json("expect", stage.folder / "known.yaml")["removed"]) == 1
+    night(others[-1], 0)
+
+
+def test_each_of_two_messages_has_its_own_entry(stage):
+    entry = "- {{model: m_a, status: crash, message: {0}, reason: {0}}}\n"
+    stage.expect(entry.format("lost") + entry.format("hung"))
+    for words in "lost", "hung":
+        stage.direct(m_a=saying(words))
+        assert stage.night()["results"][0]["reason"] == words
+
+
+def test_an_entry_for_one_build_does_not_excuse_the_next(stage):
+    stage.expect("- {build: cc 1.*, model: m_a, status: mismatch, reason: Bug 7}")
+    stage.direct(m_a=DRIFT)
+    for build, status in ("1.9", 0), ("2.0", 1):
+        target = stage.target(version_command=f"echo cc {build}")
+        stage.configure(targets=[target], expectations="known.yaml")
+        stage.night(status=status)
+
+
+def test_the_job_offers_a_bound_to_an_entry_that_has_none(stage):
+    stage.expect("# Ours.\n- {model: m_*, status: mismatch, reason: Bug 7}")
+    stage.direct(m_a=DRIFT, m_b=DRIFT)
+    said = stage.tank("nightly", stage.config).stderr
+    assert said.count("on line 2 excuses any error; give it `max_error: 1`") == 1
+
+
+def test_a_wrong_kernel_is_known_only_by_its_name(tank, tmp_path):
+    known = tmp_path / "known.yaml"
+    known.write_text("- {model: m, status: mismatch, max_error: 9, reason: From before}\n")
+
+    def added(night, culprit):
+        check = {"dispatches": 5, "coverage": 1, "used": 3, "culprit": culprit}
+        found = result(status="mismatch", max_abs_error=0.11, kernel_check=check)
+        (tmp_path / "r.json").write_text(json.dumps(record(night, [found])))
+        tank("report", "--import", tmp_path / "r.json")
+        return [(e["kernel"], e["max_error"]) for e in tank.json("expect", known)["added"]]
+
+    assert added(-3, None) == []
+    assert added(-2, "norm[1]") == [("norm\\[1]", 0.22)]
+    assert added(-1, "norm[1]") == []
+    assert added(0, "matmul") == [("matmul", 0.22)]
 
 
 def test_a_model_without_goldens_fails_the_night(stage):
@@ -134,6 +223,12 @@ def test_sharks_entries_match_its_folders_of_any_batch_size(stage):
         ("- {model: m_a, reason: r}", "needs a status"),
         ("- {status: fail, reason: r}", "needs a model"),
         ("- model:\n  target: gpu\n  skip: true\n  reason: r", ":1: model is empty"),
+        ("- {message: lost, status: fail, reason: r}", "needs a model"),
+        ("- {model: m, status: fail, max_error: , reason: r}", "max_error is empty"),
+        ("- {model: m, status: fail, max_error: .nan, reason: r}", "max_error .*a number"),
+        ("- {model: m, status: fail, max_error: -1, reason: r}", "at least 0"),
+        ("- {model: m, status: crash, max_error: 1, reason: r}", "only for the status mismatch"),
+        ("- {model: m, skip: true, message: lost, reason: r}", "not a skip"),
         ("- {modle: m_a, status: fail, reason: r}", 'did you mean "model"'),
     ],
 )

@@ -264,6 +264,11 @@ def test_a_webhooks_refusal_does_not_show_its_path(stage):
             "targets:\n- {name: a, device: x, backend: command, run_command: 'r {output}'}",
             'mean "outputs"',
         ),
+        ("targets:\n- {name: a, device: x, check: kernel}", 'did you mean "kernels"'),
+        (
+            "targets:\n- name: a\n  device: x\n  backend: iree-cpu\n  check: kernels",
+            "nightly.yaml:5: only the vulkan back end can check kernels",
+        ),
         ("targets:\n- {name: a, device: x, atol: -1}", "nightly.yaml:2: atol"),
         ("models: [m_a, m_z*]\ntargets: {name: a, device: x}", 'no model matches "m_z\\*"'),
         ("models: m_a\ntargets: {name: a, device: x, models: m_b}", "target a: no model matches"),

@@ -19,10 +19,10 @@ GET /api/v1/models .models[]: description digest has_results labels name
 GET /api/v1/models/roots: series
 GET /api/v1/models/roots .series[]: baseline_ms case history latest target
 GET /api/v1/models/roots .series[].history[]: id max_abs_error median_ms outcome started status
-GET /api/v1/models/roots .series[].latest: artifact backend build case command compile_ms device
-  device_bytes dispatches driver environment expected flags host id max_abs_error max_ratio
-  median_ms message model outcome peak_bytes reason run_id samples_ms shapes status target timeout
-  tolerance triage wall_ms
+GET /api/v1/models/roots .series[].latest: artifact backend bounds build cached case check command
+  compile_ms device device_bytes dispatches driver environment expected flags host id kernel_check
+  max_abs_error max_ratio median_ms message model outcome peak_bytes reason run_id samples_ms
+  shapes status target timeout tolerance triage wall_ms warning
 GET /api/v1/models/roots .series[].latest.triage: backend build case compilations culprit device
   driver first_non_finite kernels message model reproducer status summary verdict
 GET /api/v1/models/roots .series[].latest.triage.culprit: dispatch inputs kind name ops outputs
@@ -33,10 +33,10 @@ GET /api/v1/models/roots .series[].latest.triage.first_non_finite: dispatch inde
 GET /api/v1/models/roots .series[].latest.triage.kernels[]: kind max_abs_error max_ratio name
 GET /api/v1/models/roots?: limit target
 GET /api/v1/results: results
-GET /api/v1/results .results[]: artifact backend build case command compile_ms device device_bytes
-  dispatches driver environment expected flags host id max_abs_error max_ratio median_ms message
-  model outcome peak_bytes reason run_id samples_ms shapes status target timeout tolerance triage
-  wall_ms
+GET /api/v1/results .results[]: artifact backend bounds build cached case check command compile_ms
+  device device_bytes dispatches driver environment expected flags host id kernel_check max_abs_error
+  max_ratio median_ms message model outcome peak_bytes reason run_id samples_ms shapes status
+  target timeout tolerance triage wall_ms warning
 GET /api/v1/results .results[].triage: backend build case compilations culprit device driver
   first_non_finite kernels message model reproducer status summary verdict
 GET /api/v1/results .results[].triage.culprit: dispatch inputs kind name ops outputs worst
@@ -44,10 +44,11 @@ GET /api/v1/results .results[].triage.culprit.ops[]: body name op type
 GET /api/v1/results .results[].triage.culprit.worst: expected got index
 GET /api/v1/results .results[].triage.first_non_finite: dispatch index name value
 GET /api/v1/results .results[].triage.kernels[]: kind max_abs_error max_ratio name
-GET /api/v1/results/2: artifact backend build case changes command compile_ms device device_bytes
-  dispatches driver environment expected flags follows grown_kernels host id log max_abs_error
-  max_ratio median_ms message model outcome peak_bytes profile reason reproducer run_id samples_ms
-  shapes status target timeout tolerance triage wall_ms
+GET /api/v1/results/2: artifact backend bounds build cached case changes check command compile_ms
+  device device_bytes dispatches driver environment expected flags follows grown_kernels host
+  id kernel_check log max_abs_error max_ratio median_ms message model outcome peak_bytes profile
+  reason reproducer run_id samples_ms shapes status target timeout tolerance triage wall_ms
+  warning
 GET /api/v1/results/2 .changes[]: after before case differences id kind message model note regression
   result_after result_before run_after run_before status_after status_before target
 GET /api/v1/results/2 .changes[].differences[]: after before name
@@ -77,14 +78,15 @@ POST /api/v1/acknowledgements: acknowledged
 POST /api/v1/records: changes
 POST /api/v1/records .changes[]: after before case differences id kind message model note regression
   result_after result_before run_after run_before status_after status_before target
-expectations[]: backend case device driver flaky model reason skip status target
+expectations[]: backend build case device driver flaky kernel max_error message model reason
+  skip status target
 expectations[].status: compile-error crash infra mismatch pass ran timeout unsupported
 job: estimates expectations labels mode models plain_http remote repeat reports server tag targets
   timeout triage_budget webhook
 job.mode: both consume produce
 job.reports: csv html json junit markdown records
-job.targets[]: atol backend compile_command device environment flags models name repeat rtol
-  run_command run_flags shapes timeout tools version_command
+job.targets[]: atol backend check compile_command device environment flags models name repeat
+  rtol run_command run_flags shapes timeout tools version_command
 job.targets[].backend: command iree-cpu iree-vulkan vulkan
 spec of bert: cases config constant_outputs demands description digests family folder head labels
   license name pairs repository revision seed tolerance weights
@@ -136,8 +138,10 @@ tank diff --json .artifacts[]: after before change differences name
 tank diff --json .artifacts[].differences[]: detail item part
 tank expect: --help --json --reason= --run-id= --shark= --tank=
 tank expect --json: added removed
-tank expect --json .added[]: backend case device driver flaky model reason status target
-tank expect --json .removed[]: backend case device driver flaky model reason status target
+tank expect --json .added[]: backend build case device driver flaky kernel max_error message
+  model reason status target
+tank expect --json .removed[]: backend build case device driver flaky kernel max_error message
+  model reason status target
 tank export: --case= --format= --help --json --tank=
 tank export --format: files inline shark
 tank export --json: digest directory format labels name size_bytes
@@ -161,16 +165,17 @@ tank ls: --help --json --plain-http --tag= --tank=
 tank ls --json: artifacts tags
 tank ls --json .artifacts[]: digest labels name size_bytes
 tank nightly: --baseline= --csv= --help --html= --json --junit= --label= --label=... --markdown=
-  --mode= --pin --records= --restart --run-id= --shard= --snapshot= --tank=
+  --mode= --no-cache --pin --records= --restart --run-id= --shard= --snapshot= --tank=
 tank nightly --json: baseline changes counts finished labels missing_shards results run_id shard_count
   snapshot started verdict
 tank nightly --json .changes[]: after before case differences id kind message model note regression
   result_after result_before run_after run_before status_after status_before target
 tank nightly --json .changes[].differences[]: after before name
 tank nightly --json .counts: failure flake infra known-failure known-flake pass skipped unexpected-pass
-tank nightly --json .results[]: artifact backend build case command compile_ms device device_bytes
-  dispatches driver environment expected flags host max_abs_error max_ratio median_ms message
-  model outcome peak_bytes reason samples_ms shapes status target timeout tolerance triage wall_ms
+tank nightly --json .results[]: artifact backend bounds build cached case check command compile_ms
+  device device_bytes dispatches driver environment expected flags host kernel_check max_abs_error
+  max_ratio median_ms message model outcome peak_bytes reason samples_ms shapes status target
+  timeout tolerance triage wall_ms warning
 tank nightly --json .results[].triage: backend build case compilations culprit device driver
   first_non_finite kernels message model reproducer status summary verdict
 tank nightly --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
@@ -183,9 +188,9 @@ tank push --json: artifacts blobs_transferred bytes_transferred remote snapshot 
 tank push --json .artifacts[]: digest labels name size_bytes
 tank report: --acknowledge= --check --csv= --help --html= --import= --import=... --json --junit=
   --markdown= --note= --run-id= --tank=
-tank report --csv: artifact backend build case command compile_ms device device_bytes dispatches
-  driver environment expected flags host max_abs_error max_ratio median_ms message model outcome
-  peak_bytes reason run_id shapes status target timeout tolerance wall_ms
+tank report --csv: artifact backend build cached case check command compile_ms device device_bytes
+  dispatches driver environment expected flags host max_abs_error max_ratio median_ms message
+  model outcome peak_bytes reason run_id shapes status target timeout tolerance wall_ms warning
 tank report --json: baseline changes counts finished labels missing_shards open_regressions
   results run_id shard_count snapshot started verdict
 tank report --json .changes[]: after before case differences id kind message model note regression
@@ -196,9 +201,10 @@ tank report --json .open_regressions[]: after before case differences id kind me
   note regression result_after result_before run_after run_before status_after status_before
   target
 tank report --json .open_regressions[].differences[]: after before name
-tank report --json .results[]: artifact backend build case command compile_ms device device_bytes
-  dispatches driver environment expected flags host max_abs_error max_ratio median_ms message
-  model outcome peak_bytes reason samples_ms shapes status target timeout tolerance triage wall_ms
+tank report --json .results[]: artifact backend bounds build cached case check command compile_ms
+  device device_bytes dispatches driver environment expected flags host kernel_check max_abs_error
+  max_ratio median_ms message model outcome peak_bytes reason samples_ms shapes status target
+  timeout tolerance triage wall_ms warning
 tank report --json .results[].triage: backend build case compilations culprit device driver
   first_non_finite kernels message model reproducer status summary verdict
 tank report --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
@@ -210,11 +216,11 @@ tank rm: --help --json --tank=
 tank rm --json: artifacts
 tank rm --json .artifacts[]: digest labels name size_bytes
 tank run: --atol= --backend= --case= --compile-command= --device= --dump= --flag= --flag=...
-  --function= --help --input= --input=... --json --output-dir= --plain-http --profile --remote=
-  --repeat= --rtol= --run-command= --run-flag= --run-flag=... --shapes= --tank= --text= --text=...
-  --timeout= --tools= --trace= --version-command=
+  --function= --help --input= --input=... --json --no-cache --output-dir= --plain-http --profile
+  --remote= --repeat= --rtol= --run-command= --run-flag= --run-flag=... --shapes= --tank= --text=
+  --text=... --timeout= --tools= --trace= --version-command=
 tank run --json: results trace
-tank run --json .results[]: artifact backend build case compile_ms counters device device_bytes
+tank run --json .results[]: artifact backend build cached case compile_ms counters device device_bytes
   dispatches driver log max_abs_error max_ratio median_ms message model peak_bytes profile samples_ms
   status wall_ms worst
 tank run --json .results[].counters[]: dispatches invocations
@@ -235,8 +241,8 @@ tank show --json .outputs[]: dtype name shape
 tank show --json .outputs[].shape[]: offset scale symbol
 tank show --json .weights[]: dtype name shape
 tank triage: --atol= --backend= --budget= --case= --compile-command= --device= --flag= --flag=...
-  --help --json --plain-http --remote= --reproducer= --rtol= --run-command= --run-flag= --run-flag=...
-  --shapes= --tank= --timeout= --tools= --version-command=
+  --help --json --no-cache --plain-http --remote= --reproducer= --rtol= --run-command= --run-flag=
+  --run-flag=... --shapes= --tank= --timeout= --tools= --version-command=
 tank triage --json: backend build case compilations culprit device driver first_non_finite kernels
   message model reproducer status summary verdict
 tank triage --json .culprit: dispatch inputs kind name ops outputs worst

@@ -150,6 +150,8 @@ def night(number, status="pass", median_ms=1.0, **more):
     triage = {"summary": "<fuzz>", "culprit": culprit, "first_non_finite": {"name": "<fuzz>"}}
     triage["kernels"] = [{"name": "<fuzz>", "max_ratio": 2.0, "max_abs_error": 0.1}]
     second = dashboard.result(status="crash", reproducer="UEsFBg==", triage=triage, dispatches=2)
+    second["bounds"] = [{"output": "<fuzz>", "calibrated": True, "sensitivity": 0.01, "used": 2.0}]
+    second["kernel_check"] = {"dispatches": 2, "coverage": 0.5, "culprit": "<fuzz>"}
     return dashboard.record(number, [first, second], labels={"commit": "<fuzz>"}, **more)
 
 
@@ -171,6 +173,8 @@ KNOWN = """# Ours.
 - model: "@(m|n)*"
   target: t
   status: [mismatch, timeout]
+  max_error: 0.5
+  message: is NaN
   reason: |
     It is wrong.
 - {case: d, driver: llvm, flaky: true, reason: &why Too slow.}

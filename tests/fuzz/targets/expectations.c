@@ -13,6 +13,7 @@ static void check_edit(Arena *arena, Expectations before, const ExpectationEdit 
   REQUIRE(after.count + edit->removed.count == before.count + edit->added.count);
   for (size_t i = 0; i < edit->added.count; i++) {
     const Expectation *written = &after.items[after.count - edit->added.count + i];
+    REQUIRE(written->has_max_error == edit->added.items[i].has_max_error);
     for (const ExpectationKey *key = expectation_keys; key->name; key++) {
       const char *wanted = *expectation_pattern(&edit->added.items[i], key);
       REQUIRE(same_text(json_string_value(json_in_arena(arena, json_of_text(wanted))),

@@ -1,0 +1,62 @@
+// From one night's failure to an entry that admits it again, and little else.
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "nightly/job/expectation.h"
+#include "tank/text.h"
+
+enum { MAX_MESSAGE_BYTES = 200, ERROR_MARGIN = 2 };
+
+static void append_literal(Text *glob, const char *text, size_t length) {
+  for (size_t i = 0; i < length; i++)
+    text_printf(glob, "%s%c", strchr("*?[(\\", text[i]) ? "\\" : "", text[i]);
+}
+
+const char *glob_of_name(Arena *arena, const char *name) {
+  Text glob = {0};
+  append_literal(&glob, name, strlen(name));
+  return text_finish(&glob, arena);
+}
+
+// Numbers, addresses and paths differ from one night to the next. Names such as f16 do not.
+static bool may_vary(const char *word, size_t length) {
+  for (size_t i = 0; i < length; i++)
+    if (word[i] == '/' || (isdigit((uint8_t)word[i]) &&
+                           (i == 0 || (!isalnum((uint8_t)word[i - 1]) && word[i - 1] != '_'))))
+      return true;
+  return false;
+}
+
+// The start of the message, up to any of `ends`, with a star for each word that may vary.
+static const char *glob_of_message(Arena *arena, const char *message, const char *ends) {
+  const char *start = arena_strndup(arena, message ?: "", strcspn(message ?: "", ends));
+  Text glob = {0};
+  for (const char *word = start; *word && glob.size < MAX_MESSAGE_BYTES;) {
+    size_t length = strcspn(word, " ");
+    if (length > MAX_MESSAGE_BYTES || may_vary(word, length))
+      text_puts(&glob, "*");
+    else
+      append_literal(&glob, word, length);
+    word += length;
+    if (*word) text_append(&glob, word++, 1);
+  }
+  return glob.size ? text_finish(&glob, arena) : NULL;
+}
+
+Expectation expectation_of_result(Arena *arena, const Result *result) {
+  Expectation entry = {.status_text = status_name(result->status)};
+  if (result->status == STATUS_MISMATCH) {
+    const char *culprit = result->kernel_check.culprit;
+    double bound = strtod(arena_printf(arena, "%.2g", ERROR_MARGIN * result->max_abs_error), NULL);
+    entry.has_max_error = true;
+    entry.max_error = bound >= 0 ? bound : INFINITY;
+    if (culprit) entry.kernel = glob_of_name(arena, culprit);
+    // With no number to go by, the message tells a NaN from an infinity or a wrong shape.
+    if (isinf(entry.max_error)) entry.message = glob_of_message(arena, result->message, ";\n");
+  } else if (status_is_failure(result->status) && result->status != STATUS_TIMEOUT) {
+    entry.message = glob_of_message(arena, result->message, "\n");
+  }
+  return entry;
+}

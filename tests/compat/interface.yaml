@@ -23,6 +23,8 @@ GET /api/v1/models/roots .series[].latest: artifact backend bounds build cached 
   compile_ms device device_bytes dispatches driver environment expected flags host id kernel_check
   max_abs_error max_ratio median_ms message model outcome peak_bytes reason run_id samples_ms
   shapes status target timeout tolerance triage wall_ms warning
+GET /api/v1/models/roots .series[].latest.bounds[]: atol calibrated max_abs_error open_elements
+  output rms rms_error rtol sensitivity used
 GET /api/v1/models/roots .series[].latest.triage: backend build case compilations culprit device
   driver first_non_finite kernels message model reproducer status summary verdict
 GET /api/v1/models/roots .series[].latest.triage.culprit: dispatch inputs kind name ops outputs
@@ -37,6 +39,8 @@ GET /api/v1/results .results[]: artifact backend bounds build cached case check 
   device device_bytes dispatches driver environment expected flags host id kernel_check max_abs_error
   max_ratio median_ms message model outcome peak_bytes reason run_id samples_ms shapes status
   target timeout tolerance triage wall_ms warning
+GET /api/v1/results .results[].bounds[]: atol calibrated max_abs_error open_elements output
+  rms rms_error rtol sensitivity used
 GET /api/v1/results .results[].triage: backend build case compilations culprit device driver
   first_non_finite kernels message model reproducer status summary verdict
 GET /api/v1/results .results[].triage.culprit: dispatch inputs kind name ops outputs worst
@@ -49,6 +53,8 @@ GET /api/v1/results/2: artifact backend bounds build cached case changes check c
   id kernel_check log max_abs_error max_ratio median_ms message model outcome peak_bytes profile
   reason reproducer run_id samples_ms shapes status target timeout tolerance triage wall_ms
   warning
+GET /api/v1/results/2 .bounds[]: atol calibrated max_abs_error open_elements output rms rms_error
+  rtol sensitivity used
 GET /api/v1/results/2 .changes[]: after before case differences id kind message model note regression
   result_after result_before run_after run_before status_after status_before target
 GET /api/v1/results/2 .changes[].differences[]: after before name
@@ -122,8 +128,8 @@ spec of embedding.cases: batch distribution ids_per_bag inputs name tolerance
 spec of embedding.dtype: bf16 f16 f32
 spec of embedding.ids_dtype: i32 i64
 spec of embedding.tolerance: atol output rtol why
-spec of import: constant_outputs demands description family function goldens inputs labels license
-  name source tolerance
+spec of import: cases constant_outputs demands description family function goldens inputs labels
+  license name source tolerance
 spec of import.tolerance: atol rtol why
 spec.demands: dispatches gather generic matmul reduce
 spec.family: bert dlrm dlrm-torchrec embedding embedding-bag embedding-collection import
@@ -158,8 +164,8 @@ tank gen --json: artifacts error failed models
 tank gen --json .artifacts[]: digest labels name size_bytes
 tank gen --json .failed[]: message name
 tank gen --json .models[]: description labels name
-tank import: --atol= --function= --golden= --golden=... --help --input= --input=... --json --name=
-  --rtol= --tank=
+tank import: --atol= --cases= --function= --golden= --golden=... --help --input= --input=...
+  --json --name= --rtol= --tank=
 tank import --json: digest format labels name size_bytes warnings
 tank ls: --help --json --plain-http --tag= --tank=
 tank ls --json: artifacts tags
@@ -176,6 +182,8 @@ tank nightly --json .results[]: artifact backend bounds build cached case check 
   device device_bytes dispatches driver environment expected flags host kernel_check max_abs_error
   max_ratio median_ms message model outcome peak_bytes reason samples_ms shapes status target
   timeout tolerance triage wall_ms warning
+tank nightly --json .results[].bounds[]: atol calibrated max_abs_error open_elements output
+  rms rms_error rtol sensitivity used
 tank nightly --json .results[].triage: backend build case compilations culprit device driver
   first_non_finite kernels message model reproducer status summary verdict
 tank nightly --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
@@ -205,6 +213,8 @@ tank report --json .results[]: artifact backend bounds build cached case check c
   device device_bytes dispatches driver environment expected flags host kernel_check max_abs_error
   max_ratio median_ms message model outcome peak_bytes reason samples_ms shapes status target
   timeout tolerance triage wall_ms warning
+tank report --json .results[].bounds[]: atol calibrated max_abs_error open_elements output rms
+  rms_error rtol sensitivity used
 tank report --json .results[].triage: backend build case compilations culprit device driver
   first_non_finite kernels message model reproducer status summary verdict
 tank report --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
@@ -215,14 +225,16 @@ tank report --json .results[].triage.kernels[]: kind max_abs_error max_ratio nam
 tank rm: --help --json --tank=
 tank rm --json: artifacts
 tank rm --json .artifacts[]: digest labels name size_bytes
-tank run: --atol= --backend= --case= --compile-command= --device= --dump= --flag= --flag=...
+tank run: --atol= --backend= --case= --check= --compile-command= --device= --dump= --flag= --flag=...
   --function= --help --input= --input=... --json --no-cache --output-dir= --plain-http --profile
   --remote= --repeat= --rtol= --run-command= --run-flag= --run-flag=... --shapes= --tank= --text=
   --text=... --timeout= --tools= --trace= --version-command=
 tank run --json: results trace
-tank run --json .results[]: artifact backend build cached case compile_ms counters device device_bytes
-  dispatches driver log max_abs_error max_ratio median_ms message model peak_bytes profile samples_ms
-  status wall_ms worst
+tank run --json .results[]: artifact backend bounds build cached case compile_ms counters device
+  device_bytes dispatches driver kernel_check log max_abs_error max_ratio median_ms message
+  model peak_bytes profile samples_ms status wall_ms warning worst
+tank run --json .results[].bounds[]: atol calibrated max_abs_error open_elements output rms
+  rms_error rtol sensitivity used
 tank run --json .results[].counters[]: dispatches invocations
 tank run --json .results[].profile[]: duration_ms kind name start_ms
 tank run --json .results[].worst: golden got index output
@@ -240,9 +252,9 @@ tank show --json .inputs[].shape[]: offset scale symbol
 tank show --json .outputs[]: dtype name shape
 tank show --json .outputs[].shape[]: offset scale symbol
 tank show --json .weights[]: dtype name shape
-tank triage: --atol= --backend= --budget= --case= --compile-command= --device= --flag= --flag=...
-  --help --json --no-cache --plain-http --remote= --reproducer= --rtol= --run-command= --run-flag=
-  --run-flag=... --shapes= --tank= --timeout= --tools= --version-command=
+tank triage: --atol= --backend= --budget= --case= --check= --compile-command= --device= --flag=
+  --flag=... --help --json --no-cache --plain-http --remote= --reproducer= --rtol= --run-command=
+  --run-flag= --run-flag=... --shapes= --tank= --timeout= --tools= --version-command=
 tank triage --json: backend build case compilations culprit device driver first_non_finite kernels
   message model reproducer status summary verdict
 tank triage --json .culprit: dispatch inputs kind name ops outputs worst

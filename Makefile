@@ -156,10 +156,26 @@ build/random_graphs: $(call objects,release,tests/programs/random_graphs.c \
     $(wildcard tests/unit/random_*.c)) build/release/libtank.a
 	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
 
-test-programs: all build/faulty_layer.so build/modest_layer.so
+test-programs: $(patsubst tests/layer/%.json,build/%_layer.so,$(wildcard tests/layer/*.json))
 
-build/%_layer.so: tests/layer/%.c tests/layer/chain.h | build/dependencies.ok
+build/%_layer.so: tests/layer/%.c $(wildcard tests/layer/*.h) | build/dependencies.ok
 	$(call run,CC,$(CC) $(C_LANGUAGE) $(CFLAGS) -shared -fPIC -o $@ $<)
+
+# tank as other compilers build it, for tests/cli/test_compilers.py. conda-forge's GCC has a C
+# library of its own, and must be told to use the system's.
+CC_gcc14 = $(TOOLS)/gcc14/bin/$(shell uname -m)-conda-linux-gnu-gcc --sysroot=/ \
+  -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+CC_clang = clang-22
+
+define built_by
+build/tank-$1: $(call objects,$1,$(CLI_SOURCES) $(filter %.c,$(LIBRARY_SOURCES))) \
+    $(call objects,release,$(filter %.cpp,$(LIBRARY_SOURCES)) build/embedded.c)
+	$$(call run,LINK,$$(CC) $$(LDFLAGS) -o $$@ $$^ $$(LIBS))
+
+build/$1/%.c.o: %.c | build/dependencies.ok
+	$$(call run,CC,$$(CC_$1) $$(C_LANGUAGE) -Wno-error $$(HARDENING) -O2 -MMD -MP -c -o $$@ $$<)
+endef
+$(foreach compiler,gcc14 clang,$(eval $(call built_by,$(compiler))))
 
 unit: $(UNIT_TESTS:build/unit/%=unit-%)
 unit-%: build/unit/%

@@ -28,6 +28,8 @@ declare -A services=(
   [docker-registry]=docker-registry [munge]=munge [nginx-light]=nginx [slurm-wlm]='slurmctld slurmd'
 )
 conda_packages=(mesa-lavapipe oras seaweedfs)
+# Debian 13's GCC 14.2 miscompiles what 12 does not, and so does this one.
+gcc14_package=gcc_impl_$([[ $(uname -m) == x86_64 ]] && echo linux-64 || echo "linux-$(uname -m)")=14.3
 
 # Says what is missing, and whether to install it.
 announce() {
@@ -105,8 +107,10 @@ install_python() {
   cp tests/requirements.txt "$venv/requirements.txt"
 }
 
+# Takes a folder under $TOOLS, and the packages that it is to hold.
 install_conda() {
-  local prefix=$TOOLS/conda
+  local prefix=$TOOLS/$1
+  shift
   [[ $(cat "$prefix/packages.txt" 2>/dev/null) == "$*" ]] && return
   if ! command -v micromamba >/dev/null; then
     echo "Without micromamba, the tests that need these will be skipped: $*" >&2
@@ -123,7 +127,8 @@ case ${1:-} in
     [[ $1 == test ]] || test_packages+=("${full_packages[@]}")
     install_system "${build_packages[@]}" "${test_packages[@]}"
     install_python
-    install_conda "${conda_packages[@]}"
+    install_conda conda "${conda_packages[@]}"
+    install_conda gcc14 "$gcc14_package"
     ;;
   *)
     echo "usage: $0 build|test|full" >&2

@@ -1,4 +1,5 @@
 // tank run: models on a device, and a verdict on each case.
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -100,6 +101,9 @@ static Error *run_some(Run *run, const RunRequest *request, const char *digest) 
       ports[k].name = arena_strdup(call->arena, ports[k].name);
     *ARENA_PUSH(call->arena, run->rows, run->row_count) =
         (Row){arena_strdup(call->arena, artifact->name), digest, results[i], ports};
+    if (results[i].warning)
+      progress_note(call->progress, "tank: warning: %s, %s: %s", artifact->name,
+                    results[i].case_name, results[i].warning);
     if (results[i].status == STATUS_INFRA) raise_status(call, EXIT_ENVIRONMENT);
     if (status_is_failure(results[i].status)) raise_status(call, EXIT_FAILED);
   }
@@ -205,21 +209,51 @@ static void print_json(const Run *run, const char *trace) {
   output_json(run->call, json_pack("{so so}", "results", results, "trace", json_of_text(trace)));
 }
 
+static const char *percent(Arena *arena, double share) {
+  return isnan(share) ? "" : arena_printf(arena, "%.2g%%", 100 * share);
+}
+
+// Of the output that came nearest to its bound. NaN if nothing was compared.
+static double share_used(const Result *result) {
+  double used = NAN;
+  for (size_t i = 0; i < result->bound_count; i++) used = fmax(used, result->bounds[i].used);
+  return used;
+}
+
+// NaN unless some bound is calibrated.
+static double least_sensitive(const Result *result) {
+  double sensitivity = NAN;
+  for (size_t i = 0; i < result->bound_count; i++)
+    if (result->bounds[i].tolerance.is_calibrated)
+      sensitivity = fmax(sensitivity, result->bounds[i].tolerance.sensitivity);
+  return sensitivity;
+}
+
+static void print_kernel_check(Arena *arena, const Row *row) {
+  const KernelCheck *check = &row->result.kernel_check;
+  if (!check->has_run || check->message) return;
+  printf("%s: no kernel is wrong. The check covered %.4g%% of the elements that they wrote.\n",
+         output_safe(arena, title_of(arena, row)), floor(1e4 * check->coverage) / 100);
+}
+
 static void print_text(const Run *run, const char *trace) {
   Arena *arena = run->call->arena;
   const Row *end = run->rows + run->row_count;
-  Table table = {.arena = arena, .layout = "lllrrrr"};
-  table_row(&table, "MODEL", "CASE", "STATUS", "MAX ERROR", "COMPILE", "TIME", "DISPATCHES");
+  Table table = {.arena = arena, .layout = "lllrrrrrr"};
+  table_row(&table, "MODEL", "CASE", "STATUS", "MAX ERROR", "OF BOUND", "SENSITIVITY", "COMPILE",
+            "TIME", "DISPATCHES");
   const Platform *platform = NULL;
   for (const Row *row = run->rows; row < end; row++) {
     const Result *result = &row->result;
     int64_t dispatches = result->execution.dispatches;
     if (result->platform.device) platform = &result->platform;
-    table_row(&table, row->model, result->case_name, status_name(result->status),
-              text_of_error(arena, result->max_abs_error),
-              text_of_time(arena, result->execution.compile_ms),
-              text_of_time(arena, result->median_ms),
-              dispatches < 0 ? "" : arena_printf(arena, "%lld", (long long)dispatches));
+    table_row(
+        &table, row->model, result->case_name, status_name(result->status),
+        text_of_error(arena, result->max_abs_error), percent(arena, share_used(result)),
+        percent(arena, least_sensitive(result)),
+        result->execution.is_cached ? "cached" : text_of_time(arena, result->execution.compile_ms),
+        text_of_time(arena, result->median_ms),
+        dispatches < 0 ? "" : arena_printf(arena, "%lld", (long long)dispatches));
   }
   if (platform) print_platform(arena, run->target.backend->name, platform);
   table_print(&table);
@@ -230,6 +264,7 @@ static void print_text(const Run *run, const char *trace) {
     if (row->result.status != STATUS_INFRA || !same_text(row->result.message, said))
       print_fault(arena, title_of(arena, row), &row->result);
     said = row->result.message;
+    print_kernel_check(arena, row);
     if (row->result.status == STATUS_RAN) print_outputs(arena, row->ports, &row->result.execution);
     print_profile(arena, title_of(arena, row), &row->result.execution);
   }

@@ -23,10 +23,12 @@ static const char *joined(Arena *arena, const json_t *object, const char *key) {
   return text;
 }
 
-static void print_culprit(Arena *arena, const json_t *culprit) {
+static void print_culprit(Arena *arena, const json_t *culprit, bool is_final) {
   enum { SHOWN_OPS = 20 };
   const char *inputs = joined(arena, culprit, "inputs");
-  if (*inputs)
+  if (!is_final)
+    puts("\nThe fault is somewhere among these operations.");
+  else if (*inputs)
     printf("\n%s takes %s and gives %s.\n", safe_text(arena, culprit, "name"), inputs,
            joined(arena, culprit, "outputs"));
   putchar('\n');
@@ -61,18 +63,19 @@ static void print_nearest(Arena *arena, const json_t *kernels) {
 static void print_findings(Arena *arena, const json_t *findings) {
   Platform platform = {findings_text(findings, "device"), findings_text(findings, "driver"),
                        findings_text(findings, "build")};
+  bool is_complete = json_is_true(json_object_get(findings, "complete"));
   if (*platform.device) print_platform(arena, findings_text(findings, "backend"), &platform);
-  printf("%s, %s: %s\nVerdict: %s\n%s\n", safe_text(arena, findings, "model"),
+  printf("%s, %s: %s\nVerdict: %s%s\n%s\n", safe_text(arena, findings, "model"),
          safe_text(arena, findings, "case"), findings_text(findings, "status"),
-         findings_text(findings, "verdict"),
+         findings_text(findings, "verdict"), is_complete ? "" : " (incomplete)",
          output_safe_lines(arena, findings_text(findings, "summary")));
   const json_t *first = json_object_get(findings, "first_non_finite");
-  if (json_is_object(first))
+  if (json_is_object(first) && !json_is_true(json_object_get(first, "overflow")))
     printf("The first NaN or infinity is %s, at %s of %s.\n", findings_text(first, "value"),
            findings_text(first, "index"), safe_text(arena, first, "name"));
-  const json_t *culprit = json_object_get(findings, "culprit");
+  const json_t *culprit = json_object_get(findings, is_complete ? "culprit" : "suspects");
   if (json_is_object(culprit))
-    print_culprit(arena, culprit);
+    print_culprit(arena, culprit, is_complete);
   else
     print_nearest(arena, json_object_get(findings, "kernels"));
   if (*findings_text(findings, "reproducer"))
@@ -107,7 +110,9 @@ static Error *triage_main(Invocation *call) {
   request.run.artifact = &artifact;
   request.run.case_count = case_name ? 1 : 0;
   request.budget_ms = budget_seconds * 1e3;
-  if ((err = triage_run(arena, &request, &findings))) return error_wrap(err, "%s", artifact.name);
+  err = triage_run(arena, &request, &findings);
+  if (error_is(err, ERROR_TIMEOUT)) output_json(call, json_pack("{sb}", "complete", false));
+  if (err) return error_wrap(err, "%s", artifact.name);
 
   if (!findings_say(findings, VERDICT_HEALTHY)) raise_status(call, EXIT_FAILED);
   if (request.reproducer_directory && !findings_say(findings, VERDICT_KERNEL))

@@ -53,6 +53,16 @@ typedef struct {
   double duration_ms;
 } KernelTime;
 
+// What judging each dispatch found, for a target that `checks_kernels`.
+typedef struct {
+  bool has_run;
+  size_t dispatches;
+  double coverage;      // The share of the elements that kernels wrote which had a bound.
+  double used;          // The share of its bound that the worst kernel took. Above 1 is wrong.
+  const char *culprit;  // The first wrong kernel, or NULL.
+  const char *message;  // What is wrong, or NULL.
+} KernelCheck;
+
 // One inference, checked once and then timed.
 typedef struct {
   Tensor *outputs;        // From the first run, on poisoned buffers.
@@ -68,6 +78,7 @@ typedef struct {
   size_t kernel_count;
   KernelTime *profile;
   size_t profile_count;
+  KernelCheck kernel_check;
 } Execution;
 
 // One artifact on one device. Each back end has its own struct behind the pointer.

@@ -144,6 +144,22 @@ static void check_demands(Arena *arena, const Artifact *artifact, Result *result
   error_free(err);
 }
 
+// A wrong kernel is a mismatch whatever the outputs are, and a check that did not run is no pass.
+static void take_kernel_check(Arena *arena, Result *result) {
+  const KernelCheck *check = &result->execution.kernel_check;
+  result->kernel_check = *check;
+  if (!check->has_run) {
+    result->status = STATUS_UNSUPPORTED;
+    result->message = "this back end cannot check its kernels";
+  } else if (check->message) {
+    result->status = STATUS_MISMATCH;
+    result->max_ratio = fmax(result->max_ratio, check->used);
+    result->message =
+        result->message ? arena_printf(arena, "%s In the end, %s", check->message, result->message)
+                        : check->message;
+  }
+}
+
 static int by_size(const void *a, const void *b) {
   double x = *(const double *)a, y = *(const double *)b;
   return (x > y) - (x < y);
@@ -171,6 +187,7 @@ static void judge(Arena *arena, const RunRequest *request, const Case *checked, 
   } else {
     check_types(arena, artifact, result);
   }
+  if (request->target->checks_kernels) take_kernel_check(arena, result);
   if (result->status == STATUS_PASS) check_demands(arena, artifact, result);
 }
 

@@ -51,13 +51,7 @@ typedef struct {
   size_t bound_count;
   const char *warning;  // Why a pass says little, such as a tolerance that zeros would pass.
 
-  // With the target's `checks_kernels`, once the check has run.
-  struct {
-    size_t dispatches;    // 0 if there was no check.
-    double coverage;      // The share of the elements that kernels wrote which had a bound.
-    double used;          // As in OutputBound, for the kernel that came nearest to its bound.
-    const char *culprit;  // The first wrong kernel, or NULL.
-  } kernel_check;
+  KernelCheck kernel_check;  // The execution's.
 
   // The element that is furthest beyond its tolerance, for a mismatch that has one.
   struct {

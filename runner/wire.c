@@ -57,6 +57,8 @@ Error *wire_send_execution(Channel *channel, const Execution *execution) {
     put_string(&writer, execution->profile[i].name);
     put_string(&writer, execution->profile[i].kind);
   }
+  put_string(&writer, execution->kernel_check.culprit);
+  put_string(&writer, execution->kernel_check.message);
   put_tensors(&writer, execution->outputs, execution->output_count);
   if (execution->timed_outputs)
     put_tensors(&writer, execution->timed_outputs, execution->output_count);
@@ -88,6 +90,11 @@ static const char *take_string(Reader *reader) {
   size_t length = 0;
   while (length < reader->rest.size && reader->rest.data[length]) length++;
   return take_copy(reader, length + 1, 1);
+}
+
+static const char *take_optional_string(Reader *reader) {
+  const char *string = take_string(reader);
+  return string && *string ? string : NULL;
 }
 
 static void take_elements(Reader *reader, Tensor *tensor) {
@@ -139,6 +146,8 @@ Error *wire_read_execution(Arena *arena, Bytes reply, Execution *out_execution) 
     execution->profile[i].name = take_string(&reader);
     execution->profile[i].kind = take_string(&reader);
   }
+  execution->kernel_check.culprit = take_optional_string(&reader);
+  execution->kernel_check.message = take_optional_string(&reader);
   execution->outputs = take_tensors(&reader, execution->output_count);
   if (execution->timed_outputs)
     execution->timed_outputs = take_tensors(&reader, execution->output_count);

@@ -31,7 +31,7 @@ static bool works_on_tensors(MlirOperation op) {
 
 static Error *sequence_open(Arena *arena, const Hunt *hunt, Sequence *out_sequence) {
   Sequence sequence = {.positions = {{arena}, sizeof(size_t)}};
-  bool specializes = !hunt->is_cut && !hunt->request->run.target->dynamic_shapes;
+  bool specializes = !hunt->is_cut && !hunt->target.dynamic_shapes;
   Artifact *piece = arena_copy(arena, &hunt->piece, 1, sizeof *piece);
   Error *err = subject_open(arena, piece, specializes, &sequence.subject);
   if (err) return err;
@@ -151,12 +151,16 @@ Error *hunt_describe(const Hunt *hunt, json_t *findings) {
     size_t at = worst_output(hunt);
     const Tensor *got = &hunt->result.execution.outputs[at];
     Comparison comparison = compare_tensors(got, &only->goldens[at], only->tolerances[at]);
-    culprit_set_worst(culprit, got, &only->goldens[at], comparison.worst);
+    culprit_set_worst(culprit, got, comparison.worst,
+                      compare_element_text(hunt->arena, &only->goldens[at], comparison.worst));
     if (comparison.first_non_finite != NO_ELEMENT)
       json_object_set_new(
           findings, "first_non_finite",
-          non_finite_describe(findings_text(culprit, "name"), got, comparison.first_non_finite));
+          non_finite_create(
+              findings_text(culprit, "name"),
+              shape_describe_index(hunt->arena, &got->shape, comparison.first_non_finite),
+              compare_element_text(hunt->arena, got, comparison.first_non_finite)));
   }
-  json_object_set_new(findings, "culprit", culprit);
+  json_object_set_new(findings, hunt->is_out_of_time ? "suspects" : "culprit", culprit);
   return NULL;
 }

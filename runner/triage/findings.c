@@ -14,13 +14,13 @@ json_t *findings_create(Arena *arena, const RunRequest *request, const Result *r
   const Platform *platform = &result->platform;
   return json_in_arena(
       arena,
-      json_pack("{so so ss so so so ss so sn sn sn sn s[] si sn}", "model",
+      json_pack("{so so ss so so so ss so sn sn sb sn sn sn sn s[] si sn}", "model",
                 json_of_text(request->artifact->name), "case", json_of_text(result->case_name),
                 "backend", request->target->backend->name, "build", json_of_text(platform->build),
                 "device", json_of_text(platform->device), "driver", json_of_text(platform->driver),
                 "status", status_name(result->status), "message", json_of_text(result->message),
-                "verdict", "summary", "culprit", "first_non_finite", "kernels", "compilations", 0,
-                "reproducer"));
+                "verdict", "summary", "complete", true, "culprit", "suspects", "bound",
+                "first_non_finite", "kernels", "compilations", 0, "reproducer"));
 }
 
 void findings_conclude(json_t *findings, Verdict verdict, const char *format, ...) {
@@ -80,13 +80,12 @@ void culprit_add_tensor(json_t *culprit, const char *list, const Tensor *tensor)
   arena_destroy(arena);
 }
 
-void culprit_set_worst(json_t *culprit, const Tensor *got, const Tensor *expected, size_t index) {
+void culprit_set_worst(json_t *culprit, const Tensor *got, size_t index, const char *expected) {
   Arena *arena = arena_create();
   json_object_set_new(
       culprit, "worst",
       json_pack("{ss ss ss}", "index", shape_describe_index(arena, &got->shape, index), "got",
-                compare_element_text(arena, got, index), "expected",
-                compare_element_text(arena, expected, index)));
+                compare_element_text(arena, got, index), "expected", expected));
   arena_destroy(arena);
 }
 
@@ -97,11 +96,7 @@ const char *culprit_describe_worst(Arena *arena, const json_t *culprit) {
                       findings_text(worst, "got"), findings_text(worst, "expected"));
 }
 
-json_t *non_finite_describe(const char *name, const Tensor *tensor, size_t index) {
-  Arena *arena = arena_create();
-  json_t *found = json_pack("{so sn ss ss}", "name", json_of_text(name), "dispatch", "index",
-                            shape_describe_index(arena, &tensor->shape, index), "value",
-                            compare_element_text(arena, tensor, index));
-  arena_destroy(arena);
-  return found;
+json_t *non_finite_create(const char *name, const char *index, const char *value) {
+  return json_pack("{so sn ss ss sb s[]}", "name", json_of_text(name), "dispatch", "index", index,
+                   "value", value, "overflow", false, "before");
 }

@@ -25,10 +25,10 @@ const char *findings_text(const json_t *object, const char *key);
 json_t *culprit_create(const char *name, const char *kind);
 void culprit_add_op(json_t *culprit, MlirOperation op, const Shape *shape);  // NULL: as declared.
 void culprit_add_tensor(json_t *culprit, const char *list, const Tensor *tensor);
-void culprit_set_worst(json_t *culprit, const Tensor *got, const Tensor *expected, size_t index);
+void culprit_set_worst(json_t *culprit, const Tensor *got, size_t index, const char *expected);
 
 // "its result[0][3] is 0.5, but should be 0.25".
 const char *culprit_describe_worst(Arena *arena, const json_t *culprit);
 
-// A new `first_non_finite`, with no dispatch.
-json_t *non_finite_describe(const char *name, const Tensor *tensor, size_t index);
+// A new `first_non_finite`, with no dispatch and no overflow.
+json_t *non_finite_create(const char *name, const char *index, const char *value);

@@ -9,13 +9,10 @@
 // the search drift from the fault to rounding.
 #define CLEAR_RATIO 4.0
 
-bool hunt_is_on_vulkan(const Hunt *hunt) {
-  return hunt->request->run.target->backend == &vulkan_backend;
-}
+bool hunt_is_on_vulkan(const Hunt *hunt) { return hunt->target.backend == &vulkan_backend; }
 
 Error *hunt_run(Hunt *hunt, Arena *arena, const Artifact *artifact, Result **out_results) {
-  RunRequest request = {artifact, hunt->request->run.target,
-                        .repeat = hunt_is_on_vulkan(hunt) && !hunt->is_cut,
+  RunRequest request = {artifact, &hunt->target, .repeat = hunt_is_on_vulkan(hunt) && !hunt->is_cut,
                         .timeout_ms = hunt->request->run.timeout_ms, .keep_outputs = true};
   hunt->compilations++;
   return run_cases(arena, &request, out_results);
@@ -28,7 +25,8 @@ static bool fails_alike(const Hunt *hunt, const Result *result) {
 }
 
 bool hunt_try(Hunt *hunt, CandidateMaker *make, const void *context) {
-  if (clock_now_ms() > hunt->deadline_ms) return false;
+  hunt->is_out_of_time |= clock_now_ms() > hunt->deadline_ms;
+  if (hunt->is_out_of_time) return false;
   Arena *arena = arena_create();
   Artifact candidate;
   Result *result = NULL;

@@ -5,10 +5,14 @@
 #include "runner/triage/piece.h"
 #include "runner/triage/triage.h"
 
+enum { HUNT_RUNS = 3 };  // Of the whole model, to see that it always ends the same way.
+
 typedef struct {
   Arena *arena;
   const TriageRequest *request;
-  double deadline_ms;  // On clock_now_ms. After it, no candidate runs.
+  Target target;        // The request's, which checks the kernels once a fault needs that to show.
+  double deadline_ms;   // On clock_now_ms. After it, no candidate runs.
+  bool is_out_of_time;  // Some candidate did not run for that reason.
   size_t compilations;
 
   Artifact piece;        // At first the whole model, with the failing case alone.
@@ -32,7 +36,7 @@ bool hunt_try(Hunt *hunt, CandidateMaker *make, const void *context);
 // Narrows the piece to the fewest operations in a row, in a logarithmic number of tries.
 MUST_CHECK Error *hunt_bisect(Hunt *hunt);
 
-// Makes the piece's operations the findings' culprit.
+// Makes the piece's operations the findings' culprit, or their suspects if time ran out.
 MUST_CHECK Error *hunt_describe(const Hunt *hunt, json_t *findings);
 
 // These two need a piece that was cut. The first makes its dimensions smaller. The second turns

@@ -1,29 +1,21 @@
 #include "runner/triage/piece.h"
 
-#include <math.h>
 #include <mlir-c/BuiltinAttributes.h>
 
-#include "runner/triage/expect.h"
+#include "tank/calibrate/calibrate.h"
 #include "tank/interpret/ir.h"
 #include "tank/module_shim.h"
 #include "tank/module_types.h"
 #include "tank/specialize.h"
 
 Tensor *piece_arguments(Arena *arena, const Artifact *piece) {
-  Tensor *arguments = arena_alloc(arena, piece->input_count + piece->weight_count, sizeof(Tensor));
-  for (size_t i = 0; i < piece->input_count; i++) arguments[i] = piece->cases->inputs[i];
-  for (size_t i = 0; i < piece->weight_count; i++)
-    arguments[piece->input_count + i] = piece->weights[i].tensor;
-  return arguments;
+  return artifact_arguments(arena, piece, piece->cases->inputs);
 }
 
 Subject subject_of(Arena *arena, const Artifact *artifact, Module *module, MlirOperation function) {
-  Subject subject = {artifact, module, module_function_body(function)};
-  const Tensor *tensors = piece_arguments(arena, artifact);
-  for (size_t i = 0; i < artifact->input_count + artifact->weight_count; i++)
-    *ARENA_PUSH(arena, subject.arguments.items, subject.arguments.count) =
-        (Binding){ir_argument(subject.block, i), tensors[i]};
-  return subject;
+  MlirBlock block = module_function_body(function);
+  return (Subject){artifact, module, block,
+                   interpret_bind_arguments(arena, block, piece_arguments(arena, artifact))};
 }
 
 static void close_module(void *module) { module_close(module); }
@@ -66,7 +58,7 @@ static Error *describe_ports(Arena *arena, const char *prefix, const MlirValue *
 }
 
 // Gives a piece that has its IR, its weights and its case's inputs all the rest.
-static Error *complete(Arena *arena, Artifact *piece, Tensor *inputs, const Tolerance *least) {
+static Error *complete(Arena *arena, Artifact *piece, Tensor *inputs) {
   Subject subject;
   Error *err = subject_open(arena, piece, false, &subject);
   if (err) return err;
@@ -74,25 +66,16 @@ static Error *complete(Arena *arena, Artifact *piece, Tensor *inputs, const Tole
   for (size_t i = 0; i < piece->input_count; i++) arguments[i] = ir_argument(subject.block, i);
   const MlirValue *results = subject_results(arena, &subject, &piece->output_count);
   size_t count = piece->output_count;
-  Expectation *expectations;
   if ((err = describe_ports(arena, "input", arguments, piece->input_count, &piece->inputs)) ||
-      (err = describe_ports(arena, "output", results, count, &piece->outputs)) ||
-      (err = expect_values(arena, subject.arguments, results, count, &expectations)))
+      (err = describe_ports(arena, "output", results, count, &piece->outputs)))
     return err;
-
   for (size_t i = 0; i < piece->input_count; i++) inputs[i].dtype = piece->inputs[i].dtype;
-  Tensor *goldens = arena_alloc(arena, count, sizeof *goldens);
   Tolerance *tolerances = arena_alloc(arena, count, sizeof *tolerances);
-  for (size_t i = 0; i < count; i++) {
-    // Integers must match exactly, so they follow the IR's own roundings.
-    bool is_float = dtype_info(piece->outputs[i].dtype)->is_float;
-    goldens[i] = is_float ? expectations[i].expected : expectations[i].stepwise;
-    tolerances[i] = expectations[i].tolerance;
-    if (least) tolerances[i].atol = fmax(tolerances[i].atol, least[i].atol);
-  }
-  piece->cases->goldens = goldens;
   piece->cases->tolerances = tolerances;
-  return NULL;
+  err = calibrate_function(arena, mlirBlockGetParentOperation(subject.block),
+                           piece_arguments(arena, piece), NULL, tolerances,
+                           (Tensor **)&piece->cases->goldens);
+  return error_wrap(err, "evaluating on the host");
 }
 
 static Artifact blank_piece(Arena *arena, const Artifact *from, Bytes ir, const Tensor *inputs) {
@@ -112,7 +95,7 @@ Error *piece_vary(Arena *arena, const Artifact *like, Bytes ir, const Tensor *ar
   for (size_t i = 0; i < like->weight_count; i++)
     *ARENA_PUSH(arena, piece.weights, piece.weight_count) =
         (Weight){like->weights[i].name, arguments[like->input_count + i]};
-  Error *err = complete(arena, &piece, inputs, like->cases->tolerances);
+  Error *err = complete(arena, &piece, inputs);
   if (!err) *out_piece = piece;
   return err;
 }
@@ -250,7 +233,7 @@ Error *piece_cut(Arena *arena, const Subject *subject, Bindings stops, const Mli
   piece.ir = module_print(&cut.module, arena);
   mlirModuleDestroy(cut.module.module);
 
-  if (!err) err = complete(arena, &piece, inputs, NULL);
+  if (!err) err = complete(arena, &piece, inputs);
   if (!err) *out_piece = piece;
   return err;
 }

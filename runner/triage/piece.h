@@ -1,5 +1,5 @@
 // Pieces of a model. A piece is an artifact with one case, whose goldens the host computed and
-// whose tolerances are what rounding can explain. These functions open IR, so they belong in a
+// whose tolerances are calibrated. These functions open IR, so they belong in a
 // child.
 #pragma once
 
@@ -28,8 +28,7 @@ MlirValue *subject_results(Arena *arena, const Subject *subject, size_t *out_cou
 MUST_CHECK Error *piece_cut(Arena *arena, const Subject *subject, Bindings stops,
                             const MlirValue *outputs, size_t output_count, Artifact *out_piece);
 
-// A piece like `like`, but with this IR and these tensors for its inputs and weights. Its outputs
-// are the same ones, so it keeps any wider tolerance: a few elements say little about noise.
+// A piece like `like`, but with this IR and these tensors for its inputs and weights.
 MUST_CHECK Error *piece_vary(Arena *arena, const Artifact *like, Bytes ir, const Tensor *arguments,
                              Artifact *out_piece);
 

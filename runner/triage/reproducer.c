@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "runner/target_text.h"
+#include "runner/triage/fault.h"
 #include "runner/triage/findings.h"
 #include "runner/triage/standalone.h"
 #include "tank/file.h"
@@ -103,6 +104,9 @@ static Error *write_report(const Hunt *hunt, const json_t *findings, const char 
   text_printf(&text, "# A %s on the %s back end\n\n", status_name(result->status),
               findings_text(findings, "backend"));
   put_section(&text, "What is wrong in the whole model:", findings_text(findings, "summary"));
+  if (hunt->is_out_of_time)
+    text_puts(&text,
+              "Triage ran out of time, so this reproducer may be larger than the fault needs.\n\n");
   put_section(&text, "Where it ran:",
               arena_printf(arena, "device:   %s\ndriver:   %s\ncompiler: %s\nfound by: tank %s",
                            findings_text(findings, "device"), findings_text(findings, "driver"),
@@ -114,7 +118,7 @@ static Error *write_report(const Hunt *hunt, const json_t *findings, const char 
                 "cc " STANDALONE_PATH " -lvulkan -lm -o reproduce && ./reproduce");
   put_section(&text, "To run it with tank, and keep it as a regression case:",
               arena_printf(arena, "tank import . --name reproducer\n%s",
-                           target_describe_run(arena, hunt->request->run.target, "reproducer")));
+                           target_describe_run(arena, &hunt->target, "reproducer")));
   text_puts(&text,
             "`model.mlir` takes `cases/*/input_<k>.npy` and then `weights/`, in the order of\n"
             "`artifact.json`. `golden_<k>.npy` is what it should return, evaluated in f64, and\n"
@@ -139,10 +143,11 @@ typedef struct {
 static Error *write_standalone(void *context, Channel *channel) {
   const Destination *destination = context;
   const Hunt *hunt = destination->hunt;
-  Walk walk;
-  Error *err = walk_kernels(hunt->arena, &hunt->piece, hunt->request->run.target, &walk);
-  if (err || !walk.fault || walk.fault->is_on_arrival) return err;
-  return standalone_write(walk.fault, &hunt->result.platform, destination->directory);
+  Examination examination;
+  Error *err = examine_kernels(hunt->arena, &hunt->piece, &hunt->target, &examination);
+  const Fault *fault = err ? NULL : examination.walk.fault;
+  if (!fault || fault->is_on_arrival || !fault->judgement.wrong_count) return err;
+  return standalone_write(fault, &hunt->result.platform, destination->directory);
 }
 
 Error *reproducer_write(Hunt *hunt, const json_t *findings, const char *directory) {

@@ -149,46 +149,41 @@ static const char *reader_of(DType dtype) {
   return "((const double *)data)[index]";
 }
 
-static Tensor element_of(const Tensor *tensor, size_t index) {
-  return (Tensor){tensor->dtype, .data = (const char *)tensor->data +
-                                         index * dtype_info(tensor->dtype)->size_bytes};
+static void put_number(Text *text, double value) {
+  if (isfinite(value))
+    text_printf(text, ", %.17g", value);
+  else
+    text_puts(text, isnan(value) ? ", NAN" : value > 0 ? ", INFINITY" : ", -INFINITY");
 }
 
-static void put_element(Text *text, const ProbeTensor *got, const Tensor *expected, size_t number) {
-  double value = tensor_f64(expected, number);
+static void put_element(Text *text, const Fault *fault, size_t number) {
+  const ProbeTensor *got = &fault->got;
   size_t index = 0;
-  for (size_t i = expected->shape.rank; i--; number /= (size_t)expected->shape.dims[i]) {
-    int64_t at = (int64_t)number % expected->shape.dims[i];
+  for (size_t i = got->tensor.shape.rank, rest = number; i--;
+       rest /= (size_t)got->tensor.shape.dims[i]) {
+    int64_t at = (int64_t)rest % got->tensor.shape.dims[i];
     index += (size_t)(at / got->blocks[i] * got->strides[i] + at % got->blocks[i]);
   }
-  if (isfinite(value))
-    text_printf(text, "\n    {%zu, %.*g},", index, expected->dtype == DTYPE_F32 ? 9 : 17, value);
-  else
-    text_printf(text, "\n    {%zu, %s},", index,
-                isnan(value) ? "NAN"
-                : value > 0  ? "INFINITY"
-                             : "-INFINITY");
+  text_printf(text, "\n    {%zu", index);
+  put_number(text, tensor_f64(&fault->judgement.low, number));
+  put_number(text, tensor_f64(&fault->judgement.high, number));
+  text_puts(text, "},");
 }
 
 // The worst element, and then others that were wrong.
 static void put_check(Arena *arena, Text *text, const Fault *fault) {
-  const Expectation *expectation = &fault->expectation;
-  Tensor got = fault->got.tensor, expected = tensor_with_sign_of(&expectation->expected, &got);
-  text_printf(
-      text,
-      "// The result is %s. Its expected elements were computed in f64.\n"
-      "#define RESULT_BUFFER %zu\n#define RESULT_OFFSET %zu\n#define ATOL %g\n#define RTOL %g\n"
-      "static double read_element(const void *data, size_t index) {\n  return %s;\n}\n"
-      "static const Element elements[] = {",
-      shape_describe(arena, &got.shape, got.dtype), fault->got.buffer, fault->got.offset_bytes,
-      expectation->tolerance.atol, expectation->tolerance.rtol, reader_of(fault->got.stored));
-  put_element(text, &fault->got, &expected, fault->comparison.worst);
-  for (size_t i = 0, put = 1; i < shape_count(&got.shape) && put < CHECKED_ELEMENTS; i++) {
-    Tensor one = element_of(&got, i), right = element_of(&expected, i);
-    if (i == fault->comparison.worst ||
-        compare_tensors(&one, &right, expectation->tolerance).matches)
-      continue;
-    put_element(text, &fault->got, &expected, i);
+  const Tensor *got = &fault->got.tensor;
+  text_printf(text,
+              "// The result is %s. Each element's range holds all that rounding can make of it.\n"
+              "#define RESULT_BUFFER %zu\n#define RESULT_OFFSET %zu\n"
+              "static double read_element(const void *data, size_t index) {\n  return %s;\n}\n"
+              "static const Element elements[] = {",
+              shape_describe(arena, &got->shape, fault->got.declared), fault->got.buffer,
+              fault->got.offset_bytes, reader_of(fault->got.stored));
+  put_element(text, fault, fault->judgement.worst);
+  for (size_t i = 0, put = 1; i < shape_count(&got->shape) && put < CHECKED_ELEMENTS; i++) {
+    if (i == fault->judgement.worst || judgement_admits(&fault->judgement, got, i)) continue;
+    put_element(text, fault, i);
     put++;
   }
   text_puts(text, "\n};\n");

@@ -1,7 +1,7 @@
 // A wrong dispatch as one C file that needs only the Vulkan loader, with its shaders beside it.
 #pragma once
 
-#include "runner/triage/walk.h"
+#include "runner/vulkan/walk.h"
 
 #define STANDALONE_PATH "reproduce.c"
 

@@ -9,21 +9,25 @@
 #include <string.h>
 #include <sys/time.h>
 
+#include "runner/triage/fault.h"
 #include "runner/triage/findings.h"
+#include "runner/triage/host.h"
 #include "runner/triage/reproducer.h"
-#include "runner/triage/walk.h"
+#include "runner/triage/tool.h"
 #include "tank/clock.h"
 #include "tank/file.h"
 #include "tank/folder.h"
 #include "tank/process.h"
+#include "tank/text.h"
 
-enum { EXTRA_RUNS = 2, WALKS_WHEN_UNSTABLE = 3 };
+enum { EXTRA_RUNS = HUNT_RUNS - 1, WALKS_WHEN_UNSTABLE = 3 };
 
 // The share of the budget after which no candidate starts, which leaves time to write.
 #define SEARCH_SHARE 0.7
 
 typedef struct {
   Hunt hunt;
+  Channel *channel;
   json_t *findings;
   const char *kernel_directory;  // Where the walk leaves the wrong kernel's piece.
 } Triage;
@@ -39,11 +43,10 @@ static Error *send_json(Arena *arena, Channel *channel, const json_t *document) 
 static Error *settle_case(Arena *arena, const RunRequest *request, Case *settled) {
   const Artifact *artifact = request->artifact;
   Tolerance *tolerances = arena_alloc(arena, artifact->output_count, sizeof *tolerances);
-  for (size_t i = 0; i < artifact->output_count; i++) {
-    double usual = dtype_info(artifact->outputs[i].dtype)->tolerance;
+  for (size_t i = 0; i < artifact->output_count; i++)
     tolerances[i] = tolerance_override(
-        &request->override, settled->goldens ? settled->tolerances[i] : (Tolerance){usual, usual});
-  }
+        &request->override,
+        settled->goldens ? settled->tolerances[i] : tolerance_fixed(artifact->outputs[i].dtype));
   settled->tolerances = tolerances;
   if (settled->goldens) return NULL;
   return interpret_artifact(arena, artifact, settled->inputs, (Tensor **)&settled->goldens);
@@ -128,52 +131,27 @@ static Error *run_again(Triage *triage) {
 
 // ---- The vulkan back end
 
-static void blame(Arena *arena, json_t *findings, const Fault *fault) {
-  const json_t *culprit = json_object_get(findings, "culprit");
-  const char *name = findings_text(culprit, "name");
-  const char *element = culprit_describe_worst(arena, culprit), *company = "";
-  if (fault->dispatch_count > 1)
-    company = arena_printf(arena,
-                           " It is judged together with the %zu dispatches before it, which leave "
-                           "only partial results.",
-                           fault->dispatch_count - 1);
-  if (fault->is_on_arrival)
-    findings_conclude(findings, VERDICT_KERNEL,
-                      "%s (%s) is wrong when it reaches %s: %s. One of its own kernels is wrong, "
-                      "or another wrote over it.",
-                      name, findings_text(culprit, "kind"), fault->kernel->name, element);
-  else
-    findings_conclude(findings, VERDICT_KERNEL,
-                      "The first wrong kernel is %s (%s, dispatch %zu): %s. %zu of its %zu "
-                      "elements are further off than rounding explains.%s",
-                      name, findings_text(culprit, "kind"), fault->dispatch_index, element,
-                      fault->comparison.wrong_count, shape_count(&fault->got.tensor.shape),
-                      company);
-}
-
 // Replies with the findings, to which it has added what the walk saw.
 static Error *walk_in_child(void *context, Channel *channel) {
   const Triage *triage = context;
   const Hunt *hunt = &triage->hunt;
   json_t *findings = triage->findings;
   bool is_unstable = findings_say(findings, VERDICT_UNSTABLE);
-  Walk walk = {0};
+  Examination examination = {0};
+  const Walk *walk = &examination.walk;
   Error *err = NULL;
-  for (int i = 0; !err && !walk.fault && i < (is_unstable ? WALKS_WHEN_UNSTABLE : 1); i++)
-    err = walk_kernels(hunt->arena, &hunt->piece, hunt->request->run.target, &walk);
+  for (int i = 0; !err && !walk->fault && i < (is_unstable ? WALKS_WHEN_UNSTABLE : 1); i++)
+    err = examine_kernels(hunt->arena, &hunt->piece, &hunt->target, &examination);
   if (err) return err;
-  json_object_set(findings, "kernels", walk.kernels);
-  if (walk.first_non_finite) json_object_set(findings, "first_non_finite", walk.first_non_finite);
+  examination_report(hunt->arena, &examination, findings);
 
-  if (walk.fault && (is_unstable || hunt->result.status != STATUS_PASS))
-    json_object_set_new(findings, "culprit", fault_describe(hunt->arena, &walk));
-  if (walk.fault && !is_unstable && hunt->result.status != STATUS_PASS) {
-    blame(hunt->arena, findings, walk.fault);
+  if (walk->fault && !is_unstable) {
+    findings_conclude(findings, VERDICT_KERNEL, "%s", fault_describe(hunt->arena, walk->fault));
     Artifact piece;
-    if (triage->kernel_directory && !(err = fault_cut(hunt->arena, &walk, &piece)))
+    if (triage->kernel_directory && !(err = examination_cut(hunt->arena, &examination, &piece)))
       err = folder_write(&piece, triage->kernel_directory);
   } else if (!is_unstable && hunt->result.status == STATUS_MISMATCH) {
-    const char *change = describe_outputs_change(hunt, walk.outputs);
+    const char *change = describe_outputs_change(hunt, walk->outputs);
     if (change)
       findings_conclude(findings, VERDICT_UNSTABLE,
                         "The result changes when the kernels run one at a time, as it would with a "
@@ -183,7 +161,7 @@ static Error *walk_in_child(void *context, Channel *channel) {
   return err ? err : send_json(hunt->arena, channel, findings);
 }
 
-static Error *examine_kernels(Triage *triage) {
+static Error *check_each_kernel(Triage *triage) {
   Hunt *hunt = &triage->hunt;
   progress_note(hunt->request->progress, "Checking each kernel against the host");
   ProcessOptions options = {.timeout_ms = hunt->request->run.timeout_ms};
@@ -208,70 +186,54 @@ static Error *read_kernel(Arena *arena, const void *directory, Artifact *out_pie
   return piece_cut(arena, &subject, (Bindings){0}, results, count, out_piece);
 }
 
-// ---- A mismatch that no kernel explains yet
+// ---- A failure that no kernel explains
 
-// Concludes, unless the back end is further from the IR than rounding goes and may be bisected.
-static Error *ask_the_host(Triage *triage) {
-  Hunt *hunt = &triage->hunt;
-  const Case *only = hunt->piece.cases;
-  const Execution *execution = &hunt->result.execution;
-  if (execution->output_count != hunt->piece.output_count) return NULL;
-  Subject subject;
-  Expectation *expectations;
-  size_t count;
-  Error *err = subject_open(hunt->arena, &hunt->piece, false, &subject);
-  if (err) return err;
-  const MlirValue *results = subject_results(hunt->arena, &subject, &count);
-  if ((err = expect_values(hunt->arena, subject.arguments, results, count, &expectations)))
-    return err;
+static Error *report(Triage *triage) {
+  json_object_set_new(triage->findings, "compilations",
+                      json_integer((json_int_t)triage->hunt.compilations));
+  return send_json(triage->hunt.arena, triage->channel, triage->findings);
+}
 
-  const char *disagreement = NULL;
-  for (size_t i = 0; i < count && i < execution->output_count; i++) {
-    Tensor host = tensor_with_sign_of(&expectations[i].expected, &only->goldens[i]);
-    bool follows = expectation_compare(&expectations[i], &execution->outputs[i]).matches ||
-                   compare_tensors(&execution->outputs[i], &host, only->tolerances[i]).matches;
-    if (!follows && !hunt_is_on_vulkan(hunt)) return NULL;
-    if (!disagreement && !compare_tensors(&host, &only->goldens[i], only->tolerances[i]).matches)
-      disagreement = compare_describe(hunt->arena, hunt->piece.outputs[i].name, &host,
-                                      &only->goldens[i], only->tolerances[i]);
-  }
-  if (disagreement)
-    findings_conclude(triage->findings, VERDICT_GOLDEN,
-                      "The device agrees with the IR, and the golden does not: the golden is at "
-                      "fault, or the lowering that made the IR. By the IR in f64, %s.",
-                      disagreement);
-  else
-    findings_conclude(
-        triage->findings, VERDICT_ROUNDING,
-        "The golden agrees with the IR, and the device is off by no more than rounding "
-        "explains. It builds up to %.3g, which is %.3g times the tolerance.",
-        hunt->result.max_abs_error, hunt->result.max_ratio);
-  return NULL;
+static void conclude_unfinished(json_t *findings, const char *status, const char *reached) {
+  json_object_set_new(findings, "complete", json_false());
+  findings_conclude(
+      findings, VERDICT_KERNEL,
+      "The budget ran out before the %s was narrowed%s. No operation is known to be at fault.",
+      status, reached);
 }
 
 static Error *bisect(Triage *triage) {
   Hunt *hunt = &triage->hunt;
+  json_t *findings = triage->findings;
   const char *status = status_name(hunt->result.status);
-  progress_note(hunt->request->progress, "Bisecting the %s", status);
-  Error *err = hunt_bisect(hunt);
+  Error *err = hunt->result.status == STATUS_MISMATCH ? NULL : tool_check(hunt);
   if (err) return err;
-  if (!hunt->is_cut) {
-    findings_conclude(triage->findings, VERDICT_KERNEL, "The %s could not be narrowed: %s.", status,
-                      clock_now_ms() > hunt->deadline_ms ? "time ran out"
-                      : hunt->obstacle                   ? hunt->obstacle
-                                                         : "no piece of the model shows it");
-    return NULL;
-  }
-  if ((err = hunt_describe(hunt, triage->findings))) return err;
-  const json_t *culprit = json_object_get(triage->findings, "culprit");
+  // These findings stand if the budget ends in the middle of a try.
+  conclude_unfinished(findings, status, "");
+  progress_note(hunt->request->progress, "Bisecting the %s", status);
+  if ((err = report(triage)) || (err = hunt_bisect(hunt)) ||
+      (hunt->is_cut && (err = hunt_describe(hunt, findings))))
+    return err;
+
+  const json_t *culprit = json_object_get(findings, hunt->is_out_of_time ? "suspects" : "culprit");
   size_t count = json_array_size(json_object_get(culprit, "ops"));
-  const char *message = hunt->result.message;
-  findings_conclude(
-      triage->findings, VERDICT_KERNEL, "The %s narrows to %s%s (%s): %s.", status,
-      count > 1 ? arena_printf(hunt->arena, "%zu operations, which end with ", count) : "",
-      findings_text(culprit, "name"), findings_text(culprit, "kind"),
-      hunt->result.worst.output ? culprit_describe_worst(hunt->arena, culprit)
-                                : arena_strndup(hunt->arena, message, strcspn(message, "\n")));
+  const char *message = hunt->result.message, *name = findings_text(culprit, "name");
+  json_object_set_new(findings, "complete", json_true());
+  if (hunt->is_out_of_time)
+    conclude_unfinished(findings, status,
+                        hunt->is_cut ? arena_printf(hunt->arena, " further than to %s",
+                                                    text_of_count(hunt->arena, count, "operation"))
+                                     : "");
+  else if (!hunt->is_cut)
+    findings_conclude(findings, VERDICT_KERNEL, "The %s could not be narrowed: %s.", status,
+                      hunt->obstacle ? hunt->obstacle : "no piece of the model shows it");
+  else
+    findings_conclude(
+        findings, VERDICT_KERNEL, "The %s narrows to %s%s (%s): %s.", status,
+        count > 1 ? arena_printf(hunt->arena, "%zu operations, which end with ", count) : "", name,
+        findings_text(culprit, "kind"),
+        hunt->result.worst.output ? culprit_describe_worst(hunt->arena, culprit)
+                                  : arena_strndup(hunt->arena, message, strcspn(message, "\n")));
   return NULL;
 }
 
@@ -281,17 +243,15 @@ static bool is_open(const Triage *triage) { return !*findings_text(triage->findi
 
 static Error *reach_verdict(Triage *triage) {
   Hunt *hunt = &triage->hunt;
-  Status status = hunt->result.status;
-  bool has_run = status == STATUS_PASS || status == STATUS_MISMATCH || hunt->result.bad_input;
+  bool has_outputs = hunt->result.status == STATUS_PASS || hunt->result.status == STATUS_MISMATCH;
   Error *err;
   if ((err = run_again(triage))) return err;
-  if (hunt_is_on_vulkan(hunt) && has_run && (err = examine_kernels(triage))) return err;
+  if (hunt_is_on_vulkan(hunt) && (has_outputs || hunt->result.bad_input) &&
+      (err = check_each_kernel(triage)))
+    return err;
   if (is_open(triage) && hunt->result.bad_input)
     return error_new(ERROR_INPUT, "%s", hunt->result.message);
-  if (is_open(triage) && status == STATUS_PASS)
-    findings_conclude(triage->findings, VERDICT_HEALTHY,
-                      "The outputs match the goldens in each of %d runs.", 1 + EXTRA_RUNS);
-  if (is_open(triage) && status == STATUS_MISMATCH && (err = ask_the_host(triage))) return err;
+  if (is_open(triage) && has_outputs && (err = host_conclude(hunt, triage->findings))) return err;
   return is_open(triage) ? bisect(triage) : NULL;
 }
 
@@ -301,21 +261,20 @@ static Error *shrink(Triage *triage) {
   progress_note(hunt->request->progress, "Shrinking the reproducer");
   if (triage->kernel_directory) {
     hunt->result.status = STATUS_MISMATCH;  // A wrong index may have ended the whole model's run.
-    hunt_try(hunt, read_kernel, triage->kernel_directory);
+    // A fault that is too slight to show in the kernel's own result is followed with the check.
+    if (!hunt_try(hunt, read_kernel, triage->kernel_directory)) {
+      hunt->target.checks_kernels = true;
+      hunt->result.max_ratio = 0;
+      hunt_try(hunt, read_kernel, triage->kernel_directory);
+    }
     err = hunt_bisect(hunt);
   }
   if (!err && hunt->is_cut && !(err = hunt_shrink_shapes(hunt))) hunt_thin_out(hunt);
   return err;
 }
 
-static Error *report(Triage *triage, Channel *channel) {
-  json_object_set_new(triage->findings, "compilations",
-                      json_integer((json_int_t)triage->hunt.compilations));
-  return send_json(triage->hunt.arena, channel, triage->findings);
-}
-
 static Error *triage_in_child(void *context, Channel *channel) {
-  Triage triage = {.hunt = *(Hunt *)context};
+  Triage triage = {*(Hunt *)context, channel};
   Hunt *hunt = &triage.hunt;
   const char *directory = hunt->request->reproducer_directory;
   // The parent's time limit would start afresh with each reply.
@@ -324,14 +283,16 @@ static Error *triage_in_child(void *context, Channel *channel) {
             &(struct itimerval){.it_value = {budget_us / 1000000, budget_us % 1000000}}, NULL);
   Error *err;
   if ((err = choose_case(hunt))) return err;
+  // The walk does the check's work from here on.
+  hunt->target.checks_kernels = false;
   triage.findings = findings_create(hunt->arena, &hunt->request->run, &hunt->result);
-  if ((err = reach_verdict(&triage)) || (err = report(&triage, channel))) return err;
+  if ((err = reach_verdict(&triage)) || (err = report(&triage))) return err;
   if (!directory || !findings_say(triage.findings, VERDICT_KERNEL)) return NULL;
 
-  if ((err = shrink(&triage)) || (err = report(&triage, channel))) return err;
+  if ((err = shrink(&triage)) || (err = report(&triage))) return err;
   if ((err = reproducer_write(hunt, triage.findings, directory))) return err;
   json_object_set_new(triage.findings, "reproducer", json_of_text(directory));
-  return report(&triage, channel);
+  return report(&triage);
 }
 
 Error *triage_run(Arena *arena, const TriageRequest *request, json_t **out_findings) {
@@ -339,7 +300,8 @@ Error *triage_run(Arena *arena, const TriageRequest *request, json_t **out_findi
   Error *err = directory ? reproducer_check_directory(directory) : NULL;
   if (err) return err;
   double started_ms = clock_now_ms(), budget_ms = request->budget_ms;
-  Hunt hunt = {arena, request, budget_ms > 0 ? started_ms + SEARCH_SHARE * budget_ms : INFINITY};
+  Hunt hunt = {arena, request, *request->run.target,
+               budget_ms > 0 ? started_ms + SEARCH_SHARE * budget_ms : INFINITY};
   ProcessOptions options = {.environment = request->run.target->environment,
                             .has_scratch = true,
                             .shares_output = request->progress != NULL};
@@ -352,7 +314,8 @@ Error *triage_run(Arena *arena, const TriageRequest *request, json_t **out_findi
   if (!last.reply.data) return err ? err : error_new(ERROR_CRASH, "triage gave no findings");
 
   // A verdict stands even if its reproducer could not be made.
-  if (err) progress_note(request->progress, "There is no reproducer: %s", err->message);
+  if (err && directory)
+    progress_note(request->progress, "There is no reproducer: %s", err->message);
   error_free(err);
   return json_parse(arena, "the findings", last.reply, out_findings);
 }

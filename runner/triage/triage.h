@@ -14,6 +14,7 @@ typedef struct {
 } TriageRequest;
 
 // Gives the object that `tank triage --json` prints, which `arena` owns. All the work is done in
-// child processes. Near the end of its budget it stops narrowing; without a verdict by then, it
-// gives ERROR_TIMEOUT.
+// child processes. Near the end of its budget it stops narrowing, and the findings are then not
+// `complete`. Without a verdict by then, it gives ERROR_TIMEOUT. A target that fails on any model
+// is an error too.
 MUST_CHECK Error *triage_run(Arena *arena, const TriageRequest *request, json_t **out_findings);

@@ -1,9 +1,11 @@
 // Runs an executable: once on poisoned memory with the device counting invocations, then again for
 // each timing sample, and once more, a dispatch at a time between timestamps, for a profile.
+// To check the kernels, it runs a last time, and stops after each dispatch.
 #include "runner/vulkan/backend.h"
 
 #include <string.h>
 
+#include "runner/vulkan/check.h"
 #include "runner/vulkan/session.h"
 #include "tank/clock.h"
 
@@ -149,6 +151,15 @@ static Error *take_profile(Arena *scratch, const Executable *executable, Arena *
   return NULL;
 }
 
+static Error *run_check(VulkanSession *session, Executable *executable, const Tensor *inputs,
+                        Arena *arena, Execution *execution) {
+  Probe *probe = NULL;
+  Error *err = probe_attach(session, executable, inputs, &probe);
+  if (!err) err = check_kernels(arena, probe, execution->outputs, &execution->kernel_check);
+  probe_close(probe);
+  return err;
+}
+
 static Error *vulkan_run(Session *opaque, const Tensor *inputs, size_t repeat, Arena *arena,
                          Execution *out_execution) {
   VulkanSession *session = opaque;
@@ -173,6 +184,9 @@ static Error *vulkan_run(Session *opaque, const Tensor *inputs, size_t repeat, A
   if (repeat && (err = session_collect(session, executable, arena, &execution.timed_outputs)))
     goto done;
   if (session->target->profile && (err = take_profile(scratch, executable, arena, &execution)))
+    goto done;
+  if (session->target->checks_kernels &&
+      (err = run_check(session, executable, inputs, arena, &execution)))
     goto done;
   *out_execution = execution;
 done:

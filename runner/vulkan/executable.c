@@ -265,29 +265,51 @@ static Error *explain_fault(const Shader *shader, Fault fault) {
                    kernel, fault.value, is_saturated ? " or beyond" : "", site->text, site->extent);
 }
 
-Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home, Tensor *out_tensor) {
-  Tensor tensor = {stage->dtype, stage->shape};
-  void *data;
-  Error *err = tensor_alloc(arena, &tensor, &data);
-  if (err) return err;
+// For each index of each axis, its part of an element's place in the stage's home.
+static void find_places(Arena *arena, const Stage *stage, size_t *out_places[MAX_RANK]) {
+  for (size_t axis = 0; axis < stage->shape.rank; axis++) {
+    out_places[axis] = arena_alloc(arena, (size_t)stage->shape.dims[axis], sizeof(size_t));
+    for (int64_t i = 0; i < stage->shape.dims[axis]; i++)
+      out_places[axis][i] =
+          (size_t)(i / stage->blocks[axis] * stage->strides[axis] + i % stage->blocks[axis]);
+  }
+}
+
+// Copies the stored elements into row-major order.
+static void gather_elements(const Stage *stage, const uint8_t *home, uint8_t *to) {
   size_t count = shape_count(&stage->shape), size = stage_element_bytes(stage);
-  bool is_widened = size != dtype_info(stage->dtype)->size_bytes,
-       is_dense = stage_is_row_major(stage);
-  if (is_dense && !is_widened) memcpy(data, home + (size_t)stage->offset * size, count * size);
-  for (size_t i = 0; (is_widened || !is_dense) && i < count; i++) {
-    size_t at = (size_t)stage->offset;
-    for (size_t axis = stage->shape.rank, rest = i; axis-- > 0;
-         rest /= (size_t)stage->shape.dims[axis]) {
-      int64_t index = (int64_t)rest % stage->shape.dims[axis];
-      at += (size_t)(index / stage->blocks[axis] * stage->strides[axis] +
-                     index % stage->blocks[axis]);
-    }
-    if (!is_widened) {
-      memcpy((uint8_t *)data + i * size, home + at * size, size);
-      continue;
-    }
+  const uint8_t *from = home + (size_t)stage->offset * size;
+  if (!count || !stage->shape.rank || stage_is_row_major(stage)) {
+    memcpy(to, from, count * size);
+    return;
+  }
+  Arena *arena = arena_create();
+  size_t *places[MAX_RANK], last = stage->shape.rank - 1, length = (size_t)stage->shape.dims[last];
+  find_places(arena, stage, places);
+  for (size_t row = 0; row < count / length; row++) {
+    size_t start = 0;
+    for (size_t axis = last, rest = row; axis-- > 0; rest /= (size_t)stage->shape.dims[axis])
+      start += places[axis][rest % (size_t)stage->shape.dims[axis]];
+    for (size_t i = 0; i < length; i++, to += size)
+      for (size_t word = 0; word < size; word += sizeof(uint32_t))
+        memcpy(to + word, from + (start + places[last][i]) * size + word, sizeof(uint32_t));
+  }
+  arena_destroy(arena);
+}
+
+Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home, DType dtype,
+                    Tensor *out_tensor) {
+  Tensor tensor = {dtype, stage->shape};
+  size_t count = shape_count(&stage->shape), size = stage_element_bytes(stage);
+  void *data;
+  Error *err = arena_alloc_large(arena, count * size, &data);
+  if (err) return err;
+  tensor.data = data;
+  gather_elements(stage, home, data);
+  // Narrowing in place is safe, since each element is read before anything is written over it.
+  for (size_t i = 0; size != dtype_info(dtype)->size_bytes && i < count; i++) {
     bool is_float = dtype_info(stage->dtype)->is_float;
-    double value = dtype_load_f64(is_float ? DTYPE_F32 : DTYPE_I32, home, at);
+    double value = dtype_load_f64(is_float ? DTYPE_F32 : DTYPE_I32, data, i);
     dtype_store_f64(stage->dtype, data, i, value);
     // Narrowing would turn poison into a value that might be right.
     if (!is_float && dtype_load_f64(stage->dtype, data, i) != value)
@@ -311,7 +333,7 @@ Error *executable_collect(const Executable *executable, Arena *arena, Tensor **o
   *out_outputs = arena_alloc(arena, outputs->count, sizeof(Tensor));
   Error *err = NULL;
   for (size_t i = 0; !err && i < outputs->count; i++)
-    err =
-        stage_unpack(arena, outputs->items[i], executable->readbacks[i].mapped, &(*out_outputs)[i]);
+    err = stage_unpack(arena, outputs->items[i], executable->readbacks[i].mapped,
+                       outputs->items[i]->dtype, &(*out_outputs)[i]);
   return err;
 }

@@ -17,7 +17,7 @@ typedef struct {
   size_t fault_offset_bytes;
 } Launch;
 
-typedef struct {
+typedef struct Executable {
   const Device *device;
   const Residents *residents;
   const Plan *plan;
@@ -55,6 +55,7 @@ void executable_record_readbacks(const Executable *executable, VkCommandBuffer c
 MUST_CHECK Error *executable_collect(const Executable *executable, Arena *arena,
                                      Tensor **out_outputs);
 
-// A computed stage as a dense tensor of its own dtype, from the bytes of its home.
-MUST_CHECK Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home,
+// A computed stage as a dense tensor, from the bytes of its home. `dtype` is the stage's own, or
+// that in which it is stored.
+MUST_CHECK Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home, DType dtype,
                                Tensor *out_tensor);

@@ -9,6 +9,8 @@ struct Probe {
   Arena *arena;
   Executable *executable;
   PointerMap buffers;  // The index of each stage's buffer, or of a binding's that has no stage.
+  PointerMap last_readers;  // The last dispatch that reads each stage.
+  const Tensor *arguments;
   size_t next;
 };
 
@@ -21,15 +23,23 @@ static Error *poison_and_upload(Probe *probe) {
   return commands_finish(probe->executable->device, commands);
 }
 
-Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *inputs,
-                  Probe **out_probe, Platform *out_platform) {
-  Arena *arena = arena_create();
+static void find_last_readers(Probe *probe) {
+  const Plan *plan = probe->executable->plan;
+  for (Dispatch *dispatch = plan->dispatches; dispatch < plan->dispatches + plan->dispatch_count;
+       dispatch++)
+    for (size_t i = 0; i < dispatch->interface.access_count; i++)
+      pointer_map_set(&probe->last_readers, dispatch->interface.accesses[i].stage, dispatch);
+}
+
+// Takes `arena`, which the probe ends.
+static Error *probe_start(Arena *arena, VulkanSession *session, Executable *executable,
+                          const Tensor *inputs, Probe **out_probe) {
   Probe *probe = arena_alloc(arena, 1, sizeof *probe);
-  *probe = (Probe){.arena = arena, .buffers = {arena}};
-  Error *err = session_open(artifact, target, &probe->session, out_platform);
-  if (!err) err = session_compile(probe->session, arena, inputs, &probe->executable);
-  if (!err) executable_stage(probe->executable, inputs);
-  if (!err) err = poison_and_upload(probe);
+  *probe = (Probe){session, arena,   executable,
+                   {arena}, {arena}, artifact_arguments(arena, session->artifact, inputs)};
+  find_last_readers(probe);
+  executable_stage(executable, inputs);
+  Error *err = poison_and_upload(probe);
   if (err)
     probe_close(probe);
   else
@@ -37,12 +47,34 @@ Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *
   return err;
 }
 
-void probe_close(Probe *probe) {
-  if (!probe) return;
-  VulkanSession *session = probe->session;
-  arena_destroy(probe->arena);
-  session_close(session);
+Error *probe_attach(VulkanSession *session, Executable *executable, const Tensor *inputs,
+                    Probe **out_probe) {
+  return probe_start(arena_create(), session, executable, inputs, out_probe);
 }
+
+static void close_session(void *session) { session_close(session); }
+
+Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *inputs,
+                  Probe **out_probe) {
+  VulkanSession *session;
+  Executable *executable;
+  Error *err = session_open(artifact, target, &session, &(Platform){0});
+  if (err) return err;
+  Arena *arena = arena_create();
+  arena_defer(arena, close_session, session);
+  if (!(err = session_compile(session, arena, inputs, &executable)))
+    return probe_start(arena, session, executable, inputs, out_probe);
+  arena_destroy(arena);
+  return err;
+}
+
+void probe_close(Probe *probe) {
+  if (probe) arena_destroy(probe->arena);
+}
+
+const Artifact *probe_artifact(const Probe *probe) { return probe->session->artifact; }
+
+const Tensor *probe_arguments(const Probe *probe) { return probe->arguments; }
 
 Module *probe_module(const Probe *probe) { return probe->session->module; }
 
@@ -134,17 +166,23 @@ static void keep_snapshots(Probe *probe, Arena *arena, Bindings bindings, ProbeB
 static Error *show_tensor(Probe *probe, Arena *arena, const Stage *stage, Bytes home,
                           ProbeTensor *out_tensor) {
   size_t size = stage_element_bytes(stage);
-  *out_tensor = (ProbeTensor){stage->origin,
-                              stage->label,
-                              {stage->dtype, stage->shape, home.data},
-                              buffer_index(probe, stage->home),
-                              (size_t)stage->offset * size,
-                              .stored = stage->dtype};
+  *out_tensor =
+      (ProbeTensor){stage->origin,
+                    stage->label,
+                    {stage->dtype, stage->shape, home.data},
+                    stage->dtype,
+                    !stage->is_kept && pointer_map_get(&probe->last_readers, stage) ==
+                                           &probe->executable->plan->dispatches[probe->next],
+                    buffer_index(probe, stage->home),
+                    (size_t)stage->offset * size,
+                    .stored = stage->dtype};
   memcpy(out_tensor->strides, stage->strides, sizeof stage->strides);
   memcpy(out_tensor->blocks, stage->blocks, sizeof stage->blocks);
   if (size != dtype_info(stage->dtype)->size_bytes)
     out_tensor->stored = dtype_info(stage->dtype)->is_float ? DTYPE_F32 : DTYPE_I32;
-  return stage_is_packed(stage) ? NULL : stage_unpack(arena, stage, home.data, &out_tensor->tensor);
+  DType dtype = dtype_is_half(stage->dtype) ? out_tensor->stored : stage->dtype;
+  return stage_is_packed(stage) ? NULL
+                                : stage_unpack(arena, stage, home.data, dtype, &out_tensor->tensor);
 }
 
 static Error *show_kernel(Probe *probe, Arena *arena, const Shader *shader,
@@ -200,10 +238,10 @@ Error *probe_step(Probe *probe, Arena *arena, ProbeDispatch *out_dispatch) {
   Error *err = run_watched(probe, scratch, bindings, snapshots);
   if (!err) keep_snapshots(probe, arena, bindings, snapshots, shown.buffers);
   arena_destroy(scratch);
-  probe->next++;
   for (size_t i = 0; !err && i < dispatch->instance_count; i++)
     err = show_kernel(probe, arena, dispatch->instances[i], shown.buffers,
                       ARENA_PUSH(arena, shown.kernels, shown.kernel_count));
+  probe->next++;
   if (!err) *out_dispatch = shown;
   return err;
 }

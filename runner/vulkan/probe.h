@@ -9,7 +9,9 @@
 typedef struct {
   MlirValue value;  // Null for what only the compiler knows of, such as partial sums.
   const char *name;
-  Tensor tensor;  // Integers are signless, so they come as the signed dtype.
+  Tensor tensor;      // Integers are signless, so they come as the signed dtype.
+  DType declared;     // A kernel writes f16 and bf16 as f32, and the tensor then has that dtype.
+  bool is_last_read;  // No later dispatch reads it, and it is not an output.
 
   // Where it lies: from `offset_bytes`, index i of an axis is i / block * stride + i % block on.
   size_t buffer;
@@ -70,11 +72,21 @@ typedef struct {
 } ProbeDispatch;
 
 typedef struct Probe Probe;
+struct VulkanSession;
+struct Executable;
 
 // Compiles for `inputs`, which must outlive the probe, as must the artifact and the target.
 MUST_CHECK Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *inputs,
-                             Probe **out_probe, Platform *out_platform);
+                             Probe **out_probe);
+
+// The same for what a session has compiled already. Both must outlive the probe.
+MUST_CHECK Error *probe_attach(struct VulkanSession *session, struct Executable *executable,
+                               const Tensor *inputs, Probe **out_probe);
 void probe_close(Probe *probe);
+
+// The artifact, and its inputs and weights.
+const Artifact *probe_artifact(const Probe *probe);
+const Tensor *probe_arguments(const Probe *probe);
 
 // The module that the values and ops belong to, after the back end's passes, and its entry
 // function.

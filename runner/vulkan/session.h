@@ -4,7 +4,7 @@
 #include "runner/vulkan/executable.h"
 #include "tank/module.h"
 
-typedef struct {
+typedef struct VulkanSession {
   Arena *arena;
   const Artifact *artifact;
   const Target *target;

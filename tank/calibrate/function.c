@@ -35,11 +35,6 @@ static Bindings copy_bindings(Arena *arena, const Binding *items, size_t count) 
   return (Bindings){arena_copy(arena, items, count, sizeof *items), count};
 }
 
-static void add_bindings(Arena *arena, Bindings *list, Bindings more) {
-  for (size_t i = 0; i < more.count; i++)
-    *ARENA_PUSH(arena, list->items, list->count) = more.items[i];
-}
-
 static void add_values(Arena *arena, Bindings *list, Values values) {
   for (size_t i = 0; i < values.count; i++)
     ARENA_PUSH(arena, list->items, list->count)->value = values.items[i];
@@ -159,10 +154,10 @@ static Error *find_other_choices(const Calibration *calibration, Bindings *out_o
   Arena *arena = calibration->arena;
   size_t first = calibration->result_count, source_count = calibration->decisions.sources.count;
   Bindings exact = {calibration->exact.items + first, calibration->decisions.choices.count};
-  Bindings others = copy_bindings(arena, exact.items, exact.count), known = {0};
+  Bindings others = copy_bindings(arena, exact.items, exact.count);
+  Bindings known = bindings_join(arena, calibration->arguments, (Bindings){0});
   Source *sources = arena_alloc(arena, source_count, sizeof *sources);
   Error *err = NULL;
-  add_bindings(arena, &known, calibration->arguments);
   for (size_t k = 0; !err && k < exact.count; k++)
     err = interpret_round(arena, &exact.items[k].tensor, exact.items[k].tensor.dtype,
                           &others.items[k].tensor);
@@ -188,12 +183,11 @@ static Error *find_other_choices(const Calibration *calibration, Bindings *out_o
 
 // The results in f64, had the near ties gone the other way. None if there are no such ties.
 static Error *evaluate_other_choices(const Calibration *calibration, Bindings *out_results) {
-  Bindings others = {0}, known = {0};
+  Bindings others = {0};
   Error *err =
       calibration->decisions.choices.count ? find_other_choices(calibration, &others) : NULL;
   if (err || !others.count) return err;
-  add_bindings(calibration->arena, &known, calibration->arguments);
-  add_bindings(calibration->arena, &known, others);
+  Bindings known = bindings_join(calibration->arena, calibration->arguments, others);
   for (const Binding *exact = calibration->exact.items;
        exact < calibration->exact.items + calibration->exact.count; exact++)
     if (!ir_map_find(&calibration->decisions.dependent, exact->value.ptr))
@@ -235,6 +229,18 @@ static Error *conclude(Arena *arena, const Calibration *calibration, size_t resu
   return NULL;
 }
 
+// The f64 result in its own type, but with the infinities and NaN that this type leads to.
+static Error *round_result(Arena *arena, const Calibration *calibration, size_t result,
+                           Tensor *out_tensor) {
+  const Binding *exact = &calibration->exact.items[result];
+  const Tensor *sample = &calibration->samples->items[result].tensor;
+  Error *err = interpret_round(arena, &exact->tensor, ir_dtype(exact->value), out_tensor);
+  for (size_t i = 0, count = shape_count(&sample->shape); !err && i < count; i++)
+    if (!isfinite(tensor_f64(sample, i)) || !isfinite(tensor_f64(out_tensor, i)))
+      dtype_store_f64(out_tensor->dtype, (void *)out_tensor->data, i, tensor_f64(sample, i));
+  return err;
+}
+
 Error *calibrate_function(Arena *arena, MlirOperation function, const Tensor *arguments,
                           Progress *progress, Tolerance *tolerances, Tensor **out_results) {
   Arena *scratch = arena_create();
@@ -256,11 +262,9 @@ Error *calibrate_function(Arena *arena, MlirOperation function, const Tensor *ar
   if (!err) err = evaluate_other_choices(&calibration, &others);
   if (out_results) *out_results = arena_alloc(arena, calibration.result_count, sizeof(Tensor));
   for (size_t i = 0; !err && i < calibration.result_count; i++) {
-    const Binding *exact = &calibration.exact.items[i];
     err = conclude(arena, &calibration, i, others.count ? &others.items[i].tensor : NULL,
                    &tolerances[i]);
-    if (!err && out_results)
-      err = interpret_round(arena, &exact->tensor, ir_dtype(exact->value), &(*out_results)[i]);
+    if (!err && out_results) err = round_result(arena, &calibration, i, &(*out_results)[i]);
   }
   arena_destroy(scratch);
   return err;

@@ -21,6 +21,10 @@ typedef struct {
   uint64_t seed;
   const IrMap *pinned;  // Optional: operations that run at PRECISION_DECLARED all the same.
   double *work;         // Optional: grows by one for each instruction on an element.
+
+  // Optional: is shown each value as it is given or computed.
+  void (*observe)(void *observer, MlirValue value, const Tensor *tensor);
+  void *observer;
 } Arithmetic;
 
 // What a seed decides. Between them, seeds 0 and 1 take each liberty both ways.

@@ -52,6 +52,11 @@ static void assign(Scope *scope, MlirValue value, Array *array) {
   *array = (Array){0};
 }
 
+static void observe(const Scope *scope, MlirValue value, const Tensor *tensor) {
+  if (scope->arithmetic.observe)
+    scope->arithmetic.observe(scope->arithmetic.observer, value, tensor);
+}
+
 const Array *call_lookup(const Call *call, MlirValue value) {
   const Slot *slot = ir_map_find(&call->scope->slots, value.ptr);
   if (slot && slot->array.tensor.data) return &slot->array;
@@ -263,6 +268,7 @@ static Error *run_op(Scope *scope, MlirOperation op) {
   if (!err) err = find_function(op)(&call);
   for (size_t i = 0; !err && i < result_count; i++) {
     array_drop_equal_ends(&call.results[i]);
+    observe(scope, ir_result(op, i), &call.results[i].tensor);
     assign(scope, ir_result(op, i), &call.results[i]);
   }
   err = error_wrap(err, "%s", module_op_label(call.arena, op));
@@ -289,6 +295,7 @@ static Error *bind_known(Scope *scope, const Binding *known) {
                      shape_describe(scope->arena, &type.shape, type.dtype));
   Slot *slot = slot_of(scope, known->value);
   *slot = (Slot){{*tensor}, .is_known = true};
+  observe(scope, known->value, tensor);
   if (!tensor->data) slot->array.tensor.data = &no_elements;
   return NULL;
 }
@@ -316,6 +323,14 @@ static Error *evaluate(Scope *scope, Arena *arena, Bindings known, Bindings want
 static Scope scope_create(Arithmetic arithmetic, MlirBlock block) {
   Arena *arena = arena_create();
   return (Scope){arena, arithmetic, {{arena}, sizeof(Slot)}, {{arena}, sizeof(Step)}, block};
+}
+
+Bindings bindings_join(Arena *arena, Bindings first, Bindings second) {
+  Bindings joined = {0};
+  for (size_t i = 0; i < first.count + second.count; i++)
+    *ARENA_PUSH(arena, joined.items, joined.count) =
+        i < first.count ? first.items[i] : second.items[i - first.count];
+  return joined;
 }
 
 Bindings interpret_bind_arguments(Arena *arena, MlirBlock block, const Tensor *tensors) {

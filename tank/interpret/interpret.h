@@ -21,6 +21,9 @@ typedef struct {
   size_t count;
 } Bindings;
 
+// A new list with both.
+Bindings bindings_join(Arena *arena, Bindings first, Bindings second);
+
 // The block's arguments, with one of `tensors` each.
 Bindings interpret_bind_arguments(Arena *arena, MlirBlock block, const Tensor *tensors);
 

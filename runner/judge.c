@@ -1,0 +1,180 @@
+#include "runner/judge.h"
+
+#include <stdlib.h>
+
+#include "tank/interpret/interval.h"
+#include "tank/text.h"
+
+// A bias beyond this many units in the last place is a fault. Sums that lose their smallest terms
+// stay below it. With few distinct values, chance may add up to BIAS_BY_CHANCE / sqrt(their count).
+#define BIAS_LIMIT 0.2
+#define BIAS_BY_CHANCE 6.0
+
+// The middle of a wider range than this, as a share of its size, need not be the likeliest value.
+#define NARROW_RANGE 0x1p-6
+
+static bool admits_float(double low, double high, double got) {
+  return (low <= got && got <= high) || interval_is_unbounded(low, high) ||
+         (isnan(low) && isnan(got));
+}
+
+// MLIR's integers have no sign, so only their bits count.
+static bool admits_integer(const Judgement *judgement, const Tensor *got, size_t index) {
+  Tensor signless = {judgement->low.dtype, got->shape, got->data};
+  return !compare_elements(&judgement->low, &judgement->high, index) ||
+         compare_elements(&judgement->low, &signless, index);
+}
+
+bool judgement_admits(const Judgement *judgement, const Tensor *got, size_t index) {
+  if (!dtype_info(got->dtype)->is_float) return admits_integer(judgement, got, index);
+  return admits_float(tensor_f64(&judgement->low, index), tensor_f64(&judgement->high, index),
+                      tensor_f64(got, index));
+}
+
+static void note_ratio(Judgement *judgement, size_t index, double ratio) {
+  if (ratio <= judgement->max_ratio) return;
+  judgement->max_ratio = ratio;
+  judgement->worst = index;
+}
+
+static void judge_integers(const Tensor *got, Judgement *judgement) {
+  for (size_t i = 0, count = shape_count(&got->shape); i < count; i++) {
+    judgement->bounded_count += compare_elements(&judgement->low, &judgement->high, i);
+    if (admits_integer(judgement, got, i)) continue;
+    judgement->wrong_count++;
+    judgement->max_abs_error =
+        fmax(judgement->max_abs_error, fabs(tensor_f64(got, i) - tensor_f64(&judgement->low, i)));
+    note_ratio(judgement, i, INFINITY);
+  }
+}
+
+// The offsets of the elements that have one value. Equal values may all come from the same inputs,
+// so together they count only once.
+typedef struct {
+  float total;
+  uint32_t count;
+} Offsets;
+
+enum { VALUE_BITS = 16 };
+
+// The low bits of the exponent and all the fraction, which tell the sizes of an f16 or bf16 apart.
+static size_t key_of(double value, DType dtype) {
+  return (size_t)((Word){.f = value}.i >> (dtype == DTYPE_F16 ? 42 : 45)) &
+         ((1 << (VALUE_BITS - 1)) - 1);
+}
+
+static double last_place_of(double value, const DTypeInfo *info) {
+  double binade = (Word){.i = (Word){.f = value}.i & 0x7ff0000000000000}.f;
+  return info->epsilon * (binade > info->least_normal ? binade : info->least_normal);
+}
+
+static void judge_bias(const Offsets *by_value, Judgement *judgement) {
+  double total = 0, count = 0;
+  for (size_t i = 0; i < 1 << VALUE_BITS; i++) {
+    if (by_value[i].count) total += by_value[i].total / (double)by_value[i].count;
+    count += by_value[i].count > 0;
+  }
+  if (count == 0) return;
+  judgement->bias = total / count;
+  double ratio = fabs(judgement->bias) / (BIAS_LIMIT + BIAS_BY_CHANCE / sqrt(count));
+  judgement->is_biased = ratio > 1;
+  judgement->max_ratio = fmax(judgement->max_ratio, ratio);
+}
+
+static void judge_floats(const Tensor *got, DType dtype, Judgement *judgement) {
+  const DTypeInfo *info = dtype_info(dtype);
+  Offsets *by_value = dtype_is_half(dtype) ? memory_alloc(1 << VALUE_BITS, sizeof *by_value) : NULL;
+  double lows[MAX_LANES], highs[MAX_LANES], values[MAX_LANES];
+  for (size_t first = 0, count = shape_count(&got->shape); first < count; first += MAX_LANES) {
+    size_t run = count - first < MAX_LANES ? count - first : MAX_LANES;
+    dtype_load_run(judgement->low.dtype, judgement->low.data, (int64_t)first, 1, run, lows);
+    dtype_load_run(judgement->high.dtype, judgement->high.data, (int64_t)first, 1, run, highs);
+    dtype_load_run(got->dtype, got->data, (int64_t)first, 1, run, values);
+    for (size_t i = 0; i < run; i++) {
+      double value = values[i], middle = lows[i] / 2 + highs[i] / 2,
+             reach = highs[i] / 2 - lows[i] / 2;
+      bool is_admitted = admits_float(lows[i], highs[i], value);
+      judgement->bounded_count += !interval_is_unbounded(lows[i], highs[i]);
+      judgement->wrong_count += !is_admitted;
+      if (!isfinite(middle) || !isfinite(value)) {
+        if (is_admitted) continue;
+        if (!isfinite(value) && judgement->first_non_finite == NO_ELEMENT)
+          judgement->first_non_finite = first + i;
+        judgement->max_abs_error = INFINITY;
+        note_ratio(judgement, first + i, INFINITY);
+        continue;
+      }
+      // Half a place more, so that either of two neighbours takes half of the bound and not all.
+      double error = fabs(value - middle), place = last_place_of(middle, info),
+             ratio = error / (reach + place / 2);
+      if (error > judgement->max_abs_error) judgement->max_abs_error = error;
+      bool is_narrow = reach < NARROW_RANGE * fabs(middle);
+      if (!is_admitted || is_narrow)
+        note_ratio(judgement, first + i, is_admitted || ratio > 1 ? ratio : 1 + ratio);
+      if (!by_value || !is_narrow) continue;
+      Offsets *offsets = &by_value[key_of(middle, dtype) * 2 + (middle < 0)];
+      double offset = (fabs(value) - fabs(middle)) / place;
+      offsets->total += (float)(offset < -1 ? -1 : offset > 1 ? 1 : offset);
+      offsets->count++;
+    }
+  }
+  if (by_value) judge_bias(by_value, judgement);
+  free(by_value);
+}
+
+Error *judge_tensor(Arena *arena, Bindings known, MlirValue value, const Tensor *got,
+                    Judgement *out_judgement) {
+  Judgement judgement = {.is_right = true, .worst = NO_ELEMENT, .first_non_finite = NO_ELEMENT};
+  Binding range = {value};
+  Error *err =
+      interpret_values(arena, known, (Arithmetic){PRECISION_INTERVAL}, (Bindings){&range, 1});
+  *out_judgement = judgement;
+  // ERROR_INPUT is a result that MLIR leaves undefined.
+  if (error_is(err, ERROR_UNSUPPORTED) || error_is(err, ERROR_INPUT)) {
+    error_free(err);
+    return NULL;
+  }
+  if (err) return error_wrap(err, "evaluating on the host");
+  judgement.low = judgement.high = range.tensor;
+  if (range.high) judgement.high.data = range.high;
+  if (!shape_equal(&range.tensor.shape, &got->shape))
+    judgement.max_ratio = judgement.max_abs_error = INFINITY;
+  else if (dtype_info(got->dtype)->is_float)
+    judge_floats(got, ir_dtype(value), &judgement);
+  else
+    judge_integers(got, &judgement);
+  judgement.is_right = judgement.max_ratio <= 1;
+  *out_judgement = judgement;
+  return NULL;
+}
+
+Tensor judgement_expected(Arena *arena, const Judgement *judgement, DType dtype, size_t index) {
+  void *element = arena_alloc(arena, 1, sizeof(double));
+  if (dtype_info(dtype)->is_float)
+    dtype_store_f64(
+        dtype, element, 0,
+        tensor_f64(&judgement->low, index) / 2 + tensor_f64(&judgement->high, index) / 2);
+  else
+    dtype_store_i64(dtype, element, 0, tensor_i64(&judgement->low, index));
+  return (Tensor){dtype, .data = element};
+}
+
+const char *judgement_describe(Arena *arena, const Judgement *judgement, const Tensor *got,
+                               DType dtype) {
+  if (judgement->worst == NO_ELEMENT) return "it has the wrong shape";
+  Text text = {0};
+  Tensor expected = judgement_expected(arena, judgement, dtype, judgement->worst);
+  if (judgement->wrong_count)
+    text_printf(&text,
+                "its result%s is %s, but should be %s. %zu of its %zu elements are further off "
+                "than rounding explains",
+                shape_describe_index(arena, &got->shape, judgement->worst),
+                compare_element_text(arena, got, judgement->worst),
+                compare_element_text(arena, &expected, 0), judgement->wrong_count,
+                shape_count(&got->shape));
+  if (judgement->is_biased)
+    text_printf(&text, "%sits results lie %s zero by %.2f units in the last place on average",
+                judgement->wrong_count ? ", and " : "",
+                judgement->bias < 0 ? "too near to" : "too far from", fabs(judgement->bias));
+  return text_finish(&text, arena);
+}

@@ -1,0 +1,41 @@
+// Judges a tensor that one of tank's kernels wrote, on the inputs that the kernel really got.
+//
+// The host runs the same operations on intervals, which gives each element the range of values
+// that a healthy device can reach. docs/verdicts.md says what that allows.
+#pragma once
+
+#include "tank/compare.h"
+#include "tank/interpret/interpret.h"
+
+typedef struct {
+  Tensor low, high;  // The ends of each element's range.
+  bool is_right;
+  size_t
+      bounded_count;  // Of elements. The others may be anything, as after a near tie in an argmax.
+  size_t wrong_count;
+
+  // From the middle of the range. Above 1 is outside it, or too much bias.
+  double max_abs_error;
+  double max_ratio;
+  size_t worst;             // Where that ratio is, or NO_ELEMENT.
+  size_t first_non_finite;  // The first NaN or infinity that is wrong, or NO_ELEMENT.
+
+  // For f16 and bf16, how far the elements lie from zero beyond their ranges' middles, on average,
+  // in units in the last place. Truncating in place of rounding gives -0.5.
+  double bias;
+  bool is_biased;
+} Judgement;
+
+// `got` stands for `value`, and may be wider than its type. Where the host cannot evaluate the
+// operations, no element is bounded. The tensors belong to `arena`.
+MUST_CHECK Error *judge_tensor(Arena *arena, Bindings known, MlirValue value, const Tensor *got,
+                               Judgement *out_judgement);
+
+bool judgement_admits(const Judgement *judgement, const Tensor *got, size_t index);
+
+// The middle of an element's range, as a tensor of rank 0.
+Tensor judgement_expected(Arena *arena, const Judgement *judgement, DType dtype, size_t index);
+
+// What is wrong: "its result[0][3] is 0.5, but should be 0.25. 2 of its 8 elements are ...".
+const char *judgement_describe(Arena *arena, const Judgement *judgement, const Tensor *got,
+                               DType dtype);

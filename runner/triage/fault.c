@@ -1,0 +1,98 @@
+#include "runner/triage/fault.h"
+
+#include "runner/triage/findings.h"
+
+static void close_probe(void *probe) { probe_close(probe); }
+
+Error *examine_kernels(Arena *arena, const Artifact *artifact, const Target *target,
+                       Examination *out_examination) {
+  Probe *probe;
+  Error *err = probe_open(artifact, target, artifact->cases->inputs, &probe);
+  if (err) return err;
+  arena_defer(arena, close_probe, probe);
+  *out_examination =
+      (Examination){probe, subject_of(arena, artifact, probe_module(probe), probe_function(probe))};
+  return walk_kernels(arena, probe, &out_examination->walk);
+}
+
+// The IR's types may be dynamic, so the host works out the shapes that the results had.
+static void add_ops(Arena *arena, const Examination *examination, json_t *culprit) {
+  const ProbeKernel *kernel = examination->walk.fault->kernel;
+  Bindings results = {0};
+  for (size_t i = 0; i < kernel->op_count; i++) {
+    MlirValue result = ir_result(kernel->ops[i], 0);
+    if (walk_can_judge(examination->probe, result))
+      ARENA_PUSH(arena, results.items, results.count)->value = result;
+  }
+  Bindings known =
+      bindings_join(arena, examination->walk.arguments, examination->walk.fault->reads);
+  error_free(interpret_values(arena, known, (Arithmetic){PRECISION_F64}, results));
+  for (size_t i = 0, next = 0; i < kernel->op_count; i++) {
+    const Tensor *result = walk_can_judge(examination->probe, ir_result(kernel->ops[i], 0))
+                               ? &results.items[next++].tensor
+                               : NULL;
+    culprit_add_op(culprit, kernel->ops[i], result && result->data ? &result->shape : NULL);
+  }
+}
+
+static json_t *culprit_of(Arena *arena, const Examination *examination) {
+  const Fault *fault = examination->walk.fault;
+  const ProbeKernel *kernel = fault->kernel;
+  json_t *culprit;
+  if (fault->is_on_arrival) {
+    MlirOperation maker = mlirOpResultGetOwner(fault->got.value);
+    culprit = culprit_create(fault_name(arena, fault), ir_op_name(maker));
+    culprit_add_op(culprit, maker, NULL);
+  } else {
+    culprit = culprit_create(kernel->name, fault->dispatches[fault->dispatch_count - 1].kind);
+    json_object_set_new(culprit, "dispatch", json_integer((json_int_t)fault->dispatch_index));
+    add_ops(arena, examination, culprit);
+    for (size_t i = 0; i < kernel->read_count; i++)
+      culprit_add_tensor(culprit, "inputs",
+                         &(Tensor){kernel->reads[i].declared, kernel->reads[i].tensor.shape});
+  }
+  culprit_add_tensor(culprit, "outputs", &(Tensor){fault->got.declared, fault->got.tensor.shape});
+  size_t worst = fault->judgement.worst;
+  if (worst == NO_ELEMENT) return culprit;
+  Tensor expected = judgement_expected(arena, &fault->judgement, fault->got.declared, worst);
+  culprit_set_worst(culprit, &fault->got.tensor, worst, compare_element_text(arena, &expected, 0));
+  return culprit;
+}
+
+void examination_report(Arena *arena, const Examination *examination, json_t *findings) {
+  const Walk *walk = &examination->walk;
+  json_t *kernels = json_array();
+  for (const Step *step = walk->steps; step < walk->steps + walk->step_count; step++)
+    json_array_append_new(kernels, json_pack("{so so so so}", "name", json_of_text(step->name),
+                                             "kind", json_of_text(step->kind), "max_abs_error",
+                                             json_of_number(step->max_abs_error), "max_ratio",
+                                             json_of_number(step->max_ratio)));
+  json_object_set_new(findings, "kernels", kernels);
+  if (walk->fault) json_object_set_new(findings, "culprit", culprit_of(arena, examination));
+  const NonFinite *first = &walk->first_non_finite;
+  if (!first->kernel) return;
+  json_t *found = non_finite_create(first->kernel, first->index, first->value);
+  json_object_set_new(found, "dispatch", json_integer((json_int_t)first->dispatch_index));
+  json_object_set_new(findings, "first_non_finite", found);
+}
+
+Error *examination_cut(Arena *arena, const Examination *examination, Artifact *out_piece) {
+  const Fault *fault = examination->walk.fault;
+  if (fault->is_on_arrival)
+    return piece_cut(arena, &examination->subject, fault->reads, &fault->got.value, 1, out_piece);
+  const ProbeDispatch *dispatch = &fault->dispatches[fault->dispatch_count - 1];
+  Bindings stops = {0};
+  MlirValue *outputs = NULL;
+  size_t count = 0;
+  for (size_t i = 0; i < fault->reads.count; i++)
+    *ARENA_PUSH(arena, stops.items, stops.count) = fault->reads.items[i];
+  for (size_t i = 0; i < dispatch->kernel_count; i++) {
+    const ProbeKernel *kernel = &dispatch->kernels[i];
+    if (!walk_can_judge(examination->probe, kernel->written.value)) continue;
+    *ARENA_PUSH(arena, outputs, count) = kernel->written.value;
+    for (const ProbeTensor *read = kernel->reads; read < kernel->reads + kernel->read_count; read++)
+      if (walk_can_judge(examination->probe, read->value))
+        *ARENA_PUSH(arena, stops.items, stops.count) = (Binding){read->value, read->tensor};
+  }
+  return piece_cut(arena, &examination->subject, stops, outputs, count, out_piece);
+}

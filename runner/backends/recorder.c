@@ -75,12 +75,13 @@ void recorder_add(Recorder *recorder, const char *path, Access access) {
   arena_destroy(arena);
 }
 
+// For a folder that the tool made, whether or not it removed it again.
 static void forget_under(json_t *files, const char *folder) {
   const char *path;
   json_t *stamp;
   void *next;
   json_object_foreach_safe(files, next, path, stamp) {
-    if (is_under(path, folder)) json_object_del(files, path);
+    if (is_under(path, folder) && strcmp(path, folder) != 0) json_object_del(files, path);
   }
 }
 
@@ -95,6 +96,7 @@ Footprint recorder_finish(Recorder *recorder) {
     if (has_changed && !footprint->side_effect)
       footprint->side_effect = arena_printf(arena, "it writes %s", path);
     if (has_changed || !file_exists(path)) forget_under(footprint->files, path);
+    if (has_changed) json_object_del(footprint->files, path);
   }
   json_object_foreach (recorder->touched, path, mark) {
     const char *listing = arena_printf(arena, "%s" FOOTPRINT_LISTING, path);

@@ -193,7 +193,9 @@ static void follow_call(const Call *call) {
     case SYS_mount:
     case SYS_move_mount:
     case SYS_setns: give_up(tracer, "it runs in a container");
-    case SYS_io_uring_setup: give_up(tracer, "it may open files through io_uring");
+    case SYS_io_uring_setup:  // Runtimes such as IREE's only wait on it, but it could open files.
+      tracer->recorder.footprint.side_effect = "it uses io_uring";
+      return;
     case SYS_connect: follow_connection(call); return;
     default:
       for (const PathCall *row = path_calls; row < path_calls + COUNT_OF(path_calls); row++)

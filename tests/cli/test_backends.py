@@ -72,7 +72,7 @@ def test_the_message_quotes_the_line_that_matters(stage, before, line, after):
     ("option", "message"),
     [
         ("--flag=--iree-opt-levle=O3", "Unknown command line argument '--iree-opt-levle=O3'"),
-        ("--run-flag=--task_topologie=1", "flag 'task_topologie' not recognized"),
+        pytest.param("--run-flag=--modul=1", "flag 'modul' not recognized", marks=pytest.mark.full),
     ],
 )
 def test_a_mistyped_flag_of_irees_is_named(stage, option, message):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support import lavapipe
+from support import lavapipe, program
 from support.stage import DRIFT, outcomes
 
 PYTHON_COMPILER = f"""#!{sys.executable} -S
@@ -25,9 +25,11 @@ if sys.argv[1] != "--version":
 # It is linked statically, so no trick of the dynamic linker's can see what it opens.
 COPY_IN_C = """
 #include <stdio.h>
-#include <stdlib.h>
+#ifndef OPEN
+#define OPEN fopen
+#endif
 int main(int count, char **words) {
-  FILE *from = fopen(FROM, "r"), *to = fopen(words[1], "w");
+  FILE *from = OPEN(FROM, "r"), *to = fopen(words[1], "w");
   for (int c; (c = getc(from)) != EOF;) putc(c, to);
   return fclose(from) || fclose(to);
 }
@@ -110,6 +112,12 @@ def test_the_cache_sees_what_a_static_program_reads(tools):
     tools.check_that_the_cache_sees("cp wrong/y.npy right")
 
 
+def test_the_cache_sees_a_missing_file_that_was_to_be_opened_for_update(tools):
+    tuned = f'fopen("{tools.folder}/tuned.npy", "r+") ?: fopen(path, mode)'
+    tools.build(f"-DOPEN(path, mode)={tuned}")
+    tools.check_that_the_cache_sees("cp wrong/y.npy tuned.npy")
+
+
 def test_the_cache_sees_a_scripts_interpreter(tools):
     tools.stage.script("tools/cc", f"#!{tools.folder}/sh\ncp {tools.folder}/right/y.npy $1\n")
     tools.shell("ln -s /bin/sh sh")
@@ -150,7 +158,10 @@ def test_a_job_shows_what_was_cached_and_can_do_without(tools):
     assert " cached" in stage.tank("nightly", stage.config).stdout
 
 
-@pytest.mark.parametrize("tool", ["runner", "timed runner", "compiler", "cached compiler"])
+@pytest.mark.parametrize(
+    "tool",
+    ["runner", "timed runner", "cached compiler", pytest.param("compiler", marks=pytest.mark.full)],
+)
 def test_a_resumed_job_keeps_no_pass_of_a_replaced_tool(tools, tool):
     stage, target = tools.stage, tools.stage.target()
     if tool == "timed runner":
@@ -178,10 +189,27 @@ def test_a_resumed_job_keeps_no_pass_of_a_replaced_tool(tools, tool):
     assert stage.published() == {}
 
 
+@pytest.mark.full
+@pytest.mark.parametrize(("backend", "device"), [("iree-cpu", "cpu"), ("iree-vulkan", "llvmpipe")])
+def test_a_resumed_job_keeps_what_the_same_iree_found(stage, backend, device):
+    program("iree-compile")
+    iree = {"name": "iree", "backend": backend, "device": device, "models": "m_a"}
+    iree["environment"] = lavapipe("debian")
+    stage.configure(targets=[iree, stage.target(device="cpu", models="m_b")], repeat=1)
+    stage.kill_at("m_b")
+    assert "with 1 of 2 done" in stage.tank("nightly", stage.config).stderr
+
+
 def test_a_resumed_job_keeps_no_pass_from_other_variables(stage):
     stage.direct(m_a=f'[ -z "$BROKEN" ] || {DRIFT}')
     stage.kill_at("m_b")
     assert outcomes(stage.night(env={"BROKEN": "1"}, status=1))["m_a"][1] == "mismatch"
+
+
+def test_a_resumed_job_keeps_nothing_of_tools_that_ran_untraced(stage):
+    stage.kill_at("m_b", "--no-cache")
+    stage.direct(m_a=DRIFT)
+    assert outcomes(stage.night("--no-cache", status=1))["m_a"][1] == "mismatch"
 
 
 def test_a_resumed_job_keeps_no_pass_of_a_driver_rebuilt_under_the_same_version(tools):

@@ -68,7 +68,7 @@ def saying(words):
     [
         ([1, 2.11], [1, 2.2], [[1, 47000], [1, np.nan], [np.inf, 2], [1, 2, 3]]),
         ([1, np.nan], [np.nan, np.nan], [[1, 47000], [1, 2, 3]]),
-        ([[1, 2]], [[1, 2]], [[1, np.nan]]),
+        pytest.param([[1, 2]], [[1, 2]], [[1, np.nan]], marks=pytest.mark.full),
         (
             "error: /tmp/a1/x: 0x7f is no f16 [*]",
             "error: /tmp/b/x: 0xa0 is no f16 [*]",

@@ -211,6 +211,17 @@ def test_settings_are_recorded_and_the_command_reproduces_the_result(stage, work
     stage.night()
 
 
+def test_a_target_that_checks_kernels_says_so_in_its_facts_and_its_command(stage):
+    plain = {"name": "plain", "device": "llvmpipe"}
+    targets = [plain, plain | {"name": "strict", "check": "kernels"}]
+    stage.configure(models="m_a", targets=targets, repeat=0)
+    results = stage.night()["results"]
+    assert [r["check"] for r in results] == [None, "kernels"]
+    assert ["--check=kernels" in r["command"] for r in results] == [False, True]
+    [bound] = results[0]["bounds"]
+    assert bound == stage.tank.json("run", "m_a")["results"][0]["bounds"][0]
+
+
 def test_reports_are_written_on_a_bad_night_too(stage):
     stage.direct(m_b=DRIFT)
     stage.configure(reports={"markdown": "r.md", "csv": "r.csv", "json": "r.json"})

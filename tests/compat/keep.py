@@ -36,6 +36,7 @@ cases: [{name: pair, batch: 2}]
     "known.yaml": """\
 - target: broken
   status: crash
+  message: the device is lost
   reason: It always loses the device.
 - model: tables
   target: broken
@@ -50,7 +51,7 @@ repeat: 2
 labels: {branch: main}
 reports: {records: records}
 targets:
-  - {name: lavapipe, device: llvmpipe}
+  - {name: lavapipe, device: llvmpipe, check: kernels}
   - name: broken
     backend: command
     device: npu

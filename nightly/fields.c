@@ -30,7 +30,7 @@ bool field_choose(const Field *field, const char *name, void *base) {
 
 bool field_is_empty(const Field *field, const void *base) {
   if (field->type != FIELD_STRUCT) return FIELD_LENGTH(field, base) == 0;
-  return FIELD_MEMBER(int64_t, field->items, &FIELD_MEMBER(char, field, base)) == 0;
+  return !FIELD_MEMBER(bool, field, base);
 }
 
 const char *log_shorten(Arena *arena, const char *log) {
@@ -166,6 +166,7 @@ Error *field_from_json(Arena *arena, const Field *field, const json_t *value, vo
       return require(base64_decode(arena, text, &FIELD_MEMBER(Bytes, field, base)), field,
                      "base64");
     case FIELD_STRUCT:
+      FIELD_MEMBER(bool, field, base) = true;
       return error_wrap(
           fields_from_json(arena, field->items, value, &FIELD_MEMBER(char, field, base)), "%s",
           field->name);

@@ -16,7 +16,7 @@ typedef enum {
   FIELD_BYTES,    // Bytes. In JSON, base64.
   FIELD_NUMBERS,  // double *, with a size_t at `count_offset`.
   FIELD_LIST,     // Likewise, of the structs that `items` describes.
-  FIELD_STRUCT,   // One such struct. It is absent while its first field, an integer, is 0.
+  FIELD_STRUCT,   // One such struct. It begins with a bool, which says whether it is there.
 } FieldType;
 
 // A table of these ends with a row without a name, whose `items` may lead on to another table.

@@ -89,8 +89,9 @@ static Error *check_trial(const Trial *trial) {
         ERROR_INPUT,
         "the outcome is %s, but the status is infra or missing, which nothing can excuse",
         outcome_info(trial->outcome)->name);
-  if (status == STATUS_PASS && trial->result.kernel_check.culprit)
-    return error_new(ERROR_INPUT, "the status is pass, but the kernel check names a culprit");
+  if (status == STATUS_PASS &&
+      (trial->result.kernel_check.culprit || trial->result.kernel_check.message))
+    return error_new(ERROR_INPUT, "the status is pass, but the kernel check failed");
   if (trial->reproducer.size > MAX_REPRODUCER_BYTES)
     return error_new(ERROR_INPUT, "the reproducer is over %d MiB", MAX_REPRODUCER_BYTES >> 20);
   return NULL;

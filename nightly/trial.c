@@ -1,4 +1,5 @@
 // A record's trials: their outcomes, their fields, their triage and their reproducers.
+#include <assert.h>
 #include <math.h>
 
 #include "nightly/record.h"
@@ -55,13 +56,14 @@ static const Field bound_fields[] = {
     {0},
 };
 
-typedef __typeof__((Result){0}.kernel_check) KernelCheckResult;
+static_assert(offsetof(KernelCheck, has_run) == 0, "a FIELD_STRUCT begins with its flag");
 
 static const Field kernel_check_fields[] = {
-    {FIELD("dispatches", INTEGER, KernelCheckResult, dispatches), .is_required = true},
-    {FIELD("coverage", NUMBER, KernelCheckResult, coverage)},
-    {FIELD("used", NUMBER, KernelCheckResult, used)},
-    {FIELD("culprit", TEXT, KernelCheckResult, culprit)},
+    {FIELD("dispatches", INTEGER, KernelCheck, dispatches), .is_required = true},
+    {FIELD("coverage", NUMBER, KernelCheck, coverage)},
+    {FIELD("used", NUMBER, KernelCheck, used)},
+    {FIELD("culprit", TEXT, KernelCheck, culprit)},
+    {FIELD("message", TEXT, KernelCheck, message)},
     {0},
 };
 
@@ -149,7 +151,7 @@ bool trial_triage_is_complete(const Trial *trial) {
 const char *trial_triage_summary(Arena *arena, const Trial *trial) {
   const char *summary = json_string_value(json_object_get(trial->triage, "summary"));
   if (trial_triage_is_complete(trial)) return summary;
-  return arena_printf(arena, "Incomplete: it ran out of time. %s", summary ?: "");
+  return arena_printf(arena, "Incomplete. %s", summary ?: "The budget ran out.");
 }
 
 static const json_t *final_finding(const Trial *trial, const char *key) {

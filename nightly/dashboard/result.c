@@ -47,7 +47,7 @@ static void emit_bounds(Page *page, const Result *result) {
 }
 
 static void emit_kernel_check(Page *page, const Result *result) {
-  if (!result->kernel_check.dispatches) return;
+  if (!result->kernel_check.has_run) return;
   emit(page, "<h2>Kernel check</h2><dl><dt>Dispatches checked<dd>%zu",
        result->kernel_check.dispatches);
   emit_fact(page, "Elements covered", text_of_share(page->arena, result->kernel_check.coverage));

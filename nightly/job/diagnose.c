@@ -43,6 +43,12 @@ static Error *list_failures(Job *job, Failure **out_failures, size_t *out_count)
   return err;
 }
 
+// For a failure that the budget left without any findings.
+static void mark_incomplete(Job *job, const Failure *failure) {
+  failure->task->trials[failure->index].triage =
+      json_in_arena(job->arena, json_pack("{sb}", "complete", false));
+}
+
 static Error *diagnose(Job *job, Arena *arena, const Failure *failure, double budget_ms) {
   Trial *trial = &failure->task->trials[failure->index];
   const TargetConfig *config = failure->task->station->config;
@@ -60,7 +66,9 @@ static Error *diagnose(Job *job, Arena *arena, const Failure *failure, double bu
       .reproducer_directory = folder,
       .budget_ms = budget_ms,
   };
-  if ((err = triage_run(job->arena, &request, &trial->triage))) return err;
+  err = triage_run(job->arena, &request, &trial->triage);
+  if (error_is(err, ERROR_TIMEOUT)) mark_incomplete(job, failure);
+  if (err) return err;
   if (json_is_null(json_object_get(trial->triage, "reproducer"))) return NULL;
   json_object_set_new(trial->triage, "reproducer", json_null());  // The folder is about to go.
   return trial_attach_reproducer(job->arena, trial, folder);
@@ -75,6 +83,7 @@ void diagnose_failures(Job *job) {
     double left_ms = deadline_ms - clock_now_ms();
     if (left_ms <= 0) {
       progress_note(job->progress, "No time is left to triage %zu more new failures", count - i);
+      for (; i < count; i++) mark_incomplete(job, &failures[i]);
       return;
     }
     const Trial *trial = &failures[i].task->trials[failures[i].index];

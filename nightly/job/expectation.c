@@ -186,8 +186,10 @@ static bool is_beyond_bound(const Expectation *entry, const Result *result) {
          !(result->max_abs_error <= entry->max_error);
 }
 
-static bool has_new_culprit(const Expectation *entry, const Result *result) {
-  return result->kernel_check.culprit && !entry->kernel;
+// The kernel check can also fail with no culprit, and then only its message tells it.
+static bool fails_check_anew(const Expectation *entry, const Result *result) {
+  const KernelCheck *check = &result->kernel_check;
+  return check->culprit ? !entry->kernel : check->message && !entry->message;
 }
 
 Outcome expectation_judge(const Expectation *expectation, const Result *result) {
@@ -198,7 +200,7 @@ Outcome expectation_judge(const Expectation *expectation, const Result *result) 
   if (result->status == STATUS_INFRA) return OUTCOME_INFRA;
   if (result->status == STATUS_PASS)
     return is_expected || entry->is_flaky ? OUTCOME_PASS : OUTCOME_UNEXPECTED_PASS;
-  if (!is_expected || !has_symptoms(entry, result) || has_new_culprit(entry, result) ||
+  if (!is_expected || !has_symptoms(entry, result) || fails_check_anew(entry, result) ||
       is_beyond_bound(entry, result))
     return OUTCOME_FAILURE;
   return entry->is_flaky ? OUTCOME_KNOWN_FLAKE : OUTCOME_KNOWN_FAILURE;
@@ -209,7 +211,7 @@ const char *expectation_objection(Arena *arena, const Expectation *expectation,
   if (expectation_judge(expectation, result) != OUTCOME_FAILURE ||
       !(expectation->statuses & bit(result->status)))
     return NULL;
-  if (has_new_culprit(expectation, result)) return "it names no wrong kernel";
+  if (fails_check_anew(expectation, result)) return "it is not for a failed kernel check";
   if (!is_within(expectation->kernel, result->kernel_check.culprit))
     return arena_printf(arena, "it is for the kernel \"%s\"", expectation->kernel);
   if (!is_within(expectation->message, result->message))

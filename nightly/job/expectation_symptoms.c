@@ -53,8 +53,11 @@ Expectation expectation_of_result(Arena *arena, const Result *result) {
     entry.has_max_error = true;
     entry.max_error = bound >= 0 ? bound : INFINITY;
     if (culprit) entry.kernel = glob_of_name(arena, culprit);
+    if (!culprit && result->kernel_check.message)
+      entry.message = glob_of_message(arena, result->kernel_check.message, ",");
     // With no number to go by, the message tells a NaN from an infinity or a wrong shape.
-    if (isinf(entry.max_error)) entry.message = glob_of_message(arena, result->message, ";\n");
+    if (!entry.message && isinf(entry.max_error))
+      entry.message = glob_of_message(arena, result->message, ";\n");
   } else if (status_is_failure(result->status) && result->status != STATUS_TIMEOUT) {
     entry.message = glob_of_message(arena, result->message, "\n");
   }

@@ -119,14 +119,16 @@ def test_a_wrong_kernel_is_known_only_by_its_name(tank, tmp_path):
     known = tmp_path / "known.yaml"
     known.write_text("- {model: m, status: mismatch, max_error: 9, reason: From before}\n")
 
-    def added(night, culprit):
-        check = {"dispatches": 5, "coverage": 1, "used": 3, "culprit": culprit}
-        found = result(status="mismatch", max_abs_error=0.11, kernel_check=check)
+    def added(night, culprit, message=None):
+        check = {"dispatches": 5, "culprit": culprit, "message": message}
+        found = result(status="mismatch", max_abs_error=0.11, kernel_check=check, message=message)
         (tmp_path / "r.json").write_text(json.dumps(record(night, [found])))
         tank("report", "--import", tmp_path / "r.json")
         return [(e["kernel"], e["max_error"]) for e in tank.json("expect", known)["added"]]
 
-    assert added(-3, None) == []
+    assert added(-5, None) == []
+    assert added(-4, None, "It races, at y[3]") == [(None, 0.22)]
+    assert added(-3, None, "It races, at y[7]") == []
     assert added(-2, "norm[1]") == [("norm\\[1]", 0.22)]
     assert added(-1, "norm[1]") == []
     assert added(0, "matmul") == [("matmul", 0.22)]

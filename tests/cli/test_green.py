@@ -10,7 +10,8 @@ import pytest
 
 from support import Tank, lavapipe
 from support.dashboard import pack, record, result, serve
-from support.faults import LAYER
+from support.faults import LAYER, WRONG_SQRT
+from support.models import add_roots
 from support.stage import DRIFT, outcomes
 
 FICKLE_IREE = """#!/bin/sh
@@ -79,6 +80,21 @@ def test_no_expectation_excuses_the_generator(stage):
     )
     assert "generating big: killed by signal" in done.stderr
     stage.tank("report", "--check", status=3)
+
+
+def test_an_entry_for_wrong_outputs_does_not_excuse_a_wrong_kernel(stage):
+    """The outputs' tolerance is so wide that only the kernel check can see the fault."""
+    add_roots(stage.tank, stage.folder)
+    target = {"name": "t", "device": "llvmpipe", "environment": WRONG_SQRT, "atol": 1000}
+    stage.expect("- {model: roots, status: mismatch, reason: From before}\n")
+    stage.configure(
+        models="roots", targets=[target | {"check": "kernels"}], expectations="known.yaml"
+    )
+    [found] = stage.night(status=1)["results"]
+    assert "not for a failed kernel check" in found["reason"] and "zeros" in found["warning"]
+    [added] = stage.tank.json("expect", stage.folder / "known.yaml")["added"]
+    assert added["kernel"] == found["kernel_check"]["culprit"] is not None
+    stage.night()
 
 
 def test_no_expectation_excuses_a_target_that_did_not_open(stage):

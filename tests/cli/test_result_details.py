@@ -4,8 +4,9 @@ import csv
 
 from support.dashboard import record, result, serve
 from support.simulation import bound
+from support.stage import DRIFT
 
-CHECK = {"dispatches": 48, "coverage": 0.5, "used": 0.25, "culprit": None}
+CHECK = {"dispatches": 48, "coverage": 0.5, "used": 0.25, "culprit": None, "message": None}
 
 
 def all_forms(tank, folder, found):
@@ -62,3 +63,12 @@ def test_the_page_gives_the_bound_that_would_hold_and_where_an_overflow_began(ta
     page = all_forms(tank, tmp_path, result(status="mismatch", triage=triage))["result/1.html"]
     assert "atol 0.02, rtol 0.001 for y" in page and "Incomplete" not in page
     assert "First overflow<dd>scores[3] is inf" in page and "61000 in query" in page
+
+
+def test_a_job_says_when_its_triage_ran_out_of_time(stage):
+    """The case fails in its two runs of the night, and from then on it hangs."""
+    hang_later = f'mkdir "$stage/1" || mkdir "$stage/2" || exec sleep 600; {DRIFT}'
+    stage.direct(m_a=hang_later)
+    stage.configure(triage_budget=0.5)
+    assert "Triage: Incomplete" in stage.tank("nightly", stage.config, status=1).stdout
+    assert stage.tank.json("report")["results"][0]["triage"]["complete"] is False

@@ -25,13 +25,16 @@ GET /api/v1/models/roots .series[].latest: artifact backend bounds build cached 
   shapes status target timeout tolerance triage wall_ms warning
 GET /api/v1/models/roots .series[].latest.bounds[]: atol calibrated max_abs_error open_elements
   output rms rms_error rtol sensitivity used
-GET /api/v1/models/roots .series[].latest.triage: backend build case compilations culprit device
-  driver first_non_finite kernels message model reproducer status summary verdict
+GET /api/v1/models/roots .series[].latest.kernel_check: coverage culprit dispatches used
+GET /api/v1/models/roots .series[].latest.triage: backend bound build case compilations complete
+  culprit device driver first_non_finite kernels message model reproducer status summary suspects
+  verdict
 GET /api/v1/models/roots .series[].latest.triage.culprit: dispatch inputs kind name ops outputs
   worst
 GET /api/v1/models/roots .series[].latest.triage.culprit.ops[]: body name op type
 GET /api/v1/models/roots .series[].latest.triage.culprit.worst: expected got index
-GET /api/v1/models/roots .series[].latest.triage.first_non_finite: dispatch index name value
+GET /api/v1/models/roots .series[].latest.triage.first_non_finite: before dispatch index name
+  overflow value
 GET /api/v1/models/roots .series[].latest.triage.kernels[]: kind max_abs_error max_ratio name
 GET /api/v1/models/roots?: limit target
 GET /api/v1/results: results
@@ -41,12 +44,14 @@ GET /api/v1/results .results[]: artifact backend bounds build cached case check 
   target timeout tolerance triage wall_ms warning
 GET /api/v1/results .results[].bounds[]: atol calibrated max_abs_error open_elements output
   rms rms_error rtol sensitivity used
-GET /api/v1/results .results[].triage: backend build case compilations culprit device driver
-  first_non_finite kernels message model reproducer status summary verdict
+GET /api/v1/results .results[].kernel_check: coverage culprit dispatches used
+GET /api/v1/results .results[].triage: backend bound build case compilations complete culprit
+  device driver first_non_finite kernels message model reproducer status summary suspects verdict
 GET /api/v1/results .results[].triage.culprit: dispatch inputs kind name ops outputs worst
 GET /api/v1/results .results[].triage.culprit.ops[]: body name op type
 GET /api/v1/results .results[].triage.culprit.worst: expected got index
-GET /api/v1/results .results[].triage.first_non_finite: dispatch index name value
+GET /api/v1/results .results[].triage.first_non_finite: before dispatch index name overflow
+  value
 GET /api/v1/results .results[].triage.kernels[]: kind max_abs_error max_ratio name
 GET /api/v1/results/2: artifact backend bounds build cached case changes check command compile_ms
   device device_bytes dispatches driver environment expected flags follows grown_kernels host
@@ -59,13 +64,14 @@ GET /api/v1/results/2 .changes[]: after before case differences id kind message 
   result_after result_before run_after run_before status_after status_before target
 GET /api/v1/results/2 .changes[].differences[]: after before name
 GET /api/v1/results/2 .grown_kernels[]: after_ms before_ms name
+GET /api/v1/results/2 .kernel_check: coverage culprit dispatches used
 GET /api/v1/results/2 .profile[]: duration_ms kind name
-GET /api/v1/results/2 .triage: backend build case compilations culprit device driver first_non_finite
-  kernels message model reproducer status summary verdict
+GET /api/v1/results/2 .triage: backend bound build case compilations complete culprit device
+  driver first_non_finite kernels message model reproducer status summary suspects verdict
 GET /api/v1/results/2 .triage.culprit: dispatch inputs kind name ops outputs worst
 GET /api/v1/results/2 .triage.culprit.ops[]: body name op type
 GET /api/v1/results/2 .triage.culprit.worst: expected got index
-GET /api/v1/results/2 .triage.first_non_finite: dispatch index name value
+GET /api/v1/results/2 .triage.first_non_finite: before dispatch index name overflow value
 GET /api/v1/results/2 .triage.kernels[]: kind max_abs_error max_ratio name
 GET /api/v1/results?: limit offset run_id
 GET /api/v1/runs: runs
@@ -94,6 +100,7 @@ job.reports: csv html json junit markdown records
 job.targets[]: atol backend check compile_command device environment flags models name repeat
   rtol run_command run_flags shapes timeout tools version_command
 job.targets[].backend: command iree-cpu iree-vulkan vulkan
+job.targets[].check: kernels outputs
 spec of bert: cases config constant_outputs demands description digests family folder head labels
   license name pairs repository revision seed tolerance weights
 spec of bert.cases: batch inputs length name text tolerance
@@ -184,12 +191,14 @@ tank nightly --json .results[]: artifact backend bounds build cached case check 
   timeout tolerance triage wall_ms warning
 tank nightly --json .results[].bounds[]: atol calibrated max_abs_error open_elements output
   rms rms_error rtol sensitivity used
-tank nightly --json .results[].triage: backend build case compilations culprit device driver
-  first_non_finite kernels message model reproducer status summary verdict
+tank nightly --json .results[].kernel_check: coverage culprit dispatches used
+tank nightly --json .results[].triage: backend bound build case compilations complete culprit
+  device driver first_non_finite kernels message model reproducer status summary suspects verdict
 tank nightly --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
 tank nightly --json .results[].triage.culprit.ops[]: body name op type
 tank nightly --json .results[].triage.culprit.worst: expected got index
-tank nightly --json .results[].triage.first_non_finite: dispatch index name value
+tank nightly --json .results[].triage.first_non_finite: before dispatch index name overflow
+  value
 tank nightly --json .results[].triage.kernels[]: kind max_abs_error max_ratio name
 tank push: --from= --help --json --plain-http --tag= --tank=
 tank push --json: artifacts blobs_transferred bytes_transferred remote snapshot tag
@@ -215,12 +224,13 @@ tank report --json .results[]: artifact backend bounds build cached case check c
   timeout tolerance triage wall_ms warning
 tank report --json .results[].bounds[]: atol calibrated max_abs_error open_elements output rms
   rms_error rtol sensitivity used
-tank report --json .results[].triage: backend build case compilations culprit device driver
-  first_non_finite kernels message model reproducer status summary verdict
+tank report --json .results[].kernel_check: coverage culprit dispatches used
+tank report --json .results[].triage: backend bound build case compilations complete culprit
+  device driver first_non_finite kernels message model reproducer status summary suspects verdict
 tank report --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
 tank report --json .results[].triage.culprit.ops[]: body name op type
 tank report --json .results[].triage.culprit.worst: expected got index
-tank report --json .results[].triage.first_non_finite: dispatch index name value
+tank report --json .results[].triage.first_non_finite: before dispatch index name overflow value
 tank report --json .results[].triage.kernels[]: kind max_abs_error max_ratio name
 tank rm: --help --json --tank=
 tank rm --json: artifacts
@@ -229,6 +239,7 @@ tank run: --atol= --backend= --case= --check= --compile-command= --device= --dum
   --function= --help --input= --input=... --json --no-cache --output-dir= --plain-http --profile
   --remote= --repeat= --rtol= --run-command= --run-flag= --run-flag=... --shapes= --tank= --text=
   --text=... --timeout= --tools= --trace= --version-command=
+tank run --check: kernels outputs
 tank run --json: results trace
 tank run --json .results[]: artifact backend bounds build cached case compile_ms counters device
   device_bytes dispatches driver kernel_check log max_abs_error max_ratio median_ms message
@@ -236,6 +247,7 @@ tank run --json .results[]: artifact backend bounds build cached case compile_ms
 tank run --json .results[].bounds[]: atol calibrated max_abs_error open_elements output rms
   rms_error rtol sensitivity used
 tank run --json .results[].counters[]: dispatches invocations
+tank run --json .results[].kernel_check: coverage culprit dispatches used
 tank run --json .results[].profile[]: duration_ms kind name start_ms
 tank run --json .results[].worst: golden got index output
 tank run --shapes: dynamic static
@@ -255,12 +267,14 @@ tank show --json .weights[]: dtype name shape
 tank triage: --atol= --backend= --budget= --case= --check= --compile-command= --device= --flag=
   --flag=... --help --json --no-cache --plain-http --remote= --reproducer= --rtol= --run-command=
   --run-flag= --run-flag=... --shapes= --tank= --timeout= --tools= --version-command=
-tank triage --json: backend build case compilations culprit device driver first_non_finite kernels
-  message model reproducer status summary verdict
+tank triage --json: backend bound build case compilations complete culprit device driver first_non_finite
+  kernels message model reproducer status summary suspects verdict
+tank triage --json .bound: atol output rtol
 tank triage --json .culprit: dispatch inputs kind name ops outputs worst
 tank triage --json .culprit.ops[]: body name op type
 tank triage --json .culprit.worst: expected got index
-tank triage --json .first_non_finite: dispatch index name value
+tank triage --json .first_non_finite: before dispatch index name overflow value
+tank triage --json .first_non_finite.before[]: largest name
 tank triage --json .kernels[]: kind max_abs_error max_ratio name
 tank_zoo: Model TankError TankWarning add_jax add_torch load run
 tank_zoo.Model: 0:ir 1:function 2:inputs 3:goldens

@@ -30,6 +30,11 @@ PAGES = "index.html runs.html run/good.html compare.html?before=good&after=bad m
 PAGES += " result/2.html zoo.html ir/roots.mlir reproducer/2.zip refs/latest"
 ROUTES = "runs runs/bad results results/2 models models/roots changes compare?before=good&after=bad"
 
+SQUARE = """func.func @forward(%x: tensor<1xf16>) -> tensor<1xf16> {
+  %y = arith.mulf %x, %x : tensor<1xf16>
+  return %y : tensor<1xf16>
+}"""
+
 
 class Interface(defaultdict):
     """The words that each subject offers."""
@@ -72,7 +77,8 @@ def find_options(found):
         for name, value, rest in re.findall(r"(?m)^  (--[\w-]+)( \S+)?  (.*)", text):
             forms = [name + "=" * bool(value)] + [f"{name}=..."] * ("may repeat" in rest)
             found[f"tank {command}"] |= set(forms)
-    for command, option, *words in ("export", "--format", "a", "b"), ("run", "--shapes", "a"):
+    choosing = ("export", "--format", "a", "b"), ("run", "--shapes", "a"), ("run", "--check", "a")
+    for command, option, *words in choosing:
         message = tank(command, option, WRONG, *words, status=2).stderr
         choices = re.search("takes (.*), not", message)[1]
         found[f"tank {command} {option}"] |= set(re.split(", | or ", choices))
@@ -84,6 +90,7 @@ def find_keys_of_files(found):
     found.file("job.mode", "nightly", job | {"mode": WRONG})
     found.file("job.reports", "nightly", job | {"reports": {WRONG: 1}})
     found.file("job.targets[]", "nightly", {"targets": {WRONG: 1}})
+    found.file("job.targets[].check", "nightly", {"targets": {"name": "t", "check": WRONG}})
     found.file("job.targets[].backend", "nightly", {"targets": {"name": "t", "backend": WRONG}})
     found.file("expectations[]", "expect", [{WRONG: 1}])
     found.file("expectations[].status", "expect", [{"model": "m", "status": WRONG}])
@@ -129,14 +136,14 @@ def find_keys_of_the_store(found):
 
 def find_keys_of_runs(found):
     found.call("devices")
-    found.call("run", "roots", "--profile", env=WRONG_SQRT, status=1)
+    found.call("run", "roots", "--profile", "--check=kernels", env=WRONG_SQRT, status=1)
     found.call("run", "roots", "--device", WRONG, status=3)
     found.call("triage", "roots", env=WRONG_SQRT, status=1)
 
     with Relay(lambda request: Answer(204)) as chat:
         job = {"models": "roots", "webhook": chat.url}
         for run_id, env, status in ("good", {}, 0), ("bad", WRONG_SQRT, 1):
-            target = {"name": "t", "device": "llvmpipe", "environment": env}
+            target = {"name": "t", "device": "llvmpipe", "environment": env, "check": "kernels"}
             Path("job.yaml").write_text(json.dumps(job | {"targets": target}))
             found.call("nightly", "job.yaml", "--run-id", run_id, status=status)
     found.keys_of("webhook ", json.loads(chat.requests[0].body))
@@ -146,6 +153,17 @@ def find_keys_of_runs(found):
     found["tank report --csv"] |= set(Path("results.csv").read_text().split()[0].split(","))
     Path("known.yaml").write_text("- {model: roots, status: crash, reason: Once}\n")
     found.call("expect", "known.yaml")
+
+
+def find_keys_of_rarer_findings(found):
+    """A healthy run beyond a tolerance of 0, and a square that f16 cannot hold."""
+    Path("square.mlir").write_text(SQUARE)
+    np.save("y.npy", np.nextafter(np.float16([1.1]) ** 2, np.float16(2)))
+    for x in 1.1, 300:
+        np.save("x.npy", np.float16([x]))
+        files = ["square.mlir", "--input=x.npy", "--golden=y.npy"]
+        found.tank("import", *files, "--name=square", "--atol=0", "--rtol=0")
+        found.call("triage", "square", status=1)
 
 
 def find_routes(found):
@@ -201,6 +219,7 @@ def find_interface():
     for find in find_options, find_keys_of_the_store, find_keys_of_runs, find_keys_of_files:
         find(found)
     find_routes(found)
+    find_keys_of_rarer_findings(found)
     find_functions(found)
     return {subject.strip(): words for subject, words in found.items()}
 

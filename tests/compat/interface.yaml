@@ -25,7 +25,8 @@ GET /api/v1/models/roots .series[].latest: artifact backend bounds build cached 
   shapes status target timeout tolerance triage wall_ms warning
 GET /api/v1/models/roots .series[].latest.bounds[]: atol calibrated max_abs_error open_elements
   output rms rms_error rtol sensitivity used
-GET /api/v1/models/roots .series[].latest.kernel_check: coverage culprit dispatches used
+GET /api/v1/models/roots .series[].latest.kernel_check: coverage culprit dispatches message
+  used
 GET /api/v1/models/roots .series[].latest.triage: backend bound build case compilations complete
   culprit device driver first_non_finite kernels message model reproducer status summary suspects
   verdict
@@ -44,7 +45,7 @@ GET /api/v1/results .results[]: artifact backend bounds build cached case check 
   target timeout tolerance triage wall_ms warning
 GET /api/v1/results .results[].bounds[]: atol calibrated max_abs_error open_elements output
   rms rms_error rtol sensitivity used
-GET /api/v1/results .results[].kernel_check: coverage culprit dispatches used
+GET /api/v1/results .results[].kernel_check: coverage culprit dispatches message used
 GET /api/v1/results .results[].triage: backend bound build case compilations complete culprit
   device driver first_non_finite kernels message model reproducer status summary suspects verdict
 GET /api/v1/results .results[].triage.culprit: dispatch inputs kind name ops outputs worst
@@ -64,7 +65,7 @@ GET /api/v1/results/2 .changes[]: after before case differences id kind message 
   result_after result_before run_after run_before status_after status_before target
 GET /api/v1/results/2 .changes[].differences[]: after before name
 GET /api/v1/results/2 .grown_kernels[]: after_ms before_ms name
-GET /api/v1/results/2 .kernel_check: coverage culprit dispatches used
+GET /api/v1/results/2 .kernel_check: coverage culprit dispatches message used
 GET /api/v1/results/2 .profile[]: duration_ms kind name
 GET /api/v1/results/2 .triage: backend bound build case compilations complete culprit device
   driver first_non_finite kernels message model reproducer status summary suspects verdict
@@ -191,7 +192,7 @@ tank nightly --json .results[]: artifact backend bounds build cached case check 
   timeout tolerance triage wall_ms warning
 tank nightly --json .results[].bounds[]: atol calibrated max_abs_error open_elements output
   rms rms_error rtol sensitivity used
-tank nightly --json .results[].kernel_check: coverage culprit dispatches used
+tank nightly --json .results[].kernel_check: coverage culprit dispatches message used
 tank nightly --json .results[].triage: backend bound build case compilations complete culprit
   device driver first_non_finite kernels message model reproducer status summary suspects verdict
 tank nightly --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
@@ -224,7 +225,7 @@ tank report --json .results[]: artifact backend bounds build cached case check c
   timeout tolerance triage wall_ms warning
 tank report --json .results[].bounds[]: atol calibrated max_abs_error open_elements output rms
   rms_error rtol sensitivity used
-tank report --json .results[].kernel_check: coverage culprit dispatches used
+tank report --json .results[].kernel_check: coverage culprit dispatches message used
 tank report --json .results[].triage: backend bound build case compilations complete culprit
   device driver first_non_finite kernels message model reproducer status summary suspects verdict
 tank report --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst

@@ -193,8 +193,10 @@ const char *glsl_type(Glsl *glsl, Type type) {
 static const char *real_literal(Glsl *glsl, double value, Type type) {
   Arena *arena = glsl->arena;
   const char *name = glsl_type(glsl, type);
-  if (isnan(value)) return arena_printf(arena, "%s(tank_nan())", name);
-  if (isinf(value)) return arena_printf(arena, "%s(%stank_infinity())", name, value < 0 ? "-" : "");
+  if (isnan(value)) return arena_printf(arena, "tank_%s_nan()", name);
+  if (isinf(value))
+    return arena_printf(arena, value < 0 ? "tank_negate(tank_%s_infinity())" : "tank_%s_infinity()",
+                        name);
   const char *digits =
       arena_printf(arena, "%.*g", type == TYPE_FLOAT ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG, value);
   digits = arena_printf(arena, "%s%s%s", digits, strpbrk(digits, ".e") ? "" : ".0",
@@ -239,6 +241,8 @@ static const char *expand(Glsl *glsl, const char *template, const char *const *a
       text_append(&code, at, 1);
     else if (*++at == 'T')
       text_puts(&code, type);
+    else if (*at == 'W')
+      text_puts(&code, is_long ? "64" : "32");
     else
       text_puts(&code, *at == 'U' ? (is_long ? "uint64_t" : "uint") : args[*at - '0']);
   }
@@ -262,7 +266,7 @@ const char *glsl_apply(Glsl *glsl, const Operator *op, const Expr *like, const c
   size_t id = operator_id(op);
   Type from = like->args[like->arg_count - 1]->type;
   bool is_long = from == TYPE_LONG || (type_is_real(from) && like->type == TYPE_LONG);
-  const char *template = op->glsl;
+  const char *template = type_is_real(from) && op->real_glsl ? op->real_glsl : op->glsl;
   if (id == OP_INDEX_DIVIDE && like->args[0]->low >= 0) template = "int(uint($0) / uint($1))";
   if (id == OP_INDEX_MODULO && like->args[0]->low >= 0) template = "int(uint($0) % uint($1))";
   const char *code =
@@ -331,7 +335,7 @@ static const char *write_apply(Glsl *glsl, Expr *expr) {
   }
 
   // Otherwise drivers fold x * 0 and x - x, and lose NaN and infinity.
-  bool is_precise = type_is_real(expr->type) && id <= OP_DIVIDE;
+  bool is_precise = type_is_real(expr->type) && id <= OP_MULTIPLY;
   const char *code = glsl_apply(glsl, expr->op, expr, args);
   // They also fold int(float(i)) to i, and only arithmetic can be marked.
   if ((id == OP_CONVERT || id == OP_CONVERT_UNSIGNED) && type_is_real(expr->type) &&

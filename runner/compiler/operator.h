@@ -24,7 +24,7 @@ typedef enum {
   OP_BOTH,
   OP_EITHER,
   OP_NOT,
-  OP_EQUAL,
+  OP_EQUAL,  // What this and the next three say of NaN means nothing.
   OP_UNEQUAL,
   OP_LESS,
   OP_AT_MOST,
@@ -36,9 +36,11 @@ typedef enum {
   OP_CEIL,
   OP_EXP,
   OP_POWER,
-  OP_CONVERT,           // By value. Integers wrap, and floats are cut toward zero.
+  OP_CONVERT,           // By value, as tank/dtype.h converts.
   OP_CONVERT_UNSIGNED,  // Likewise, with the integer side unsigned.
-  OP_SATURATE,          // TYPE_LONG to TYPE_INT, so that an index out of range stays out of range.
+  OP_ROUND_TO_ODD,      // To TYPE_FLOAT, for a value that is then rounded to f16 or bf16.
+  OP_ROUND_TO_ODD_UNSIGNED,
+  OP_SATURATE,  // TYPE_LONG to TYPE_INT, so that an index out of range stays out of range.
   OP_BITCAST,
   OP_WRAP,  // To the low args[1] bits, sign-extended.
   OP_ROUND_F16,
@@ -47,24 +49,27 @@ typedef enum {
   OP_F16_OF_BITS,
   OP_SHIFT_LEFT,
   OP_SHIFT_RIGHT,
+  OP_LEADING_ZEROS,  // In all the bits of its type, like the next.
+  OP_TRAILING_ZEROS,
 } OperatorId;
 
 struct Operator {
   size_t arity;
 
-  // $0 to $2 are the arguments, $T is the result's type, and $U the unsigned type of the integer
-  // argument or result. Functions that start with tank_ are in library.glsl.
+  // $0 to $2 are the arguments, $T is the result's type, $U the unsigned type of the integer
+  // argument or result, and $W its width. For functions that start with tank_, see library.h.
   const char *glsl;
   const char *mlir[2];
 
   OperatorId
       twin;  // If not 0: gives the same where no argument is negative, and is better understood.
 
+  const char *real_glsl;  // If not NULL: takes the place of `glsl` where the arguments are floats.
+
   bool is_unsigned;  // Narrow arguments are zero-extended.
   bool is_test;      // The result is TYPE_BOOL.
   bool is_costly;    // Not worth computing twice.
   bool has_loop;     // In its GLSL, for a number of steps that depends on the arguments.
-  bool is_f32_only;  // An f64 argument goes through f32, and has its accuracy.
 };
 
 const Operator *operator_get(OperatorId id);

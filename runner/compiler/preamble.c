@@ -1,11 +1,9 @@
 #include "runner/compiler/preamble.h"
 
-#include <ctype.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
 
-#include "tank/embedded.h"
+#include "runner/compiler/library.h"
 #include "tank/text.h"
 
 static size_t record_words(const Shader *shader, const Tuning *tuning) {
@@ -14,34 +12,6 @@ static size_t record_words(const Shader *shader, const Tuning *tuning) {
 
 // Each operand has two binding numbers: for a storage buffer, and for texels.
 static size_t storage_binding(size_t operand) { return FIRST_OPERAND_BINDING + 2 * operand; }
-
-// ---- The library
-
-// Whether `text` has the name that the paragraph defines: its first tank_ outside a comment.
-static bool is_used(Arena *arena, const char *paragraph, const char *text) {
-  while (strncmp(paragraph, "//", 2) == 0 && strchr(paragraph, '\n'))
-    paragraph = strchr(paragraph, '\n') + 1;
-  const char *start = strstr(paragraph, "tank_");
-  if (!start) return false;
-  size_t length = strcspn(start, "( ");
-  const char *name = arena_strndup(arena, start, length);
-  for (const char *at = text; (at = strstr(at, name)); at += length)
-    if (!isalnum(at[length]) && at[length] != '_') return true;
-  return false;
-}
-
-static const char *with_library(Arena *arena, const char *code) {
-  char *library = arena_strdup(arena, embedded_text("runner/compiler/library.glsl"));
-  library[strlen(library) - 1] = '\0';
-  const char *used = "";
-  for (char *start = strchr(library, '\0'); --start > library;) {
-    if (start[0] != '\n' || start[-1] != '\n') continue;
-    if (is_used(arena, start + 1, code) || is_used(arena, start + 1, used))
-      used = arena_printf(arena, "%s\n\n%s", start + 1, used);
-    start[-1] = '\0';
-  }
-  return arena_printf(arena, "%s%s", used, code);
-}
 
 // ---- Declarations
 
@@ -100,24 +70,36 @@ static void declare_arguments(Text *text, const Shader *shader, const Tuning *tu
                 shader->operands[i].name, word, word + 1);
 }
 
+static void declare_float_controls(Text *text, const Shader *shader, const Tuning *tuning) {
+  static const struct {
+    const char *name;
+    int mode, capability;  // From SPV_KHR_float_controls.
+  } controls[FLOAT_CONTROL_COUNT] = {
+      [FLOAT_KEEP_NAN] = {"SignedZeroInfNanPreserve", 4461, 4466},
+      [FLOAT_KEEP_DENORMALS] = {"DenormPreserve", 4459, 4464},
+      [FLOAT_ROUND_TO_EVEN] = {"RoundingModeRTE", 4462, 4467},
+  };
+  for (size_t i = 0; i < FLOAT_CONTROL_COUNT; i++) {
+    FloatWidths offered = tuning->float_controls[i];
+    for (int width = 32; width <= (shader->needs_float64 ? 64 : 32); width += 32)
+      if (width == 32 ? offered.f32 : offered.f64)
+        text_printf(text,
+                    "spirv_execution_mode(extensions = [\"SPV_KHR_float_controls\"], "
+                    "capabilities = [%d], %d, %d);  // %s\n",
+                    controls[i].capability, controls[i].mode, width, controls[i].name);
+  }
+}
+
 const char *preamble_complete(Arena *arena, const Shader *shader, size_t instance_count,
                               const Tuning *tuning) {
   Text text = {0};
-  text_puts(&text, "#version 450\n");
+  text_puts(&text, "#version 450\n#extension GL_EXT_spirv_intrinsics : require\n");
   if (shader->needs_int64) text_puts(&text, "#extension GL_ARB_gpu_shader_int64 : require\n");
   if (tuning_uses_pointers(tuning))
     text_puts(&text, "#extension GL_EXT_buffer_reference : require\n");
   if (tuning->joins_lane_loads)
     text_puts(&text, "#extension GL_KHR_shader_subgroup_basic : require\n");
-  if (tuning->can_keep_nan)
-    text_printf(&text,
-                "#extension GL_EXT_spirv_intrinsics : require\n\n"
-                "// SignedZeroInfNanPreserve.\n"
-                "spirv_execution_mode(extensions = [\"SPV_KHR_float_controls\"], capabilities = "
-                "[4466], 4461, 32);\n%s",
-                shader->needs_float64 && tuning->can_keep_f64_nan
-                    ? "spirv_execution_mode(4461, 64);\n"
-                    : "");
+  declare_float_controls(&text, shader, tuning);
   text_printf(&text, "\nlayout(local_size_x = %" PRId64 ") in;\n", shader->local_size);
   declare_arguments(&text, shader, tuning);
   if (shader->site_count)
@@ -125,7 +107,7 @@ const char *preamble_complete(Arena *arena, const Shader *shader, size_t instanc
                 FAULTS_BINDING);
   for (size_t i = 0; i < shader->operand_count; i++)
     declare_buffer(&text, &shader->operands[i], i, instance_count, tuning);
-  text_printf(&text, "\n%s", with_library(arena, shader->code));
+  text_printf(&text, "\n%s%s", library_select(arena, shader), shader->code);
   return text_finish(&text, arena);
 }
 

@@ -1,4 +1,7 @@
 // Reads arith, math and affine. Narrow types are widened for each op, and its result narrowed.
+#include <float.h>
+#include <sys/param.h>
+
 #include "runner/compiler/reader.h"
 
 static int64_t width_of(DType dtype) {
@@ -13,8 +16,20 @@ static Expr *with_index(Reader *reader, OperatorId id, Expr *a, int64_t b) {
   return operator_binary(reader->pool, id, a, expr_index(reader->pool, b));
 }
 
+// Whether `value` would be rounded twice if it went to `dtype` by way of the nearest f32. An
+// integer that f32 cannot hold is infinite in f16 either way.
+static bool would_round_twice(const Expr *value, DType dtype) {
+  if (dtype == DTYPE_F16) return value->type == TYPE_DOUBLE;
+  return dtype == DTYPE_BF16 && value->type != TYPE_FLOAT && value->type != TYPE_BOOL;
+}
+
 Expr *narrow_to_dtype(Reader *reader, Expr *value, DType dtype) {
   if (value->type == TYPE_BOOL && dtype == DTYPE_BOOL) return value;
+  if (would_round_twice(value, dtype))
+    value = expr_is_constant(value)
+                ? expr_real(reader->pool, TYPE_FLOAT,
+                            dtype_round(dtype, convert(reader, TYPE_DOUBLE, value)->real))
+                : operator_convert(reader->pool, OP_ROUND_TO_ODD, TYPE_FLOAT, value);
   value = convert(reader, dtype == DTYPE_BOOL ? TYPE_INT : type_of_dtype(dtype), value);
   if (dtype == DTYPE_BOOL)
     return with_index(reader, OP_UNEQUAL, with_index(reader, OP_AND, value, 1), 0);
@@ -57,7 +72,7 @@ Error *read_operator(Reader *reader, MlirOperation op, const Operator *row) {
     return define_scalar(reader, op,
                          operator_binary(reader->pool, logical, first, read_scalar(reader, op, 1)));
   }
-  Type type = row->is_f32_only ? TYPE_FLOAT : first->type == TYPE_BOOL ? TYPE_INT : first->type;
+  Type type = first->type == TYPE_BOOL ? TYPE_INT : first->type;
   // Sums of indices stay in the form that index.h understands.
   bool is_linear = id <= OP_MULTIPLY || id == OP_MIN || id == OP_MAX;
   for (size_t i = 0; i < row->arity; i++) {
@@ -68,6 +83,22 @@ Error *read_operator(Reader *reader, MlirOperation op, const Operator *row) {
   for (size_t i = 0; i < row->arity; i++) args[i] = convert(reader, type, args[i]);
   return define_narrowed(reader, op,
                          operator_apply(reader->pool, row, row->is_test ? TYPE_BOOL : type, args));
+}
+
+// Only the operand's own bits count, however many it is held in. An `index` has 64.
+static Error *read_zero_count(Reader *reader, MlirOperation op) {
+  ExprPool *pool = reader->pool;
+  MlirType type = operand_type(op, 0);
+  int64_t width = mlirTypeIsAIndex(type) ? 64 : mlirIntegerTypeGetWidth(type);
+  Type held = width > 32 ? TYPE_LONG : TYPE_INT;
+  Expr *value = convert(reader, held, unsaturated(read_number(reader, op, 0, true)));
+  if (module_op_is(op, "math.cttz"))
+    value = operator_binary(pool, OP_MIN, operator_unary(pool, OP_TRAILING_ZEROS, value),
+                            expr_integer(pool, held, width));
+  else
+    value = operator_binary(pool, OP_SUBTRACT, operator_unary(pool, OP_LEADING_ZEROS, value),
+                            expr_integer(pool, held, MAX(32 - width, 0)));
+  return define_narrowed(reader, op, value);
 }
 
 // ---- Comparisons
@@ -134,6 +165,17 @@ static Error *read_cmpf(Reader *reader, MlirOperation op) {
                                       : operator_binary(pool, OP_EITHER, unordered, relation));
 }
 
+static Error *read_is_normal(Reader *reader, MlirOperation op) {
+  ExprPool *pool = reader->pool;
+  DType dtype = dtype_of_type(operand_type(op, 0));
+  double least = dtype == DTYPE_F64 ? DBL_MIN : dtype == DTYPE_F16 ? 0x1p-14 : FLT_MIN;
+  Expr *value = read_scalar(reader, op, 0);
+  Expr *is_finite = operator_apply(pool, operator_find("math.isfinite"), TYPE_BOOL, &value);
+  Expr *is_large = operator_binary(pool, OP_AT_MOST, expr_real(pool, value->type, least),
+                                   operator_unary(pool, OP_ABS, value));
+  return define_scalar(reader, op, operator_binary(pool, OP_BOTH, is_finite, is_large));
+}
+
 // ---- Conversions
 
 static Error *read_signed_cast(Reader *reader, MlirOperation op) {
@@ -145,9 +187,10 @@ static Error *read_unsigned_cast(Reader *reader, MlirOperation op) {
   DType dtype = dtype_of_type(result_type(op, 0));
   Type type = dtype == DTYPE_BOOL ? TYPE_INT : type_of_dtype(dtype);
   bool to_index = value->type == TYPE_LONG && mlirTypeIsAIndex(result_type(op, 0));
-  return define_narrowed(
-      reader, op,
-      operator_convert(reader->pool, to_index ? OP_SATURATE : OP_CONVERT_UNSIGNED, type, value));
+  OperatorId id = to_index                          ? OP_SATURATE
+                  : would_round_twice(value, dtype) ? OP_ROUND_TO_ODD_UNSIGNED
+                                                    : OP_CONVERT_UNSIGNED;
+  return define_narrowed(reader, op, operator_convert(reader->pool, id, type, value));
 }
 
 static Error *read_bitcast(Reader *reader, MlirOperation op) {
@@ -212,7 +255,9 @@ static Error *read_affine_op(Reader *reader, MlirOperation op) {
 }
 
 const OpReader scalar_readers[] = {
-
+    {"math.ctlz", read_zero_count},
+    {"math.cttz", read_zero_count},
+    {"math.isnormal", read_is_normal},
     {"arith.cmpi", read_cmpi},
     {"arith.cmpf", read_cmpf},
     {"arith.extf", read_signed_cast},

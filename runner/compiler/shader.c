@@ -28,6 +28,14 @@ static void schedule(Glsl *glsl) {
     schedule_rows(glsl);
 }
 
+static void check_doubles(Glsl *glsl) {
+  static const char *const message = "the device computes f64 with less than f64's precision";
+  if (!glsl->shader->needs_float64) return;
+  const char *one = glsl_parameter(glsl, "one", 1);  // A constant would be folded on the host.
+  glsl_line(glsl, "tank_check_doubles(%s, %zu);", one,
+            glsl_fault_site(glsl, (FaultSite){ERROR_UNSUPPORTED, message, -1}));
+}
+
 Error *shader_write(ExprPool *pool, const Fusion *fusion, const Tuning *tuning,
                     Shader *out_shader) {
   Arena *arena = arena_create();
@@ -36,6 +44,7 @@ Error *shader_write(ExprPool *pool, const Fusion *fusion, const Tuning *tuning,
   *ARENA_PUSH(arena, glsl.scopes, glsl.scope_count) = (Scope){.indent = 1, .repeats = 1};
   schedule(&glsl);
   glsl_check_library_loops(&glsl);
+  check_doubles(&glsl);
   out_shader->steps =
       (double)(out_shader->group_count * out_shader->local_size) * (1 + glsl.loop_steps);
   if (out_shader->site_count) glsl_line(&glsl, "tank_report();");

@@ -1,5 +1,6 @@
 // Applies operators, folding what is known. Folding is how shapes are specialised: with the inputs'
 // sizes known, all the arithmetic on sizes becomes constants.
+#include <float.h>
 #include <math.h>
 #include <sys/param.h>
 
@@ -37,8 +38,8 @@ static Expr *fold_integers(ExprPool *pool, size_t id, Type type, int64_t a, int6
     case OP_CONVERT: result = a; break;
     case OP_SATURATE: result = MAX(INT32_MIN, MIN(a, INT32_MAX)); break;
     case OP_WRAP: result = (int64_t)(x << (-y & 63)) >> (-y & 63); break;
-    case OP_SHIFT_LEFT: result = (int64_t)(x << (y & 63)); break;
-    case OP_SHIFT_RIGHT: result = a >> (y & 63); break;
+    case OP_SHIFT_LEFT: result = y < 64 ? (int64_t)(x << y) : 0; break;
+    case OP_SHIFT_RIGHT: result = a >> MIN(y, 63); break;
     default: return NULL;
   }
   return expr_integer(pool, type, result);
@@ -182,6 +183,11 @@ static Expr *simplify_conversion(ExprPool *pool, size_t id, Type type, Expr *a) 
                                          : NULL;
 }
 
+static bool is_exact_float(const Expr *a) {
+  if (a->type == TYPE_INT) return magnitude(a) <= 1 << FLT_MANT_DIG;
+  return a->type == TYPE_DOUBLE && operator_is(a, OP_CONVERT) && a->args[0]->type == TYPE_FLOAT;
+}
+
 static bool is_natural(ExprPool *pool, Expr *integer) {
   if (expr_is_constant(integer)) return integer->integer >= 0;
   if (integer->type == TYPE_LONG) integer = narrowed(pool, integer);
@@ -198,6 +204,8 @@ static Expr *simplify(ExprPool *pool, const Operator *op, Type type, Expr **args
   if (folded) return folded;
   if (op->twin && is_natural(pool, a) && is_natural(pool, b))
     return operator_binary(pool, op->twin, a, b);
+  if (id == OP_ROUND_TO_ODD && is_exact_float(a))
+    return operator_convert(pool, OP_CONVERT, type, a);
   if (id == OP_CONVERT || id == OP_CONVERT_UNSIGNED) return simplify_conversion(pool, id, type, a);
   switch (a->type) {
     case TYPE_BOOL: return simplify_logic(pool, id, a, b);

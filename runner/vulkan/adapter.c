@@ -130,8 +130,8 @@ static void query_details(Arena *arena, Adapter *adapter) {
 
   adapter->features = features.features;
   adapter->has_addresses = addresses.bufferDeviceAddress;
-  adapter->can_keep_nan = floats.shaderSignedZeroInfNanPreserveFloat32;
-  adapter->can_keep_f64_nan = floats.shaderSignedZeroInfNanPreserveFloat64;
+  adapter->float_controls = floats;
+  adapter->float_controls.pNext = NULL;
   adapter->driver_id = driver.driverID;
   adapter->subgroup_size = subgroup.subgroupSize;
   adapter->max_allocation_bytes = MIN(sizes.maxMemoryAllocationSize, buffers.maxBufferSize);

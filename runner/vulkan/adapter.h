@@ -24,9 +24,8 @@ typedef struct {
   uint64_t max_allocation_bytes;
   uint64_t import_alignment_bytes;  // 0 if it cannot use the host's own memory.
   bool has_addresses;
-  bool can_keep_nan;
-  bool can_keep_f64_nan;
-  const char **extensions;  // That any use of it must enable.
+  VkPhysicalDeviceFloatControlsProperties float_controls;  // All false if it has none.
+  const char **extensions;                                 // That any use of it must enable.
   size_t extension_count;
 } Adapter;
 

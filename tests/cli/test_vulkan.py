@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from support import LAVAPIPES, lavapipe, rounds, zoo
+from support.compute import Compute
 from support.layers import Validation
 
 both_drivers = pytest.mark.parametrize("driver", LAVAPIPES)
@@ -13,36 +14,7 @@ both_drivers = pytest.mark.parametrize("driver", LAVAPIPES)
 
 @pytest.fixture
 def compute(tank, tmp_path):
-    """Runs a function with this body on arrays, which are %a, %b and %c."""
-
-    def run(body, results, *arrays, driver="debian", flags=(), status=0, dump=None):
-        names = {"float": "f", "int": "i"}
-        arguments, options = [], [word for flag in flags for word in ("--flag", flag)]
-        for name, array in zip("abc", arrays, strict=False):
-            element = names[array.dtype.name.rstrip("0123456789")] + str(8 * array.itemsize)
-            arguments.append(f"%{name}: tensor<{'x'.join([*map(str, array.shape), element])}>")
-            np.save(tmp_path / name, array)
-            options += ["--input", tmp_path / f"{name}.npy"]
-        model = tmp_path / "model.mlir"
-        model.write_text(
-            f"func.func @f({', '.join(arguments)}) -> ({', '.join(results)}) {{{body}}}"
-        )
-        options += ["--output-dir", tmp_path / "out", "--repeat", 0]
-        options += ["--dump", dump] if dump else []
-        done = tank("run", model, *options, env=lavapipe(driver), status=status)
-        if status:
-            return done.stdout + done.stderr
-        return [np.load(tmp_path / "out" / f"output_{k}.npy") for k in range(len(results))]
-
-    return run
-
-
-def each(compute, ops, element, *arrays, **options):
-    """Applies each op, such as "math.exp %a", to whole arrays."""
-    kind = f"tensor<{len(arrays[0])}x{element}>"
-    body = "".join(f"%{k} = {op} : {kind}\n" for k, op in enumerate(ops))
-    body += f"return {', '.join(f'%{k}' for k in range(len(ops)))} : {', '.join([kind] * len(ops))}"
-    return compute(body, [kind] * len(ops), *arrays, **options)
+    return Compute(tank, tmp_path)
 
 
 # ---- The validation layer
@@ -76,51 +48,6 @@ def test_the_validation_layer_has_nothing_to_say(tank, tmp_path, driver, flags):
 
 # ---- Arithmetic
 
-SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, -3.5, 1e-20, -1e-6, 11.0, -21.0, 88.0, -100.0, 1000.0]
-SPECIAL += [math.inf, -math.inf, math.nan]
-
-UNARY = {
-    "exp": np.exp, "exp2": np.exp2, "expm1": np.expm1, "log": np.log, "log2": np.log2,
-    "log10": np.log10, "log1p": np.log1p, "sqrt": np.sqrt, "rsqrt": lambda x: 1 / np.sqrt(x),
-    "cbrt": np.cbrt, "erf": np.vectorize(math.erf), "erfc": np.vectorize(math.erfc),
-    "tanh": np.tanh, "sinh": np.sinh, "cosh": np.cosh, "asinh": np.arcsinh, "acosh": np.arccosh,
-    "atanh": np.arctanh, "sin": np.sin, "cos": np.cos, "tan": np.tan, "asin": np.arcsin,
-    "acos": np.arccos, "atan": np.arctan, "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc,
-    "roundeven": np.rint, "round": lambda x: np.trunc(x + np.copysign(0.5, x)), "absf": np.abs,
-}  # fmt: skip
-BINARY = {
-    "arith.addf": np.add, "arith.subf": np.subtract, "arith.mulf": np.multiply,
-    "arith.divf": np.divide, "arith.remf": np.fmod, "arith.maximumf": np.maximum,
-    "arith.minimumf": np.minimum, "arith.maxnumf": np.fmax, "arith.minnumf": np.fmin,
-    "math.powf": np.power, "math.atan2": np.arctan2, "math.copysign": np.copysign,
-}  # fmt: skip
-
-
-def assert_close(name, got, exact, rtol):
-    wanted = exact.astype(got.dtype)
-    np.testing.assert_allclose(got, wanted, rtol=rtol, atol=1e-30, err_msg=name)
-
-
-@both_drivers
-@np.errstate(all="ignore")
-def test_functions_are_close_to_exact_and_keep_their_limits(compute, driver):
-    random = np.random.default_rng(1)
-    x = np.float32([*SPECIAL, *random.normal(0, 1, 2000), *random.normal(0, 20, 2000)])
-    outputs = each(compute, [f"math.{name} %a" for name in UNARY], "f32", x, driver=driver)
-    for (name, exact), got in zip(UNARY.items(), outputs, strict=True):
-        assert_close(name, got, exact(np.float64(x)), 1e-5 if name == "erfc" else 2e-6)
-
-    grid = [np.float32(side).ravel() for side in np.meshgrid(SPECIAL, SPECIAL)]
-    outputs = each(compute, [f"{name} %a, %b" for name in BINARY], "f32", *grid, driver=driver)
-    for (name, exact), got in zip(BINARY.items(), outputs, strict=True):
-        assert_close(name, got, exact(*np.float64(grid)), 1e-5 if name == "math.powf" else 2e-6)
-
-    x = np.float64(x)
-    names = ["exp", "log", "sqrt"]
-    outputs = each(compute, [f"math.{name} %a" for name in names], "f64", x, driver=driver)
-    for name, got in zip(names, outputs, strict=True):
-        assert_close(name, got, UNARY[name](x), 1e-14)
-
 
 @both_drivers
 @np.errstate(all="ignore")
@@ -128,7 +55,7 @@ def test_the_driver_may_not_fold_floats(compute, driver):
     x = np.float32([math.inf, math.nan, 1e-8, 3])
     ops = ["arith.constant dense<0.0>", "arith.constant dense<1.0>", "arith.mulf %a, %0"]
     ops += ["arith.subf %a, %a", "arith.addf %a, %1", "arith.subf %4, %1"]
-    outputs = each(compute, ops, "f32", x, driver=driver)
+    outputs = compute.each(ops, "f32", x, driver=driver)
     np.testing.assert_array_equal(outputs[2:], [x * 0, x - x, x + 1, (x + 1) - 1])
 
     body = """%0 = arith.sitofp %a : tensor<1xi32> to tensor<1xf32>
@@ -142,7 +69,7 @@ def test_the_driver_may_not_fold_floats(compute, driver):
 def test_division_of_negative_integers(compute, driver, flags):
     a, b = np.int64([-7, 7, -6, 7]), np.int64([3, -3, 3, 2])
     ops = [f"arith.{name} %a, %b" for name in ("remsi", "divsi", "floordivsi", "ceildivsi")]
-    outputs = each(compute, ops, "i64", a, b, driver=driver, flags=flags)
+    outputs = compute.each(ops, "i64", a, b, driver=driver, flags=flags)
     np.testing.assert_array_equal(
         outputs, [[-1, 1, 0, 1], [-2, -2, -2, 3], [-3, -3, -2, 3], [-2, -2, -2, 4]]
     )
@@ -152,15 +79,15 @@ def test_division_of_negative_integers(compute, driver, flags):
 def test_every_f16_is_read_exactly_and_rounded_to_even(compute):
     x = np.arange(2**16, dtype=np.uint16).view(np.float16)
     y = np.random.default_rng(2).permutation(x)
-    outputs = each(compute, ["arith.mulf %a, %b", "arith.addf %a, %b"], "f16", x, y)
+    outputs = compute.each(["arith.mulf %a, %b", "arith.addf %a, %b"], "f16", x, y)
     np.testing.assert_array_equal(outputs, [x * y, x + y])
 
 
 def test_without_int64_what_does_not_fit_is_unsupported(compute):
     options = {"flags": ["int64=off"], "status": 1}
-    said = each(compute, ["arith.addi %a, %a"], "i64", np.int64([1, 2**40]), **options)
+    said = compute.each(["arith.addi %a, %a"], "i64", np.int64([1, 2**40]), **options)
     assert "unsupported" in said and f"input_0[1] is {2**40}" in said
-    said = each(compute, ["arith.muli %a, %a"], "i64", np.int64([1, 2**20]), **options)
+    said = compute.each(["arith.muli %a, %a"], "i64", np.int64([1, 2**20]), **options)
     assert "unsupported" in said and "shaderInt64" in said
 
 
@@ -397,8 +324,7 @@ def test_layers_that_look_alike_keep_their_own_numbers(compute, tmp_path, driver
 def test_flags_mean_the_same_in_any_order(compute, tmp_path, other):
     for step in 1, -1:
         flags, dump = ["addressing=pointers", other][::step], tmp_path / f"dump{step}"
-        each(
-            compute,
+        compute.each(
             ["math.absf %a"],
             "f32",
             np.float32([1, 2]),

@@ -1,9 +1,11 @@
 """Converts StableHLO or MHLO to linalg text with jaxlib: `python3 - SOURCE TARGET`.
 
 tank carries this script and runs it in the user's Python. jaxlib's passes do most of the work.
-They leave control flow and scatter alone, so those are rewritten here.
+What they leave alone (control flow, scatter, sort) or get wrong (the sign of a widened operand, a
+cast out of range) is rewritten here.
 """
 
+import itertools
 import sys
 from pathlib import Path
 from typing import Any
@@ -17,16 +19,8 @@ TO_STABLEHLO = (
     "func.func(chlo-legalize-to-stablehlo,stablehlo-legalize-deprecated-ops)"
 )
 TO_LINALG = "stablehlo-legalize-to-linalg"
+SERIALS = itertools.count()
 TIDY = "stablehlo-convert-to-signless,inline,canonicalize,symbol-dce"
-
-# What a scatter may combine with, for integers and for floats.
-COMBINERS = {
-    "stablehlo.add": ("arith.addi", "arith.addf"),
-    "stablehlo.subtract": ("arith.subi", "arith.subf"),
-    "stablehlo.multiply": ("arith.muli", "arith.mulf"),
-    "stablehlo.maximum": ("arith.maxsi", "arith.maximumf"),
-    "stablehlo.minimum": ("arith.minsi", "arith.minimumf"),
-}
 
 
 def run_passes(module: ir.Module, pipeline: str) -> None:
@@ -57,6 +51,95 @@ def replace(old: Any, results: Any) -> None:
     for before, after in zip(old.results, results, strict=True):
         before.replace_all_uses_with(after)
     old.erase()
+
+
+def replace_with_code(op: Any, code: str, operands: list[Any]) -> None:
+    """In `code`, the operands are %in0, %in1, ... and the results %out0, %out1, ...
+
+    If `op` has a region, then @region is a function that does the same.
+    """
+    arguments = ", ".join(f"%in{k}: {value.type}" for k, value in enumerate(operands))
+    types = ", ".join(map(str, op.results.types))
+    text = f"""func.func private @code({arguments}) -> ({types}) {{
+      {code}
+      return {", ".join(f"%out{k}" for k in range(len(op.results)))} : {types}
+    }}"""
+    if op.regions:
+        name, signature = outline_region(op)
+        text = f"{text} func.func private @region{signature}".replace("@region", f"@{name}")
+    holder = ir.Module.parse(text)
+    function = holder.body.operations[0].operation
+    replace(op, _jax_mlir_ext.inlined_func_call(function, operands, op.location))
+
+
+def outline_region(op: Any) -> tuple[str, Any]:
+    """Makes a function of the region, and gives its name and its type."""
+    block, function = op.regions[0].blocks[0], op
+    while function.name != "func.func":
+        function = function.parent
+    end = block.operations[len(block.operations) - 1]
+    with ir.InsertionPoint.at_block_begin(block):  # JAX has moved its constants out.
+        for inner in list(block.operations):
+            for k, value in enumerate(inner.operands):
+                if isinstance(value.owner, stablehlo.ConstantOp):
+                    inner.operands[k] = value.owner.operation.clone().result
+    name = f"tank_region_{next(SERIALS)}"
+    signature = ir.FunctionType.get(block.arguments.types, [v.type for v in end.operands])
+    attributes = {
+        "sym_name": ir.StringAttr.get(name),
+        "sym_visibility": ir.StringAttr.get("private"),
+        "function_type": ir.TypeAttr.get(signature),
+    }
+    outlined = create("func.func", attributes=attributes, regions=1, ip=ir.InsertionPoint(function))
+    block.append_to(outlined.regions[0])
+    create("func.return", end.operands, ip=ir.InsertionPoint(end))
+    end.erase()
+    return name, signature
+
+
+def call_region(result: str, element: Any, arguments: list[tuple[str, Any]]) -> str:
+    """The code that gives `result` from scalars. A region takes and gives tensors of rank 0."""
+    lines = [
+        f"{result}_{k} = tensor.from_elements {name} : tensor<{kind}>"
+        for k, (name, kind) in enumerate(arguments)
+    ]
+    names = ", ".join(f"{result}_{k}" for k in range(len(arguments)))
+    types = ", ".join(f"tensor<{kind}>" for _, kind in arguments)
+    return f"""{" ".join(lines)}
+      {result}_all = func.call @region({names}) : ({types}) -> tensor<{element}>
+      {result} = tensor.extract {result}_all[] : tensor<{element}>"""
+
+
+def generate(result: str, kind: Any, code: str) -> str:
+    """The code for a tensor whose element at %o0, %o1, ... is the %element that `code` gives."""
+    identity = f"affine_map<{ir.AffineMap.get_identity(kind.rank)}>"
+    iterators = ", ".join(['"parallel"'] * kind.rank)
+    return f"""{result}_empty = tensor.empty() : {kind}
+      {result} = linalg.generic {{indexing_maps = [{identity}], iterator_types = [{iterators}]}}
+          outs({result}_empty : {kind}) {{
+      ^bb0(%unused: {kind.element_type}):
+        %zero = arith.constant 0 : index
+        %one = arith.constant 1 : index
+        {" ".join(f"%o{d} = linalg.index {d} : index" for d in range(kind.rank))}
+        {code}
+        linalg.yield %element : {kind.element_type}
+      }} -> {kind}
+    """
+
+
+def is_static(op: Any) -> bool:
+    return all(value.type.has_static_shape for value in [*op.operands, *op.results])
+
+
+def with_element(kind: Any, element: Any) -> Any:
+    return ir.RankedTensorType.get(kind.shape, element)
+
+
+def converted(value: Any, element: Any) -> Any:
+    return create("stablehlo.convert", [value], [with_element(value.type, element)]).result
+
+
+# ---- Control flow
 
 
 def move_region(source: Any, target: Any, is_condition: bool = False) -> None:
@@ -102,6 +185,9 @@ def rewrite_branches(op: Any) -> None:
         replace(op, choose(scalar(op.operands[0]), list(op.regions), op.results.types, first))
 
 
+# ---- Scatter and sort
+
+
 def scatter_match(op: Any) -> tuple[list[str], list[int], str]:
     """The code that tells whether the window at loop position %s<k> covers the element %o<d>.
 
@@ -119,7 +205,7 @@ def scatter_match(op: Any) -> tuple[list[str], list[int], str]:
         starts[d] = f"%start{d}"
         lines += [
             f"%k{k} = arith.constant {k} : index",
-            f"%id{d} = tensor.extract %indices[{where}] : {indices}",
+            f"%id{d} = tensor.extract %in1[{where}] : {indices}",
             f"%start{d} = arith.index_cast %id{d} : {indices.element_type} to index",
         ]
     collapsed = {*dims.inserted_window_dims, *dims.input_batching_dims}
@@ -142,17 +228,21 @@ def scatter_match(op: Any) -> tuple[list[str], list[int], str]:
     return lines, [indices.shape[d] for d in index_dims], source
 
 
-def scatter_function(op: Any, combiner: str | None) -> str:
+def rewrite_scatter(op: Any) -> None:
     """Scatter turned round: each element of the result looks through all the windows."""
-    operand, indices, updates = (value.type for value in op.operands)
+    if len(op.operands) != 3 or not is_static(op):
+        return
+    if is_unsigned(op.operands[1].type.element_type):
+        op.operands[1] = converted(op.operands[1], ir.IntegerType.get_signless(64))
+    operand, _, updates = (value.type for value in op.operands)
     element = operand.element_type
     lines, counts, source = scatter_match(op)
     depth = len(counts)
-    lines.append(f"%update = tensor.extract %updates[{source}] : {updates}")
-    if combiner:
-        lines.append(f"%combined = {combiner} %old{depth}, %update : {element}")
-    new = "%combined" if combiner else "%update"
-    lines.append(f"%new{depth} = arith.select %hit{operand.rank}, {new}, %old{depth} : {element}")
+    lines += [
+        f"%update = tensor.extract %in2[{source}] : {updates}",
+        call_region("%combined", element, [(f"%old{depth}", element), ("%update", element)]),
+        f"%new{depth} = arith.select %hit{operand.rank}, %combined, %old{depth} : {element}",
+    ]
     for k in reversed(range(depth)):
         lines = [
             f"%count{k} = arith.constant {counts[k]} : index",
@@ -161,39 +251,127 @@ def scatter_function(op: Any, combiner: str | None) -> str:
             *lines,
             f"scf.yield %new{k + 1} : {element} }}",
         ]
-    lines = [*(f"%o{d} = linalg.index {d} : index" for d in range(operand.rank)), *lines]
-    identity = f"affine_map<{ir.AffineMap.get_identity(operand.rank)}>"
-    iterators = ", ".join(['"parallel"'] * operand.rank)
-    return f"""func.func private @scatter(%operand: {operand}, %indices: {indices},
-                                          %updates: {updates}) -> {operand} {{
-      %zero = arith.constant 0 : index
-      %one = arith.constant 1 : index
-      %empty = tensor.empty() : {operand}
-      %result = linalg.generic {{indexing_maps = [{identity}, {identity}],
-                                 iterator_types = [{iterators}]}}
-          ins(%operand : {operand}) outs(%empty : {operand}) {{
-      ^bb0(%old0: {element}, %unused: {element}):
-        {" ".join(lines)}
-        linalg.yield %new0 : {element}
-      }} -> {operand}
-      return %result : {operand}
-    }}"""
+    here = ", ".join(f"%o{d}" for d in range(operand.rank))
+    code = " ".join([f"%old0 = tensor.extract %in0[{here}] : {operand}", *lines])
+    replace_with_code(
+        op, generate("%out0", operand, code.replace("%new0", "%element")), list(op.operands)
+    )
 
 
-def rewrite_scatter(op: Any) -> None:
-    """Covers what `x.at[i].set(y)`, `.add(y)` and their like give. Other forms are left."""
-    block = op.regions[0].blocks[0]
-    first, *rest = block.operations
-    old, new = block.arguments[0], block.arguments[1]
-    combiners = COMBINERS.get(first.name) if rest else (None, None)
-    is_simple = len(rest) <= 1 and list(first.operands) == ([old, new] if rest else [new])
-    is_static = all(value.type.has_static_shape for value in op.operands)
-    is_signed = not str(old.type).startswith(("tensor<ui", "tensor<i1>"))
-    if combiners and (is_signed or not rest) and is_simple and is_static and len(op.operands) == 3:
-        is_float = isinstance(op.result.type.element_type, ir.FloatType)
-        holder = ir.Module.parse(scatter_function(op, combiners[is_float]))
-        function = holder.body.operations[0].operation
-        replace(op, _jax_mlir_ext.inlined_func_call(function, list(op.operands), op.location))
+def rewrite_sort(op: Any) -> None:
+    """An element's place is the number of those that go before it. Equal ones keep their order."""
+    if not is_static(op):
+        return
+    kinds, flag = list(op.results.types), ir.IntegerType.get_signless(1)
+    numbers = with_element(kinds[0], ir.IntegerType.get_signless(32))
+    axis = op.attributes["dimension"].value % numbers.rank
+
+    def extract(source: str, kind: Any, index: str) -> str:
+        where = ", ".join(index if d == axis else f"%o{d}" for d in range(kind.rank))
+        return f"tensor.extract {source}[{where}] : {kind}"
+
+    def total(term: str) -> str:
+        """The sum of the %term that this gives for each %j along the axis."""
+        return f"""%length = arith.constant {numbers.shape[axis]} : index
+          %none = arith.constant 0 : i32
+          %element = scf.for %j = %zero to %length step %one iter_args(%sum = %none) -> i32 {{
+            {term}
+            %next = arith.addi %sum, %term : i32
+            scf.yield %next : i32
+          }}"""
+
+    # Of each pair, the later goes first only if it is less.
+    loads, pairs = [], []
+    for (k, kind), side in itertools.product(enumerate(kinds), ("%late", "%early")):
+        loads.append(f"{side}{k} = {extract(f'%in{k}', kind, side)}")
+        pairs.append((f"{side}{k}", kind.element_type))
+    place = f"""%early = arith.minsi %j, %o{axis} : index
+      %late = arith.maxsi %j, %o{axis} : index
+      {" ".join(loads)}
+      {call_region("%swaps", flag, pairs)}
+      %is_early = arith.cmpi slt, %j, %o{axis} : index
+      %is_other = arith.cmpi ne, %j, %o{axis} : index
+      %goes_first = arith.xori %swaps, %is_early : i1
+      %counts = arith.andi %goes_first, %is_other : i1
+      %term = arith.extui %counts : i1 to i32"""
+    origin = f"""%place = {extract("%places", numbers, "%j")}
+      %here = arith.index_cast %o{axis} : index to i32
+      %from = arith.index_cast %j : index to i32
+      %lands = arith.cmpi eq, %place, %here : i32
+      %term = arith.select %lands, %from, %none : i32"""
+    code = generate("%places", numbers, total(place)) + generate("%origins", numbers, total(origin))
+    for k, kind in enumerate(kinds):
+        gather = f"""%origin = {extract("%origins", numbers, f"%o{axis}")}
+          %at = arith.index_cast %origin : i32 to index
+          %element = {extract(f"%in{k}", kind, "%at")}"""
+        code += generate(f"%out{k}", kind, gather)
+    replace_with_code(op, code, list(op.operands))
+
+
+# ---- Arithmetic
+
+
+def is_unsigned(element: Any) -> bool:
+    return isinstance(element, ir.IntegerType) and (element.is_unsigned or element.width == 1)
+
+
+def widen_factors(op: Any) -> None:
+    """linalg's own widening of a factor would take it to be signed."""
+    wide = op.result.type.element_type
+    for k, factor in enumerate(op.operands):
+        if is_unsigned(factor.type.element_type) and factor.type.element_type != wide:
+            op.operands[k] = converted(factor, wide)
+
+
+def saturate(op: Any) -> None:
+    """XLA gives the nearest end of an integer's range for a float outside it, and 0 for NaN."""
+    source, target = op.operands[0].type, op.result.type
+    integer = target.element_type
+    if not isinstance(source.element_type, ir.FloatType) or not isinstance(integer, ir.IntegerType):
+        return
+    if integer.width == 1:
+        return
+    # f32 holds both ends, where a narrower float might not.
+    wide = source if source.element_type.width > 32 else with_element(source, ir.F32Type.get())
+    low = 0 if integer.is_unsigned else -(2 ** (integer.width - 1))
+    end = low + 2**integer.width
+    flags = with_element(source, ir.IntegerType.get_signless(1))
+
+    def splat(name: str, value: str, kind: Any) -> str:
+        return f"""{name} = "chlo.constant_like"(%x) {{value = {value} : {kind.element_type}}}
+            : ({wide}) -> {kind}"""
+
+    code = f"""%x = stablehlo.convert %in0 : ({source}) -> {wide}
+      {splat("%low", f"{low}.0", wide)} {splat("%end", f"{end}.0", wide)}
+      {splat("%zero", "0.0", wide)} {splat("%most", str(end - 1), target)}
+      %raised = stablehlo.maximum %x, %low : {wide}
+      %fits = stablehlo.compare LT, %x, %end : ({wide}, {wide}) -> {flags}
+      %is_over = stablehlo.compare GE, %x, %end : ({wide}, {wide}) -> {flags}
+      %safe = stablehlo.select %fits, %raised, %zero : {flags}, {wide}
+      %whole = stablehlo.convert %safe : ({wide}) -> {target}
+      %out0 = stablehlo.select %is_over, %most, %whole : {flags}, {target}"""
+    replace_with_code(op, code, list(op.operands))
+
+
+def rewrite_idle_reduction(op: Any) -> None:
+    """Over no dimensions it gives its inputs, and over no elements its initial values."""
+    if not len(op.attributes["dimensions"]):
+        replace(op, list(op.operands)[: len(op.results)])
+    elif 0 in op.operands[0].type.shape and is_static(op):
+        nowhere = {"broadcast_dimensions": ir.DenseI64ArrayAttr.get([])}
+        starts = list(op.operands)[len(op.results) :]
+        filled = [
+            create("stablehlo.broadcast_in_dim", [start], [kind], attributes=nowhere).result
+            for start, kind in zip(starts, op.results.types, strict=True)
+        ]
+        replace(op, filled)
+
+
+def rewrite_barrier(op: Any) -> None:
+    replace(op, op.operands)
+
+
+# ---- The whole module
 
 
 def rewrite(module: ir.Module, how: Any, *names: str) -> None:
@@ -236,8 +414,13 @@ def convert(source: bytes) -> str:
         has_locations = not str(module.operation.location).startswith('loc("-"')
         remove_sharding(module)
         run_passes(module, TO_STABLEHLO)
+        rewrite(module, rewrite_barrier, "stablehlo.optimization_barrier")
+        rewrite(module, rewrite_idle_reduction, "stablehlo.reduce")
+        rewrite(module, widen_factors, "stablehlo.dot_general", "stablehlo.convolution")
+        rewrite(module, saturate, "stablehlo.convert")
         rewrite(module, rewrite_scatter, "stablehlo.scatter")
-        run_passes(module, TO_LINALG)
+        rewrite(module, rewrite_sort, "stablehlo.sort")
+        run_passes(module, f"inline,func.func(chlo-legalize-to-stablehlo),{TO_LINALG}")
         rewrite(module, rewrite_while, "stablehlo.while")
         rewrite(module, rewrite_branches, "stablehlo.case", "stablehlo.if")
         run_passes(module, TIDY)

@@ -64,6 +64,19 @@ def test_jax(tank, tmp_path, name):
     assert check(tank, tmp_path, sample, LAVAPIPES) >= Counter(JAX_MODELS[name])
 
 
+QUICK_JAX_CASES = ["unsigned-dot", "unsigned-conv", "unsigned-scatter", "cast-saturating"]
+QUICK_JAX_CASES += ["order-argsort", "order-top_k", "bits-clz", "empty-sum"]
+
+
+@pytest.mark.parametrize("is_quick", [True, full(False)], ids=["quick", "all"])
+def test_jax_operations_keep_their_meaning(tank, tmp_path, is_quick):
+    cases = import_module("support.jax_cases")
+    for names in [QUICK_JAX_CASES] if is_quick else [[name] for name in cases.CASES]:
+        tank("import", *jax_linalg(*cases.together(names)).write(tmp_path), "--name", "m")
+        done = tank("run", "m", "--check", "kernels", env=lavapipe("conda"), status=None)
+        assert done.returncode == 0, (names, done.stdout)
+
+
 def test_torch_mlirs_dynamic_bert_takes_other_shapes_and_exports_static_ones(tank, tmp_path):
     models = torch_models()
     sample = torch_mlir(*models.bert(), models.bert_dynamic_shapes())

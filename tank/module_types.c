@@ -3,6 +3,8 @@
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
 
+#include "tank/text.h"
+
 bool module_read_element_type(MlirType type, DType *out_dtype) {
   if (!mlirTypeIsAInteger(type)) {
     *out_dtype = mlirTypeIsAF16(type)    ? DTYPE_F16
@@ -35,6 +37,16 @@ bool module_read_shape(MlirType type, Shape *out_shape) {
 bool module_read_type(MlirType type, DType *out_dtype, Shape *out_shape) {
   return module_read_shape(type, out_shape) &&
          module_read_element_type(mlirShapedTypeGetElementType(type), out_dtype);
+}
+
+static void append_piece(MlirStringRef piece, void *text) {
+  text_append(text, piece.data, piece.length);
+}
+
+const char *module_type_text(Arena *arena, MlirType type) {
+  Text text = {0};
+  mlirTypePrint(type, append_piece, &text);
+  return text_finish(&text, arena);
 }
 
 MlirType module_reshape_type(MlirType like, const Shape *shape) {

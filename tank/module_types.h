@@ -10,6 +10,9 @@ bool module_read_type(MlirType type, DType *out_dtype, Shape *out_shape);
 bool module_read_shape(MlirType type, Shape *out_shape);
 bool module_read_element_type(MlirType type, DType *out_dtype);
 
+// As MLIR writes it.
+const char *module_type_text(Arena *arena, MlirType type);
+
 // A tensor of `shape`, with the elements of the tensor type `like`.
 MlirType module_reshape_type(MlirType like, const Shape *shape);
 

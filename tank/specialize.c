@@ -5,6 +5,7 @@
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
 
+#include "tank/expand/expand.h"
 #include "tank/module_types.h"
 #include "tank/process.h"
 
@@ -95,7 +96,7 @@ static void make_only_entry(Module *module, MlirOperation function) {
       mlirStringAttrGet(module->context, mlirStringRefCreateFromCString("public")));
 }
 
-Error *specialize_inline(Module *module, MlirOperation function) {
+static Error *inline_calls(Module *module, MlirOperation function) {
   size_t count;
   (void)module_find_ops(module, mlirModuleGetOperation(module->module), "func.call", &count);
   if (!count) return NULL;
@@ -103,9 +104,13 @@ Error *specialize_inline(Module *module, MlirOperation function) {
   return module_run_passes(module, "inline");
 }
 
-Error *specialize_shapes(Module *module, MlirOperation function, const Tensor *inputs,
-                         size_t count) {
-  Error *err = specialize_inline(module, function);
+Error *specialize_inline(Module *module, MlirOperation function) {
+  return inline_calls(module, function) ?: expand_module(module);
+}
+
+static Error *give_shapes(Module *module, MlirOperation function, const Tensor *inputs,
+                          size_t count) {
+  Error *err = inline_calls(module, function);
   if (err) return err;
   (void)mlirContextGetOrLoadDialect(module->context, mlirStringRefCreateFromCString("tensor"));
   MlirBlock body = module_function_body(function);
@@ -119,6 +124,11 @@ Error *specialize_shapes(Module *module, MlirOperation function, const Tensor *i
                             "canonicalize,resolve-ranked-shaped-type-result-dims,canonicalize");
   } while (!err && refine(module, function));
   return error_wrap(err, "giving the inputs' shapes to the IR");
+}
+
+Error *specialize_shapes(Module *module, MlirOperation function, const Tensor *inputs,
+                         size_t count) {
+  return give_shapes(module, function, inputs, count) ?: expand_module(module);
 }
 
 // Resources keep the body readable. Booleans are not resources, whose layout readers disagree on.
@@ -137,7 +147,7 @@ static MlirAttribute weight_attribute(Module *module, MlirType type, const Weigh
 }
 
 static Error *inline_weights(Module *module, MlirOperation function, const Artifact *artifact) {
-  Error *err = specialize_inline(module, function);
+  Error *err = inline_calls(module, function);
   if (err) return err;
   (void)mlirContextGetOrLoadDialect(module->context, mlirStringRefCreateFromCString("arith"));
   MlirBlock body = module_function_body(function);
@@ -196,7 +206,7 @@ Error *specialize_ir(Arena *arena, const Artifact *artifact, Specialization how,
   if ((err = module_find_function(module, artifact->function, &function))) goto done;
   if ((err = specialize_check_signature(function, artifact))) goto done;
   if (has_dynamic_inputs &&
-      (err = specialize_shapes(module, function, how.inputs, artifact->input_count)))
+      (err = give_shapes(module, function, how.inputs, artifact->input_count)))
     goto done;
   if (has_weights && (err = inline_weights(module, function, artifact))) goto done;
   *out_ir = module_print(module, arena);

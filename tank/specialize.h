@@ -19,6 +19,9 @@ MUST_CHECK Error *specialize_artifact(Arena *arena, const Artifact *artifact, co
 MUST_CHECK Error *specialize_ir(Arena *arena, const Artifact *artifact, Specialization how,
                                 Bytes *out_ir);
 
+// These two ready a module for the interpreter, and so end with expand_module. The two above leave
+// each operation as it is, for the compiler under test.
+
 // Gives the first `count` arguments of `function` the shapes of `inputs`, and carries them through
 // the body to the results. Sizes that depend on the data stay dynamic. This inlines calls and
 // canonicalises, so of the module's operations only `function` itself is sure to remain.

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "runner/compiler/reader.h"
-#include "tank/text.h"
+#include "tank/module_types.h"
 
 enum { MAX_UNROLLED_STEPS = 20000 };
 
@@ -41,18 +41,11 @@ static bool find_dtype(MlirType type, DType *out_dtype) {
   return true;
 }
 
-static void append_piece(MlirStringRef piece, void *text) {
-  text_append(text, piece.data, piece.length);
-}
-
-static Error *check_type(MlirType type) {
+static Error *check_type(Arena *arena, MlirType type) {
   DType dtype;
   if (find_dtype(type, &dtype)) return NULL;
-  Text name = {0};
-  mlirTypePrint(type, append_piece, &name);
-  Error *err = error_new(ERROR_COMPILE, "the vulkan back end has no type %s", name.data);
-  text_free(&name);
-  return err;
+  return error_new(ERROR_COMPILE, "the vulkan back end has no type %s",
+                   module_type_text(arena, type));
 }
 
 DType dtype_of_type(MlirType type) {
@@ -173,7 +166,7 @@ Error *define_tensor(Reader *reader, Stage *stage, Expr *body) {
 static Error *dispatch(Reader *reader, MlirOperation op, const char *name) {
   Error *err;
   for (size_t i = 0; i < result_count(op); i++)
-    if ((err = check_type(result_type(op, i)))) return err;
+    if ((err = check_type(reader->arena, result_type(op, i)))) return err;
   for (size_t i = 0; i < COUNT_OF(reader_tables); i++)
     for (const OpReader *row = reader_tables[i]; row->name; row++)
       if (strcmp(row->name, name) == 0) return row->read(reader, op);
@@ -244,7 +237,7 @@ static Error *read_argument(Reader *reader, MlirValue value, const Argument *arg
                             Meaning *out_meaning) {
   MlirType type = mlirValueGetType(value);
   const Tensor *tensor = &argument->tensor;
-  Error *err = check_type(type);
+  Error *err = check_type(reader->arena, type);
   if (!err) err = check_shape(reader->arena, &tensor->shape, tensor->dtype, type);
   if (err) return error_wrap(err, "%s", argument->name);
 

@@ -4,7 +4,7 @@
 #include "runner/compiler/program.h"
 #include "tank/module.h"
 
-// What a module must have been through before it is read.
+// What a module must have been through before it is read, after expand_module.
 #define READ_PASSES \
   "inline{default-pipeline= },convert-elementwise-to-linalg,linalg-generalize-named-ops"
 

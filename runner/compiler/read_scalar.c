@@ -193,10 +193,8 @@ static Error *read_unsigned_cast(Reader *reader, MlirOperation op) {
   return define_narrowed(reader, op, operator_convert(reader->pool, id, type, value));
 }
 
-static Error *read_bitcast(Reader *reader, MlirOperation op) {
+static Expr *reinterpret(Reader *reader, Expr *value, DType from, DType to) {
   ExprPool *pool = reader->pool;
-  DType from = dtype_of_type(operand_type(op, 0)), to = dtype_of_type(result_type(op, 0));
-  Expr *value = read_scalar(reader, op, 0);
   if (from == DTYPE_F16) value = operator_convert(pool, OP_F16_BITS, TYPE_INT, value);
   if (from == DTYPE_BF16)
     value =
@@ -205,8 +203,18 @@ static Error *read_bitcast(Reader *reader, MlirOperation op) {
   if (to == DTYPE_BF16) value = with_index(reader, OP_SHIFT_LEFT, value, 16);
   if (value->type != type_of_dtype(to))
     value = operator_convert(pool, OP_BITCAST, type_of_dtype(to), value);
-  return type_is_real(value->type) ? define_scalar(reader, op, value)
-                                   : define_narrowed(reader, op, value);
+  return type_is_real(value->type) ? value : narrow_to_dtype(reader, value, to);
+}
+
+static Error *read_bitcast(Reader *reader, MlirOperation op) {
+  DType from = dtype_of_type(operand_type(op, 0)), to = dtype_of_type(result_type(op, 0));
+  Meaning source = read_operand(reader, op, 0);
+  if (source.scalar) return define_scalar(reader, op, reinterpret(reader, source.scalar, from, to));
+  Stage *stage;
+  Error *err = begin_tensor(reader, op, 0, &source.tensor->shape, &stage);
+  if (err) return err;
+  Expr *element = stage_element(reader->pool, source.tensor, stage->axes);
+  return define_tensor(reader, stage, reinterpret(reader, element, from, to));
 }
 
 // Producers use it between signed, unsigned and signless integers, which are all one here.
@@ -272,6 +280,7 @@ const OpReader scalar_readers[] = {
     {"arith.fptoui", read_unsigned_cast},
     {"arith.index_castui", read_unsigned_cast},
     {"arith.bitcast", read_bitcast},
+    {"tensor.bitcast", read_bitcast},
     {"builtin.unrealized_conversion_cast", read_sign_cast},
     {"affine.apply", read_affine_op},
     {"affine.min", read_affine_op},

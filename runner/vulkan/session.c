@@ -6,6 +6,7 @@
 #include "runner/vulkan/spirv.h"
 #include "runner/vulkan/workers.h"
 #include "tank/clock.h"
+#include "tank/expand/expand.h"
 #include "tank/file.h"
 #include "tank/parallel.h"
 #include "tank/version.h"
@@ -22,6 +23,7 @@ typedef struct {
 
 static Error *open_module(VulkanSession *session) {
   Error *err = module_open("model.mlir", session->artifact->ir, &session->module);
+  if (!err) err = expand_module(session->module);
   if (!err) err = module_run_passes(session->module, READ_PASSES);
   return err ? err
              : module_find_function(session->module, session->artifact->function,

@@ -1,4 +1,5 @@
-"""Linalg that people write, on Vulkan. Each file in linalg/ has a function for its arrays."""
+"""Linalg that people write, on Vulkan and on the interpreter that judges its kernels. Each file in
+linalg/ has a function for its arrays."""
 
 import math
 from pathlib import Path
@@ -9,6 +10,7 @@ from ml_dtypes import bfloat16
 from numpy.lib.stride_tricks import sliding_window_view
 
 from support import LAVAPIPES, lavapipe
+from support.compute import Compute
 from support.foreign import Sample, save_arrays
 
 FILES = Path(__file__).with_name("linalg")
@@ -35,7 +37,8 @@ def scalar_math():
     curves = [np.arctan(x), np.sinh(x), np.cosh(x), np.arcsinh(x), np.arctanh(small)]
     powers = [np.log2(positive), np.log10(positive), np.log1p(abs(x)), np.exp2(x), np.expm1(x)]
     others = [np.cbrt(x), x**3, np.copysign(0.5, x), np.rint(x), x * x + 3, np.fmod(x, 0.5)]
-    return [x], [*angles, *curves, *powers, *others, np.float32([math.erfc(e) for e in x])]
+    others += [np.float32([math.erfc(e) for e in x]), x.clip(0.5, 3)]
+    return [x], [*angles, *curves, *powers, *others]
 
 
 def windows(x, size, stride=1, dilation=1):
@@ -137,12 +140,61 @@ def narrow_integers():
     return [a, b, s], [*products, *bits, np.fmod(s, 7), s // 7]
 
 
+def tiles():
+    x, y = inputs = normal(6, 8), normal(5, 3, 7)
+    whole = x.reshape(3, 2, 2, 4).transpose(0, 2, 1, 3)
+    padded = np.pad(y, ((0, 1), (0, 0), (0, 1)), constant_values=-1.5)
+    turned = padded.reshape(3, 2, 3, 2, 4).transpose(2, 3, 0, 4, 1)
+    return inputs, [whole, turned, turned, x, y, y]
+
+
+def gather_and_scatter():
+    x, ids = normal(4, 5, 3), np.int32([[[3, 0], [1, 2]], [[0, 0], [1, 1]]])
+    picked, rows = x[ids[..., 0], :, ids[..., 1]], x[[2, 0]]
+    marked, swapped = x.copy(), x.copy()
+    marked[ids[..., 0], :, ids[..., 1]] = -picked
+    swapped[[2, 0]] = -rows
+    return [x, ids], [picked, rows[:, None], marked, swapped]
+
+
+def parallel_loops():
+    x = normal(4, 6)
+    corners = x.copy()
+    corners[::2, ::3] = 0
+    return [x], [x * x, corners]
+
+
+def two_results():
+    x, a = normal(6), np.int64([-(2**63), -1, 0, 3, 2**40 + 5, 2**63 - 1])
+    b, small = a[::-1] - 7, np.int8([-128, -1, 0, 3, 100, 127])
+
+    def high(a, b, kind):
+        whole = a.view(f"{kind}{a.itemsize}").astype(object) * b.view(f"{kind}{a.itemsize}")
+        return np.uint64((whole >> 8 * a.itemsize) % 2**64).astype(a.dtype)
+
+    sums = [a + b, (a + b).view("u8") < a.view("u8")]
+    products = [a * b, high(a, b, "i"), high(a, b, "u"), high(small, small[::-1], "i")]
+    return [x, a, b, small, small[::-1]], [np.sin(x), np.cos(x), *sums, *products]
+
+
+def bits():
+    x, n = np.float32([-2.5, np.nan, 1e-40, 0, np.inf]), np.int64([0, 1, -1, 96, 3 << 40])
+
+    def zeros(n, side):
+        words = (format(int(k) % 256**n.itemsize, f"0{8 * n.itemsize}b") for k in n)
+        return np.array([len(word) - len(side(word, "0")) for word in words], n.dtype)
+
+    counts = [zeros(n.astype(t), side) for t in ("i8", "i1") for side in (str.lstrip, str.rstrip)]
+    kinds = [x == -2.5, np.isfinite(x), np.isinf(x), np.isnan(x)]
+    return [x, n], [x.view(np.int32), *kinds, *counts, np.int32([1, 2, 3, 4, 5])]
+
+
 @pytest.mark.parametrize("driver", LAVAPIPES)
 @pytest.mark.parametrize("path", sorted(FILES.iterdir()), ids=lambda path: path.stem)
 def test_feature(tank, tmp_path, path, driver):
     arrays = globals_ if path.stem == "globals" else globals()[path.stem]
     tank("import", "--name", "m", *Sample(path.read_text(), *arrays()).write(tmp_path))
-    (result,) = tank.json("run", "m", env=lavapipe(driver))["results"]
+    (result,) = tank.json("run", "m", "--check", "kernels", env=lavapipe(driver))["results"]
     assert result["status"] == "pass"
 
 
@@ -158,3 +210,11 @@ def test_a_failed_assert_is_bad_input_and_gives_its_message(tank, tmp_path, x, l
     inputs = save_arrays(tmp_path, "input", [np.float32(x), np.float32(limit)])
     done = tank("run", FILES / "asserts.mlir", *inputs, status=2)
     assert message in done.stdout + done.stderr
+
+
+def test_a_rounding_mode_is_never_ignored(tank, tmp_path):
+    compute, x = Compute(tank, tmp_path), np.float32([1.0007])
+    cast = "arith.truncf %a {} : !f32 to !f16"
+    assert compute.lines([(cast.format("to_nearest_even"), "f16")], x) == [np.float16(x)]
+    said = compute.lines([(cast.format("toward_zero"), "f16")], x, status=1)
+    assert "arith.truncf at" in said and "only to_nearest_even" in said

@@ -1,5 +1,5 @@
 !t = tensor<16xf32>
-func.func @main(%x: !t) -> (!t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t) {
+func.func @main(%x: !t) -> (!t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t) {
   %half = arith.constant dense<0.5> : !t
   %three = arith.constant dense<3.0> : !t
   %abs = math.absf %x : !t
@@ -27,6 +27,7 @@ func.func @main(%x: !t) -> (!t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, 
   %18 = math.fma %x, %x, %three : !t
   %19 = arith.remf %x, %half : !t
   %20 = math.erfc %x : !t
-  return %0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20
-      : !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t
+  %21 = math.clampf %x to [%half, %three] : !t
+  return %0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21
+      : !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t, !t
 }

@@ -150,7 +150,10 @@ test-full:
 	@$(MAKE) test-programs unit
 	$(PYTEST)
 
-test-programs: all build/random_graphs
+test-programs: all build/random_graphs build/compile_shader
+
+build/compile_shader: build/release/tests/programs/compile_shader.c.o build/release/libtank.a
+	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
 
 build/random_graphs: $(call objects,release,tests/programs/random_graphs.c \
     $(wildcard tests/unit/random_*.c)) build/release/libtank.a

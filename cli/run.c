@@ -209,10 +209,6 @@ static void print_json(const Run *run, const char *trace) {
   output_json(run->call, json_pack("{so so}", "results", results, "trace", json_of_text(trace)));
 }
 
-static const char *percent(Arena *arena, double share) {
-  return isnan(share) ? "" : arena_printf(arena, "%.2g%%", 100 * share);
-}
-
 // Of the output that came nearest to its bound. NaN if nothing was compared.
 static double share_used(const Result *result) {
   double used = NAN;
@@ -249,8 +245,8 @@ static void print_text(const Run *run, const char *trace) {
     if (result->platform.device) platform = &result->platform;
     table_row(
         &table, row->model, result->case_name, status_name(result->status),
-        text_of_error(arena, result->max_abs_error), percent(arena, share_used(result)),
-        percent(arena, least_sensitive(result)),
+        text_of_error(arena, result->max_abs_error), text_of_share(arena, share_used(result)),
+        text_of_share(arena, least_sensitive(result)),
         result->execution.is_cached ? "cached" : text_of_time(arena, result->execution.compile_ms),
         text_of_time(arena, result->median_ms),
         dispatches < 0 ? "" : arena_printf(arena, "%lld", (long long)dispatches));

@@ -40,10 +40,11 @@ static json_t *bounds_to_json(const Result *result) {
 
 static json_t *kernel_check_to_json(const Result *result) {
   if (!result->kernel_check.has_run) return json_null();
-  return json_pack("{sI so so so}", "dispatches", (json_int_t)result->kernel_check.dispatches,
+  return json_pack("{sI so so so so}", "dispatches", (json_int_t)result->kernel_check.dispatches,
                    "coverage", json_of_number(result->kernel_check.coverage), "used",
                    json_of_number(result->kernel_check.used), "culprit",
-                   json_of_text(result->kernel_check.culprit));
+                   json_of_text(result->kernel_check.culprit), "message",
+                   json_of_text(result->kernel_check.message));
 }
 
 static void add_execution(json_t *object, const Execution *execution) {

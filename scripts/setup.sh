@@ -20,7 +20,7 @@ mlir_packages=(libmlir-22-dev llvm-22-dev)
 test_packages=(
   clang-format-22 clang-tidy-22 libclang-rt-22-dev shellcheck
   apache2-utils chromium curl docker-registry fonts-dejavu-core git libcmocka-dev mlir-22-tools
-  groff-base locales mandoc mold nginx-light python3-venv strace systemd time
+  groff-base locales mandoc mold nginx-light python3-venv qemu-user strace systemd time
   vulkan-validationlayers zsh
 )
 full_packages=(clang-22 debootstrap lintian munge slurm-wlm)

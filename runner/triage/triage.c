@@ -285,6 +285,7 @@ static Error *triage_in_child(void *context, Channel *channel) {
   if ((err = choose_case(hunt))) return err;
   // The walk does the check's work from here on.
   hunt->target.checks_kernels = false;
+  hunt->target.cache_directory = NULL;  // No piece is compiled twice.
   triage.findings = findings_create(hunt->arena, &hunt->request->run, &hunt->result);
   if ((err = reach_verdict(&triage)) || (err = report(&triage))) return err;
   if (!directory || !findings_say(triage.findings, VERDICT_KERNEL)) return NULL;

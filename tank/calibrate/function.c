@@ -117,7 +117,8 @@ static Error *open_source(const Calibration *calibration, size_t index, Binding 
     double value = tensor_f64(source.exact, i), error = 0;
     for (size_t k = 0; k < evaluations.sample_count; k++)
       error = fmax(error, fabs(tensor_f64(&evaluations.samples[k], i) - value));
-    double reach = 2.5 * noise + 2 * error + dtype_info(evaluations.dtype)->epsilon * fabs(value);
+    double reach =
+        2.5 * noise + 2 * error + dtype_info(evaluations.dtype)->epsilon / 2 * fabs(value);
     source.reaches[i] = isfinite(reach) ? reach : 0;
   }
   *out_source = source;
@@ -201,12 +202,12 @@ static Error *evaluate_other_choices(const Calibration *calibration, Bindings *o
 
 // ---- The tolerances
 
-// What other choices change is open. Where that is most of a float result, as when activations are
-// quantized, the change is one more sample of the noise.
+// What other choices change is open. Where that is nearly all of a float result, as when
+// activations are quantized, the change is one more sample of the noise.
 static void admit_other_choices(const Tensor *other, Evaluations *evaluations, bool *is_open) {
   size_t count = shape_count(&other->shape), changed = 0;
   for (size_t i = 0; i < count; i++) changed += !compare_elements(evaluations->exact, other, i);
-  if (dtype_info(other->dtype)->is_float && changed > count / 2)
+  if (dtype_info(other->dtype)->is_float && 10 * changed > 9 * count)
     ((Tensor *)evaluations->samples)[evaluations->sample_count++] = *other;
   else
     for (size_t i = 0; changed && i < count; i++)

@@ -49,7 +49,8 @@ static void emit_move(Body *body, Register to, Register from) {
 }
 
 Register body_apply(Body *body, const char *name, DType dtype, Register a, Register b) {
-  Operation operation = {scalar_find(name), {dtype, dtype}};
+  Operation operation = {
+      scalar_find(name), {dtype, dtype}, dtype_info(dtype)->is_float ? 1 + (b != 0) : 0};
   return emit_value(body, (Instruction){CODE_APPLY, .a = a, .b = b, .operation = operation});
 }
 
@@ -193,7 +194,9 @@ static Register compile_scalar(Body *body, MlirOperation op, const ScalarOp *sca
   MlirAttribute predicate = module_op_attribute(op, "predicate");
   ScalarForm form = {dtype_of(body, ir_operand(op, 0)), dtype_of(body, ir_result(op, 0)),
                      mlirAttributeIsNull(predicate) ? 0 : mlirIntegerAttrGetValueInt(predicate)};
-  Operation operation = {scalar, form, feeds_sum(op), body->loop_depth > 0};
+  Operation operation = {scalar, form, 0, feeds_sum(op), body->loop_depth > 0};
+  for (size_t i = 0; i < ir_operand_count(op); i++)
+    operation.float_count += mlirTypeIsAFloat(ir_element_type(ir_operand(op, i)));
   return emit_value(body, (Instruction){CODE_APPLY, .a = operands[0], .b = operands[1],
                                         .c = operands[2], .operation = operation});
 }

@@ -33,7 +33,8 @@ SIMD_FUNCTION void interval_admit_flushing(Lanes *lanes, size_t count, DType dty
   if (!denormal_count) return;
   make_interval(lanes, count);
   for (size_t i = 0; i < count; i++)
-    if (fabs(lanes->low[i].f) < normal) (lanes->low[i].f > 0 ? lanes->low : lanes->high)[i].f = 0;
+    if (fabs(lanes->low[i].f) < normal && lanes->low[i].f != 0)
+      (lanes->low[i].f > 0 ? lanes->low : lanes->high)[i].f = 0;
 }
 
 // ---- The exact results
@@ -48,31 +49,30 @@ static bool lane_varies(const Lanes *const operands[3], size_t lane) {
 typedef struct {
   const Word *points[4];
   size_t count;
-  Word nearest_zeros[2][MAX_LANES];
+  Word zeros[2][MAX_LANES];
 } Samples;
 
-SIMD_FUNCTION static bool has_zero_inside(const Lanes *lanes, size_t count) {
+SIMD_FUNCTION static bool reaches_zero(const Lanes *lanes, size_t count) {
+  const Word *low = lanes->low, *high = lanes_high(lanes);
   int64_t found = 0;
 #pragma omp simd reduction(+ : found)
-  for (size_t i = 0; i < count; i++)
-    found +=
-        (lanes->low[i].f <= 0) & (lanes->high[i].f >= 0) & (lanes->low[i].f != lanes->high[i].f);
+  for (size_t i = 0; i < count; i++) found += (low[i].f <= 0) & (high[i].f >= 0);
   return found;
 }
 
+// A device need not keep the sign of a zero, so a range that has one zero has both.
 static void choose_samples(Course course, const Lanes *operand, size_t count, Samples *samples) {
   samples->count = 0;
   samples->points[samples->count++] = operand->low;
-  if (!operand->is_interval) return;
-  samples->points[samples->count++] = operand->high;
-  if (course != COURSE_EACH_SIGN || !has_zero_inside(operand, count)) return;
+  if (operand->is_interval) samples->points[samples->count++] = operand->high;
+  if (course != COURSE_EACH_SIGN || !reaches_zero(operand, count)) return;
   for (size_t i = 0; i < count; i++) {
-    double low = operand->low[i].f, high = operand->high[i].f;
-    samples->nearest_zeros[0][i].f = low < 0 && high >= 0 ? -0.0 : low;
-    samples->nearest_zeros[1][i].f = low <= 0 && high > 0 ? 0.0 : high;
+    double low = operand->low[i].f, high = lanes_high(operand)[i].f;
+    samples->zeros[0][i].f = low <= 0 && high >= 0 ? -0.0 : low;
+    samples->zeros[1][i].f = low <= 0 && high >= 0 ? 0.0 : high;
   }
-  samples->points[samples->count++] = samples->nearest_zeros[0];
-  samples->points[samples->count++] = samples->nearest_zeros[1];
+  samples->points[samples->count++] = samples->zeros[0];
+  samples->points[samples->count++] = samples->zeros[1];
 }
 
 // NaN stays only where every value is NaN. Beside a number, it makes the interval unbounded.
@@ -101,7 +101,8 @@ static void span_corners(const Operation *operation, const Lanes *const operands
                          Lanes *result) {
   Samples samples[3];
   for (size_t k = 0; k < 3; k++)
-    choose_samples(operation->op->course, operands[k], count, &samples[k]);
+    choose_samples(k < operation->float_count ? operation->op->course : COURSE_MONOTONE,
+                   operands[k], count, &samples[k]);
   Word values[MAX_LANES];
   size_t a = samples[0].count, b = samples[1].count;
   for (size_t corner = 1; corner < a * b * samples[2].count; corner++) {
@@ -134,6 +135,11 @@ static void span(const Operation *operation, const Lanes *const operands[3], siz
   for (size_t i = 0; (is_irregular || course == COURSE_COMPARISON) && i < count; i++)
     if (lane_varies(operands, i) && (is_irregular || lanes_overlap(operands[0], operands[1], i)))
       interval_forget(result, count, i, dtype);
+  // A negative base has powers only at whole exponents, which may lie between the corners.
+  for (size_t i = 0; operation->op->accuracy == ACCURACY_POWER && i < count; i++)
+    if ((operands[0]->low[i].f <= 0 || operation->float_count < 2) &&
+        !lane_is_known(operands[1], i))
+      interval_forget(result, count, i, dtype);
   for (size_t i = 0; course == COURSE_WAVE && i < count; i++) {
     double width = operands[0]->high[i].f - operands[0]->low[i].f;
     result->low[i].f -= width * width / 8;
@@ -165,7 +171,7 @@ SIMD_FUNCTION static void round_outward(DType dtype, double side, size_t count, 
   SIMD_FOR(i, count) {
     double end = ends[i], size = fabs(end), outward = side * end;
     double step = (float)end == end ? exact_step : info.epsilon;
-    double moved = size < INFINITY ? outward + size * step : outward;
+    double moved = (size > 0) & (size < INFINITY) ? outward + size * step : outward;
     double flushed = outward > 0 ? info.least_normal : 0;
     double overflowed = outward > 0 ? INFINITY : size < INFINITY ? -info.greatest : outward;
     ends[i] = side * (size > info.greatest                      ? overflowed
@@ -187,9 +193,11 @@ static void round_ends(DType dtype, size_t count, double *lows, double *highs) {
 static void admit_flushed_reciprocals(DType dtype, const Lanes *divisors, size_t count,
                                       Lanes *result) {
   double largest = 1 / dtype_info(rounding_type(dtype))->least_normal;
-  for (size_t i = 0; i < count; i++)
-    if (fabs(divisors->low[i].f) > largest && !isnan(result->low[i].f))
-      (result->low[i].f > 0 ? result->low : result->high)[i].f = 0;
+  for (size_t i = 0; i < count; i++) {
+    if (!(most(fabs(divisors->low[i].f), fabs(lanes_high(divisors)[i].f)) > largest)) continue;
+    if (result->low[i].f > 0) result->low[i].f = 0;
+    if (result->high[i].f < 0) result->high[i].f = 0;
+  }
 }
 
 static void round_result(const Operation *operation, const Lanes *const operands[3], size_t count,
@@ -220,7 +228,8 @@ void interval_apply(const Operation *operation, const Lanes *const operands[3], 
                      result->low);
   scalar_narrow(operation->form.to, result->low, count);
   result->is_interval = false;
-  if (operands[0]->is_interval || operands[1]->is_interval || operands[2]->is_interval)
+  if (operands[0]->is_interval || operands[1]->is_interval || operands[2]->is_interval ||
+      operation->op->course == COURSE_EACH_SIGN)
     span(operation, operands, count, result);
   if (operation->op->accuracy != ACCURACY_EXACT) round_result(operation, operands, count, result);
   if (result->is_interval)

@@ -11,9 +11,10 @@ enum { MAX_LANES = 512 };
 typedef struct {
   const ScalarOp *op;
   ScalarForm form;
-  bool feeds_sum;   // A product that only an addition uses, and that a device may fuse with it.
-  bool is_in_loop;  // Its result may be carried to the loop's next step, and left wide until the
-                    // end.
+  size_t float_count;  // Of its operands. Any integers come after those.
+  bool feeds_sum;      // A product that only an addition uses, and that a device may fuse with it.
+  bool is_in_loop;     // Its result may be carried to the loop's next step, and left wide until the
+                       // end.
 } Operation;
 
 // The type in which a device computes results of `dtype`: f32 for f16 and bf16.

@@ -181,7 +181,7 @@ static bool is_normal(double value, DType dtype) {
   X(math, powf, POWER, EACH_SIGN, F(portable_pow(a.f, b.f))) \
   X(math, round, EXACT, STEPS, F(round(a.f))) \
   X(math, roundeven, EXACT, STEPS, F(nearbyint(a.f))) \
-  X(math, rsqrt, ROOT, MONOTONE, F(1 / sqrt(a.f))) \
+  X(math, rsqrt, ROOT, EACH_SIGN, F(1 / sqrt(a.f))) \
   X(math, sin, SINE, WAVE, F(portable_sin(a.f))) \
   X(math, sinh, EXP, MONOTONE, F((portable_expm1(a.f) - portable_expm1(-a.f)) / 2)) \
   X(math, sqrt, ROOT, MONOTONE, F(sqrt(a.f))) \

@@ -170,7 +170,8 @@ def test_sums_that_cancel_are_rounding(tank, tmp_path):
     x, y = 100 * np.random.default_rng(0).standard_normal((2, 64, 64), np.float32)
     sample = Sample(ir, [x, y], [np.float32(np.float64(x) @ y)])
     tank("import", *sample.write(tmp_path / "model"), "--name", "sums")
-    found = triage(tank, "sums", "sample")
+    assert triage(tank, "sums", "sample", status=0)["verdict"] == "healthy"
+    found = triage(tank, "sums", "sample", "--atol", 1e-5, "--rtol", 1e-5)
     assert (found["status"], found["verdict"], found["culprit"]) == ("mismatch", "rounding", None)
     assert triage(tank, "sums", "sample", "--atol", 1, status=0)["verdict"] == "healthy"
 
@@ -197,7 +198,9 @@ def test_the_first_nan_is_found(tank, tmp_path):
     x = np.float32([4, 9, -1, 1])
     tank("import", *Sample(ir, [x], [abs(x) ** 0.5]).write(tmp_path / "model"), "--name", "root")
     found = triage(tank, "root", "sample", env=WRONG_ABS)
-    assert found["first_non_finite"] == dict(name="root", dispatch=0, index="[2]", value="NaN")
+    assert found["first_non_finite"] == dict(
+        name="root", dispatch=0, index="[2]", value="NaN", overflow=False, before=[]
+    )
 
 
 def test_a_fault_inside_a_loop_is_not_taken_for_rounding(tank, tmp_path):

@@ -3,6 +3,7 @@
 //
 //     FAULT_SHADER    a SPIR-V file: the shader to damage
 //     FAULT_SITE      a number, which picks one of that shader's instructions to replace
+//     FAULT_REPLACEMENT  or a SPIR-V file to put in its place
 //     FAULT_TURNS     a file that counts the shader's appearances, of which every other is spared
 //     FAULT_FUNCTION  in place of those, a GLSL.std.450 instruction that is wrong in every shader
 //     FAULT_AFTER     or a number of dispatches with work in them, after which all are dropped
@@ -61,14 +62,20 @@ typedef struct {
 static uint32_t opcode_at(Shader shader, size_t at) { return shader.words[at] & 0xffff; }
 static size_t after(Shader shader, size_t at) { return at + (shader.words[at] >> 16); }
 
-static bool is_chosen(Shader shader) {
-  const char *path = getenv("FAULT_SHADER");
+// The file that `variable` names. The caller frees its words, which are NULL without such a file.
+static Shader read_shader(const char *variable) {
+  const char *path = getenv(variable);
   FILE *file = path ? fopen(path, "rb") : NULL;
-  if (!file) return false;
-  Shader chosen = {malloc(MAX_SHADER_WORDS * sizeof(uint32_t))};
-  chosen.count = fread(chosen.words, sizeof(uint32_t), MAX_SHADER_WORDS, file);
+  if (!file) return (Shader){0};
+  Shader shader = {malloc(MAX_SHADER_WORDS * sizeof(uint32_t))};
+  shader.count = fread(shader.words, sizeof(uint32_t), MAX_SHADER_WORDS, file);
   fclose(file);
-  bool matches = shader.count == chosen.count &&
+  return shader;
+}
+
+static bool is_chosen(Shader shader) {
+  Shader chosen = read_shader("FAULT_SHADER");
+  bool matches = chosen.words && shader.count == chosen.count &&
                  memcmp(shader.words, chosen.words, shader.count * sizeof(uint32_t)) == 0;
   free(chosen.words);
   return matches;
@@ -122,10 +129,15 @@ static VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo *i
   memcpy(shader.words, info->pCode, info->codeSize);
   size_t count = replace(shader, SIZE_MAX, number_in("FAULT_FUNCTION"));
   if (is_chosen(shader) && !is_spared()) {
-    if (count)
+    Shader replacement = read_shader("FAULT_REPLACEMENT");
+    if (replacement.words) {
+      free(shader.words);
+      shader = replacement;
+    } else if (count) {
       replace(shader, number_in("FAULT_SITE") % count, 0);
-    else
+    } else {
       drop_last_store(&shader);
+    }
   }
   VkShaderModuleCreateInfo damaged = *info;
   damaged.pCode = shader.words;

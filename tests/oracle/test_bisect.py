@@ -115,3 +115,31 @@ def test_irees_own_nan_on_minilm_is_narrowed(tank):
     found = tank.json("triage", "minilm-l12", "--case", "hello", *target, flag, status=1)
     assert found["verdict"] == "kernel"
     assert len(names(found)) <= 3
+
+
+def test_a_mistyped_flag_is_not_laid_at_an_operation(tank, tmp_path):
+    import_chain(tank, tmp_path / "model", ["sin", "erf"])
+    options = ["--backend", "iree-cpu", "--flag=--iree-opt-levl=O2", "--reproducer", tmp_path / "b"]
+    found = tank.json("triage", "chain", *options, status=2)
+    assert "no operation is at fault" in found["error"] and "--iree-opt-levl=O2" in found["error"]
+    assert "culprit" not in found and not (tmp_path / "b").exists()
+
+
+def test_a_search_that_runs_out_of_time_names_no_culprit(tank, tmp_path):
+    """The compiler fails at once on the whole model, and hangs on any part of it."""
+    import_chain(tank, tmp_path / "model", ["sin", "erf", "tanh", "cos"])
+    script = (
+        'grep -q math.sin "$1" && grep -q math.cos "$1" && exit 1\n'
+        'grep -q math "$1" && exec sleep 600\nexit 0\n'
+    )
+    (tmp_path / "compile").write_text(script)
+    commands = [
+        "--compile-command",
+        f"sh {tmp_path}/compile {{ir}}",
+        "--run-command",
+        "true {outputs}",
+    ]
+    options = ["--backend", "command", *commands, "--budget", 5]
+    found = tank.json("triage", "chain", *options, status=1)
+    assert (found["complete"], found["culprit"]) == (False, None)
+    assert "budget ran out" in found["summary"]

@@ -115,3 +115,51 @@ def test_pip_installs_it_with_its_types(tmp_path):
     assert (site / "tank_zoo/py.typed").exists()
     script = "import sys, tank_zoo; assert not {'torch', 'jax'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], cwd=site, check=True)
+
+
+def cases_of(tank, name):
+    shapes = [case["inputs"][0]["shape"] for case in tank.json("show", name)["cases"]]
+    results = tank.json("run", name)["results"]
+    return {r["case"]: shape for r, shape in zip(results, shapes, strict=True)}
+
+
+def test_a_torch_module_is_checked_at_several_shapes(tank):
+    import torch
+
+    class Model(torch.nn.Linear):
+        def forward(self, x, *, gain):
+            return super().forward(x) * gain
+
+    torch.manual_seed(0)
+    model, sample = Model(4, 3), ((torch.randn(2, 4),), {"gain": torch.randn(3)})
+    shapes = {"x": [torch.export.Dim("batch"), None], "gain": None}
+    other = tank_zoo.Call((torch.randn(9, 4),), {"gain": torch.randn(3)})
+    cases = {"one": (torch.randn(1, 4),), "nine": other, "gain": {"gain": torch.randn(3)}}
+    tank_zoo.add_torch("m", model, *sample, dynamic_shapes=shapes, cases=cases)
+    assert cases_of(tank, "m") == {"sample": [2, 4], "one": [1, 4], "nine": [9, 4], "gain": [2, 4]}
+
+    with pytest.raises(tank_zoo.TankError, match="case case-1"):
+        tank_zoo.add_torch("m", model, *sample, cases=[other])
+    with pytest.raises(ValueError, match="export fixes"):
+        tank_zoo.add_torch("m", model, sample[0], {"gain": 2.0}, cases=[{"gain": 3.0}])
+    with pytest.raises(ValueError, match="cannot be called"):
+        tank_zoo.add_torch("m", model, *sample, cases={"../up": other})
+
+
+def test_a_jax_function_is_checked_at_several_shapes(tank):
+    import jax
+
+    rng = np.random.default_rng(0)
+    w, bias = rng.standard_normal((4, 6), np.float32), rng.standard_normal(6, np.float32)
+
+    def function(x, mask):
+        y = jax.nn.gelu(x @ w + bias)
+        scores = jax.numpy.where(mask[:, None, :], y @ y.mT, -1e9)
+        return (jax.nn.softmax(scores) @ y).mean(1), y.reshape(x.shape[0], -1, 2, 3)
+
+    def arguments(batch, length):
+        mask = np.arange(length) < rng.integers(1, length + 1, (batch, 1))
+        return rng.standard_normal((batch, length, 4), np.float32), mask
+
+    tank_zoo.add_jax("m", function, arguments(2, 5), cases=[arguments(1, 5), arguments(3, 17)])
+    assert cases_of(tank, "m") == {"sample": [2, 5, 4], "case-1": [1, 5, 4], "case-2": [3, 17, 4]}

@@ -137,3 +137,15 @@ TRAINED = {
     "t5": t5,
     "resnet-50": resnet_50,
 }
+
+
+def tiny_llama(dtype):
+    """SmolLM2's architecture, seeded and small enough for every test run."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 192, "intermediate_size": 256, "vocab_size": 300}
+    config = transformers.LlamaConfig(
+        **sizes, num_hidden_layers=2, num_attention_heads=3, num_key_value_heads=1
+    )
+    config.initializer_range = 0.08
+    model = transformers.LlamaForCausalLM(config).to(dtype).eval()
+    return logits_of(model), (torch.randint(300, (1, 16)),)

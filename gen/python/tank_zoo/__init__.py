@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -23,7 +24,7 @@ from numpy.typing import ArrayLike, NDArray
 if TYPE_CHECKING:
     import torch
 
-__all__ = ["Model", "TankError", "TankWarning", "add_jax", "add_torch", "load", "run"]
+__all__ = ["Call", "Model", "TankError", "TankWarning", "add_jax", "add_torch", "load", "run"]
 
 
 class TankError(RuntimeError):
@@ -43,6 +44,21 @@ class Model(NamedTuple):
     goldens: list[NDArray[Any]]
 
 
+class Call(NamedTuple):
+    """The arguments of one case, for a model that takes some of them by keyword."""
+
+    args: Sequence[Any] = ()
+    kwargs: Mapping[str, Any] | None = None
+
+
+# Each case is a tuple of arguments, a dictionary of keywords or a Call. A dictionary names them.
+_Case = Call | Sequence[Any] | Mapping[str, Any]
+_Cases = Sequence[_Case] | Mapping[str, _Case]
+
+# The name of the case that a function's own `args` and `kwargs` make.
+_SAMPLE = "sample"
+
+
 def add_torch(
     name: str,
     module: torch.nn.Module,
@@ -50,31 +66,51 @@ def add_torch(
     kwargs: Mapping[str, Any] | None = None,
     *,
     dynamic_shapes: Any = None,
+    cases: _Cases = (),
     atol: float | None = None,
     rtol: float | None = None,
 ) -> str:
     """Stores `module(*args, **kwargs)`, in eval mode, with PyTorch's outputs as its goldens.
 
-    `dynamic_shapes` is torch.export's. Returns the artifact's digest.
+    `dynamic_shapes` is torch.export's. `cases` are further calls to check, which may have other
+    sizes where those are dynamic. Returns the artifact's digest.
     """
     import torch
     from torch.utils import _pytree as pytree
 
-    def copies() -> Any:  # The module may write to its arguments.
-        call = _as_tuple(args), dict(kwargs or {})
-        return pytree.tree_map_only(torch.Tensor, lambda x: x.detach().clone(), call)
+    def copies(call: Call) -> Any:  # The module may write to its arguments.
+        return pytree.tree_map_only(torch.Tensor, lambda x: x.detach().clone(), tuple(call))
 
     def as_array(tensor: torch.Tensor) -> NDArray[Any]:
         if tensor.dtype == torch.bfloat16:
             return as_array(tensor.view(torch.int16)).view("V2")
         return tensor.numpy(force=True)
 
+    def arrays_of(tree: Any) -> list[NDArray[Any]]:
+        return [as_array(x) for x in pytree.tree_leaves(tree) if isinstance(x, torch.Tensor)]
+
+    def record(call: Call) -> _Recorded:
+        positional, keywords = copies(call)
+        goldens = arrays_of(module(*positional, **keywords))
+        # The archive holds the sample's inputs.
+        return _Recorded([] if call is calls[_SAMPLE] else arrays_of(call), goldens)
+
+    def constants_of(call: Call) -> Any:
+        return pytree.tree_map_only(torch.Tensor, lambda _: "a tensor", tuple(call))
+
+    calls = _list_calls(args, kwargs, cases)
+    for case, call in calls.items():
+        if constants_of(call) != constants_of(calls[_SAMPLE]):
+            raise ValueError(
+                f"the case {case} passes {constants_of(call)}, but export fixes everything except "
+                f"tensors at the sample's {constants_of(calls[_SAMPLE])}"
+            )
     modes = {part: part.training for part in module.modules()}
     try:
         with torch.no_grad():
-            program = torch.export.export(module.eval(), *copies(), dynamic_shapes=dynamic_shapes)
-            positional, keywords = copies()
-            outputs = pytree.tree_leaves(module(*positional, **keywords))
+            sample = copies(calls[_SAMPLE])
+            program = torch.export.export(module.eval(), *sample, dynamic_shapes=dynamic_shapes)
+            recorded = {case: record(call) for case, call in calls.items()}
     finally:
         for part, is_training in modes.items():
             part.training = is_training
@@ -84,8 +120,7 @@ def add_torch(
         pure = program.run_decompositions({})
         pure.example_inputs = program.example_inputs
         torch.export.save(pure, Path(folder, "model.pt2"))
-        goldens = [as_array(y) for y in outputs if isinstance(y, torch.Tensor)]
-        return _add(name, Path(folder, "model.pt2"), [], goldens, {"atol": atol, "rtol": rtol})
+        return _add(name, Path(folder, "model.pt2"), recorded, {"atol": atol, "rtol": rtol})
 
 
 def add_jax(
@@ -94,23 +129,52 @@ def add_jax(
     args: Sequence[Any],
     kwargs: Mapping[str, Any] | None = None,
     *,
+    cases: _Cases = (),
     atol: float | None = None,
     rtol: float | None = None,
 ) -> str:
     """Stores `fn(*args, **kwargs)`, with JAX's outputs on the CPU as its goldens.
 
-    Arrays that `fn` closes over become weights. Returns the artifact's digest.
+    Arrays that `fn` closes over become weights. `cases` are further calls to check, and the sizes
+    in which they differ become dynamic. Returns the artifact's digest.
     """
     import jax
 
-    call = jax.device_put((_as_tuple(args), dict(kwargs or {})), jax.devices("cpu")[0])
-    lowered = jax.jit(fn, keep_unused=True).lower(*call[0], **call[1])
-    outputs = lowered.compile()(*call[0], **call[1])
+    function, cpu = jax.jit(fn, keep_unused=True), jax.devices("cpu")[0]
+    calls = {
+        case: jax.device_put(call, cpu) for case, call in _list_calls(args, kwargs, cases).items()
+    }
+    recorded = {
+        case: _Recorded(jax.tree.leaves(call), jax.tree.leaves(function(*call[0], **call[1])))
+        for case, call in calls.items()
+    }
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.mlir")
-        path.write_text(lowered.as_text(), encoding="utf-8")
-        tolerance = {"atol": atol, "rtol": rtol}
-        return _add(name, path, jax.tree.leaves(call), jax.tree.leaves(outputs), tolerance)
+        path.write_text(_lower_jax(function, list(calls.values())), encoding="utf-8")
+        return _add(name, path, recorded, {"atol": atol, "rtol": rtol})
+
+
+def _lower_jax(function: Any, calls: Sequence[Any]) -> str:
+    """StableHLO for all the calls. Sizes that are equal in each of them share a symbol."""
+    import jax
+
+    symbols: dict[tuple[int, ...], str] = {}
+    scope = jax.export.SymbolicScope()
+
+    def describe(*arrays: Any) -> Any:
+        dims = [
+            str(sizes[0]) if len(set(sizes)) == 1 else symbols.setdefault(sizes, f"n{len(symbols)}")
+            for sizes in zip(*(array.shape for array in arrays), strict=True)
+        ]
+        shape = jax.export.symbolic_shape(",".join(dims), scope=scope) if dims else ()
+        return jax.ShapeDtypeStruct(shape, arrays[0].dtype, weak_type=arrays[0].weak_type)
+
+    args, kwargs = jax.tree.map(describe, *calls)
+    if not symbols:
+        return str(function.lower(*calls[0][0], **calls[0][1]).as_text())
+    text = jax.export.export(function, platforms=["cpu"])(*args, **kwargs).mlir_module()
+    # These calls are to XLA's runtime, and ask only that each size is at least 1 and tied ones equal.
+    return re.sub(r".*stablehlo\.custom_call @shape_assertion\(.*\n", "", text)
 
 
 def load(name: str, case: str | None = None) -> Model:
@@ -141,6 +205,31 @@ def _as_tuple(values: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(values)
 
 
+class _Recorded(NamedTuple):
+    inputs: Sequence[ArrayLike]
+    goldens: Sequence[ArrayLike]
+
+
+def _list_calls(
+    args: Sequence[Any], kwargs: Mapping[str, Any] | None, cases: _Cases
+) -> dict[str, Call]:
+    """Each case by its name, the sample first. A case takes the keywords it lacks from the sample."""
+    keywords = dict(kwargs or {})
+    calls = {_SAMPLE: Call(_as_tuple(args), keywords)}
+    if not isinstance(cases, Mapping):
+        digits = len(str(len(cases)))
+        cases = {f"case-{k:0{digits}}": case for k, case in enumerate(cases, 1)}
+    for name, case in cases.items():
+        if name in calls or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", name):
+            raise ValueError(f'a case cannot be called {name!r}: use letters, digits and "._-"')
+        if isinstance(case, Mapping):
+            case = Call(args, case)
+        call = case if isinstance(case, Call) else Call(case)
+        # The keywords stay in the sample's order, which is that of the model's inputs.
+        calls[name] = Call(_as_tuple(call.args), {**keywords, **(call.kwargs or {})})
+    return calls
+
+
 def _options(values: Mapping[str, object]) -> list[str]:
     return [f"--{option}={value}" for option, value in values.items() if value is not None]
 
@@ -168,13 +257,19 @@ def _as_bfloat16(array: NDArray[Any]) -> NDArray[Any]:
 def _add(
     name: str,
     path: Path,
-    inputs: Iterable[ArrayLike],
-    goldens: Iterable[ArrayLike],
+    cases: Mapping[str, _Recorded],
     tolerance: Mapping[str, float | None],
 ) -> str:
-    arrays = *_write(path.parent, "input", inputs), *_write(path.parent, "golden", goldens)
     options = _options({"name": name, **tolerance})
-    report = _tank("import", str(path), *options, *arrays)
+    for case, (inputs, goldens) in cases.items():
+        folder = path.parent if case == _SAMPLE else path.parent / "cases" / case
+        folder.mkdir(parents=True, exist_ok=True)
+        files = *_write(folder, "input", inputs), *_write(folder, "golden", goldens)
+        if case == _SAMPLE:
+            options += files
+    if len(cases) > 1:
+        options.append(f"--cases={path.parent / 'cases'}")
+    report = _tank("import", str(path), *options)
     for warning in report["warnings"]:
         warnings.warn(f"{name}: {warning}", TankWarning, stacklevel=3)
     return str(report["digest"])

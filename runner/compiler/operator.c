@@ -44,6 +44,8 @@ static const Operator operators[] = {
     [OP_CEIL]         = {1, "tank_ceil($0)", {"math.ceil"}},
     [OP_EXP]          = {1, "tank_exp($0)", {"math.exp"}, COSTLY},
     [OP_POWER]        = {2, "tank_pow($0, $1)", {"math.powf", "math.fpowi"}, COSTLY, LOOPS},
+    [OP_BALANCE]      = {1, "tank_balance($0)"},
+    [OP_SHARE]        = {3, "tank_share($0, $1, $2)"},
 
     [OP_CONVERT]          = {1, "$T($0)", REAL("tank_to_$T($0)")},
     [OP_CONVERT_UNSIGNED] = {1, "$T($U($0))", REAL("tank_to_unsigned_$T($0)"), UNSIGNED},

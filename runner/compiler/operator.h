@@ -36,6 +36,8 @@ typedef enum {
   OP_CEIL,
   OP_EXP,
   OP_POWER,
+  OP_BALANCE,           // The power of two that brings a float near 1.
+  OP_SHARE,             // args[0] / args[1], by way of args[2], which is 1 / args[1].
   OP_CONVERT,           // By value, as tank/dtype.h converts.
   OP_CONVERT_UNSIGNED,  // Likewise, with the integer side unsigned.
   OP_ROUND_TO_ODD,      // To TYPE_FLOAT, for a value that is then rounded to f16 or bf16.
@@ -82,7 +84,8 @@ static inline bool operator_is(const Expr *expr, OperatorId id) {
   return expr->kind == EXPR_APPLY && expr->op == operator_get(id);
 }
 
-// op(args...), of `type`, simplified. Float arithmetic is only ever folded, never rearranged.
+// op(args...), of `type`, simplified. Float arithmetic is folded, and but for small whole powers
+// and softmax's division never rearranged.
 Expr *operator_apply(ExprPool *pool, const Operator *op, Type type, Expr **args);
 
 // The same, where the type follows from the arguments.

@@ -156,8 +156,21 @@ static Expr *simplify_long(ExprPool *pool, size_t id, Expr *wide_a, Expr *wide_b
   return operator_convert(pool, OP_CONVERT, TYPE_LONG, operator_binary(pool, (OperatorId)id, a, b));
 }
 
+// An exact division for each element would double the cost of softmax, to no end: its dividends are
+// not exact. So the divisor that they share is inverted once, at a scale where that cannot flush.
+static Expr *share_of(ExprPool *pool, Expr *part, Expr *total) {
+  Expr *scale = operator_unary(pool, OP_BALANCE, total);
+  part = operator_binary(pool, OP_MULTIPLY, part, scale);
+  total = operator_binary(pool, OP_MULTIPLY, total, scale);
+  Expr *inverse = operator_binary(pool, OP_DIVIDE, expr_real(pool, TYPE_FLOAT, 1), total);
+  return operator_apply(pool, operator_get(OP_SHARE), TYPE_FLOAT, (Expr *[]){part, total, inverse});
+}
+
 static Expr *simplify_real(ExprPool *pool, size_t id, Expr *a, Expr *b) {
   if ((id == OP_ROUND_F16 || id == OP_ROUND_BF16) && operator_is(a, (OperatorId)id)) return a;
+  if (id == OP_DIVIDE && a->type == TYPE_FLOAT && operator_is(a, OP_EXP) &&
+      b->free.count < a->free.count)
+    return share_of(pool, a, b);
   if (id != OP_POWER || !expr_is_constant(b)) return NULL;
   if (b->real == 1) return a;
   if (b->real != 2 && b->real != 3 && b->real != 4) return NULL;

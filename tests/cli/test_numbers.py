@@ -197,6 +197,21 @@ def test_a_whole_result_is_whole(compute, element):
         assert_same(op, *compute.each([op], element, *inputs), wanted)
 
 
+def test_a_softmax_without_its_maximum_takes_totals_of_any_size(compute):
+    x = np.float32([[88.5, 80], [87.9, 87.9], [-86, -87], [3.7, -np.inf], [-200, -200], [99, 1]])
+    body = """%powers = math.exp %a : !x
+        %zeros = arith.constant dense<0.0> : tensor<6xf32>
+        %sums = linalg.reduce {arith.addf} ins(%powers : !x) outs(%zeros : tensor<6xf32>)
+            dimensions = [1]
+        %totals = linalg.broadcast ins(%sums : tensor<6xf32>) outs(%a : !x) dimensions = [1]
+        %shares = arith.divf %powers, %totals : !x
+        return %shares : !x"""
+    [got] = compute(body.replace("!x", "tensor<6x2xf32>"), ["tensor<6x2xf32>"], x)
+    powers = np.float32(np.exp(np.float64(x)))
+    assert_within(4, "softmax", got.ravel(), (powers / np.float64(powers).sum(1)[:, None]).ravel())
+    assert got[3, 0] == 1
+
+
 def test_fma_rounds_once(compute):
     a, b = np.random.default_rng(3).standard_normal((2, 1000), np.float32)
     [got] = compute.each(["math.fma %a, %b, %c"], "f32", a, b, -(a * b))

@@ -3,12 +3,14 @@
 import pytest
 
 from support import LAVAPIPES, lavapipe, rounds, zoo
+from support.layers import INEXACT
 
 TARGETS = [(driver, tiling) for driver in LAVAPIPES for tiling in ("cpu", "gpu")]
 
 
-def failures(tank, driver, *options):
-    done = tank.json("run", "*", "--repeat", 0, *options, status=None, env=lavapipe(driver))
+def failures(tank, driver, *options, layer=None):
+    env = lavapipe(driver) | (layer or {})
+    done = tank.json("run", "*", "--repeat", 0, *options, status=None, env=env)
     assert done["results"]
     return [result for result in done["results"] if result["status"] != "pass"]
 
@@ -34,6 +36,18 @@ def test_small_models(tank, driver):
 def test_default_zoo(tank, driver, tiling):
     tank("gen")
     assert failures(tank, driver, "--flag", f"tiling={tiling}") == []
+
+
+@pytest.mark.parametrize(
+    ("driver", "tiling"),
+    [t if t == ("conda", "cpu") else pytest.param(*t, marks=pytest.mark.full) for t in TARGETS],
+)
+def test_an_inexact_driver_passes_with_each_kernel_checked(tank, driver, tiling):
+    tank("gen", *rounds(["bert-tiny", "dlrm-toy"], ["label:default"]))
+    first = 7000 + 100 * TARGETS.index((driver, tiling))
+    zoo.store_random_graphs(tank, range(first, first + rounds(2, 100)))
+    options = "--flag", f"tiling={tiling}", "--check", "kernels"
+    assert failures(tank, driver, *options, layer=INEXACT) == []
 
 
 @pytest.mark.full

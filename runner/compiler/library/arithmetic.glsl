@@ -83,6 +83,15 @@ real tank_divide(real x, real y) {
   return mix(quotient, tank_real_nan(), any(bvec3(isnan(x), isnan(y), vanishes && explodes)));
 }
 
+// The power of two that brings |x| into [1/2, 1), as far as a normal number can.
+float tank_balance(float x) { return tank_float_two_to(max(126 - (floatBitsToInt(x) >> 23 & 0xff), -126)); }
+
+// part / total within two units in the last place. The whole is exactly 1, and no less is more.
+float tank_share(float part, float total, float inverse) {
+  precise float share = part * inverse;
+  return mix(share, 1, all(bvec2(part == total, !isnan(share))));
+}
+
 // Long division of the mantissas, which is exact.
 real tank_fmod(real x, real y) {
   if (isnan(x) || isnan(y) || isinf(x) || tank_is_zero(y)) return tank_real_nan();

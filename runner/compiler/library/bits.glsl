@@ -50,8 +50,8 @@ bool tank_is_tiny(real x) { return (tank_top(x) & 0x7fffffff) < 1 << TOP_BITS; }
 
 // a < b, with -0 before 0.
 bool tank_precedes(float a, float b) {
-  int x = floatBitsToInt(a), y = floatBitsToInt(b);
-  return (x & y) < 0 ? y < x : x < y;
+  int x = floatBitsToInt(a), y = floatBitsToInt(b), flip = (x & y) >> 31;
+  return (x ^ flip) < (y ^ flip);
 }
 
 bool tank_precedes(double a, double b) {
@@ -67,7 +67,13 @@ bool tank_less(real a, real b) {
 
 real tank_min(real a, real b) { return mix(a, b, tank_precedes(b, a)); }
 
-real tank_max(real a, real b) { return mix(a, b, tank_precedes(a, b)); }
+// f32's is in softmax's inner loop, so it has a shorter way.
+float tank_max(float a, float b) {
+  int x = floatBitsToInt(a), y = floatBitsToInt(b), larger = max(x, y);
+  return intBitsToFloat(mix(larger, min(x, y), larger < 0));
+}
+
+double tank_max(double a, double b) { return mix(a, b, tank_precedes(a, b)); }
 
 // ---- Exponents
 

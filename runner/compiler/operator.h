@@ -36,7 +36,7 @@ typedef enum {
   OP_CEIL,
   OP_EXP,
   OP_POWER,
-  OP_BALANCE,           // The power of two that brings a float near 1.
+  OP_BALANCE,           // A scale at which a float has a normal inverse.
   OP_SHARE,             // args[0] / args[1], by way of args[2], which is 1 / args[1].
   OP_CONVERT,           // By value, as tank/dtype.h converts.
   OP_CONVERT_UNSIGNED,  // Likewise, with the integer side unsigned.

@@ -198,18 +198,20 @@ def test_a_whole_result_is_whole(compute, element):
 
 
 def test_a_softmax_without_its_maximum_takes_totals_of_any_size(compute):
-    x = np.float32([[88.5, 80], [87.9, 87.9], [-86, -87], [3.7, -np.inf], [-200, -200], [99, 1]])
+    x = np.float32(
+        [[88.5, 80], [87.9, 87.9], [0, -87.2], [-86, -87], [3.7, -np.inf], [-200, -200], [99, 1]]
+    )
     body = """%powers = math.exp %a : !x
-        %zeros = arith.constant dense<0.0> : tensor<6xf32>
-        %sums = linalg.reduce {arith.addf} ins(%powers : !x) outs(%zeros : tensor<6xf32>)
+        %zeros = arith.constant dense<0.0> : tensor<7xf32>
+        %sums = linalg.reduce {arith.addf} ins(%powers : !x) outs(%zeros : tensor<7xf32>)
             dimensions = [1]
-        %totals = linalg.broadcast ins(%sums : tensor<6xf32>) outs(%a : !x) dimensions = [1]
+        %totals = linalg.broadcast ins(%sums : tensor<7xf32>) outs(%a : !x) dimensions = [1]
         %shares = arith.divf %powers, %totals : !x
         return %shares : !x"""
-    [got] = compute(body.replace("!x", "tensor<6x2xf32>"), ["tensor<6x2xf32>"], x)
+    [got] = compute(body.replace("!x", "tensor<7x2xf32>"), ["tensor<7x2xf32>"], x)
     powers = np.float32(np.exp(np.float64(x)))
     assert_within(4, "softmax", got.ravel(), (powers / np.float64(powers).sum(1)[:, None]).ravel())
-    assert got[3, 0] == 1
+    assert got[4, 0] == 1
 
 
 def test_fma_rounds_once(compute):

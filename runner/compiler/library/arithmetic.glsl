@@ -83,8 +83,9 @@ real tank_divide(real x, real y) {
   return mix(quotient, tank_real_nan(), any(bvec3(isnan(x), isnan(y), vanishes && explodes)));
 }
 
-// The power of two that brings |x| into [1/2, 1), as far as a normal number can.
-float tank_balance(float x) { return tank_float_two_to(max(126 - (floatBitsToInt(x) >> 23 & 0xff), -126)); }
+// A power of two that moves x away from the ends of the range. Scaled alike, a dividend leaves the
+// range only if its quotient does.
+float tank_balance(float x) { return tank_float_two_to(abs(x) > 1e20 ? -32 : abs(x) < 1e-20 ? 32 : 0); }
 
 // part / total within two units in the last place. The whole is exactly 1, and no less is more.
 float tank_share(float part, float total, float inverse) {

@@ -187,7 +187,7 @@ unit-%: build/unit/%
 bench:
 	@scripts/setup.sh test
 	@$(MAKE) test-programs
-	PYTHONPATH=tests:gen/python $(VENV)/python -m bench $(BENCH)
+	PYTHONPATH=tests:gen/python:gen/import $(VENV)/python -m bench $(BENCH)
 
 lint:
 	@scripts/setup.sh test

@@ -69,17 +69,25 @@ static bool has_jaxlib(Arena *arena, const char *python) {
   return is_there;
 }
 
+static Error *write_scripts(Arena *arena, const char *folder) {
+  static const char prefix[] = "gen/import/";
+  Error *err = NULL;
+  for (const Embedded *file = embedded_files; !err && file->path; file++)
+    if (strncmp(file->path, prefix, strlen(prefix)) == 0)
+      err = file_write(path_join(arena, folder, file->path + strlen(prefix)),
+                       bytes_of_string(file->text));
+  return err;
+}
+
 Error *stablehlo_convert(Arena *arena, const char *path, Bytes ir, Bytes *out_linalg) {
   const char *folder, *python = getenv("TANK_PYTHON");
   if (!python || !*python) python = "python3";
   Error *err = process_make_scratch(arena, &folder);
   if (err) return err;
-  const char *script = path_join(arena, folder, "convert.py"),
+  const char *script = path_join(arena, folder, "stablehlo_to_linalg.py"),
              *target = path_join(arena, folder, "linalg.mlir");
   const char *source = *path == '-' ? path_join(arena, ".", path) : path;
-  if ((err =
-           file_write(script, bytes_of_string(embedded_text("gen/import/stablehlo_to_linalg.py")))))
-    return err;
+  if ((err = write_scripts(arena, folder))) return err;
 
   const Converter converters[] = {
       {"jaxlib", (const char *[]){python, script, source, target, NULL}, has_jaxlib(arena, python)},

@@ -203,13 +203,28 @@ static size_t count_values(MlirBlock block) {
   return count;
 }
 
+// With dynamic shapes, a kernel may need the size of a tensor that an earlier one computed. Finding
+// all such sizes once keeps each judgement from evaluating the model up to there.
+static Bindings add_sizes(Arena *arena, MlirBlock block, Bindings arguments) {
+  Bindings sizes = {0};
+  IR_FOR_EACH_OP(op, block) {
+    if (module_op_is(op, "tensor.dim") && mlirValueIsAOpResult(ir_operand(op, 0)))
+      ARENA_PUSH(arena, sizes.items, sizes.count)->value = ir_result(op, 0);
+  }
+  Error *err = interpret_values(arena, arguments, (Arithmetic){PRECISION_DECLARED}, sizes);
+  if (err) sizes.count = 0;  // The judgements that meet this too will say so.
+  error_free(err);
+  return bindings_join(arena, arguments, sizes);
+}
+
 Error *walk_kernels(Arena *arena, Probe *probe, Walk *out_walk) {
   MlirBlock block = ir_block(probe_function(probe), 0);
-  Walker walker = {arena,
-                   {interpret_bind_arguments(arena, block, probe_arguments(probe))},
-                   probe,
-                   {arena_alloc(arena, count_values(block), sizeof(Binding))},
-                   {{arena}, sizeof(Seen)}};
+  Walker walker = {
+      arena,
+      {add_sizes(arena, block, interpret_bind_arguments(arena, block, probe_arguments(probe)))},
+      probe,
+      {arena_alloc(arena, count_values(block), sizeof(Binding))},
+      {{arena}, sizeof(Seen)}};
   Error *err = NULL;
   while (!err && walker.walk.step_count < probe_dispatch_count(probe)) err = step(&walker);
   if (!err) err = check_outputs(&walker);

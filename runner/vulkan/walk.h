@@ -34,7 +34,7 @@ typedef struct {
 } NonFinite;
 
 typedef struct {
-  Bindings arguments;  // Of the back end's own function.
+  Bindings arguments;  // Of the back end's own function, and the sizes that follow from them.
   Step *steps;
   size_t step_count;
   size_t element_count;  // Of the tensors that were judged.

@@ -7,6 +7,8 @@
 #include "tank/interpret/call.h"
 #include "tank/specialize.h"
 
+enum { MAX_BLOCK_RUNS = 200000 };  // Of loops over tensors, in one evaluation.
+
 typedef struct {
   Array array;
   bool is_known;
@@ -28,6 +30,7 @@ typedef struct Scope {
   MlirBlock block;
   MlirOperation *ops;  // Those of `block` that are to run.
   size_t op_count;
+  size_t block_runs;
 } Scope;
 
 static void release_slot(void *slot) { array_release(&((Slot *)slot)->array); }
@@ -133,6 +136,8 @@ static Error *run_op(Scope *scope, MlirOperation op);
 
 // Moves `arguments` into the block, runs it, and gives its terminator's operands to `yields`.
 static Error *run_block(Scope *scope, MlirBlock block, Array *arguments, Array *yields) {
+  if (++scope->block_runs > MAX_BLOCK_RUNS)
+    return error_new(ERROR_UNSUPPORTED, "its loops take more than %d steps", MAX_BLOCK_RUNS);
   for (size_t i = 0; i < ir_argument_count(block); i++)
     assign(scope, ir_argument(block, i), &arguments[i]);
   MlirOperation terminator = mlirBlockGetTerminator(block);

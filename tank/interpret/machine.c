@@ -13,6 +13,11 @@ enum { MAX_PARTS = 16, INSTRUCTIONS_PER_PART = 200000 };
 // An instruction on fewer lanes than this takes about as long as one on this many.
 enum { LEAST_WORK = 16 };
 
+// Instructions on elements, in one nest. Past about ten seconds of them, the IR is most likely one
+// that a compiler must first rewrite, as torch-mlir's loop over all ids for each bag is.
+#define MAX_WORK 1e10
+
+static const char too_long[] = "it takes more than 10^10 steps";
 static const char undefined[] = "it reads outside a tensor, or divides an integer by zero";
 
 // These two are not faults of the IR. The first has a run done again, in smaller parts.
@@ -30,7 +35,7 @@ typedef struct {
   const Machine *machine;
   Value *values;  // By register.
   Run run;
-  uint64_t work;
+  uint64_t work, max_work;
 
   // The terms so far of the reduction that is being taken.
   double *terms;
@@ -261,7 +266,7 @@ static const char *run_instructions(Worker *worker) {
   size_t count = worker->run.count;
   for (size_t next = 0; next < machine->instruction_count;) {
     const Instruction *at = &machine->instructions[next++];
-    worker->work += MAX(count, LEAST_WORK);
+    if ((worker->work += MAX(count, LEAST_WORK)) > worker->max_work) return too_long;
     const Value *a = &worker->values[at->a];
     Value *result = &worker->values[at->result];
     if (at->code == CODE_MOVE && result == a) continue;
@@ -319,6 +324,7 @@ static Error *worker_create(Arena *arena, const Job *job, size_t width, Worker *
     for (size_t lane = 0; lane < width; lane++) words[lane] = machine->registers[i];
     worker.values[i] = (Value){{words, words + width}, arena_alloc(arena, width, sizeof(bool))};
   }
+  worker.max_work = (uint64_t)MAX_WORK / job->part_count;
   *out_worker = worker;
   if (!job->reduces || has_intervals(&worker)) return NULL;
   return arena_alloc_large(arena, (job->nest.step_count + 1) * sizeof(double),
@@ -340,7 +346,7 @@ static Error *run_part(void *context, size_t part) {
       fault = run_points(&worker, step * results + first, MIN(end - first, MAX_LANES));
   job->work += worker.work;
   arena_destroy(arena);
-  return fault ? error_new(ERROR_INPUT, "%s", fault) : err;
+  return fault ? error_new(fault == too_long ? ERROR_UNSUPPORTED : ERROR_INPUT, "%s", fault) : err;
 }
 
 Error *machine_run(const Machine *machine, const Loops *loops) {
@@ -349,6 +355,7 @@ Error *machine_run(const Machine *machine, const Loops *loops) {
   Error *err = nest_create(loops, job.reduces, &job.nest);
   double points = (double)job.nest.result_count * (double)job.nest.step_count;
   if (err || points == 0) return err;
+  if (points * (double)length > MAX_WORK) return error_new(ERROR_UNSUPPORTED, "%s", too_long);
   job.part_count = (size_t)fmin(1 + points * (double)length / INSTRUCTIONS_PER_PART, MAX_PARTS);
   job.part_count = MIN(job.part_count, job.nest.result_count);
   err = parallel_try(job.part_count > 1 ? parallel_thread_count() : 1, job.part_count, run_part,

@@ -36,7 +36,8 @@ SIMD_FUNCTION void rounding_find_errors(const Operation *operation, const Word *
   Allowance by = allowances[operation->op->accuracy];
   double epsilon = dtype_info(rounding_type(operation->form.to))->epsilon;
   SIMD_FOR(i, count) {
-    double x = fabs(operands[i].f), y = fabs(results[i].f);
+    double x = fabs(operands[i].f) < 0x1p128 ? fabs(operands[i].f) : 0x1p128,
+           y = fabs(results[i].f);
     double relative =
         by.relative + by.relative_per_x * x + by.relative_per_log * binades_from_one(results[i].i);
     double error = epsilon * (y * relative +

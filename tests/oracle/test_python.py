@@ -119,7 +119,7 @@ def test_pip_installs_it_with_its_types(tmp_path):
 
 def cases_of(tank, name):
     shapes = [case["inputs"][0]["shape"] for case in tank.json("show", name)["cases"]]
-    results = tank.json("run", name)["results"]
+    results = tank.json("run", name, "--check", "kernels")["results"]
     return {r["case"]: shape for r, shape in zip(results, shapes, strict=True)}
 
 
@@ -152,10 +152,14 @@ def test_a_jax_function_is_checked_at_several_shapes(tank):
     rng = np.random.default_rng(0)
     w, bias = rng.standard_normal((4, 6), np.float32), rng.standard_normal(6, np.float32)
 
+    table = jax.numpy.asarray(rng.standard_normal((40, 6), np.float32))
+
     def function(x, mask):
-        y = jax.nn.gelu(x @ w + bias)
+        positions = jax.numpy.arange(x.shape[1])
+        y = jax.nn.gelu(x @ w + bias) + table[: x.shape[1]] + table[positions * mask]
         scores = jax.numpy.where(mask[:, None, :], y @ y.mT, -1e9)
-        return (jax.nn.softmax(scores) @ y).mean(1), y.reshape(x.shape[0], -1, 2, 3)
+        heads = jax.numpy.concatenate([y, y[:, 1::2]], 1).reshape(x.shape[0], -1, 2, 3)
+        return (jax.nn.softmax(scores) @ y).mean(1), heads, y[:, 0]
 
     def arguments(batch, length):
         mask = np.arange(length) < rng.integers(1, length + 1, (batch, 1))

@@ -1,13 +1,12 @@
 """Linalg from other producers, with the framework's own outputs: torch-mlir and JAX."""
 
-import runpy
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from support import ROOT, program
+from support import program
 
 TORCH_TO_LINALG = (
     "builtin.module(torchdynamo-export-to-torch-backend-pipeline,"
@@ -79,7 +78,8 @@ def jax_stablehlo(function, args):
 def jax_linalg(function, args):
     """That, after the conversion which `tank import` has jaxlib do."""
     sample = jax_stablehlo(function, args)
-    convert = runpy.run_path(f"{ROOT}/gen/import/stablehlo_to_linalg.py")["convert"]
+    from stablehlo_to_linalg import convert
+
     sample.ir = convert(sample.ir.encode())
     return sample
 

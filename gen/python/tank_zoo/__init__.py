@@ -158,23 +158,27 @@ def _lower_jax(function: Any, calls: Sequence[Any]) -> str:
     """StableHLO for all the calls. Sizes that are equal in each of them share a symbol."""
     import jax
 
-    symbols: dict[tuple[int, ...], str] = {}
-    scope = jax.export.SymbolicScope()
+    def sizes_of(arrays: Iterable[Any]) -> Iterable[tuple[int, ...]]:
+        return zip(*(array.shape for array in arrays), strict=True)
+
+    leaves = zip(*map(jax.tree.leaves, calls), strict=True)
+    varying = {sizes for arrays in leaves for sizes in sizes_of(arrays) if len(set(sizes)) > 1}
+    if not varying:
+        return str(function.lower(*calls[0][0], **calls[0][1]).as_text())
+    symbols = {sizes: f"n{k}" for k, sizes in enumerate(sorted(varying))}
+    # Without its range, JAX cannot tell that a size fits a table of positions or the like.
+    scope = jax.export.SymbolicScope(
+        [f"{n} >= {min(sizes)}" for sizes, n in symbols.items()]
+        + [f"{n} <= {max(sizes)}" for sizes, n in symbols.items()]
+    )
 
     def describe(*arrays: Any) -> Any:
-        dims = [
-            str(sizes[0]) if len(set(sizes)) == 1 else symbols.setdefault(sizes, f"n{len(symbols)}")
-            for sizes in zip(*(array.shape for array in arrays), strict=True)
-        ]
-        shape = jax.export.symbolic_shape(",".join(dims), scope=scope) if dims else ()
+        dims = ",".join(symbols.get(sizes, str(sizes[0])) for sizes in sizes_of(arrays))
+        shape = jax.export.symbolic_shape(dims, scope=scope) if dims else ()
         return jax.ShapeDtypeStruct(shape, arrays[0].dtype, weak_type=arrays[0].weak_type)
 
     args, kwargs = jax.tree.map(describe, *calls)
-    if not symbols:
-        return str(function.lower(*calls[0][0], **calls[0][1]).as_text())
-    text = jax.export.export(function, platforms=["cpu"])(*args, **kwargs).mlir_module()
-    # These calls are to XLA's runtime, and ask only that each size is at least 1 and tied ones equal.
-    return re.sub(r".*stablehlo\.custom_call @shape_assertion\(.*\n", "", text)
+    return str(jax.export.export(function, platforms=["cpu"])(*args, **kwargs).mlir_module())
 
 
 def load(name: str, case: str | None = None) -> Model:
@@ -213,7 +217,7 @@ class _Recorded(NamedTuple):
 def _list_calls(
     args: Sequence[Any], kwargs: Mapping[str, Any] | None, cases: _Cases
 ) -> dict[str, Call]:
-    """Each case by its name, the sample first. A case takes the keywords it lacks from the sample."""
+    """Each case by its name, the sample first. Keywords that a case lacks are the sample's."""
     keywords = dict(kwargs or {})
     calls = {_SAMPLE: Call(_as_tuple(args), keywords)}
     if not isinstance(cases, Mapping):

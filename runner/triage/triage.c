@@ -314,9 +314,14 @@ Error *triage_run(Arena *arena, const TriageRequest *request, json_t **out_findi
   }
   if (!last.reply.data) return err ? err : error_new(ERROR_CRASH, "triage gave no findings");
 
+  Error *fault = json_parse(arena, "the findings", last.reply, out_findings);
+  // Findings that are not complete say that the budget ran out, which must then be true.
+  if (fault || (err && err->code != ERROR_TIMEOUT &&
+                !json_is_true(json_object_get(*out_findings, "complete"))))
+    return error_first(err, fault);
   // A verdict stands even if its reproducer could not be made.
   if (err && directory)
     progress_note(request->progress, "There is no reproducer: %s", err->message);
   error_free(err);
-  return json_parse(arena, "the findings", last.reply, out_findings);
+  return NULL;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runner/vulkan/session.h"
+#include "tank/interpret/ir.h"
 
 struct Probe {
   VulkanSession *session;
@@ -163,6 +164,20 @@ static void keep_snapshots(Probe *probe, Arena *arena, Bindings bindings, ProbeB
   }
 }
 
+// The device holds an index in 32 bits, and the host in 64.
+static Error *widen_indices(Arena *arena, ProbeTensor *shown) {
+  if (mlirValueIsNull(shown->value) || shown->tensor.dtype != DTYPE_I32 ||
+      ir_dtype(shown->value) != DTYPE_I64)
+    return NULL;
+  Tensor narrow = shown->tensor;
+  int64_t *elements;
+  shown->declared = shown->tensor.dtype = DTYPE_I64;
+  Error *err = tensor_alloc(arena, &shown->tensor, (void **)&elements);
+  for (size_t i = 0; !err && i < shape_count(&narrow.shape); i++)
+    elements[i] = tensor_i64(&narrow, i);
+  return err;
+}
+
 static Error *show_tensor(Probe *probe, Arena *arena, const Stage *stage, Bytes home,
                           ProbeTensor *out_tensor) {
   size_t size = stage_element_bytes(stage);
@@ -181,8 +196,10 @@ static Error *show_tensor(Probe *probe, Arena *arena, const Stage *stage, Bytes 
   if (size != dtype_info(stage->dtype)->size_bytes)
     out_tensor->stored = dtype_info(stage->dtype)->is_float ? DTYPE_F32 : DTYPE_I32;
   DType dtype = dtype_is_half(stage->dtype) ? out_tensor->stored : stage->dtype;
-  return stage_is_packed(stage) ? NULL
-                                : stage_unpack(arena, stage, home.data, dtype, &out_tensor->tensor);
+  Error *err = stage_is_packed(stage)
+                   ? NULL
+                   : stage_unpack(arena, stage, home.data, dtype, &out_tensor->tensor);
+  return err ? err : widen_indices(arena, out_tensor);
 }
 
 static Error *show_kernel(Probe *probe, Arena *arena, const Shader *shader,

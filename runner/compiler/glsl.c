@@ -328,7 +328,8 @@ static const char *write_apply(Glsl *glsl, Expr *expr) {
   for (size_t i = 0; i < expr->arg_count; i++) {
     Expr *arg = expr->args[i];
     // lavapipe folds a product with a constant zero, whatever it is asked.
-    bool is_zero_factor = id == OP_MULTIPLY && arg == expr_real(glsl->pool, TYPE_FLOAT, 0);
+    bool is_zero_factor =
+        id == OP_MULTIPLY && type_is_real(arg->type) && arg == expr_real(glsl->pool, arg->type, 0);
     args[i] = is_zero_factor
                   ? arena_printf(glsl->arena, "intBitsToFloat(%s)", glsl_parameter(glsl, "zero", 0))
                   : glsl_value(glsl, arg);

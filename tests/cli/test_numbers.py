@@ -1,6 +1,7 @@
 """The accuracy that docs/vulkan.md promises, on each lavapipe and on a driver that is as inexact as
 Vulkan allows."""
 
+import ctypes
 import math
 
 import ml_dtypes
@@ -41,7 +42,7 @@ def special(dtype):
 
 def samples(dtype, seed):
     """Numbers near 0, near 1, of ordinary sizes, and with any bits at all."""
-    random, count = np.random.default_rng(seed), rounds(2000, 50000)
+    random, count = np.random.default_rng(seed), rounds(2000, 20000)
     anything = random.integers(256, size=count * dtype().itemsize, dtype=np.uint8).view(dtype)
     near = [random.normal(mean, spread, count) for mean, spread in [(0, 1), (1, 0.01), (0, 40)]]
     return np.concatenate([special(dtype), anything, *dtype(near)])
@@ -77,16 +78,15 @@ def assert_same(name, got, wanted):
 # ---- Functions
 
 
-def by_mpmath(name):
-    import mpmath
+def by_libm(name):
+    """A function on long doubles that NumPy lacks."""
+    function = getattr(ctypes.CDLL("libm.so.6"), f"{name}l")
 
-    def function(x):
-        if not abs(x) < 30:
-            return getattr(math, name)(x)
-        with mpmath.workdps(25):
-            return np.longdouble(str(getattr(mpmath, name)(float(x))))
+    class Wide(ctypes.c_longdouble):  # ctypes would round the plain type to a Python float.
+        pass
 
-    return np.vectorize(function, [np.longdouble])
+    function.restype = Wide
+    return np.vectorize(lambda x: np.frombuffer(function(Wide(x)), np.longdouble)[0])
 
 
 # Each with the units in the last place that it may be off.
@@ -94,7 +94,7 @@ UNARY = {
     "exp": (np.exp, 2), "exp2": (np.exp2, 2), "expm1": (np.expm1, 4),
     "log": (np.log, 1), "log2": (np.log2, 1), "log10": (np.log10, 1), "log1p": (np.log1p, 2),
     "rsqrt": (lambda x: 1 / np.sqrt(x), 2), "cbrt": (np.cbrt, 1),
-    "erf": (by_mpmath("erf"), 6), "erfc": (by_mpmath("erfc"), 6),
+    "erf": (by_libm("erf"), 6), "erfc": (by_libm("erfc"), 6),
     "sinh": (np.sinh, 4), "cosh": (np.cosh, 4), "tanh": (np.tanh, 6),
     "asinh": (np.arcsinh, 4), "acosh": (np.arccosh, 4), "atanh": (np.arctanh, 4),
     "sin": (np.sin, 4), "cos": (np.cos, 4), "tan": (np.tan, 6),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support import LAVAPIPES, lavapipe, rounds, zoo
-from support.compute import Compute
+from support.compute import ELEMENTS, Compute
 from support.layers import Validation
 
 both_drivers = pytest.mark.parametrize("driver", LAVAPIPES)
@@ -50,14 +50,19 @@ def test_the_validation_layer_has_nothing_to_say(tank, tmp_path, driver, flags):
 
 
 @both_drivers
+@pytest.mark.parametrize("element", ["f32", "f64"])
 @np.errstate(all="ignore")
-def test_the_driver_may_not_fold_floats(compute, driver):
-    x = np.float32([math.inf, math.nan, 1e-8, 3])
+def test_the_driver_may_not_fold_floats(compute, driver, element):
+    x = ELEMENTS[element]([math.inf, math.nan, 1e-17, 3])
     ops = ["arith.constant dense<0.0>", "arith.constant dense<1.0>", "arith.mulf %a, %0"]
     ops += ["arith.subf %a, %a", "arith.addf %a, %1", "arith.subf %4, %1"]
-    outputs = compute.each(ops, "f32", x, driver=driver)
-    np.testing.assert_array_equal(outputs[2:], [x * 0, x - x, x + 1, (x + 1) - 1])
+    ops += ["arith.constant dense<-0.0>", "arith.mulf %a, %6"]
+    outputs = compute.each(ops, element, x, driver=driver)
+    np.testing.assert_array_equal(outputs[2:], [x * 0, x - x, x + 1, (x + 1) - 1, [0] * 4, x * 0])
 
+
+@both_drivers
+def test_the_driver_may_not_fold_conversions(compute, driver):
     body = """%0 = arith.sitofp %a : tensor<1xi32> to tensor<1xf32>
               %1 = arith.fptosi %0 : tensor<1xf32> to tensor<1xi32>
               return %1 : tensor<1xi32>"""
@@ -73,6 +78,21 @@ def test_division_of_negative_integers(compute, driver, flags):
     np.testing.assert_array_equal(
         outputs, [[-1, 1, 0, 1], [-2, -2, -2, 3], [-3, -3, -2, 3], [-2, -2, -2, 4]]
     )
+
+
+@pytest.mark.parametrize("element", ["i8", "i32", "i64"])
+def test_a_shift_by_the_width_or_more_has_one_value(compute, element):
+    width = int(element[1:])
+    a, b = ELEMENTS[element]([[-5, 5, -5, -128], [width, width + 33, -1, 7]])
+    outputs = compute.each(
+        [f"arith.{op} %a, %b" for op in ("shli", "shrsi", "shrui")], element, a, b
+    )
+    wanted = [
+        [0, 0, 0, ELEMENTS[element](-128) << 7],
+        [-1, 0, -1, -1],
+        [0, 0, 0, 2 ** (width - 7) - 1],
+    ]
+    np.testing.assert_array_equal(outputs, wanted)
 
 
 @np.errstate(all="ignore")

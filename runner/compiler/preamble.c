@@ -70,26 +70,6 @@ static void declare_arguments(Text *text, const Shader *shader, const Tuning *tu
                 shader->operands[i].name, word, word + 1);
 }
 
-static void declare_float_controls(Text *text, const Shader *shader, const Tuning *tuning) {
-  static const struct {
-    const char *name;
-    int mode, capability;  // From SPV_KHR_float_controls.
-  } controls[FLOAT_CONTROL_COUNT] = {
-      [FLOAT_KEEP_NAN] = {"SignedZeroInfNanPreserve", 4461, 4466},
-      [FLOAT_KEEP_DENORMALS] = {"DenormPreserve", 4459, 4464},
-      [FLOAT_ROUND_TO_EVEN] = {"RoundingModeRTE", 4462, 4467},
-  };
-  for (size_t i = 0; i < FLOAT_CONTROL_COUNT; i++) {
-    FloatWidths offered = tuning->float_controls[i];
-    for (int width = 32; width <= (shader->needs_float64 ? 64 : 32); width += 32)
-      if (width == 32 ? offered.f32 : offered.f64)
-        text_printf(text,
-                    "spirv_execution_mode(extensions = [\"SPV_KHR_float_controls\"], "
-                    "capabilities = [%d], %d, %d);  // %s\n",
-                    controls[i].capability, controls[i].mode, width, controls[i].name);
-  }
-}
-
 const char *preamble_complete(Arena *arena, const Shader *shader, size_t instance_count,
                               const Tuning *tuning) {
   Text text = {0};
@@ -99,7 +79,6 @@ const char *preamble_complete(Arena *arena, const Shader *shader, size_t instanc
     text_puts(&text, "#extension GL_EXT_buffer_reference : require\n");
   if (tuning->joins_lane_loads)
     text_puts(&text, "#extension GL_KHR_shader_subgroup_basic : require\n");
-  declare_float_controls(&text, shader, tuning);
   text_printf(&text, "\nlayout(local_size_x = %" PRId64 ") in;\n", shader->local_size);
   declare_arguments(&text, shader, tuning);
   if (shader->site_count)

@@ -16,25 +16,11 @@ typedef enum {
   ADDRESSING_POINTERS,  // Device addresses.
 } Addressing;
 
-// What a shader may ask of floats. It asks for all that the device offers.
-typedef enum {
-  FLOAT_KEEP_NAN,  // NaN, infinity and -0 survive optimisation.
-  FLOAT_KEEP_DENORMALS,
-  FLOAT_ROUND_TO_EVEN,
-  FLOAT_CONTROL_COUNT,
-} FloatControl;
-
-typedef struct {
-  bool f32;
-  bool f64;
-} FloatWidths;
-
 typedef struct {
   Tiling tiling;
   Addressing addressing;
   bool has_int64;
   bool has_float64;
-  FloatWidths float_controls[FLOAT_CONTROL_COUNT];
   bool has_buffer_arrays;  // Arrays of storage buffers can be indexed by workgroup.
 
   int64_t lanes;  // The width of a CPU device's vectors.

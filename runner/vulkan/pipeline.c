@@ -1,5 +1,6 @@
 #include "runner/vulkan/pipeline.h"
 
+#include "runner/vulkan/float_controls.h"
 #include "runner/vulkan/spirv.h"
 
 static VkDescriptorType descriptor_type(const Access *access) {
@@ -40,6 +41,7 @@ Error *pipeline_lay_out(Arena *arena, const Device *device, const Interface *int
 Error *pipeline_compile(Arena *arena, const Device *device, const char *glsl, Pipeline *pipeline) {
   Error *err = spirv_compile(arena, glsl, &pipeline->spirv);
   if (err) return err;
+  pipeline->spirv = float_controls_declare(arena, device->adapter, pipeline->spirv);
 
   VkShaderModuleCreateInfo code = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                    .codeSize = pipeline->spirv.size,

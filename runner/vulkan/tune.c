@@ -25,17 +25,7 @@ static size_t round_down(uint64_t size_bytes) {
   return size_bytes / PLAN_ALIGNMENT * PLAN_ALIGNMENT;
 }
 
-// Some devices have one switch for all widths, which a shader must then set alike.
-static FloatWidths usable_widths(const Adapter *adapter,
-                                 VkShaderFloatControlsIndependence independence, bool f32,
-                                 bool f64) {
-  bool is_shared =
-      independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE && adapter->features.shaderFloat64;
-  return is_shared && f32 != f64 ? (FloatWidths){0} : (FloatWidths){f32, f64};
-}
-
 static Tuning default_tuning(const Adapter *adapter) {
-  const VkPhysicalDeviceFloatControlsProperties *floats = &adapter->float_controls;
   const VkPhysicalDeviceLimits *limits = &adapter->properties.limits;
   bool is_cpu = adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   long lavapipe = lavapipe_version(adapter);
@@ -49,14 +39,6 @@ static Tuning default_tuning(const Adapter *adapter) {
                                      : ADDRESSING_BINDINGS,
       .has_int64 = adapter->features.shaderInt64,
       .has_float64 = adapter->features.shaderFloat64,
-      .float_controls[FLOAT_KEEP_NAN] = {floats->shaderSignedZeroInfNanPreserveFloat32,
-                                         floats->shaderSignedZeroInfNanPreserveFloat64},
-      .float_controls[FLOAT_KEEP_DENORMALS] =
-          usable_widths(adapter, floats->denormBehaviorIndependence,
-                        floats->shaderDenormPreserveFloat32, floats->shaderDenormPreserveFloat64),
-      .float_controls[FLOAT_ROUND_TO_EVEN] =
-          usable_widths(adapter, floats->roundingModeIndependence,
-                        floats->shaderRoundingModeRTEFloat32, floats->shaderRoundingModeRTEFloat64),
       .has_buffer_arrays = adapter->features.shaderStorageBufferArrayDynamicIndexing,
       .lanes = MIN(MAX(adapter->subgroup_size, 4), 64),
       .joins_lane_loads = has_scalar_loads,

@@ -282,11 +282,12 @@ def test_any_float_becomes_one_integer(compute, element):
 # ---- What the device offers, and that the layer does take its liberties
 
 
-def test_rounding_to_nearest_is_asked_for(tank, tmp_path):
-    lines, x = [("arith.sitofp %a : !i32 to !f32", "f32")], np.int32([2**24 + 3])
-    assert Compute(tank, tmp_path, env=INEXACT).lines(lines, x) == [2**24 + 4]
+@pytest.mark.parametrize(("cast", "element"), [("sitofp", "i32"), ("truncf", "f64")])
+def test_rounding_to_nearest_is_asked_for(tank, tmp_path, cast, element):
+    lines, x = [(f"arith.{cast} %a : !{element} to !f32", "f32")], ELEMENTS[element]([2**24 + 3])
+    assert Compute(tank, tmp_path, "conda", INEXACT).lines(lines, x) == [2**24 + 4]
     without = INEXACT | {"INEXACT_NO_RTE": "1"}
-    assert Compute(tank, tmp_path, env=without).lines(lines, x) == [2**24 + 2]
+    assert Compute(tank, tmp_path, "conda", without).lines(lines, x) == [2**24 + 2]
 
 
 @both_floats

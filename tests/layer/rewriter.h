@@ -189,7 +189,7 @@ static Id constant(Rewriter *rewriter, Type type, double value) {
 static Id emit(Rewriter *rewriter, uint32_t opcode, Type type, Words operands) {
   Id declared = type_id(rewriter, type), id = rewriter_new_id(rewriter);
   rewriter_add(rewriter, &rewriter->code, opcode, WORDS(declared, id), operands);
-  if (type.kind == OP_TYPE_FLOAT && opcode >= OP_F_NEGATE && opcode <= OP_DOT)
+  if (type.kind == OP_TYPE_FLOAT && opcode >= OP_CONVERT_S_TO_F && opcode <= OP_DOT)
     rewriter_add(rewriter, &rewriter->head, OP_DECORATE, WORDS(id), WORDS(NO_CONTRACTION));
   return id;
 }

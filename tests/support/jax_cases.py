@@ -134,7 +134,7 @@ ORDER = {
     "top_k": (lambda x, y: (lax.top_k(x, 3), lax.top_k(y, 9)), X, TIES),
     "sort_unsigned": (lambda x, y: (jnp.sort(x), lax.top_k(x, 2), jnp.argsort(y)), U, FLAGS),
     "sort_by_two_keys": (lambda x: lax.sort((x // 100, -x, x), num_keys=2), U),
-    "median": (lambda x: (jnp.median(x, 1), jnp.percentile(x, 30), jnp.partition(x, 2)), X),
+    "median": (lambda x: (jnp.median(x, 1), jnp.quantile(x, 0.25), jnp.partition(x, 2)), X),
     "unique": (lambda x: (jnp.unique(x, size=4), jnp.searchsorted(jnp.sort(x[1]), x[0])), U),
     "nonzero": (lambda x: (jnp.nonzero(x, size=5), jnp.bincount(x.sum(0), length=4)), FLAGS),
     "argmax_of_nan": (lambda x: (x.argmax(1), x.argmin(1), x.max(1), lax.cummax(x, 1)), TIES),

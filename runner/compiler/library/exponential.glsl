@@ -199,13 +199,13 @@ double tank_erfc_scaled(double u) {
   return tank_horner(p, u, 0.068097054254737319lf, 0.015379652102620741lf, -0.13962111684056289lf, 1.2329951186255526lf);
 }
 
-real tank_erfc(real x) {
+// erfc(|x|).
+real tank_erfc_tail(real x) {
   int n;
   real size = min(abs(x), 28), u = tank_divide(size - 4, size + 4);
   real2 square = tank_product(size, size);
   real decay = 1 + tank_exp_parts(max(-square.x, -BIAS), -square.y, n);
-  real tail = tank_scale(tank_divide(decay * tank_erfc_scaled(u), 1 + 2 * size), n);
-  return isnan(x) ? x : abs(x) < 1e-18 ? 1 : x < 0 ? 2 - tail : tail;
+  return tank_scale(tank_divide(decay * tank_erfc_scaled(u), 1 + 2 * size), n);
 }
 
 // 1 - e^(x p(x)), with p a weighted least-squares fit to ln(erfc(x)) / x on [0, 4].
@@ -229,5 +229,7 @@ double tank_erf(double x) {
   p = tank_horner(p, z, -1.1372848856791674e-09lf, 1.4659775274047436e-08lf, -1.6350312701054695e-07lf, 1.6461000484121368e-06lf);
   p = tank_horner(p, z, -1.4925595266831182e-05lf, 0.0001205533111164271lf, -0.000854832698083379lf, 0.0052239776248180145lf);
   p = tank_horner(p, z, -0.026866170645076792lf, 0.11283791670954879lf, -0.37612638903183748lf, 1.1283791670955126lf);
-  return isnan(x) ? x : z < 1 ? x * p : tank_copy_sign(1 - tank_erfc(abs(x)), x);
+  return isnan(x) ? x : z < 1 ? x * p : tank_copy_sign(1 - tank_erfc_tail(x), x);
 }
+
+real tank_erfc(real x) { return isnan(x) ? x : x < 0.5 ? 1 - tank_erf(x) : tank_erfc_tail(x); }

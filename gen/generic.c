@@ -1,6 +1,7 @@
 // Writes one linalg.generic. Its parts are gathered apart, since reading an operand may have to
 // lower that operand first.
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "gen/op.h"
@@ -104,9 +105,27 @@ const char *generic_formula(Generic *generic, const char *formula, DType dtype,
 
 static const char *conversion(const DTypeInfo *from, const DTypeInfo *to, bool widens) {
   if (from->is_float && to->is_float) return widens ? "extf" : "truncf";
-  if (from->is_float) return to->is_signed ? "fptosi" : "fptoui";
   if (to->is_float) return from->is_signed ? "sitofp" : "uitofp";
   return !widens ? "trunci" : from->is_signed ? "extsi" : "extui";
+}
+
+// fptosi gives poison for a float that is out of range, so it is handed none.
+static const char *saturate(Generic *generic, const char *value, DType from, DType to) {
+  const DTypeInfo *target = dtype_info(to);
+  Lowering *lowering = generic->lowering;
+  int bits = 8 * (int)target->size_bytes - target->is_signed;
+  int64_t least = target->is_signed ? (int64_t)(UINT64_MAX << bits) : 0;
+  const char *bounded[] = {value, lowering_number(lowering, from, (double)least),
+                           lowering_number(lowering, from, ldexp(1, bits))};
+  const char *is_high = generic_formula(generic, "arith.cmpf oge, $0, $2", from, bounded);
+  const char *safe = generic_formula(
+      generic, "arith.maximumf $0, $1; arith.cmpf olt, $0, $2; arith.select $b, $a, #0", from,
+      bounded);
+  const char *whole =
+      generic_value(generic, "arith.fpto%ci %s : %s to %s", target->is_signed ? 's' : 'u', safe,
+                    dtype_info(from)->mlir, target->mlir);
+  return generic_formula(generic, "arith.select $0, $1, $2", to,
+                         (const char *[]){is_high, lowering_integer(lowering, to, ~least), whole});
 }
 
 const char *generic_convert(Generic *generic, const char *value, DType from, DType to) {
@@ -116,6 +135,12 @@ const char *generic_convert(Generic *generic, const char *value, DType from, DTy
     return generic_formula(generic,
                            source->is_float ? "arith.cmpf une, $0, #0" : "arith.cmpi ne, $0, #0",
                            from, &value);
+  if (source->is_float && !target->is_float) {
+    DType real = op_compute_dtype(from),
+          wide = target->size_bytes < sizeof(int32_t) ? DTYPE_I32 : to;
+    value = saturate(generic, generic_convert(generic, value, from, real), real, wide);
+    return generic_convert(generic, value, wide, to);
+  }
   if (source->is_float && target->is_float && source->size_bytes == target->size_bytes)
     return generic_convert(generic, generic_convert(generic, value, from, DTYPE_F32), DTYPE_F32,
                            to);

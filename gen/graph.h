@@ -94,8 +94,9 @@ MUST_CHECK Error *graph_evaluate(const Graph *graph, const Tensor *inputs, Arena
                                  Tensor **out_outputs);
 
 // graph_evaluate, for comparing with PyTorch, which leaves some results open: the order of equal
-// elements (graph_any_tie), and a float that the integer it is cast to cannot hold. If these inputs
-// meet such a choice, `*out_others` are the outputs with each of them taken another way. It is NULL
-// if they meet none, or if the other way is an ERROR_INPUT, such as an index out of range.
+// elements (graph_any_tie), a float that the integer it is cast to cannot hold, and the bits of a
+// computed NaN. If these inputs meet such a choice, `*out_others` are the outputs with each of them
+// taken another way. It is NULL if they meet none, or if the other way is an ERROR_INPUT, such as
+// an index out of range.
 MUST_CHECK Error *graph_evaluate_choices(const Graph *graph, const Tensor *inputs, Arena *arena,
                                          Tensor **out_outputs, Tensor **out_others);

@@ -26,7 +26,7 @@ struct Op {
 // clang-format off
 #define OPS(X) \
   X(input) X(weight) X(scalar) X(size) X(iota) X(constant) \
-  X(map) X(cast) \
+  X(map) X(cast) X(bitcast) \
   X(spread) X(reshape) X(slice) X(concat) \
   X(reduce) X(contract) \
   X(gather) X(bag) \

@@ -34,8 +34,13 @@ const Node *graph_select(Graph *graph, const Node *condition, const Node *a, con
 // graph_binary with a number of x's dtype on the right.
 const Node *graph_binary_number(Graph *graph, Scalar scalar, const Node *x, double number);
 
-// Floats become integers by truncation, and anything becomes bool by comparison with 0.
+// Anything becomes bool by comparison with 0. A float becomes an integer by truncation, and NaN
+// becomes 0. It saturates at the ends of i32, or of an integer that i32 cannot hold, and a narrower
+// integer then wraps.
 const Node *graph_cast(Graph *graph, const Node *x, DType dtype);
+
+// The bits of x, read as another dtype of the same width. Neither is bool.
+const Node *graph_bitcast(Graph *graph, const Node *x, DType dtype);
 
 // ---- Views
 

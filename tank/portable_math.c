@@ -73,12 +73,64 @@ double portable_pow(double x, double y) {
   return signbit(x) && fabs(fmod(y, 2)) == 1 ? -magnitude : magnitude;
 }
 
+// 64 bits of 2/pi, from the one that is worth 2^-first on.
+static uint64_t two_over_pi(int first) {
+  static const uint64_t words[] = {0,
+                                   0xA2F9836E4E441529,
+                                   0xFC2757D1F534DDC0,
+                                   0xDB6295993C439041,
+                                   0xFE5163ABDEBBC561,
+                                   0xB7246E3A424DD2E0,
+                                   0x06492EEA09D1921C,
+                                   0xFE1DEB1CB129A73E,
+                                   0xE88235F52EBB4484,
+                                   0xE99C7026B45F7E41,
+                                   0x3991D639835339F4,
+                                   0x9C845F8BBDF9283B,
+                                   0x1FF897FFDE05980F,
+                                   0xEF2F118B5A0A6D1F,
+                                   0x6D367ECF27CB09B7,
+                                   0x4F463F669E5FEA2D,
+                                   0x7527BAC7EBE5F17B,
+                                   0x3D0739F78A5292EA,
+                                   0x6BFB5FB11F8D5D08,
+                                   0x56033046FC7B6BAB};
+  int word = (first + 63) / 64, shift = (first + 63) % 64;
+  return words[word] << shift | words[word + 1] >> 1 >> (63 - shift);
+}
+
+// An angle as whole quarter turns, and a rest of at most pi/4.
+typedef struct {
+  int quarter_turns;
+  double rest;
+} Angle;
+
+// Payne and Hanek's reduction. The bits of 2/pi that would only add whole turns are left out of the
+// product, which then has two bits before its point and 126 after it.
+static Angle reduce_large(double x) {
+  int exponent;
+  unsigned __int128 digits = (uint64_t)ldexp(frexp(fabs(x), &exponent), 53);
+  int first = exponent - 54;
+  unsigned __int128 product = (digits * two_over_pi(first) << 64) +
+                              digits * two_over_pi(first + 64) +
+                              (digits * two_over_pi(first + 128) >> 64);
+  int turns = (int)((product >> 125) + 1) / 2;
+  double rest = (double)(__int128)(product << 2) * 0x1p-128 * M_PI_2;
+  return x < 0 ? (Angle){-turns, -rest} : (Angle){turns, rest};
+}
+
+static Angle reduce(double x) {
+  if (fabs(x) > 1e8) return reduce_large(x);
+  double n = nearest(x * M_2_PI);
+  return (Angle){(int)n, x - n * HALF_PI[0] - n * HALF_PI[1] - n * HALF_PI[2]};
+}
+
 // sin(x + quarter_turns * pi/2).
 static double sine(double x, int quarter_turns) {
   if (!isfinite(x)) return NAN;
-  if (fabs(x) > 1e8) x = fmod(x, 2 * M_PI);
-  double n = nearest(x * M_2_PI), r = x - n * HALF_PI[0] - n * HALF_PI[1] - n * HALF_PI[2];
-  int quadrant = ((int)n + quarter_turns) & 3, odd = quadrant & 1;
+  Angle angle = reduce(x);
+  int quadrant = (angle.quarter_turns + quarter_turns) & 3, odd = quadrant & 1;
+  double r = angle.rest;
   double sum = 1;
   for (int k = 18 - odd; k > 0; k -= 2) sum = 1 - sum * (r * r) / (k * (k + 1));
   if (!odd) sum *= r;
@@ -120,4 +172,15 @@ double portable_erf(double x) {
   }
   double magnitude = M_2_SQRTPI * fabs(x) * sum * portable_exp(-x * x);
   return copysign(magnitude < 1 ? magnitude : 1, x);
+}
+
+// Far from 0, where 1 - erf(x) would cancel, it is Laplace's continued fraction.
+double portable_erfc(double x) {
+  if (!(x > 1)) return 1 - portable_erf(x);
+  if (x > 28) return 0;
+  double fraction = x;
+  for (int k = 12 + (int)(200 / (x * x)); k > 0; k--) fraction = x + 0.5 * k / fraction;
+  double high = (float)x;  // Its square is exact.
+  return M_2_SQRTPI / 2 / fraction * portable_exp((high - x) * (high + x)) *
+         portable_exp(-high * high);
 }

@@ -1,4 +1,4 @@
-// map, which applies a scalar function, and cast. Their operands have the result's shape.
+// map, which applies a scalar function, cast and bitcast. Their operands have the result's shape.
 #include <math.h>
 
 #include "gen/op.h"
@@ -105,18 +105,29 @@ const Node *graph_cast(Graph *graph, const Node *x, DType dtype) {
   return graph_add(graph, (Node){&cast_op, dtype, x->shape, &x, 1}, 0);
 }
 
+static double integer_start(DType dtype) { return (double)op_identity(SCALAR_MAX, dtype).integer; }
+
+static double integer_end(DType dtype) {
+  return integer_start(dtype) + ldexp(1, 8 * (int)dtype_info(dtype)->size_bytes);
+}
+
+static int64_t saturate(DType dtype, double value) {
+  if (isnan(value)) return 0;
+  if (value <= integer_start(dtype)) return op_identity(SCALAR_MAX, dtype).integer;
+  if (value >= integer_end(dtype)) return op_identity(SCALAR_MIN, dtype).integer;
+  return value < 0 ? (int64_t)value : (int64_t)(uint64_t)value;
+}
+
 // C leaves it open what a float becomes that its integer cannot hold. The other way is the least
 // integer, as on x86, or the greatest where that is ours.
-static void choose_overflows(Choices *choices, DType dtype, const Cell *reals, size_t count,
-                             Cell *integers) {
+static int64_t truncate_real(DType dtype, double value, Choices *choices) {
+  DType wide = dtype_info(dtype)->size_bytes < sizeof(int32_t) ? DTYPE_I32 : dtype;
+  int64_t integer = cell_wrap(dtype, saturate(wide, value));
+  if (!choices || (trunc(value) >= integer_start(dtype) && value < integer_end(dtype)))
+    return integer;
+  choices->was_met = true;
   int64_t least = op_identity(SCALAR_MAX, dtype).integer;
-  double end = (double)least + ldexp(1, 8 * (int)dtype_info(dtype)->size_bytes);
-  for (size_t i = 0; i < count; i++) {
-    if (trunc(reals[i].real) >= (double)least && reals[i].real < end) continue;
-    choices->was_met = true;
-    if (choices->takes_other)
-      integers[i].integer = integers[i].integer == least ? cell_wrap(dtype, ~least) : least;
-  }
+  return !choices->takes_other ? integer : integer == least ? cell_wrap(dtype, ~least) : least;
 }
 
 static Error *cast_run(const void *context, size_t first, size_t count) {
@@ -124,10 +135,13 @@ static Error *cast_run(const void *context, size_t first, size_t count) {
   const Node *node = task->evaluation->node;
   DType from = node->operands[0]->dtype;
   uint64_t elements[REFERENCE_RUN];
-  Cell cells[REFERENCE_RUN], *result = task->result + first;
+  Cell *cells = task->result + first;
   view_read(&task->evaluation->operands[0], first, count, cells);
   for (size_t i = 0; i < count; i++) {
-    if (dtype_info(from)->is_float)
+    if (dtype_info(from)->is_float && op_is_integer(node->dtype))
+      dtype_store_i64(node->dtype, elements, i,
+                      truncate_real(node->dtype, cells[i].real, task->evaluation->choices));
+    else if (dtype_info(from)->is_float)
       dtype_store_f64(node->dtype, elements, i, cells[i].real);
     else if (from == DTYPE_U64 && dtype_info(node->dtype)->is_float)
       dtype_store_f64(node->dtype, elements, i, (double)(uint64_t)cells[i].integer);
@@ -135,10 +149,7 @@ static Error *cast_run(const void *context, size_t first, size_t count) {
       dtype_store_i64(node->dtype, elements, i, cells[i].integer);
   }
   View stored = view_of_tensor(&(Tensor){node->dtype, SHAPE((int64_t)count), elements});
-  view_read(&stored, 0, count, result);
-  Choices *choices = task->evaluation->choices;
-  if (choices && dtype_info(from)->is_float && op_is_integer(node->dtype))
-    choose_overflows(choices, node->dtype, cells, count, result);
+  view_read(&stored, 0, count, cells);
   return NULL;
 }
 
@@ -152,3 +163,63 @@ static const char *lower_cast(Lowering *lowering, const Node *node) {
 }
 
 const Op cast_op = {"cast", evaluate_cast, lower_cast};
+
+// ---- bitcast
+
+const Node *graph_bitcast(Graph *graph, const Node *x, DType dtype) {
+  if (x->op == &bitcast_op) x = x->operands[0];
+  if (dtype_info(x->dtype)->size_bytes != dtype_info(dtype)->size_bytes || x->dtype == DTYPE_BOOL ||
+      dtype == DTYPE_BOOL)
+    return graph_fail(graph, "the bits of %s cannot be read as %s", op_describe(graph, x),
+                      dtype_info(dtype)->name);
+  if (!dtype_info(x->dtype)->is_float && !dtype_info(dtype)->is_float)
+    return graph_cast(graph, x, dtype);
+  return x->dtype == dtype ? x : graph_add(graph, (Node){&bitcast_op, dtype, x->shape, &x, 1}, 0);
+}
+
+// Processors disagree on the bits of a NaN that they compute. The other way is all of them set.
+static Error *bitcast_run(const void *context, size_t first, size_t count) {
+  const Task *task = context;
+  const Node *node = task->evaluation->node;
+  Choices *choices = task->evaluation->choices;
+  DType from = node->operands[0]->dtype;
+  Cell *cells = task->result + first;
+  view_read(&task->evaluation->operands[0], first, count, cells);
+  for (size_t i = 0; i < count; i++) {
+    uint64_t bits = 0;
+    if (!dtype_info(from)->is_float) {
+      bits = (uint64_t)cells[i].integer;
+    } else if (!isnan(cells[i].real)) {
+      dtype_store_f64(from, &bits, 0, cells[i].real);
+    } else {
+      dtype_store_f64(from, &bits, 0, NAN);
+      if (choices) choices->was_met = true;
+      if (choices && choices->takes_other) bits = UINT64_MAX;
+    }
+    cells[i] = view_load(&(View){node->dtype, .data = &bits}, 0);
+  }
+  return NULL;
+}
+
+// The elements of an input or a weight still have their own bits, whatever they mean as floats.
+static Error *evaluate_bitcast(Evaluation *evaluation) {
+  const Node *origin = evaluation->node->operands[0];
+  while (origin->op == &reshape_op || origin->op == &slice_op || origin->op == &spread_op)
+    origin = origin->operands[0];
+  evaluation->result = evaluation->operands[0];
+  if (origin->operand_count || evaluation->result.dtype != origin->dtype)
+    return evaluate_runs(evaluation, bitcast_run);
+  evaluation->result.dtype = evaluation->node->dtype;
+  return NULL;
+}
+
+static const char *lower_bitcast(Lowering *lowering, const Node *node) {
+  const Node *x = node->operands[0];
+  Generic generic = {lowering, node};
+  const char *value = generic_read(&generic, x, NULL);
+  value = generic_value(&generic, "arith.bitcast %s : %s to %s", value, dtype_info(x->dtype)->mlir,
+                        dtype_info(node->dtype)->mlir);
+  return generic_finish(&generic, NULL, value);
+}
+
+const Op bitcast_op = {"bitcast", evaluate_bitcast, lower_bitcast};

@@ -75,6 +75,7 @@ REAL(cos, portable_cos(a))
 REAL(atan2, portable_atan2(a, b))
 REAL(tanh, portable_tanh(a))
 REAL(erf, portable_erf(a))
+REAL(erfc, portable_erfc(a))
 REAL(sigmoid, 1 / (1 + portable_exp(-a)))
 REAL(gelu, a / 2 * (1 + portable_erf(a * M_SQRT1_2)))
 REAL(gelu_tanh, a / 2 * (1 + portable_tanh(M_2_SQRTPI * M_SQRT1_2 * (a + 0.044715 * a * a * a))))
@@ -156,6 +157,7 @@ static const ScalarInfo scalars[SCALAR_COUNT] = {
   [SCALAR_ATAN2] = {"atan2", 2, {real_atan2, "math.atan2 $0, $1"}},
   [SCALAR_TANH] = {"tanh", 1, {real_tanh, "math.tanh $0"}},
   [SCALAR_ERF] = {"erf", 1, {real_erf, "math.erf $0"}},
+  [SCALAR_ERFC] = {"erfc", 1, {real_erfc, "math.erfc $0"}},
   [SCALAR_SIGMOID] = {"sigmoid", 1,
     {real_sigmoid, "arith.negf $0; math.exp $a; arith.addf $b, #1; arith.divf #1, $c"}},
   [SCALAR_GELU] = {"gelu", 1,

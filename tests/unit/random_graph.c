@@ -82,9 +82,6 @@ static Step step_cast(Maker *maker) {
   DType dtype =
       maker_below(maker, 6) ? maker_dtype(maker) : ONE_OF(maker, DType, DTYPE_F16, DTYPE_BF16);
   Value *x = maker_operand(maker, (Wish){.is_exact = !is_float(dtype)});
-  // A float that an integer cannot hold has no defined result.
-  if (is_float(x->node->dtype) && op_is_integer(dtype) && (dtype == DTYPE_U8 || x->magnitude > 100))
-    dtype = DTYPE_I32;
   return (Step){graph_cast(maker->graph, x->node, dtype), x->error, x->error ? rounding(dtype) : 0};
 }
 

@@ -109,6 +109,9 @@ static void open_choices_are_also_taken_another_way(void **state) {
   GIVES(graph_cast(g, F32(-0.5, 255.5), DTYPE_U8), "0 255");
   GIVES(graph_cast(g, F32(-0x1p63, 0x1p63), DTYPE_I64),
         "-9.22337e+18 9.22337e+18 or -9.22337e+18 -9.22337e+18");
+  GIVES(graph_bitcast(g, graph_unary(g, SCALAR_SQRT, F32(-1, 0)), DTYPE_I32),
+        "2.14329e+09 0 or -1 0");
+  GIVES(graph_bitcast(g, F32(NAN, -0.0), DTYPE_I32), "2.14329e+09 -2.14748e+09");
   GIVES(graph_take(g, F32(3), 0, graph_cast(g, F32(NAN), DTYPE_I64)), "3");
 }
 

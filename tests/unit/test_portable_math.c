@@ -1,3 +1,4 @@
+#include <float.h>
 #include <math.h>
 
 #include "gen/random.h"
@@ -23,6 +24,7 @@ static void each_function_agrees_with_libm(void **state) {
       {"log", portable_log, log},    {"log1p", portable_log1p, log1p},
       {"sin", portable_sin, sin},    {"cos", portable_cos, cos},
       {"tanh", portable_tanh, tanh}, {"erf", portable_erf, erf},
+      {"erfc", portable_erfc, erfc},
   };
   Random random = {1};
   for (size_t i = 0; i < check_rounds(20000, 2000000); i++) {
@@ -32,6 +34,17 @@ static void each_function_agrees_with_libm(void **state) {
     for (size_t k = 0; k < COUNT_OF(rows); k++)
       assert_near(rows[k].name, x, rows[k].ours(x), rows[k].theirs(x), 1e-14);
   }
+}
+
+static void sin_and_cos_hold_at_every_magnitude(void **state) {
+  Random random = {2};
+  for (size_t i = 0; i < check_rounds(20000, 2000000); i++) {
+    double x = ldexp(random_normal(&random), (int)random_between(&random, 10, i % 2 ? 125 : 1020));
+    if (i % 2) x = (float)x;
+    assert_near("sin", x, portable_sin(x), sin(x), 1e-14);
+    assert_near("cos", x, portable_cos(x), cos(x), 1e-14);
+  }
+  assert_near("sin", DBL_MAX, portable_sin(DBL_MAX), sin(DBL_MAX), 1e-14);
 }
 
 static void pow_agrees_with_libm(void **state) {
@@ -63,6 +76,7 @@ static void distributions_have_their_shapes(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(each_function_agrees_with_libm),
+      cmocka_unit_test(sin_and_cos_hold_at_every_magnitude),
       cmocka_unit_test(pow_agrees_with_libm),
       cmocka_unit_test(distributions_have_their_shapes),
   };

@@ -30,9 +30,7 @@ const Node *graph_unreduce(Graph *graph, const Node *reduced, const Node *like, 
 }
 
 const Node *graph_mean(Graph *graph, const Node *x, unsigned axes) {
-  Size count = 1;
-  for (size_t i = 0; i < x->shape.rank; i++)
-    if (axes >> i & 1) count = size_multiply(graph, count, x->shape.dims[i]);
+  Size count = size_along(graph, &x->shape, axes);
   const Node *sum = graph_reduce(graph, SCALAR_ADD, widen(graph, x), axes);
   const Node *divisor = size_is_static(count)
                             ? graph_integer(graph, sum->dtype, count)

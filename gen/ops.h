@@ -90,6 +90,9 @@ const Node *graph_reduce(Graph *graph, Scalar combine, const Node *x, unsigned a
 // the three terms, at most once in each, and has one size.
 const Node *graph_contract(Graph *graph, const char *equation, const Node *a, const Node *b);
 
+// The same before its last rounding: in f32, for f16 and bf16.
+const Node *graph_contract_wide(Graph *graph, const char *equation, const Node *a, const Node *b);
+
 // The running reduction along `axis`, by a `combine` of graph_reduce, in x's own dtype.
 const Node *graph_scan(Graph *graph, Scalar combine, const Node *x, size_t axis);
 

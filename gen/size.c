@@ -220,6 +220,13 @@ Size size_divide(Graph *graph, Size a, Size b) {
                   rest.min == rest.max ? rest.min : intern_atom(graph, SIZE_DIVIDE, a, b));
 }
 
+Size size_along(Graph *graph, const Shape *shape, unsigned axes) {
+  Size product = 1;
+  for (size_t i = 0; i < shape->rank; i++)
+    if (axes >> i & 1) product = size_multiply(graph, product, shape->dims[i]);
+  return product;
+}
+
 bool size_at_most(Graph *graph, Size a, Size b) {
   SizeStep x = size_step(graph, a), y = size_step(graph, b);
   if (x.max <= y.min) return true;

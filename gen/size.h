@@ -28,6 +28,9 @@ Size size_max(Graph *graph, Size a, Size b);
 // The product of dimensions `first` up to `end`.
 Size size_product(Graph *graph, const Shape *shape, size_t first, size_t end);
 
+// The product of each dimension i for which bit i of `axes` is set.
+Size size_along(Graph *graph, const Shape *shape, unsigned axes);
+
 // Whether the symbols' bounds prove that a <= b.
 bool size_at_most(Graph *graph, Size a, Size b);
 

@@ -152,20 +152,21 @@ static Pickled *item(Machine *machine, const Pickled *list, size_t index, Pickle
   return index < list->count ? expect(machine, list->items[index], kind) : malformed(machine);
 }
 
-// Of "torch.float32" or "torch.FloatStorage".
-static DType dtype_named(Machine *machine, const Pickled *name) {
-  if (machine->error || strcmp(name->string, "torch.storage.UntypedStorage") == 0) return DTYPE_U8;
+// A view with only the dtype of "torch.float32" or "torch.FloatStorage".
+static StorageView view_named(Machine *machine, const Pickled *name) {
+  StorageView bytes = {DTYPE_U8};
+  if (machine->error || strcmp(name->string, "torch.storage.UntypedStorage") == 0) return bytes;
   const char *dot = strrchr(name->string, '.');
   for (const TorchDType *row = torch_dtypes; row->name; row++)
     if (strcmp(dot + 1, row->name) == 0 || (row->storage && strcmp(dot + 1, row->storage) == 0))
-      return row->dtype;
+      return (StorageView){row->dtype, .is_complex = row->is_complex};
   fail(machine, "it holds a tensor of %s, which tank has no dtype for", name->string);
-  return DTYPE_U8;
+  return bytes;
 }
 
 // ("storage", class, key, device, count)
 static Pickled *make_storage(Machine *machine, const Pickled *id) {
-  StorageView view = {dtype_named(machine, item(machine, id, 1, PICKLED_NAME))};
+  StorageView view = view_named(machine, item(machine, id, 1, PICKLED_NAME));
   if (id->count > 5 && id->items[5]->kind != PICKLED_NONE)
     return fail(machine, "it holds a view of a storage; load and save it with a newer PyTorch");
   const char *key = item(machine, id, 2, PICKLED_STRING)->string;
@@ -174,7 +175,7 @@ static Pickled *make_storage(Machine *machine, const Pickled *id) {
                                  .view = arena_copy(machine->arena, &view, 1, sizeof view)});
 }
 
-// (storage, offset, sizes, strides, requires_grad, hooks[, dtype])
+// (storage, offset, sizes, strides, requires_grad, hooks[, dtype][, flags])
 static Pickled *make_tensor(Machine *machine, const Pickled *arguments) {
   const Pickled *storage = item(machine, arguments, 0, PICKLED_STORAGE);
   const Pickled *sizes = item(machine, arguments, 2, PICKLED_LIST);
@@ -184,13 +185,18 @@ static Pickled *make_tensor(Machine *machine, const Pickled *arguments) {
 
   StorageView *view = arena_copy(machine->arena, storage->view, 1, sizeof *view);
   if (arguments->count > 6 && arguments->items[6]->kind == PICKLED_NAME)
-    view->dtype = dtype_named(machine, arguments->items[6]);
+    *view = view_named(machine, arguments->items[6]);
+  const Pickled *flags = arguments->items[arguments->count - 1];
+  if (arguments->count > 6 && flags->kind == PICKLED_DICT && flags->count > 0)
+    return fail(machine, "it holds a lazy conjugate or negation; call resolve_conj() on it");
   view->offset = item(machine, arguments, 1, PICKLED_INTEGER)->integer;
   view->shape.rank = sizes->count;
   for (size_t i = 0; i < sizes->count; i++) {
     view->shape.dims[i] = item(machine, sizes, i, PICKLED_INTEGER)->integer;
     view->strides[i] = item(machine, strides, i, PICKLED_INTEGER)->integer;
   }
+  if (view->is_complex && !storage_view_as_real(view))
+    return fail(machine, "it holds a complex tensor of more than %d dimensions", MAX_RANK - 1);
   Pickled *tensor =
       make(machine, (Pickled){PICKLED_TENSOR, .string = storage->string, .view = view});
   *ARENA_PUSH(machine->arena, machine->pickle.tensors, machine->pickle.tensor_count) = tensor;

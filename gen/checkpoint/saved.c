@@ -59,7 +59,8 @@ static Error *read_legacy_storages(Arena *arena, Bytes rest, const Pickled *keys
     Bytes storage = {0};
     for (size_t k = 0; k < json_array_size(indices); k++) {
       Pickled *tensor = pickle->tensors[json_integer_value(json_array_get(indices, k))];
-      if (k == 0 && !take_counted(&rest, dtype_info(tensor->view->dtype)->size_bytes, &storage))
+      size_t item_size = dtype_info(tensor->view->dtype)->size_bytes << tensor->view->is_complex;
+      if (k == 0 && !take_counted(&rest, item_size, &storage))
         return error_new(ERROR_INPUT, "it is cut short");
       Error *err = fill_tensor(arena, tensor, storage, allowance);
       if (err) return err;
@@ -129,7 +130,7 @@ static Error *read_entry(Arena *arena, json_t *entry, Bytes data, Allowance *all
       !json_is_array(sizes))
     return error_new(ERROR_INPUT, "its dtype, shape or data_offsets is malformed");
   const TorchDType *row = torch_dtypes;
-  while (row->name && strcmp(row->safetensors, dtype) != 0) row++;
+  while (row->name && (!row->safetensors || strcmp(row->safetensors, dtype) != 0)) row++;
   if (!row->name) return error_new(ERROR_INPUT, "tank has no dtype for %s", dtype);
 
   Shape shape = {json_array_size(sizes)};

@@ -16,6 +16,8 @@ const TorchDType torch_dtypes[] = {
     {DTYPE_U16, 28, "uint16", NULL, "U16"},
     {DTYPE_U32, 34, "uint32", NULL, "U32"},
     {DTYPE_U64, 35, "uint64", NULL, "U64"},
+    {DTYPE_F32, 10, "complex64", "ComplexFloatStorage", .is_complex = true},
+    {DTYPE_F64, 11, "complex128", "ComplexDoubleStorage", .is_complex = true},
     {0},
 };
 
@@ -25,6 +27,20 @@ StorageView storage_dense_view(DType dtype, Shape shape) {
   for (size_t axis = shape.rank; axis-- > 0; stride *= (size_t)shape.dims[axis])
     view.strides[axis] = (int64_t)stride;
   return view;
+}
+
+// A count that is negative stays so, and one that overflows becomes so.
+static int64_t twice(int64_t count) { return count < 0 || count > INT64_MAX / 2 ? -1 : 2 * count; }
+
+bool storage_view_as_real(StorageView *view) {
+  size_t rank = view->shape.rank;
+  if (rank == MAX_RANK) return false;
+  view->offset = twice(view->offset);
+  for (size_t axis = 0; axis < rank; axis++) view->strides[axis] = twice(view->strides[axis]);
+  view->strides[rank] = 1;
+  view->shape.dims[view->shape.rank++] = 2;
+  view->is_complex = true;
+  return true;
 }
 
 static bool fits(const StorageView *view, size_t element_count) {

@@ -52,7 +52,7 @@ static bool split_equation(const char *equation, char out_terms[3][MAX_RANK + 1]
   return !*equation;
 }
 
-const Node *graph_contract(Graph *graph, const char *equation, const Node *a, const Node *b) {
+const Node *graph_contract_wide(Graph *graph, const char *equation, const Node *a, const Node *b) {
   const Node *operands[] = {a, b};
   char terms[3][MAX_RANK + 1];
   Contraction contraction = {0};
@@ -63,7 +63,11 @@ const Node *graph_contract(Graph *graph, const char *equation, const Node *a, co
                       op_describe(graph, b), equation);
   Node node = {&contract_op, op_compute_dtype(a->dtype), shape, operands, 2, &contraction,
                "matmul"};
-  return graph_cast(graph, graph_add(graph, node, sizeof contraction), a->dtype);
+  return graph_add(graph, node, sizeof contraction);
+}
+
+const Node *graph_contract(Graph *graph, const char *equation, const Node *a, const Node *b) {
+  return graph_cast(graph, graph_contract_wide(graph, equation, a, b), a->dtype);
 }
 
 // ---- The reference: result[batch][row][column] from left[batch][row][k], right[batch][column][k].

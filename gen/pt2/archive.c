@@ -47,7 +47,7 @@ Error *declared_view(const json_t *declared, StorageView *out_view) {
   const TorchDType *row = torch_dtypes;
   while (row->name && row->code != code) row++;
   if (!row->name)
-    return error_new(ERROR_INPUT, "its dtype (number %lld) is complex, float8 or unknown", code);
+    return error_new(ERROR_INPUT, "its dtype (number %lld) is complex32, float8 or unknown", code);
 
   StorageView view = {row->dtype, {json_array_size(sizes)}};
   view.offset = size_at_export(json_at(declared, "storage_offset"));
@@ -55,6 +55,8 @@ Error *declared_view(const json_t *declared, StorageView *out_view) {
     view.shape.dims[i] = size_at_export(json_array_get(sizes, i));
     view.strides[i] = size_at_export(json_array_get(json_at(declared, "strides"), i));
   }
+  if (row->is_complex && !storage_view_as_real(&view))
+    return error_new(ERROR_INPUT, "it is complex, and has more than %d dimensions", MAX_RANK - 1);
   *out_view = view;
   return NULL;
 }
@@ -79,10 +81,38 @@ static Error *read_json(const Export *export, const char *path, json_t **out_val
 
 // ---- Weights
 
+// A folder of tensors: a file for each and an index, or in PyTorch 2.8 one file from torch.save.
 typedef struct {
   const char *folder;
-  json_t *index;
+  const json_t *index;
+  json_t *pickled;  // Each tensor of that one file, by name.
 } Shelf;
+
+static Error *open_shelf(const Export *export, const char *kind, Shelf *out_shelf) {
+  Arena *arena = export->arena;
+  Shelf shelf = {arena_printf(arena, "data/%s", kind),
+                 .pickled = json_in_arena(arena, json_object())};
+  const char *path = arena_printf(arena, "%s/model.pt", shelf.folder);
+  json_t *config = NULL;
+  Bytes bytes = {0};
+  Error *err =
+      find_file(export, path)
+          ? read_file(export, path, &bytes)
+          : read_json(export, arena_printf(arena, "%s/model_%s_config.json", shelf.folder, kind),
+                      &config);
+  const Pickled *root = &(Pickled){PICKLED_DICT};
+  if (!err && bytes.size > 0) err = saved_read(arena, path, bytes, &export->zip->allowance, &root);
+  if (err) return err;
+  for (size_t i = 0; root->kind == PICKLED_DICT && i < root->count; i += 2) {
+    const Pickled *key = root->items[i];
+    if (key->kind == PICKLED_STRING &&
+        strnlen(key->string, MAX_PICKLED_KEY_BYTES) < MAX_PICKLED_KEY_BYTES)
+      names_bind(shelf.pickled, key->string, root->items[i + 1]->tensor);
+  }
+  shelf.index = json_at(config, "config");
+  *out_shelf = shelf;
+  return NULL;
+}
 
 static Error *read_payload(const Export *export, const char *path, const json_t *entry,
                            Tensor *out_tensor) {
@@ -102,29 +132,39 @@ static Error *read_payload(const Export *export, const char *path, const json_t 
   return NULL;
 }
 
-// `seen` maps each name, and each view of a file, to the slot that read it first.
-static Error *read_weight(const Export *export, const Shelf *shelves, json_t *seen, Slot *slot) {
+// `seen` maps each key to the slot that had it first, whose weight any later one shares.
+static bool is_repeat(json_t *seen, const char *key, Slot *slot) {
+  const Slot *first = names_find(seen, key);
+  if (first)
+    slot->weight = first->weight;
+  else
+    names_bind(seen, key, slot);
+  return first;
+}
+
+static Error *read_weight(const Export *export, const Shelf shelves[2], json_t *seen, Slot *slot) {
+  Arena *arena = export->arena;
   const char *name = slot->weight.name;
-  const char *by_name = arena_printf(export->arena, "name %s", name);
-  const Slot *first = names_find(seen, by_name);
-  if (first) {
-    slot->weight = first->weight;
-    return NULL;
+  if (is_repeat(seen, arena_printf(arena, "name %s", name), slot)) return NULL;
+  for (const Shelf *shelf = shelves; shelf < shelves + 2; shelf++) {
+    const Tensor *tensor = names_find(shelf->pickled, name);
+    if (tensor) {
+      const char *type = shape_describe(arena, &tensor->shape, tensor->dtype);
+      if (!is_repeat(seen, arena_printf(arena, "%p %s", tensor->data, type), slot))
+        slot->weight.tensor = *tensor;
+      return NULL;
+    }
+    const json_t *entry = json_object_get(shelf->index, name);
+    if (!entry) continue;
+    const char *path =
+        arena_printf(arena, "%s/%s", shelf->folder, json_text_at(entry, "path_name"));
+    const json_t *view =
+        json_at(entry, "tensor_meta") ? json_at(entry, "tensor_meta") : json_null();
+    if (is_repeat(seen, arena_printf(arena, "%s %s", path, json_format(arena, view, 0)), slot))
+      return NULL;
+    return read_payload(export, path, entry, &slot->weight.tensor);
   }
-  names_bind(seen, by_name, slot);
-  const Shelf *shelf = &shelves[!json_object_get(json_at(shelves[0].index, "config"), name)];
-  const json_t *entry = json_object_get(json_at(shelf->index, "config"), name);
-  if (!entry) return error_new(ERROR_INPUT, "the archive lacks it");
-  const char *path =
-      arena_printf(export->arena, "%s/%s", shelf->folder, json_text_at(entry, "path_name"));
-  const json_t *view = json_at(entry, "tensor_meta") ? json_at(entry, "tensor_meta") : json_null();
-  const char *key = arena_printf(export->arena, "%s %s", path, json_format(export->arena, view, 0));
-  if ((first = names_find(seen, key))) {
-    slot->weight = first->weight;
-    return NULL;
-  }
-  names_bind(seen, key, slot);
-  return read_payload(export, path, entry, &slot->weight.tensor);
+  return error_new(ERROR_INPUT, "the archive lacks it");
 }
 
 static Error *classify_slot(const json_t *spec, Slot *slot) {
@@ -154,10 +194,10 @@ static Error *classify_slot(const json_t *spec, Slot *slot) {
 }
 
 static Error *read_slots(Export *export) {
-  Shelf shelves[] = {{"data/weights"}, {"data/constants"}};
+  Shelf shelves[2];
   Error *err;
-  if ((err = read_json(export, "data/weights/model_weights_config.json", &shelves[0].index)) ||
-      (err = read_json(export, "data/constants/model_constants_config.json", &shelves[1].index)))
+  if ((err = open_shelf(export, "weights", &shelves[0])) ||
+      (err = open_shelf(export, "constants", &shelves[1])))
     return err;
   const json_t *specs = json_at(export->signature, "input_specs");
   json_t *seen = json_in_arena(export->arena, json_object());
@@ -180,10 +220,9 @@ static Error *check_form(const Export *export) {
     return error_new(ERROR_INPUT,
                      "it comes from torch.save or TorchScript; make the archive with "
                      "torch.export.save(torch.export.export(model, args), path)");
-  if (archive_find(export->zip, "serialized_exported_program.json") ||
-      find_file(export, "data/weights/model.pt"))
+  if (archive_find(export->zip, "serialized_exported_program.json"))
     return error_new(ERROR_INPUT,
-                     "its layout is an older PyTorch's; export it again with a newer one");
+                     "it is from a PyTorch before 2.8; export it again with a newer one");
   return NULL;
 }
 

@@ -28,10 +28,37 @@ const Node *aten_add(Call *call) {
   return aten_formula(call);
 }
 
+// In a product or a quotient, a second operand of one element is not rounded to f16 or bf16.
+static bool other_stays_wide(Call *call) {
+  const Shape *shape = &arg_tensor(call, "other")->shape;
+  return size_product(call->graph, shape, 0, shape->rank) == 1;
+}
+
+static const Node *second_factor(Call *call) {
+  return other_stays_wide(call) ? arg_as(call, "other", call->dtype) : FORMULA(call, "other", NULL);
+}
+
+const Node *aten_multiply(Call *call) { return FORMULA(call, "self * $0", second_factor(call)); }
+
+// A quotient that rounds up to a whole number is that number to trunc. Python's floor division,
+// which PyTorch follows, takes the remainder off first. The variant says floor.
 const Node *aten_divide(Call *call) {
-  if (arg_is(call, "rounding_mode", "floor")) return FORMULA(call, "floor_div(self, other)", NULL);
-  bool truncates = arg(call, "rounding_mode") && dtype_info(call->dtype)->is_float;
-  return FORMULA(call, truncates ? "trunc(self / other)" : "self / other", NULL);
+  static const char floored[] =
+      "rest := fmod($0, $1); exact := stored(stored($0 - rest) / $1); "
+      "q := where(rest != 0 & ($1 < 0) != (rest < 0), stored(exact - 1), exact); "
+      "whole := where(q - floor(q) > 0.5, ceil(q), floor(q)); "
+      "where($1 == 0, $0 / $1, where(q == 0, $0 / $1 * 0, whole))";
+  const Node *a = arg_operand(call), *b = second_factor(call);
+  bool floors = call->op->variant || arg_is(call, "rounding_mode", "floor");
+  if (!dtype_info(call->dtype)->is_float)
+    return FORMULA(call, floors ? "floor_div($0, $1)" : "$0 / $1", a, b);
+  Call steps = *call;
+  if (other_stays_wide(call)) steps.result_dtype = call->dtype;
+  return FORMULA(&steps,
+                 floors                       ? floored
+                 : arg(call, "rounding_mode") ? "trunc(stored($0 / $1))"
+                                              : "$0 / $1",
+                 a, b);
 }
 
 const Node *aten_clamp(Call *call) {
@@ -91,6 +118,7 @@ const Node *aten_pow(Call *call) {
   enum { MAX_UNROLLED = 8 };
   const Value *given = arg_required(call, "exponent");
   double exponent = value_is_constant(given) ? value_constant(given) : NAN;
+  if (call->dtype == DTYPE_BOOL) call->dtype = DTYPE_I32;
   if (fabs(exponent) == 0.5)
     return FORMULA(call, exponent > 0 ? "sqrt(self)" : "rsqrt(self)", NULL);
   bool is_float = dtype_info(call->dtype)->is_float;
@@ -110,10 +138,85 @@ const Node *aten_shift(Call *call) {
   return FORMULA(call, call->op->formula, fits, FORMULA(call, "where($0, other, 0)", fits));
 }
 
+// With an eps above one half, the lower bound wins.
 const Node *aten_logit(Call *call) {
-  const Node *x =
-      arg(call, "eps") ? FORMULA(call, "min(max(self, eps), 1 - eps)", NULL) : arg_operand(call);
-  return FORMULA(call, "log($0 / (1 - $0))", x);
+  const Node *x = arg_operand(call);
+  if (arg_real(call, "eps", -1) >= 0)
+    x = FORMULA(call, "low := stored(eps); where($0 < low, low, min($0, stored(1 - low)))", x);
+  return FORMULA(call, "log(stored($0 / stored(1 - $0)))", x);
+}
+
+// A float's neighbours are the neighbours of its bits.
+const Node *aten_next_after(Call *call) {
+  Graph *graph = call->graph;
+  DType dtype = call->result_dtype;
+  const Node *x = arg_as(call, "self", dtype), *goal = arg_as(call, "other", dtype);
+  const Node *bits =
+      graph_bitcast(graph, FORMULA(call, "where($0 == 0, copysign($0, $1), $0)", x, goal),
+                    dtype_signed_like(dtype));
+  bits = FORMULA(call, "where($0 == 0 | ($0 < $1) == ($0 > 0), $2 + 1, $2 - 1)", x, goal, bits);
+  return FORMULA(call, "where($0 != $0, $0, where($0 < $1 | $0 > $1, $2, $1))", x, goal,
+                 graph_bitcast(graph, bits, dtype));
+}
+
+// The exponent is read from the bits, of a number that is first scaled if it might be denormal.
+const Node *aten_frexp(Call *call) {
+  Graph *graph = call->graph;
+  DType integer = dtype_signed_like(call->dtype);
+  int fraction_bits = (call->dtype == DTYPE_F64 ? DBL_MANT_DIG : FLT_MANT_DIG) - 1;
+  const Node *half = graph_bitcast(graph, graph_scalar(graph, call->dtype, 0.5), integer);
+  const Node *field = graph_bitcast(graph, graph_scalar(graph, call->dtype, INFINITY), integer);
+  const Node *is_small = FORMULA(call, "abs(self) < 1", NULL),
+             *is_plain = FORMULA(call, "self != 0 & abs(self) < inf", NULL);
+  const Node *bits =
+      graph_bitcast(graph, FORMULA(call, "where($0, self * 0x1p64, self)", is_small), integer);
+  call_yield(call, FORMULA(call, "where($0, $1, self)", is_plain,
+                           graph_bitcast(graph, FORMULA(call, "$0 & !$1 | $2", bits, field, half),
+                                         call->dtype)));
+  return FORMULA(
+      call,
+      "scaled := shift_right(($0 & $1) - $2, $3); where($4, where($5, scaled - 64, scaled), 0)",
+      bits, field, half, graph_integer(graph, integer, fraction_bits), is_plain, is_small);
+}
+
+const Node *aten_is_in(Call *call) {
+  Graph *graph = call->graph;
+  arg_ignore(call, "assume_unique");
+  Value *members = arg_required(call, "test_elements|test_element");
+  DType dtype = value_common_dtype(graph, arg_first(call), members);
+  const Node *x = value_read_as(graph, arg_first(call), dtype);
+  size_t rank = x->shape.rank;
+  const Node *equal = FORMULA(call, "$0 == $1", graph_unsqueeze(graph, x, rank),
+                              graph_ravel(graph, value_read_as(graph, members, dtype)));
+  const Node *found = graph_reduce_last(graph, SCALAR_MAX, equal);
+  return arg_int(call, "invert", false) ? FORMULA(call, "!$0", found) : found;
+}
+
+const Node *aten_is_close(Call *call) {
+  DType dtype = value_common_dtype(call->graph, arg_first(call), arg_required(call, "other"));
+  call->result_dtype = dtype_info(dtype)->is_float ? dtype : DTYPE_F32;
+  call->dtype = op_compute_dtype(call->result_dtype);
+  const Node *close = FORMULA(call,
+                              "gap := abs(stored(self - other)); "
+                              "self == other | gap < inf & gap <= stored(stored(atol=1e-8) + "
+                              "abs(stored(other * rtol=1e-5)))",
+                              NULL);
+  if (!arg_int(call, "equal_nan", false)) return close;
+  return FORMULA(call, "$0 | self != self & other != other", close);
+}
+
+const Node *aten_fake_quantize(Call *call) {
+  const Node *x = arg_operand(call);
+  const Node *options[] = {arg_as(call, "scale", call->dtype),
+                           arg_as(call, "zero_point", call->dtype)};
+  for (size_t i = 0; i < 2 && arg(call, "axis"); i++)
+    options[i] =
+        graph_place(call->graph, options[i], x->shape, arg_axis(call, "axis", 0, x->shape.rank));
+  call->result_dtype = call->dtype;
+  return FORMULA(call,
+                 "level := round(stored($0 * stored(1 / $1))) + $2; "
+                 "(min(max(level, quant_min), quant_max) - $2) * $1",
+                 x, options[0], options[1]);
 }
 
 const Node *aten_gelu(Call *call) {

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "gen/op.h"
+
 int word_index(const char *words, char separator, const char *word) {
   size_t length = strlen(word);
   for (int index = 0;; index++) {
@@ -47,9 +49,23 @@ Value *arg_first(Call *call) {
 
 const Node *arg_self(Call *call) { return value_read(call->graph, arg_first(call)); }
 
-const Node *arg_operand(Call *call) {
-  return value_read_as(call->graph, arg_first(call), call->dtype);
+const Node *call_stored(Call *call, const Node *x) {
+  Graph *graph = call->graph;
+  if (!dtype_info(x->dtype)->is_float || !dtype_info(call->result_dtype)->is_float)
+    return graph_round(graph, x);
+  return graph_cast(graph, graph_cast(graph, graph_round(graph, x), call->result_dtype), x->dtype);
 }
+
+const Node *call_operand(Call *call, Value *value) {
+  Graph *graph = call->graph;
+  DType dtype = call->result_dtype;
+  if (op_compute_dtype(dtype) != call->dtype) dtype = call->dtype;
+  if (value_is_constant(value) && dtype != call->dtype)
+    return graph_scalar(graph, call->dtype, dtype_round(dtype, (float)value_constant(value)));
+  return graph_cast(graph, value_read_as(graph, value, dtype), call->dtype);
+}
+
+const Node *arg_operand(Call *call) { return call_operand(call, arg_first(call)); }
 
 const Node *arg_tensor(Call *call, const char *name) {
   return value_read(call->graph, arg_required(call, name));
@@ -190,4 +206,48 @@ const Node *call_withhold_rest(Call *call, const char *reason) {
   while (call->result_count < call->expected_count)
     call_yield_value(call, value_new(call->graph, (Value){VALUE_TENSOR, .string = reason}));
   return NULL;
+}
+
+void call_translate(Call *call) {
+  const Node *last = call->op->translate(call);
+  if (last) call_yield(call, last);
+}
+
+static Value *replace_all(Call *call, const Argument *argument, Replacement *replace,
+                          void *context) {
+  const Value *list = argument->value;
+  if (list->kind != VALUE_LIST) return replace(call, argument->name, argument->value, context);
+  Value **items = arena_alloc(call->graph->arena, list->count, sizeof *items);
+  for (size_t i = 0; i < list->count; i++)
+    items[i] = replace(call, argument->name, list->items[i], context);
+  return value_new(call->graph, (Value){VALUE_LIST, .items = items, .count = list->count});
+}
+
+Value *call_translate_with(Call *call, Replacement *replace, void *context) {
+  Graph *graph = call->graph;
+  Call inner = *call;
+  inner.arguments =
+      arena_copy(graph->arena, call->arguments, call->argument_count, sizeof(Argument));
+  inner.results = NULL;
+  inner.result_count = 0;
+  for (size_t i = 0; i < call->argument_count; i++)
+    inner.arguments[i].value = replace_all(call, &call->arguments[i], replace, context);
+  call_translate(&inner);
+  for (size_t i = 0; i < call->argument_count; i++)
+    call->arguments[i].used |= inner.arguments[i].used;
+  return value_new(graph, (Value){VALUE_LIST, .items = inner.results, .count = inner.result_count});
+}
+
+Value *call_find(const Call *call, bool (*test)(const Value *value)) {
+  for (size_t i = 0; i < call->argument_count; i++) {
+    Value *value = call->arguments[i].value;
+    if (test(value)) return value;
+    for (size_t k = 0; k < value->count; k++)
+      if (test(value->items[k])) return value->items[k];
+  }
+  return NULL;
+}
+
+bool call_is(const Call *call, const char *names) {
+  return word_index(names, ' ', call->name) >= 0;
 }

@@ -14,12 +14,13 @@ typedef struct Call Call;
 typedef const Node *Translation(Call *call);
 
 // A row of the table. An op whose name ends in "_" is the op without it, written to its first
-// argument.
+// argument. One whose name ends in "_copy" is a copy of what the op without that gives.
 typedef struct {
   const char *names;  // With spaces between.
   Translation *translate;
   const char *formula;  // See gen/pt2/formula.h.
   int variant;          // For the translation to tell its rows apart.
+  bool takes_complex;   // The translation sees to complex tensors itself.
 } AtenOp;
 
 typedef struct {
@@ -35,8 +36,9 @@ struct Call {
   Argument *arguments;
   size_t argument_count;
 
-  DType result_dtype;  // Of the first result, as declared.
-  DType dtype;         // What to compute that in: f32 for f16 and bf16.
+  DType result_dtype;      // Of the first result, as declared.
+  DType dtype;             // What to compute that in: f32 for f16 and bf16.
+  bool result_is_complex;  // Then those are the dtypes of its parts.
   size_t expected_count;
   Value **results;
   size_t result_count;
@@ -59,7 +61,15 @@ Value *arg_required(Call *call, const char *name);
 // Whether it is a number that only the run will know, or a list with one.
 bool arg_is_late(Call *call, const char *name);
 
-// The first argument: as it is, as a node, and as a node of `call->dtype`.
+// x rounded as if PyTorch had stored it in a tensor of the result's dtype, in the reference too.
+// That matters before a jump, such as trunc, and where f16 or bf16 cancels or overflows.
+const Node *call_stored(Call *call, const Node *x);
+
+// An operand as `call->dtype`. PyTorch first gives it the result's dtype, so that the 0.1 which
+// meets an f16 tensor is 0.09998.
+const Node *call_operand(Call *call, Value *value);
+
+// The first argument: as it is, as a node, and by call_operand.
 Value *arg_first(Call *call);
 const Node *arg_self(Call *call);
 const Node *arg_operand(Call *call);
@@ -98,6 +108,19 @@ const Node *call_yield_value(Call *call, Value *value);
 
 // Fills the results that are left with tensors which fail the graph, with `reason`, if read.
 const Node *call_withhold_rest(Call *call, const char *reason);
+
+// Runs the row's translation, which leaves its results in the call.
+void call_translate(Call *call);
+
+// The same with each argument, or each item of a list, replaced. The results come back as a list.
+typedef Value *Replacement(Call *call, const char *name, Value *value, void *context);
+Value *call_translate_with(Call *call, Replacement *replace, void *context);
+
+// The first argument, or item of one, that passes `test`; or NULL.
+Value *call_find(const Call *call, bool (*test)(const Value *value));
+
+// Whether the op is one of `names`, which have spaces between.
+bool call_is(const Call *call, const char *names);
 
 // The place of `word` in `words`, which have `separator` between, or -1.
 int word_index(const char *words, char separator, const char *word);

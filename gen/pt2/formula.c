@@ -11,6 +11,8 @@ typedef struct {
   Call *call;
   const char *cursor;
   const Node *const *nodes;
+  Argument steps[16];
+  size_t step_count;
 } Parser;
 
 // Where one symbol starts another, the longer comes first.
@@ -60,8 +62,12 @@ static Value *parse_number(Parser *parser) {
 
 static Value *parse_argument(Parser *parser, const char *name) {
   Call *call = parser->call;
+  for (size_t i = parser->step_count; i-- > 0;)
+    if (strcmp(parser->steps[i].name, name) == 0) return parser->steps[i].value;
   Value *fallback = *parser->cursor == '=' && accept(parser, "=") ? parse_number(parser) : NULL;
   Value *value = fallback && !arg(call, name) ? fallback : arg_required(call, name);
+  if (word_index("self other exponent", ' ', name) >= 0)
+    return value_of_node(call->graph, call_operand(call, value));
   if (value_is_constant(value)) return value;
   DType dtype = word_index("condition mask", ' ', name) < 0 ? call->dtype : DTYPE_BOOL;
   return value_of_node(call->graph, value_read_as(call->graph, value, dtype));
@@ -76,6 +82,35 @@ static Scalar function_named(const char *name) {
   return scalar;
 }
 
+static const Node *node_of(Call *call, Value *value) {
+  return value->kind == VALUE_TENSOR ? value->node : value_read_as(call->graph, value, call->dtype);
+}
+
+static const Node *sign_bit(Call *call, const Node *x) {
+  return FORMULA(call, "$0 < 0", graph_bitcast(call->graph, x, dtype_signed_like(x->dtype)));
+}
+
+static Value *apply_named(Parser *parser, const char *name, Value **operands, size_t count) {
+  enum { STORED, SIGNBIT, COPYSIGN };
+  Call *call = parser->call;
+  int function = word_index("stored signbit copysign", ' ', name);
+  if (function < 0) return apply(parser, function_named(name), operands, count);
+  if (function == STORED && is_one(operands[0])) return operands[0];
+  const Node *last = node_of(call, operands[count - 1]);
+  const Node *result = function == STORED ? call_stored(call, last) : sign_bit(call, last);
+  if (function == COPYSIGN)
+    result = FORMULA(call, "size := abs($0); where($1, -size, size)", node_of(call, operands[0]),
+                     result);
+  return value_of_node(call->graph, result);
+}
+
+static const char *parse_name(Parser *parser) {
+  size_t length = strspn(parser->cursor, "abcdefghijklmnopqrstuvwxyz_0123456789");
+  assert(length > 0);
+  parser->cursor += length;
+  return arena_strndup(parser->call->graph->arena, parser->cursor - length, length);
+}
+
 static Value *parse_function(Parser *parser, const char *name) {
   Value *operands[3];
   size_t count = 0;
@@ -84,7 +119,7 @@ static Value *parse_function(Parser *parser, const char *name) {
     operands[count++] = parse_expression(parser, 0);
   } while (accept(parser, ","));
   accept(parser, ")");
-  return apply(parser, function_named(name), operands, count);
+  return apply_named(parser, name, operands, count);
 }
 
 static Value *parse_term(Parser *parser) {
@@ -99,11 +134,9 @@ static Value *parse_term(Parser *parser) {
   if (isdigit(parser->cursor[*parser->cursor == '-'])) return parse_number(parser);
   if (accept(parser, "-")) return apply(parser, SCALAR_NEG, (Value *[]){parse_term(parser)}, 1);
 
-  size_t length = strspn(parser->cursor, "abcdefghijklmnopqrstuvwxyz_0123456789");
-  assert(length > 0);
-  const char *name = arena_strndup(graph->arena, parser->cursor, length);
-  if (strcmp(name, "inf") == 0 || strcmp(name, "nan") == 0) return parse_number(parser);
-  parser->cursor += length;
+  const char *name = parse_name(parser);
+  if (word_index("inf nan pi", ' ', name) >= 0)
+    return value_new(graph, (Value){VALUE_REAL, .real = *name == 'p' ? M_PI : strtod(name, NULL)});
   if (*parser->cursor == '(' && accept(parser, "(")) return parse_function(parser, name);
   return parse_argument(parser, name);
 }
@@ -123,8 +156,15 @@ static Value *parse_expression(Parser *parser, int tightness) {
 
 const Node *formula_build(Call *call, const char *formula, const Node *const *nodes) {
   Parser parser = {call, formula, nodes};
+  while (strstr(parser.cursor, ":=")) {
+    assert(parser.step_count < COUNT_OF(parser.steps));
+    Argument step = {parse_name(&parser)};
+    accept(&parser, ":=");
+    step.value = parse_expression(&parser, 0);
+    accept(&parser, "; ");
+    parser.steps[parser.step_count++] = step;
+  }
   Value *result = parse_expression(&parser, 0);
   assert(*parser.cursor == '\0');
-  return result->kind == VALUE_TENSOR ? result->node
-                                      : value_read_as(call->graph, result, call->dtype);
+  return node_of(call, result);
 }

@@ -1,27 +1,32 @@
-// Softmax, normalisation and losses.
+// Softmax and normalisation.
 #include <float.h>
 #include <math.h>
 
 #include "gen/layers.h"
 #include "gen/pt2/aten.h"
 
+static const Node *spread_max(Graph *graph, const Node *x, size_t axis) {
+  return graph_unreduce(graph, graph_reduce(graph, SCALAR_MAX, x, 1U << axis), x, 1U << axis);
+}
+
+const Node *log_softmax(Call *call, const Node *x, size_t axis) {
+  Graph *graph = call->graph;
+  x = FORMULA(call, "$0 - $1", x, spread_max(graph, x, axis));
+  const Node *sum = graph_reduce(graph, SCALAR_ADD, FORMULA(call, "exp($0)", x), 1U << axis);
+  return FORMULA(call, "$0 - $1", x,
+                 graph_unreduce(graph, FORMULA(call, "log($0)", sum), x, 1U << axis));
+}
+
 const Node *aten_softmax(Call *call) {
   Graph *graph = call->graph;
   arg_ignore(call, "half_to_float");
-  const Node *x = arg_operand(call);
-  Shape shape = x->shape;
-  size_t axis = arg_axis(call, "dim", -1, shape.rank);
-  unsigned axes = 1U << axis;
-  if (shape.rank == 0) x = graph_unsqueeze(graph, x, 0);
-  const Node *max = graph_unreduce(graph, graph_reduce(graph, SCALAR_MAX, x, axes), x, axes);
-  const Node *y = graph_softmax(graph, x, axis);
-  if (call->op->variant == SOFTMAX_SAFE) y = FORMULA(call, "where($0 == -inf, 0, $1)", max, y);
-  if (call->op->variant == SOFTMAX_LOG) {
-    x = FORMULA(call, "$0 - $1", x, max);
-    const Node *sum = graph_reduce(graph, SCALAR_ADD, FORMULA(call, "exp($0)", x), axes);
-    y = FORMULA(call, "$0 - $1", x, graph_unreduce(graph, FORMULA(call, "log($0)", sum), x, axes));
-  }
-  return graph_reshape(graph, y, shape);
+  const Node *x = graph_at_least_1d(graph, arg_operand(call));
+  size_t axis = arg_axis(call, "dim", -1, x->shape.rank);
+  const Node *y =
+      call->op->variant == SOFTMAX_LOG ? log_softmax(call, x, axis) : graph_softmax(graph, x, axis);
+  if (call->op->variant == SOFTMAX_SAFE)
+    y = FORMULA(call, "where($0 == -inf, 0, $1)", spread_max(graph, x, axis), y);
+  return graph_reshape(graph, y, arg_self(call)->shape);
 }
 
 // ---- Normalisation
@@ -95,28 +100,63 @@ const Node *aten_group_norm(Call *call) {
   return NULL;
 }
 
-// The variant says that each sample has statistics of its own. Those that training would keep for
-// later calls are of no account in one call.
+static bool is_f32_tensor(const Value *value) {
+  return value->node && value->node->dtype == DTYPE_F32;
+}
+
+// The statistics are stored before they are used: in f32 only beside parameters of f32.
+static const Node *standardize(Call *call, const Node *x, unsigned axes, Moments moments) {
+  Call steps = *call;
+  if (call_find(call, is_f32_tensor)) steps.result_dtype = call->dtype;
+  const Node *scale = FORMULA(&steps, "stored(rsqrt($0 + eps=1e-5))", moments.variance);
+  return FORMULA(call, "($0 - $1) * $2", x,
+                 graph_unreduce(call->graph, call_stored(&steps, moments.mean), x, axes),
+                 graph_unreduce(call->graph, scale, x, axes));
+}
+
+// Moves the running statistics toward those of x. A functional op yields them, and others write
+// them.
+static void update_statistics(Call *call, const Node *x, unsigned axes, Moments moments) {
+  Graph *graph = call->graph;
+  const Node *count = graph_size_as(graph, size_along(graph, &x->shape, axes), call->dtype);
+  const Node *news[] = {moments.mean, FORMULA(call, "$0 * $1 / ($1 - 1)", moments.variance, count)};
+  Value *olds[] = {arg(call, "running_mean"), arg(call, "running_var")};
+  for (size_t i = 0; i < 2 && olds[i]; i++) {
+    const Node *old = value_read(graph, olds[i]);
+    const Node *moved =
+        FORMULA(call, "$0 + ($1 - $0) * momentum", graph_cast(graph, old, call->dtype),
+                axes & 1 ? news[i] : graph_mean(graph, news[i], 1));
+    moved = graph_round(graph, graph_cast(graph, moved, old->dtype));
+    if (call_is(call, "_native_batch_norm_legit_functional _batch_norm_with_update_functional"))
+      call_yield(call, moved);
+    else
+      value_write(graph, olds[i], moved);
+  }
+}
+
+// The variant says that each sample has statistics of its own.
 const Node *aten_batch_norm(Call *call) {
   Graph *graph = call->graph;
-  arg_ignore(call, "momentum|cudnn_enabled|running_mean|running_var");
-  const Node *x = arg_operand(call);
-  if (arg_int(call, "training|use_input_stats", false)) {
+  arg_ignore(call, "momentum|cudnn_enabled");
+  const Node *x = arg_operand(call), *nothing = graph_filled(graph, call->dtype, 0, SHAPE(0));
+  bool has_reserve = call_is(call, "_batch_norm_with_update _batch_norm_with_update_functional");
+  if (arg_int(call, "training|use_input_stats", has_reserve)) {
     unsigned axes = axes_between(2, x->shape.rank) | !call->op->variant;
-    call_yield(call, scale_channels(call, graph_layer_norm(graph, x, axes, NULL, NULL,
-                                                           arg_real(call, "eps", 1e-5))));
-    yield_statistics(call, moments_of(call, x, axes), 0);
-
-    call_withhold_rest(
-        call,
-        "it reads running statistics as they are updated; call model.eval() before exporting");
+    Moments moments = moments_of(call, x, axes);
+    call_yield(call, scale_channels(call, standardize(call, x, axes, moments)));
+    yield_statistics(call, moments, 0);
+    if (has_reserve) call_yield(call, nothing);
+    update_statistics(call, x, axes, moments);
     return NULL;
   }
   const Node *scale =
       graph_place(graph, FORMULA(call, "rsqrt(running_var + eps)", NULL), x->shape, 1);
   call_yield(call, scale_channels(call, FORMULA(call, "($0 - $1) * $2", x,
                                                 per_channel(call, "running_mean", x), scale)));
-  return call_withhold_rest(call, "it reads statistics that batch_norm gives only in training");
+  call_yield(call, nothing);
+  call_yield(call, nothing);
+  call_yield(call, arg_tensor(call, "running_mean"));
+  return arg_tensor(call, "running_var");
 }
 
 const Node *aten_weight_norm(Call *call) {
@@ -126,46 +166,4 @@ const Node *aten_weight_norm(Call *call) {
   const Node *norm = graph_keep_axes(call->graph, vector_norm(call, v, 2, axes), axes);
   call_yield(call, FORMULA(call, "$0 * (g / $1)", v, norm));
   return norm;
-}
-
-// ---- Losses
-
-enum { REDUCTION_NONE, REDUCTION_MEAN, REDUCTION_SUM };
-
-static const Node *sum_all(Graph *graph, const Node *x) {
-  return graph_reduce(graph, SCALAR_ADD, x, axes_between(0, x->shape.rank));
-}
-
-// A mean is weighted by `weights`.
-static const Node *reduce_losses(Call *call, const Node *losses, const Node *weights) {
-  Graph *graph = call->graph;
-  int64_t reduction = arg_int(call, "reduction", REDUCTION_MEAN);
-  if (reduction == REDUCTION_NONE) return losses;
-  if (reduction == REDUCTION_SUM) return sum_all(graph, losses);
-  if (!weights) return graph_mean(graph, losses, axes_between(0, losses->shape.rank));
-  return FORMULA(call, "$0 / $1", sum_all(graph, losses), sum_all(graph, weights));
-}
-
-const Node *aten_loss(Call *call) { return reduce_losses(call, aten_formula(call), NULL); }
-
-// The variant says that the operand is logits, not log-probabilities.
-const Node *aten_nll_loss(Call *call) {
-  Graph *graph = call->graph;
-  const Node *x = arg_operand(call), *target = arg_tensor(call, "target");
-  if (dtype_info(target->dtype)->is_float || arg_real(call, "label_smoothing", 0) != 0)
-    return graph_fail(graph, "soft labels are not supported here; call run_decompositions()");
-  size_t axis = x->shape.rank > 1;
-  const Node *counts = FORMULA(call, "$0 != $1", graph_cast(graph, target, DTYPE_I64),
-                               graph_size(graph, arg_size(call, "ignore_index", -100)));
-  target = FORMULA(call, "where($0, $1, 0)", counts, target);
-  const Node *scores = graph_pick(
-      graph, graph_gather_along(graph, x, axis, graph_unsqueeze(graph, target, axis)), axis, 0);
-  if (call->op->variant)
-    scores = FORMULA(call, "$0 - $1", scores, log_sum_exp(call, x, 1U << axis));
-  const Node *weights = arg(call, "weight")
-                            ? graph_take(graph, arg_as(call, "weight", call->dtype), 0, target)
-                            : graph_scalar(graph, call->dtype, 1);
-  weights = FORMULA(call, "where($0, $1, 0)", counts, weights);
-  return reduce_losses(call, FORMULA(call, "where($0, -$1 * $2, 0)", counts, scores, weights),
-                       weights);
 }

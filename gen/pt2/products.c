@@ -81,11 +81,13 @@ static Factor multiply(Graph *graph, Factor a, Factor b, const char *wanted) {
   }
   const char *equation =
       arena_printf(graph->arena, "%s,%s->%s", a.labels, b.labels, product.labels);
-  product.node = graph_contract(graph, equation, a.node, b.node);
+  product.node =
+      graph_contract_wide(graph, equation, graph_cast(graph, a.node, b.node->dtype), b.node);
   return product;
 }
 
-// Multiplies from the left. `terms` are the operands' labels, and then the result's.
+// Multiplies from the left, and leaves the last product unrounded. `terms` are the operands'
+// labels, and then the result's.
 static const Node *einsum(Graph *graph, const char *const *terms, NodeList operands) {
   const char *result = terms[operands.count];
   Factor product = make_factor(graph, operands.items[0], terms[0]);
@@ -150,7 +152,7 @@ static const Node *solve_two(Graph *graph, const char *equation, const Node *a, 
   return solve(graph, equation, (NodeList){(const Node *[]){a, b}, 2});
 }
 
-static const Node *matmul(Graph *graph, const Node *a, const Node *b) {
+const Node *matmul(Graph *graph, const Node *a, const Node *b) {
   static const char *const equations[2][2] = {{"...ik,...kj->...ij", "...ik,k->...i"},
                                               {"k,...kj->...j", "k,k->"}};
   return solve_two(graph, equations[a->shape.rank == 1][b->shape.rank == 1], a, b);
@@ -180,22 +182,103 @@ const Node *aten_linear(Call *call) {
   const Node *x = factor(call, "input"), *weight = factor(call, "weight");
   const Node *bias = arg_optional(call, "bias", call->result_dtype);
   if (weight->shape.rank == 2) return graph_linear(call->graph, x, weight, bias);
-  return bias ? FORMULA(call, "$0 + $1", matmul(call->graph, x, weight), bias)
-              : matmul(call->graph, x, weight);
+  const Node *product = matmul(call->graph, x, weight);
+  return bias ? FORMULA(call, "stored($0) + bias", product) : product;
 }
 
-// With a beta of 0, not even a NaN in `self` counts.
+// The weights are int8, with a scale for each of their rows.
+const Node *aten_quantized_linear(Call *call) {
+  return FORMULA(call, "$0 * scales",
+                 solve_two(call->graph, "ik,jk->ij", factor(call, "self"), factor(call, "mat2")));
+}
+
+// The formula is the product's equation. Not even a NaN counts in a term whose factor is 0.
 const Node *aten_addmm(Call *call) {
-  const Node *product =
-      matmul(call->graph, factor(call, "mat1|batch1|mat"), factor(call, "mat2|batch2|vec"));
+  const Node *product = solve_two(call->graph, call->op->formula, factor(call, "mat1|batch1|mat"),
+                                  factor(call, "mat2|batch2|vec"));
+  if (arg_real(call, "alpha", 1) == 0)
+    product = graph_filled(call->graph, product->dtype, 0, product->shape);
   arg_ignore(call, "self");
   return FORMULA(call,
                  arg_real(call, "beta", 1) == 0 ? "$0 * alpha=1" : "$0 * alpha=1 + self * beta=1",
-                 graph_cast(call->graph, product, call->dtype));
+                 product);
+}
+
+// In f16 and bf16, the sum is rounded after each product.
+const Node *aten_addbmm(Call *call) {
+  Graph *graph = call->graph;
+  const Node *a = factor(call, "batch1");
+  if (call->dtype == call->result_dtype || dim(a, 0) == 0) return aten_addmm(call);
+  const Node *products = matmul(graph, a, factor(call, "batch2"));
+  const Node *sum = FORMULA(call, "where(beta=1 == 0, 0, self * beta=1)", NULL);
+  for (int64_t i = 0; i < size_require_static(graph, dim(a, 0), "its batch") && !graph->error; i++)
+    sum = FORMULA(call, "stored($0 + $1 * alpha=1)", sum, graph_pick(graph, products, 0, i));
+  return sum;
+}
+
+const Node *aten_addr(Call *call) {
+  if (call->dtype == DTYPE_BOOL) call->dtype = DTYPE_I32;
+  return FORMULA(call,
+                 "outer := stored(stored($0 * stored(alpha=1)) * vec2); "
+                 "where(beta=1 == 0, outer, stored(self * stored(beta=1)) + outer)",
+                 graph_unsqueeze(call->graph, arg_as(call, "vec1", call->dtype), 1));
 }
 
 const Node *aten_outer(Call *call) {
   return FORMULA(call, "$0 * vec2", graph_unsqueeze(call->graph, arg_operand(call), 1));
+}
+
+const Node *aten_inner(Call *call) {
+  const Node *a = factor(call, "self"), *b = factor(call, "other");
+  if (a->shape.rank == 0 || b->shape.rank == 0) return FORMULA(call, "self * other", NULL);
+  const char *equation = arena_printf(call->graph->arena, "%.*sz,%.*sz", (int)a->shape.rank - 1,
+                                      "abcdefgh", (int)b->shape.rank - 1, "ijklmnop");
+  return solve_two(call->graph, equation, a, b);
+}
+
+const Node *aten_vector_dot(Call *call) {
+  const Node *products = FORMULA(call, "stored(x * y)", NULL);
+  size_t rank = products->shape.rank;
+  return graph_reduce(call->graph, SCALAR_ADD, products,
+                      1U << arg_axis(call, "dim", -1, rank) & axes_between(0, rank));
+}
+
+const Node *aten_chain(Call *call) {
+  Graph *graph = call->graph;
+  const Value *matrices = arg_first(call);
+  if (matrices->count == 0) return graph_fail(graph, "it has no operands");
+  const Node *product = value_read(graph, matrices->items[0]);
+  for (size_t i = 1; i < matrices->count; i++)
+    product = graph_cast(graph, matmul(graph, product, value_read(graph, matrices->items[i])),
+                         product->dtype);
+  return product;
+}
+
+// Each element of the first operand becomes a block, of the second's shape.
+const Node *aten_kronecker(Call *call) {
+  Graph *graph = call->graph;
+  const Node *a = arg_operand(call), *b = FORMULA(call, "other", NULL);
+  while (a->shape.rank < b->shape.rank && !graph->error) a = graph_unsqueeze(graph, a, 0);
+  while (b->shape.rank < a->shape.rank && !graph->error) b = graph_unsqueeze(graph, b, 0);
+  for (size_t axis = 0; axis < a->shape.rank; axis++) {
+    Size blocks = a->shape.dims[axis];
+    a = graph_repeat(graph, a, axis, dim(b, (int64_t)axis), true);
+    b = graph_repeat(graph, b, axis, blocks, false);
+  }
+  return FORMULA(call, "$0 * $1", a, b);
+}
+
+// Without `dim`, torch.cross takes the first axis of 3.
+const Node *aten_cross(Call *call) {
+  Graph *graph = call->graph;
+  const Node *a = arg_operand(call), *b = FORMULA(call, "other", NULL);
+  int64_t usual = call_is(call, "cross") ? 0 : -1;
+  while (usual >= 0 && usual < MAX_RANK && dim(a, usual) != 3) usual++;
+  size_t axis = arg_axis(call, "dim", usual, a->shape.rank);
+  const Node *next = FORMULA(call, "($0 + 1) % 3", graph_iota(graph, 3));
+  const Node *turned = FORMULA(call, "stored($0 * $3) - stored($2 * $1)", a, b,
+                               graph_take(graph, a, axis, next), graph_take(graph, b, axis, next));
+  return graph_take(graph, turned, axis, next);
 }
 
 const Node *aten_tensordot(Call *call) {
@@ -214,7 +297,7 @@ const Node *aten_tensordot(Call *call) {
 const Node *aten_bilinear(Call *call) {
   const Node *operands[] = {factor(call, "input1"), factor(call, "weight"), factor(call, "input2")};
   const Node *product = solve(call->graph, "...i,oij,...j->...o", (NodeList){operands, 3});
-  return arg(call, "bias") ? FORMULA(call, "$0 + $1", product, factor(call, "bias")) : product;
+  return arg(call, "bias") ? FORMULA(call, "stored($0) + bias", product) : product;
 }
 
 // Three operands and the result each lack some of one list of axes.
@@ -237,7 +320,7 @@ const Node *aten_cosine_similarity(Call *call) {
   Graph *graph = call->graph;
   const Node *both[] = {arg_as(call, "x1", call->dtype), arg_as(call, "x2", call->dtype)};
   Shape shape = graph_broadcast_shape(graph, both, 2);
-  unsigned axes = 1U << arg_axis(call, "dim", 1, shape.rank);
+  unsigned axes = 1U << arg_axis(call, "dim", 1, shape.rank) & axes_between(0, shape.rank);
   for (size_t i = 0; i < 2; i++) {
     const Node *x = graph_broadcast(graph, both[i], shape);
     both[i] = FORMULA(call, "$0 / max($1, eps=1e-8)", x,

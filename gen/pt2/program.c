@@ -5,6 +5,8 @@
 
 #include "gen/op.h"
 #include "gen/pt2/aten.h"
+#include "gen/pt2/complex.h"
+#include "gen/pt2/selection.h"
 #include "tank/text.h"
 
 #define ATEN_PREFIX "torch.ops.aten."
@@ -30,6 +32,7 @@ typedef struct {
   const AtenOp *op;
   const char *name;
   bool in_place;
+  bool copies;
 } Target;
 
 static const char *after_prefix(const char *text, const char *prefix) {
@@ -42,7 +45,13 @@ static Target find_target(Arena *arena, const char *target) {
   size_t length = strcspn(full_name, ".");
   char *name = arena_strndup(arena, full_name, length);
   Target found = {aten_find(name), name};
-  if (found.op || length < 2 || name[length - 1] != '_') return found;
+  if (found.op || length < 2) return found;
+  char *suffix = strrchr(name, '_');
+  if (suffix && strcmp(suffix, "_copy") == 0) {
+    *suffix = '\0';
+    return (Target){aten_find(name), name, .copies = true};
+  }
+  if (name[length - 1] != '_') return found;
   name[length - 1] = '\0';
   if (after_prefix(name, "__i")) name = arena_printf(arena, "__%s_", name + 3);  // __iand__
   return (Target){aten_find(name), name, true};
@@ -129,6 +138,11 @@ static Value *decode(Frame *frame, const char *kind, const json_t *json) {
     // A subgraph runs only where it is written, so that none can call itself.
     if (variable && variable->kind != VALUE_GRAPH) return variable;
     graph_fail(graph, "%s is used before it is computed", name);
+  } else if (strcmp(kind, "as_complex") == 0) {
+    Value *parts[] = {decode(frame, "as_float", json_at(json, "real")),
+                      decode(frame, "as_float", json_at(json, "imag"))};
+    value = (Value){VALUE_COMPLEX, .items = arena_copy(graph->arena, parts, 2, sizeof *parts),
+                    .count = 2};
   } else if (json_object_size(json) == 1) {
     void *member = json_object_iter((json_t *)json);
     return decode(frame, json_object_iter_key(member), json_object_iter_value(member));
@@ -199,11 +213,16 @@ static void check_result(Frame *frame, const Value *value, const StorageView *vi
 static Value *settle(Frame *frame, const json_t *declared, Value *result, Value *destination) {
   Graph *graph = frame->graph;
   StorageView view;
+  if (result->pairs) {
+    Value *pairs = settle(frame, declared, result->pairs, destination ? destination->pairs : NULL);
+    return destination && pairs == destination->pairs ? destination : result;
+  }
   if (result->kind != VALUE_TENSOR || !result->node || !declared ||
       !read_declared(frame, declared, &view))
     return result;
   if (!result->base && !result->json)
-    result->node = graph_round(graph, graph_cast(graph, result->node, view.dtype));
+    result->node =
+        graph_round(graph, graph_cast(graph, graph_round(graph, result->node), view.dtype));
   if (destination && !result->base && result != destination) {
     value_write(graph, destination, result->node);
     result = destination;
@@ -269,9 +288,10 @@ static Value *run_op(Call *call, Target target) {
   }
   call->op = target.op;
   call->name = target.name;
-  const Node *last = target.op->translate(call);
-  if (last) call_yield(call, last);
   Value *destination = target.in_place ? arg_first(call) : arg(call, "out");
+  if (!complex_translate(call) && !selection_translate(call, destination)) call_translate(call);
+  for (size_t i = 0; target.copies && i < call->result_count; i++)
+    call->results[i] = value_copy(call->graph, call->results[i]);
   arg_ignore(call, "dtype|layout|pin_memory|memory_format|non_blocking");
   for (const Argument *a = call->arguments; a < call->arguments + call->argument_count; a++)
     if (!a->used && a->value->kind != VALUE_NONE)
@@ -283,7 +303,7 @@ static void run_node(Frame *frame, const json_t *node) {
   Graph *graph = frame->graph;
   const char *target = json_text_at(node, "target");
   const char *module = module_of(graph->arena, node);
-  Call call = {graph, .result_dtype = DTYPE_F32};
+  Call call = {graph};
   const char **names = result_names(frame, node, &call.expected_count);
   const char *label = json_text_at(node, "name");
   if (!*label && names) label = names[0];
@@ -296,9 +316,11 @@ static void run_node(Frame *frame, const json_t *node) {
     Argument argument = {json_text_at(input, "name"), decode(frame, "", json_at(input, "arg"))};
     *ARENA_PUSH(graph->arena, call.arguments, call.argument_count) = argument;
   }
-  StorageView view;
+  StorageView view = {DTYPE_F32};
   const json_t *first = names ? declared_tensor(frame->body, names[0]) : NULL;
-  if (first && read_declared(frame, first, &view)) call.result_dtype = view.dtype;
+  if (first) read_declared(frame, first, &view);
+  call.result_dtype = view.dtype;
+  call.result_is_complex = view.is_complex;
   call.dtype = op_compute_dtype(call.result_dtype);
 
   Value *destination = NULL;
@@ -353,7 +375,10 @@ static void bind_inputs(Frame *frame, const Export *export, const InputType *typ
       value = make_weight(graph, slot, weights);
     }
     value->json = declared_tensor(frame->body, slot->name);
-    names_bind(frame->variables, slot->name, value);
+    StorageView view = {0};
+    error_free(declared_view(value->json, &view));
+    names_bind(frame->variables, slot->name,
+               view.is_complex ? value_of_pairs(graph, value) : value);
   }
 }
 
@@ -393,7 +418,8 @@ void program_build(const Export *export, const InputTypes *types, Graph *graph) 
     if (outputs->items[i]->kind == VALUE_NONE || outputs->items[i]->kind == VALUE_STRING) continue;
     graph->scope = name =
         name ? name : arena_printf(graph->arena, "output_%zu", graph->output_count);
-    graph_output(graph, name, value_read(graph, outputs->items[i]));
+    Value *output = outputs->items[i];
+    graph_output(graph, name, value_read(graph, output->pairs ? output->pairs : output));
   }
   graph->scope = "";
   if (graph->output_count == 0) graph_fail(graph, "the model returns no tensor");

@@ -13,15 +13,48 @@ const Node *aten_cat(Call *call) {
     if (is_void) continue;
     if (join == JOIN_STACK)
       part = graph_unsqueeze(graph, part, arg_axis(call, "dim", 0, part->shape.rank + 1));
-    for (size_t rank = part->shape.rank; rank < (join == JOIN_ROWS ? 2 : 1); rank++)
-      part = graph_unsqueeze(graph, part, 0);
+    if (join == JOIN_COLUMNS && part->shape.rank < 2)
+      part = graph_unsqueeze(graph, graph_ravel(graph, part), 1);
+    size_t least_rank = join == JOIN_DEPTH ? 3 : join == JOIN_VERTICAL ? 2 : 1;
+    part = graph_reshape(graph, part, shape_at_least(graph, part->shape, least_rank));
     parts.items[count++] = graph_cast(graph, part, call->result_dtype);
   }
   arg_ignore(call, "dim");
   if (count == 0) return graph_filled(graph, call->result_dtype, 0, SHAPE(0));
   size_t rank = parts.items[0]->shape.rank;
-  return graph_concat(graph, parts.items, count,
-                      arg_axis(call, "dim", join == JOIN_COLUMNS && rank > 1, rank));
+  int64_t usual =
+      join == JOIN_DEPTH ? 2 : (join == JOIN_HORIZONTAL || join == JOIN_COLUMNS) && rank > 1;
+  return graph_concat(graph, parts.items, count, arg_axis(call, "dim", usual, rank));
+}
+
+const Node *aten_block_diag(Call *call) {
+  Graph *graph = call->graph;
+  const Value *blocks = arg_first(call);
+  const Node *whole = graph_filled(graph, call->result_dtype, 0, SHAPE(0, 0));
+  for (size_t i = 0; i < blocks->count; i++) {
+    const Node *block = value_read_as(graph, blocks->items[i], whole->dtype);
+    block = graph_reshape(graph, block, shape_at_least(graph, block->shape, 2));
+    const Node *rows[] = {graph_pad_axis(graph, whole, 1, 0, dim(block, 1), 0),
+                          graph_pad_axis(graph, block, 1, dim(whole, 1), 0, 0)};
+    whole = graph_concat(graph, rows, 2, 0);
+  }
+  return whole;
+}
+
+const Node *aten_cartesian_product(Call *call) {
+  Graph *graph = call->graph;
+  const Value *vectors = arg_first(call);
+  if (vectors->count == 1) return call_yield_value(call, vectors->items[0]);
+  const Node **columns = arena_alloc(graph->arena, vectors->count, sizeof *columns);
+  Shape grid = {0};
+  for (size_t i = 0; i < vectors->count; i++) {
+    columns[i] = value_read(graph, vectors->items[i]);
+    shape_append(graph, &grid, dim(columns[i], 0));
+  }
+  for (size_t i = 0; i < grid.rank; i++)
+    columns[i] =
+        graph_unsqueeze(graph, graph_ravel(graph, graph_place(graph, columns[i], grid, i)), 1);
+  return graph_concat(graph, columns, grid.rank, 1);
 }
 
 const Node *aten_repeat(Call *call) {
@@ -51,7 +84,7 @@ const Node *aten_repeat_interleave(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_self(call);
   if (!arg(call, "self")) return interleaved_sources(call, x);
-  if (!arg(call, "dim")) x = graph_flatten(graph, x, 0, MAX_RANK);
+  if (!arg(call, "dim")) x = graph_ravel(graph, x);
   size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
   if (arg_required(call, "repeats")->kind != VALUE_TENSOR) {
     arg_ignore(call, "output_size");
@@ -62,26 +95,55 @@ const Node *aten_repeat_interleave(Call *call) {
   return graph_take(graph, x, axis, interleaved_sources(call, counts));
 }
 
+// Without `dims`, the variant is the axis.
 const Node *aten_flip(Call *call) {
   const Node *x = arg_self(call);
-  SizeList axes = arg_sizes(call, "dims");
+  SizeList axes =
+      arg(call, "dims") ? arg_sizes(call, "dims") : (SizeList){&(Size){call->op->variant}, 1};
   for (size_t i = 0; i < axes.count && x->shape.rank > 0; i++)
     x = graph_flip(call->graph, x, call_axis(call, axes.items[i], x->shape.rank));
   return x;
 }
 
+const Node *aten_rotate(Call *call) {
+  Graph *graph = call->graph;
+  const Node *x = arg_self(call);
+  size_t a = call_axis(call, arg_int_at(call, "dims", 0, 0), x->shape.rank);
+  size_t b = call_axis(call, arg_int_at(call, "dims", 1, 1), x->shape.rank);
+  for (int64_t turns = arg_int(call, "k", 1) & 3; turns > 0; turns--)
+    x = graph_swap_axes(graph, graph_flip(graph, x, b), a, b);
+  return x;
+}
+
+static const Node *roll(Call *call, const Node *x, size_t axis, Size shift) {
+  Graph *graph = call->graph;
+  if (x->shape.rank == 0) return x;
+  Size length = x->shape.dims[axis];
+  return graph_take(graph, x, axis,
+                    FORMULA(call, "($0 - $1) % $2", graph_iota(graph, length),
+                            graph_size(graph, shift), graph_size(graph, length)));
+}
+
 const Node *aten_roll(Call *call) {
   Graph *graph = call->graph;
   SizeList shifts = arg_sizes(call, "shifts"), axes = arg_sizes(call, "dims");
-  const Node *x = axes.count ? arg_self(call) : graph_flatten(graph, arg_self(call), 0, MAX_RANK);
-  for (size_t i = 0; i < shifts.count; i++) {
-    size_t axis = i < axes.count ? call_axis(call, axes.items[i], x->shape.rank) : 0;
-    Size length = x->shape.dims[axis];
-    x = graph_take(graph, x, axis,
-                   FORMULA(call, "($0 - $1) % $2", graph_iota(graph, length),
-                           graph_size(graph, shifts.items[i]), graph_size(graph, length)));
-  }
+  const Node *x = axes.count ? arg_self(call) : graph_ravel(graph, arg_self(call));
+  for (size_t i = 0; i < shifts.count; i++)
+    x = roll(call, x, i < axes.count ? call_axis(call, axes.items[i], x->shape.rank) : 0,
+             shifts.items[i]);
   return graph_reshape(graph, x, arg_self(call)->shape);
+}
+
+// The variant is the direction in which each axis rolls by half its length.
+const Node *aten_roll_halfway(Call *call) {
+  Graph *graph = call->graph;
+  const Node *x = arg_self(call);
+  unsigned axes = arg_axes(call, "dim", x->shape.rank);
+  for (size_t axis = 0; axis < x->shape.rank; axis++)
+    if (axes >> axis & 1)
+      x = roll(call, x, axis,
+               size_multiply(graph, size_divide(graph, x->shape.dims[axis], 2), call->op->variant));
+  return x;
 }
 
 const Node *aten_diff(Call *call) {
@@ -89,19 +151,21 @@ const Node *aten_diff(Call *call) {
   const Node *all[] = {arg_optional(call, "prepend", call->dtype), arg_operand(call),
                        arg_optional(call, "append", call->dtype)};
   size_t axis = arg_axis(call, "dim", -1, all[1]->shape.rank);
+  int64_t order = arg_int(call, "n", 1);
+  if (order == 0) return all[1];
   const Node *x = graph_concat(graph, all + !all[0], 1U + !!all[0] + !!all[2], axis);
-  for (int64_t n = arg_int(call, "n", 1); n > 0 && dim(x, (int64_t)axis) != 0 && !graph->error;
-       n--) {
+  for (; order > 0 && dim(x, (int64_t)axis) != 0 && !graph->error; order--) {
     Size count = size_subtract(graph, dim(x, (int64_t)axis), 1);
-    x = FORMULA(call, "$0 - $1", graph_narrow(graph, x, axis, 1, count),
-                graph_narrow(graph, x, axis, 0, count));
+    x = FORMULA(call, x->dtype == DTYPE_BOOL ? "$0 ^ $1" : "stored($0 - $1)",
+                graph_narrow(graph, x, axis, 1, count), graph_narrow(graph, x, axis, 0, count));
   }
   return x;
 }
 
+// The variant says that it flattens its operand first.
 const Node *aten_diag_embed(Call *call) {
   Graph *graph = call->graph;
-  const Node *x = arg_self(call);
+  const Node *x = call->op->variant ? graph_ravel(graph, arg_self(call)) : arg_self(call);
   size_t last = x->shape.rank - 1;
   int64_t offset = arg_int(call, "offset|diagonal", 0);
   size_t rows = arg_axis(call, "dim1", -2, last + 2),
@@ -174,6 +238,12 @@ const Node *aten_pad(Call *call) {
     size_t axis = call_axis(call, -1 - (Size)i, x->shape.rank);
     Margin margin = margins[axis] = (Margin){amounts.items[2 * i], amounts.items[2 * i + 1]};
     if (mode == PAD_CONSTANT || (margin.low == 0 && margin.high == 0)) continue;
+    // What a circular padding cuts off does not come round again.
+    if (mode == PAD_CIRCULAR) {
+      x = graph_pad_axis(graph, x, axis, size_min(graph, margin.low, 0),
+                         size_min(graph, margin.high, 0), 0);
+      margin = (Margin){size_max(graph, margin.low, 0), size_max(graph, margin.high, 0)};
+    }
     Size length = x->shape.dims[axis];
     const Node *positions =
         graph_iota(graph, size_add(graph, length, size_add(graph, margin.low, margin.high)));

@@ -1,31 +1,71 @@
-// Reductions, scans and sorting.
+// Reductions and scans.
 #include <math.h>
 
 #include "gen/layers.h"
 #include "gen/op.h"
 #include "gen/pt2/aten.h"
 
-static const Node *keep_if_asked(Call *call, const Node *reduced, unsigned axes) {
+const Node *keep_if_asked(Call *call, const Node *reduced, unsigned axes) {
   return arg_int(call, "keepdim", false) ? graph_keep_axes(call->graph, reduced, axes) : reduced;
 }
 
-static const Node *widened_self(Call *call) {
+const Node *widened_self(Call *call) {
   const Node *x = arg_self(call);
   return graph_cast(call->graph, x, op_compute_dtype(x->dtype));
 }
 
+// A formula, if there is one, says what to reduce.
 const Node *aten_reduce(Call *call) {
-  bool is_logical = word_index("any all", ' ', call->name) >= 0;
-  const Node *x = is_logical ? arg_as(call, "self", DTYPE_BOOL) : arg_operand(call);
+  bool is_logical = call_is(call, "any all");
+  const Node *x = is_logical          ? arg_as(call, "self", DTYPE_BOOL)
+                  : call->op->formula ? aten_formula(call)
+                                      : arg_operand(call);
+  Scalar combine = (Scalar)call->op->variant;
+  if (combine == SCALAR_ADD && x->dtype == DTYPE_BOOL) combine = SCALAR_MAX;
   bool names_none = is_logical && arg(call, "dim") && arg_sizes(call, "dim").count == 0;
   unsigned axes = names_none ? 0 : arg_axes(call, "dim", x->shape.rank);
-  return keep_if_asked(call, graph_reduce(call->graph, (Scalar)call->op->variant, x, axes), axes);
+  return keep_if_asked(call, graph_reduce(call->graph, combine, x, axes), axes);
 }
 
 const Node *aten_mean(Call *call) {
   const Node *x = arg_operand(call);
   unsigned axes = arg_axes(call, "dim", x->shape.rank);
   return keep_if_asked(call, graph_mean(call->graph, x, axes), axes);
+}
+
+const Node *aten_nan_mean(Call *call) {
+  Graph *graph = call->graph;
+  const Node *counts = FORMULA(call, "where(self == self, 1, 0)", NULL);
+  unsigned axes = arg_axes(call, "dim", counts->shape.rank);
+  const Node *sum =
+      graph_reduce(graph, SCALAR_ADD, FORMULA(call, "where(self == self, self, 0)", NULL), axes);
+  return keep_if_asked(
+      call, FORMULA(call, "stored($0) / $1", sum, graph_reduce(graph, SCALAR_ADD, counts, axes)),
+      axes);
+}
+
+const Node *aten_sum_to_size(Call *call) {
+  const Node *x = arg_operand(call);
+  Shape shape = arg_shape(call, "size");
+  unsigned axes = 0;
+  for (size_t i = 0; i < x->shape.rank; i++) {
+    size_t from_end = x->shape.rank - i;
+    if (from_end > shape.rank || shape.dims[shape.rank - from_end] != x->shape.dims[i])
+      axes |= 1U << i;
+  }
+  return graph_reshape(call->graph, graph_reduce(call->graph, SCALAR_ADD, x, axes), shape);
+}
+
+const Node *aten_trace(Call *call) {
+  return graph_reduce(call->graph, SCALAR_ADD,
+                      graph_diagonal(call->graph, arg_operand(call), 0, 1, 0), 1);
+}
+
+const Node *aten_min_and_max(Call *call) {
+  const Node *x = arg_operand(call);
+  unsigned axes = arg_axes(call, "dim", x->shape.rank);
+  call_yield(call, keep_if_asked(call, graph_reduce(call->graph, SCALAR_MIN, x, axes), axes));
+  return keep_if_asked(call, graph_reduce(call->graph, SCALAR_MAX, x, axes), axes);
 }
 
 const Node *aten_count(Call *call) {
@@ -53,9 +93,7 @@ const Node *aten_variance(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_operand(call);
   unsigned axes = arg_axes(call, "dim", x->shape.rank);
-  Size count = 1;
-  for (size_t i = 0; i < x->shape.rank; i++)
-    if (axes >> i & 1) count = size_multiply(graph, count, x->shape.dims[i]);
+  Size count = size_along(graph, &x->shape, axes);
   const Node *mean = graph_mean(graph, x, axes);
   const Node *centred = FORMULA(call, "$0 - $1", x, graph_unreduce(graph, mean, x, axes));
   const Node *variance =
@@ -68,7 +106,7 @@ const Node *aten_variance(Call *call) {
   return keep_if_asked(call, mean, axes);
 }
 
-const Node *log_sum_exp(Call *call, const Node *x, unsigned axes) {
+static const Node *log_sum_exp(Call *call, const Node *x, unsigned axes) {
   Graph *graph = call->graph;
   const Node *shift =
       FORMULA(call, "where(abs($0) == inf, 0, $0)", graph_reduce(graph, SCALAR_MAX, x, axes));
@@ -98,15 +136,41 @@ const Node *vector_norm(Call *call, const Node *x, double order, unsigned axes) 
              : FORMULA(call, order == 2 ? "sqrt($0)" : "pow($0, 1 / $1)", sum, p);
 }
 
-// The variant says that an order, over two axes, is a matrix's.
+// The greatest or least sum of magnitudes, in a column for the order 1 and in a row for infinity.
+static const Node *matrix_norm(Call *call, const Node *x, double order, size_t rows,
+                               size_t columns) {
+  Graph *graph = call->graph;
+  if (fabs(order) != 1 && !isinf(order))
+    return graph_fail(graph, "the matrix norms that need singular values are not supported");
+  size_t summed = isinf(order) ? columns : rows, other = isinf(order) ? rows : columns;
+  x = vector_norm(call, x, 1, 1U << summed);
+  x = graph_reduce(graph, order > 0 ? SCALAR_MAX : SCALAR_MIN, x, 1U << (other - (other > summed)));
+  return order > 0 ? FORMULA(call, "max($0, 0)", x) : x;
+}
+
+// The variant says that an order, over two axes, is a matrix's. A formula says what to measure.
 const Node *aten_norm(Call *call) {
-  const Node *x = arg_operand(call);
-  unsigned axes = arg_axes(call, "dim", x->shape.rank);
+  const Node *x = call->op->formula ? aten_formula(call) : arg_operand(call);
+  size_t rank = x->shape.rank;
+  size_t last_count = arg(call, "dim")                      ? 0
+                      : call_is(call, "linalg_matrix_norm") ? 2
+                                                            : call_is(call, "pairwise_distance");
+  unsigned axes = last_count ? axes_between(rank - last_count, rank) : arg_axes(call, "dim", rank);
   bool is_plain = !arg(call, "ord|p") || arg_is(call, "ord", "fro");
-  if (call->op->variant && !is_plain && __builtin_popcount(axes) != 1)
-    return graph_fail(call->graph, "of the matrix norms, only Frobenius's is supported");
-  return keep_if_asked(call, vector_norm(call, x, is_plain ? 2 : arg_real(call, "ord|p", 2), axes),
-                       axes);
+  double order = is_plain || arg_is(call, "ord", "nuc") ? 2 : arg_real(call, "ord|p", 2);
+  if (!call->op->variant || is_plain || __builtin_popcount(axes) != 2)
+    return keep_if_asked(call, vector_norm(call, x, order, axes), axes);
+  size_t rows = call_axis(call, arg_int_at(call, "dim", 0, -2), rank);
+  size_t columns = call_axis(call, arg_int_at(call, "dim", 1, -1), rank);
+  return keep_if_asked(call, matrix_norm(call, x, order, rows, columns), axes);
+}
+
+const Node *aten_renorm(Call *call) {
+  const Node *x = arg_operand(call);
+  unsigned axes = axes_between(0, x->shape.rank) & ~(1U << arg_axis(call, "dim", 0, x->shape.rank));
+  const Node *norms =
+      graph_unreduce(call->graph, vector_norm(call, x, arg_real(call, "p", 2), axes), x, axes);
+  return FORMULA(call, "$0 * stored(where($1 > maxnorm, maxnorm / ($1 + 1e-7), 1))", x, norms);
 }
 
 // The second result, of cummax and cummin, is the latest position of the running extreme.
@@ -123,65 +187,14 @@ const Node *aten_scan(Call *call) {
   return graph_reshape(graph, graph_scan(graph, SCALAR_MAX, records, axis), shape);
 }
 
-// Finds the best few one by one, which beats ranking all of a long axis.
-static const Node *select_best(Call *call, const Node *x, size_t axis, Size count,
-                               bool descending) {
+// Each round joins every element with the one that lies twice as far back as the last.
+const Node *aten_log_cumsum_exp(Call *call) {
   Graph *graph = call->graph;
-  unsigned axes = 1U << axis;
-  Scalar better = descending ? SCALAR_MAX : SCALAR_MIN;
-  const Node *worst = graph_scalar(graph, x->dtype, descending ? -INFINITY : INFINITY);
-  const Node *positions = graph_positions(graph, x->shape, axis);
-  if (!descending) x = FORMULA(call, "where($0 != $0, inf, $0)", x);
-  const Node **found = arena_alloc(graph->arena, (size_t)count, sizeof *found);
-  for (Size i = 0; i < count; i++) {
-    found[i] = graph_unsqueeze(
-        graph, graph_locate(graph, x, graph_reduce(graph, better, x, axes), axes, positions), axis);
-    const Node *taken = FORMULA(call, "$0 == $1", positions, found[i]);
-    x = graph_select(graph, taken, worst, x);
-    positions = graph_select(graph, taken, graph_integer(graph, DTYPE_I64, INT32_MAX), positions);
-  }
-  return graph_concat(graph, found, (size_t)count, axis);
-}
-
-// Equal elements keep their order, whether or not PyTorch promises it. The variant says that only
-// the indices are wanted.
-const Node *aten_sort(Call *call) {
-  enum { FEW = 64, LONG_AXIS = 1024 };
-  Graph *graph = call->graph;
-  const Node *x = widened_self(call);
-  size_t axis = arg_axis(call, "dim", -1, x->shape.rank);
-  Size length = x->shape.dims[axis], count = arg_size(call, "k", length);
-  bool descending = arg_int(call, "descending|largest", arg(call, "k") != NULL);
-  const Node *indices;
-  if (dtype_info(x->dtype)->is_float && count > 0 && count <= FEW && length >= LONG_AXIS) {
-    indices = select_best(call, x, axis, count, descending);
-  } else {
-    indices = graph_scatter(graph, SCALAR_ADD, graph_filled(graph, DTYPE_I64, 0, x->shape), axis,
-                            graph_rank(graph, x, axis, descending),
-                            graph_positions(graph, x->shape, axis));
-    indices = graph_narrow(graph, indices, axis, 0, count);
-  }
-  if (!arg_int(call, "stable", false)) indices = graph_any_tie(graph, indices, x, axis);
-  if (!arg_int(call, "sorted", true)) {
-    const Node *alike = graph_filled(graph, DTYPE_BOOL, 0, SHAPE(count));
-    indices =
-        graph_take(graph, indices, axis, graph_any_tie(graph, graph_iota(graph, count), alike, 0));
-  }
-  if (!call->op->variant) call_yield(call, graph_gather_along(graph, x, axis, indices));
-  return indices;
-}
-
-// Counts the boundaries that lie before each value.
-const Node *aten_search(Call *call) {
-  Graph *graph = call->graph;
-  arg_ignore(call, "out_int32");
-  Value *sorted = arg_required(call, "boundaries|sorted_sequence");
-  DType dtype = value_common_dtype(graph, arg_required(call, "self"), sorted);
-  const Node *x = arg_as(call, "self", dtype), *bounds = value_read_as(graph, sorted, dtype);
-  if (bounds->shape.rank > 1) bounds = graph_unsqueeze(graph, bounds, bounds->shape.rank - 1);
-  bool right = arg_int(call, "right", false) + arg_choice(call, "side", "left right");
-  const Node *before = FORMULA(call, right ? "!($0 > $1)" : "!($0 >= $1)", bounds,
-                               graph_unsqueeze(graph, x, x->shape.rank));
-  return graph_reduce(graph, SCALAR_ADD, graph_cast(graph, before, call->dtype),
-                      axes_between(x->shape.rank, x->shape.rank + 1));
+  const Node *x = arg_operand(call);
+  size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
+  int64_t length = size_require_static(graph, dim(x, (int64_t)axis), "its length");
+  for (int64_t back = 1; back < length; back *= 2)
+    x = FORMULA(call, LOG_ADD_EXP("$0", "$1"), x,
+                graph_pad_axis(graph, x, axis, back, -back, -INFINITY));
+  return x;
 }

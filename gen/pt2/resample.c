@@ -1,5 +1,5 @@
 // Resizing and adaptive pooling, one axis at a time, by tables of which positions each result draws
-// on. The tables are computed here in float, as PyTorch computes them, so that ties fall alike.
+// on. The tables are computed here as PyTorch computes them, so that ties fall alike.
 #include <math.h>
 
 #include "gen/layers.h"
@@ -13,6 +13,8 @@ typedef struct {
   int64_t width;  // Taps for each result.
   int64_t *positions;
   double *weights;
+  bool
+      is_ragged;  // A tap without weight only fills the row, and not even an infinity there counts.
 } Taps;
 
 // After a fault, there are no results to fill in.
@@ -39,24 +41,51 @@ static const Node *taps_take(Graph *graph, const Taps *taps, const Node *x, size
   return graph_take(graph, x, axis, graph_constant(graph, positions));
 }
 
-static const Node *taps_apply(Graph *graph, const Taps *taps, const Node *x, size_t axis) {
+static const Node *taps_weights(Graph *graph, const Taps *taps, const Node *taken, size_t axis) {
+  const Node *weights =
+      graph_constant_of(graph, taken->dtype, SHAPE(taps->to, taps->width), taps->weights);
+  return graph_place(graph, weights, taken->shape, axis);
+}
+
+static const Node *taps_apply(Call *call, const Taps *taps, const Node *x, size_t axis) {
+  Graph *graph = call->graph;
   x = taps_take(graph, taps, x, axis);
   if (taps->width == 1) return graph_pick(graph, x, axis + 1, 0);
-  Tensor weights = {x->dtype, SHAPE(taps->to, taps->width)};
-  size_t count = shape_count(&weights.shape);
-  void *data = arena_alloc(graph->arena, count, sizeof(double));
-  for (size_t i = 0; i < count; i++) dtype_store_f64(x->dtype, data, i, taps->weights[i]);
-  weights.data = data;
-  x = graph_binary(graph, SCALAR_MUL, x,
-                   graph_place(graph, graph_constant(graph, weights), x->shape, axis));
+  x = FORMULA(call, taps->is_ragged ? "where($1 == 0, 0, $0 * $1)" : "$0 * $1", x,
+              taps_weights(graph, taps, x, axis));
   return graph_reduce(graph, SCALAR_ADD, x, 2U << axis);
+}
+
+// Taps at one position become one.
+static void taps_merge(Taps *taps) {
+  for (int64_t i = 1; i < taps->to * taps->width; i++) {
+    if (i % taps->width == 0 || taps->positions[i] != taps->positions[i - 1]) continue;
+    taps->weights[i] += taps->weights[i - 1];
+    taps->weights[i - 1] = 0;
+  }
+}
+
+// Bytes are filtered in fixed point, with as many bits as let the greatest weight fit in int16.
+static const Node *taps_apply_to_bytes(Call *call, Taps *taps, const Node *x, size_t axis) {
+  enum { MAX_BITS = 22 };
+  Graph *graph = call->graph;
+  taps_merge(taps);
+  double greatest = 0;
+  for (int64_t i = 0; i < taps->to * taps->width; i++) greatest = fmax(greatest, taps->weights[i]);
+  int bits = 0;
+  while (bits < MAX_BITS && round(ldexp(greatest, bits + 1)) <= INT16_MAX) bits++;
+  for (int64_t i = 0; i < taps->to * taps->width; i++)
+    taps->weights[i] = round(ldexp(taps->weights[i], bits));
+  x = taps_apply(call, taps, graph_cast(graph, x, DTYPE_I32), axis);
+  return FORMULA(call, "min(relu(shift_right($0 + shift_left(1, $1 - 1), $1)), 255)", x,
+                 graph_integer(graph, DTYPE_I32, bits));
 }
 
 // ---- Adaptive pooling
 
 // A window that is short of the widest repeats its last position, with no weight.
 static Taps adaptive_taps(Graph *graph, Size from, Size to) {
-  Taps taps = {size_require_static(graph, from, "its input's size"), to};
+  Taps taps = {size_require_static(graph, from, "its input's size"), to, .is_ragged = true};
   taps_allocate(graph, &taps, to < 1 ? 0 : taps.from / to + (taps.from % to ? 2 : 0));
   for (int64_t i = 0; i < taps.to; i++) {
     int64_t start = i * from / to, count = ((i + 1) * from + to - 1) / to - start;
@@ -79,7 +108,7 @@ const Node *aten_adaptive_avg_pool(Call *call) {
       x = graph_mean(graph, graph_regroup(graph, x, axis, axis + 1, SHAPE(to, width)), 2U << axis);
     } else {
       Taps taps = adaptive_taps(graph, from, arg_int_at(call, "output_size", i, 0));
-      x = taps_apply(graph, &taps, x, axis);
+      x = taps_apply(call, &taps, x, axis);
     }
   }
   return x;
@@ -109,7 +138,10 @@ const Node *aten_adaptive_max_pool(Call *call) {
 typedef struct {
   int filter;
   bool aligns_corners;
-  float scale;  // Input positions for each of the result's.
+  bool is_direct;   // See uses_direct_kernel.
+  DType precision;  // Of PyTorch's arithmetic on positions.
+  DType weight_dtype;
+  double scale;  // Input positions for each of the result's.
 } Sampling;
 
 // Keys's cubic, whose `slope` at 1 is -0.75 in PyTorch and -0.5 in its antialiasing.
@@ -124,19 +156,30 @@ static int64_t whole(double x) {
   return dtype_load_i64(DTYPE_F64, &(double){fmin(fmax(x, -INT32_MAX), INT32_MAX)}, 0);
 }
 
+// Where the centre of result `i` lies in the input.
+static double source_of(Sampling sampling, int64_t i) {
+  double source = sampling.aligns_corners ? sampling.scale * (double)i
+                                          : sampling.scale * ((double)i + 0.5) - 0.5;
+  return dtype_round(sampling.precision, source);
+}
+
 static void nearest_taps(Graph *graph, Taps *taps, Sampling sampling) {
   taps_allocate(graph, taps, 1);
-  float shift = sampling.filter == SAMPLE_NEAREST_EXACT ? 0.5F : 0;
-  for (int64_t i = 0; i < taps->to; i++)
-    taps_set(taps, i, 0, whole(((float)i + shift) * sampling.scale), 1);
+  double shift = sampling.filter == SAMPLE_NEAREST_EXACT ? 0.5 : 0;
+  for (int64_t i = 0; i < taps->to; i++) {
+    double source = shift != 0 && !sampling.is_direct ? source_of(sampling, i) + shift
+                                                      : ((double)i + shift) * sampling.scale;
+    taps_set(taps, i, 0, whole((float)source), 1);
+  }
 }
 
 static void smooth_taps(Graph *graph, Taps *taps, Sampling sampling) {
   taps_allocate(graph, taps, sampling.filter == SAMPLE_LINEAR ? 2 : 4);
   for (int64_t i = 0; i < taps->to; i++) {
-    float centre = sampling.aligns_corners ? sampling.scale * (float)i
-                                           : sampling.scale * ((float)i + 0.5F) - 0.5F;
-    int64_t first = whole(floorf(centre)) + 1 - taps->width / 2;
+    double centre = source_of(sampling, i);
+    if (sampling.filter == SAMPLE_LINEAR) centre = fmax(centre, 0);
+    centre = floor(centre) + dtype_round(sampling.weight_dtype, centre - floor(centre));
+    int64_t first = whole(floor(centre)) + 1 - taps->width / 2;
     for (int64_t k = 0; k < taps->width; k++)
       taps_set(taps, i, k, first + k,
                filter_weight(sampling.filter, (double)(first + k) - centre, -0.75));
@@ -147,9 +190,10 @@ static void smooth_taps(Graph *graph, Taps *taps, Sampling sampling) {
 static void antialiased_taps(Graph *graph, Taps *taps, Sampling sampling) {
   double stretch = fmax(sampling.scale, 1),
          support = stretch * (sampling.filter == SAMPLE_LINEAR ? 1 : 2);
+  taps->is_ragged = true;
   taps_allocate(graph, taps, 2 * whole(ceil(support)) + 1);
   for (int64_t i = 0; i < taps->to; i++) {
-    double centre = sampling.scale * ((double)i + 0.5), total = 0;
+    double centre = dtype_round(sampling.precision, sampling.scale * ((double)i + 0.5)), total = 0;
     int64_t first = whole(fmax(centre - support + 0.5, 0));
     double *weights = taps->weights + i * taps->width;
     for (int64_t k = 0; k < taps->width; k++) {
@@ -171,107 +215,71 @@ static double scale_factor(Call *call, size_t i, size_t count) {
   return count - 1 - i < COUNT_OF(names) ? arg_real(call, names[count - 1 - i], 0) : 0;
 }
 
+// PyTorch has two kernels, which round differently. The direct one takes small images, and many
+// channels that come last in memory. Where a size stays or doubles, its nearest neighbour passes
+// over the scale factor.
+static bool uses_direct_kernel(Call *call, const Node *x, const int64_t *sizes) {
+  enum { SMALL_IMAGE = 128, FEW_CHANNELS = 3 };
+  if (x->shape.rank == 4 && sizes[2] + sizes[3] <= SMALL_IMAGE) return true;
+  return x->shape.rank > 3 && dim(x, 1) > FEW_CHANNELS && tensor_is_channels_last(arg_first(call));
+}
+
+// Whether each position is only repeated, which needs no table and so no static size.
+static bool only_repeats(Call *call, double factor) {
+  return call->op->variant < SAMPLE_LINEAR && !arg(call, "output_size") && factor >= 1 &&
+         factor == floor(factor) && (float)(1 / factor) * factor >= 1;
+}
+
+static const Node *resize_axis(Call *call, const Node *x, size_t axis, const int64_t *sizes) {
+  Graph *graph = call->graph;
+  DType dtype = call->result_dtype;
+  Taps taps = {size_require_static(graph, x->shape.dims[axis], "its input's size"), sizes[axis]};
+  Sampling sampling = {call->op->variant & ~SAMPLE_ANTIALIASED,
+                       arg_int(call, "align_corners", false)};
+  bool is_nearest = sampling.filter < SAMPLE_LINEAR,
+       is_antialiased = call->op->variant & SAMPLE_ANTIALIASED;
+  sampling.is_direct = call->op->variant <= SAMPLE_LINEAR && uses_direct_kernel(call, x, sizes);
+  bool is_bytes = dtype == DTYPE_U8 && !is_nearest;
+  bool is_double = is_bytes || (dtype == DTYPE_F64 && !(is_nearest && sampling.is_direct));
+  sampling.precision = is_double ? DTYPE_F64 : DTYPE_F32;
+  sampling.weight_dtype = is_nearest || is_bytes || sampling.is_direct ? sampling.precision : dtype;
+
+  double factor = scale_factor(call, axis - 2, x->shape.rank - 2);
+  if (sampling.is_direct && sampling.filter == SAMPLE_NEAREST &&
+      (taps.to == taps.from || taps.to == 2 * taps.from))
+    factor = 0;
+  sampling.scale = factor > 0 ? 1 / factor : (double)taps.from / (double)taps.to;
+  if (sampling.aligns_corners)
+    sampling.scale = taps.to > 1 ? (double)(taps.from - 1) / (double)(taps.to - 1) : 0;
+  sampling.scale = dtype_round(sampling.precision, sampling.scale);
+
+  bool ignores_scale = is_bytes || is_antialiased || sampling.filter == SAMPLE_LINEAR;
+  if (taps.to == taps.from && (ignores_scale || sampling.scale == 1)) return x;
+  (is_nearest       ? nearest_taps
+   : is_antialiased ? antialiased_taps
+                    : smooth_taps)(graph, &taps, sampling);
+  if (is_bytes) return taps_apply_to_bytes(call, &taps, x, axis);
+  for (int64_t i = 0; i < taps.to * taps.width; i++)
+    taps.weights[i] = dtype_round(sampling.weight_dtype, taps.weights[i]);
+  return taps_apply(call, &taps, x, axis);
+}
+
 const Node *aten_upsample(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_operand(call);
-  Sampling sampling = {call->op->variant & ~SAMPLE_ANTIALIASED,
-                       arg_int(call, "align_corners", false)};
-  bool is_nearest = sampling.filter < SAMPLE_LINEAR;
-  if (!is_nearest && !dtype_info(x->dtype)->is_float)
-    return graph_fail(graph, "it is supported only on floats");
-  for (size_t axis = 2, rank = x->shape.rank; axis < rank && !graph->error; axis++) {
+  size_t rank = x->shape.rank;
+  if (call->op->variant >= SAMPLE_LINEAR && !dtype_info(x->dtype)->is_float && x->dtype != DTYPE_U8)
+    return graph_fail(graph, "it is supported only on floats and uint8");
+  int64_t sizes[MAX_RANK] = {0};
+  for (size_t axis = 2; axis < rank; axis++) {
+    double scaled = (double)x->shape.dims[axis] * scale_factor(call, axis - 2, rank - 2);
+    sizes[axis] = arg_int_at(call, "output_size", axis - 2,
+                             size_is_static(x->shape.dims[axis]) ? whole(scaled) : INT32_MAX);
+  }
+  for (size_t axis = rank; axis-- > 2 && !graph->error;) {
     double factor = scale_factor(call, axis - 2, rank - 2);
-    if (is_nearest && factor >= 1 && factor == floor(factor) && !arg(call, "output_size")) {
-      x = graph_repeat(graph, x, axis, whole(factor), true);
-      continue;
-    }
-    Taps taps = {size_require_static(graph, x->shape.dims[axis], "its input's size")};
-    taps.to = arg_int_at(call, "output_size", axis - 2, whole((double)taps.from * factor));
-    sampling.scale = factor > 0 ? (float)(1 / factor) : (float)taps.from / (float)taps.to;
-    if (sampling.aligns_corners)
-      sampling.scale = taps.to > 1 ? (float)(taps.from - 1) / (float)(taps.to - 1) : 0;
-    if (taps.to == taps.from && sampling.filter != SAMPLE_CUBIC) continue;
-    if (is_nearest)
-      nearest_taps(graph, &taps, sampling);
-    else if (call->op->variant & SAMPLE_ANTIALIASED)
-      antialiased_taps(graph, &taps, sampling);
-    else
-      smooth_taps(graph, &taps, sampling);
-    x = taps_apply(graph, &taps, x, axis);
+    x = only_repeats(call, factor) ? graph_repeat(graph, x, axis, whole(factor), true)
+                                   : resize_axis(call, x, axis, sizes);
   }
   return x;
-}
-
-// ---- Sampling at a grid of points
-
-enum { GRID_BILINEAR, GRID_NEAREST, GRID_BICUBIC };
-enum { OUTSIDE_ZEROS, OUTSIDE_BORDER, OUTSIDE_REFLECTION };
-
-// Of one axis, for every point.
-typedef struct {
-  size_t count;
-  const Node *positions[4];
-  const Node *weights[4];
-} GridTaps;
-
-static const Node *bring_inside(Call *call, const Node *x, const Node *length) {
-  int64_t outside = arg_int(call, "padding_mode", OUTSIDE_ZEROS);
-  if (outside == OUTSIDE_REFLECTION) {
-    // The mirrors stand on the outermost pixels' centres, or on their far edges.
-    const Node *edge =
-        graph_scalar(call->graph, x->dtype, arg_int(call, "align_corners", false) ? 0 : 0.5);
-    const Node *span = FORMULA(call, "max($0 - 1 + 2 * $1, 1)", length, edge);
-    x = FORMULA(call, "$1 - abs($1 - ($0 + $2) % (2 * $1)) - $2", x, span, edge);
-  }
-  return outside == OUTSIDE_ZEROS ? x : FORMULA(call, "min(max($0, 0), $1 - 1)", x, length);
-}
-
-static GridTaps grid_taps(Call *call, const Node *coordinate, Size size) {
-  Graph *graph = call->graph;
-  int64_t mode = arg_int(call, "interpolation_mode", GRID_BILINEAR);
-  const Node *length = graph_size_as(graph, size, call->dtype);
-  const Node *x = FORMULA(
-      call,
-      arg_int(call, "align_corners", false) ? "($0 + 1) / 2 * ($1 - 1)" : "(($0 + 1) * $1 - 1) / 2",
-      coordinate, length);
-  if (mode != GRID_BICUBIC) x = bring_inside(call, x, length);
-  GridTaps taps = {mode == GRID_NEAREST ? 1 : mode == GRID_BICUBIC ? 4 : 2};
-  const Node *base = FORMULA(call,
-                             mode == GRID_NEAREST   ? "round($0)"
-                             : mode == GRID_BICUBIC ? "floor($0) - 1"
-                                                    : "floor($0)",
-                             x);
-  for (size_t k = 0; k < taps.count; k++) {
-    const Node *position = graph_binary_number(graph, SCALAR_ADD, base, (double)k);
-    const char *filter = mode == GRID_NEAREST   ? "1"
-                         : mode != GRID_BICUBIC ? "1 - $0"
-                         : k == 1 || k == 2     ? "(1.25 * $0 - 2.25) * $0 * $0 + 1"
-                                                : "((($0 - 5) * $0 + 8) * $0 - 4) * -0.75";
-    const Node *weight = FORMULA(call, filter, FORMULA(call, "abs($0 - $1)", x, position));
-    if (mode == GRID_BICUBIC) position = bring_inside(call, position, length);
-    const Node *inside = FORMULA(call, "$0 >= 0 & $0 < $1", position, length);
-    taps.weights[k] = FORMULA(call, "where($0, $1, 0)", inside, weight);
-    taps.positions[k] =
-        graph_cast(graph, FORMULA(call, "where($0, $1, 0)", inside, position), DTYPE_I64);
-  }
-  return taps;
-}
-
-const Node *aten_grid_sample(Call *call) {
-  Graph *graph = call->graph;
-  const Node *x = arg_operand(call), *grid = arg_as(call, "grid", call->dtype);
-  if (x->shape.rank != 4) return graph_fail(graph, "it is supported only on images");
-  grid = graph_unsqueeze(graph, grid, 1);
-  GridTaps columns = grid_taps(call, graph_pick(graph, grid, 4, 0), dim(x, 3));
-  GridTaps rows = grid_taps(call, graph_pick(graph, grid, 4, 1), dim(x, 2));
-  Shape shape = SHAPE(dim(x, 0), dim(x, 1), dim(grid, 2), dim(grid, 3));
-  const Node *sum = graph_scalar(graph, call->dtype, 0);
-  for (size_t i = 0; i < rows.count * columns.count; i++) {
-    size_t row = i / columns.count, column = i % columns.count;
-    const Node *indices[] = {graph_positions(graph, shape, 0), graph_positions(graph, shape, 1),
-                             rows.positions[row], columns.positions[column]};
-    sum = FORMULA(call, "$0 + $1 * $2 * $3", sum, rows.weights[row], columns.weights[column],
-                  graph_gather(graph, x, indices, COUNT_OF(indices), shape));
-  }
-  return sum;
 }

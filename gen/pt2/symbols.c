@@ -64,6 +64,8 @@ static Extent read_extent(Reader *reader, const char *expression, int64_t hint, 
       .max = bound(range, "max_val", SIZE_LIMIT),
       .fixed = true,
   };
+  // PyTorch traces as if every size were 2 or more, and then lets 0 and 1 through.
+  if (symbol.min == 2) symbol.min = 0;
   extent.symbol = arena_copy(arena, &symbol, 1, sizeof symbol);
   names_bind(reader->symbols, key, extent.symbol);
   *ARENA_PUSH(arena, types->symbols, types->symbol_count) = extent.symbol;

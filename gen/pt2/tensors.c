@@ -33,6 +33,14 @@ Shape shape_splice(Graph *graph, const Shape *shape, size_t first, size_t end, S
   return result;
 }
 
+Shape shape_at_least(Graph *graph, Shape shape, size_t rank) {
+  for (size_t i = shape.rank; i < rank; i++) {
+    size_t axis = i < 2 ? 0 : 2;
+    shape = shape_splice(graph, &shape, axis, axis, SHAPE(1));
+  }
+  return shape;
+}
+
 // The order, for graph_transpose, that takes axis `from` to `to`.
 static void order_moving(size_t from, size_t to, size_t out_order[MAX_RANK]) {
   for (size_t i = 0, next = 0; i < MAX_RANK; i++) {
@@ -59,6 +67,14 @@ const Node *graph_flatten(Graph *graph, const Node *x, size_t first, size_t end)
   return graph_regroup(graph, x, first, end, SHAPE(size_product(graph, &x->shape, first, end)));
 }
 
+const Node *graph_ravel(Graph *graph, const Node *x) {
+  return graph_flatten(graph, x, 0, MAX_RANK);
+}
+
+const Node *graph_at_least_1d(Graph *graph, const Node *x) {
+  return x->shape.rank ? x : graph_ravel(graph, x);
+}
+
 const Node *graph_unsqueeze(Graph *graph, const Node *x, size_t axis) {
   return graph_regroup(graph, x, axis, axis, SHAPE(1));
 }
@@ -66,6 +82,12 @@ const Node *graph_unsqueeze(Graph *graph, const Node *x, size_t axis) {
 const Node *graph_move_axis(Graph *graph, const Node *x, size_t from, size_t to) {
   size_t order[MAX_RANK];
   order_moving(from, to, order);
+  return graph_transpose(graph, x, order);
+}
+
+const Node *graph_swap_axes(Graph *graph, const Node *x, size_t a, size_t b) {
+  size_t order[MAX_RANK];
+  for (size_t i = 0; i < MAX_RANK; i++) order[i] = i == a ? b : i == b ? a : i;
   return graph_transpose(graph, x, order);
 }
 
@@ -132,6 +154,8 @@ const Node *graph_overwrite(Graph *graph, const Node *base, Span span, const Nod
 }
 
 const Node *graph_gather_along(Graph *graph, const Node *x, size_t axis, const Node *indices) {
+  if (x->shape.rank <= 1 && indices->shape.rank <= 1)
+    return graph_take(graph, graph_ravel(graph, x), 0, indices);
   if (x->shape.rank != indices->shape.rank)
     return graph_fail(graph, "the index has not as many dimensions as the tensor");
   const Node *all[MAX_RANK];
@@ -142,7 +166,7 @@ const Node *graph_gather_along(Graph *graph, const Node *x, size_t axis, const N
 
 const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, const Node *indices,
                                const Node *updates) {
-  if (dim(indices, (int64_t)axis) == 0) return base;
+  if (size_product(graph, &indices->shape, 0, indices->shape.rank) == 0) return base;
   const Node *last =
       graph_scatter(graph, SCALAR_MAX, graph_filled(graph, DTYPE_I64, -1, base->shape), axis,
                     indices, graph_positions(graph, indices->shape, axis));
@@ -150,6 +174,35 @@ const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, cons
   const Node *winners =
       graph_gather_along(graph, updates, axis, graph_binary_number(graph, SCALAR_MAX, last, 0));
   return graph_select(graph, graph_binary_number(graph, SCALAR_GE, last, 0), winners, base);
+}
+
+const Node *graph_put(Graph *graph, const Node *base, const Node *places, const Node *updates) {
+  const Node *flat = graph_scatter_over(graph, graph_ravel(graph, base), 0,
+                                        graph_ravel(graph, places), graph_ravel(graph, updates));
+  return graph_reshape(graph, flat, base->shape);
+}
+
+const Node *graph_count_before(Graph *graph, const Node *mask) {
+  const Node *counts =
+      graph_scan(graph, SCALAR_ADD, graph_cast(graph, graph_ravel(graph, mask), DTYPE_I64), 0);
+  counts = graph_unary(graph, SCALAR_RELU, graph_binary_number(graph, SCALAR_SUB, counts, 1));
+  return graph_reshape(graph, counts, mask->shape);
+}
+
+const Node *graph_constant_of(Graph *graph, DType dtype, Shape shape, const double *elements) {
+  size_t count = shape_count(&shape);
+  void *data = graph_table(graph, count, dtype_info(dtype)->size_bytes);
+  if (graph->error) return graph_scalar(graph, dtype, 0);
+  for (size_t i = 0; i < count; i++) dtype_store_f64(dtype, data, i, elements[i]);
+  return graph_constant(graph, (Tensor){dtype, shape, data});
+}
+
+DType dtype_signed_like(DType dtype) {
+  size_t size_bytes = dtype_info(dtype)->size_bytes;
+  return size_bytes == 1   ? DTYPE_I8
+         : size_bytes == 2 ? DTYPE_I16
+         : size_bytes == 4 ? DTYPE_I32
+                           : DTYPE_I64;
 }
 
 const Node *graph_locate(Graph *graph, const Node *x, const Node *extreme, unsigned axes,
@@ -185,6 +238,10 @@ const Node *graph_diagonal(Graph *graph, const Node *x, size_t rows, size_t colu
     if (first) indices[i] = graph_binary_number(graph, SCALAR_ADD, indices[i], (double)first);
   }
   return graph_gather(graph, x, indices, x->shape.rank, shape);
+}
+
+const Node *graph_reduce_last(Graph *graph, Scalar combine, const Node *x) {
+  return graph_reduce(graph, combine, x, axes_between(x->shape.rank - 1, x->shape.rank));
 }
 
 const Node *graph_keep_axes(Graph *graph, const Node *reduced, unsigned axes) {

@@ -18,6 +18,9 @@ void shape_append(Graph *graph, Shape *shape, Size size);
 // `shape` with the dimensions of `middle` in place of those from `first` up to `end`.
 Shape shape_splice(Graph *graph, const Shape *shape, size_t first, size_t end, Shape middle);
 
+// As torch.atleast_1d, _2d and _3d make it.
+Shape shape_at_least(Graph *graph, Shape shape, size_t rank);
+
 typedef struct {
   size_t axis;
   Size start;
@@ -31,8 +34,11 @@ const Node *graph_size_as(Graph *graph, Size size, DType dtype);
 // Reshapes the dimensions from `first` up to `end` into `middle`.
 const Node *graph_regroup(Graph *graph, const Node *x, size_t first, size_t end, Shape middle);
 const Node *graph_flatten(Graph *graph, const Node *x, size_t first, size_t end);
+const Node *graph_ravel(Graph *graph, const Node *x);
+const Node *graph_at_least_1d(Graph *graph, const Node *x);
 const Node *graph_unsqueeze(Graph *graph, const Node *x, size_t axis);
 const Node *graph_move_axis(Graph *graph, const Node *x, size_t from, size_t to);
+const Node *graph_swap_axes(Graph *graph, const Node *x, size_t a, size_t b);
 const Node *graph_untranspose(Graph *graph, const Node *x, const size_t *order);
 const Node *graph_narrow(Graph *graph, const Node *x, size_t axis, Size start, Size count);
 const Node *graph_pick(Graph *graph, const Node *x, size_t axis, Size position);
@@ -58,6 +64,18 @@ const Node *graph_gather_along(Graph *graph, const Node *x, size_t axis, const N
 const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, const Node *indices,
                                const Node *updates);
 
+// torch.put: graph_scatter_over at places that count the elements of `base` in row-major order.
+const Node *graph_put(Graph *graph, const Node *base, const Node *places, const Node *updates);
+
+// For each true element of `mask`, how many come before it; elsewhere a position that exists.
+const Node *graph_count_before(Graph *graph, const Node *mask);
+
+// A constant of `dtype` with these elements.
+const Node *graph_constant_of(Graph *graph, DType dtype, Shape shape, const double *elements);
+
+// The signed integer that is as wide as `dtype`.
+DType dtype_signed_like(DType dtype);
+
 // The least of `positions` among the elements that are `extreme`, which came from reducing `axes`.
 const Node *graph_locate(Graph *graph, const Node *x, const Node *extreme, unsigned axes,
                          const Node *positions);
@@ -68,6 +86,9 @@ const Node *graph_wrap_index(Graph *graph, const Node *indices, Size length);
 // torch.diagonal: the two axes go, and the diagonal comes last.
 const Node *graph_diagonal(Graph *graph, const Node *x, size_t rows, size_t columns,
                            int64_t offset);
+
+// graph_reduce along the last axis, if there is one.
+const Node *graph_reduce_last(Graph *graph, Scalar combine, const Node *x);
 
 // `reduced` with a dimension of 1 for each of the `axes` that it lost.
 const Node *graph_keep_axes(Graph *graph, const Node *reduced, unsigned axes);

@@ -29,6 +29,19 @@ Value *value_of_piece(Graph *graph, Piece piece) {
                                      "only embedding_bag may do"});
 }
 
+Value *value_of_selection(Graph *graph, Selection selection) {
+  return value_new(
+      graph,
+      (Value){
+          VALUE_TENSOR, .selection = arena_copy(graph->arena, &selection, 1, sizeof selection),
+          .string = "indexing by a mask gives a shape that depends on the data; use torch.where"});
+}
+
+Value *value_of_pairs(Graph *graph, Value *pairs) {
+  return value_new(graph, (Value){VALUE_TENSOR, .pairs = pairs,
+                                  .string = "it does not support a complex tensor there"});
+}
+
 // ---- Views
 
 // NULL if the view cannot be taken again.
@@ -41,6 +54,7 @@ static const Node *take_view(Graph *graph, const Alias *alias, const Node *base)
           graph, graph_slice(graph, base, span->axis, span->start, span->count, span->step),
           alias->shape);
     case ALIAS_TRANSPOSE: return graph_transpose(graph, base, alias->order);
+    case ALIAS_GATHER: return graph_take(graph, graph_ravel(graph, base), 0, alias->places);
     case ALIAS_OPAQUE: break;
   }
   return NULL;
@@ -52,6 +66,7 @@ static const Node *put_view(Graph *graph, const Alias *alias, const Node *base, 
     case ALIAS_RESHAPE: return graph_reshape(graph, view, base->shape);
     case ALIAS_SLICE: return graph_overwrite(graph, base, alias->span, view);
     case ALIAS_TRANSPOSE: return graph_untranspose(graph, view, alias->order);
+    case ALIAS_GATHER: return graph_put(graph, base, alias->places, view);
     case ALIAS_OPAQUE: break;
   }
   return NULL;
@@ -71,6 +86,10 @@ Value *value_view(Graph *graph, Value *base, Alias alias) {
 
 Value *value_opaque_view(Graph *graph, Value *base, const Node *node) {
   return link_view(graph, base, &(Alias){ALIAS_OPAQUE}, node);
+}
+
+Value *value_gathered_view(Graph *graph, Value *base, const Node *node, const Node *places) {
+  return link_view(graph, base, &(Alias){ALIAS_GATHER, .places = places}, node);
 }
 
 static void replace_node(Value *tensor, const Node *node) {
@@ -118,12 +137,18 @@ const Node *value_read(Graph *graph, Value *value) {
       refresh(graph, value);
       return value->node ? value->node
                          : graph_fail(graph, "%s", value->string ? value->string : lost);
+    case VALUE_COMPLEX: return graph_fail(graph, "it does not support a complex number there");
     case VALUE_NONE:
     case VALUE_STRING:
     case VALUE_LIST:
     case VALUE_GRAPH: break;
   }
   return graph_fail(graph, "an operand is neither a tensor nor a number");
+}
+
+Value *value_copy(Graph *graph, Value *tensor) {
+  if (tensor->pairs) return value_of_pairs(graph, value_copy(graph, tensor->pairs));
+  return value_of_node(graph, value_read(graph, tensor));
 }
 
 const Node *value_read_as(Graph *graph, Value *value, DType dtype) {

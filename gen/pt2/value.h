@@ -14,7 +14,8 @@ typedef enum {
   VALUE_INTEGER,
   VALUE_SIZE,  // An integer that depends on the inputs' shapes.
   VALUE_REAL,
-  VALUE_NUMBER,  // Any other Python number that is known only at run time, as a node of rank 0.
+  VALUE_COMPLEX,  // A Python number, whose items are its two parts.
+  VALUE_NUMBER,   // Any other Python number that is known only at run time, as a node of rank 0.
   VALUE_STRING,
   VALUE_TENSOR,
   VALUE_LIST,
@@ -23,10 +24,11 @@ typedef enum {
 
 // How a view follows from its base.
 typedef struct {
-  enum { ALIAS_RESHAPE, ALIAS_SLICE, ALIAS_TRANSPOSE, ALIAS_OPAQUE } kind;
+  enum { ALIAS_RESHAPE, ALIAS_SLICE, ALIAS_TRANSPOSE, ALIAS_GATHER, ALIAS_OPAQUE } kind;
   Span span;    // ALIAS_SLICE takes this,
   Shape shape;  // and then, like ALIAS_RESHAPE, this shape.
   size_t order[MAX_RANK];
+  const Node *places;  // For ALIAS_GATHER: each element's place in the base, in row-major order.
 } Alias;
 
 typedef struct Value Value;
@@ -38,6 +40,14 @@ typedef struct {
   const Node *start;
   const Node *end;
 } Piece;
+
+// x[mask], whose length the data decides. It has no node either. Until an op needs that length, the
+// work is done on all of x.
+typedef struct {
+  Value *whole;  // With the axes that the mask covers made one.
+  size_t axis;
+  const Node *mask;  // In its own shape.
+} Selection;
 
 struct Value {
   ValueKind kind;
@@ -51,6 +61,8 @@ struct Value {
 
   const Node *node;  // Use value_read.
   const Piece *piece;
+  const Selection *selection;
+  Value *pairs;  // A complex tensor has no node, but this real one, as torch.view_as_real gives it.
   Value *base;
   const Alias *alias;
   size_t depth;  // How many bases lie under it.
@@ -65,9 +77,17 @@ Value *value_of_number(Graph *graph, const Node *node);
 Value *value_view(Graph *graph, Value *base, Alias alias);
 
 Value *value_of_piece(Graph *graph, Piece piece);
+Value *value_of_selection(Graph *graph, Selection selection);
+Value *value_of_pairs(Graph *graph, Value *pairs);
+
+// A view of `base` whose elements are `node`, and lie at `places` in it.
+Value *value_gathered_view(Graph *graph, Value *base, const Node *node, const Node *places);
 
 // A view of `base`, or something that may be one, whose elements are `node`.
 Value *value_opaque_view(Graph *graph, Value *base, const Node *node);
+
+// A tensor with the same elements, which shares them with no other.
+Value *value_copy(Graph *graph, Value *tensor);
 
 // Whether it is a bool, integer or real that is known now, and that number.
 bool value_is_constant(const Value *value);

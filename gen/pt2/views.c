@@ -24,9 +24,10 @@ static size_t find_axis(const StorageView *view, unsigned placed, int64_t stride
   return MAX_RANK;
 }
 
-// The order of the operand's axes in PyTorch's memory. False if its elements are not packed.
-static bool find_memory_order(Call *call, StorageView *out_view, size_t out_order[MAX_RANK]) {
-  Error *err = declared_view(arg_first(call)->json, out_view);
+// The order of a tensor's axes in PyTorch's memory. False if its elements are not packed.
+static bool find_memory_order(const Value *tensor, StorageView *out_view,
+                              size_t out_order[MAX_RANK]) {
+  Error *err = declared_view(tensor->json, out_view);
   if (err || (err = shape_check(&out_view->shape, out_view->dtype))) {
     error_free(err);
     return false;
@@ -45,9 +46,22 @@ static bool find_memory_order(Call *call, StorageView *out_view, size_t out_orde
 static bool is_contiguous(Call *call) {
   StorageView view;
   size_t order[MAX_RANK];
-  bool ok = find_memory_order(call, &view, order);
+  bool ok = find_memory_order(arg_first(call), &view, order);
   for (size_t i = 0; ok && i < view.shape.rank; i++) ok = order[i] == i;
   return ok;
+}
+
+bool tensor_is_channels_last(const Value *tensor) {
+  StorageView view;
+  size_t order[MAX_RANK];
+  if (!find_memory_order(tensor, &view, order) || view.shape.rank < 3) return false;
+  int64_t stride = 1;
+  for (size_t i = view.shape.rank; i > 0; i--) {
+    size_t axis = i == view.shape.rank ? 1 : i == 1 ? 0 : i;
+    if (view.shape.dims[axis] != 1 && view.strides[axis] != stride) return false;
+    stride *= view.shape.dims[axis];
+  }
+  return true;
 }
 
 // The stride along `dim`, or without one the offset, that the tensor has in PyTorch's memory.
@@ -86,6 +100,10 @@ const Node *aten_contiguous(Call *call) {
 
 const Node *aten_dropout(Call *call) {
   bool trains = arg_int(call, "train", true);
+  if (arg_real(call, "p", 0) == 1 && trains) {
+    call_yield(call, FORMULA(call, "$0 * 0", arg_operand(call)));
+    return graph_filled(call->graph, DTYPE_BOOL, 0, arg_self(call)->shape);
+  }
   if (arg_real(call, "p", 0) != 0 && trains)
     return graph_fail(call->graph,
                       "it drops elements at random; call model.eval() before exporting");
@@ -102,12 +120,40 @@ static Shape resolve_wildcard(Graph *graph, Shape shape, Size total) {
   return shape;
 }
 
+// The last axis grows or shrinks with the width of an element, whose low bits come first.
+static const Node *reinterpret(Call *call, const Node *x, DType dtype) {
+  Graph *graph = call->graph;
+  if (x->dtype == DTYPE_BOOL) x = graph_cast(graph, x, DTYPE_U8);
+  if (dtype == DTYPE_BOOL) return graph_cast(graph, reinterpret(call, x, DTYPE_U8), dtype);
+  int64_t from = 8 * (int64_t)dtype_info(x->dtype)->size_bytes,
+          to = 8 * (int64_t)dtype_info(dtype)->size_bytes;
+  if (from == to) return graph_bitcast(graph, x, dtype);
+  DType wide = dtype_signed_like(from > to ? x->dtype : dtype);
+  size_t last = x->shape.rank - 1;
+  int64_t ratio = from > to ? from / to : to / from;
+  const Node *shifts =
+      graph_binary_number(graph, SCALAR_MUL, graph_cast(graph, graph_iota(graph, ratio), wide),
+                          (double)(from > to ? to : from));
+  x = graph_cast(graph, graph_bitcast(graph, x, dtype_signed_like(x->dtype)), wide);
+  if (from > to) {
+    x = FORMULA(call, "shift_right($0, $1)", graph_unsqueeze(graph, x, last + 1), shifts);
+    x = graph_cast(graph, graph_flatten(graph, x, last, MAX_RANK), dtype_signed_like(dtype));
+  } else {
+    x = graph_regroup(graph, x, last, MAX_RANK,
+                      SHAPE(size_divide(graph, dim(x, -1), ratio), ratio));
+    x = FORMULA(call, "shift_left($0 & $1, $2)", x,
+                graph_integer(graph, wide, (INT64_C(1) << from) - 1), shifts);
+    x = graph_reduce_last(graph, SCALAR_ADD, x);
+  }
+  return graph_bitcast(graph, x, dtype);
+}
+
 // The variant says that it never copies.
 const Node *aten_reshape(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_self(call);
   if (arg(call, "dtype") && x->dtype != call->result_dtype)
-    return graph_fail(graph, "reading a tensor's bits as another dtype is not supported");
+    return yield_opaque_view(call, reinterpret(call, x, call->result_dtype));
   if (arg(call, "dtype")) return aten_alias(call);
   Shape shape =
       arg(call, "other") ? arg_tensor(call, "other")->shape : arg_shape(call, "size|shape");
@@ -144,6 +190,20 @@ const Node *aten_unsqueeze(Call *call) {
   const Shape *shape = &arg_self(call)->shape;
   size_t axis = arg_axis(call, "dim", 0, shape->rank + 1);
   return yield_reshaped(call, shape_splice(call->graph, shape, axis, axis, SHAPE(1)), true);
+}
+
+// The variant is the least rank. Of a list, each tensor gets it.
+const Node *aten_at_least(Call *call) {
+  Graph *graph = call->graph;
+  Value *given = arg_first(call);
+  bool is_list = given->kind == VALUE_LIST;
+  for (size_t i = 0; i < (is_list ? given->count : 1); i++) {
+    Value *tensor = is_list ? given->items[i] : given;
+    Shape shape =
+        shape_at_least(graph, value_read(graph, tensor)->shape, (size_t)call->op->variant);
+    call_yield_value(call, value_view(graph, tensor, (Alias){ALIAS_RESHAPE, .shape = shape}));
+  }
+  return NULL;
 }
 
 // ---- Transposing
@@ -320,8 +380,12 @@ static const Node *split_late(Call *call) {
 // The archive tells how many pieces there are.
 const Node *aten_split(Call *call) {
   const Node *x = arg_self(call);
-  size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
+  int64_t usual = call_is(call, "dsplit") ? 2 : call_is(call, "hsplit") && x->shape.rank > 1;
+  size_t axis = arg_axis(call, "dim", usual, x->shape.rank);
   if (x->shape.rank == 1 && arg_is_late(call, "split_sizes")) return split_late(call);
+  if (arg(call, "tensor_indices_or_sections"))
+    return graph_fail(call->graph,
+                      "its shapes depend on the data; give it a list in place of a tensor");
   Size start = 0;
   for (size_t i = 0; i < call->expected_count; i++) {
     Size end = split_end(call, x->shape.dims[axis], start, i, call->expected_count);
@@ -332,40 +396,83 @@ const Node *aten_split(Call *call) {
   return NULL;
 }
 
-// ---- Views that cannot be written through
+// ---- Views that are written through by scattering
 
-const Node *aten_diagonal(Call *call) {
-  const Node *x = arg_self(call);
-  size_t rank = x->shape.rank;
-  return yield_opaque_view(
-      call, graph_diagonal(call->graph, x, arg_axis(call, "dim1", 0, rank),
-                           arg_axis(call, "dim2", 1, rank), arg_int(call, "offset|diagonal", 0)));
-}
-
-const Node *aten_unfold(Call *call) {
+// `take` finds the view's elements in the operand, and then their places among its positions.
+static const Node *yield_gathered(Call *call, const Node *(*take)(Call *call, const Node *x)) {
   Graph *graph = call->graph;
   const Node *x = arg_self(call);
-  size_t axis = arg_axis(call, "dimension", 0, x->shape.rank);
-  Window window = {arg_int(call, "size", 1), arg_int(call, "step", 1), 1};
-  window.count = size_divide(graph, size_add(graph, x->shape.dims[axis], window.step - window.size),
-                             window.step);
-  return yield_opaque_view(call, graph_window(graph, x, axis, &window, 1));
+  const Node *elements = take(call, x),
+             *places = take(call, graph_flat_positions(graph, &x->shape, 0));
+  return call_yield_value(call, value_gathered_view(graph, arg_first(call), elements, places));
 }
 
-const Node *aten_as_strided(Call *call) {
+static const Node *take_diagonal(Call *call, const Node *x) {
+  size_t rank = x->shape.rank;
+  int64_t first = call_is(call, "linalg_diagonal") ? -2 : 0;
+  return graph_diagonal(call->graph, x, arg_axis(call, "dim1", first, rank),
+                        arg_axis(call, "dim2", first + 1, rank),
+                        arg_int(call, "offset|diagonal", 0));
+}
+
+const Node *aten_diagonal(Call *call) { return yield_gathered(call, take_diagonal); }
+
+static const Node *take_windows(Call *call, const Node *x) {
+  Graph *graph = call->graph;
+  size_t axis = arg_axis(call, "dimension", 0, x->shape.rank);
+  Window window = {arg_int(call, "size", 1), arg_int(call, "step", 1), 1};
+  if (x->shape.rank == 0) return graph_narrow(graph, graph_ravel(graph, x), 0, 0, window.size);
+  window.count = size_divide(graph, size_add(graph, x->shape.dims[axis], window.step - window.size),
+                             window.step);
+  if (window.size == 0) {
+    Shape shape = shape_splice(graph, &x->shape, axis, axis + 1, SHAPE(window.count));
+    shape_append(graph, &shape, 0);
+    return graph_filled(graph, x->dtype, 0, shape);
+  }
+  return graph_window(graph, x, axis, &window, 1);
+}
+
+const Node *aten_unfold(Call *call) { return yield_gathered(call, take_windows); }
+
+// Where as_strided's elements lie in `owner`, or NULL unless that is packed and holds them all.
+static const Node *strided_places(Call *call, Value *owner, Size offset) {
   Graph *graph = call->graph;
   StorageView view;
   size_t order[MAX_RANK] = {0};
-  if (!find_memory_order(call, &view, order))
-    return graph_fail(graph, "as_strided is supported only on a tensor whose elements are packed");
-  const Node *storage =
-      graph_flatten(graph, graph_transpose(graph, arg_self(call), order), 0, MAX_RANK);
+  if (!find_memory_order(owner, &view, order)) return NULL;
+  const Node *positions = graph_flat_positions(graph, &value_read(graph, owner)->shape, 0);
+  const Node *storage = graph_ravel(graph, graph_transpose(graph, positions, order));
   Shape shape = arg_shape(call, "size");
   SizeList strides = arg_sizes(call, "stride");
-  const Node *index = graph_size(
-      graph, size_subtract(graph, arg_size(call, "storage_offset", view.offset), view.offset));
-  for (size_t i = 0; i < shape.rank && i < strides.count; i++)
+  Size first = size_subtract(graph, offset, view.offset), last = first;
+  const Node *index = graph_size(graph, first);
+  for (size_t i = 0; i < shape.rank && i < strides.count; i++) {
+    last = size_add(graph, last,
+                    size_multiply(graph, size_subtract(graph, shape.dims[i], 1), strides.items[i]));
     index = FORMULA(call, "$0 + $1 * $2", index, graph_positions(graph, shape, i),
                     graph_size(graph, strides.items[i]));
-  return yield_opaque_view(call, graph_gather(graph, storage, &index, 1, shape));
+  }
+  bool is_outside = size_at_most(graph, first, -1) || size_at_most(graph, dim(storage, 0), last);
+  if (is_outside && size_product(graph, &shape, 0, shape.rank) != 0) return NULL;
+  return graph_gather(graph, storage, &index, 1, shape);
+}
+
+// It may reach past its operand, into what that is a view of. With `src`, it is as_strided_scatter.
+const Node *aten_as_strided(Call *call) {
+  Graph *graph = call->graph;
+  Value *owner = arg_first(call);
+  StorageView view = {0};
+  error_free(declared_view(owner->json, &view));
+  Size offset = arg_size(call, "storage_offset", view.offset);
+  const Node *places;
+  while (!(places = strided_places(call, owner, offset))) {
+    if (!owner->base || owner->alias->kind == ALIAS_OPAQUE || arg(call, "src"))
+      return graph_fail(graph,
+                        "as_strided is supported only within a tensor whose elements are packed");
+    owner = owner->base;
+  }
+  const Node *x = value_read(graph, owner);
+  if (arg(call, "src")) return graph_put(graph, x, places, arg_as(call, "src", x->dtype));
+  const Node *elements = graph_take(graph, graph_ravel(graph, x), 0, places);
+  return call_yield_value(call, value_gathered_view(graph, owner, elements, places));
 }

@@ -109,7 +109,7 @@ static const Node *correlate(Graph *graph, const Node *windows, const Node *weig
                                       "ncdhwxyz,fcxyz->nfdhw"};
   static const char *const grouped[] = {"", "ngcwz,gfcz->ngfw", "ngchwyz,gfcyz->ngfhw",
                                         "ngcdhwk,gfck->ngfdhw"};
-  if (groups == 1) return graph_contract(graph, plain[count], windows, weight);
+  if (groups == 1) return graph_contract_wide(graph, plain[count], windows, weight);
   if (count == MAX_SPATIAL) {
     windows = graph_flatten(graph, windows, 2 + count, MAX_RANK);
     weight = graph_flatten(graph, weight, 2, MAX_RANK);
@@ -117,7 +117,7 @@ static const Node *correlate(Graph *graph, const Node *windows, const Node *weig
   windows = graph_regroup(graph, windows, 1, 2, SHAPE(groups, dim(weight, 1)));
   weight =
       graph_regroup(graph, weight, 0, 1, SHAPE(groups, size_divide(graph, dim(weight, 0), groups)));
-  return graph_flatten(graph, graph_contract(graph, grouped[count], windows, weight), 1, 3);
+  return graph_flatten(graph, graph_contract_wide(graph, grouped[count], windows, weight), 1, 3);
 }
 
 // The variant says transposed.
@@ -137,7 +137,7 @@ const Node *aten_convolution(Call *call) {
   const Node *y = correlate(graph, slide(graph, x, &sliding, 0), weight, sliding.count, groups);
   if (arg(call, "bias"))
     y = FORMULA(call, "$0 + $1", y,
-                graph_place(graph, arg_as(call, "bias", y->dtype), y->shape, 1));
+                graph_place(graph, call_operand(call, arg(call, "bias")), y->shape, 1));
   return lacks_batch ? graph_pick(graph, y, 0, 0) : y;
 }
 

@@ -5,17 +5,19 @@ import pytest
 from support import pt2
 from support.aten_cases import FAMILIES, cases, module_of
 
-# Under `make test` every family runs raw, and these run decomposed too.
-QUICK = {"core": ["indexing", "norms", "products", "views"], "functional": []}
+# What runs under `make test`. The drivers are slow to compile the long formulas of the rest.
+QUICK = {
+    "raw": FAMILIES.keys() - {"special", "statistics", "algebra"},
+    "core": ["indexing", "norms", "products", "views"],
+    "functional": [],
+}
 TABLES = {"core": None, "functional": {}}
 
 
 @pytest.mark.parametrize(
     ("family", "form"),
     [
-        pytest.param(
-            family, form, marks=[] if family in QUICK.get(form, FAMILIES) else pytest.mark.full
-        )
+        pytest.param(family, form, marks=[] if family in QUICK[form] else pytest.mark.full)
         for family in FAMILIES
         for form in ("raw", *TABLES)
     ],
@@ -26,4 +28,5 @@ def test_ops_match_pytorch(tank, tmp_path, family, form):
     if form in TABLES:
         program = program.run_decompositions(TABLES[form])
     archive = pt2.save(program, tmp_path / "model.pt2")
-    pt2.assert_passes(tank, archive, pt2.outputs_of(module, args))
+    tolerance = ["--atol", 0, "--rtol", 0] if family == "exact" else []
+    pt2.assert_passes(tank, archive, pt2.outputs_of(module, args), *tolerance)

@@ -4,7 +4,9 @@ import copy
 import json
 import math
 import random
+import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -62,6 +64,9 @@ def writes_through_views(x):
     copied = turned.contiguous().neg_()
     y[y > 1.5] = -1
     y.reshape(2, 6)[0, :2].copy_(x[2, 2:])
+    y.diagonal(1).add_(4)
+    y.unfold(1, 2, 2)[0, 1].neg_()
+    y.as_strided((2,), (3,), 1).mul_(5)
     mask = x > 0
     mask &= y < 0
     x.unsqueeze(0).relu_()
@@ -76,12 +81,41 @@ def test_writes_reach_every_alias(tank, tmp_path, decompose):
 def test_an_alias_that_cannot_be_followed_is_refused(tank, tmp_path):
     def function(x):
         y = x + 1
-        y.diagonal().zero_()
+        y[:, :2].reshape(3, 2, 1).zero_()
         return y
 
     x = torch.randn(3, 3)
     assert "run_decompositions" in refusal(tank, archive_of(tmp_path, function, x))
     check(tank, tmp_path, function, x, decompose=True)
+
+
+def writes_through_masks(x, n):
+    y, rows, odd = x * 2, x[:, 0] > 0, n % 2 == 1
+    y[y > 0] += 1
+    y[x < 0] = y[x < 0].exp() * x[x < 0]
+    y[rows] *= x[0]
+    y[:, odd[0]] -= 3
+    turned = torch.zeros_like(x)
+    turned[odd.flip(0)] = x[odd]
+    m = n.clone()
+    m[n != 0] = 60 // n[n != 0]
+    return y, turned, m, y.fill_diagonal_(0)
+
+
+@pytest.mark.parametrize("decompose", [False, True])
+def test_selections_by_masks_are_written_back(tank, tmp_path, decompose):
+    args = torch.randn(3, 4), torch.tensor([[1, 0, 3, 4], [0, 5, 2, 2], [7, 8, 0, 1]])
+    check(tank, tmp_path, writes_through_masks, *args, decompose=decompose)
+
+
+def test_training_moves_the_running_statistics(tank, tmp_path):
+    def function(x, mean, variance):
+        moved = [mean + 0, variance + 0, mean * 2, variance * 2]
+        F.batch_norm(x, *moved[:2], training=True)
+        F.instance_norm(x, *moved[2:], momentum=0.3)
+        return moved
+
+    check(tank, tmp_path, function, torch.randn(2, 3, 4), torch.randn(3), torch.rand(3))
 
 
 def test_subgraphs(tank, tmp_path):
@@ -157,6 +191,17 @@ def test_bags_read_pieces_whose_bounds_the_data_decides(tank, tmp_path):
     check(tank, tmp_path, function, ids, torch.randn(7), torch.tensor([3, 4]), *tables)
 
 
+def test_a_cache_may_be_empty(tank, tmp_path):
+    def function(cache, x):
+        keys = torch.cat([cache, x], 1)
+        places = torch.arange(cache.shape[1], keys.shape[1])
+        return F.scaled_dot_product_attention(x, keys, keys), keys, places
+
+    x = torch.randn(2, 3, 4)
+    archive = check(tank, tmp_path, function, torch.randn(2, 5, 4), x, dynamic=({1: Dim.AUTO}, {}))
+    check_other_inputs(tank, archive, function, torch.randn(2, 0, 4), x)
+
+
 def test_a_size_that_must_be_fixed_is_a_warning(tank, tmp_path):
     def function(x):
         return F.interpolate(x, size=5, mode="linear")
@@ -207,6 +252,49 @@ def test_weights_and_nested_inputs(tank, tmp_path):
     np.testing.assert_array_equal(case.inputs[0], x)
     for golden, expected in zip(case.goldens, pt2.outputs_of(model, args, kwargs), strict=True):
         np.testing.assert_allclose(golden, expected, rtol=1e-5, atol=1e-5)
+    tank("run", "model")
+
+
+class Rotary(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.turns = nn.Buffer(torch.polar(torch.ones(9, 4), torch.randn(9, 4)), persistent=False)
+
+    def forward(self, x):
+        pairs = torch.view_as_complex(x.float().reshape(*x.shape[:-1], -1, 2))
+        turns = self.turns[: x.shape[1]].view(1, x.shape[1], 1, 4)
+        return torch.view_as_real(pairs * turns).flatten(3).type_as(x)
+
+
+@pytest.mark.parametrize("decompose", [False, True])
+def test_rotary_embeddings_through_a_complex_buffer(tank, tmp_path, decompose):
+    model = Rotary()
+    model, dynamic = pt2.Function(model.forward, model), ({1: Dim("length", max=8)},)
+    x = torch.randn(2, 5, 3, 8).half()
+    archive = check(tank, tmp_path, model, x, dynamic=dynamic, decompose=decompose)
+    check_other_inputs(tank, archive, model, x[:, :2])
+
+
+def test_an_archive_of_pytorch_2_8(tank, tmp_path):
+    """PyTorch 2.8.0 saved it, and gave this golden. It has a tied weight, a buffer that is not
+    persistent, a transposed constant and a dynamic batch."""
+    golden = [
+        [2.2650902, 1.3888954, 2.9616339, 3.3096819],
+        [2.4561031, 1.2140204, 2.8346820, 2.9986746],
+        [2.2419164, 1.5905449, 2.8614016, 3.1394954],
+    ]
+    archive = Path(shutil.copy(Path(__file__).with_name("torch-2.8.pt2"), tmp_path))
+    pt2.assert_passes(tank, archive, [np.float32(golden)])
+
+
+def test_a_float_that_no_integer_holds_has_one_value(tank, tmp_path):
+    x = torch.tensor([math.nan, math.inf, -math.inf, 1e30, -1e30, 3e9, 300, -1.5])
+    dtypes = torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8
+
+    def function(*reals):
+        return [real.to(dtype) for real in reals for dtype in dtypes]
+
+    tank("import", archive_of(tmp_path, function, x, x.half(), x.double()), "--name", "model")
     tank("run", "model")
 
 
@@ -262,12 +350,12 @@ def test_an_archive_without_samples_needs_inputs(tank, tmp_path):
 
 
 def test_one_message_lists_every_unsupported_op(tank, tmp_path):
-    inner = pt2.Function(lambda x: x.lgamma().lgamma())
+    inner = pt2.Function(lambda x: x.matrix_exp().matrix_exp())
     outer = pt2.Function(lambda x: inner(x), inner)
-    model = pt2.Function(lambda x: outer(x.digamma()).lgamma() + torch.rand(3), outer)
-    assert refusal(tank, archive_of(tmp_path, model, torch.rand(3))).splitlines()[1:] == [
-        "  aten.digamma.default: 1 use, first in the top module",
-        "  aten.lgamma.default: 3 uses, first in parts.0.parts.0",
+    model = pt2.Function(lambda x: outer(x.pinverse()).matrix_exp() + torch.rand(3), outer)
+    assert refusal(tank, archive_of(tmp_path, model, torch.eye(3))).splitlines()[1:] == [
+        "  aten.pinverse.default: 1 use, first in the top module",
+        "  aten.matrix_exp.default: 3 uses, first in parts.0.parts.0",
         "  aten.rand.default: 1 use, first in the top module",
     ]
 
@@ -278,9 +366,14 @@ def test_one_message_lists_every_unsupported_op(tank, tmp_path):
         (lambda x: F.dropout(x, 0.5, training=True), "model.eval()"),
         (lambda x: x[x > 0], "depends on the data"),
         (lambda x: torch.ones(x.argmax().item()), "computed at run time"),
-        (lambda x: x.view(torch.int32), "another dtype"),
-        (lambda x: x.to(torch.complex64), "complex"),
-        (lambda x: torch.searchsorted(x[0], x[1], sorter=x[0].argsort()), "argument sorter"),
+        (lambda x: x[x > 0].cumsum(0).sum(), "depends on the data"),
+        (lambda x: x.cfloat().sqrt(), "sqrt on complex"),
+        (lambda x: x.double().lgamma(), "not for f64"),
+        (lambda x: torch.linalg.matrix_norm(x, 2), "singular values"),
+        (
+            lambda x: torch.stft(x, 2, 1, center=False, align_to_window=True, return_complex=True),
+            "align",
+        ),
         (lambda x: torch.embedding_bag(x, x.argmax(1), torch.tensor([0]))[2], "embedding_bag"),
         (lambda x: x[x.argmax(1) + 5], "has size 2"),
     ],

@@ -43,6 +43,11 @@ def make_inputs():
         "grid": randn(2, 3, 5, 2),
         "q": randn(2, 4, 3, 8),
         "kv": randn(2, 2, 5, 8),
+        "z": randn(3, 4, dtype=torch.complex64),
+        "square": randn(2, 4, 4) + 3 * torch.eye(4).flip(0),
+        "pixels": torch.randint(0, 256, (1, 3, 6, 7), dtype=torch.uint8),
+        "far": tensor([131113, 1e9, -3e15, 1e30, 3.4e38]),
+        "whole": torch.arange(-9.0, 10),
     }
 
 
@@ -75,6 +80,7 @@ FAMILIES = {
         {unit.tan();(unit + 1).acosh();y.logit(0.1);i.cos();b.exp()}
         torch.{atan2;hypot;logaddexp}(x, y)
         torch.xlogy(i, unit)
+        torch.{sin;cos}(far)
         F.{relu;relu6;leaky_relu;elu;selu;celu;gelu;logsigmoid;silu;mish;softplus}(x * 3)
         F.{hardtanh;hardsigmoid;hardswish;hardshrink;softshrink;glu}(x * 2)
         F.{leaky_relu;elu;celu;softplus;hardshrink;softshrink}(x, 0.3)
@@ -262,6 +268,97 @@ FAMILIES = {
         F.grid_sample(image, grid, {'bilinear';'nearest'}, {'zeros';'border';\
             'reflection'}, {True;False})
         F.grid_sample(image, grid, 'bicubic', {'zeros', True;'reflection', False})
+    """,
+    "special": """
+        torch.{lgamma;digamma;i0;sinc;deg2rad;rad2deg;signbit;erfc}(x)
+        torch.special.{entr;ndtr;log_ndtr;i1;i0e;i1e;gammaln}({x;odd[1:8]})
+        {(unit * 2 - 1).erfinv();odd.erfinv();torch.special.ndtri(unit ** 9);odd.signbit()}
+        {torch.special.erfcx(x.abs() * 3 - 1);(unit + 1).mvlgamma(3);unit.polygamma({1;2})}
+        {torch.special.zeta(unit + 2, unit * 9);torch.special.xlog1py(y, unit);y.ldexp(j)}
+        torch.{copysign;heaviside;logaddexp2;isclose;hypot}(odd[:9], odd[:9, None])
+        {odd.nextafter(odd[:, None]).nan_to_num().view(torch.int32);torch.isin(i, j, invert=True)}
+        {far.hypot(far);far.acosh();torch.fake_quantize_per_tensor_affine(x, 0.1, 3, 0, 15)}
+        torch.fake_quantize_per_channel_affine(y, unit[0], j.abs(), 1, 0, 7)
+        torch.{hann;hamming;blackman;bartlett}_window({1;6;7, periodic=False})
+    """,
+    "statistics": """
+        {x;odd;i}.{median;nanmedian}()
+        {x;odd;s}.{median(0);nanmedian(-1, True);kthvalue(1);aminmax(dim=0);logcumsumexp(0)}
+        {i.mode(0)[0];odd.nansum();odd[1:].nanmean();y.trace();x.sum_to_size(3, 1);y.msort()}
+        x.quantile({0.3;unit[0], 1, True}, interpolation={'linear';'nearest';'midpoint'})
+        {odd.quantile(0.5);odd.nanquantile(0.5);x.histc(5);x.histc(4, -1, 2);y.renorm(1, 0, 2)}
+        {y.dist(unit, 3);F.pairwise_distance(y, unit);torch.linalg.matrix_norm(x, {1;-torch.inf})}
+        {torch.searchsorted(y, unit, sorter=y.argsort());torch.searchsorted(odd, odd)}
+        F.{smooth_l1_loss;huber_loss;soft_margin_loss;hinge_embedding_loss;kl_div}(y, unit)
+        {F.poisson_nll_loss(y, unit * 3, full=True);F.margin_ranking_loss(y, unit, y.sign(), 1)}
+        {F.cosine_embedding_loss(y, unit, v[:3].sign());F.triplet_margin_loss(y, unit, -y, \
+            swap=True)}
+        F.cross_entropy({y, unit;m.T, k}, v.abs(), label_smoothing=0.2)
+    """,
+    "algebra": """
+        torch.linalg.{inv;det;slogdet;inv_ex}(square)
+        {square.logdet();square.matrix_power({0;3;-2});(square * c).det();\
+            torch.linalg.solve(square, v)}
+        torch.linalg.solve(square, {m;y, left=False})
+        torch.linalg.solve_triangular(square + 4 * torch.eye(4), {m;y, left=False}, upper={True;\
+            False})
+        torch.linalg.cholesky(square @ square.mT, upper={True;False})
+        {m.cholesky_solve(square.tril() + 4 * torch.eye(4));torch.linalg.multi_dot([y, m, m.T])}
+        {torch.addbmm(s, x, x.mT, beta=2);y.addr(v[:3], v);x.inner(y);y.kron(v);y.cross(unit, 0)}
+        {torch.linalg.vecdot(x, y);aten._weight_int8pack_mm(q[0, 0], (kv[0, 0] * 40).char(), m[0])}
+    """,
+    "complex": """
+        torch.view_as_real(torch.view_as_complex(x.view(2, 3, 2, 2)) * torch.polar(unit, y)[:, :2])
+        z {+;-;*;/} {z.flip(0);y;2;(1 - 2j)}
+        z.{abs();angle();real;imag;conj() * z;exp();sum(0);T.reshape(2, 6);isreal();unbind(1)}
+        {z[k];z[1:, None];torch.cat([z, y]);z @ z.T;torch.exp(1j * y);y.cfloat();torch.where(b, \
+            z, y)}
+        torch.einsum('ij,kj->ik', z, torch.complex(y, unit))
+        torch.fft.{fft;ifft;irfft;hfft;fft2;irfftn}(z, norm={None;'ortho'})
+        torch.fft.{rfft(line, 7);rfft(line, 12, 1);ihfft2(x);rfftn(x, (2, 5));fftshift(y);\
+            fftfreq(5)}
+        long[:, :40].stft(8, {2;3, 5, torch.hann_window(5), normalized=True}, return_complex=True)
+    """,
+    "corners": """
+        F.pad(line, {(-1, 1);(2, -3)}, {'circular';'reflect'})
+        {x.diff(0, prepend=x);b.diff();x.topk(0);x.unfold(2, 0, 1);b.sum(dtype=torch.bool)}
+        s.{topk(1);sort();unfold(0, 1, 1);gather(0, k[1]);index_select(0, k[1])}
+        s.{scatter(0, k[1], 2);scatter_add(0, k[1], s);index_add(0, k[1], s);index_fill(0, k[1], 2)}
+        {torch.addmm(m[0], y * torch.inf, m, alpha=0);torch.arange(-1000, 1000, 0.1)[9990:10010]}
+        F.interpolate({line[..., :2];image[..., :2, :3];long.view(1, 1, 2, -1)}, \
+            scale_factor={1.4;2.1})
+        {F.interpolate(line, scale_factor=41);F.interpolate(line[..., :2], 41, \
+            mode='nearest-exact')}
+        F.interpolate(pixels, {(9, 4);(6, 15)}, mode='bi{linear;cubic}', antialias={True;False})
+        {F.adaptive_avg_pool1d(odd[None, :9], 4);F.grid_sample(image / (image > -9), grid * 9)}
+        {F.grid_sample(volume, x.view(1, 2, 2, 2, 3) / 2);F.affine_grid(x, (2, 1, 2, 3, 1))}
+        {y.index_reduce(0, k, m.T, {'mean';'amax'});y.put(k[:2] - 1, v[:2]);\
+            y.as_strided_scatter(v, [4], [3])}
+        F.max_unpool2d(*F.max_pool2d(image, 2, return_indices=True), 2)
+        {torch.atleast_3d(s, v, y);torch.dstack([y, y]);torch.column_stack([v, m]);x.hsplit(3)}
+        {y.fliplr();y.rot90(3);v.diagflat(1);torch.block_diag(y, v);torch.cartesian_prod(v, v[:2])}
+        {torch.permute_copy(y, (1, 0)).neg_(), y;torch.narrow_copy(y, 1, 1, 2);torch.unbind_copy(y)}
+        {y.clone();m.T.clone()}.fill_diagonal_(7, wrap={True;False})
+        {y.view(torch.{int32;int16;uint8;int64});j.view(torch.uint8);u.view(torch.int32);\
+            h.view(torch.short)}
+        {(y * 2).view(torch.int32) & 255;(j.abs() << 27).view(torch.float) * 1e30;\
+            b.view(torch.int8)}
+        {x[x > 0].{sum();mean();max()};(x[:, b] * 2).sum(1);y.masked_select(c).amin();\
+            b[c[:3]].all()}
+    """,
+    # Compared without tolerance.
+    "exact": """
+        torch.div(whole{;.half();.bfloat16()}, {0.3;0.1;whole * 0 + 0.3}, rounding_mode={'trunc';\
+            'floor'})
+        torch.div(whole.half(), whole.half() * 0 + 0.3, rounding_mode={'trunc';'floor'})
+        {whole.half();whole.bfloat16()} {+;-;*;%} {0.1;2049;s / 5}
+        {0.1 % h;h.fmod(0.1);h + i * 683;h.diff(2);F.hardshrink(h * 0 + 0.3, 0.3)}
+        torch.baddbmm(h[0, 0], h[None] * 0 + 200, h.T[None] * 0 + 200, beta=0, alpha=0.125)
+        F.conv1d(h[None] * 0 + 200, h[None, :, :1] * 0 + 200, h[0, :1] * 0 - 60000)
+        torch.linspace({0.9, 1.9, 3;-7.7, 9.2, 29;0, 2**40 + 1, 3}, dtype=torch.{long;float})
+        {torch.linspace(0.1, 77.7, 99, dtype=torch.half);torch.logspace(0.9, 2.9, 3, \
+            dtype=torch.int)}
+        torch.arange({3.1;0.5, 7.7, 1.5;-3.5, 4}, dtype=torch.{long;int})
     """,
 }
 

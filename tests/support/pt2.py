@@ -22,8 +22,10 @@ class Function(torch.nn.Module):
 
 
 def arrays_of(tree):
-    """The leaves, as numpy arrays. NumPy has no bfloat16, and tank reads it from two raw bytes."""
+    """The leaves, as tank takes them from numpy: bfloat16 as two raw bytes, and complex numbers as
+    pairs."""
     leaves = [torch.as_tensor(leaf) for leaf in pytree.tree_leaves(tree) if leaf is not None]
+    leaves = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in leaves]
     return [
         leaf.view(torch.int16).numpy(force=True).view("V2")
         if leaf.dtype == torch.bfloat16

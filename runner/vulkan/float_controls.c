@@ -92,6 +92,6 @@ Bytes float_controls_declare(Arena *arena, const Adapter *adapter, Bytes spirv) 
     uint32_t operands[] = {entry[2], controls.items[i].mode, controls.items[i].width};
     add_instruction(&module, OP_EXECUTION_MODE, operands, sizeof operands);
   }
-  copy_words(&module, after(entry), start + spirv.size / sizeof *start);
+  copy_words(&module, after(entry), (const uint32_t *)(spirv.data + spirv.size));
   return text_finish_bytes(&module, arena);
 }

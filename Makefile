@@ -57,7 +57,7 @@ WERROR ?= $(if $(filter 12,$(shell $(CC) -dumpversion 2>/dev/null)),-Werror)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion $(WERROR) -Wno-unused-parameter \
   -Wno-missing-field-initializers
 INCLUDES = -I. -isystem $(LLVM_INCLUDES) $(PACKAGE_FLAGS) $(CPPFLAGS)
-# Without contraction, goldens have the same bits on every processor. The rest is for tank/simd.h.
+# Without contraction, goldens have the same bits on every processor. The rest is for tank/base/simd.h.
 FLOATS := -ffp-contract=off -fopenmp-simd -fno-trapping-math -fno-math-errno
 C_LANGUAGE = -std=c11 -D_GNU_SOURCE -pthread $(FLOATS) $(INCLUDES) $(WARNINGS)
 CXX_LANGUAGE = -std=c++17 -fno-rtti $(INCLUDES) $(WARNINGS)

@@ -1,6 +1,6 @@
 #include "cli/catalog.h"
 
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 Error *catalog_open_remote(Invocation *call, const char *location, Remote **out_remote) {
   RemoteOptions options = {option_given(call, "plain-http"), call->progress};

@@ -1,8 +1,8 @@
 // What a command is: one row of facts, from which parsing and help follow, and one function.
 #pragma once
 
-#include "tank/json.h"
-#include "tank/progress.h"
+#include "tank/base/progress.h"
+#include "tank/formats/json.h"
 
 typedef enum {
   EXIT_AS_EXPECTED = 0,

@@ -4,7 +4,7 @@
 #include "cli/output.h"
 #include "runner/vulkan/adapter.h"
 #include "runner/vulkan/advice.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 static const char *api_version(Arena *arena, const Adapter *adapter) {
   uint32_t version = adapter->properties.apiVersion;

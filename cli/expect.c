@@ -5,8 +5,8 @@
 #include "cli/history.h"
 #include "cli/output.h"
 #include "nightly/job/expectation.h"
-#include "tank/document.h"
-#include "tank/file.h"
+#include "tank/formats/document.h"
+#include "tank/os/file.h"
 
 static Error *read_run(const Invocation *call, const Record **out_record) {
   Results *results = NULL;

@@ -5,8 +5,8 @@
 #include "cli/output.h"
 #include "cli/target.h"
 #include "gen/import/shark.h"
-#include "tank/folder.h"
-#include "tank/specialize.h"
+#include "tank/artifact/folder.h"
+#include "tank/mlir/specialize.h"
 
 static Error *write_files(Invocation *call, const Artifact *artifact, const char *directory) {
   return folder_write(artifact, directory);

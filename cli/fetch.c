@@ -3,7 +3,7 @@
 
 #include "cli/catalog.h"
 #include "cli/output.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 static Error *run(Invocation *call) {
   Arena *arena = call->arena;

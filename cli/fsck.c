@@ -5,7 +5,7 @@
 
 #include "cli/catalog.h"
 #include "cli/output.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 static json_t *audit_to_json(const Audit *audit) {
   static const char *const kinds[] = {

@@ -6,7 +6,7 @@
 #include "cli/catalog.h"
 #include "cli/output.h"
 #include "nightly/results.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 static Error *collect(Invocation *call, Retention retention, Sweep *sweep) {
   Error *err;

@@ -5,7 +5,7 @@
 #include "cli/output.h"
 #include "gen/spec.h"
 #include "store/store.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 static void list(Invocation *call, Specs specs) {
   Table table = {.arena = call->arena, .layout = "lll"};

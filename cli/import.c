@@ -7,8 +7,8 @@
 #include "cli/output.h"
 #include "cli/target.h"
 #include "store/store.h"
-#include "tank/constant_check.h"
-#include "tank/text.h"
+#include "tank/artifact/constant_check.h"
+#include "tank/base/text.h"
 
 static void warn(Arena *arena, Import *import, const char *warning) {
   *ARENA_PUSH(arena, import->warnings, import->warning_count) = arena_strdup(arena, warning);

@@ -4,8 +4,8 @@
 
 #include "cli/catalog.h"
 #include "cli/output.h"
-#include "tank/file.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
+#include "tank/os/file.h"
 
 enum { TAGS_SHOWN = 12 };
 

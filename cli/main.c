@@ -7,11 +7,11 @@
 
 #include "cli/output.h"
 #include "store/store.h"
-#include "tank/crash.h"
-#include "tank/environment.h"
-#include "tank/file.h"
-#include "tank/suggest.h"
-#include "tank/version.h"
+#include "tank/base/suggest.h"
+#include "tank/base/version.h"
+#include "tank/os/crash.h"
+#include "tank/os/environment.h"
+#include "tank/os/file.h"
 
 static void print_overview(Arena *arena) {
   puts(

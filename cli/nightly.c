@@ -7,8 +7,8 @@
 #include "cli/output.h"
 #include "cli/results.h"
 #include "nightly/job/job.h"
-#include "tank/document.h"
-#include "tank/file.h"
+#include "tank/formats/document.h"
+#include "tank/os/file.h"
 
 static Error *read_shard(const char *text, JobOptions *options) {
   if (!text) return NULL;

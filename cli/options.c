@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "cli/command.h"
-#include "tank/suggest.h"
+#include "tank/base/suggest.h"
 
 const Option common_options[] = {
     {"tank", "DIR", "the store (default: $TANK_HOME, or $XDG_DATA_HOME/tank)"},

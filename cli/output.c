@@ -6,7 +6,7 @@
 #include <unistd.h>
 #include <utf8proc.h>
 
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 void output_json(Invocation *call, json_t *members) {
   json_object_update_new(call->document, members);

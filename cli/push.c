@@ -3,7 +3,7 @@
 
 #include "cli/catalog.h"
 #include "cli/output.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 static Error *roll_back(Invocation *call, Remote *remote, const char *tag, Entries *entries,
                         Digest *snapshot) {

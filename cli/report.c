@@ -4,7 +4,7 @@
 
 #include "cli/history.h"
 #include "cli/output.h"
-#include "tank/file.h"
+#include "tank/os/file.h"
 
 static const struct {
   const char *option;

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cli/output.h"
-#include "tank/clock.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
+#include "tank/os/clock.h"
 
 #define CLEAR_LINE "\r\033[K"
 

@@ -10,10 +10,10 @@
 #include "cli/target.h"
 #include "gen/text/inputs.h"
 #include "runner/profile.h"
-#include "tank/file.h"
-#include "tank/layout.h"
-#include "tank/loose.h"
-#include "tank/npy.h"
+#include "tank/artifact/layout.h"
+#include "tank/formats/npy.h"
+#include "tank/mlir/loose.h"
+#include "tank/os/file.h"
 
 typedef struct {
   const char *model;

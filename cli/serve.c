@@ -5,8 +5,8 @@
 #include "cli/output.h"
 #include "nightly/dashboard/server.h"
 #include "nightly/outbox.h"
-#include "tank/environment.h"
-#include "tank/file.h"
+#include "tank/os/environment.h"
+#include "tank/os/file.h"
 
 static Error *serve(Invocation *call) {
   static const struct timespec import_interval = {.tv_sec = 2};

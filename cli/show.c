@@ -3,8 +3,8 @@
 
 #include "cli/catalog.h"
 #include "cli/output.h"
-#include "tank/outline.h"
-#include "tank/text.h"
+#include "tank/artifact/outline.h"
+#include "tank/base/text.h"
 
 static const char *describe_port(Arena *arena, const Port *port) {
   Text text = {0};

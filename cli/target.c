@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "runner/backends/backends.h"
-#include "tank/file.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
+#include "tank/os/file.h"
 
 Error *override_from_options(const Invocation *call, ToleranceOverride *out_override) {
   *out_override = (ToleranceOverride){option_given(call, "atol"), option_given(call, "rtol")};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gen/spec.h"
-#include "tank/document.h"
+#include "tank/formats/document.h"
 
 struct SpecSource {
   const char *path;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "gen/size.h"
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 typedef struct Op Op;
 typedef struct SizeEntry SizeEntry;
@@ -76,8 +76,8 @@ void graph_output(Graph *graph, const char *name, const Node *node);
 // ops. That matters where a float is then truncated or compared. Returns the node.
 const Node *graph_round(Graph *graph, const Node *node);
 
-// Adds a rule of tank/constraint.h and takes the reference. The bounds of symbols, and the rules
-// for inputs that graph_take and graph_bag read directly, are added without being asked.
+// Adds a rule of tank/artifact/constraint.h and takes the reference. The bounds of symbols, and the
+// rules for inputs that graph_take and graph_bag read directly, are added without being asked.
 void graph_require(Graph *graph, json_t *constraint);
 
 // For each node, whether some output needs it.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gen/reference.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 typedef struct Lowering Lowering;
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "tank/portable_math.h"
+#include "tank/base/portable_math.h"
 
 static const uint64_t GOLDEN_RATIO = 0x9e3779b97f4a7c15;
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "gen/op.h"
-#include "tank/parallel.h"
+#include "tank/os/parallel.h"
 
 enum { WORK_PER_RUN = 1 << 14, WORK_FOR_THREADS = 1 << 15 };
 

@@ -1,5 +1,5 @@
 // What an op's reference works with. Every float is computed as f64 and every integer as i64, in an
-// order that the thread count does not change, with tank/portable_math.h in place of libm.
+// order that the thread count does not change, with tank/base/portable_math.h in place of libm.
 #pragma once
 
 #include <stdatomic.h>

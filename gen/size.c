@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "gen/graph.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 enum { MAX_TERMS = 16, MAX_DEGREE = 8, MAX_ENTRIES = 1 << 14 };
 

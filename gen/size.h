@@ -5,7 +5,7 @@
 // such as overflow, fail the graph.
 #pragma once
 
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 typedef struct Graph Graph;
 typedef int64_t Size;

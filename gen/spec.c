@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include "gen/family.h"
-#include "tank/constant_check.h"
-#include "tank/demand.h"
-#include "tank/file.h"
-#include "tank/outline.h"
+#include "tank/artifact/constant_check.h"
+#include "tank/artifact/demand.h"
+#include "tank/artifact/outline.h"
+#include "tank/os/file.h"
 
 // Each is defined as `<name>_family`.
 // clang-format off

@@ -1,9 +1,9 @@
 // Specs, the zoo that the binary carries, and the way from a spec to an artifact.
 #pragma once
 
-#include "tank/artifact.h"
-#include "tank/digest.h"
-#include "tank/progress.h"
+#include "tank/artifact/artifact.h"
+#include "tank/base/digest.h"
+#include "tank/base/progress.h"
 
 typedef struct Family Family;
 typedef struct SpecSource SpecSource;

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "gen/family.h"
-#include "tank/embedded.h"
-#include "tank/file.h"
-#include "tank/suggest.h"
+#include "tank/base/embedded.h"
+#include "tank/base/suggest.h"
+#include "tank/os/file.h"
 
 #define ZOO "tank/zoo/"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 static const char *const kind_names[CHANGE_KIND_COUNT] = {
     [CHANGE_BROKE] = "broke", [CHANGE_SLOWER] = "slower", [CHANGE_LESS_ACCURATE] = "less-accurate",

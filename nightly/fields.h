@@ -1,7 +1,7 @@
 // A struct's members, listed once, so that JSON, SQL and CSV all follow from the list.
 #pragma once
 
-#include "tank/json.h"
+#include "tank/formats/json.h"
 
 typedef enum {
   FIELD_TEXT,     // const char *, or NULL.

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tank/digest.h"
-#include "tank/file.h"
-#include "tank/http.h"
+#include "tank/base/digest.h"
+#include "tank/net/http.h"
+#include "tank/os/file.h"
 
 typedef struct {
   Arena *arena;

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <utf8proc.h>
 
-#include "tank/file.h"
-#include "tank/format.h"
-#include "tank/gzip.h"
-#include "tank/text.h"
+#include "tank/base/format.h"
+#include "tank/base/text.h"
+#include "tank/formats/gzip.h"
+#include "tank/os/file.h"
 
 const Field run_fields[] = {
     {FIELD("run_id", TEXT, Record, run_id), .is_required = true},

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 void counts_add_record(int64_t counts[OUTCOME_COUNT], const Record *record) {
   for (size_t i = 0; i < record->trial_count; i++) counts[record->trials[i].outcome]++;

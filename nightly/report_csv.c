@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "nightly/report.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 static void csv_cell(Text *csv, Arena *arena, const json_t *value) {
   const char *text = json_string_value(value);

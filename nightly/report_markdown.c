@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "nightly/report.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 enum { MAX_MARKDOWN_ROWS = 100, MAX_MARKDOWN_CELL_BYTES = 300 };
 

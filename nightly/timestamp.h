@@ -1,7 +1,7 @@
 // Dates, as milliseconds since 1970.
 #pragma once
 
-#include "tank/arena.h"
+#include "tank/base/arena.h"
 
 #define HOUR_MS INT64_C(3600000)
 #define DAY_MS (24 * HOUR_MS)

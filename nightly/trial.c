@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "nightly/record.h"
-#include "tank/file.h"
-#include "tank/process.h"
-#include "tank/zip.h"
+#include "tank/formats/zip.h"
+#include "tank/os/file.h"
+#include "tank/os/process.h"
 
 static const OutcomeInfo outcomes[OUTCOME_COUNT] = {
     [OUTCOME_INFRA] = {"infra"},

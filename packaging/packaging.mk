@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 RELEASE_DIR ?= build
 INSTALL = install
-VERSION := $(shell sed -n 's/.*TANK_VERSION "\(.*\)"/\1/p' tank/version.h)
+VERSION := $(shell sed -n 's/.*TANK_VERSION "\(.*\)"/\1/p' tank/base/version.h)
 # The last commit's time, which is also that of every file in a source archive.
 SOURCE_DATE_EPOCH ?= $(shell [ -e .git ] && git log -1 --format=%ct 2>/dev/null || stat -c %Y Makefile)
 
@@ -18,7 +18,7 @@ build/describe: $(call objects,release,packaging/describe.c $(filter-out cli/mai
     build/release/libtank.a
 	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
 
-build/tank.1 build/tank.bash build/tank.zsh: build/%: packaging/%.in build/describe tank/version.h
+build/tank.1 build/tank.bash build/tank.zsh: build/%: packaging/%.in build/describe tank/base/version.h
 	$(call run,GEN,build/describe $* >$@.commands)
 	@sed -e '/^@COMMANDS@$$/{r $@.commands' -e 'd}' -e 's/@VERSION@/$(VERSION)/' \
 	  -e "s/@DATE@/$$(date -u +%F -d @$(SOURCE_DATE_EPOCH))/" $< >$@

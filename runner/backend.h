@@ -3,7 +3,7 @@
 // computes; whether the outputs are right is not its business.
 #pragma once
 
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 typedef struct Backend Backend;
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tank/words.h"
+#include "tank/base/words.h"
 
 // A short number is an index. A longer one, such as 4090, is part of a name, and gives -1.
 static inline long device_index(const char *wanted) {

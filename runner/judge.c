@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tank/base/text.h"
 #include "tank/interpret/interval.h"
-#include "tank/text.h"
 
 // A bias beyond this many units in the last place is a fault. Sums that lose their smallest terms
 // stay below it. With few distinct values, chance may add up to BIAS_BY_CHANCE / sqrt(their count).

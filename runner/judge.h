@@ -4,7 +4,7 @@
 // that a healthy device can reach. docs/verdicts.md says what that allows.
 #pragma once
 
-#include "tank/compare.h"
+#include "tank/artifact/compare.h"
 #include "tank/interpret/interpret.h"
 
 typedef struct {

@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 #include "runner/wire.h"
-#include "tank/constant_check.h"
-#include "tank/constraint.h"
-#include "tank/demand.h"
+#include "tank/artifact/constant_check.h"
+#include "tank/artifact/constraint.h"
+#include "tank/artifact/demand.h"
 
 // ---- In the child
 

@@ -7,7 +7,7 @@
 
 #include "runner/backend.h"
 #include "runner/status.h"
-#include "tank/compare.h"
+#include "tank/artifact/compare.h"
 
 #define RUN_DEFAULT_TIMEOUT_MS 600e3
 enum { RUN_MAX_REPEAT = 100000 };

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "tank/suggest.h"
+#include "tank/base/suggest.h"
 
 static const char *const names[STATUS_COUNT] = {
     [STATUS_INFRA] = "infra",

@@ -1,7 +1,7 @@
 // What became of one case on one target.
 #pragma once
 
-#include "tank/error.h"
+#include "tank/base/error.h"
 
 // A status that nobody set is not a pass.
 typedef enum {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tank/words.h"
+#include "tank/base/words.h"
 
 void command_line_add(Text *line, Arena *arena, const char *name, const char *value) {
   if (value) text_printf(line, "%s--%s=%s", line->size ? " " : "", name, word_quote(arena, value));

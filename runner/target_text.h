@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/backend.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 // Appends "--name=value", after a space if need be; or nothing if `value` is NULL.
 void command_line_add(Text *line, Arena *arena, const char *name, const char *value);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runner/backend.h"
-#include "tank/process.h"
+#include "tank/os/process.h"
 
 MUST_CHECK Error *wire_send_platform(Channel *channel, const Platform *platform);
 MUST_CHECK Error *wire_send_execution(Channel *channel, const Execution *execution);

@@ -1,8 +1,8 @@
 #!/bin/sh
-# Prints the C source of tank/embedded.h's table, for the files named as arguments.
+# Prints the C source of tank/base/embedded.h's table, for the files named as arguments.
 set -eu
 
-echo '#include "tank/embedded.h"'
+echo '#include "tank/base/embedded.h"'
 index=0
 for file; do
   index=$((index + 1))

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tank/file.h"
+#include "tank/os/file.h"
 
 enum { BUFFER_BYTES = 256 << 10, WRITE_BACK_BYTES = 4 << 20 };
 

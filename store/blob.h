@@ -2,9 +2,9 @@
 // synced when it got there. It is written in `tmp/` first.
 #pragma once
 
-#include "tank/arena.h"
-#include "tank/digest.h"
-#include "tank/stream.h"
+#include "tank/base/arena.h"
+#include "tank/base/digest.h"
+#include "tank/base/stream.h"
 
 #define BLOBS_FOLDER "blobs/sha256"
 #define STAGING_FOLDER "tmp"

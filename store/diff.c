@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tank/outline.h"
+#include "tank/artifact/outline.h"
 
 enum { MAX_QUOTE_LENGTH = 72 };
 

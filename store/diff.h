@@ -1,7 +1,7 @@
 // What differs between two artifacts.
 #pragma once
 
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 typedef struct {
   // "ir", "signature", "weights", "cases", "inputs", "goldens", "tolerance", "files", "name",

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "store/driver.h"
-#include "tank/file.h"
+#include "tank/os/file.h"
 
 static Error *directory_open(Remote *remote, Arena *arena, const char *location) {
   const char *separator = strstr(location, "://");

@@ -4,10 +4,10 @@
 #include <openssl/evp.h>
 #include <string.h>
 
-#include "tank/environment.h"
-#include "tank/file.h"
-#include "tank/json.h"
-#include "tank/process.h"
+#include "tank/formats/json.h"
+#include "tank/os/environment.h"
+#include "tank/os/file.h"
+#include "tank/os/process.h"
 
 enum { MAX_CONFIG_BYTES = 4 << 20, HELPER_TIMEOUT_MS = 60000 };
 

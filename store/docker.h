@@ -1,8 +1,8 @@
 // A user's credentials for a registry, where `docker login` and `oras login` leave them.
 #pragma once
 
-#include "tank/arena.h"
-#include "tank/progress.h"
+#include "tank/base/arena.h"
+#include "tank/base/progress.h"
 
 // All NULL for a user who has not logged in.
 typedef struct {

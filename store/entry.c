@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tank/outline.h"
+#include "tank/artifact/outline.h"
 
 Error *tag_check(const char *tag) { return error_wrap(artifact_check_name(tag), "bad tag"); }
 

@@ -1,8 +1,8 @@
 // What is known of a stored artifact without opening it, and sets of such.
 #pragma once
 
-#include "tank/digest.h"
-#include "tank/json.h"
+#include "tank/base/digest.h"
+#include "tank/formats/json.h"
 
 typedef struct {
   const char *name;

@@ -5,7 +5,7 @@
 
 #include "store/meter.h"
 #include "store/names.h"
-#include "tank/parallel.h"
+#include "tank/os/parallel.h"
 
 typedef struct {
   const Store *store;

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "store/names.h"
-#include "tank/file.h"
-#include "tank/parallel.h"
+#include "tank/os/file.h"
+#include "tank/os/parallel.h"
 
 typedef struct {
   const Store *store;

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "store/names.h"
-#include "tank/file.h"
-#include "tank/parallel.h"
+#include "tank/os/file.h"
+#include "tank/os/parallel.h"
 
 enum { DAY_SECONDS = 86400 };
 

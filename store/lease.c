@@ -5,7 +5,7 @@
 #include <semaphore.h>
 #include <string.h>
 
-#include "tank/clock.h"
+#include "tank/os/clock.h"
 
 #define LEASES_FOLDER "leases"
 

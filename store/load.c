@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "store/names.h"
-#include "tank/file.h"
-#include "tank/layout.h"
-#include "tank/outline.h"
-#include "tank/parallel.h"
+#include "tank/artifact/layout.h"
+#include "tank/artifact/outline.h"
+#include "tank/os/file.h"
+#include "tank/os/parallel.h"
 
 typedef struct {
   const Store *store;

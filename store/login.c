@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "tank/json.h"
+#include "tank/formats/json.h"
 
 enum { MAX_LOGINS = 2 };  // For one request. The first may get a token that is about to expire.
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "store/docker.h"
-#include "tank/http.h"
+#include "tank/net/http.h"
 
 typedef struct Login Login;
 

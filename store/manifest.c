@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tank/format.h"
-#include "tank/layout.h"
-#include "tank/outline.h"
+#include "tank/artifact/layout.h"
+#include "tank/artifact/outline.h"
+#include "tank/base/format.h"
 
 #define ARTIFACT_TYPE "application/vnd.tank.artifact"
 #define TITLE "org.opencontainers.image.title"

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "tank/file.h"
-#include "tank/outline.h"
-#include "tank/parallel.h"
+#include "tank/artifact/outline.h"
+#include "tank/os/file.h"
+#include "tank/os/parallel.h"
 
 static const char *name_path(Arena *arena, const Store *store, const char *name) {
   return arena_printf(arena, "%s/" NAMES_FOLDER "/%s", store->root, name);

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tank/file.h"
-#include "tank/layout.h"
-#include "tank/npz.h"
-#include "tank/outline.h"
+#include "tank/artifact/layout.h"
+#include "tank/artifact/outline.h"
+#include "tank/formats/npz.h"
+#include "tank/os/file.h"
 
 enum {
   FIRST_SMALL_BYTES = 1 << 20,

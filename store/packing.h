@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/manifest.h"
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 // A layer that has no digest yet, and the memory that it consists of.
 typedef struct {

@@ -4,7 +4,7 @@
 
 #include "store/meter.h"
 #include "store/names.h"
-#include "tank/parallel.h"
+#include "tank/os/parallel.h"
 
 typedef struct {
   Remote *remote;

@@ -1,7 +1,7 @@
 // Stores an artifact: its layers, then its manifest, then its name.
 #include "store/names.h"
 #include "store/packing.h"
-#include "tank/parallel.h"
+#include "tank/os/parallel.h"
 
 typedef struct {
   const Store *store;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "store/names.h"
-#include "tank/suggest.h"
+#include "tank/base/suggest.h"
 
 Error *ref_parse(Arena *arena, const char *text, Ref *out_ref) {
   bool is_bare_digest = strncmp(text, "sha256:", strlen("sha256:")) == 0;

@@ -8,8 +8,8 @@
 
 #include "store/driver.h"
 #include "store/login.h"
-#include "tank/clock.h"
-#include "tank/json.h"
+#include "tank/formats/json.h"
+#include "tank/os/clock.h"
 
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-:[]"
 #define NAME_PART "[a-z0-9]+((\\.|_|__|-+)[a-z0-9]+)*"

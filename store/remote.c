@@ -4,10 +4,10 @@
 
 #include "store/names.h"
 #include "store/ref.h"
-#include "tank/outline.h"
-#include "tank/parallel.h"
-#include "tank/text.h"
-#include "tank/words.h"
+#include "tank/artifact/outline.h"
+#include "tank/base/text.h"
+#include "tank/base/words.h"
+#include "tank/os/parallel.h"
 
 enum { DAMAGE_TRIES = 3, MANIFESTS_AT_ONCE = 64 };
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "store/store.h"
-#include "tank/progress.h"
+#include "tank/base/progress.h"
 
 typedef struct Remote Remote;
 

@@ -5,8 +5,8 @@
 #include <curl/curl.h>
 #include <string.h>
 
-#include "tank/environment.h"
-#include "tank/xml.h"
+#include "tank/formats/xml.h"
+#include "tank/os/environment.h"
 
 #define GOOGLE_ENDPOINT "https://storage.googleapis.com"
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "store/driver.h"
-#include "tank/http.h"
+#include "tank/net/http.h"
 
 typedef struct S3 S3;
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "store/names.h"
-#include "tank/parallel.h"
+#include "tank/os/parallel.h"
 
 #define SNAPSHOT_TYPE "application/vnd.tank.snapshot"
 

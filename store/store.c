@@ -6,8 +6,8 @@
 
 #include "store/names.h"
 #include "store/ref.h"
-#include "tank/file.h"
-#include "tank/format.h"
+#include "tank/base/format.h"
+#include "tank/os/file.h"
 
 #define FORMAT_FILE "format"
 #define FORMAT_PREFIX "tank store "

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "store/entry.h"
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 typedef struct {
   const char *root;
@@ -54,7 +54,7 @@ MUST_CHECK Error *store_resolve_one(const Store *store, Arena *arena, const char
 MUST_CHECK Error *store_load(const Store *store, Arena *arena, const Entry *entry,
                              Artifact *out_artifact);
 
-// Reads artifact.json alone (see tank/outline.h): no IR, and tensors without data.
+// Reads artifact.json alone (see tank/artifact/outline.h): no IR, and tensors without data.
 MUST_CHECK Error *store_load_outline(const Store *store, Arena *arena, const Entry *entry,
                                      Artifact *out_artifact);
 

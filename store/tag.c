@@ -3,7 +3,7 @@
 
 #include "store/names.h"
 #include "store/snapshot.h"
-#include "tank/clock.h"
+#include "tank/os/clock.h"
 
 enum { MAX_SWAPS = 40, FIRST_PAUSE_MS = 20, MAX_PAUSE_MS = 2000 };
 

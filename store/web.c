@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "store/driver.h"
-#include "tank/environment.h"
-#include "tank/http.h"
+#include "tank/net/http.h"
+#include "tank/os/environment.h"
 
 typedef struct {
   HttpClient *client;

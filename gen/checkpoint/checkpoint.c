@@ -4,8 +4,8 @@
 
 #include "gen/checkpoint/saved.h"
 #include "gen/text/tokenizer.h"
-#include "tank/file.h"
-#include "tank/suggest.h"
+#include "tank/base/suggest.h"
+#include "tank/os/file.h"
 
 typedef struct {
   Arena *arena;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gen/checkpoint/hub.h"
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 typedef struct {
   const char *name;  // The repository or folder, for messages.

@@ -13,10 +13,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "tank/digest.h"
-#include "tank/environment.h"
-#include "tank/file.h"
-#include "tank/http.h"
+#include "tank/base/digest.h"
+#include "tank/net/http.h"
+#include "tank/os/environment.h"
+#include "tank/os/file.h"
 
 #define ABSENT "absent"
 #define SPACES " \t\r\n"

@@ -4,8 +4,8 @@
 // number of processes may share. What is in the cache needs no network.
 #pragma once
 
-#include "tank/json.h"
-#include "tank/progress.h"
+#include "tank/base/progress.h"
+#include "tank/formats/json.h"
 
 typedef struct {
   const char *folder;      // Read in place of the hub, if set.

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 enum {
   MAX_STEPS = 1 << 22,  // A state dict takes about 30 for each tensor.

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tank/zip.h"
+#include "tank/formats/zip.h"
 
 static Error *fill_tensor(Arena *arena, Pickled *tensor, Bytes storage, Allowance *allowance) {
   tensor->tensor = arena_alloc(arena, 1, sizeof *tensor->tensor);

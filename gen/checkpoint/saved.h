@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gen/checkpoint/pickle.h"
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 // What torch.save wrote, as a zip or in the older form of bare pickles. Each PICKLED_TENSOR has its
 // `tensor`. The allowance is that of the outermost file.

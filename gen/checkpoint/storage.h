@@ -1,8 +1,8 @@
 // PyTorch's tensors as files keep them: a strided view of a run of bytes.
 #pragma once
 
-#include "tank/allowance.h"
-#include "tank/tensor.h"
+#include "tank/base/allowance.h"
+#include "tank/base/tensor.h"
 
 typedef struct {
   DType dtype;

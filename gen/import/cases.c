@@ -2,13 +2,13 @@
 #include <string.h>
 
 #include "gen/import/importer.h"
-#include "tank/compare.h"
-#include "tank/constraint.h"
-#include "tank/file.h"
-#include "tank/loose.h"
-#include "tank/npy.h"
-#include "tank/outline.h"
-#include "tank/text.h"
+#include "tank/artifact/compare.h"
+#include "tank/artifact/constraint.h"
+#include "tank/artifact/outline.h"
+#include "tank/base/text.h"
+#include "tank/formats/npy.h"
+#include "tank/mlir/loose.h"
+#include "tank/os/file.h"
 
 // ---- Files
 

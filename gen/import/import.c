@@ -3,12 +3,12 @@
 
 #include "gen/import/shark.h"
 #include "gen/import/stablehlo.h"
-#include "tank/digest.h"
-#include "tank/file.h"
-#include "tank/folder.h"
-#include "tank/loose.h"
-#include "tank/outline.h"
-#include "tank/zip.h"
+#include "tank/artifact/folder.h"
+#include "tank/artifact/outline.h"
+#include "tank/base/digest.h"
+#include "tank/formats/zip.h"
+#include "tank/mlir/loose.h"
+#include "tank/os/file.h"
 
 void intake_warn(Intake *intake, const char *format, ...) {
   va_list args;

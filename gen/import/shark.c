@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tank/file.h"
-#include "tank/npy.h"
-#include "tank/npz.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
+#include "tank/formats/npy.h"
+#include "tank/formats/npz.h"
+#include "tank/os/file.h"
 
 bool shark_recognize(Arena *arena, const char *directory) {
   return file_exists(path_join(arena, directory, "inputs.npz"));

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tank/embedded.h"
-#include "tank/file.h"
-#include "tank/module.h"
-#include "tank/process.h"
+#include "tank/base/embedded.h"
+#include "tank/mlir/module.h"
+#include "tank/os/file.h"
+#include "tank/os/process.h"
 
 // The first operation of the family in `text`, such as "stablehlo.sort". An attribute such as
 // mhlo.num_replicas, which converted modules keep, never follows an equals sign.

@@ -2,7 +2,7 @@
 // user has: jaxlib, in $TANK_PYTHON or python3, or else iree-opt.
 #pragma once
 
-#include "tank/arena.h"
+#include "tank/base/arena.h"
 
 // Whether `ir`, text or bytecode, has operations of those dialects.
 bool stablehlo_recognize(Bytes ir);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "gen/models/sparse.h"
-#include "tank/outline.h"
+#include "tank/artifact/outline.h"
 
 typedef struct {
   const char *name;

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "gen/models/sparse.h"
-#include "tank/portable_math.h"
+#include "tank/base/portable_math.h"
 
 #define DLRM_KEYS MODEL_KEYS, "max_rows", "bag_sizes", "interaction"
 

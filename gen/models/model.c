@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "tank/artifact/constraint.h"
+#include "tank/artifact/outline.h"
 #include "tank/calibrate/calibrate.h"
-#include "tank/constraint.h"
-#include "tank/outline.h"
 
 Error *model_open(Arena *arena, const Spec *spec, const Workshop *workshop, Artifact *artifact,
                   Model *out_model) {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "tank/portable_math.h"
+#include "tank/base/portable_math.h"
 
 // ---- Tables
 

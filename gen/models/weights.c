@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include "gen/models/model.h"
-#include "tank/file.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
+#include "tank/os/file.h"
 
 // A larger model's weights live in a scratch file, which the kernel can write out instead of
 // running short of memory.

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "tank/portable_math.h"
+#include "tank/base/portable_math.h"
 
 // Defines a ScalarLoop from an expression in a and b. Every loop is handed MAX_ARITY operands.
 #define LOOP(name, type, from, to, expression)                                       \

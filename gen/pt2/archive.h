@@ -4,8 +4,8 @@
 #pragma once
 
 #include "gen/checkpoint/storage.h"
-#include "tank/artifact.h"
-#include "tank/zip.h"
+#include "tank/artifact/artifact.h"
+#include "tank/formats/zip.h"
 
 // An input of the program's graph.
 typedef struct {

@@ -4,7 +4,7 @@
 
 #include "gen/op.h"
 #include "gen/pt2/aten.h"
-#include "tank/portable_math.h"
+#include "tank/base/portable_math.h"
 
 const Node *aten_formula(Call *call) { return formula_build(call, call->op->formula, NULL); }
 

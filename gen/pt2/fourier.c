@@ -5,7 +5,7 @@
 #include "gen/layers.h"
 #include "gen/pt2/aten.h"
 #include "gen/pt2/complex.h"
-#include "tank/portable_math.h"
+#include "tank/base/portable_math.h"
 
 enum { MAX_LENGTH = 4096 };
 

@@ -7,7 +7,7 @@
 #include "gen/pt2/aten.h"
 #include "gen/pt2/complex.h"
 #include "gen/pt2/selection.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 #define ATEN_PREFIX "torch.ops.aten."
 #define HIGHER_ORDER_PREFIX "torch.ops.higher_order."

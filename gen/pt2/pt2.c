@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "gen/pt2/program.h"
-#include "tank/digest.h"
+#include "tank/base/digest.h"
 
 typedef struct Pt2Source {
   Arena *arena;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 typedef struct {
   const Export *export;

@@ -1,7 +1,7 @@
 // From the strings of `tank run --text` to a model's inputs.
 #pragma once
 
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 // Among a model's attachments, this says that each row is a pair, written "query [SEP] passage".
 extern const Attachment text_pairs_attachment;

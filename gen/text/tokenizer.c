@@ -7,7 +7,7 @@
 #include <utf8proc.h>
 
 #include "gen/text/vocabulary.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 enum { MAX_BATCH_TOKENS = 1 << 22 };
 

@@ -3,7 +3,7 @@
 // row.
 #pragma once
 
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 #define TOKENIZER_FOLDER "tokenizer/"
 #define TOKENIZER_JSON TOKENIZER_FOLDER "tokenizer.json"

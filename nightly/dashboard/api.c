@@ -4,7 +4,7 @@
 #include "nightly/dashboard/catalogue.h"
 #include "nightly/history/diagnosis.h"
 #include "nightly/history/run_diff.h"
-#include "tank/version.h"
+#include "tank/base/version.h"
 
 enum { DEFAULT_LIMIT = 100, MAX_LIMIT = 1000, DEFAULT_POINTS = 30 };
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "gen/spec.h"
-#include "tank/suggest.h"
+#include "tank/base/suggest.h"
 
 static int by_name(const void *a, const void *b) {
   return strcmp(((const Listing *)a)->name, ((const Listing *)b)->name);

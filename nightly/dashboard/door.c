@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "tank/clock.h"
-#include "tank/json.h"
+#include "tank/formats/json.h"
+#include "tank/os/clock.h"
 
 struct Door {
   pthread_mutex_t lock;

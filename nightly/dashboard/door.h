@@ -4,7 +4,7 @@
 
 #include <sys/socket.h>
 
-#include "tank/arena.h"
+#include "tank/base/arena.h"
 
 enum {
   MAX_CONNECTIONS = 256,

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "nightly/dashboard/site.h"
-#include "tank/file.h"
+#include "tank/os/file.h"
 
 enum { STATIC_RUNS = 10 };
 

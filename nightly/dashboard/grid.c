@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "nightly/dashboard/chart.h"
-#include "tank/words.h"
+#include "tank/base/words.h"
 
 enum { TREND_RUNS = 14 };
 

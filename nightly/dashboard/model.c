@@ -5,7 +5,7 @@
 
 #include "nightly/dashboard/catalogue.h"
 #include "nightly/dashboard/chart.h"
-#include "tank/module.h"
+#include "tank/mlir/module.h"
 
 enum {
   DEFAULT_RUNS = 90,

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tank/version.h"
+#include "tank/base/version.h"
 
 // ---- Parameters
 

@@ -5,7 +5,7 @@
 #include "nightly/dashboard/cards.h"
 #include "nightly/dashboard/findings.h"
 #include "nightly/history/diagnosis.h"
-#include "tank/words.h"
+#include "tank/base/words.h"
 
 enum { SLOWEST_KERNELS = 10 };
 

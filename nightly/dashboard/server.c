@@ -15,8 +15,8 @@
 #include "nightly/dashboard/door.h"
 #include "nightly/dashboard/site.h"
 #include "store/store.h"
-#include "tank/file.h"
-#include "tank/gzip.h"
+#include "tank/formats/gzip.h"
+#include "tank/os/file.h"
 
 enum {
   IDLE_SECONDS = 150,

@@ -1,8 +1,8 @@
 // The dashboard over HTTP. The server is also an HTTP remote for its tank.
 #pragma once
 
-#include "tank/arena.h"
-#include "tank/progress.h"
+#include "tank/base/arena.h"
+#include "tank/base/progress.h"
 
 typedef struct Server Server;
 

@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "nightly/dashboard/page.h"
-#include "tank/document.h"
-#include "tank/embedded.h"
+#include "tank/base/embedded.h"
+#include "tank/formats/document.h"
 
 #define HTML "text/html; charset=utf-8"
 #define JSON "application/json"

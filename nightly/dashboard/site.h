@@ -3,7 +3,7 @@
 #pragma once
 
 #include "nightly/history/query.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 typedef struct {
   const char *tank;

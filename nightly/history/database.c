@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tank/embedded.h"
-#include "tank/file.h"
-#include "tank/format.h"
-#include "tank/gzip.h"
+#include "tank/base/embedded.h"
+#include "tank/base/format.h"
+#include "tank/formats/gzip.h"
+#include "tank/os/file.h"
 
 enum { BUSY_TIMEOUT_MS = 120000, MAX_COLUMNS = 64, MAX_PLAIN_LIST_BYTES = 1024 };
 

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "nightly/history/tables.h"
-#include "tank/digest.h"
-#include "tank/file.h"
-#include "tank/words.h"
+#include "tank/base/digest.h"
+#include "tank/base/words.h"
+#include "tank/os/file.h"
 
 enum { MAX_NOTE_BYTES = 4000 };
 

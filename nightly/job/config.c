@@ -7,9 +7,9 @@
 #include "gen/spec.h"
 #include "runner/backends/backends.h"
 #include "store/entry.h"
-#include "tank/document.h"
-#include "tank/file.h"
-#include "tank/words.h"
+#include "tank/base/words.h"
+#include "tank/formats/document.h"
+#include "tank/os/file.h"
 
 enum {
   DEFAULT_TRIAGE_SECONDS = 300,

@@ -7,9 +7,9 @@
 #include "nightly/job/stages.h"
 #include "nightly/outbox.h"
 #include "nightly/results.h"
-#include "tank/environment.h"
-#include "tank/file.h"
-#include "tank/http.h"
+#include "tank/net/http.h"
+#include "tank/os/environment.h"
+#include "tank/os/file.h"
 
 static Error *store_record(Job *job) {
   Results *results = NULL;

@@ -5,9 +5,9 @@
 #include "nightly/job/stages.h"
 #include "nightly/results.h"
 #include "runner/triage/triage.h"
-#include "tank/clock.h"
-#include "tank/file.h"
-#include "tank/process.h"
+#include "tank/os/clock.h"
+#include "tank/os/file.h"
+#include "tank/os/process.h"
 
 // With many failures, it is better to finish a few than to start them all.
 #define LEAST_SHARE_MS 60e3

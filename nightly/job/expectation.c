@@ -5,9 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "tank/document.h"
-#include "tank/text.h"
-#include "tank/words.h"
+#include "tank/base/text.h"
+#include "tank/base/words.h"
+#include "tank/formats/document.h"
 
 const ExpectationKey expectation_keys[] = {
     {"model", offsetof(Expectation, model)},

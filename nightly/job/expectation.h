@@ -3,7 +3,7 @@
 #pragma once
 
 #include "nightly/record.h"
-#include "tank/digest.h"
+#include "tank/base/digest.h"
 
 typedef struct {
   // Globs, of which NULL matches all. The last three match any part of a name.

@@ -4,7 +4,7 @@
 #include <utf8proc.h>
 
 #include "nightly/job/expectation.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 typedef struct {
   Arena *arena;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "nightly/job/expectation.h"
-#include "tank/outline.h"
-#include "tank/text.h"
+#include "tank/artifact/outline.h"
+#include "tank/base/text.h"
 
 enum {
   COLUMN_NAME = 0,

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "nightly/job/expectation.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 enum { MAX_MESSAGE_BYTES = 200, ERROR_MARGIN = 2 };
 

@@ -6,7 +6,7 @@
 #include "nightly/history/query.h"
 #include "nightly/job/stages.h"
 #include "nightly/outbox.h"
-#include "tank/environment.h"
+#include "tank/os/environment.h"
 
 static void release_error(void *err) { error_free(err); }
 

@@ -3,7 +3,7 @@
 
 #include "nightly/job/config.h"
 #include "nightly/report.h"
-#include "tank/progress.h"
+#include "tank/base/progress.h"
 
 #define WEBHOOK_VARIABLE "TANK_WEBHOOK_URL"
 

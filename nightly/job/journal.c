@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "nightly/job/stages.h"
-#include "tank/file.h"
+#include "tank/os/file.h"
 
 #define RESUME_WITHIN_MS (12 * HOUR_MS)
 #define KEEP_FOR_SECONDS (7 * DAY_MS / 1000)

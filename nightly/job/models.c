@@ -5,9 +5,9 @@
 
 #include "gen/spec.h"
 #include "nightly/job/stages.h"
-#include "tank/file.h"
-#include "tank/process.h"
-#include "tank/suggest.h"
+#include "tank/base/suggest.h"
+#include "tank/os/file.h"
+#include "tank/os/process.h"
 
 // ---- Selecting
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "nightly/job/stages.h"
-#include "tank/process.h"
+#include "tank/os/process.h"
 
 // A model with tasks to do.
 typedef struct {

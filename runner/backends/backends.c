@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tank/suggest.h"
+#include "tank/base/suggest.h"
 
 // Each is defined as `<name>_backend`. The first is the default.
 #define BACKENDS(X) X(vulkan) X(iree_vulkan) X(iree_cpu) X(command)

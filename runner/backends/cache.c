@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "tank/file.h"
+#include "tank/os/file.h"
 
 enum { MAX_IDLE_SECONDS = 14 * 24 * 3600 };
 

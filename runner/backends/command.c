@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "runner/backends/external.h"
-#include "tank/file.h"
+#include "tank/os/file.h"
 
 enum { MAX_TIMINGS_BYTES = 16 << 20 };
 

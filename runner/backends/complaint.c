@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 typedef enum {
   RANK_NOISE,    // A traceback's frames, usage text, or a wrapper's account of its child's failure.

@@ -8,10 +8,10 @@
 
 #include "runner/backends/cache.h"
 #include "runner/backends/tracer.h"
-#include "tank/clock.h"
-#include "tank/file.h"
-#include "tank/npy.h"
-#include "tank/specialize.h"
+#include "tank/formats/npy.h"
+#include "tank/mlir/specialize.h"
+#include "tank/os/clock.h"
+#include "tank/os/file.h"
 
 External *external_create(const Artifact *artifact, const Target *target) {
   Arena *arena = arena_create();

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tank/file.h"
-#include "tank/words.h"
+#include "tank/base/words.h"
+#include "tank/os/file.h"
 
 enum { SMALL_FILE_BYTES = 1 << 20, MAX_CPUINFO_BYTES = 16 << 20 };
 

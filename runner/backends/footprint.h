@@ -2,8 +2,8 @@
 // state that the path had. While all are in that state, it is the same tool.
 #pragma once
 
-#include "tank/digest.h"
-#include "tank/json.h"
+#include "tank/base/digest.h"
+#include "tank/formats/json.h"
 
 // Ends a path that stands for the names in a folder, and not for the folder itself.
 #define FOOTPRINT_LISTING "/*"

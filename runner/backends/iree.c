@@ -8,8 +8,8 @@
 
 #include "runner/backends/external.h"
 #include "runner/device_choice.h"
-#include "tank/file.h"
-#include "tank/words.h"
+#include "tank/base/words.h"
+#include "tank/os/file.h"
 
 #define CALL "--device={device} --module={compiled} --function={function} {run_flags}"
 #define INPUTS "--input=@{inputs}"

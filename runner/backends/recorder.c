@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "tank/file.h"
+#include "tank/os/file.h"
 
 Recorder recorder_create(Arena *arena, const char *scratch) {
   char real[PATH_MAX];

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 
 #include "runner/backends/complaint.h"
-#include "tank/file.h"
-#include "tank/process.h"
-#include "tank/suggest.h"
-#include "tank/text.h"
-#include "tank/words.h"
+#include "tank/base/suggest.h"
+#include "tank/base/text.h"
+#include "tank/base/words.h"
+#include "tank/os/file.h"
+#include "tank/os/process.h"
 
 // ---- Templates
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/backend.h"
-#include "tank/digest.h"
+#include "tank/base/digest.h"
 
 // What `{name}` stands for in a template. A word that holds it is written once for each value.
 typedef struct {

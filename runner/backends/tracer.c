@@ -24,8 +24,8 @@
 #include <unistd.h>
 
 #include "runner/backends/recorder.h"
-#include "tank/file.h"
-#include "tank/process.h"
+#include "tank/os/file.h"
+#include "tank/os/process.h"
 
 struct Tracer {
   Arena *arena;

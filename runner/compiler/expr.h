@@ -5,7 +5,7 @@
 // constructor simplifies, and so rewriting an expression simplifies it anew.
 #pragma once
 
-#include "tank/pointer_map.h"
+#include "tank/base/pointer_map.h"
 
 // What kernels compute in. Narrower integers are held sign-extended in TYPE_INT, as `index` is, and
 // narrower floats are held, already rounded, in TYPE_FLOAT.

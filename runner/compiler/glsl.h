@@ -7,7 +7,7 @@
 
 #include "runner/compiler/contraction.h"
 #include "runner/compiler/shader.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 typedef struct {
   Text text;

@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "tank/embedded.h"
-#include "tank/text.h"
+#include "tank/base/embedded.h"
+#include "tank/base/text.h"
 
 // Each after those that it uses.
 static const char *const files[] = {"kernel",     "integers",    "bits",         "conversions",

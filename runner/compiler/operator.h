@@ -38,7 +38,7 @@ typedef enum {
   OP_POWER,
   OP_BALANCE,           // A scale at which a float has a normal inverse.
   OP_SHARE,             // args[0] / args[1], by way of args[2], which is 1 / args[1].
-  OP_CONVERT,           // By value, as tank/dtype.h converts.
+  OP_CONVERT,           // By value, as tank/base/dtype.h converts.
   OP_CONVERT_UNSIGNED,  // Likewise, with the integer side unsigned.
   OP_ROUND_TO_ODD,      // To TYPE_FLOAT, for a value that is then rounded to f16 or bf16.
   OP_ROUND_TO_ODD_UNSIGNED,

@@ -10,7 +10,7 @@
 #include "runner/compiler/layout.h"
 #include "runner/compiler/split.h"
 #include "runner/compiler/twins.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 enum { MAX_OPERANDS = 12 };
 

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "runner/compiler/plan.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 typedef struct Tenant {
   Stage *stage;

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "runner/compiler/library.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 static size_t record_words(const Shader *shader, const Tuning *tuning) {
   return shader->parameter_count + (tuning_uses_pointers(tuning) ? 2 * shader->operand_count : 0);

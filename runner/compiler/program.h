@@ -4,7 +4,7 @@
 #include <mlir-c/IR.h>
 
 #include "runner/compiler/expr.h"
-#include "tank/tensor.h"
+#include "tank/base/tensor.h"
 
 // Elements are addressed with 32-bit integers.
 enum { MAX_STAGE_ELEMENTS = INT32_MAX };

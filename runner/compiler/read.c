@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "runner/compiler/reader.h"
-#include "tank/module_types.h"
+#include "tank/mlir/module_types.h"
 
 enum { MAX_UNROLLED_STEPS = 20000 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/compiler/program.h"
-#include "tank/module.h"
+#include "tank/mlir/module.h"
 
 // What a module must have been through before it is read, after expand_module.
 #define READ_PASSES \

@@ -6,7 +6,7 @@
 
 #include "runner/compiler/index.h"
 #include "runner/compiler/operator.h"
-#include "tank/dtype.h"
+#include "tank/base/dtype.h"
 
 // ---- Constants. These give NULL for what they leave to the device.
 

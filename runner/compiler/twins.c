@@ -4,8 +4,8 @@
 
 #include <jansson.h>
 
-#include "tank/digest.h"
-#include "tank/text.h"
+#include "tank/base/digest.h"
+#include "tank/base/text.h"
 
 typedef struct {
   Text words;

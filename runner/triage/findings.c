@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "tank/base/text.h"
 #include "tank/interpret/ir.h"
-#include "tank/text.h"
 
 static const char *const verdict_names[] = {
     [VERDICT_HEALTHY] = "healthy",   [VERDICT_KERNEL] = "kernel", [VERDICT_ROUNDING] = "rounding",

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/run.h"
-#include "tank/module.h"
+#include "tank/mlir/module.h"
 
 typedef enum {
   VERDICT_HEALTHY,

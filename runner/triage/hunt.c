@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "runner/vulkan/backend.h"
-#include "tank/clock.h"
+#include "tank/os/clock.h"
 
 // A candidate must miss its tolerance by this factor, or by nearly as much as the piece does, lest
 // the search drift from the fault to rounding.

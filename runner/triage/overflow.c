@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "runner/triage/findings.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 enum { SHOWN_BEFORE = 4 };
 

@@ -4,9 +4,9 @@
 
 #include "tank/calibrate/calibrate.h"
 #include "tank/interpret/ir.h"
-#include "tank/module_shim.h"
-#include "tank/module_types.h"
-#include "tank/specialize.h"
+#include "tank/mlir/module_shim.h"
+#include "tank/mlir/module_types.h"
+#include "tank/mlir/specialize.h"
 
 Tensor *piece_arguments(Arena *arena, const Artifact *piece) {
   return artifact_arguments(arena, piece, piece->cases->inputs);

@@ -9,7 +9,7 @@
 #include "tank/interpret/array.h"
 #include "tank/interpret/ir.h"
 #include "tank/interpret/scalar.h"
-#include "tank/module_types.h"
+#include "tank/mlir/module_types.h"
 
 enum {
   LEAST_SIZE = 4,

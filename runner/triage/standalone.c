@@ -5,9 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "tank/embedded.h"
-#include "tank/file.h"
-#include "tank/text.h"
+#include "tank/base/embedded.h"
+#include "tank/base/text.h"
+#include "tank/os/file.h"
 
 enum { WORDS_PER_LINE = 8, LEAST_RUN = 4, LONGEST_RUN = 1 << 30, CHECKED_ELEMENTS = 256 };
 

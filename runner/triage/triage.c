@@ -14,11 +14,11 @@
 #include "runner/triage/host.h"
 #include "runner/triage/reproducer.h"
 #include "runner/triage/tool.h"
-#include "tank/clock.h"
-#include "tank/file.h"
-#include "tank/folder.h"
-#include "tank/process.h"
-#include "tank/text.h"
+#include "tank/artifact/folder.h"
+#include "tank/base/text.h"
+#include "tank/os/clock.h"
+#include "tank/os/file.h"
+#include "tank/os/process.h"
 
 enum { EXTRA_RUNS = HUNT_RUNS - 1, WALKS_WHEN_UNSTABLE = 3 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runner/run.h"
-#include "tank/progress.h"
+#include "tank/base/progress.h"
 
 typedef struct {
   // Of its cases, the first that fails is triaged. `repeat` and `keep_outputs` do not count.

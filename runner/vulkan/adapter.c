@@ -5,7 +5,7 @@
 
 #include "runner/device_choice.h"
 #include "runner/vulkan/advice.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 Error *vulkan_error(VkResult result, const char *action) {
   static const struct {

@@ -3,7 +3,7 @@
 
 #include <vulkan/vulkan.h>
 
-#include "tank/arena.h"
+#include "tank/base/arena.h"
 
 typedef struct {
   VkPhysicalDevice handle;

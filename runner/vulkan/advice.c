@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tank/environment.h"
-#include "tank/file.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
+#include "tank/os/environment.h"
+#include "tank/os/file.h"
 
 #define LINE "\n  "
 #define RENDER_NODES "/dev/dri/renderD*"

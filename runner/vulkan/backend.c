@@ -7,7 +7,7 @@
 
 #include "runner/vulkan/check.h"
 #include "runner/vulkan/session.h"
-#include "tank/clock.h"
+#include "tank/os/clock.h"
 
 typedef enum { PASS_CHECKED, PASS_TIMED, PASS_PROFILED } PassKind;
 

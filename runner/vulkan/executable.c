@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "tank/parallel.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
+#include "tank/os/parallel.h"
 
 // A NaN as f32 and as either half of an f64, and no value of a bool or a narrow integer.
 static const uint32_t poison = 0x7ff8dead;

@@ -1,6 +1,6 @@
 #include "runner/vulkan/float_controls.h"
 
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 // From the SPIR-V specification, and from SPV_KHR_float_controls.
 enum {

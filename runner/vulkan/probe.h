@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runner/backend.h"
-#include "tank/module.h"
+#include "tank/mlir/module.h"
 
 // A tensor as the device held it.
 typedef struct {

@@ -1,6 +1,6 @@
 // Buffers, each with an allocation of its own. Callers share the few large ones out.
 #include "runner/vulkan/device.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 enum {
   // Vulkan promises a type with both, so nothing ever needs flushing.

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "runner/compiler/plan.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
 
 enum {
   STAGING_BYTES = 16 << 20,

@@ -5,11 +5,11 @@
 #include "runner/compiler/read.h"
 #include "runner/vulkan/spirv.h"
 #include "runner/vulkan/workers.h"
-#include "tank/clock.h"
-#include "tank/expand/expand.h"
-#include "tank/file.h"
-#include "tank/parallel.h"
-#include "tank/version.h"
+#include "tank/base/version.h"
+#include "tank/mlir/expand.h"
+#include "tank/os/clock.h"
+#include "tank/os/file.h"
+#include "tank/os/parallel.h"
 
 // ---- Opening. Its three parts each take tens of milliseconds, and run side by side.
 

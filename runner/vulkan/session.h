@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/vulkan/executable.h"
-#include "tank/module.h"
+#include "tank/mlir/module.h"
 
 typedef struct VulkanSession {
   Arena *arena;

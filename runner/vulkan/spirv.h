@@ -1,7 +1,7 @@
 // GLSL to SPIR-V, by glslang.
 #pragma once
 
-#include "tank/arena.h"
+#include "tank/base/arena.h"
 
 // Does the work that glslang puts off until its first shader, so that it can overlap other work.
 void spirv_prepare(void);

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "runner/compiler/plan.h"
-#include "tank/suggest.h"
+#include "tank/base/suggest.h"
 
 enum {
   // Linux resets a GPU whose job takes too long: an AMD one after as little as 2 s. This many steps

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tank/file.h"
+#include "tank/os/file.h"
 
 // A pool's threads have consecutive ids and are as many as the processors, so each gets its own.
 // This is only for speed, and nothing here is an error.

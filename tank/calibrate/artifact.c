@@ -4,7 +4,7 @@
 #include <malloc.h>
 
 #include "tank/calibrate/calibrate.h"
-#include "tank/process.h"
+#include "tank/os/process.h"
 
 #define CASE_TIMEOUT_MS 3600e3
 

@@ -5,9 +5,9 @@
 // the goldens nor any device have a part in it. The numbers are the same on every processor.
 #pragma once
 
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
+#include "tank/base/progress.h"
 #include "tank/interpret/interpret.h"
-#include "tank/progress.h"
 
 // What the user asks of an output's tolerance.
 typedef struct {

@@ -2,10 +2,10 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "tank/artifact/compare.h"
 #include "tank/calibrate/calibrate.h"
 #include "tank/calibrate/decisions.h"
 #include "tank/calibrate/noise.h"
-#include "tank/compare.h"
 
 enum {
   MIN_SAMPLES = 2,

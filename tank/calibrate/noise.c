@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tank/compare.h"
-#include "tank/rms.h"
+#include "tank/artifact/compare.h"
+#include "tank/base/rms.h"
 
 // The bounds, as multiples of the noise. A golden from a framework is as noisy as the device, so a
 // healthy RMS error is near 1.4 times the noise. The worst of many elements varies more than that.

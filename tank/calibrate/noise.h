@@ -1,7 +1,7 @@
 // From the evaluations of one tensor to its tolerance.
 #pragma once
 
-#include "tank/tolerance.h"
+#include "tank/artifact/tolerance.h"
 
 typedef struct {
   DType dtype;  // As declared.

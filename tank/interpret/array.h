@@ -2,7 +2,7 @@
 // live, and an operation that holds the last reference writes in place.
 #pragma once
 
-#include "tank/tensor.h"
+#include "tank/base/tensor.h"
 
 enum { MAX_LOOPS = 16 };
 

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "tank/base/simd.h"
 #include "tank/interpret/interval.h"
 #include "tank/interpret/tile.h"
-#include "tank/parallel.h"
-#include "tank/simd.h"
+#include "tank/os/parallel.h"
 
 enum {
   BLOCK_ROWS = 44 * TILE_ROWS,

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "tank/portable_math.h"
+#include "tank/base/portable_math.h"
 
 double function_asin(double x) { return portable_atan2(x, sqrt((1 - x) * (1 + x))); }
 double function_acos(double x) { return portable_atan2(sqrt((1 - x) * (1 + x)), x); }

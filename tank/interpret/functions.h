@@ -1,5 +1,5 @@
-// The functions of the math dialect that tank/portable_math.h lacks, or has too slowly for whole
-// models. Like those, they give the same bits on every processor.
+// The functions of the math dialect that tank/base/portable_math.h lacks, or has too slowly for
+// whole models. Like those, they give the same bits on every processor.
 #pragma once
 
 #include <math.h>

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "tank/interpret/call.h"
-#include "tank/specialize.h"
+#include "tank/mlir/specialize.h"
 
 enum { MAX_BLOCK_RUNS = 200000 };  // Of loops over tensors, in one evaluation.
 

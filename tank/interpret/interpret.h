@@ -6,7 +6,7 @@
 // out of bounds or on an integer division by zero. Results do not depend on the thread count.
 #pragma once
 
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 #include "tank/interpret/arithmetic.h"
 
 // A scalar is a tensor of rank 0.
@@ -38,7 +38,7 @@ MUST_CHECK Error *interpret_function(Arena *arena, MlirOperation function, const
                                      Arithmetic arithmetic, Tensor **out_results);
 
 // The artifact's entry function, with its calls inlined, until `arena` is destroyed. This and the
-// next open the IR in this process, so call them in a child (tank/module.h says why).
+// next open the IR in this process, so call them in a child (tank/mlir/module.h says why).
 MUST_CHECK Error *interpret_open(Arena *arena, const Artifact *artifact,
                                  MlirOperation *out_function);
 

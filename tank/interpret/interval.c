@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tank/simd.h"
+#include "tank/base/simd.h"
 
 // tank's functions are made of several of the driver's operations, and get this many times the
 // error that one built-in function may have.

@@ -4,7 +4,7 @@
 #include <mlir-c/BuiltinTypes.h>
 #include <mlir-c/Dialect/Linalg.h>
 
-#include "tank/module_types.h"
+#include "tank/mlir/module_types.h"
 
 MlirOperation *ir_block_ops(Arena *arena, MlirBlock block, size_t *out_count) {
   MlirOperation *ops = NULL;

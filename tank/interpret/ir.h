@@ -3,9 +3,9 @@
 
 #include <mlir-c/AffineMap.h>
 
-#include "tank/module.h"
-#include "tank/pointer_map.h"
-#include "tank/tensor.h"
+#include "tank/base/pointer_map.h"
+#include "tank/base/tensor.h"
+#include "tank/mlir/module.h"
 
 #define IR_FOR_EACH_OP(op, block)                                                        \
   for (MlirOperation op = mlirBlockGetFirstOperation(block); !mlirOperationIsNull((op)); \

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "tank/base/simd.h"
 #include "tank/interpret/interval.h"
-#include "tank/parallel.h"
-#include "tank/simd.h"
+#include "tank/os/parallel.h"
 
 enum { MAX_PARTS = 16, INSTRUCTIONS_PER_PART = 200000 };
 

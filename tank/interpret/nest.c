@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tank/simd.h"
+#include "tank/base/simd.h"
 
 Loops loops_over(const Shape *shape) {
   Loops loops = {.count = shape->rank};

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "tank/simd.h"
+#include "tank/base/simd.h"
 
 // The error of a result y for an operand x, in units of the type's epsilon:
 //

@@ -5,10 +5,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "tank/base/memory.h"
+#include "tank/base/portable_math.h"
+#include "tank/base/simd.h"
 #include "tank/interpret/functions.h"
-#include "tank/memory.h"
-#include "tank/portable_math.h"
-#include "tank/simd.h"
 
 // How many of a word's high bits only repeat the sign of an element of `dtype`.
 static int spare_bits(DType dtype) {

@@ -1,7 +1,7 @@
 // The scalar operations of arith and math, each applied to a run of elements at a time.
 #pragma once
 
-#include "tank/dtype.h"
+#include "tank/base/dtype.h"
 
 // An integer of any width is kept sign-extended, so that true is -1.
 typedef union {

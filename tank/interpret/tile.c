@@ -1,6 +1,6 @@
 #include "tank/interpret/tile.h"
 
-#include "tank/simd.h"
+#include "tank/base/simd.h"
 
 #define AS_IT_IS(x) (x)
 

@@ -1,7 +1,7 @@
 // The innermost loops of a matrix product: a few rows by a few columns, held in registers.
 #pragma once
 
-#include "tank/dtype.h"
+#include "tank/base/dtype.h"
 
 enum { TILE_ROWS = 6, TILE_ROW_BYTES = 128 };
 

@@ -10,7 +10,7 @@ from support import ROOT, Tank
 from support.dashboard import pack, record, result, serve
 from support.published import Folder, model_files, stock
 
-FORMATS = re.findall(r"(\w+)_FORMAT = (\d+)", (ROOT / "tank/format.h").read_text())
+FORMATS = re.findall(r"(\w+)_FORMAT = (\d+)", (ROOT / "tank/base/format.h").read_text())
 NEXT = {kind: int(version) + 1 for kind, version in FORMATS}
 NIGHT = "2026-01-01"
 

@@ -17,13 +17,13 @@ from support import ROOT
 
 # The code that a target tests. Its short string literals are the target's dictionary.
 SOURCES = {
-    "npy": "tank/npy.c tank/dtype.c",
-    "npz": "tank/np[yz].c tank/zip.c tank/dtype.c",
+    "npy": "tank/formats/npy.c tank/base/dtype.c",
+    "npz": "tank/formats/np[yz].c tank/formats/zip.c tank/base/dtype.c",
     "safetensors": "gen/checkpoint/s*.c",
     "pickle": "gen/checkpoint/[ps]*.c",
     "pt2": "gen/pt2/*.c",
-    "manifest": "store/manifest.[ch] store/snapshot.c tank/outline.c tank/constraint.c",
-    "spec": "gen/spec.c gen/models/*.[ch] tank/document*.c",
+    "manifest": "store/manifest.[ch] store/snapshot.c tank/artifact/outline.c tank/artifact/constraint.c",
+    "spec": "gen/spec.c gen/models/*.[ch] tank/formats/document*.c",
     "expectations": "nightly/job/config.c nightly/job/expectation*.c runner/status.c",
     "vocabulary": "gen/text/*.[ch]",
     "record": "nightly/record.c nightly/trial.c runner/status.c",

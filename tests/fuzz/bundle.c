@@ -3,8 +3,8 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "tank/gzip.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
+#include "tank/formats/gzip.h"
 #include "tests/fuzz/fuzz.h"
 
 #define OPEN "\n==> "

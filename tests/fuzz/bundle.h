@@ -8,7 +8,7 @@
 // does not start with such a line is one member, whose path is empty.
 #pragma once
 
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 typedef struct {
   Attachment *members;

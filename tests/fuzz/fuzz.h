@@ -2,7 +2,7 @@
 // tank would, and aborts if a promise is broken. docs/fuzzing.md has the method.
 #pragma once
 
-#include "tank/tensor.h"
+#include "tank/base/tensor.h"
 
 // Returns the parser's refusal, if there is one.
 typedef Error *FuzzTarget(Arena *arena, Bytes input);

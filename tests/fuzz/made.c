@@ -1,8 +1,8 @@
 #include "tests/fuzz/made.h"
 
-#include "tank/layout.h"
-#include "tank/module.h"
-#include "tank/outline.h"
+#include "tank/artifact/layout.h"
+#include "tank/artifact/outline.h"
+#include "tank/mlir/module.h"
 #include "tests/fuzz/fuzz.h"
 
 Error *made_check(Arena *arena, const Artifact *artifact) {

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tank/json.h"
+#include "tank/formats/json.h"
 #include "tests/fuzz/fuzz.h"
 
 // Small, or near a power of two or an end of the range.

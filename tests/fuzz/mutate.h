@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gen/random.h"
-#include "tank/arena.h"
+#include "tank/base/arena.h"
 
 // Changes a value in JSON, or a number in any other text. False if it leaves `*bytes` as they are,
 // which it also does now and then by choice.

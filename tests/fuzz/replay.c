@@ -2,8 +2,8 @@
 // file's refusal, or null.
 #include <stdio.h>
 
-#include "tank/file.h"
-#include "tank/json.h"
+#include "tank/formats/json.h"
+#include "tank/os/file.h"
 #include "tests/fuzz/fuzz.h"
 
 int main(int argc, char **argv) {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <vulkan/vk_layer.h>
 
-#include "tank/memory.h"
+#include "tank/base/memory.h"
 
 typedef struct {
   const char *name;

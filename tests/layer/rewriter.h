@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tank/memory.h"
+#include "tank/base/memory.h"
 
 // From the SPIR-V specification.
 enum {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "runner/vulkan/spirv.h"
-#include "tank/file.h"
+#include "tank/os/file.h"
 
 int main(int argc, char **argv) {
   if (argc != 3) return 2;

@@ -6,7 +6,7 @@ import subprocess
 
 from support import ROOT
 
-VERSION = re.search(r'"(.+)"', (ROOT / "tank/version.h").read_text())[1]
+VERSION = re.search(r'"(.+)"', (ROOT / "tank/base/version.h").read_text())[1]
 
 
 def make(*args, folder=ROOT, status=0, env=None):

@@ -9,7 +9,7 @@
 #include <cmocka.h>
 // clang-format on
 
-#include "tank/arena.h"
+#include "tank/base/arena.h"
 
 // For `static void name(void **state)`, in which `*state` is a fresh Arena.
 #define ARENA_TEST(name) cmocka_unit_test_setup_teardown(name, check_setup, check_teardown)

@@ -1,7 +1,7 @@
 // Seeded random graphs: odd shapes, broadcasts, empty tensors and every dtype that a GPU has.
 #pragma once
 
-#include "tank/artifact.h"
+#include "tank/artifact/artifact.h"
 
 // "graph-<seed>", with one case whose goldens come from the reference. Each output's tolerance
 // bounds the rounding error that a sound implementation can gather on the way to it.

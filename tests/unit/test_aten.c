@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "gen/pt2/aten.h"
-#include "tank/file.h"
-#include "tank/portable_math.h"
-#include "tank/text.h"
+#include "tank/base/portable_math.h"
+#include "tank/base/text.h"
+#include "tank/os/file.h"
 #include "tests/unit/check.h"
 
 static void each_name_has_one_row(void **state) {

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "tank/compare.h"
+#include "tank/artifact/compare.h"
 #include "tests/unit/check.h"
 
 #define F64(...) \

@@ -1,5 +1,5 @@
-#include "tank/constraint.h"
-#include "tank/demand.h"
+#include "tank/artifact/constraint.h"
+#include "tank/artifact/demand.h"
 #include "tests/unit/check.h"
 
 #define IDS(...) \

@@ -1,5 +1,5 @@
-#include "tank/document.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
+#include "tank/formats/document.h"
 #include "tests/unit/check.h"
 
 static const DocNode *parse(Arena *arena, const char *text) {

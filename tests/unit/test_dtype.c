@@ -1,7 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "tank/dtype.h"
+#include "tank/base/dtype.h"
 #include "tests/unit/check.h"
 
 static void every_half_survives_a_round_trip(void **state) {

@@ -3,8 +3,8 @@
 
 #include "gen/layers.h"
 #include "gen/pt2/tensors.h"
-#include "tank/constant_check.h"
-#include "tank/text.h"
+#include "tank/artifact/constant_check.h"
+#include "tank/base/text.h"
 #include "tests/unit/check.h"
 
 static void equal_polynomials_are_one_size(void **state) {

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
+#include "tank/base/text.h"
 #include "tank/interpret/interpret.h"
 #include "tank/interpret/ir.h"
-#include "tank/text.h"
 #include "tests/unit/check.h"
 
 static void close_module(void *module) { module_close(module); }

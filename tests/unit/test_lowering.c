@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "gen/layers.h"
-#include "tank/compare.h"
-#include "tank/constraint.h"
+#include "tank/artifact/compare.h"
+#include "tank/artifact/constraint.h"
 #include "tank/interpret/interpret.h"
 #include "tests/unit/check.h"
 #include "tests/unit/random_graph.h"

@@ -1,4 +1,4 @@
-#include "tank/module.h"
+#include "tank/mlir/module.h"
 #include "tests/unit/check.h"
 
 static void a_fault_has_its_line_and_column(void **state) {

@@ -1,11 +1,11 @@
 #include <string.h>
 #include <zip.h>
 
-#include "tank/file.h"
-#include "tank/npy.h"
-#include "tank/npz.h"
-#include "tank/text.h"
-#include "tank/zip.h"
+#include "tank/base/text.h"
+#include "tank/formats/npy.h"
+#include "tank/formats/npz.h"
+#include "tank/formats/zip.h"
+#include "tank/os/file.h"
 #include "tests/unit/check.h"
 
 static Bytes join(Arena *arena, const Bytes *parts, size_t count) {

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "gen/random.h"
-#include "tank/portable_math.h"
+#include "tank/base/portable_math.h"
 #include "tests/unit/check.h"
 
 static const double specials[] = {0,     -0.0,   1,        -1,       2,         -2,   0.5,

@@ -5,8 +5,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "tank/file.h"
-#include "tank/process.h"
+#include "tank/os/file.h"
+#include "tank/os/process.h"
 #include "tests/unit/check.h"
 
 #define SHELL(script) ((const char *const[]){"sh", "-c", script, NULL})

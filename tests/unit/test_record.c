@@ -6,8 +6,8 @@
 #include "nightly/dashboard/server.h"
 #include "nightly/history/query.h"
 #include "nightly/outbox.h"
-#include "tank/file.h"
-#include "tank/gzip.h"
+#include "tank/formats/gzip.h"
+#include "tank/os/file.h"
 #include "tests/unit/check.h"
 
 static Record make_record(Arena *arena, int night, Status status) {

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "gen/spec.h"
-#include "tank/embedded.h"
-#include "tank/file.h"
+#include "tank/base/embedded.h"
+#include "tank/os/file.h"
 #include "tests/unit/check.h"
 
 // NULL if there is no telling.

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "tank/loose.h"
-#include "tank/specialize.h"
+#include "tank/mlir/loose.h"
+#include "tank/mlir/specialize.h"
 #include "tests/unit/check.h"
 
 // Flattens x, by a size that it computes, and scales it by a weight.

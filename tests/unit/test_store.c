@@ -3,10 +3,10 @@
 
 #include "store/packing.h"
 #include "store/snapshot.h"
-#include "tank/file.h"
-#include "tank/folder.h"
-#include "tank/layout.h"
-#include "tank/outline.h"
+#include "tank/artifact/folder.h"
+#include "tank/artifact/layout.h"
+#include "tank/artifact/outline.h"
+#include "tank/os/file.h"
 #include "tests/unit/check.h"
 
 static const char *new_folder(Arena *arena) {

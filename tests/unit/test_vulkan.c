@@ -5,7 +5,7 @@
 
 #include "runner/vulkan/backend.h"
 #include "runner/vulkan/session.h"
-#include "tank/compare.h"
+#include "tank/artifact/compare.h"
 #include "tests/unit/check.h"
 #include "tests/unit/random_graph.h"
 

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tank/process.h"
-#include "tank/words.h"
+#include "tank/base/words.h"
+#include "tank/os/process.h"
 #include "tests/unit/check.h"
 
 static void lines_split_as_a_shell_splits_them_but_nothing_is_expanded(void **state) {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "nightly/job/config.h"
-#include "tank/document.h"
+#include "tank/formats/document.h"
 #include "tests/fuzz/bundle.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -12,8 +12,8 @@
 #include "nightly/dashboard/server.h"
 #include "nightly/results.h"
 #include "store/store.h"
-#include "tank/file.h"
-#include "tank/text.h"
+#include "tank/base/text.h"
+#include "tank/os/file.h"
 #include "tests/fuzz/bundle.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "store/snapshot.h"
-#include "tank/constraint.h"
-#include "tank/demand.h"
-#include "tank/file.h"
-#include "tank/layout.h"
-#include "tank/outline.h"
+#include "tank/artifact/constraint.h"
+#include "tank/artifact/demand.h"
+#include "tank/artifact/layout.h"
+#include "tank/artifact/outline.h"
+#include "tank/os/file.h"
 #include "tests/fuzz/bundle.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,5 +1,5 @@
 // A .npy file. What is read can be written, and then reads the same.
-#include "tank/npy.h"
+#include "tank/formats/npy.h"
 
 #include <string.h>
 

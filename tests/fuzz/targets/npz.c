@@ -1,5 +1,5 @@
 // A .npz file, or a bundle of its members. What is read can be written, and then reads the same.
-#include "tank/npz.h"
+#include "tank/formats/npz.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // A bundle of a .pt2 archive's members, which is imported whole: built, lowered and evaluated.
 #include "gen/pt2/pt2.h"
 
-#include "tank/constraint.h"
+#include "tank/artifact/constraint.h"
 #include "tests/fuzz/bundle.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/made.h"
@@ -11,7 +11,8 @@ Error *fuzz_pt2(Arena *arena, Bytes input) {
   Error *err = pt2_import(arena, bundle_zip(arena, input), &import);
   if (err) return err;
   Artifact artifact = import.artifact;
-  Case sample = {"sample", .tolerances = arena_alloc(arena, artifact.output_count, sizeof(Tolerance))};
+  Case sample = {"sample",
+                 .tolerances = arena_alloc(arena, artifact.output_count, sizeof(Tolerance))};
   if ((artifact.input_count && (err = pt2_read_samples(&import, &sample.inputs))) ||
       (err = constraints_check(&artifact, sample.inputs, artifact.input_count)) ||
       (err = graph_evaluate(import.graph, sample.inputs, arena, (Tensor **)&sample.goldens)))

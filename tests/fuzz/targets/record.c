@@ -3,7 +3,7 @@
 
 #include "nightly/dashboard/site.h"
 #include "nightly/report.h"
-#include "tank/file.h"
+#include "tank/os/file.h"
 #include "tests/fuzz/bundle.h"
 #include "tests/fuzz/fuzz.h"
 

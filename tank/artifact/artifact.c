@@ -1,0 +1,17 @@
+#include "tank/artifact/artifact.h"
+
+Tensor *artifact_arguments(Arena *arena, const Artifact *artifact, const Tensor *inputs) {
+  Tensor *arguments =
+      arena_alloc(arena, artifact->input_count + artifact->weight_count, sizeof *arguments);
+  for (size_t i = 0; i < artifact->input_count; i++) arguments[i] = inputs[i];
+  for (size_t i = 0; i < artifact->weight_count; i++)
+    arguments[artifact->input_count + i] = artifact->weights[i].tensor;
+  return arguments;
+}
+
+int artifact_format(const Artifact *artifact) {
+  for (const Case *item = artifact->cases; item < artifact->cases + artifact->case_count; item++)
+    for (size_t i = 0; item->goldens && i < artifact->output_count; i++)
+      if (tolerance_is_extended(&item->tolerances[i])) return 2;
+  return 1;
+}

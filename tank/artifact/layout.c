@@ -1,0 +1,149 @@
+#include "tank/artifact/layout.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "tank/artifact/outline.h"
+#include "tank/formats/npy.h"
+#include "tank/formats/zip.h"
+#include "tank/net/http.h"
+#include "tank/os/file.h"
+
+enum { MAX_COMPONENT_LENGTH = 240, MAX_PATH_LENGTH = 1024, MAX_FILES = 1 << 20 };
+
+const char *layout_escape(Arena *arena, const char *name) {
+  return *name == '.' ? arena_printf(arena, "%%2E%s", url_escape(arena, name + 1, ""))
+                      : url_escape(arena, name, "");
+}
+
+// No component is empty, or starts with a dot: that rules out "/etc", ".." and ".git" alike.
+Error *layout_check_path(const char *path) {
+  bool is_safe = strlen(path) <= MAX_PATH_LENGTH;
+  for (const char *at = path; is_safe && *at; at++)
+    is_safe = !iscntrl((unsigned char)*at) && *at != '\\';
+  for (const char *at = path; is_safe; at++) {
+    size_t length = strcspn(at, "/");
+    is_safe = length && length <= MAX_COMPONENT_LENGTH && *at != '.';
+    if (!*(at += length)) break;
+  }
+  return is_safe ? NULL : error_new(ERROR_INPUT, "\"%.300s\" is not a safe path for a file", path);
+}
+
+static bool is_reserved(const char *path) {
+  static const char *const reserved[] = {OUTLINE_PATH, IR_PATH, "weights", "cases"};
+  size_t length = strcspn(path, "/");
+  for (size_t i = 0; i < COUNT_OF(reserved); i++)
+    if (strlen(reserved[i]) == length && strncmp(path, reserved[i], length) == 0) return true;
+  return false;
+}
+
+static void list_tensors(Arena *arena, ArtifactFiles *files, const char *stem,
+                         const Tensor *tensors, size_t count) {
+  for (size_t i = 0; tensors && i < count; i++)
+    *ARENA_PUSH(arena, files->items, files->count) =
+        (ArtifactFile){arena_printf(arena, "%s_%zu.npy", stem, i), .tensor = &tensors[i]};
+}
+
+Error *layout_list(Arena *arena, const Artifact *artifact, ArtifactFiles *out_files) {
+  ArtifactFiles files = {0};
+  *ARENA_PUSH(arena, files.items, files.count) = (ArtifactFile){IR_PATH, .bytes = &artifact->ir};
+  for (size_t i = 0; i < artifact->weight_count; i++) {
+    const Weight *weight = &artifact->weights[i];
+    *ARENA_PUSH(arena, files.items, files.count) = (ArtifactFile){
+        arena_printf(arena, "weights/%s.npy", layout_escape(arena, weight->name)), &weight->tensor};
+  }
+  for (size_t i = 0; i < artifact->case_count; i++) {
+    const Case *item = &artifact->cases[i];
+    const char *folder = path_join(arena, "cases", layout_escape(arena, item->name));
+    list_tensors(arena, &files, path_join(arena, folder, "input"), item->inputs,
+                 artifact->input_count);
+    list_tensors(arena, &files, path_join(arena, folder, "golden"), item->goldens,
+                 artifact->output_count);
+  }
+  for (size_t i = 0; i < artifact->attachment_count; i++) {
+    const Attachment *attachment = &artifact->attachments[i];
+    if (is_reserved(attachment->path))
+      return error_new(ERROR_INPUT, "an attachment cannot be called %.300s", attachment->path);
+    *ARENA_PUSH(arena, files.items, files.count) =
+        (ArtifactFile){attachment->path, .bytes = &attachment->bytes};
+  }
+
+  FileTree seen = {.arena = arena};
+  for (size_t i = 0; i < files.count; i++) {
+    const char *path = files.items[i].path;
+    Error *err = layout_check_path(path);
+    if (err) return err;
+    if (tree_find(&seen, path)) return error_new(ERROR_INPUT, "two files would be called %s", path);
+    tree_add(&seen, path, (Bytes){0});
+  }
+  *out_files = files;
+  return NULL;
+}
+
+void layout_contents(Arena *arena, const ArtifactFile *file, Bytes out_parts[2]) {
+  const Tensor *tensor = file->tensor;
+  out_parts[0] = tensor ? npy_header(arena, tensor) : bytes_of_string("");
+  out_parts[1] = tensor ? (Bytes){tensor->data, tensor_size_bytes(tensor)} : *file->bytes;
+}
+
+void tree_add(FileTree *tree, const char *path, Bytes bytes) {
+  if (!tree->positions) tree->positions = json_in_arena(tree->arena, json_object());
+  json_object_set_new_nocheck(tree->positions, path, json_integer((json_int_t)tree->count));
+  *ARENA_PUSH(tree->arena, tree->files, tree->count) = bytes;
+}
+
+const Bytes *tree_find(const FileTree *tree, const char *path) {
+  const json_t *position = json_object_get(tree->positions, path);
+  return position ? &tree->files[json_integer_value(position)] : NULL;
+}
+
+Error *tree_add_pack(FileTree *tree, const char *path, Bytes bytes, bool is_verified) {
+  Archive *archive;
+  Error *err = archive_open(tree->arena, path, bytes, &archive);
+  if (err) return err;
+  if (tree->count + archive->entry_count > MAX_FILES)
+    return error_new(ERROR_INPUT, "there are more than the limit of %d files", MAX_FILES);
+  archive->is_verified = is_verified;
+  const char *folder = path_parent(tree->arena, path);
+  uint64_t left_bytes = bytes.size + tree->inflatable_bytes;
+  for (size_t i = 0; i < archive->entry_count; i++) {
+    const ArchiveEntry *entry = &archive->entries[i];
+    if (entry->size_bytes > left_bytes)
+      return error_new(ERROR_INPUT, "%s is compressed, beyond what a pack may be", path);
+    left_bytes -= entry->size_bytes;
+    Bytes file;
+    if ((err = archive_read(archive, entry, &file))) return err;
+    const char *entry_path = path_join(tree->arena, folder, entry->path);
+    if (!tree_find(tree, entry_path)) tree_add(tree, entry_path, file);
+  }
+  if (left_bytes < tree->inflatable_bytes) tree->inflatable_bytes = left_bytes;
+  return NULL;
+}
+
+static Error *fill_tensor(Arena *arena, const char *path, Bytes bytes, Tensor *declared) {
+  Tensor found;
+  Error *err = npy_parse(arena, path, bytes, &found);
+  if (err) return err;
+  if (found.dtype != declared->dtype || !shape_equal(&found.shape, &declared->shape))
+    return error_new(ERROR_INPUT, "%s holds %s, but " OUTLINE_PATH " says %s", path,
+                     shape_describe(arena, &found.shape, found.dtype),
+                     shape_describe(arena, &declared->shape, declared->dtype));
+  declared->data = found.data;
+  return NULL;
+}
+
+Error *layout_fill(const FileTree *tree, Artifact *outline) {
+  ArtifactFiles files = {0};
+  Error *err = layout_list(tree->arena, outline, &files);
+  for (size_t i = 0; !err && i < files.count; i++) {
+    const ArtifactFile *file = &files.items[i];
+    const Bytes *bytes = tree_find(tree, file->path);
+    if (!bytes)
+      err = error_new(ERROR_INPUT, "%s is missing", file->path);
+    else if (file->tensor)
+      err = fill_tensor(tree->arena, file->path, *bytes, (Tensor *)file->tensor);
+    else
+      *(Bytes *)file->bytes = *bytes;
+  }
+  return err;
+}

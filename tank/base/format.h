@@ -1,0 +1,19 @@
+// The formats that tank stores, and the newest version of each. A release reads every version up to
+// its own. CONTRIBUTING.md says how to add one.
+#pragma once
+
+#include <stdint.h>
+
+#include "tank/base/error.h"
+
+enum {
+  STORE_FORMAT = 2,     // A tank's folder.
+  MANIFEST_FORMAT = 2,  // Manifests and snapshots, and with them a remote's layout.
+  OUTLINE_FORMAT = 2,   // artifact.json, and the files that it lists.
+  RESULTS_FORMAT = 2,   // results.db.
+  RECORD_FORMAT = 1,    // A run record.
+};
+
+// `subject` begins the message. A version past `newest` is ERROR_NEWER, and one below 1 is
+// ERROR_INPUT.
+MUST_CHECK Error *format_check(const char *subject, int64_t version, int newest);

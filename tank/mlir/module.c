@@ -1,0 +1,327 @@
+#include "tank/mlir/module.h"
+
+#include <mlir-c/BuiltinAttributes.h>
+#include <mlir-c/BuiltinTypes.h>
+#include <mlir-c/Diagnostics.h>
+#include <mlir-c/Dialect/Affine.h>
+#include <mlir-c/Dialect/Arith.h>
+#include <mlir-c/Dialect/ControlFlow.h>
+#include <mlir-c/Dialect/Func.h>
+#include <mlir-c/Dialect/Linalg.h>
+#include <mlir-c/Dialect/MLProgram.h>
+#include <mlir-c/Dialect/Math.h>
+#include <mlir-c/Dialect/MemRef.h>
+#include <mlir-c/Dialect/SCF.h>
+#include <mlir-c/Dialect/Tensor.h>
+#include <mlir-c/Pass.h>
+#include <mlir-c/Transforms.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "tank/base/suggest.h"
+#include "tank/base/text.h"
+#include "tank/mlir/module_advice.h"
+#include "tank/mlir/module_limits.h"
+#include "tank/mlir/module_shim.h"
+
+static MlirDialectHandle (*const dialects[])(void) = {
+    mlirGetDialectHandle__affine__, mlirGetDialectHandle__arith__,
+    mlirGetDialectHandle__cf__,     mlirGetDialectHandle__func__,
+    mlirGetDialectHandle__linalg__, mlirGetDialectHandle__math__,
+    mlirGetDialectHandle__scf__,    mlirGetDialectHandle__ml_program__,
+    mlirGetDialectHandle__tensor__,
+};
+
+// One by one, so that the linker leaves the rest out.
+static void register_passes(void) {
+  mlirRegisterTransformsCanonicalizer();
+  mlirRegisterTransformsCSE();
+  mlirRegisterTransformsInliner();
+  mlirRegisterLinalgConvertElementwiseToLinalgPass();
+  mlirRegisterLinalgLinalgGeneralizeNamedOpsPass();
+  mlirRegisterMemRefResolveRankedShapeTypeResultDimsPass();
+}
+
+static void append_piece(MlirStringRef piece, void *text) {
+  text_append(text, piece.data, piece.length);
+}
+
+static const char *copy_string(Arena *arena, MlirStringRef string) {
+  return arena_strndup(arena, string.data, string.length);
+}
+
+// NULL for a location that says nothing.
+static const char *describe_location(Arena *arena, MlirLocation location) {
+  if (mlirLocationIsAName(location))
+    return copy_string(arena, mlirIdentifierStr(mlirLocationNameGetName(location)));
+  if (mlirLocationIsACallSite(location))
+    return describe_location(arena, mlirLocationCallSiteGetCallee(location));
+  if (mlirLocationIsAFileLineColRange(location)) {
+    MlirStringRef file = mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(location));
+    if (!mlirLocationFileLineColRangeGetStartLine(location)) return copy_string(arena, file);
+    return arena_printf(arena, "%s:%d:%d", copy_string(arena, file),
+                        mlirLocationFileLineColRangeGetStartLine(location),
+                        mlirLocationFileLineColRangeGetStartColumn(location));
+  }
+  size_t count = mlirLocationIsAFused(location) ? mlirLocationFusedGetNumLocations(location) : 0;
+  if (!count) return NULL;
+  MlirLocation *parts = arena_alloc(arena, count, sizeof *parts);
+  mlirLocationFusedGetLocations(location, parts);
+  return describe_location(arena, parts[0]);
+}
+
+static bool is_in_source(const Module *module, MlirLocation location) {
+  return mlirLocationIsAFileLineColRange(location) &&
+         mlirStringRefEqual(mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(location)),
+                            mlirStringRefCreateFromCString(module->name));
+}
+
+static MlirLogicalResult keep_diagnostic(MlirDiagnostic diagnostic, void *context) {
+  Module *module = context;
+  if (mlirDiagnosticGetSeverity(diagnostic) == MlirDiagnosticError && !module->diagnostic) {
+    Text text = {0};
+    MlirLocation location = mlirDiagnosticGetLocation(diagnostic);
+    module->fault_line = is_in_source(module, location)
+                             ? (size_t)mlirLocationFileLineColRangeGetStartLine(location)
+                             : 0;
+    const char *where = describe_location(module->arena, location);
+    if (where) text_printf(&text, "%s: ", where);
+    mlirDiagnosticPrint(diagnostic, append_piece, &text);
+    module->diagnostic = text_finish(&text, module->arena);
+  }
+  return mlirLogicalResultSuccess();
+}
+
+static Error *take_diagnostic(Module *module, ErrorCode code) {
+  Error *err =
+      error_new(code, "%s", module->diagnostic ? module->diagnostic : "MLIR gave no reason");
+  module->diagnostic = NULL;
+  return err;
+}
+
+static Error *explain_refusal(Module *module, Bytes ir) {
+  // The verifier speaks of an operation by its loc(), if it has one, which is no place in the text.
+  if (!module->fault_line && !module_is_bytecode(ir)) {
+    char *first = module->diagnostic;
+    module->diagnostic = NULL;
+    shim_verify_by_position(module->context, module->name, ir.data, ir.size);
+    if (!module->diagnostic) module->diagnostic = first;
+  }
+  const char *advice =
+      module->diagnostic ? module_advice(module->arena, ir, module->diagnostic, module->fault_line)
+                         : NULL;
+  if (advice)
+    module->diagnostic = arena_printf(module->arena, "%.300s\n%s", module->diagnostic, advice);
+  return take_diagnostic(module, ERROR_INPUT);
+}
+
+// Upstream verifies neither, and would read garbage.
+static Error *check_resource(Module *module, MlirOperation op, MlirAttribute resource) {
+  MlirType type = mlirAttributeGetType(resource);
+  size_t wanted_bytes = (shim_bit_width(mlirShapedTypeGetElementType(type)) + 7) / 8;
+  for (intptr_t d = 0; d < mlirShapedTypeGetRank(type); d++)
+    if (__builtin_mul_overflow(wanted_bytes, mlirShapedTypeGetDimSize(type, d), &wanted_bytes))
+      wanted_bytes = SIZE_MAX;
+  Bytes blob;
+  bool has_blob = module_resource_bytes(resource, &blob);
+  if (has_blob && blob.size == wanted_bytes) return NULL;
+
+  Text text = {0};
+  text_printf(&text, "%s: ", module_op_label(module->arena, op));
+  mlirAttributePrint(resource, append_piece, &text);
+  const char *what = text_finish(&text, module->arena);
+  if (has_blob)
+    return error_new(ERROR_INPUT, "%s needs %zu bytes, but its data has %zu", what, wanted_bytes,
+                     blob.size);
+  return error_new(
+      ERROR_INPUT,
+      "%s has no data in the file; print the module again without eliding its resources", what);
+}
+
+static Error *check_resources(Module *module) {
+  size_t count;
+  MlirOperation *ops =
+      module_find_ops(module, mlirModuleGetOperation(module->module), NULL, &count);
+  for (size_t i = 0; i < count; i++) {
+    MlirAttribute value = module_op_attribute(ops[i], "value");
+    if (mlirAttributeIsNull(value) || !mlirAttributeIsADenseResourceElements(value)) continue;
+    Error *err = check_resource(module, ops[i], value);
+    if (err) return err;
+  }
+  return NULL;
+}
+
+Error *module_open(const char *name, Bytes ir, Module **out_module) {
+  ir = bytes_without_bom(ir);
+  MlirDialectRegistry registry = mlirDialectRegistryCreate();
+  for (size_t i = 0; i < COUNT_OF(dialects); i++)
+    mlirDialectHandleInsertDialect(dialects[i](), registry);
+  shim_register_extensions(registry);
+
+  Arena *arena = arena_create();
+  Module *module = arena_alloc(arena, 1, sizeof *module);
+  module->arena = arena;
+  module->name = arena_strdup(arena, name);
+  module->context = mlirContextCreateWithRegistry(registry, /*threadingEnabled=*/false);
+  mlirDialectRegistryDestroy(registry);
+  mlirContextAttachDiagnosticHandler(module->context, keep_diagnostic, module, NULL);
+  module->module = shim_parse(module->context, name, ir.data, ir.size);
+  Error *err =
+      mlirModuleIsNull(module->module) ? explain_refusal(module, ir) : check_resources(module) ?: module_check_limits(module);
+  if (err) {
+    module_close(module);
+    return err;
+  }
+  *out_module = module;
+  return NULL;
+}
+
+void module_close(Module *module) {
+  if (!module) return;
+  if (!mlirModuleIsNull(module->module)) mlirModuleDestroy(module->module);
+  mlirContextDestroy(module->context);
+  arena_destroy(module->arena);
+}
+
+Error *module_run_passes(Module *module, const char *pipeline) {
+  static pthread_once_t registered = PTHREAD_ONCE_INIT;
+  pthread_once(&registered, register_passes);
+
+  MlirPassManager manager = mlirPassManagerCreate(module->context);
+  Text fault = {0};
+  Error *err = NULL;
+  if (mlirLogicalResultIsFailure(mlirOpPassManagerAddPipeline(
+          mlirPassManagerGetAsOpPassManager(manager), mlirStringRefCreateFromCString(pipeline),
+          append_piece, &fault)))
+    err = error_new(ERROR_COMPILE, "%s", text_string(&fault));
+  else if (mlirLogicalResultIsFailure(
+               mlirPassManagerRunOnOp(manager, mlirModuleGetOperation(module->module))))
+    err = take_diagnostic(module, ERROR_COMPILE);
+  text_free(&fault);
+  mlirPassManagerDestroy(manager);
+  return err;
+}
+
+// The text of a string attribute, or "".
+static const char *string_attribute(Arena *arena, MlirOperation op, const char *name) {
+  MlirAttribute value = module_op_attribute(op, name);
+  if (mlirAttributeIsNull(value) || !mlirAttributeIsAString(value)) return "";
+  return copy_string(arena, mlirStringAttrGetValue(value));
+}
+
+static bool has_body(MlirOperation function) {
+  return !mlirBlockIsNull(mlirRegionGetFirstBlock(mlirOperationGetRegion(function, 0)));
+}
+
+Error *module_find_function(Module *module, const char *name, MlirOperation *out_function) {
+  Suggestion suggestion = {.wanted = name ? name : ""};
+  const char *matches = "";
+  size_t match_count = 0;
+  MlirOperation op = mlirBlockGetFirstOperation(mlirModuleGetBody(module->module));
+  for (; !mlirOperationIsNull(op); op = mlirOperationGetNextInBlock(op)) {
+    if (!module_op_is(op, "func.func") || !has_body(op)) continue;
+    const char *symbol = string_attribute(module->arena, op, "sym_name");
+    const char *visibility = string_attribute(module->arena, op, "sym_visibility");
+    suggestion_offer(&suggestion, symbol);
+    if (name ? strcmp(symbol, name) != 0 : strcmp(visibility, "private") == 0) continue;
+    if (match_count < 8)
+      matches = arena_printf(module->arena, "%s%s%s", matches, match_count ? ", " : "", symbol);
+    match_count++;
+    *out_function = op;
+  }
+  if (match_count == 1) return NULL;
+  if (name)
+    return suggestion_append(&suggestion,
+                             error_new(ERROR_INPUT, "the module has no function \"%s\"", name));
+  if (!match_count) return error_new(ERROR_INPUT, "the module has no public function");
+  return error_new(ERROR_INPUT, "the module has %zu public functions (%s); choose with --function",
+                   match_count, matches);
+}
+
+bool module_resource_bytes(MlirAttribute attribute, Bytes *out_bytes) {
+  out_bytes->data = shim_resource_data(attribute, &out_bytes->size);
+  return out_bytes->data != NULL;
+}
+
+const char *module_op_label(Arena *arena, MlirOperation op) {
+  const char *label = describe_location(arena, mlirOperationGetLocation(op));
+  return label ? label : copy_string(arena, mlirIdentifierStr(mlirOperationGetName(op)));
+}
+
+bool module_op_is(MlirOperation op, const char *name) {
+  return mlirStringRefEqual(mlirIdentifierStr(mlirOperationGetName(op)),
+                            mlirStringRefCreateFromCString(name));
+}
+
+MlirAttribute module_op_attribute(MlirOperation op, const char *name) {
+  return mlirOperationGetAttributeByName(op, mlirStringRefCreateFromCString(name));
+}
+
+typedef struct {
+  Arena *arena;
+  const char *name;
+  MlirOperation *ops;
+  size_t count;
+} Search;
+
+static MlirWalkResult collect(MlirOperation op, void *context) {
+  Search *search = context;
+  if (!search->name || module_op_is(op, search->name))
+    *ARENA_PUSH(search->arena, search->ops, search->count) = op;
+  return MlirWalkResultAdvance;
+}
+
+MlirOperation *module_find_ops(Module *module, MlirOperation root, const char *name,
+                               size_t *out_count) {
+  Search search = {.arena = module->arena, .name = name};
+  mlirOperationWalk(root, collect, &search, MlirWalkPreOrder);
+  *out_count = search.count;
+  return search.ops;
+}
+
+// Only what names the model is kept: a name, or a place in the model's own source.
+static MlirLocation lasting_location(const Module *module, MlirLocation location) {
+  if (mlirLocationIsACallSite(location))
+    return lasting_location(module, mlirLocationCallSiteGetCallee(location));
+  if (mlirLocationIsAFused(location) && mlirLocationFusedGetNumLocations(location)) {
+    MlirLocation *parts =
+        arena_alloc(module->arena, mlirLocationFusedGetNumLocations(location), sizeof *parts);
+    mlirLocationFusedGetLocations(location, parts);
+    return lasting_location(module, parts[0]);
+  }
+  return is_in_source(module, location) ? mlirLocationUnknownGet(module->context) : location;
+}
+
+static void keep_lasting_locations(const Module *module, MlirOperation op) {
+  mlirOperationSetLocation(op, lasting_location(module, mlirOperationGetLocation(op)));
+  for (intptr_t r = 0; r < mlirOperationGetNumRegions(op); r++) {
+    MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, r));
+    for (; !mlirBlockIsNull(block); block = mlirBlockGetNextInRegion(block))
+      for (intptr_t a = 0; a < mlirBlockGetNumArguments(block); a++) {
+        MlirValue argument = mlirBlockGetArgument(block, a);
+        mlirBlockArgumentSetLocation(argument,
+                                     lasting_location(module, mlirValueGetLocation(argument)));
+      }
+  }
+}
+
+Bytes module_print(Module *module, Arena *arena) {
+  MlirOperation root = mlirModuleGetOperation(module->module);
+  size_t count;
+  MlirOperation *ops = module_find_ops(module, root, NULL, &count);
+  bool has_names = false;
+  for (size_t i = 0; i < count; i++) {
+    keep_lasting_locations(module, ops[i]);
+    has_names |= !mlirLocationEqual(mlirOperationGetLocation(ops[i]),
+                                    mlirLocationUnknownGet(module->context));
+  }
+  MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
+  mlirOpPrintingFlagsEnableDebugInfo(flags, has_names, /*prettyForm=*/false);
+  Text text = {0};
+  mlirOperationPrintWithFlags(root, flags, append_piece, &text);
+  mlirOpPrintingFlagsDestroy(flags);
+  size_t size = text.size;
+  return (Bytes){(const uint8_t *)text_finish(&text, arena), size};
+}
+
+bool module_is_bytecode(Bytes ir) { return ir.size >= 4 && memcmp(ir.data, "ML\xefR", 4) == 0; }

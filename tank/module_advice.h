@@ -1,7 +1,0 @@
-// What to do about IR that is not malformed, but too old, too new, or in a dialect that we lack.
-#pragma once
-
-#include "tank/arena.h"
-
-// A sentence to follow MLIR's `diagnostic` about `ir`, or NULL. `line` counts from 1; 0 is unknown.
-const char *module_advice(Arena *arena, Bytes ir, const char *diagnostic, size_t line);

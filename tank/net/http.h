@@ -1,0 +1,101 @@
+// HTTP(S) through libcurl, for networks that fail.
+//
+// - Passing faults (a cut or stalled connection, 408, 429, 500, 502 to 504) are tried again, with
+//   back-off or when Retry-After or RateLimit says. A download into a Sink resumes where it
+//   stopped.
+// - Credentials go only to the request's own scheme, host and port, wherever it is redirected.
+// - Messages show no credentials, and no URL's user or query.
+//
+// TANK_HTTP_RETRIES and TANK_HTTP_STALL_SECONDS change the patience, SSL_CERT_FILE the roots.
+#pragma once
+
+#include "tank/base/arena.h"
+#include "tank/base/progress.h"
+#include "tank/base/stream.h"
+
+// Keeps connections open between requests, until its arena is destroyed. Threads may share it.
+// Retries, and servers' warnings, are noted on `progress`.
+typedef struct HttpClient HttpClient;
+HttpClient *http_client_create(Arena *arena, Progress *progress);
+
+// All are optional.
+typedef struct {
+  const char *bearer;
+  const char *user;  // With `password`: Basic, or the keys for `sigv4`.
+  const char *password;
+  const char *sigv4;      // "aws:amz:REGION:s3".
+  const char *header;     // One more secret, as "Name: value".
+  const char *elsewhere;  // One in the body or the URL's path, for messages to leave out.
+} HttpCredentials;
+
+typedef struct {
+  const char *method;  // NULL is GET.
+  const char *url;
+  const char *label;           // Stands for the URL in messages, where even its path is secret.
+  const char *const *headers;  // "Name: value", ended by NULL.
+  HttpCredentials credentials;
+  Bytes body;          // For POST and PUT,
+  Source *source;      // or this in its place.
+  Sink *sink;          // Takes the body of a success. Without it, the response does,
+  size_t limit_bytes;  // up to this size (0 is 16 MiB).
+  bool keep_redirect;  // A redirect is a success, and is not followed.
+} HttpRequest;
+
+typedef struct {
+  const char *name;
+  const char *value;
+} HttpHeader;
+
+typedef struct HttpResponse {
+  int status;       // 0 if there was no answer.
+  const char *url;  // After redirects. It may hold secrets.
+  HttpHeader *headers;
+  size_t header_count;
+  Bytes body;  // A zero byte follows it.
+  int retries;
+  const struct HttpResponse *redirect;  // That led here, or NULL.
+} HttpResponse;
+
+// Anything but 2xx is an error: ERROR_NOT_FOUND for 404 and 410, ERROR_CONFLICT for 409 and 412,
+// ERROR_TRANSIENT for a fault that outlasted the retries, and otherwise ERROR_ENVIRONMENT. A bad
+// URL or header is ERROR_INPUT. `out_response` may be NULL; it is set on failure too.
+MUST_CHECK Error *http_send(HttpClient *client, Arena *arena, const HttpRequest *request,
+                            HttpResponse *out_response);
+
+// In any case of `name`. NULL if it is not there.
+const char *http_header(const HttpResponse *response, const char *name);
+
+// All of that name, with commas between. Empty if there are none.
+const char *http_header_list(Arena *arena, const HttpResponse *response, const char *name);
+
+// From `Link: <url>; rel="next"`. NULL after the last page.
+const char *http_next_page(Arena *arena, const HttpResponse *response);
+
+// How long a 429 asks us to wait, by `RateLimit: "name";r=0;t=55`. 0 if it does not say.
+long http_limit_reset_seconds(const HttpResponse *response);
+
+// `text`, which the server wrote, as one short line. Empty if it repeats a secret or the URL's
+// query.
+const char *http_quote(Arena *arena, const HttpResponse *response, const HttpCredentials *secrets,
+                       const char *text);
+
+// The error for its status, which quotes the server's reason.
+MUST_CHECK Error *http_failure(Arena *arena, const HttpResponse *response,
+                               const HttpCredentials *secrets);
+
+// Percent-encodes all but letters, digits, "-._~" and the characters in `kept`.
+const char *url_escape(Arena *arena, const char *text, const char *kept);
+
+// `reference`, which may be relative, as seen from `base`. NULL if either is malformed.
+const char *url_resolve(Arena *arena, const char *base, const char *reference);
+
+bool url_same_origin(const char *a, const char *b);
+
+// Whether only the first is HTTPS.
+bool url_is_downgrade(const char *from, const char *to);
+
+// The user and password that stand before its host. Each is empty if it is not there.
+HttpCredentials url_credentials(Arena *arena, const char *url);
+
+// Without user, password, query and fragment: fit for a log.
+const char *url_redact(Arena *arena, const char *url);

@@ -1,0 +1,69 @@
+#include "tank/os/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "tank/base/memory.h"
+
+enum { MAX_THREADS = 64 };
+
+typedef struct {
+  void (*body)(void *, size_t);
+  void *context;
+  size_t count;
+  atomic_size_t next;
+} Loop;
+
+size_t parallel_thread_count(void) {
+  const char *chosen = getenv("TANK_THREADS");
+  long count = chosen ? strtol(chosen, NULL, 10) : 0;
+  cpu_set_t allowed;
+  if (count < 1) count = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
+  return count < MAX_THREADS ? (size_t)count : MAX_THREADS;
+}
+
+static void *work(void *argument) {
+  Loop *loop = argument;
+  for (size_t i; (i = loop->next++) < loop->count;) loop->body(loop->context, i);
+  return NULL;
+}
+
+static void run(Loop *loop, size_t thread_count) {
+  pthread_t helpers[MAX_THREADS];
+  size_t started = 0;
+  while (started + 1 < thread_count && started + 1 < loop->count && started < MAX_THREADS &&
+         pthread_create(&helpers[started], NULL, work, loop) == 0)
+    started++;
+  work(loop);
+  while (started) pthread_join(helpers[--started], NULL);
+}
+
+void parallel_for(size_t count, void (*body)(void *context, size_t index), void *context) {
+  Loop loop = {.body = body, .context = context, .count = count};
+  run(&loop, count > 1 ? parallel_thread_count() : 1);
+}
+
+typedef struct {
+  Error *(*body)(void *, size_t);
+  void *context;
+  Error **errors;
+  atomic_bool has_failed;
+} Trial;
+
+static void try_one(void *context, size_t index) {
+  Trial *trial = context;
+  if (!trial->has_failed && (trial->errors[index] = trial->body(trial->context, index)))
+    trial->has_failed = true;
+}
+
+Error *parallel_try(size_t thread_count, size_t count, Error *(*body)(void *context, size_t index),
+                    void *context) {
+  Trial trial = {.body = body, .context = context, .errors = memory_alloc(count, sizeof(Error *))};
+  run(&(Loop){.body = try_one, .context = &trial, .count = count}, thread_count);
+  Error *first = NULL;
+  for (size_t i = 0; i < count; i++) first = error_first(first, trial.errors[i]);
+  free(trial.errors);
+  return first;
+}

@@ -1,12 +1,12 @@
 // tank diff: what differs between two artifacts, or two snapshots.
-#include "store/diff.h"
-
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cli/catalog.h"
 #include "cli/output.h"
+#include "store/diff.h"
+#include "tank/base/map.h"
 
 enum { ITEMS_SHOWN = 8 };  // Of one part of one model.
 
@@ -45,20 +45,17 @@ static json_t *digest_to_json(const Entry *entry) {
 
 static void print_differences(Arena *arena, Differences differences) {
   Table table = {.arena = arena, .layout = "llll"};
-  json_t *counts = json_in_arena(arena, json_object()), *count;
+  Map counts = {arena};
   for (size_t i = 0; i < differences.count; i++) {
     const Difference *difference = &differences.items[i];
-    json_int_t seen = json_integer_value(json_object_get(counts, difference->part)) + 1;
-    json_object_set_new(counts, difference->part, json_integer(seen));
-    if (seen <= ITEMS_SHOWN)
+    if (++map_entry(&counts, difference->part)->number <= ITEMS_SHOWN)
       table_row(&table, "", difference->part, difference->item, difference->detail);
   }
-  const char *part;
-  json_object_foreach (counts, part, count) {
-    json_int_t hidden = json_integer_value(count) - ITEMS_SHOWN;
-    if (hidden > 0)
-      table_row(&table, "", part, "...",
-                arena_printf(arena, "%lld more, which --json lists", hidden));
+  for (size_t i = 0; i < counts.count; i++) {
+    const MapEntry *part = &counts.entries[i];
+    if (part->number > ITEMS_SHOWN)
+      table_row(&table, "", part->key, "...",
+                arena_printf(arena, "%zu more, which --json lists", part->number - ITEMS_SHOWN));
   }
   table_print(&table);
 }

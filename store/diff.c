@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "tank/artifact/outline.h"
+#include "tank/base/map.h"
 
 enum { MAX_QUOTE_LENGTH = 72 };
 
@@ -110,25 +111,26 @@ static const char *const *item_at(Named list, size_t index) {
 
 static void compare_named(Differ *differ, const char *part, Named before, Named after,
                           void (*compare)(Differ *, const void *, const void *)) {
-  json_t *unmatched = json_object(), *position;
-  for (size_t i = 0; i < before.count; i++)
-    json_object_set_new(unmatched, *item_at(before, i), json_integer((json_int_t)i));
+  Map positions = {differ->arena};
+  for (size_t i = 0; i < before.count; i++) map_entry(&positions, *item_at(before, i))->number = i;
+  bool *is_matched = arena_alloc(differ->arena, before.count, sizeof *is_matched);
   size_t last = 0;
   bool is_reordered = false;
   for (size_t i = 0; i < after.count; i++) {
-    if (!(position = json_object_get(unmatched, *item_at(after, i)))) {
+    const MapEntry *position = map_find(&positions, *item_at(after, i));
+    if (!position || is_matched[position->number]) {
       add(differ, part, *item_at(after, i), "added");
       continue;
     }
-    is_reordered |= (size_t)json_integer_value(position) < last;
-    last = (size_t)json_integer_value(position);
+    is_reordered |= position->number < last;
+    last = position->number;
+    is_matched[last] = true;
     compare(differ, item_at(before, last), item_at(after, i));
-    json_object_del(unmatched, *item_at(after, i));
   }
-  const char *name;
-  json_object_foreach (unmatched, name, position) add(differ, part, name, "removed");
+  for (size_t i = 0; i < positions.count; i++)
+    if (!is_matched[positions.entries[i].number])
+      add(differ, part, positions.entries[i].key, "removed");
   if (is_reordered) add(differ, part, NULL, "in another order");
-  json_decref(unmatched);
 }
 
 static const char *describe_values(Arena *arena, const json_t *a, const json_t *b) {

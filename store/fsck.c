@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "store/names.h"
+#include "tank/base/map.h"
 #include "tank/os/file.h"
 #include "tank/os/parallel.h"
 
@@ -13,9 +14,9 @@ typedef struct {
   const Store *store;
   Arena *arena;
   Blobs listed;
-  bool *is_sound;     // For each that is listed.
-  json_t *sound;      // The sizes of sound blobs, by digest.
-  json_t *positions;  // Of blobs' faults, by digest.
+  bool *is_sound;  // For each that is listed.
+  Map sound;       // The sizes of sound blobs, by digest.
+  Map positions;   // Of blobs' faults, by digest.
   Error *refusal;  // For the first thing of a newer format, which is no fault and ends the audit.
   Audit audit;
 } Auditor;
@@ -26,7 +27,7 @@ static void hash_one(void *context, size_t index) {
 }
 
 static void note_sound(Auditor *auditor, const Blob *blob) {
-  json_object_set_new(auditor->sound, blob->digest.hex, json_integer((json_int_t)blob->size_bytes));
+  map_entry(&auditor->sound, blob->digest.hex)->number = blob->size_bytes;
 }
 
 static Error *hash_all(Auditor *auditor) {
@@ -73,14 +74,13 @@ static void note_unreadable(Auditor *auditor, Error *err, const char *ref) {
 
 // Whether the blob is sound. If not, that is noted against `ref`, which may be NULL.
 static bool check_blob(Auditor *auditor, const Blob *blob, const char *ref) {
-  const json_t *size = json_object_get(auditor->sound, blob->digest.hex);
-  if (size && (blob->size_bytes == BLOB_SIZE_UNKNOWN ||
-               blob->size_bytes == (uint64_t)json_integer_value(size)))
+  const MapEntry *size = map_find(&auditor->sound, blob->digest.hex);
+  if (size && (blob->size_bytes == BLOB_SIZE_UNKNOWN || blob->size_bytes == size->number))
     return true;
-  const json_t *position = json_object_get(auditor->positions, blob->digest.hex);
+  const MapEntry *position = map_find(&auditor->positions, blob->digest.hex);
   if (position) {
     assert(auditor->audit.faults);
-    add_user(auditor->audit.faults + json_integer_value(position), ref);
+    add_user(auditor->audit.faults + position->number, ref);
     return false;
   }
   Error *err = blob_verify(auditor->store->root, blob);
@@ -88,8 +88,7 @@ static bool check_blob(Auditor *auditor, const Blob *blob, const char *ref) {
     note_sound(auditor, blob);
     return true;
   }
-  json_object_set_new(auditor->positions, blob->digest.hex,
-                      json_integer((json_int_t)auditor->audit.fault_count));
+  map_entry(&auditor->positions, blob->digest.hex)->number = auditor->audit.fault_count;
   Fault *fault =
       add_fault(auditor, blob_fault_is_missing(err) ? FAULT_MISSING : FAULT_DAMAGED, err);
   fault->blob = *blob;
@@ -142,7 +141,7 @@ static void check_tag(Auditor *auditor, const char *tag) {
 static Error *find_faults(Auditor *auditor) {
   auditor->audit.faults = NULL;
   auditor->audit.fault_count = 0;
-  auditor->positions = json_in_arena(auditor->arena, json_object());
+  auditor->positions = (Map){auditor->arena};
   Names names = {0}, tags = {0};
   Error *err;
   if ((err = names_list(auditor->store, auditor->arena, &names))) return err;
@@ -202,16 +201,16 @@ static Error *delete_unneeded(Auditor *auditor) {
 static Error *repair(Auditor *auditor, Remote *source) {
   Error *err = NULL;
   for (size_t gained = 1; !err && gained && auditor->audit.fault_count;) {
-    size_t sound_count = json_object_size(auditor->sound);
+    size_t sound_count = auditor->sound.count;
     if (!(err = refetch(auditor, source))) err = find_faults(auditor);
-    auditor->audit.repaired_count += gained = json_object_size(auditor->sound) - sound_count;
+    auditor->audit.repaired_count += gained = auditor->sound.count - sound_count;
   }
   if (err || !auditor->audit.fault_count || (err = delete_unneeded(auditor))) return err;
   return find_faults(auditor);
 }
 
 Error *store_fsck(const Store *store, Arena *arena, Remote *source, Audit *out_audit) {
-  Auditor auditor = {store, arena, .sound = json_in_arena(arena, json_object())};
+  Auditor auditor = {store, arena, .sound = {arena}};
   Arena *held = arena_create();
   Error *err = store_lock(store, held, source ? ACCESS_WRITE : ACCESS_READ);
   if (!err) err = hash_all(&auditor);

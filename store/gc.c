@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "store/names.h"
+#include "tank/base/map.h"
 #include "tank/os/file.h"
 #include "tank/os/parallel.h"
 
@@ -14,7 +15,8 @@ typedef struct {
   const Store *store;  // NULL for a remote.
   Arena *arena;
   Retention retention;
-  json_t *needed;  // The set of digests.
+  Map needed;          // The set of digests.
+  Map manifests_read;  // Apart, since a layer may have the same bytes as a manifest.
   Sweep sweep;
 } Collector;
 
@@ -34,19 +36,14 @@ static bool is_retained(Retention retention, time_t date, int64_t newer_count) {
 }
 
 static void mark_blobs(Collector *collector, Blobs blobs) {
-  for (size_t i = 0; i < blobs.count; i++)
-    json_object_set_new(collector->needed, blobs.items[i].digest.hex, json_true());
+  for (size_t i = 0; i < blobs.count; i++) map_add(&collector->needed, blobs.items[i].digest.hex);
 }
 
 static Error *mark_entries(Collector *collector, Arena *scratch, Entries entries) {
   Entries unseen = {0};
-  for (size_t i = 0; i < entries.count; i++) {
-    // The prefix tells a manifest that was read from a layer that has the same bytes.
-    const char *key = arena_printf(scratch, "read %s", entries.items[i].digest.hex);
-    if (!json_object_get(collector->needed, key))
+  for (size_t i = 0; i < entries.count; i++)
+    if (map_add(&collector->manifests_read, entries.items[i].digest.hex))
       *ARENA_PUSH(scratch, unseen.items, unseen.count) = entries.items[i];
-    json_object_set_new(collector->needed, key, json_true());
-  }
   Blobs blobs = {0};
   Error *err = remote_list_blobs(collector->remote, scratch, unseen, &blobs, &blobs);
   mark_blobs(collector, blobs);
@@ -123,10 +120,10 @@ static Error *sweep_folder(Collector *collector, const char *folder) {
   for (size_t i = 0; !err && i < listing.count; i++) {
     const char *name = listing.items[i].name;
     bool has_digest = strspn(name, "0123456789abcdef") == sizeof(Digest) - 1;
-    bool is_garbage = holds_blobs    ? has_digest && !name[sizeof(Digest) - 1] &&
-                                           !json_object_get(collector->needed, name)
-                      : holds_staged ? has_digest
-                                     : strncmp(name, ".tmp-", strlen(".tmp-")) == 0;
+    bool is_garbage =
+        holds_blobs ? has_digest && !name[sizeof(Digest) - 1] && !map_find(&collector->needed, name)
+        : holds_staged ? has_digest
+                       : strncmp(name, ".tmp-", strlen(".tmp-")) == 0;
     if (!is_garbage) continue;
     *ARENA_PUSH(collector->arena, garbage.items, garbage.count) = name;
     collector->sweep.blob_count += holds_blobs;
@@ -138,7 +135,7 @@ static Error *sweep_folder(Collector *collector, const char *folder) {
 static Error *collect(Collector collector, Sweep *out_sweep) {
   static const char *const folders[] = {BLOBS_FOLDER, STAGING_FOLDER, TAGS_FOLDER, NAMES_FOLDER};
   Arena *held = arena_create();
-  collector.needed = json_in_arena(held, json_object());
+  collector.needed = collector.manifests_read = (Map){held};
   Error *err = remote_lock(collector.remote, held,
                            collector.retention.is_dry_run ? ACCESS_READ : ACCESS_SWEEP);
   if (!err)

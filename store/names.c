@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tank/artifact/outline.h"
+#include "tank/base/map.h"
 #include "tank/os/file.h"
 #include "tank/os/parallel.h"
 
@@ -52,16 +53,15 @@ Error *names_read(const Store *store, Arena *arena, Names wanted, Entries *out_e
 typedef struct {
   const Store *store;
   Entries entries;
-  json_t *winners;  // For each name, the index of its last entry.
-} Naming;
+  Map last_entries;  // By name.
+} NameWriter;
 
 static Error *write_name(void *context, size_t index) {
-  const Naming *naming = context;
-  const Entry *entry = &naming->entries.items[index];
-  if ((size_t)json_integer_value(json_object_get(naming->winners, entry->name)) != index)
-    return NULL;
+  const NameWriter *writer = context;
+  const Entry *entry = &writer->entries.items[index];
+  if (map_get(&writer->last_entries, entry->name) != entry) return NULL;
   Arena *arena = arena_create();
-  const char *path = name_path(arena, naming->store, entry->name);
+  const char *path = name_path(arena, writer->store, entry->name);
   json_t *descriptor = json_in_arena(arena, entry_to_descriptor(entry));
   const char *line = arena_printf(arena, "%s\n", json_format(arena, descriptor, JSON_COMPACT));
   Bytes current = bytes_of_string("");
@@ -73,11 +73,11 @@ static Error *write_name(void *context, size_t index) {
 }
 
 Error *names_write(const Store *store, Entries entries) {
-  Naming naming = {store, entries, json_object()};
+  NameWriter writer = {store, entries, {arena_create()}};
   for (size_t i = 0; i < entries.count; i++)
-    json_object_set_new(naming.winners, entries.items[i].name, json_integer((json_int_t)i));
+    map_set(&writer.last_entries, entries.items[i].name, &entries.items[i]);
   Error *err = blobs_sync(store->root);
-  if (!err) err = parallel_try(TRANSFER_THREADS, entries.count, write_name, &naming);
-  json_decref(naming.winners);
+  if (!err) err = parallel_try(TRANSFER_THREADS, entries.count, write_name, &writer);
+  arena_destroy(writer.last_entries.arena);
   return err;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "store/names.h"
+#include "tank/base/map.h"
 #include "tank/base/suggest.h"
 
 Error *ref_parse(Arena *arena, const char *text, Ref *out_ref) {
@@ -38,7 +39,7 @@ typedef struct {
   size_t ref_count;
   View *views;
   size_t view_count;
-  json_t *seen;
+  Map seen;  // The name and digest of each entry in `found`.
   Entries found;
 } Search;
 
@@ -100,8 +101,7 @@ static Error *no_match(const Search *search, const Ref *ref) {
 
 static void add_entry(Search *search, Entry entry, const char *tag) {
   const char *key = arena_printf(search->arena, "%s@%s", entry.name, entry.digest.hex);
-  if (json_object_get(search->seen, key)) return;
-  json_object_set_new(search->seen, key, json_true());
+  if (!map_add(&search->seen, key)) return;
   entry.tag = strchr(tag, ':') || strcmp(tag, TAG_LATEST) == 0 ? NULL : tag;
   *ARENA_PUSH(search->arena, search->found.items, search->found.count) = entry;
 }
@@ -119,7 +119,7 @@ static Error *match(Search *search, const Ref *ref) {
 }
 
 Error *selection_resolve(Scope scope, Arena *arena, Selection selection, Entries *out_entries) {
-  Search search = {scope, arena, .seen = json_in_arena(arena, json_object())};
+  Search search = {scope, arena, .seen = {arena}};
   search.ref_count = selection.ref_count ? selection.ref_count : 1;
   search.refs = arena_alloc(arena, search.ref_count, sizeof(Ref));
   search.refs[0] = (Ref){.pattern = "*", .is_glob = true};

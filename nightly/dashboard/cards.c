@@ -35,15 +35,14 @@ static void emit_shared_difference(Page *page, Changes card, const Difference *d
 }
 
 static void emit_cause(Page *page, Changes card) {
-  json_t *seen = json_in_arena(page->arena, json_object());
+  Map seen = {page->arena};
   emit(page, "<p class=\"cause\"><span>What changed</span>");
   for (const Change *change = card.items; change < card.items + card.count; change++)
     for (size_t i = 0; i < change->difference_count; i++) {
-      if (json_object_get(seen, change->differences[i].name)) continue;
-      json_object_set_new(seen, change->differences[i].name, json_true());
-      emit_shared_difference(page, card, &change->differences[i]);
+      if (map_add(&seen, change->differences[i].name))
+        emit_shared_difference(page, card, &change->differences[i]);
     }
-  emit(page, "%s</p>\n", json_object_size(seen) ? "" : " No recorded fact or label.");
+  emit(page, "%s</p>\n", seen.count ? "" : " No recorded fact or label.");
 }
 
 static void emit_heading(Page *page, Changes card) {

@@ -10,10 +10,10 @@ static int by_name(const void *a, const void *b) {
   return strcmp(((const Listing *)a)->name, ((const Listing *)b)->name);
 }
 
-static Listing *listing_for(Arena *arena, Catalogue *catalogue, json_t *indices, const char *name) {
-  const json_t *index = json_object_get(indices, name);
-  if (index) return &catalogue->items[json_integer_value(index)];
-  json_object_set_new(indices, name, json_integer((json_int_t)catalogue->count));
+static Listing *listing_for(Arena *arena, Catalogue *catalogue, Map *indices, const char *name) {
+  MapEntry *index = map_entry(indices, name);
+  if (indices->count == catalogue->count) return &catalogue->items[index->number];
+  index->number = catalogue->count;
   Listing *listing = ARENA_PUSH(arena, catalogue->items, catalogue->count);
   listing->name = name;
   return listing;
@@ -30,21 +30,21 @@ Error *catalogue_read(Page *page, Catalogue *out_catalogue) {
       (err = store_list(catalogue.store, arena, &entries)))
     return error_recode(err, ERROR_ENVIRONMENT);
 
-  json_t *indices = json_in_arena(arena, json_object());
+  Map indices = {arena};
   for (size_t i = 0; i < specs.count; i++) {
-    Listing *listing = listing_for(arena, &catalogue, indices, specs.items[i]->name);
+    Listing *listing = listing_for(arena, &catalogue, &indices, specs.items[i]->name);
     listing->description = specs.items[i]->description;
     listing->labels = specs.items[i]->labels;
   }
   for (size_t i = 0; i < entries.count; i++) {
-    Listing *listing = listing_for(arena, &catalogue, indices, entries.items[i].name);
+    Listing *listing = listing_for(arena, &catalogue, &indices, entries.items[i].name);
     listing->entry = &entries.items[i];
     listing->labels = entries.items[i].labels;
   }
   size_t model_count;
   const char **models = query_models(page->query, &model_count);
   for (size_t i = 0; i < model_count; i++)
-    listing_for(arena, &catalogue, indices, models[i])->has_results = true;
+    listing_for(arena, &catalogue, &indices, models[i])->has_results = true;
   if (catalogue.count) qsort(catalogue.items, catalogue.count, sizeof(Listing), by_name);
   *out_catalogue = catalogue;
   return NULL;

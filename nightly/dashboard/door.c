@@ -5,20 +5,24 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "tank/formats/json.h"
+#include "tank/base/map.h"
 #include "tank/os/clock.h"
 
 struct Door {
   pthread_mutex_t lock;
   int waiting[MAX_WAITING];  // The earliest first.
   size_t waiting_count;
-  json_t *wrong_tokens;  // For each address, since `counted_from_ms`.
+  Map wrong_tokens;  // A count for each address, since `counted_from_ms`.
   double counted_from_ms;
 };
 
+static void release(void *door) { arena_destroy(((Door *)door)->wrong_tokens.arena); }
+
 Door *door_create(Arena *arena) {
-  Door door = {PTHREAD_MUTEX_INITIALIZER, .wrong_tokens = json_in_arena(arena, json_object())};
-  return arena_copy(arena, &door, 1, sizeof door);
+  Door *door = arena_alloc(arena, 1, sizeof *door);
+  *door = (Door){PTHREAD_MUTEX_INITIALIZER, .wrong_tokens = {arena_create()}};
+  arena_defer(arena, release, door);
+  return door;
 }
 
 static void remove_waiting(Door *door, size_t index) {
@@ -54,11 +58,14 @@ bool door_admits_token(Door *door, const struct sockaddr *address, bool is_right
   getnameinfo(address, size, host, sizeof host, NULL, 0, NI_NUMERICHOST);
   double now_ms = clock_now_ms();
   pthread_mutex_lock(&door->lock);
-  if (now_ms - door->counted_from_ms > WRONG_TOKEN_SECONDS * 1000)
-    json_object_clear(door->wrong_tokens);
-  if (json_object_size(door->wrong_tokens) == 0) door->counted_from_ms = now_ms;
-  json_int_t count = json_integer_value(json_object_get(door->wrong_tokens, host));
-  if (!is_right) json_object_set_new(door->wrong_tokens, host, json_integer(count + 1));
+  if (now_ms - door->counted_from_ms > WRONG_TOKEN_SECONDS * 1000) {
+    arena_destroy(door->wrong_tokens.arena);
+    door->wrong_tokens = (Map){arena_create()};
+  }
+  if (door->wrong_tokens.count == 0) door->counted_from_ms = now_ms;
+  const MapEntry *entry = map_find(&door->wrong_tokens, host);
+  size_t count = entry ? entry->number : 0;
+  if (!is_right) map_entry(&door->wrong_tokens, host)->number++;
   pthread_mutex_unlock(&door->lock);
   return count < MAX_WRONG_TOKENS;
 }

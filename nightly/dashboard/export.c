@@ -35,20 +35,15 @@ Error *report_html(const char *tank, const char *directory) {
   if (err) return err;
   query.arena = arena_create();
   query_freeze(query);
-  Site site = {
-      .tank = tank,
-      .static_runs = json_in_arena(query.arena, json_object()),
-      .static_paths = json_in_arena(query.arena, json_pack("{sb}", "index.html", true)),
-  };
+  Map static_runs = {query.arena}, static_paths = {query.arena};
+  Site site = {.tank = tank, .static_runs = &static_runs, .static_paths = &static_paths};
   RunSummaries runs = query_runs(query, NEWEST, STATIC_RUNS);
-  for (size_t i = 0; i < runs.count; i++)
-    json_object_set_new(site.static_runs, runs.items[i].record.run_id, json_true());
+  for (size_t i = 0; i < runs.count; i++) map_add(&static_runs, runs.items[i].record.run_id);
 
-  // Each page adds the paths that it links to. jansson keeps keys in order, so this visits them
-  // too.
-  for (void *at = json_object_iter(site.static_paths); at && !err;
-       at = json_object_iter_next(site.static_paths, at))
-    err = export_page(&site, query.results, directory, json_object_iter_key(at));
+  // Each page adds the paths that it links to, and this loop then reaches them too.
+  map_add(&static_paths, "index.html");
+  for (size_t i = 0; !err && i < static_paths.count; i++)
+    err = export_page(&site, query.results, directory, static_paths.entries[i].key);
   results_close(query.results);
   arena_destroy(query.arena);
   return error_wrap(err, "writing the report in %s", directory);

@@ -31,7 +31,7 @@ static void fill_cell(Cell *cell, Row *rows, size_t count) {
 
 Grid grid_read(Query query) {
   Rows rows = query_latest_rows(query), awaited = query_awaited(query);
-  json_t *targets = json_in_arena(query.arena, json_object());
+  Map targets = {query.arena};
   Grid grid = {0};
   for (size_t i = 0, j = 0; i < rows.count || j < awaited.count;) {
     int order = i == rows.count      ? 1
@@ -47,9 +47,8 @@ Grid grid_read(Query query) {
       cell->missing = &awaited.items[j];
     j += order >= 0;
 
-    if (json_object_get(targets, cell->target)) continue;
-    json_object_set_new(targets, cell->target, json_true());
-    *ARENA_PUSH(query.arena, grid.targets, grid.target_count) = cell->target;
+    if (map_add(&targets, cell->target))
+      *ARENA_PUSH(query.arena, grid.targets, grid.target_count) = cell->target;
   }
   words_sort(grid.targets, grid.target_count);
   return grid;

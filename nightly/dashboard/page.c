@@ -10,7 +10,7 @@
 // ---- Parameters
 
 const char *page_parameter(const Page *page, const char *name) {
-  const char *value = json_string_value(json_object_get(page->request->parameters, name));
+  const char *value = map_get(&page->request->parameters, name);
   return value && *value ? value : NULL;
 }
 
@@ -163,7 +163,7 @@ static const char *href_of_escaped(Page *page, const char *folder, const char *n
   const char *href = arena_printf(page->arena, "%s%s%s%s", page->root, folder, name, extension);
   if (!page->site->static_paths) return href;
   if (strlen(name) > MAX_FILE_NAME_BYTES) return NULL;
-  json_object_set_new(page->site->static_paths, href + strlen(page->root), json_true());
+  map_add(page->site->static_paths, href + strlen(page->root));
   return href;
 }
 
@@ -176,7 +176,7 @@ const char *href_model(Page *page, const char *model) {
 }
 
 static bool has_run_page(const Page *page, const char *run_id) {
-  return run_id && (!page->site->static_runs || json_object_get(page->site->static_runs, run_id));
+  return run_id && (!page->site->static_runs || map_find(page->site->static_runs, run_id));
 }
 
 const char *href_run(Page *page, const char *run_id) {

@@ -33,8 +33,8 @@ struct Server {
   Door *door;
   struct MHD_Daemon *daemon;
   pthread_mutex_t writing;
-  Results *writer;   // Used under `writing`.
-  json_t *imported;  // For each path, the file's time and size.
+  Results *writer;  // Used under `writing`.
+  Map imported;     // For each path, a Digest of the time and size that its file had.
 };
 
 typedef struct {
@@ -183,12 +183,14 @@ static enum MHD_Result send_ref(Exchange *exchange, const char *tag) {
 
 static enum MHD_Result add_parameter(void *parameters, enum MHD_ValueKind kind, const char *key,
                                      const char *value) {
-  json_object_set_new(parameters, key, json_of_text(value));
+  // A query may hold any bytes, and the database and JSON take only UTF-8.
+  Arena *arena = ((Map *)parameters)->arena;
+  map_set(parameters, key, json_string_value(json_in_arena(arena, json_of_text(value))));
   return MHD_YES;
 }
 
-static void add_form(Arena *arena, json_t *parameters, const char *body) {
-  char *rest = arena_strdup(arena, body);
+static void add_form(Map *parameters, const char *body) {
+  char *rest = arena_strdup(parameters->arena, body);
   for (char *plus = rest; (plus = strchr(plus, '+'));) *plus = ' ';
   for (char *value; (value = strsep(&rest, "&"));) {
     const char *key = strsep(&value, "=");
@@ -203,9 +205,8 @@ static enum MHD_Result answer_get(Exchange *exchange) {
   if ((name = after_prefix(path, "blobs/sha256/"))) return send_blob(exchange, name);
   if ((name = after_prefix(path, "refs/"))) return send_ref(exchange, name);
 
-  json_t *parameters = json_in_arena(exchange->arena, json_object());
-  MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, add_parameter, parameters);
-  exchange->request.parameters = parameters;
+  MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, add_parameter,
+                            &exchange->request.parameters);
   Query query = {.arena = exchange->arena};
   Error *err = results_open(site->tank, &query.results);
   if (err) return send_error(exchange, error_recode(err, ERROR_ENVIRONMENT));
@@ -220,10 +221,8 @@ static enum MHD_Result answer_post(Exchange *exchange) {
   Request *request = &exchange->request;
   request->body = text_bytes(&exchange->body);
   if (strcmp(request->path, "acknowledge") == 0) {
-    json_t *form = json_in_arena(exchange->arena, json_object());
-    add_form(exchange->arena, form, text_string(&exchange->body));
-    request->parameters = form;
-    check_token(exchange, json_string_value(json_object_get(form, "token")));
+    add_form(&request->parameters, text_string(&exchange->body));
+    check_token(exchange, map_get(&request->parameters, "token"));
   }
   if (exchange->is_throttled) {
     Reply reply = refusal(exchange, 429, "too many wrong tokens have come from this address");
@@ -245,6 +244,7 @@ static enum MHD_Result answer_post(Exchange *exchange) {
 static enum MHD_Result begin_exchange(Exchange *exchange, const char *url, const char *method) {
   Request *request = &exchange->request;
   request->path = arena_strdup(exchange->arena, url + (*url == '/'));
+  request->parameters = (Map){exchange->arena};
   request->is_post = strcmp(method, "POST") == 0;
   if (request->is_post)
     check_token(exchange, after_prefix(header_of(exchange, "Authorization"), "Bearer "));
@@ -345,7 +345,7 @@ Error *server_start(const ServerOptions *options, Server **out_server) {
                      options->progress,
                      .door = door_create(arena),
                      .writing = PTHREAD_MUTEX_INITIALIZER,
-                     .imported = json_in_arena(arena, json_object())};
+                     .imported = {arena}};
   int fd = -1;
   Error *err =
       error_wrap(listen_on(server, options->address, &fd), "listening on %s", options->address)
@@ -375,12 +375,14 @@ void server_stop(Server *server) {
 
 const char *server_url(const Server *server) { return server->url; }
 
-// Whether `stamp` differs from the last one for `path`.
+// Keeps `stamp` for `path`, and says whether it differs from the last one.
 static bool restamp(Server *server, const char *path, const char *stamp) {
-  if (strcmp(json_string_value(json_object_get(server->imported, path)) ?: "", stamp) == 0)
-    return false;
-  json_object_set_new_nocheck(server->imported, path, json_string_nocheck(stamp));
-  return true;
+  Digest digest = digest_of(bytes_of_string(stamp));
+  MapEntry *entry = map_entry(&server->imported, path);
+  if (!entry->value) entry->value = arena_alloc(server->arena, 1, sizeof digest);
+  bool differs = !digest_equal(entry->value, &digest);
+  *(Digest *)entry->value = digest;
+  return differs;
 }
 
 // A bad record is tried again when its file changes; any other fault, at the next call.
@@ -395,7 +397,7 @@ static void import_file(Server *server, Arena *arena, const char *path) {
   pthread_mutex_unlock(&server->writing);
   if (!err) return;
   if (err->code != ERROR_INPUT && err->code != ERROR_NEWER && err->code != ERROR_CONFLICT)
-    json_object_del(server->imported, path);
+    restamp(server, path, "");
   progress_note(server->progress, "not imported: %s", err->message);
   error_free(err);
 }

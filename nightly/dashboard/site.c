@@ -64,9 +64,8 @@ static bool route_matches(const Route *route, Page *page) {
 // Passed over, a misspelt `run_id` would be answered with another run's results.
 static Error *check_parameters(const Route *route, const Page *page) {
   if (strncmp(route->pattern, "api/", strlen("api/")) != 0) return NULL;
-  const char *name;
-  json_t *value;
-  json_object_foreach ((json_t *)page->request->parameters, name, value) {
+  for (size_t i = 0; i < page->request->parameters.count; i++) {
+    const char *name = page->request->parameters.entries[i].key;
     const char *known = "";
     const char *const *key = route->parameters;
     for (; key && *key && strcmp(*key, name) != 0; key++)

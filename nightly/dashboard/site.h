@@ -3,22 +3,23 @@
 #pragma once
 
 #include "nightly/history/query.h"
+#include "tank/base/map.h"
 #include "tank/base/text.h"
 
 typedef struct {
   const char *tank;
   const char *token;  // That writes need. NULL: there are no writes.
 
-  // For static files: the ids of the runs that get pages, and the paths that pages have linked to,
-  // both as the keys of objects. NULL in a server.
-  json_t *static_runs;
-  json_t *static_paths;
+  // For static files: the set of run ids that get pages, and the set of paths that pages have
+  // linked to. NULL in a server.
+  const Map *static_runs;
+  Map *static_paths;
 } Site;
 
 typedef struct {
   bool is_post;
-  const char *path;          // Decoded, without the leading slash.
-  const json_t *parameters;  // An object of strings, from the query or the form. May be NULL.
+  const char *path;  // Decoded, without the leading slash.
+  Map parameters;    // Strings or NULL, from the query or the form.
   Bytes body;
   bool has_token;  // The right one.
 } Request;

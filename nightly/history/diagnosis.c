@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tank/base/map.h"
+
 static const struct {
   const char *name;
   const char *sentence;
@@ -59,17 +61,16 @@ static int by_growth(const void *a, const void *b) {
 }
 
 // Kernels of one name are summed.
-static void add_profile(Arena *arena, Growths *growths, json_t *indices, const Execution *execution,
+static void add_profile(Arena *arena, Growths *growths, Map *indices, const Execution *execution,
                         bool is_after) {
   for (size_t i = 0; i < execution->profile_count; i++) {
     const KernelTime *kernel = &execution->profile[i];
-    const json_t *known = json_object_get(indices, kernel->name);
-    size_t index = known ? (size_t)json_integer_value(known) : growths->count;
-    if (index >= growths->count) {
-      json_object_set_new(indices, kernel->name, json_integer((json_int_t)index));
+    MapEntry *index = map_entry(indices, kernel->name);
+    if (indices->count > growths->count) {
+      index->number = growths->count;
       ARENA_PUSH(arena, growths->items, growths->count)->name = kernel->name;
     }
-    Growth *growth = &growths->items[index];
+    Growth *growth = &growths->items[index->number];
     *(is_after ? &growth->after_ms : &growth->before_ms) += fmax(kernel->duration_ms, 0);
   }
 }
@@ -78,12 +79,12 @@ Growths diagnosis_growth(Query query, const Change *change) {
   enum { MAX_KERNELS = 5, MAX_SPREAD = 10 };
   Growths growths = {0};
   if (change->kind != CHANGE_SLOWER) return growths;
-  json_t *indices = json_in_arena(query.arena, json_object());
+  Map indices = {query.arena};
   for (int is_after = 0; is_after < 2; is_after++) {
     const Row *row =
         query_row(query, is_after ? change->result_after : change->result_before, ROWS_FULL);
     if (!row || !row->trial.result.execution.profile_count) return (Growths){0};
-    add_profile(query.arena, &growths, indices, &row->trial.result.execution, is_after);
+    add_profile(query.arena, &growths, &indices, &row->trial.result.execution, is_after);
   }
   if (growths.count) qsort(growths.items, growths.count, sizeof(Growth), by_growth);
 

@@ -4,6 +4,7 @@
 
 #include "nightly/history/tables.h"
 #include "tank/base/digest.h"
+#include "tank/base/map.h"
 #include "tank/base/words.h"
 #include "tank/os/file.h"
 
@@ -71,26 +72,21 @@ static const char *work_key(Arena *arena, const Trial *trial) {
   return arena_printf(arena, "%s\n%s", trial->model, trial->target);
 }
 
-// `work` says for each model and target whether there is more than infra to lose.
-static void add_work(Arena *arena, json_t *work, const Trial *trial) {
-  const char *key = work_key(arena, trial);
-  bool counts = trial->outcome != OUTCOME_INFRA || json_is_true(json_object_get(work, key));
-  json_object_set_new(work, key, json_boolean(counts));
+// `work` counts, for each model and target, the results that are not infra.
+static void add_work(Map *work, const Trial *trial) {
+  map_entry(work, work_key(work->arena, trial))->number += trial->outcome != OUTCOME_INFRA;
 }
 
 // Of two attempts at a shard, the one that is kept must cover the work of the other. Otherwise they
 // are two jobs that were given one run id.
 static void check_attempt(const Ingest *ingest, Rows stored, bool keeps_stored) {
-  Arena *arena = ingest->arena;
-  json_t *old = json_in_arena(arena, json_object()), *new = json_in_arena(arena, json_object());
-  for (size_t i = 0; i < stored.count; i++) add_work(arena, old, &stored.items[i].trial);
+  Map old = {ingest->arena}, new = {ingest->arena};
+  for (size_t i = 0; i < stored.count; i++) add_work(&old, &stored.items[i].trial);
   for (size_t i = 0; i < ingest->record->trial_count; i++)
-    add_work(arena, new, &ingest->record->trials[i]);
-
-  json_t *kept = keeps_stored ? old : new, *dropped = keeps_stored ? new : old, *counts;
-  const char *key;
-  json_object_foreach (dropped, key, counts)
-    if (json_is_true(counts) && !json_object_get(kept, key))
+    add_work(&new, &ingest->record->trials[i]);
+  const Map *kept = keeps_stored ? &old : &new, *dropped = keeps_stored ? &new : &old;
+  for (size_t i = 0; i < dropped->count; i++)
+    if (dropped->entries[i].number && !map_find(kept, dropped->entries[i].key))
       refuse(ingest, "is already stored with other models or targets");
 }
 

@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include "nightly/job/expectation.h"
+#include "tank/base/map.h"
 #include "tank/base/text.h"
 
 typedef struct {
@@ -180,15 +181,12 @@ Error *expectations_extend(Arena *arena, const char *name, Bytes text, Expectati
   ExpectationEdit edit = {0};
   Error *err = open_file(arena, name, text, &file);
   if (err) return err;
-  json_t *seen = json_in_arena(arena, json_object());
+  Map seen = {arena};
   for (size_t i = 0; i < file.entries.count; i++)
-    json_object_set_nocheck(seen, expectation_describe(arena, &file.entries.items[i]), json_true());
-  for (size_t i = 0; i < entries.count; i++) {
-    const char *patterns = expectation_describe(arena, &entries.items[i]);
-    if (json_object_get(seen, patterns)) continue;
-    json_object_set_nocheck(seen, patterns, json_true());
-    *ARENA_PUSH(arena, edit.added.items, edit.added.count) = entries.items[i];
-  }
+    map_add(&seen, expectation_describe(arena, &file.entries.items[i]));
+  for (size_t i = 0; i < entries.count; i++)
+    if (map_add(&seen, expectation_describe(arena, &entries.items[i])))
+      *ARENA_PUSH(arena, edit.added.items, edit.added.count) = entries.items[i];
   if ((err = append_entries(&file, edit.added))) return err;
   edit.text = file.text;
   *out_edit = edit;

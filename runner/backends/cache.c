@@ -55,10 +55,9 @@ static Error *write_entry(Arena *arena, const char *path, const Compilation *com
 
 void cache_keep(const char *directory, const Digest *key, const Compilation *compilation) {
   Arena *arena = arena_create();
-  const char *objection = compilation->footprint.blind_spot ?: compilation->footprint.side_effect;
-  Error *err =
-      objection ? NULL : write_entry(arena, entry_path(arena, directory, key), compilation);
-  if (objection || err) printf("The compilation was not cached: %s\n", objection ?: err->message);
+  const char *obstacle = compilation->footprint.blind_spot ?: compilation->footprint.side_effect;
+  Error *err = obstacle ? NULL : write_entry(arena, entry_path(arena, directory, key), compilation);
+  if (obstacle || err) printf("The compilation was not cached: %s\n", obstacle ?: err->message);
   error_free(err);
   arena_destroy(arena);
 }

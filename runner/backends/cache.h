@@ -1,5 +1,6 @@
-// What outside compilers made, kept under the key of all that they were given, for as long as their
-// footprints hold. A cache that cannot be read or written only costs time, so nothing here fails.
+// What outside compilers made, kept under the key of all that they were given, until a file in
+// their footprint changes. A cache that cannot be read or written only costs time, so nothing here
+// fails.
 #pragma once
 
 #include "runner/backends/footprint.h"
@@ -13,6 +14,6 @@ typedef struct {
 // False unless the entry is there and whole, and the compiler has not changed.
 bool cache_find(Arena *arena, const char *directory, const Digest *key, Compilation *out_found);
 
-// Keeps a compilation if its footprint tells all about it, and otherwise logs why not. Drops what
-// nobody has used for two weeks.
+// Keeps a compilation if its footprint is complete and it had no side effect, and otherwise logs
+// why not. Drops what nobody has used for two weeks.
 void cache_keep(const char *directory, const Digest *key, const Compilation *compilation);

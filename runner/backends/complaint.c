@@ -66,7 +66,7 @@ static const char *find_status(const char *text) {
   return NULL;
 }
 
-static Rank rank_of(Arena *arena, CommandLine line, const char *text) {
+static Rank rank_of(Arena *arena, const char *const *words, const char *text) {
   bool is_indented = isspace((uint8_t)*text), is_error = find_error(text) || find_status(text);
   if ((is_indented && !is_error) || strncasecmp(text, "usage:", strlen("usage:")) == 0 ||
       has_any(text, MARKS("(most recent call last)", "CalledProcessError", "FLAGS ERROR:",
@@ -76,22 +76,22 @@ static Rank rank_of(Arena *arena, CommandLine line, const char *text) {
       !has_any(text, MARKS("warning:", "note:")) &&
       has_any(text, MARKS("unknown", "unrecogni", "not recogni", "invalid", "not a valid",
                           "illegal", "no such option", " option: ", "assertion"));
-  for (size_t i = 1; (is_error || is_refusal) && i < line.count; i++)
-    if (names_flag(arena, text, line.words[i])) return RANK_FLAG;
+  for (size_t i = 1; (is_error || is_refusal) && words[i]; i++)
+    if (names_flag(arena, text, words[i])) return RANK_FLAG;
   return is_error ? RANK_ERROR : is_refusal ? RANK_REFUSAL : RANK_PLAIN;
 }
 
-const char *complaint_find(Arena *arena, CommandLine line, const char *output) {
+const char *complaint_find(Arena *arena, const char *const *words, const char *output) {
   const char *best = "";
   Rank best_rank = RANK_NOISE;
   char *rest = (char *)without_colours(arena, output);
   for (const char *text; (text = strsep(&rest, "\r\n"));) {
     if (!text[strspn(text, " \t")]) continue;
-    Rank rank = rank_of(arena, line, text);
+    Rank rank = rank_of(arena, words, text);
     if (rank < best_rank || (rank == best_rank && rank > RANK_PLAIN)) continue;
     best = text;
     best_rank = rank;
   }
   if (best_rank == RANK_ERROR) best = find_error(best) ?: find_status(best) ?: best;
-  return tool_text_after(arena, best, "");
+  return best;
 }

@@ -1,7 +1,7 @@
 // The line of a failed tool's output that says what is wrong.
 #pragma once
 
-#include "runner/backends/tool.h"
+#include "tank/base/arena.h"
 
-// `line` is the command that printed `output`. Gives "" if it printed nothing.
-const char *complaint_find(Arena *arena, CommandLine line, const char *output);
+// `words` are the command that printed `output`, ended by NULL. Gives "" if it printed nothing.
+const char *complaint_find(Arena *arena, const char *const *words, const char *output);

@@ -89,7 +89,7 @@ const char *footprint_find_change(json_t *files) {
 
 // ---- Surroundings
 
-static bool is_bookkeeping(const char *setting) {
+static bool is_session_variable(const char *setting) {
   static const char *const patterns[] = {
       "@(_|OLDPWD|SHLVL|TMPDIR|HOSTNAME|STY|WINDOWID|TMUX|TMUX_PANE)=*",
       "@(INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|JOB_COMPLETION_INDEX)=*",
@@ -120,7 +120,7 @@ Digest footprint_surroundings(void) {
   const char **settings = NULL;
   size_t count = 0;
   for (char **setting = environ; *setting; setting++)
-    if (!is_bookkeeping(*setting)) *ARENA_PUSH(arena, settings, count) = *setting;
+    if (!is_session_variable(*setting)) *ARENA_PUSH(arena, settings, count) = *setting;
   words_sort(settings, count);
   for (size_t i = 0; i < count; i++) hash_text(hasher, settings[i]);
   return finish(hasher, arena);

@@ -1,5 +1,6 @@
-// A footprint is what a tool's work rested on: each path that it looked up, found or not, with the
-// state that the path had. While all are in that state, it is the same tool.
+// A footprint lists the files that a run of a tool depended on: each path that it looked up, found
+// or not, with a stamp, which is a digest of the path's state. While no stamp changes, the tool's
+// result can be reused.
 #pragma once
 
 #include "tank/base/digest.h"

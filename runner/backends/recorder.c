@@ -13,8 +13,8 @@ Recorder recorder_create(Arena *arena, const char *scratch) {
   return (Recorder){
       .arena = arena,
       .footprint = {json_in_arena(arena, json_object())},
-      .written = json_in_arena(arena, json_object()),
-      .touched = json_in_arena(arena, json_object()),
+      .written = {arena},
+      .touched = {arena},
       .scratch = scratch && realpath(scratch, real) ? arena_strdup(arena, real) : NULL,
   };
 }
@@ -58,9 +58,8 @@ static void add_path(Recorder *recorder, Arena *arena, const char *path, Access 
   if (is_transient(recorder, path)) path = real;
 
   if (access == ACCESS_WRITE || access == ACCESS_APPEND)
-    json_object_set_new_nocheck(recorder->touched, resolve(arena, path_parent(arena, path)),
-                                json_true());
-  if (access == ACCESS_WRITE) json_object_set_new_nocheck(recorder->written, path, json_true());
+    map_add(&recorder->touched, resolve(arena, path_parent(arena, path)));
+  if (access == ACCESS_WRITE) map_add(&recorder->written, path);
   if (access == ACCESS_APPEND) return;
   if (access == ACCESS_LIST) path = arena_printf(arena, "%s" FOOTPRINT_LISTING, real);
   note_special_file(recorder, path);
@@ -88,9 +87,8 @@ static void forget_under(json_t *files, const char *folder) {
 Footprint recorder_finish(Recorder *recorder) {
   Arena *arena = recorder->arena;
   Footprint *footprint = &recorder->footprint;
-  const char *path;
-  json_t *mark;
-  json_object_foreach (recorder->written, path, mark) {
+  for (size_t i = 0; i < recorder->written.count; i++) {
+    const char *path = recorder->written.entries[i].key;
     const char *before = json_string_value(json_object_get(footprint->files, path));
     bool has_changed = before && strcmp(before, footprint_stamp(path).hex) != 0;
     if (has_changed && !footprint->side_effect)
@@ -98,8 +96,9 @@ Footprint recorder_finish(Recorder *recorder) {
     if (has_changed || !file_exists(path)) forget_under(footprint->files, path);
     if (has_changed) json_object_del(footprint->files, path);
   }
-  json_object_foreach (recorder->touched, path, mark) {
-    const char *listing = arena_printf(arena, "%s" FOOTPRINT_LISTING, path);
+  for (size_t i = 0; i < recorder->touched.count; i++) {
+    const char *listing =
+        arena_printf(arena, "%s" FOOTPRINT_LISTING, recorder->touched.entries[i].key);
     if (json_object_del(footprint->files, listing) == 0) footprint_add(footprint->files, listing);
   }
   return *footprint;

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "runner/backends/footprint.h"
+#include "tank/base/map.h"
 
 typedef struct {
   Arena *arena;
   Footprint footprint;
-  json_t *written;      // The paths that it may have changed.
-  json_t *touched;      // The folders in which it may have added or removed a name.
+  Map written;          // The paths that it may have changed.
+  Map touched;          // The folders in which it may have added or removed a name.
   const char *scratch;  // Without links. NULL if there is none.
 } Recorder;
 

@@ -107,7 +107,7 @@ static void log_line(Arena *arena, CommandLine line) {
 static Error *explain(Arena *arena, Error *err, CommandLine line, const char *output,
                       ErrorCode failure) {
   if (!err) return NULL;
-  const char *said = complaint_find(arena, line, output);
+  const char *said = trimmed_line(arena, complaint_find(arena, line.words, output));
   Error *explained = error_new(error_is(err, ERROR_CRASH) ? failure : err->code, "%s%s%s%.400s",
                                basename(line.words[0]), err->message + strlen(line.words[0]),
                                *said ? ": " : "", said);

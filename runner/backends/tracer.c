@@ -165,8 +165,8 @@ static void follow_path(const Call *call, const PathCall *row) {
                row->flags == NONE ? row->access : access_of_flags(arguments[row->flags]));
 }
 
-// Whatever a server does for the tool is out of sight. The C library's look-ups of users are not
-// such work.
+// What a server does for the tool cannot be traced, so a connection makes the footprint incomplete.
+// The C library's look-ups of users are exempt.
 static void follow_connection(const Call *call) {
   Recorder *recorder = &call->tracer->recorder;
   const struct sockaddr_un *address = (const void *)read_memory(call, call->arguments[1]);

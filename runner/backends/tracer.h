@@ -1,6 +1,6 @@
 // Finds the footprint of the programs that this process starts, by tracing their system calls as
-// strace does. Tracing never changes what a program does: one that it would hinder is let go, and
-// then has no footprint. So nothing here fails.
+// strace does. Tracing never changes what a program does: one that tracing would break is detached,
+// and then has no footprint. So nothing here fails.
 #pragma once
 
 #include "runner/backends/footprint.h"

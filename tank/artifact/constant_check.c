@@ -15,7 +15,7 @@ static bool is_within_rms(const Tensor *golden, const Tolerance *tolerance, doub
   return rms_value(&errors) <= tolerance->rms;
 }
 
-// No constant is nearer to the golden's elements, by the RMS.
+// The mean is the constant with the smallest RMS error.
 static double mean_of(const Tensor *golden, const Tolerance *tolerance) {
   double mean = 0, count = 0;
   for (ElementWalk at = {tolerance, shape_count(&golden->shape)}; element_walk_next(&at);)

@@ -22,7 +22,7 @@ typedef struct {
   int64_t size;
 } Binding;
 
-// Finds the first dimension with that symbol, which is at the latest the one that asks.
+// Finds the first dimension with that symbol. There is always one, since the caller's own has it.
 static Binding find_binding(const Check *check, const char *symbol) {
   for (size_t i = 0;; i++) {
     const Port *port = &check->artifact->inputs[i];

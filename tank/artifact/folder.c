@@ -33,7 +33,7 @@ Error *folder_write(const Artifact *artifact, const char *directory) {
   Error *err;
   if ((err = outline_format(arena, artifact, &outline))) goto done;
   if ((err = layout_list(arena, artifact, &export.files))) goto done;
-  interrupt_hold(arena);  // Or it would strike an idle thread while others write.
+  interrupt_hold(arena);  // Otherwise an idle thread could take the signal while others write.
   if ((err = parallel_try(WRITER_COUNT, export.files.count, write_file, &export))) goto done;
   err = file_write(path_join(arena, directory, OUTLINE_PATH), outline);
 done:
@@ -59,7 +59,7 @@ static Error *add_packs(FileTree *tree, const char *directory, const char *folde
   }
 }
 
-// A plain file comes before its chunks, and those before a pack.
+// Looks for a plain file, then for its chunks, and then in a pack.
 static Error *add_file(FileTree *tree, const char *directory, const char *path) {
   Arena *arena = tree->arena;
   const char *plain = path_join(arena, directory, path), **pieces = NULL;

@@ -68,13 +68,12 @@ Error *layout_list(Arena *arena, const Artifact *artifact, ArtifactFiles *out_fi
         (ArtifactFile){attachment->path, .bytes = &attachment->bytes};
   }
 
-  FileTree seen = {.arena = arena};
+  Map seen = {arena};
   for (size_t i = 0; i < files.count; i++) {
     const char *path = files.items[i].path;
     Error *err = layout_check_path(path);
     if (err) return err;
-    if (tree_find(&seen, path)) return error_new(ERROR_INPUT, "two files would be called %s", path);
-    tree_add(&seen, path, (Bytes){0});
+    if (!map_add(&seen, path)) return error_new(ERROR_INPUT, "two files would be called %s", path);
   }
   *out_files = files;
   return NULL;
@@ -87,21 +86,19 @@ void layout_contents(Arena *arena, const ArtifactFile *file, Bytes out_parts[2])
 }
 
 void tree_add(FileTree *tree, const char *path, Bytes bytes) {
-  if (!tree->positions) tree->positions = json_in_arena(tree->arena, json_object());
-  json_object_set_new_nocheck(tree->positions, path, json_integer((json_int_t)tree->count));
-  *ARENA_PUSH(tree->arena, tree->files, tree->count) = bytes;
+  tree->files.arena = tree->arena;
+  map_set(&tree->files, path, arena_copy(tree->arena, &bytes, 1, sizeof bytes));
 }
 
 const Bytes *tree_find(const FileTree *tree, const char *path) {
-  const json_t *position = json_object_get(tree->positions, path);
-  return position ? &tree->files[json_integer_value(position)] : NULL;
+  return map_get(&tree->files, path);
 }
 
 Error *tree_add_pack(FileTree *tree, const char *path, Bytes bytes, bool is_verified) {
   Archive *archive;
   Error *err = archive_open(tree->arena, path, bytes, &archive);
   if (err) return err;
-  if (tree->count + archive->entry_count > MAX_FILES)
+  if (tree->files.count + archive->entry_count > MAX_FILES)
     return error_new(ERROR_INPUT, "there are more than the limit of %d files", MAX_FILES);
   archive->is_verified = is_verified;
   const char *folder = path_parent(tree->arena, path);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "tank/artifact/artifact.h"
+#include "tank/base/map.h"
 
 #define IR_PATH "model.mlir"
 #define PACK_PATH_FORMAT "%s/pack-%zu.npz"
@@ -38,9 +39,7 @@ void layout_contents(Arena *arena, const ArtifactFile *file, Bytes out_parts[2])
 // Files by their paths. Start with `{.arena = arena}`.
 typedef struct {
   Arena *arena;
-  json_t *positions;
-  Bytes *files;
-  size_t count;
+  Map files;                  // Of Bytes.
   uint64_t inflatable_bytes;  // How much all its packs together may hold beyond their own size.
 } FileTree;
 

@@ -178,7 +178,7 @@ static Error *parse_list(const Reader *reader, json_t *parent, const char *key, 
                          size_t item_bytes, void *out_items, size_t *out_count) {
   json_t *list = json_object_get(parent, key);
   if (!json_is_array(list)) return error_new(ERROR_INPUT, "\"%s\" must be a list", key);
-  // Items are added as they prove sound, so that a long list of nothing takes no memory.
+  // Items are allocated one by one, so that a long list of invalid ones takes no memory.
   for (size_t i = 0; i < json_array_size(list); i++) {
     void *item = arena_push(reader->arena, out_items, out_count, item_bytes);
     Error *err = parse(reader, json_array_get(list, i), item);

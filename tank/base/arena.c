@@ -1,11 +1,10 @@
 #include "tank/base/arena.h"
 
 #include <stdalign.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "tank/base/text.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -105,9 +104,18 @@ char *arena_strndup(Arena *arena, const char *string, size_t length) {
 }
 
 char *arena_vprintf(Arena *arena, const char *format, va_list args) {
-  Text text = {0};
-  text_vprintf(&text, format, args);
-  return text_finish(&text, arena);
+  char start[256];
+  va_list again;
+  va_copy(again, args);
+  int length = vsnprintf(start, sizeof start, format, args);
+  if (length < 0) abort();
+  char *string = arena_alloc(arena, (size_t)length + 1, 1);
+  if ((size_t)length < sizeof start)
+    memcpy(string, start, (size_t)length);
+  else
+    vsnprintf(string, (size_t)length + 1, format, again);
+  va_end(again);
+  return string;
 }
 
 char *arena_printf(Arena *arena, const char *format, ...) {

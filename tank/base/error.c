@@ -2,23 +2,31 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tank/base/memory.h"
-#include "tank/base/text.h"
 
-// Expands to the formatted variadic arguments of the calling function, as `Text name`.
-#define FORMATTED(name, format)        \
-  Text name = {0};                     \
-  va_list args;                        \
-  va_start(args, format);              \
-  text_vprintf(&(name), format, args); \
+// Expands to the formatted variadic arguments of the calling function, as `char *name`, for free().
+#define FORMATTED(name, format)                      \
+  char *(name);                                      \
+  va_list args;                                      \
+  va_start(args, format);                            \
+  if (vasprintf(&(name), format, args) < 0) abort(); \
   va_end(args)
 
-static Error *error_adopt(ErrorCode code, Text message) {
+// "context: rest". Frees `context`.
+static char *join(char *context, const char *rest) {
+  char *message;
+  if (asprintf(&message, "%s: %s", context, rest) < 0) abort();
+  free(context);
+  return message;
+}
+
+static Error *error_adopt(ErrorCode code, char *message) {
   Error *err = memory_alloc(1, sizeof *err);
-  *err = (Error){.code = code, .message = message.data};
+  *err = (Error){.code = code, .message = message};
   return err;
 }
 
@@ -29,18 +37,18 @@ Error *error_new(ErrorCode code, const char *format, ...) {
 
 Error *error_from_errno(const char *format, ...) {
   int cause = errno;
-  FORMATTED(message, format);
-  text_printf(&message, ": %s", strerror(cause));
+  FORMATTED(context, format);
+  char *message = join(context, strerror(cause));
   if (cause == ENOENT) return error_adopt(ERROR_NOT_FOUND, message);
   bool wrong_kind = cause == EISDIR || cause == ENOTDIR || cause == ENAMETOOLONG;
   return error_adopt(wrong_kind ? ERROR_INPUT : ERROR_ENVIRONMENT, message);
 }
 
 Error *error_prefix(Error *err, const char *format, ...) {
-  FORMATTED(message, format);
-  text_printf(&message, ": %s", err->message);
+  FORMATTED(context, format);
+  char *message = join(context, err->message);
   free(err->message);
-  err->message = message.data;
+  err->message = message;
   return err;
 }
 

@@ -93,14 +93,14 @@ Error *document_check_keys(const DocNode *mapping, const char *const *required,
 }
 
 // The one thing about a node that changes once it is parsed.
-static void note_meaning(const DocNode *node, const char *meaning) {
-  ((DocNode *)node)->meaning = meaning;
+static void set_read_as(const DocNode *node, const char *read_as) {
+  ((DocNode *)node)->read_as = read_as;
 }
 
 Error *document_string(const DocNode *node, const char **value) {
   if (!node) return NULL;
   if (node->kind != DOC_SCALAR) return expected(node, "text");
-  note_meaning(node, node->text);
+  set_read_as(node, node->text);
   *value = node->text;
   return NULL;
 }
@@ -185,7 +185,7 @@ Error *document_choice(const DocNode *node, const char *const *choices, size_t *
   if (node->kind != DOC_SCALAR) return expected(node, "text");
   if (!find_choice(node, choices, value))
     return unknown(node, node->key ?: "value", node->text, choices, NULL);
-  note_meaning(node, choices[*value]);
+  set_read_as(node, choices[*value]);
   return NULL;
 }
 
@@ -202,7 +202,7 @@ Error *document_bool(const DocNode *node, bool *value) {
 
 static json_t *scalar_json(const DocNode *node) {
   bool truth;
-  if (node->meaning) return json_of_text(node->meaning);
+  if (node->read_as) return json_of_text(node->read_as);
   if (parse_bool(node, &truth)) return json_boolean(truth);
   Number parsed = parse_number(node);
   if (parsed.is_integer) return json_integer(parsed.integer);

@@ -26,7 +26,7 @@ struct DocNode {
   size_t line;          // From 1. For a mapping's value, the line of its key.
   const char *key;      // Of a mapping's value, or of the list that holds an item; else NULL.
   const char *text;     // Of a scalar.
-  const char *meaning;  // The text or the choice that a getter took it for, if one has.
+  const char *read_as;  // The text or the choice that a getter returned for it, or NULL.
   bool is_quoted;
   const DocNode *items;  // A list's items or a mapping's values, in the file's order.
   size_t count;

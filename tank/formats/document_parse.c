@@ -1,9 +1,10 @@
-// libyaml's events to a tree. An alias shares its anchor's nodes, but is charged for them again, so
-// that whatever walks the tree stays within the limits too.
+// libyaml's events to a tree. An alias shares its anchor's nodes, but they count against the limits
+// again, so that whatever walks the tree stays within the limits too.
 #include <string.h>
 #include <sys/param.h>
 #include <yaml.h>
 
+#include "tank/base/map.h"
 #include "tank/formats/document.h"
 
 typedef struct {
@@ -24,14 +25,12 @@ typedef struct {
   yaml_parser_t yaml;
   yaml_event_t event;  // The next one to be used.
   Cost cost;
-  size_t deepest;          // Within the node being read.
-  json_t *anchor_indices;  // By name, into `anchors`.
-  Anchor *anchors;
-  size_t anchor_count;
+  size_t deepest;  // Within the node being read.
+  Map anchors;     // By name.
 } Parser;
 
 // libyaml does not name the character at fault, and these two cannot be seen.
-static const char *blame_blanks(Bytes bytes) {
+static const char *whitespace_hint(Bytes bytes) {
   if (memmem(bytes.data, bytes.size, "\n\t", 2)) return "; indent with spaces, not tabs";
   if (memmem(bytes.data, bytes.size, "\u00A0", 2))
     return "; the file has a no-break space, which YAML does not take for a space";
@@ -46,7 +45,7 @@ static Error *syntax_error(const Parser *parser) {
       place.line += parser->bytes.data[i] == '\n';
     return document_error(&place, "%s; save the file as UTF-8", yaml->problem);
   }
-  const char *hint = blame_blanks(parser->bytes);
+  const char *hint = whitespace_hint(parser->bytes);
   if (!yaml->context) return document_error(&place, "%s%s", yaml->problem ?: "out of memory", hint);
   return document_error(&place, "%s, %s that starts on line %zu%s", yaml->problem, yaml->context,
                         yaml->context_mark.line + 1, hint);
@@ -57,7 +56,7 @@ static Error *advance(Parser *parser) {
   return yaml_parser_parse(&parser->yaml, &parser->event) ? NULL : syntax_error(parser);
 }
 
-static Error *charge(Parser *parser, const DocNode *node, Cost cost, size_t depth) {
+static Error *add_cost(Parser *parser, const DocNode *node, Cost cost, size_t depth) {
   parser->cost.nodes += cost.nodes;
   parser->cost.bytes += cost.bytes;
   parser->deepest = MAX(parser->deepest, depth);
@@ -73,15 +72,14 @@ static Error *read_node(Parser *parser, size_t depth, DocNode *node);
 
 static Error *read_alias(Parser *parser, size_t depth, DocNode *node) {
   const char *name = (const char *)parser->event.data.alias.anchor;
-  const json_t *index = json_object_get(parser->anchor_indices, name);
-  if (!index)
+  const Anchor *anchor = map_get(&parser->anchors, name);
+  if (!anchor)
     return document_error(node, "no anchor \"%s\" above; quote text that starts with *", name);
-  const Anchor *anchor = &parser->anchors[json_integer_value(index)];
   DocNode place = *node;
   *node = anchor->node;
   node->key = place.key;
   node->line = place.line;
-  return charge(parser, node, anchor->cost, depth + anchor->height);
+  return add_cost(parser, node, anchor->cost, depth + anchor->height);
 }
 
 static Error *read_scalar(Parser *parser, DocNode *node) {
@@ -97,7 +95,7 @@ static Error *read_scalar(Parser *parser, DocNode *node) {
                     (tag && strcmp(tag, YAML_STR_TAG) == 0);
   bool is_null = !*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0;
   node->kind = is_null && !node->is_quoted ? DOC_NULL : DOC_SCALAR;
-  return charge(parser, node, (Cost){.bytes = length}, 0);
+  return add_cost(parser, node, (Cost){.bytes = length}, 0);
 }
 
 static Error *read_list(Parser *parser, size_t depth, DocNode *node) {
@@ -117,13 +115,13 @@ static Error *read_list(Parser *parser, size_t depth, DocNode *node) {
 typedef struct {
   DocNode *values;
   size_t count;
-  json_t *lines;  // By key.
+  Map lines;  // The line on which each key is set.
   DocNode merged;
 } Entries;
 
 static void entries_add(Arena *arena, Entries *entries, const DocNode *value) {
   *ARENA_PUSH(arena, entries->values, entries->count) = *value;
-  json_object_set_new(entries->lines, value->key, json_integer((json_int_t)value->line));
+  map_entry(&entries->lines, value->key)->number = value->line;
 }
 
 static Error *read_entry(Parser *parser, size_t depth, Entries *entries) {
@@ -132,9 +130,9 @@ static Error *read_entry(Parser *parser, size_t depth, Entries *entries) {
   if (err) return err;
   if (!key.text) return document_error(&key, "a key must be text; quote text that starts with {");
   bool merges = !key.is_quoted && strcmp(key.text, "<<") == 0;
-  json_int_t first = merges ? (json_int_t)entries->merged.line
-                            : json_integer_value(json_object_get(entries->lines, key.text));
-  if (first) return document_error(&key, "\"%s\" is already set on line %lld", key.text, first);
+  const MapEntry *earlier = map_find(&entries->lines, key.text);
+  size_t first = merges ? entries->merged.line : earlier ? earlier->number : 0;
+  if (first) return document_error(&key, "\"%s\" is already set on line %zu", key.text, first);
 
   DocNode value = {.key = key.text, .line = key.line};
   if ((err = read_node(parser, depth, &value))) return err;
@@ -153,19 +151,19 @@ static Error *entries_merge(Arena *arena, Entries *entries) {
     Error *err = document_mapping(&sources.items[i], &values);
     if (err) return err;
     for (size_t j = 0; j < values.count; j++)
-      if (!json_object_get(entries->lines, values.items[j].key))
+      if (!map_find(&entries->lines, values.items[j].key))
         entries_add(arena, entries, &values.items[j]);
   }
   return NULL;
 }
 
 static Error *read_mapping(Parser *parser, size_t depth, DocNode *node) {
-  Entries entries = {.lines = json_object()};
+  Entries entries = {.lines = {arena_create()}};
   Error *err = advance(parser);
   while (!err && parser->event.type != YAML_MAPPING_END_EVENT)
     err = read_entry(parser, depth + 1, &entries);
   if (!err) err = entries_merge(parser->arena, &entries);
-  json_decref(entries.lines);
+  arena_destroy(entries.lines.arena);
   node->kind = DOC_MAPPING;
   node->items = entries.values;
   node->count = entries.count;
@@ -182,7 +180,7 @@ static const char *anchor_name(const Parser *parser) {
 }
 
 static Error *read_content(Parser *parser, size_t depth, DocNode *node) {
-  Error *err = charge(parser, node, (Cost){.nodes = 1}, depth);
+  Error *err = add_cost(parser, node, (Cost){.nodes = 1}, depth);
   if (err) return err;
   if (parser->event.type == YAML_ALIAS_EVENT) return read_alias(parser, depth, node);
   if (parser->event.type == YAML_SCALAR_EVENT) return read_scalar(parser, node);
@@ -202,9 +200,9 @@ static Error *read_node(Parser *parser, size_t depth, DocNode *node) {
   Error *err = read_content(parser, depth, node);
   if (err) return err;
   if (anchor) {
-    json_object_set_new(parser->anchor_indices, anchor,
-                        json_integer((json_int_t)parser->anchor_count));
-    *ARENA_PUSH(parser->arena, parser->anchors, parser->anchor_count) = (Anchor){
+    Anchor *entry = arena_alloc(parser->arena, 1, sizeof *entry);
+    map_set(&parser->anchors, anchor, entry);
+    *entry = (Anchor){
         .node = *node,
         .cost = {parser->cost.nodes - before.nodes, parser->cost.bytes - before.bytes},
         .height = parser->deepest - depth,
@@ -260,11 +258,10 @@ Error *document_parse(Arena *arena, const char *name, Bytes bytes, const DocNode
   if (err) return err;
   Parser parser = {.arena = arena, .name = arena_strdup(arena, name), .bytes = bytes};
   open_yaml(&parser.yaml, bytes);
-  parser.anchor_indices = json_object();
+  parser.anchors = (Map){arena};
 
   DocNode *root = arena_alloc(arena, 1, sizeof *root);
   err = read_stream(&parser, root);
-  json_decref(parser.anchor_indices);
   yaml_event_delete(&parser.event);
   yaml_parser_delete(&parser.yaml);
   if (err) return err;

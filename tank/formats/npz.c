@@ -5,8 +5,8 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "tank/base/map.h"
 #include "tank/base/text.h"
-#include "tank/formats/json.h"
 #include "tank/formats/npy.h"
 #include "tank/formats/zip.h"
 #include "tank/os/file.h"
@@ -26,7 +26,7 @@ Error *npz_parse(Arena *arena, const char *name, Bytes bytes, NpzEntry **out_ent
   Error *err = archive_open(arena, name, bytes, &archive);
   if (err) return err;
   NpzEntry *entries = arena_alloc(arena, archive->entry_count, sizeof *entries);
-  json_t *keys = json_in_arena(arena, json_object());
+  Map keys = {arena};
   for (size_t i = 0; i < archive->entry_count; i++) {
     const char *path = archive->entries[i].path;
     Bytes file;
@@ -35,9 +35,8 @@ Error *npz_parse(Arena *arena, const char *name, Bytes bytes, NpzEntry **out_ent
       return error_wrap(err, "%s", name);
     size_t suffix = path_has_extension(path, ".npy") ? strlen(".npy") : 0;
     const char *key = entries[i].key = arena_strndup(arena, path, strlen(path) - suffix);
-    if (json_object_get(keys, key))
+    if (!map_add(&keys, key))
       return error_new(ERROR_INPUT, "%s has two arrays called %s", name, key);
-    json_object_set_nocheck(keys, key, json_true());
   }
   *out_entries = entries;
   *out_count = archive->entry_count;
@@ -56,7 +55,7 @@ static void put_integer(Text *text, size_t size_bytes, uint64_t value) {
 }
 
 // What a local header and a directory record have in common.
-static void put_facts(Text *text, const char *path, uint64_t crc, size_t size_bytes) {
+static void put_common_fields(Text *text, const char *path, uint64_t crc, size_t size_bytes) {
   put_integer(text, 2, ZIP_VERSION);
   put_integer(text, 2, UTF8_NAMES);
   put_integer(text, 4, 0);  // Stored, at midnight.
@@ -79,7 +78,7 @@ static Bytes format_entry(Arena *arena, const NpzEntry *entry, size_t offset, Te
   size_t padding =
       -(offset + LOCAL_HEADER_BYTES + strlen(path) + FIELD_HEADER_BYTES + 2) % NPY_ALIGNMENT;
   text_puts(&local, "PK\3\4");
-  put_facts(&local, path, crc, header.size + element_bytes);
+  put_common_fields(&local, path, crc, header.size + element_bytes);
   put_integer(&local, 2, FIELD_HEADER_BYTES + 2 + padding);
   text_puts(&local, path);
   put_integer(&local, 2, ALIGNMENT_FIELD);
@@ -90,7 +89,7 @@ static Bytes format_entry(Arena *arena, const NpzEntry *entry, size_t offset, Te
 
   text_puts(directory, "PK\1\2");
   put_integer(directory, 2, ZIP_VERSION);
-  put_facts(directory, path, crc, header.size + element_bytes);
+  put_common_fields(directory, path, crc, header.size + element_bytes);
   text_append(directory, (uint8_t[12]){0}, 12);  // No extra field, comment, disk or attributes.
   put_integer(directory, 4, offset);
   text_puts(directory, path);

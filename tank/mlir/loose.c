@@ -60,7 +60,7 @@ static Error *read_ports(Reader *reader) {
   return NULL;
 }
 
-// Booleans are left, since MLIR packs them.
+// Boolean constants stay in the IR, since MLIR packs them.
 static bool read_weight(MlirAttribute value, Tensor *out_tensor) {
   bool is_resource = mlirAttributeIsADenseResourceElements(value);
   if (!is_resource &&
@@ -192,7 +192,8 @@ static Error *call_child(Arena *arena, const Loose *loose, ProcessReport *out_re
   return process_call(arena, &options, read_in_child, (void *)loose, out_report);
 }
 
-// The parser stops cleanly at the end of text that is cut before the place where it crashes.
+// Bisects for the shortest start of the text that crashes the parser. A shorter one only gives a
+// syntax error.
 static const char *locate_crash(Arena *arena, const Loose *loose) {
   size_t safe = 0, fatal = loose->ir.size;
   while (fatal - safe > 1) {

@@ -20,8 +20,6 @@
 
 #include "tank/base/suggest.h"
 #include "tank/base/text.h"
-#include "tank/mlir/module_advice.h"
-#include "tank/mlir/module_limits.h"
 #include "tank/mlir/module_shim.h"
 
 static MlirDialectHandle (*const dialects[])(void) = {
@@ -42,7 +40,7 @@ static void register_passes(void) {
   mlirRegisterMemRefResolveRankedShapeTypeResultDimsPass();
 }
 
-static void append_piece(MlirStringRef piece, void *text) {
+void module_append_to_text(MlirStringRef piece, void *text) {
   text_append(text, piece.data, piece.length);
 }
 
@@ -86,73 +84,20 @@ static MlirLogicalResult keep_diagnostic(MlirDiagnostic diagnostic, void *contex
                              : 0;
     const char *where = describe_location(module->arena, location);
     if (where) text_printf(&text, "%s: ", where);
-    mlirDiagnosticPrint(diagnostic, append_piece, &text);
+    mlirDiagnosticPrint(diagnostic, module_append_to_text, &text);
     module->diagnostic = text_finish(&text, module->arena);
   }
   return mlirLogicalResultSuccess();
 }
 
-static Error *take_diagnostic(Module *module, ErrorCode code) {
+Error *module_take_diagnostic(Module *module, ErrorCode code) {
   Error *err =
       error_new(code, "%s", module->diagnostic ? module->diagnostic : "MLIR gave no reason");
   module->diagnostic = NULL;
   return err;
 }
 
-static Error *explain_refusal(Module *module, Bytes ir) {
-  // The verifier speaks of an operation by its loc(), if it has one, which is no place in the text.
-  if (!module->fault_line && !module_is_bytecode(ir)) {
-    char *first = module->diagnostic;
-    module->diagnostic = NULL;
-    shim_verify_by_position(module->context, module->name, ir.data, ir.size);
-    if (!module->diagnostic) module->diagnostic = first;
-  }
-  const char *advice =
-      module->diagnostic ? module_advice(module->arena, ir, module->diagnostic, module->fault_line)
-                         : NULL;
-  if (advice)
-    module->diagnostic = arena_printf(module->arena, "%.300s\n%s", module->diagnostic, advice);
-  return take_diagnostic(module, ERROR_INPUT);
-}
-
-// Upstream verifies neither, and would read garbage.
-static Error *check_resource(Module *module, MlirOperation op, MlirAttribute resource) {
-  MlirType type = mlirAttributeGetType(resource);
-  size_t wanted_bytes = (shim_bit_width(mlirShapedTypeGetElementType(type)) + 7) / 8;
-  for (intptr_t d = 0; d < mlirShapedTypeGetRank(type); d++)
-    if (__builtin_mul_overflow(wanted_bytes, mlirShapedTypeGetDimSize(type, d), &wanted_bytes))
-      wanted_bytes = SIZE_MAX;
-  Bytes blob;
-  bool has_blob = module_resource_bytes(resource, &blob);
-  if (has_blob && blob.size == wanted_bytes) return NULL;
-
-  Text text = {0};
-  text_printf(&text, "%s: ", module_op_label(module->arena, op));
-  mlirAttributePrint(resource, append_piece, &text);
-  const char *what = text_finish(&text, module->arena);
-  if (has_blob)
-    return error_new(ERROR_INPUT, "%s needs %zu bytes, but its data has %zu", what, wanted_bytes,
-                     blob.size);
-  return error_new(
-      ERROR_INPUT,
-      "%s has no data in the file; print the module again without eliding its resources", what);
-}
-
-static Error *check_resources(Module *module) {
-  size_t count;
-  MlirOperation *ops =
-      module_find_ops(module, mlirModuleGetOperation(module->module), NULL, &count);
-  for (size_t i = 0; i < count; i++) {
-    MlirAttribute value = module_op_attribute(ops[i], "value");
-    if (mlirAttributeIsNull(value) || !mlirAttributeIsADenseResourceElements(value)) continue;
-    Error *err = check_resource(module, ops[i], value);
-    if (err) return err;
-  }
-  return NULL;
-}
-
-Error *module_open(const char *name, Bytes ir, Module **out_module) {
-  ir = bytes_without_bom(ir);
+Module *module_create(const char *name) {
   MlirDialectRegistry registry = mlirDialectRegistryCreate();
   for (size_t i = 0; i < COUNT_OF(dialects); i++)
     mlirDialectHandleInsertDialect(dialects[i](), registry);
@@ -165,15 +110,7 @@ Error *module_open(const char *name, Bytes ir, Module **out_module) {
   module->context = mlirContextCreateWithRegistry(registry, /*threadingEnabled=*/false);
   mlirDialectRegistryDestroy(registry);
   mlirContextAttachDiagnosticHandler(module->context, keep_diagnostic, module, NULL);
-  module->module = shim_parse(module->context, name, ir.data, ir.size);
-  Error *err =
-      mlirModuleIsNull(module->module) ? explain_refusal(module, ir) : check_resources(module) ?: module_check_limits(module);
-  if (err) {
-    module_close(module);
-    return err;
-  }
-  *out_module = module;
-  return NULL;
+  return module;
 }
 
 void module_close(Module *module) {
@@ -192,11 +129,11 @@ Error *module_run_passes(Module *module, const char *pipeline) {
   Error *err = NULL;
   if (mlirLogicalResultIsFailure(mlirOpPassManagerAddPipeline(
           mlirPassManagerGetAsOpPassManager(manager), mlirStringRefCreateFromCString(pipeline),
-          append_piece, &fault)))
+          module_append_to_text, &fault)))
     err = error_new(ERROR_COMPILE, "%s", text_string(&fault));
   else if (mlirLogicalResultIsFailure(
                mlirPassManagerRunOnOp(manager, mlirModuleGetOperation(module->module))))
-    err = take_diagnostic(module, ERROR_COMPILE);
+    err = module_take_diagnostic(module, ERROR_COMPILE);
   text_free(&fault);
   mlirPassManagerDestroy(manager);
   return err;
@@ -280,27 +217,27 @@ MlirOperation *module_find_ops(Module *module, MlirOperation root, const char *n
 }
 
 // Only what names the model is kept: a name, or a place in the model's own source.
-static MlirLocation lasting_location(const Module *module, MlirLocation location) {
+static MlirLocation model_location(const Module *module, MlirLocation location) {
   if (mlirLocationIsACallSite(location))
-    return lasting_location(module, mlirLocationCallSiteGetCallee(location));
+    return model_location(module, mlirLocationCallSiteGetCallee(location));
   if (mlirLocationIsAFused(location) && mlirLocationFusedGetNumLocations(location)) {
     MlirLocation *parts =
         arena_alloc(module->arena, mlirLocationFusedGetNumLocations(location), sizeof *parts);
     mlirLocationFusedGetLocations(location, parts);
-    return lasting_location(module, parts[0]);
+    return model_location(module, parts[0]);
   }
   return is_in_source(module, location) ? mlirLocationUnknownGet(module->context) : location;
 }
 
-static void keep_lasting_locations(const Module *module, MlirOperation op) {
-  mlirOperationSetLocation(op, lasting_location(module, mlirOperationGetLocation(op)));
+static void keep_model_locations(const Module *module, MlirOperation op) {
+  mlirOperationSetLocation(op, model_location(module, mlirOperationGetLocation(op)));
   for (intptr_t r = 0; r < mlirOperationGetNumRegions(op); r++) {
     MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, r));
     for (; !mlirBlockIsNull(block); block = mlirBlockGetNextInRegion(block))
       for (intptr_t a = 0; a < mlirBlockGetNumArguments(block); a++) {
         MlirValue argument = mlirBlockGetArgument(block, a);
         mlirBlockArgumentSetLocation(argument,
-                                     lasting_location(module, mlirValueGetLocation(argument)));
+                                     model_location(module, mlirValueGetLocation(argument)));
       }
   }
 }
@@ -311,14 +248,14 @@ Bytes module_print(Module *module, Arena *arena) {
   MlirOperation *ops = module_find_ops(module, root, NULL, &count);
   bool has_names = false;
   for (size_t i = 0; i < count; i++) {
-    keep_lasting_locations(module, ops[i]);
+    keep_model_locations(module, ops[i]);
     has_names |= !mlirLocationEqual(mlirOperationGetLocation(ops[i]),
                                     mlirLocationUnknownGet(module->context));
   }
   MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
   mlirOpPrintingFlagsEnableDebugInfo(flags, has_names, /*prettyForm=*/false);
   Text text = {0};
-  mlirOperationPrintWithFlags(root, flags, append_piece, &text);
+  mlirOperationPrintWithFlags(root, flags, module_append_to_text, &text);
   mlirOpPrintingFlagsDestroy(flags);
   size_t size = text.size;
   return (Bytes){(const uint8_t *)text_finish(&text, arena), size};

@@ -22,6 +22,15 @@ typedef struct {
 MUST_CHECK Error *module_open(const char *name, Bytes ir, Module **out_module);
 void module_close(Module *module);
 
+// For module_open: a context with our dialects, and no IR in it yet.
+Module *module_create(const char *name);
+
+// Turns `diagnostic` into an error, and clears it.
+MUST_CHECK NEVER_NULL Error *module_take_diagnostic(Module *module, ErrorCode code);
+
+// A callback for MLIR's printers. `text` is a Text.
+void module_append_to_text(MlirStringRef piece, void *text);
+
 // Runs a pipeline in mlir-opt's syntax, such as "inline,canonicalize". Faults are ERROR_COMPILE.
 MUST_CHECK Error *module_run_passes(Module *module, const char *pipeline);
 

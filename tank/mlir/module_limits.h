@@ -1,4 +1,5 @@
-// What a module may ask for. A few lines of IR can stand for more than any machine holds.
+// Limits on the size of a module, since a few lines of IR can ask for more memory than any machine
+// has.
 #pragma once
 
 #include "tank/mlir/module.h"

@@ -39,13 +39,9 @@ bool module_read_type(MlirType type, DType *out_dtype, Shape *out_shape) {
          module_read_element_type(mlirShapedTypeGetElementType(type), out_dtype);
 }
 
-static void append_piece(MlirStringRef piece, void *text) {
-  text_append(text, piece.data, piece.length);
-}
-
 const char *module_type_text(Arena *arena, MlirType type) {
   Text text = {0};
-  mlirTypePrint(type, append_piece, &text);
+  mlirTypePrint(type, module_append_to_text, &text);
   return text_finish(&text, arena);
 }
 

@@ -20,8 +20,8 @@ static MlirOperation defined_by(MlirValue value, const char *name) {
   return matches ? mlirOpResultGetOwner(value) : (MlirOperation){0};
 }
 
-// Its users keep the old type, through a cast that goes after `anchor`, or with null first in
-// `block`.
+// Gives `value` a static shape. Its users keep the old type, through a cast that goes after
+// `anchor`, or with null first in `block`.
 static void give_shape(MlirValue value, const Shape *shape, MlirBlock block, MlirOperation anchor) {
   MlirType old = mlirValueGetType(value);
   mlirValueSetType(value, module_reshape_type(old, shape));
@@ -49,7 +49,8 @@ static bool read_new_shape(MlirOperation reshape, Shape *out_shape) {
   return true;
 }
 
-// For an operation that takes any type there. Tells whether it changed anything.
+// Has `op` take the static source of a tensor.cast in place of its result, and says whether it did.
+// `op` must accept any type for that operand.
 static bool bypass_cast(MlirOperation op, intptr_t operand) {
   MlirOperation cast = defined_by(mlirOperationGetOperand(op, operand), "tensor.cast");
   if (mlirOperationIsNull(cast)) return false;

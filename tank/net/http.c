@@ -253,15 +253,16 @@ static bool is_unreachable(CURLcode result) {
 }
 
 static ErrorCode code_of_result(CURLcode result) {
-  static const CURLcode passing[] = {
+  static const CURLcode transient[] = {
       CURLE_PARTIAL_FILE, CURLE_GOT_NOTHING,  CURLE_SEND_ERROR,         CURLE_RECV_ERROR,
       CURLE_HTTP2,        CURLE_HTTP2_STREAM, CURLE_OPERATION_TIMEDOUT, CURLE_SSL_CONNECT_ERROR};
-  for (size_t i = 0; i < COUNT_OF(passing); i++)
-    if (result == passing[i]) return ERROR_TRANSIENT;
+  for (size_t i = 0; i < COUNT_OF(transient); i++)
+    if (result == transient[i]) return ERROR_TRANSIENT;
   return is_unreachable(result) ? ERROR_TRANSIENT : ERROR_ENVIRONMENT;
 }
 
-// Any status is an answer; the error is for having none.
+// Sends one request, and follows no redirect. Any HTTP status is a success here: it fails only if
+// no answer came.
 static Error *hop(Call *call, const char *url, const HttpResponse *redirect) {
   call->response =
       (HttpResponse){.url = url, .retries = call->response.retries, .redirect = redirect};
@@ -288,7 +289,7 @@ static Error *hop(Call *call, const char *url, const HttpResponse *redirect) {
 
 // ---- One try
 
-static Error *judge_status(Call *call) {
+static Error *check_status(Call *call) {
   int status = call->response.status;
   Sink *sink = call->request->sink;
   if (is_success(status)) return NULL;
@@ -309,7 +310,7 @@ static Error *try_once(Call *call, const char *method) {
     if (err) return err;
     int status = call->response.status;
     const char *location = status / 100 == 3 ? http_header(&call->response, "Location") : NULL;
-    if (!location) return judge_status(call);
+    if (!location) return check_status(call);
     if (call->request->keep_redirect) return NULL;
     if (!(url = url_resolve(call->arena, url, location)))
       return error_new(ERROR_ENVIRONMENT, "redirected to a malformed URL");
@@ -346,7 +347,7 @@ static double pause_ms(Call *call, int failures) {
               clock_back_off_ms(FIRST_PAUSE_MS, MAX_PAUSE_MS, failures));
 }
 
-static Error *try_patiently(Call *call, const char *method, const char *label) {
+static Error *send_with_retries(Call *call, const char *method, const char *label) {
   Sink *sink = call->request->sink;
   uint64_t furthest = sink ? sink->held_bytes : 0;
   for (int failures = 1;; failures++, call->response.retries++) {
@@ -367,7 +368,8 @@ static Error *try_patiently(Call *call, const char *method, const char *label) {
   }
 }
 
-// A registry says so, with each answer, when a repository or a token is about to go.
+// Shows each Warning header once. A registry sends one with every answer when a repository or a
+// token is about to expire.
 static void note_warnings(const Call *call) {
   static const char start[] = "299 - ";
   HttpClient *client = call->client;
@@ -395,7 +397,7 @@ Error *http_send(HttpClient *client, Arena *arena, const HttpRequest *request,
   Error *err = check_request(request);
   if (!err) {
     call.curl = handle_take(client);
-    err = try_patiently(&call, method, label);
+    err = send_with_retries(&call, method, label);
     handle_return(client, call.curl);
     note_warnings(&call);
   }

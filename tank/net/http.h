@@ -1,12 +1,13 @@
 // HTTP(S) through libcurl, for networks that fail.
 //
-// - Passing faults (a cut or stalled connection, 408, 429, 500, 502 to 504) are tried again, with
+// - Transient faults (a cut or stalled connection, 408, 429, 500, 502 to 504) are tried again, with
 //   back-off or when Retry-After or RateLimit says. A download into a Sink resumes where it
 //   stopped.
 // - Credentials go only to the request's own scheme, host and port, wherever it is redirected.
 // - Messages show no credentials, and no URL's user or query.
 //
-// TANK_HTTP_RETRIES and TANK_HTTP_STALL_SECONDS change the patience, SSL_CERT_FILE the roots.
+// TANK_HTTP_RETRIES and TANK_HTTP_STALL_SECONDS set the number of retries and the time limit for a
+// stalled connection. SSL_CERT_FILE names the trusted certificates.
 #pragma once
 
 #include "tank/base/arena.h"

@@ -90,13 +90,14 @@ const char *http_quote(Arena *arena, const HttpResponse *response, const HttpCre
 
 static ErrorCode code_of(int status, const char *reason) {
   // S3's words for a connection that went idle, and for two writes of one key at once.
-  static const char *const passing[] = {"RequestTimeout", "OperationAborted"};
-  for (size_t i = 0; i < COUNT_OF(passing); i++)
-    if (strncmp(reason, passing[i], strlen(passing[i])) == 0) return ERROR_TRANSIENT;
+  static const char *const transient[] = {"RequestTimeout", "OperationAborted"};
+  for (size_t i = 0; i < COUNT_OF(transient); i++)
+    if (strncmp(reason, transient[i], strlen(transient[i])) == 0) return ERROR_TRANSIENT;
   if (status == 404 || status == 410) return ERROR_NOT_FOUND;
   if (status == 409 || status == 412) return ERROR_CONFLICT;
-  bool passes = status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
-  return passes ? ERROR_TRANSIENT : ERROR_ENVIRONMENT;
+  bool is_transient =
+      status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
+  return is_transient ? ERROR_TRANSIENT : ERROR_ENVIRONMENT;
 }
 
 Error *http_failure(Arena *arena, const HttpResponse *response, const HttpCredentials *secrets) {

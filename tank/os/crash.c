@@ -12,7 +12,7 @@
 
 #include "tank/base/memory.h"
 
-enum { STACK_BYTES = 64 << 10, PATIENCE_S = 5 };
+enum { STACK_BYTES = 64 << 10, SEARCH_TIMEOUT_S = 5 };
 
 static CrashSite *watched;
 
@@ -51,7 +51,8 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *cont
 
 static void note_crash(int number, siginfo_t *info, void *context) {
   Search search = {0};
-  alarm(PATIENCE_S);  // The search takes the loader's lock, which another thread may hold for good.
+  alarm(SEARCH_TIMEOUT_S);  // The search takes the loader's lock, which another thread may hold for
+                            // good.
   bool was_sent = info->si_code <= 0 && info->si_pid != getpid();
   if (!was_sent) _Unwind_Backtrace(visit_frame, &search);
   if (watched)

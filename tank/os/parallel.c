@@ -31,13 +31,13 @@ static void *work(void *argument) {
 }
 
 static void run(Loop *loop, size_t thread_count) {
-  pthread_t helpers[MAX_THREADS];
+  pthread_t threads[MAX_THREADS];
   size_t started = 0;
   while (started + 1 < thread_count && started + 1 < loop->count && started < MAX_THREADS &&
-         pthread_create(&helpers[started], NULL, work, loop) == 0)
+         pthread_create(&threads[started], NULL, work, loop) == 0)
     started++;
   work(loop);
-  while (started) pthread_join(helpers[--started], NULL);
+  while (started) pthread_join(threads[--started], NULL);
 }
 
 void parallel_for(size_t count, void (*body)(void *context, size_t index), void *context) {
@@ -50,20 +50,21 @@ typedef struct {
   void *context;
   Error **errors;
   atomic_bool has_failed;
-} Trial;
+} FallibleLoop;
 
 static void try_one(void *context, size_t index) {
-  Trial *trial = context;
-  if (!trial->has_failed && (trial->errors[index] = trial->body(trial->context, index)))
-    trial->has_failed = true;
+  FallibleLoop *loop = context;
+  if (!loop->has_failed && (loop->errors[index] = loop->body(loop->context, index)))
+    loop->has_failed = true;
 }
 
 Error *parallel_try(size_t thread_count, size_t count, Error *(*body)(void *context, size_t index),
                     void *context) {
-  Trial trial = {.body = body, .context = context, .errors = memory_alloc(count, sizeof(Error *))};
-  run(&(Loop){.body = try_one, .context = &trial, .count = count}, thread_count);
+  FallibleLoop loop = {
+      .body = body, .context = context, .errors = memory_alloc(count, sizeof(Error *))};
+  run(&(Loop){.body = try_one, .context = &loop, .count = count}, thread_count);
   Error *first = NULL;
-  for (size_t i = 0; i < count; i++) first = error_first(first, trial.errors[i]);
-  free(trial.errors);
+  for (size_t i = 0; i < count; i++) first = error_first(first, loop.errors[i]);
+  free(loop.errors);
   return first;
 }

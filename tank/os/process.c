@@ -32,8 +32,8 @@ enum {
   PIPE_BYTES = 64 << 10,
   // How soon we notice an end that closed no descriptor, because a grandchild holds a copy.
   CHECK_INTERVAL_MS = 200,
-  // A process stuck inside a driver may outlive SIGKILL, and must not take us with it.
-  KILL_PATIENCE_MS = 10000,
+  // A process stuck inside a driver may outlive SIGKILL, and must not hang us too.
+  KILL_TIMEOUT_MS = 10000,
 };
 
 typedef enum { FRAME_REPLY, FRAME_RETURN, FRAME_ERROR } FrameKind;
@@ -101,7 +101,7 @@ static void die_with(pid_t parent, int signal_number) {
 }
 
 // Whatever the parent installed, a fault must end the child, and `output` must get all it prints.
-static Error *settle_in(const Process *process, const ProcessOptions *options, int output) {
+static Error *set_up_child(const Process *process, const ProcessOptions *options, int output) {
   static const int signals[] = {SIGBUS, SIGCHLD, SIGPIPE, SIGSYS};
   for (size_t i = 0; i < COUNT_OF(signals); i++) signal(signals[i], SIG_DFL);
   crash_watch(process->crash);
@@ -181,11 +181,11 @@ static Error *fork_both(Process *process, const ProcessOptions *options, Process
     die_with(parent, SIGKILL);
     close(channel[0]);
     close(output[0]);
-    Channel way_back = {channel[1]};
+    Channel to_parent = {channel[1]};
     char go;
-    if (TEMP_FAILURE_RETRY(read(way_back.fd, &go, 1)) != 1) _exit(EXIT_FAILURE);
-    Error *err = settle_in(process, options, output[1]);
-    finish_child(&way_back, err ? err : body(context, &way_back));
+    if (TEMP_FAILURE_RETRY(read(to_parent.fd, &go, 1)) != 1) _exit(EXIT_FAILURE);
+    Error *err = set_up_child(process, options, output[1]);
+    finish_child(&to_parent, err ? err : body(context, &to_parent));
   }
   if (pid > 0) {
     process->child = pid;
@@ -221,7 +221,7 @@ Error *process_start(const ProcessOptions *options, ProcessBody *body, void *con
     return err;
   }
   fcntl(process->output, F_SETFL, O_NONBLOCK);
-  acknowledge(process);  // Only now is it guarded.
+  acknowledge(process);  // The child waits for this, so that it never runs without its guard.
   *out_process = process;
   return NULL;
 }
@@ -307,8 +307,8 @@ size_t process_wait_any(Process *const *processes, size_t count) {
       }
       watched[2 * i] = (struct pollfd){process->channel, POLLIN};
       watched[2 * i + 1] = (struct pollfd){process->output, POLLIN};
-      bool is_leaving = process->channel < 0 && process->output < 0;
-      wait_ms = fmin(wait_ms, is_leaving ? 1 : ceil(time_left_ms(process)));
+      bool is_exiting = process->channel < 0 && process->output < 0;
+      wait_ms = fmin(wait_ms, is_exiting ? 1 : ceil(time_left_ms(process)));
     }
     poll(watched, 2 * count, (int)fmax(wait_ms, 0));
   }
@@ -323,7 +323,7 @@ static int stop(Process *process, struct rusage *out_usage) {
     kill(process->guard, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(process->guard, NULL, 0));
   }
-  double give_up_ms = clock_now_ms() + KILL_PATIENCE_MS;
+  double give_up_ms = clock_now_ms() + KILL_TIMEOUT_MS;
   while (process->child && wait4(process->child, &status, WNOHANG, out_usage) == 0 &&
          clock_now_ms() < give_up_ms)
     usleep(250);
@@ -338,7 +338,7 @@ static Error *explain_signal(int number, const CrashSite *site, ProcessReport *r
                    (int)sizeof site->place, site->place);
 }
 
-// For a child that has no frame to give.
+// For a child that exited, was killed or ran out of time without sending a frame.
 static Error *explain_end(Process *process, ProcessReport *report) {
   bool exited = has_exited(process);
   struct rusage usage;
@@ -405,7 +405,7 @@ Error *process_make_scratch(Arena *arena, const char **out_path) {
 
 // ---- From start to end
 
-static Error *see_through(Arena *arena, Process *process, ProcessReport *report) {
+static Error *run_to_end(Arena *arena, Process *process, ProcessReport *report) {
   ProcessReport step;
   Error *err;
   do {
@@ -433,7 +433,7 @@ Error *process_call(Arena *arena, const ProcessOptions *options, ProcessBody *bo
   Error *err = process_start(options, body, context, &process);
   if (!err) {
     process->is_program = body == execute;
-    err = see_through(arena, process, &report);
+    err = run_to_end(arena, process, &report);
   }
   process_close(process);
   if (out_report) *out_report = report;

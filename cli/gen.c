@@ -25,12 +25,12 @@ static void list(Invocation *call, Specs specs) {
 
 // Each model has an arena of its own, so that memory does not grow with the zoo.
 static Error *generate(const Invocation *call, const Store *store, const Spec *spec, json_t *made) {
-  Workshop workshop = {call->tank, call->progress, option_value(call, "checkpoint")};
+  GenOptions options = {call->tank, call->progress, option_value(call, "checkpoint")};
   Arena *arena = arena_create();
   Artifact artifact;
   Entry entry;
   Error *err;
-  if (!(err = spec_generate(arena, spec, &workshop, &artifact)) &&
+  if (!(err = spec_generate(arena, spec, &options, &artifact)) &&
       !(err = store_put(store, arena, &artifact, &entry))) {
     json_array_append_new(made, catalog_entry_to_json(&entry));
     if (!call->json)

@@ -1,10 +1,7 @@
 #include "gen/spec.h"
 
-#include <float.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "gen/family.h"
 #include "tank/artifact/constant_check.h"
 #include "tank/artifact/demand.h"
 #include "tank/artifact/outline.h"
@@ -88,24 +85,6 @@ Error *spec_parse(Arena *arena, const char *path, Bytes text, const Spec **out_s
   return NULL;
 }
 
-bool spec_tolerance_is_fixed(const DocNode *tolerance) {
-  const char *word = "";
-  error_free(document_string(tolerance, &word));
-  return strcmp(word, "fixed") == 0;
-}
-
-Error *spec_read_tolerance(const DocNode *item, ToleranceOverride *override) {
-  const DocNode *atol = document_get(item, "atol"), *rtol = document_get(item, "rtol");
-  override->has_atol |= atol != NULL;
-  override->has_rtol |= rtol != NULL;
-  Error *err = document_number(atol, 0, DBL_MAX, &override->tolerance.atol);
-  return err ? err : document_number(rtol, 0, DBL_MAX, &override->tolerance.rtol);
-}
-
-const char *spec_resolve_path(Arena *arena, const Spec *spec, const char *path) {
-  return *path == '/' ? path : path_join(arena, path_parent(arena, spec->source->path), path);
-}
-
 // ---- Generating
 
 static Error *check_constant_outputs(Arena *arena, const DocNode *root, const Artifact *artifact) {
@@ -131,7 +110,7 @@ static Error *check_constant_outputs(Arena *arena, const DocNode *root, const Ar
   return NULL;
 }
 
-Error *spec_generate(Arena *arena, const Spec *spec, const Workshop *workshop,
+Error *spec_generate(Arena *arena, const Spec *spec, const GenOptions *options,
                      Artifact *out_artifact) {
   const DocNode *root = spec->source->root, *demands = document_get(root, "demands");
   Artifact artifact = {
@@ -140,10 +119,10 @@ Error *spec_generate(Arena *arena, const Spec *spec, const Workshop *workshop,
       .demands = demands ? document_json(arena, demands) : NULL,
       .provenance = json_in_arena(arena, json_object()),
   };
-  if (workshop->checkpoint && !document_get(root, "repository") && !document_get(root, "folder"))
+  if (options->checkpoint && !document_get(root, "repository") && !document_get(root, "folder"))
     return error_new(ERROR_INPUT, "this model has no checkpoint");
   Error *err;
-  if ((err = spec->family->generate(arena, spec, workshop, &artifact)) ||
+  if ((err = spec->family->generate(arena, spec, options, &artifact)) ||
       (err = check_constant_outputs(arena, root, &artifact)))
     return err;
   json_t *as_read = document_json(arena, root);
@@ -162,34 +141,11 @@ Error *spec_generate(Arena *arena, const Spec *spec, const Workshop *workshop,
   return NULL;
 }
 
-static bool fingerprint_file(Hasher *hasher, const char *path) {
-  struct stat status;
-  if (stat(path, &status) != 0) return false;
-  int64_t facts[] = {(int64_t)status.st_ino, status.st_size, status.st_ctim.tv_sec,
-                     status.st_ctim.tv_nsec};
-  hasher_update(hasher, (Bytes){(const uint8_t *)facts, sizeof facts});
-  return true;
-}
-
-bool fingerprint_path(Hasher *hasher, const char *path) {
-  if (!directory_exists(path)) return fingerprint_file(hasher, path);
-  Arena *arena = arena_create();
-  const char **names;
-  size_t count;
-  Error *err = directory_list(arena, path, &names, &count);
-  bool is_known = !err;
-  for (size_t i = 0; is_known && i < count; i++)
-    is_known = fingerprint_path(hasher, path_join(arena, path, names[i]));
-  error_free(err);
-  arena_destroy(arena);
-  return is_known;
-}
-
 bool spec_fingerprint(const Spec *spec, Digest *out_fingerprint) {
   Hasher *hasher = hasher_create();
   hasher_update(hasher, (Bytes){(const uint8_t *)spec->name, strlen(spec->name) + 1});
   hasher_update(hasher, spec->source->text);
-  bool is_known = fingerprint_file(hasher, "/proc/self/exe") &&
+  bool is_known = fingerprint_path(hasher, "/proc/self/exe") &&
                   (!spec->family->fingerprint || spec->family->fingerprint(spec, hasher));
   if (is_known) *out_fingerprint = hasher_finish(hasher);
   hasher_destroy(hasher);

@@ -1,20 +1,7 @@
 // Specs, the zoo that the binary carries, and the way from a spec to an artifact.
 #pragma once
 
-#include "tank/artifact/artifact.h"
-#include "tank/base/digest.h"
-#include "tank/base/progress.h"
-
-typedef struct Family Family;
-typedef struct SpecSource SpecSource;
-
-typedef struct {
-  const char *name;
-  const char *description;
-  json_t *labels;  // An array of strings. The default zoo's models have "default".
-  const Family *family;
-  const SpecSource *source;
-} Spec;
+#include "gen/family/family.h"
 
 typedef struct {
   const Spec **items;
@@ -35,15 +22,9 @@ MUST_CHECK Error *specs_select(Arena *arena, const char *const *selectors, size_
 // `path` is for messages, and its folder is where the spec's relative paths start.
 MUST_CHECK Error *spec_parse(Arena *arena, const char *path, Bytes text, const Spec **out_spec);
 
-typedef struct {
-  const char *tank;  // The store's folder. Large weights are made in scratch files there.
-  Progress *progress;
-  const char *checkpoint;  // Optional: a folder to read in place of the spec's checkpoint.
-} Workshop;
-
 // Makes the whole artifact in `arena`. A download that fails is ERROR_ENVIRONMENT or
 // ERROR_TRANSIENT; a fault in the spec is ERROR_INPUT, with file and line.
-MUST_CHECK Error *spec_generate(Arena *arena, const Spec *spec, const Workshop *workshop,
+MUST_CHECK Error *spec_generate(Arena *arena, const Spec *spec, const GenOptions *options,
                                 Artifact *out_artifact);
 
 // Stands for the spec, its sources and this build of tank: while it stays the same, so does the

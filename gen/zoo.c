@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "gen/family.h"
+#include "gen/spec.h"
 #include "tank/base/embedded.h"
 #include "tank/base/suggest.h"
 #include "tank/os/file.h"

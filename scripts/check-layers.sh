@@ -29,7 +29,7 @@ stack tank/base tank/{base,os,formats,net,artifact,mlir,interpret,calibrate}
 
 stack 'tank/.*' store
 
-stack 'tank/.*|gen|gen/.*' gen gen/*/
+stack 'tank/.*' gen/{family,graph,ops,nn,text,checkpoint,models,pt2,import} gen
 
 stack 'tank/.*|runner|runner/.*' runner runner/*/
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "tank/base/map.h"
 #include "tank/formats/zip.h"
 
 static Error *fill_tensor(Arena *arena, Pickled *tensor, Bytes storage, Allowance *allowance) {
@@ -43,31 +44,38 @@ static Error *read_zip(Arena *arena, Archive *archive, Allowance *allowance, Pic
   return err;
 }
 
+// The tensors that lie in one storage.
+typedef struct {
+  Pickled **tensors;
+  size_t count;
+} Users;
+
 // Storages follow one another in the order of `keys`, and only a tensor knows their elements' size.
 static Error *read_legacy_storages(Arena *arena, Bytes rest, const Pickled *keys,
                                    Allowance *allowance, Pickle *pickle) {
-  json_t *users = json_in_arena(arena, json_object());
+  Map unread = {arena};  // The Users of each storage, by its key.
   for (size_t i = 0; i < pickle->tensor_count; i++) {
-    const char *key = pickle->tensors[i]->string;
-    if (!json_object_get(users, key)) json_object_set_new_nocheck(users, key, json_array());
-    json_array_append_new(json_object_get(users, key), json_integer((json_int_t)i));
+    MapEntry *entry = map_entry(&unread, pickle->tensors[i]->string);
+    Users *users = entry->value = entry->value ?: arena_alloc(arena, 1, sizeof(Users));
+    *ARENA_PUSH(arena, users->tensors, users->count) = pickle->tensors[i];
   }
   for (size_t i = 0; i < keys->count; i++) {
     const char *key = keys->items[i]->string;
-    const json_t *indices = key ? json_object_get(users, key) : NULL;
-    if (!indices) return error_new(ERROR_INPUT, "it holds a storage that no tensor uses");
+    const Users *users = key ? map_get(&unread, key) : NULL;
+    if (!users) return error_new(ERROR_INPUT, "it holds a storage that no tensor uses");
     Bytes storage = {0};
-    for (size_t k = 0; k < json_array_size(indices); k++) {
-      Pickled *tensor = pickle->tensors[json_integer_value(json_array_get(indices, k))];
+    for (size_t k = 0; k < users->count; k++) {
+      Pickled *tensor = users->tensors[k];
       size_t item_size = dtype_info(tensor->view->dtype)->size_bytes << tensor->view->is_complex;
       if (k == 0 && !take_counted(&rest, item_size, &storage))
         return error_new(ERROR_INPUT, "it is cut short");
       Error *err = fill_tensor(arena, tensor, storage, allowance);
       if (err) return err;
     }
-    json_object_del(users, key);
+    map_set(&unread, key, NULL);
   }
-  return json_object_size(users) ? error_new(ERROR_INPUT, "a tensor's storage is missing") : NULL;
+  return keys->count < unread.count ? error_new(ERROR_INPUT, "a tensor's storage is missing")
+                                    : NULL;
 }
 
 static Error *read_legacy(Arena *arena, Bytes bytes, Allowance *allowance, Pickle *out_pickle) {

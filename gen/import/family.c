@@ -1,5 +1,5 @@
 // The family of specs that name a model in a file, which is imported again when that changes.
-#include "gen/family.h"
+#include "gen/family/family.h"
 
 #include "gen/import/import.h"
 
@@ -50,19 +50,19 @@ static Error *read_request(Arena *arena, const Spec *spec, ImportRequest *reques
   return err;
 }
 
-static Error *generate(Arena *arena, const Spec *spec, const Workshop *workshop,
+static Error *generate(Arena *arena, const Spec *spec, const GenOptions *options,
                        Artifact *artifact) {
   const DocNode *source = document_get(spec->source->root, "source");
   ImportRequest request;
   Import import;
   Error *err = read_request(arena, spec, &request);
-  request.progress = workshop->progress;
+  request.progress = options->progress;
   if (err || (err = document_wrap(source, import_model(arena, &request, &import)))) return err;
   if (!import.has_goldens)
     return document_error(source, "%s has no goldens%s; list them under `goldens`", request.path,
                           request.case_count ? " for one of its cases" : "");
   for (size_t i = 0; i < import.warning_count; i++)
-    progress_note(workshop->progress, "%s: warning: %s", spec->name, import.warnings[i]);
+    progress_note(options->progress, "%s: warning: %s", spec->name, import.warnings[i]);
 
   json_object_update(artifact->provenance, import.artifact.provenance);
   import.artifact.provenance = artifact->provenance;

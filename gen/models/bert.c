@@ -117,7 +117,7 @@ static bool fingerprint(const Spec *spec, Hasher *hasher) {
 static Error *open_checkpoint(Model *model, const HubSource *source, Encoder *encoder) {
   Checkpoint *checkpoint = arena_alloc(model->arena, 1, sizeof *checkpoint);
   Error *err;
-  if ((err = checkpoint_open(model->arena, source, model->workshop->progress, checkpoint)) ||
+  if ((err = checkpoint_open(model->arena, source, model->options->progress, checkpoint)) ||
       (err = error_wrap(read_config(checkpoint->config, encoder), "config.json of %s",
                         checkpoint->name)))
     return err;
@@ -155,7 +155,7 @@ static Error *open_encoder(Model *model, const Spec *spec, Encoder *encoder) {
     return document_wrap(config, read_config(document_json(model->arena, config), encoder));
   }
   if ((err = model_refuse_keys(model->spec, KEYS("weights"), "a `config`"))) return err;
-  if (model->workshop->checkpoint) source.folder = model->workshop->checkpoint;
+  if (model->options->checkpoint) source.folder = model->options->checkpoint;
   return open_checkpoint(model, &source, encoder);
 }
 
@@ -209,14 +209,14 @@ static Error *sample_case(Model *model, const void *context, const DocNode *spec
   return NULL;
 }
 
-static Error *generate(Arena *arena, const Spec *spec, const Workshop *workshop,
+static Error *generate(Arena *arena, const Spec *spec, const GenOptions *options,
                        Artifact *artifact) {
   Model model;
   Encoder encoder = {0};
   size_t head = SIZE_MAX;
   bool has_pairs = false;
   Error *err;
-  if ((err = model_open(arena, spec, workshop, artifact, &model)) ||
+  if ((err = model_open(arena, spec, options, artifact, &model)) ||
       (err = document_choice(document_get(model.spec, "head"),
                              KEYS("pooler", "mean", "classifier", "none"), &head)) ||
       (err = document_bool(document_get(model.spec, "pairs"), &has_pairs)) ||

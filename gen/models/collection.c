@@ -51,10 +51,10 @@ static Error *add_table(Model *model, const DocNode *node, Collection *collectio
   return NULL;
 }
 
-static Error *generate(Arena *arena, const Spec *spec, const Workshop *workshop,
+static Error *generate(Arena *arena, const Spec *spec, const GenOptions *options,
                        Artifact *artifact) {
   Model model;
-  Error *err = model_open(arena, spec, workshop, artifact, &model);
+  Error *err = model_open(arena, spec, options, artifact, &model);
   Collection collection = {0};
   DocItems tables = document_list(document_get(model.spec, "tables"));
   for (size_t i = 0; !err && i < tables.count; i++)

@@ -35,14 +35,14 @@ static Error *read_numbers(const Model *model, const DocNode *node, size_t min_c
   return err;
 }
 
-static Error *dlrm_open(Arena *arena, const Spec *spec, const Workshop *workshop,
+static Error *dlrm_open(Arena *arena, const Spec *spec, const GenOptions *options,
                         Artifact *artifact, Dlrm *dlrm) {
   Model *model = &dlrm->model;
   const DocNode *root = spec->source->root, *sizes_node = document_get(root, "bag_sizes");
   Numbers rows, sizes;
   int64_t max_rows = MAX_ROWS;
   Error *err;
-  if ((err = model_open(arena, spec, workshop, artifact, model)) ||
+  if ((err = model_open(arena, spec, options, artifact, model)) ||
       (err = read_numbers(model, document_get(root, "tables"), 1, MAX_ROWS, &rows)) ||
       (err = read_numbers(model, document_get(root, "bottom"), 2, MAX_WIDTH, &dlrm->bottom)) ||
       (err = read_numbers(model, document_get(root, "top"), 1, MAX_WIDTH, &dlrm->top)) ||
@@ -177,7 +177,7 @@ static const Node *pool_table(Dlrm *dlrm, const Tricks *tricks, size_t index,
   return pooled;
 }
 
-static Error *generate_dlrm(Arena *arena, const Spec *spec, const Workshop *workshop,
+static Error *generate_dlrm(Arena *arena, const Spec *spec, const GenOptions *options,
                             Artifact *artifact) {
   enum { DOT, ITSELF, CAT };
   Dlrm dlrm;
@@ -185,7 +185,7 @@ static Error *generate_dlrm(Arena *arena, const Spec *spec, const Workshop *work
   size_t interaction = DOT;
   Model *model = &dlrm.model;
   Error *err;
-  if ((err = dlrm_open(arena, spec, workshop, artifact, &dlrm)) ||
+  if ((err = dlrm_open(arena, spec, options, artifact, &dlrm)) ||
       (err = read_tricks(&dlrm, &tricks)) ||
       (err = document_choice(document_get(model->spec, "interaction"), KEYS("dot", "itself", "cat"),
                              &interaction)))
@@ -283,14 +283,14 @@ static const Node *project(Dlrm *dlrm, const Node *x, const Node *vectors) {
   return graph_concat(graph, (const Node *[]){x, products}, 2, 1);
 }
 
-static Error *generate_torchrec(Arena *arena, const Spec *spec, const Workshop *workshop,
+static Error *generate_torchrec(Arena *arena, const Spec *spec, const GenOptions *options,
                                 Artifact *artifact) {
   enum { DOT, DCN, PROJECTION };
   Dlrm dlrm;
   size_t interaction = DOT;
   Model *model = &dlrm.model;
   Error *err;
-  if ((err = dlrm_open(arena, spec, workshop, artifact, &dlrm)) ||
+  if ((err = dlrm_open(arena, spec, options, artifact, &dlrm)) ||
       (err = document_choice(document_get(model->spec, "interaction"),
                              KEYS("dot", "dcn", "projection"), &interaction)) ||
       (interaction != DCN &&

@@ -56,12 +56,12 @@ static Shape rectangle(Graph *graph) {
 
 // ---- embedding. padding_idx only makes that id frequent: its row is returned like any other.
 
-static Error *generate_embedding(Arena *arena, const Spec *spec, const Workshop *workshop,
+static Error *generate_embedding(Arena *arena, const Spec *spec, const GenOptions *options,
                                  Artifact *artifact) {
   Model model;
   Table table;
   Error *err;
-  if ((err = model_open(arena, spec, workshop, artifact, &model)) ||
+  if ((err = model_open(arena, spec, options, artifact, &model)) ||
       (err = read_table(model.spec, KEYS("f32", "f16", "bf16"), &table)) ||
       (err = document_bool(document_get(model.spec, "hashed"), &table.feature.is_hashed)))
     return err;
@@ -148,14 +148,14 @@ static const Node *pool(Model *model, const Table *table, Bag bag) {
   return graph_bag(model->graph, bag);
 }
 
-static Error *generate_bag(Arena *arena, const Spec *spec, const Workshop *workshop,
+static Error *generate_bag(Arena *arena, const Spec *spec, const GenOptions *options,
                            Artifact *artifact) {
   Model model;
   Table table;
   SparseInput input;
   BagMode mode = BAG_SUM;
   Error *err;
-  if ((err = model_open(arena, spec, workshop, artifact, &model)) ||
+  if ((err = model_open(arena, spec, options, artifact, &model)) ||
       (err = read_table(model.spec, KEYS("f32", "f16", "bf16", "int8", "int4"), &table)) ||
       (err = read_compression(model.spec, &table)) ||
       (err = sparse_read_mode(document_get(model.spec, "mode"), &mode)) ||

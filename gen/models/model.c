@@ -6,11 +6,11 @@
 #include "tank/artifact/outline.h"
 #include "tank/calibrate/calibrate.h"
 
-Error *model_open(Arena *arena, const Spec *spec, const Workshop *workshop, Artifact *artifact,
+Error *model_open(Arena *arena, const Spec *spec, const GenOptions *options, Artifact *artifact,
                   Model *out_model) {
   int64_t seed = 0;
   Error *err = document_integer(document_get(spec->source->root, "seed"), 0, INT64_MAX, &seed);
-  *out_model = (Model){arena,    spec->source->root,  workshop,
+  *out_model = (Model){arena,    spec->source->root,  options,
                        artifact, graph_create(arena), .random = {(uint64_t)seed}};
   return err;
 }
@@ -138,7 +138,7 @@ Error *model_finish(Model *model, const Sampler *sampler) {
   for (size_t i = 0; !err && i < cases.count; i++)
     err = add_case(model, sampler, usual, &cases.items[i]);
   const char *warning = NULL;
-  Progress *progress = model->workshop->progress;
+  Progress *progress = model->options->progress;
   if (!err) err = calibrate_artifact(model->arena, model->artifact, progress, &warning);
   if (warning) progress_note(progress, "%s: warning: %s", model->artifact->name, warning);
   return err;

@@ -1,9 +1,9 @@
 // What the families that build a graph share: seeded weights, cases, tolerances and goldens.
 #pragma once
 
-#include "gen/family.h"
-#include "gen/layers.h"
-#include "gen/random.h"
+#include "gen/family/family.h"
+#include "gen/models/random.h"
+#include "gen/nn/layers.h"
 
 // The spec's keys that are read here.
 #define MODEL_KEYS "seed", "weights", "tolerance", "cases"
@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
   Arena *arena;
   const DocNode *spec;
-  const Workshop *workshop;
+  const GenOptions *options;
   Artifact *artifact;
   Graph *graph;
   Random random;
@@ -41,7 +41,7 @@ typedef struct {
   Error *err;  // The graph's fault, if it came through model_fail.
 } Model;
 
-MUST_CHECK Error *model_open(Arena *arena, const Spec *spec, const Workshop *workshop,
+MUST_CHECK Error *model_open(Arena *arena, const Spec *spec, const GenOptions *options,
                              Artifact *artifact, Model *out_model);
 
 // Keeps `err`, if it is the first, as the graph's fault. Returns a harmless scalar.

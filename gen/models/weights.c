@@ -72,7 +72,7 @@ static Error *make_room(Model *model, void **out_room) {
     return document_error(model->spec, "the weights come to %s; the limit is %d GiB",
                           text_of_size(model->arena, size_bytes), (int)(MAX_WEIGHT_BYTES >> 30));
   return size_bytes > HEAP_WEIGHT_BYTES
-             ? file_map_scratch(model->arena, model->workshop->tank, size_bytes, out_room)
+             ? file_map_scratch(model->arena, model->options->tank, size_bytes, out_room)
              : arena_alloc_large(model->arena, size_bytes, out_room);
 }
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 
 static bool has_shape(const Node *node, DType dtype, Shape shape) {
   return node && node->dtype == dtype && shape_equal(&node->shape, &shape);

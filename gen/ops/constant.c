@@ -1,7 +1,7 @@
 // Ops without operands: numbers, sizes, positions and small tensors.
 #include <inttypes.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 
 // ---- scalar. Its attribute is a Cell.
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 
 // The loop over each dimension of the two operands. The result's dimensions are the first loops.
 typedef struct {

@@ -1,7 +1,7 @@
 // map, which applies a scalar function, cast and bitcast. Their operands have the result's shape.
 #include <math.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 
 typedef struct {
   const Evaluation *evaluation;

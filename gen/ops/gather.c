@@ -2,7 +2,7 @@
 // source's dimensions.
 #include <inttypes.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 
 const Node *graph_gather(Graph *graph, const Node *source, const Node *const *indices, size_t count,
                          Shape shape) {
@@ -17,6 +17,19 @@ const Node *graph_gather(Graph *graph, const Node *source, const Node *const *in
   }
   return graph_add(graph,
                    (Node){&gather_op, source->dtype, shape, operands, 1 + source->shape.rank}, 0);
+}
+
+void op_require_range(Graph *graph, const Node *ids, const Node *table, size_t axis) {
+  while (ids->op == &reshape_op ||
+         (ids->op == &cast_op && ids->dtype == DTYPE_I64 && op_is_integer(ids->operands[0]->dtype)))
+    ids = ids->operands[0];
+  Size rows = table->shape.dims[axis];
+  if (ids->op != &input_op || !size_is_static(rows)) return;
+  json_t *range = json_pack("{ss so si sI}", "rule", "range", "input", json_of_text(ids->name),
+                            "min", 0, "max", (json_int_t)rows - 1);
+  if (table->op == &weight_op && axis == 0)
+    json_object_set_new(range, "table", json_of_text(table->name));
+  graph_require(graph, range);
 }
 
 const Node *graph_take(Graph *graph, const Node *source, size_t axis, const Node *indices) {

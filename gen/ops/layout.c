@@ -1,7 +1,7 @@
 // reshape, slice and concat.
 #include <inttypes.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 
 static const char *list_sizes(Lowering *lowering, const Size *sizes, size_t count) {
   Text text = {0};

@@ -1,7 +1,7 @@
 // reduce: sums, products, maxima and minima over some dimensions.
 #include <math.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 
 typedef struct {
   Scalar combine;

@@ -1,5 +1,5 @@
 // The table of scalar functions. Integers are computed in 64 bits and wrapped afterwards.
-#include "gen/scalar.h"
+#include "gen/ops/scalar.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 
 typedef struct {
   size_t axis;

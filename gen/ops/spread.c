@@ -1,5 +1,5 @@
 // spread: broadcasts and transposes, as one rearrangement of dimensions.
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 
 // For each of the operand's dimensions, the result's dimension that runs over it; or LOOP_NONE for
 // a 1 that is stretched.

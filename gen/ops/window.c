@@ -1,7 +1,7 @@
 // pad and window, of which convolution and pooling are made.
 #include <inttypes.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 
 // ---- pad. Its operands are the tensor and the fill.
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "gen/checkpoint/saved.h"
+#include "tank/base/map.h"
 
 enum { SCHEMA_MAJOR = 8, MAX_SAMPLE_DEPTH = 64, MAX_SAMPLE_VALUES = 1 << 20 };
 
@@ -17,14 +18,6 @@ json_t *json_at(const json_t *value, const char *path) {
 const char *json_text_at(const json_t *value, const char *path) {
   const char *text = json_string_value(json_at(value, path));
   return text ? text : "";
-}
-
-void names_bind(json_t *names, const char *name, void *pointer) {
-  json_object_set_new(names, name, json_integer((intptr_t)pointer));
-}
-
-void *names_find(const json_t *names, const char *name) {
-  return (void *)(intptr_t)json_integer_value(json_object_get(names, name));
 }
 
 const json_t *declared_tensor(const json_t *graph, const char *name) {
@@ -85,13 +78,12 @@ static Error *read_json(const Export *export, const char *path, json_t **out_val
 typedef struct {
   const char *folder;
   const json_t *index;
-  json_t *pickled;  // Each tensor of that one file, by name.
+  Map pickled;  // Each tensor of that one file, by name.
 } Shelf;
 
 static Error *open_shelf(const Export *export, const char *kind, Shelf *out_shelf) {
   Arena *arena = export->arena;
-  Shelf shelf = {arena_printf(arena, "data/%s", kind),
-                 .pickled = json_in_arena(arena, json_object())};
+  Shelf shelf = {arena_printf(arena, "data/%s", kind), .pickled = {arena}};
   const char *path = arena_printf(arena, "%s/model.pt", shelf.folder);
   json_t *config = NULL;
   Bytes bytes = {0};
@@ -107,7 +99,7 @@ static Error *open_shelf(const Export *export, const char *kind, Shelf *out_shel
     const Pickled *key = root->items[i];
     if (key->kind == PICKLED_STRING &&
         strnlen(key->string, MAX_PICKLED_KEY_BYTES) < MAX_PICKLED_KEY_BYTES)
-      names_bind(shelf.pickled, key->string, root->items[i + 1]->tensor);
+      map_set(&shelf.pickled, key->string, root->items[i + 1]->tensor);
   }
   shelf.index = json_at(config, "config");
   *out_shelf = shelf;
@@ -133,21 +125,21 @@ static Error *read_payload(const Export *export, const char *path, const json_t 
 }
 
 // `seen` maps each key to the slot that had it first, whose weight any later one shares.
-static bool is_repeat(json_t *seen, const char *key, Slot *slot) {
-  const Slot *first = names_find(seen, key);
+static bool is_repeat(Map *seen, const char *key, Slot *slot) {
+  const Slot *first = map_get(seen, key);
   if (first)
     slot->weight = first->weight;
   else
-    names_bind(seen, key, slot);
+    map_set(seen, key, slot);
   return first;
 }
 
-static Error *read_weight(const Export *export, const Shelf shelves[2], json_t *seen, Slot *slot) {
+static Error *read_weight(const Export *export, const Shelf shelves[2], Map *seen, Slot *slot) {
   Arena *arena = export->arena;
   const char *name = slot->weight.name;
   if (is_repeat(seen, arena_printf(arena, "name %s", name), slot)) return NULL;
   for (const Shelf *shelf = shelves; shelf < shelves + 2; shelf++) {
-    const Tensor *tensor = names_find(shelf->pickled, name);
+    const Tensor *tensor = map_get(&shelf->pickled, name);
     if (tensor) {
       const char *type = shape_describe(arena, &tensor->shape, tensor->dtype);
       if (!is_repeat(seen, arena_printf(arena, "%p %s", tensor->data, type), slot))
@@ -200,14 +192,14 @@ static Error *read_slots(Export *export) {
       (err = open_shelf(export, "constants", &shelves[1])))
     return err;
   const json_t *specs = json_at(export->signature, "input_specs");
-  json_t *seen = json_in_arena(export->arena, json_object());
+  Map seen = {export->arena};
   export->slot_count = json_array_size(specs);
   export->slots = arena_alloc(export->arena, export->slot_count, sizeof *export->slots);
   for (size_t i = 0; i < export->slot_count; i++) {
     Slot *slot = &export->slots[i];
     if ((err = classify_slot(json_array_get(specs, i), slot))) return err;
     export->input_count += slot->kind == SLOT_INPUT;
-    if (slot->weight.name && (err = read_weight(export, shelves, seen, slot)))
+    if (slot->weight.name && (err = read_weight(export, shelves, &seen, slot)))
       return error_wrap(err, "the weight %s", slot->weight.name);
   }
   return NULL;

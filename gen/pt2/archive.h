@@ -35,10 +35,6 @@ MUST_CHECK Error *export_read_samples(const Export *export, const Tensor **out_s
 json_t *json_at(const json_t *value, const char *path);
 const char *json_text_at(const json_t *value, const char *path);
 
-// A JSON object as a map from names to pointers.
-void names_bind(json_t *names, const char *name, void *pointer);
-void *names_find(const json_t *names, const char *name);
-
 // The dtype, and the sizes, strides and offset at export, in a tensor's declaration.
 MUST_CHECK Error *declared_view(const json_t *declared, StorageView *out_view);
 

@@ -2,7 +2,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "gen/op.h"
+#include "gen/graph/op.h"
 #include "gen/pt2/aten.h"
 #include "tank/base/portable_math.h"
 

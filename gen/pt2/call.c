@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "gen/op.h"
+#include "gen/graph/op.h"
 
 int word_index(const char *words, char separator, const char *word) {
   size_t length = strlen(word);

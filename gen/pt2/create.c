@@ -1,7 +1,7 @@
 // New tensors, and copies.
 #include <math.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 #include "gen/pt2/aten.h"
 
 // What `empty` holds is up to the implementation, and here it is zeros.

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "gen/layers.h"
+#include "gen/nn/layers.h"
 #include "gen/pt2/aten.h"
 #include "gen/pt2/complex.h"
 #include "tank/base/portable_math.h"

@@ -1,7 +1,7 @@
 // Reading and writing by index.
 #include <math.h>
 
-#include "gen/layers.h"
+#include "gen/nn/layers.h"
 #include "gen/pt2/aten.h"
 #include "gen/pt2/selection.h"
 

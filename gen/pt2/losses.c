@@ -1,5 +1,5 @@
 // Losses.
-#include "gen/layers.h"
+#include "gen/nn/layers.h"
 #include "gen/pt2/aten.h"
 
 enum { REDUCTION_NONE, REDUCTION_MEAN, REDUCTION_SUM };

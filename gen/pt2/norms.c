@@ -2,7 +2,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "gen/layers.h"
+#include "gen/nn/layers.h"
 #include "gen/pt2/aten.h"
 
 static const Node *spread_max(Graph *graph, const Node *x, size_t axis) {

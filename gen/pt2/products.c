@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "gen/layers.h"
+#include "gen/nn/layers.h"
 #include "gen/pt2/aten.h"
 
 // ---- Einstein's notation, with PyTorch's broadcasting

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 #include "gen/pt2/aten.h"
 #include "gen/pt2/complex.h"
 #include "gen/pt2/selection.h"
@@ -23,7 +23,7 @@ typedef struct {
   Graph *graph;
   const json_t *body;
   bool at_export_sizes;
-  json_t *variables;
+  Map variables;
 } Frame;
 
 // ---- Targets
@@ -73,15 +73,21 @@ static const char *module_of(Arena *arena, const json_t *node) {
   return arena_strndup(arena, path, (size_t)(strrchr(path, ',') - path));
 }
 
-static void count_unsupported(Arena *arena, const json_t *body, json_t *unsupported) {
+typedef struct {
+  const json_t *first;
+  size_t count;
+} Uses;
+
+// `unsupported` has the Uses of each target.
+static void count_unsupported(Arena *arena, const json_t *body, Map *unsupported) {
   size_t i, k;
   const json_t *node, *input;
   json_array_foreach (json_at(body, "nodes"), i, node) {
     const char *target = json_text_at(node, "target");
     if (!is_higher_order(target, GRAPH_WRAPPERS " cond") && !find_target(arena, target).op) {
-      if (!json_object_get(unsupported, target))
-        json_object_set_new(unsupported, target, json_array());
-      json_array_append(json_object_get(unsupported, target), (json_t *)node);
+      MapEntry *entry = map_entry(unsupported, target);
+      if (!entry->value) entry->value = arena_copy(arena, &(Uses){node}, 1, sizeof(Uses));
+      ((Uses *)entry->value)->count++;
     }
     json_array_foreach (json_at(node, "inputs"), k, input) {
       count_unsupported(arena, json_at(input, "arg.as_graph.graph"), unsupported);
@@ -90,18 +96,17 @@ static void count_unsupported(Arena *arena, const json_t *body, json_t *unsuppor
 }
 
 Error *program_check_ops(const Export *export) {
-  json_t *unsupported = json_in_arena(export->arena, json_object());
-  count_unsupported(export->arena, export->graph, unsupported);
-  if (json_object_size(unsupported) == 0) return NULL;
+  Map unsupported = {export->arena};
+  count_unsupported(export->arena, export->graph, &unsupported);
+  if (unsupported.count == 0) return NULL;
   Text list = {0};
-  const char *target;
-  const json_t *uses;
-  json_object_foreach (unsupported, target, uses) {
+  for (size_t i = 0; i < unsupported.count; i++) {
+    const char *target = unsupported.entries[i].key;
+    const Uses *uses = unsupported.entries[i].value;
     const char *name = after_prefix(target, "torch.ops.");
-    const char *module = module_of(export->arena, json_array_get(uses, 0));
-    size_t count = json_array_size(uses);
-    text_printf(&list, "\n  %s: %zu use%s, first in %s", name ? name : target, count,
-                count == 1 ? "" : "s", *module ? module : "the top module");
+    const char *module = module_of(export->arena, uses->first);
+    text_printf(&list, "\n  %s: %zu use%s, first in %s", name ? name : target, uses->count,
+                uses->count == 1 ? "" : "s", *module ? module : "the top module");
   }
   return error_new(ERROR_INPUT,
                    "the model has ops that tank does not support (run_decompositions() may "
@@ -134,7 +139,7 @@ static Value *decode(Frame *frame, const char *kind, const json_t *json) {
   } else if (strcmp(kind, "as_graph") == 0) {
     value = (Value){VALUE_GRAPH, .json = json_at(json, "graph")};
   } else if (name) {
-    Value *variable = names_find(frame->variables, name);
+    Value *variable = map_get(&frame->variables, name);
     // A subgraph runs only where it is written, so that none can call itself.
     if (variable && variable->kind != VALUE_GRAPH) return variable;
     graph_fail(graph, "%s is used before it is computed", name);
@@ -239,14 +244,13 @@ static Value *run_body(Frame *frame);
 static Value *run_subgraph(Frame *outer, const Value *subgraph, Value *const *operands,
                            size_t count) {
   Graph *graph = outer->graph;
-  Frame frame = {graph, subgraph->json, outer->at_export_sizes,
-                 json_in_arena(graph->arena, json_object())};
+  Frame frame = {graph, subgraph->json, outer->at_export_sizes, {graph->arena}};
   const json_t *inputs = json_at(frame.body, "inputs");
   if (subgraph->kind != VALUE_GRAPH || json_array_size(inputs) != count)
     graph_fail(graph, "its subgraph does not fit its operands");
   for (size_t i = 0; i < count; i++) {
     const char *name = variable_name(json_array_get(inputs, i));
-    if (name) names_bind(frame.variables, name, operands[i]);
+    if (name) map_set(&frame.variables, name, operands[i]);
   }
   return run_body(&frame);
 }
@@ -336,8 +340,8 @@ static void run_node(Frame *frame, const json_t *node) {
     if (i >= call.result_count) graph_fail(graph, "it has more results than tank expects");
     if (graph->error) break;
     const json_t *declared = declared_tensor(frame->body, names[i]);
-    names_bind(frame->variables, names[i],
-               settle(frame, declared, call.results[i], i == 0 ? destination : NULL));
+    map_set(&frame->variables, names[i],
+            settle(frame, declared, call.results[i], i == 0 ? destination : NULL));
   }
 }
 
@@ -351,20 +355,20 @@ static Value *run_body(Frame *frame) {
 
 // ---- The program
 
-static Value *make_weight(Graph *graph, const Slot *slot, json_t *weights) {
-  Value *tied = names_find(weights, slot->weight.name);
+static Value *make_weight(Graph *graph, const Slot *slot, Map *weights) {
+  Value *tied = map_get(weights, slot->weight.name);
   if (tied) return tied;
   Tensor tensor = slot->weight.tensor;
   bool is_small = slot->kind == SLOT_CONSTANT && shape_count(&tensor.shape) <= MAX_INLINE_ELEMENTS;
   Value *value = value_of_node(graph, is_small ? graph_constant(graph, tensor)
                                                : graph_weight(graph, slot->weight.name, tensor));
-  names_bind(weights, slot->weight.name, value);
+  map_set(weights, slot->weight.name, value);
   return value;
 }
 
 static void bind_inputs(Frame *frame, const Export *export, const InputType *type) {
   Graph *graph = frame->graph;
-  json_t *weights = json_in_arena(graph->arena, json_object());
+  Map weights = {graph->arena};
   for (const Slot *slot = export->slots; slot < export->slots + export->slot_count; slot++) {
     if (slot->kind == SLOT_UNUSED) continue;
     Value *value;
@@ -372,13 +376,12 @@ static void bind_inputs(Frame *frame, const Export *export, const InputType *typ
       Shape shape = input_type_shape(graph, type);
       value = value_of_node(graph, graph_input(graph, slot->name, (type++)->dtype, shape));
     } else {
-      value = make_weight(graph, slot, weights);
+      value = make_weight(graph, slot, &weights);
     }
     value->json = declared_tensor(frame->body, slot->name);
     StorageView view = {0};
     error_free(declared_view(value->json, &view));
-    names_bind(frame->variables, slot->name,
-               view.is_complex ? value_of_pairs(graph, value) : value);
+    map_set(&frame->variables, slot->name, view.is_complex ? value_of_pairs(graph, value) : value);
   }
 }
 
@@ -404,7 +407,7 @@ static const json_t *output_keys(Arena *arena, const Export *export) {
 }
 
 void program_build(const Export *export, const InputTypes *types, Graph *graph) {
-  Frame frame = {graph, export->graph, true, json_in_arena(graph->arena, json_object())};
+  Frame frame = {graph, export->graph, true, {graph->arena}};
   for (size_t i = 0; i < types->symbol_count; i++)
     frame.at_export_sizes &= types->symbols[i]->fixed;
   bind_inputs(&frame, export, types->inputs);

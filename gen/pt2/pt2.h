@@ -1,7 +1,7 @@
 // Imports a torch.export archive (.pt2), raw or decomposed, through the same graph as the zoo.
 #pragma once
 
-#include "gen/graph.h"
+#include "gen/graph/graph.h"
 
 typedef struct {
   Artifact artifact;  // Without a name or cases.

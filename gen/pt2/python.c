@@ -1,6 +1,6 @@
 // Sizes, and the arithmetic that Python does on them. What is known now is computed now; integers
 // stay Sizes where they can, so that they may be shapes; the rest is left to the graph.
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 #include "gen/pt2/aten.h"
 
 const Node *aten_ignore(Call *call) {

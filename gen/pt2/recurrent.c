@@ -1,5 +1,5 @@
 // RNN, GRU and LSTM, unrolled over time.
-#include "gen/layers.h"
+#include "gen/nn/layers.h"
 #include "gen/pt2/aten.h"
 
 enum { MAX_STEPS = 1 << 14 };  // Over all layers and directions.

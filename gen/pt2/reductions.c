@@ -1,8 +1,8 @@
 // Reductions and scans.
 #include <math.h>
 
-#include "gen/layers.h"
-#include "gen/op.h"
+#include "gen/nn/layers.h"
+#include "gen/ops/primitive.h"
 #include "gen/pt2/aten.h"
 
 const Node *keep_if_asked(Call *call, const Node *reduced, unsigned axes) {

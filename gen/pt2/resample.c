@@ -2,7 +2,7 @@
 // on. The tables are computed here as PyTorch computes them, so that ties fall alike.
 #include <math.h>
 
-#include "gen/layers.h"
+#include "gen/nn/layers.h"
 #include "gen/pt2/aten.h"
 
 enum { MAX_TABLE = 1 << 22 };

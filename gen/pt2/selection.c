@@ -1,6 +1,6 @@
 #include "gen/pt2/selection.h"
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 #include "gen/pt2/aten.h"
 
 Value *selection_of(Graph *graph, const Node *x, const Node *mask, size_t first) {

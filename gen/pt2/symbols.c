@@ -3,12 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tank/base/map.h"
 #include "tank/base/text.h"
 
 typedef struct {
   const Export *export;
   InputTypes types;
-  json_t *symbols;  // By the archive's names for them.
+  Map symbols;  // By the archive's names for them.
 } Reader;
 
 static bool skip(const char **cursor, const char *prefix) {
@@ -55,7 +56,7 @@ static Extent read_extent(Reader *reader, const char *expression, int64_t hint, 
   Extent extent = {.scale = 1};
   const char *key = parse_linear(arena, expression, &extent);
   if (!key) key = expression;
-  if ((extent.symbol = names_find(reader->symbols, key))) return extent;
+  if ((extent.symbol = map_get(&reader->symbols, key))) return extent;
   const json_t *range = json_object_get(json_at(reader->export->program, "range_constraints"), key);
   Symbol symbol = {
       .name = extent.scale == 1 && extent.offset == 0 ? name : key,
@@ -67,7 +68,7 @@ static Extent read_extent(Reader *reader, const char *expression, int64_t hint, 
   // PyTorch traces as if every size were 2 or more, and then lets 0 and 1 through.
   if (symbol.min == 2) symbol.min = 0;
   extent.symbol = arena_copy(arena, &symbol, 1, sizeof symbol);
-  names_bind(reader->symbols, key, extent.symbol);
+  map_set(&reader->symbols, key, extent.symbol);
   *ARENA_PUSH(arena, types->symbols, types->symbol_count) = extent.symbol;
   return extent;
 }
@@ -142,7 +143,7 @@ static void apply_guard(Reader *reader, const char *guard) {
 }
 
 Error *input_types_read(const Export *export, InputTypes *out_types) {
-  Reader reader = {export, .symbols = json_in_arena(export->arena, json_object())};
+  Reader reader = {export, .symbols = {export->arena}};
   InputType *type = reader.types.inputs =
       arena_alloc(export->arena, export->input_count, sizeof *type);
   for (size_t i = 0; i < export->slot_count; i++) {

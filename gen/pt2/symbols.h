@@ -1,7 +1,7 @@
 // The dynamic sizes of an exported program's inputs.
 #pragma once
 
-#include "gen/graph.h"
+#include "gen/graph/graph.h"
 #include "gen/pt2/archive.h"
 
 typedef struct {

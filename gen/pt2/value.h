@@ -6,7 +6,7 @@
 // tensor is marked as lost, which is a fault only if something reads it.
 #pragma once
 
-#include "gen/pt2/tensors.h"
+#include "gen/nn/tensors.h"
 
 typedef enum {
   VALUE_NONE,

@@ -132,10 +132,10 @@ static const char *push_piece(Row *row, const char *prefix, const char *start, c
   if ((size_t)(end - start) > reach) end = previous_character(start + reach + 1);
   memcpy(mempcpy(piece, prefix, prefix_size), start, (size_t)(end - start));
   for (; end > start; end = previous_character(end)) {
-    const json_t *id =
-        json_object_getn(row->tokenizer->ids, piece, prefix_size + (size_t)(end - start));
+    const MapEntry *id = map_find_bytes(
+        &row->tokenizer->ids, (Bytes){(const uint8_t *)piece, prefix_size + (size_t)(end - start)});
     if (!id) continue;
-    push_id(row, json_integer_value(id));
+    push_id(row, (int64_t)id->number);
     break;
   }
   return end;

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <utf8proc.h>
 
 enum { MAX_LIST_BYTES = 32 << 20 };
 
@@ -60,6 +61,11 @@ static Error *expect_type(const json_t *root, const char *part, const char *want
                    wanted);
 }
 
+static void add_piece(Tokenizer *tokenizer, const char *text, size_t size, int64_t id) {
+  map_entry_bytes(&tokenizer->ids, (Bytes){(const uint8_t *)text, size})->number = (size_t)id;
+  if (size > tokenizer->longest_piece_bytes) tokenizer->longest_piece_bytes = size;
+}
+
 static Error *read_tokenizer_json(Arena *arena, const json_t *root, Tokenizer *tokenizer) {
   const json_t *model = json_object_get(root, "model");
   const json_t *normalizer = json_object_get(root, "normalizer");
@@ -73,7 +79,12 @@ static Error *read_tokenizer_json(Arena *arena, const json_t *root, Tokenizer *t
   if (strcmp(string(json_object_get(root, "post_processor"), "type", ""), "RobertaProcessing") == 0)
     return error_new(ERROR_INPUT, "it joins sentences as RoBERTa does, not as BERT does");
 
-  tokenizer->ids = json_object_get(model, "vocab");
+  const char *piece;
+  size_t size;
+  const json_t *id;
+  json_object_keylen_foreach(json_object_get(model, "vocab"), piece, size, id) {
+    add_piece(tokenizer, piece, size, id_of(id));
+  }
   tokenizer->continuation = string(model, "continuing_subword_prefix", tokenizer->continuation);
   if (word_limit && json_integer_value(word_limit) < 1)
     return error_new(ERROR_INPUT, "max_input_chars_per_word must be a whole number from 1");
@@ -110,11 +121,14 @@ static Error *read_settings(Arena *arena, json_t *config, Tokenizer *tokenizer) 
   return NULL;
 }
 
+static bool is_utf8(const char *text, size_t size) {
+  return utf8proc_decompose((const uint8_t *)text, (utf8proc_ssize_t)size, NULL, 0, 0) >= 0;
+}
+
 // One piece on each line, whose id is the line's number.
 static Error *read_vocab_txt(Arena *arena, Bytes bytes, json_t *config, Tokenizer *tokenizer) {
   if (bytes.size > MAX_LIST_BYTES)
     return error_new(ERROR_INPUT, "it is larger than the limit of %d MiB", MAX_LIST_BYTES >> 20);
-  json_t *ids = json_in_arena(arena, json_object());
   bytes = bytes_without_bom(bytes);
   const char *line = (const char *)bytes.data;
   const char *end = line + bytes.size;
@@ -122,11 +136,11 @@ static Error *read_vocab_txt(Arena *arena, Bytes bytes, json_t *config, Tokenize
     const char *newline = memchr(line, '\n', (size_t)(end - line));
     size_t size = (size_t)((newline ? newline : end) - line);
     while (size > 0 && isspace((unsigned char)line[size - 1])) size--;
-    if (json_object_setn_new(ids, line, size, json_integer(id)) != 0)
+    if (!is_utf8(line, size))
       return error_new(ERROR_INPUT, "line %lld is not UTF-8; save the file as UTF-8", id + 1);
+    add_piece(tokenizer, line, size, id);
     line = newline ? newline + 1 : end;
   }
-  tokenizer->ids = ids;
   return error_wrap(read_settings(arena, config, tokenizer), "its tokenizer_config.json");
 }
 
@@ -137,9 +151,9 @@ static bool find_special(Arena *arena, Tokenizer *tokenizer, AddedToken *token) 
     token->id = tokenizer->added[i].id;
     return true;
   }
-  const json_t *id = json_object_get(tokenizer->ids, token->text);
+  const MapEntry *id = map_find(&tokenizer->ids, token->text);
   if (!id || !*token->text) return false;
-  token->id = json_integer_value(id);
+  token->id = (int64_t)id->number;
   *ARENA_PUSH(arena, tokenizer->added, tokenizer->added_count) = *token;
   return true;
 }
@@ -169,12 +183,9 @@ static Error *read_specials(Arena *arena, const json_t *config, Tokenizer *token
 
 static Error *check_tokens(Tokenizer *tokenizer) {
   Error *err = NULL;
-  const char *piece;
-  size_t size;
-  const json_t *id;
-  json_object_keylen_foreach((json_t *)tokenizer->ids, piece, size, id) {
-    if ((err = check_token(piece, size, id_of(id)))) return err;
-    if (size > tokenizer->longest_piece_bytes) tokenizer->longest_piece_bytes = size;
+  for (size_t i = 0; !err && i < tokenizer->ids.count; i++) {
+    const MapEntry *piece = &tokenizer->ids.entries[i];
+    err = check_token(piece->key, piece->key_size, (int64_t)piece->number);
   }
   for (size_t i = 0; !err && i < tokenizer->added_count; i++)
     err = check_token(tokenizer->added[i].text, strlen(tokenizer->added[i].text),
@@ -195,7 +206,8 @@ Error *vocabulary_read(Arena *arena, const Attachment *attachments, size_t attac
   if (settings && (err = json_parse(arena, settings->path, settings->bytes, &config))) return err;
   if (full && (err = json_parse(arena, full->path, full->bytes, &root))) return err;
 
-  Tokenizer tokenizer = {.continuation = "##", .max_word_characters = 100, .clean = true};
+  Tokenizer tokenizer = {
+      .ids = {arena}, .continuation = "##", .max_word_characters = 100, .clean = true};
   err = full ? read_tokenizer_json(arena, root, &tokenizer)
              : read_vocab_txt(arena, list->bytes, config, &tokenizer);
   if (err || (err = read_specials(arena, config, &tokenizer)) || (err = check_tokens(&tokenizer)))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gen/text/tokenizer.h"
+#include "tank/base/map.h"
 
 enum { MAX_TOKEN_BYTES = 1024 };
 
@@ -14,7 +15,7 @@ typedef struct {
 } AddedToken;
 
 struct Tokenizer {
-  const json_t *ids;  // Of each piece, by its text.
+  Map ids;  // Of each piece, by its text.
   size_t longest_piece_bytes;
   const char *continuation;
   size_t max_word_characters;

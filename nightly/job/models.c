@@ -94,10 +94,10 @@ typedef struct {
 static Error *generate(void *context, Channel *channel) {
   const Order *order = context;
   const Job *job = order->job;
-  Workshop workshop = {job->options->tank, job->progress};
+  GenOptions options = {job->options->tank, job->progress};
   Artifact artifact;
   Entry entry;
-  return spec_generate(job->arena, order->spec, &workshop, &artifact)
+  return spec_generate(job->arena, order->spec, &options, &artifact)
              ?: store_put(job->store, job->arena, &artifact, &entry);
 }
 

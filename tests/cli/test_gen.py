@@ -118,7 +118,7 @@ def test_tolerances_are_set_by_spec_then_case_and_by_output(tank, tmp_path):
 @pytest.mark.parametrize(
     ("text", "output", "constant"),
     [
-        (BAG + "scale: 1.0e-7\n", "pooled", 0),
+        (BAG + "scale: 1.0e-7\ntolerance: fixed\n", "pooled", 0),
         (BAG + "cases: {batch: 4, ids_per_bag: 0}\n", "pooled", 0),
         (DLRM + "weights: {top_l.2.bias: [40]}\n", "probability", 1),
     ],

@@ -1,7 +1,7 @@
 // Changes that keep a text's syntax, and so reach the code behind its parser.
 #pragma once
 
-#include "gen/random.h"
+#include "gen/models/random.h"
 #include "tank/base/arena.h"
 
 // Changes a value in JSON, or a number in any other text. False if it leaves `*bytes` as they are,

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "gen/layers.h"
+#include "gen/nn/layers.h"
 #include "tests/unit/random_operand.h"
 
 enum { MAX_STEPS = 14, MAX_MAGNITUDE = 4096 };

@@ -1,8 +1,8 @@
 // The sizes, shapes and operands from which random_graph.c builds.
 #pragma once
 
-#include "gen/op.h"
-#include "gen/random.h"
+#include "gen/models/random.h"
+#include "gen/ops/primitive.h"
 
 enum { MAX_ELEMENTS = 20000 };
 

@@ -1,8 +1,8 @@
 // Sizes, the builders' refusals, and the reference on cases whose answers are known.
 #include <math.h>
 
-#include "gen/layers.h"
-#include "gen/pt2/tensors.h"
+#include "gen/nn/layers.h"
+#include "gen/nn/tensors.h"
 #include "tank/artifact/constant_check.h"
 #include "tank/base/text.h"
 #include "tests/unit/check.h"

@@ -1,7 +1,7 @@
 // The lowering against the reference, with the runner's host interpreter reading the IR.
 #include <string.h>
 
-#include "gen/layers.h"
+#include "gen/nn/layers.h"
 #include "tank/artifact/compare.h"
 #include "tank/artifact/constraint.h"
 #include "tank/interpret/interpret.h"

@@ -1,7 +1,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "gen/random.h"
+#include "gen/models/random.h"
 #include "tank/base/portable_math.h"
 #include "tests/unit/check.h"
 

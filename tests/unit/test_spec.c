@@ -58,7 +58,7 @@ static void a_spec_with_a_line_missing_is_made_or_refused(void **state) {
       const Spec *spec;
       const char *rest = arena_printf(arena, "%.*s%s", (int)(line - text), text, next);
       Error *err = spec_parse(arena, path, bytes_of_string(rest), &spec);
-      if (!err) err = spec_generate(arena, spec, &(Workshop){0}, &(Artifact){0});
+      if (!err) err = spec_generate(arena, spec, &(GenOptions){0}, &(Artifact){0});
       if (err) assert_error(err, ERROR_INPUT, path);
       arena_destroy(arena);
     }

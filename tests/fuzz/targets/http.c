@@ -39,7 +39,7 @@ static void add_model(Arena *arena, const char *tank) {
   Store *store;
   Entry entry;
   REQUIRE_OK(specs_select(arena, (const char *[]){MODEL}, 1, &specs));
-  REQUIRE_OK(spec_generate(arena, specs.items[0], &(Workshop){tank}, &artifact));
+  REQUIRE_OK(spec_generate(arena, specs.items[0], &(GenOptions){tank}, &artifact));
   REQUIRE_OK(store_open(arena, tank, &store) ?: store_put(store, arena, &artifact, &entry));
 }
 

@@ -1,7 +1,7 @@
 // A spec, from its YAML to its artifact.
 #include <string.h>
 
-#include "gen/family.h"
+#include "gen/family/family.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/made.h"
 
@@ -17,6 +17,6 @@ Error *fuzz_spec(Arena *arena, Bytes input) {
   Error *err = spec_parse(arena, "model.yaml", input, &spec);
   if (err || !is_self_contained(spec)) return err;
   Artifact artifact;
-  Workshop workshop = {.tank = "/dev/null"};  // No room for scratch files.
-  return spec_generate(arena, spec, &workshop, &artifact) ?: made_check(arena, &artifact);
+  GenOptions options = {.tank = "/dev/null"};  // No room for scratch files.
+  return spec_generate(arena, spec, &options, &artifact) ?: made_check(arena, &artifact);
 }

@@ -1,11 +1,8 @@
-// What it takes to define a primitive. Its file under gen/ops/ holds a builder, which checks the
-// operands and calls graph_add; the reference; and the lowering. The last two share no code, so
-// that a mistake in one shows against the other.
+// The interface between the graph and the primitives of gen/ops/.
 #pragma once
 
-#include "gen/lowering.h"
-#include "gen/ops.h"
-#include "gen/reference.h"
+#include "gen/graph/lowering.h"
+#include "gen/graph/reference.h"
 
 struct Op {
   const char *name;
@@ -22,20 +19,7 @@ struct Op {
   const char *(*element)(Generic *generic, const Node *node, const int *loops);
 };
 
-// The table of ops. Each is defined as `<name>_op`.
-// clang-format off
-#define OPS(X) \
-  X(input) X(weight) X(scalar) X(size) X(iota) X(constant) \
-  X(map) X(cast) X(bitcast) \
-  X(spread) X(reshape) X(slice) X(concat) \
-  X(reduce) X(contract) \
-  X(gather) X(bag) \
-  X(pad) X(window) X(scan) X(rank) X(tie) X(scatter) \
-  /* end */
-// clang-format on
-
-#define OP_DECLARE(name) extern const Op name##_op;
-OPS(OP_DECLARE)
+extern const Op input_op, weight_op;
 
 // Appends a copy of `node`, with copies of its operand list and of `attribute_bytes` of its
 // attributes, and names it. On a failed graph it returns the harmless scalar.
@@ -45,12 +29,6 @@ const Node *graph_add(Graph *graph, Node node, size_t attribute_bytes);
 const char *op_describe(const Graph *graph, const Node *node);
 
 bool op_is_integer(DType dtype);  // Not bool.
-
-// If `ids` is an input, perhaps reshaped or widened, requires it to index `axis` of `table`.
-void op_require_range(Graph *graph, const Node *ids, const Node *table, size_t axis);
-
-// What an empty reduction by `combine` gives.
-Cell op_identity(Scalar combine, DType dtype);
 
 // f32 for f16 and bf16, and otherwise `dtype`.
 DType op_compute_dtype(DType dtype);

@@ -1,12 +1,12 @@
 // Evaluates the live nodes in order. A result's cells are freed once the last node that reads them,
 // directly or through views, has run.
-#include "gen/reference.h"
+#include "gen/graph/reference.h"
 
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "gen/op.h"
+#include "gen/graph/op.h"
 #include "tank/os/parallel.h"
 
 enum { WORK_PER_RUN = 1 << 14, WORK_FOR_THREADS = 1 << 15 };

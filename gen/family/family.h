@@ -1,8 +1,27 @@
 // A family is a kind of model, of which a spec describes one. gen/spec.c has the table of them.
 #pragma once
 
-#include "gen/spec.h"
+#include "tank/artifact/artifact.h"
+#include "tank/base/digest.h"
+#include "tank/base/progress.h"
 #include "tank/formats/document.h"
+
+typedef struct Family Family;
+typedef struct SpecSource SpecSource;
+
+typedef struct {
+  const char *name;
+  const char *description;
+  json_t *labels;  // An array of strings. The default zoo's models have "default".
+  const Family *family;
+  const SpecSource *source;
+} Spec;
+
+typedef struct {
+  const char *tank;  // The store's folder. Large weights are made in scratch files there.
+  Progress *progress;
+  const char *checkpoint;  // Optional: a folder to read in place of the spec's checkpoint.
+} GenOptions;
 
 struct SpecSource {
   const char *path;
@@ -19,7 +38,7 @@ struct Family {
   const char *const *optional_keys;
 
   // Fills in an artifact that has its name, labels, demands and an empty provenance.
-  MUST_CHECK Error *(*generate)(Arena *arena, const Spec *spec, const Workshop *workshop,
+  MUST_CHECK Error *(*generate)(Arena *arena, const Spec *spec, const GenOptions *options,
                                 Artifact *artifact);
 
   // For a family that reads more than the spec: adds what stands for that, or returns false.
@@ -38,6 +57,6 @@ MUST_CHECK Error *spec_read_tolerance(const DocNode *item, ToleranceOverride *ov
 // A path that the spec names. A relative one starts at the spec's folder.
 const char *spec_resolve_path(Arena *arena, const Spec *spec, const char *path);
 
-// Adds the identity, size and time of a file, or of each file under a folder. False if it is
+// Adds the inode, size and change time of a file, or of each file under a folder. False if it is
 // missing.
 bool fingerprint_path(Hasher *hasher, const char *path);

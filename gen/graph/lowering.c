@@ -1,6 +1,6 @@
 // Writes the entry function: constants and sizes first, then the live nodes in order. Values and
 // locations are named after the model.
-#include "gen/lowering.h"
+#include "gen/graph/lowering.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gen/op.h"
+#include "gen/graph/op.h"
 
 #define FUNCTION "forward"
 
@@ -17,18 +17,13 @@ struct Lowering {
   Graph *graph;
   Text prologue, body;
   const char **values;  // For each node that has been lowered.
-  json_t *sizes;        // Likewise for sizes, by their handles, since they share their operands.
-  json_t *names;        // How often each name was asked for.
-  json_t *defined;      // The name of each definition in the prologue.
-  json_t *counts;
+  Map sizes;            // Likewise for sizes, by their handles, since they share their operands.
+  Map names;            // How often each name was asked for.
+  Map defined;          // The name of each definition in the prologue.
+  Map counts;           // How often each kind of op was lowered.
 };
 
 Graph *lowering_graph(const Lowering *lowering) { return lowering->graph; }
-
-static void count_in(json_t *counts, const char *key) {
-  json_int_t count = json_integer_value(json_object_get(counts, key));
-  json_object_set_new(counts, key, json_integer(count + 1));
-}
 
 // Bodies use %0, %in0 and %out, so a name like those gets an underscore. '-' marks repeats alone.
 static const char *new_name(Lowering *lowering, const char *wanted) {
@@ -38,9 +33,8 @@ static const char *new_name(Lowering *lowering, const char *wanted) {
   char *name = arena_printf(arena, "%%%s%s", is_reserved ? "_" : "", wanted);
   for (char *c = name + 1; *c; c++)
     if (!isalnum((unsigned char)*c) && *c != '.') *c = '_';
-  count_in(lowering->names, name);
-  json_int_t count = json_integer_value(json_object_get(lowering->names, name));
-  return count == 1 ? name : arena_printf(arena, "%s-%lld", name, count);
+  size_t count = ++map_entry(&lowering->names, name)->number;
+  return count == 1 ? name : arena_printf(arena, "%s-%zu", name, count);
 }
 
 static void write_location(Text *text, const char *name) {
@@ -56,10 +50,10 @@ static void write_location(Text *text, const char *name) {
 
 // Defines a value in the prologue, once.
 static const char *define(Lowering *lowering, const char *wanted_name, const char *definition) {
-  const char *name = json_string_value(json_object_get(lowering->defined, definition));
+  const char *name = map_get(&lowering->defined, definition);
   if (name) return name;
   name = new_name(lowering, wanted_name);
-  json_object_set_new(lowering->defined, definition, json_string(name));
+  map_set(&lowering->defined, definition, name);
   text_printf(&lowering->prologue, "  %s = %s", name, definition);
   write_location(&lowering->prologue, wanted_name);
   text_puts(&lowering->prologue, "\n");
@@ -168,13 +162,13 @@ const char *lowering_size(Lowering *lowering, Size size) {
   SizeStep step = size_step(graph, size);
   if (step.symbol) return define_symbol(lowering, step.symbol);
   const char *key = arena_printf(graph->arena, "%" PRId64, size);
-  if (!json_object_get(lowering->sizes, key)) {
+  if (!map_get(&lowering->sizes, key)) {
     const char *a = lowering_size(lowering, step.a), *b = lowering_size(lowering, step.b);
     const char *name =
         define_arithmetic(lowering, size_name(graph, size, SIZE_SPELT_DEPTH), step.kind, a, b);
-    json_object_set_new(lowering->sizes, key, json_string(name));
+    map_set(&lowering->sizes, key, name);
   }
-  return json_string_value(json_object_get(lowering->sizes, key));
+  return map_get(&lowering->sizes, key);
 }
 
 const char *lowering_mixed_size(Lowering *lowering, Size size) {
@@ -242,7 +236,7 @@ static bool has_no_elements(const Node *node) {
 const char *lowering_value(Lowering *lowering, const Node *node) {
   const char **value = &lowering->values[node->index];
   if (*value) return *value;
-  count_in(lowering->counts, node->kind);
+  map_entry(&lowering->counts, node->kind)->number++;
   *value = has_no_elements(node) ? lowering_empty(lowering, node) : node->op->lower(lowering, node);
   return *value;
 }
@@ -289,6 +283,14 @@ static Port port_of(const Graph *graph, const char *name, const Node *node) {
   return port;
 }
 
+static json_t *json_of_counts(const Map *counts) {
+  json_t *object = json_object();
+  for (size_t i = 0; i < counts->count; i++)
+    json_object_set_new(object, counts->entries[i].key,
+                        json_integer((json_int_t)counts->entries[i].number));
+  return object;
+}
+
 Error *graph_lower(Graph *graph, Artifact *artifact) {
   if (!graph->output_count) graph_fail(graph, "the model has no outputs");
   if (graph->error) return graph_check(graph);
@@ -297,16 +299,16 @@ Error *graph_lower(Graph *graph, Artifact *artifact) {
   Lowering lowering = {
       .graph = graph,
       .values = arena_alloc(arena, graph->node_count, sizeof(const char *)),
-      .sizes = json_in_arena(arena, json_object()),
-      .names = json_in_arena(arena, json_object()),
-      .defined = json_in_arena(arena, json_object()),
-      .counts = json_in_arena(arena, json_object()),
+      .sizes = {arena},
+      .names = {arena},
+      .defined = {arena},
+      .counts = {arena},
   };
   artifact->function = FUNCTION;
   artifact->ir = write_function(&lowering, live);
   artifact->constraints = graph->constraints;
   if (!artifact->provenance) artifact->provenance = json_in_arena(arena, json_object());
-  json_object_set(artifact->provenance, "lowered", lowering.counts);
+  json_object_set_new(artifact->provenance, "lowered", json_of_counts(&lowering.counts));
 
   for (size_t i = 0; i < graph->input_count; i++)
     *ARENA_PUSH(arena, artifact->inputs, artifact->input_count) =

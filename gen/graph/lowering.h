@@ -1,7 +1,7 @@
 // What an op's lowering writes linalg with. All strings belong to the graph's arena.
 #pragma once
 
-#include "gen/reference.h"
+#include "gen/graph/reference.h"
 #include "tank/base/text.h"
 
 typedef struct Lowering Lowering;

@@ -2,11 +2,13 @@
 //
 // Building never returns an error. The first fault stays in `graph->error`, and from then on every
 // builder returns a harmless scalar, so check once, with graph_check, when the graph is built.
-// The builders are in gen/ops.h and gen/layers.h. All that a graph holds belongs to its arena.
+// The builders are in gen/ops/ops.h and gen/nn/layers.h. All that a graph holds belongs to its
+// arena.
 #pragma once
 
-#include "gen/size.h"
+#include "gen/graph/size.h"
 #include "tank/artifact/artifact.h"
+#include "tank/base/map.h"
 
 typedef struct Op Op;
 typedef struct SizeEntry SizeEntry;
@@ -42,7 +44,7 @@ struct Graph {
   SizeEntry *sizes;
   size_t size_count;
   json_t *constraints;
-  json_t *name_counts;
+  Map name_counts;
   const char *scope;  // What the names of new nodes start with. May be set directly.
   size_t table_bytes;
   Error *error;

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "gen/graph.h"
+#include "gen/graph/graph.h"
 
 typedef union {
   double real;

@@ -1,4 +1,4 @@
-#include "gen/random.h"
+#include "gen/models/random.h"
 
 #include <math.h>
 

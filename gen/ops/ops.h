@@ -1,11 +1,12 @@
-// The primitives. Each is built, evaluated and lowered in one file under gen/ops/ (see gen/op.h).
+// The primitives. Each is built, evaluated and lowered in one file under gen/ops/ (see
+// gen/ops/primitive.h).
 //
 // Nothing is promoted: operands have one dtype, so cast first. Only a static 1 broadcasts. f16 and
 // bf16 are computed and accumulated in f32, and rounded once by each op.
 #pragma once
 
-#include "gen/graph.h"
-#include "gen/scalar.h"
+#include "gen/graph/graph.h"
+#include "gen/ops/scalar.h"
 
 // ---- Constants
 

@@ -1,7 +1,7 @@
-// Layers, made of the primitives of gen/ops.h. Optional operands are NULL when absent.
+// Layers, made of the primitives of gen/ops/ops.h. Optional operands are NULL when absent.
 #pragma once
 
-#include "gen/ops.h"
+#include "gen/ops/ops.h"
 
 // x [..., in] by weight [out, in], plus an optional bias [out].
 const Node *graph_linear(Graph *graph, const Node *x, const Node *weight, const Node *bias);

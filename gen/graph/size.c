@@ -1,12 +1,12 @@
 // Each handle stands for one polynomial in canonical form, whose variables (atoms) are symbols, and
 // quotients, minima and maxima that could not be simplified. An entry comes after those that its
 // step names, so one pass evaluates them all.
-#include "gen/size.h"
+#include "gen/graph/size.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "gen/graph.h"
+#include "gen/graph/graph.h"
 #include "tank/base/text.h"
 
 enum { MAX_TERMS = 16, MAX_DEGREE = 8, MAX_ENTRIES = 1 << 14 };

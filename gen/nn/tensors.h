@@ -2,7 +2,7 @@
 // these are harmless on a failed graph, whatever the ranks and axes.
 #pragma once
 
-#include "gen/ops.h"
+#include "gen/ops/ops.h"
 
 // The size along `axis`, which counts from the end if negative. 1 if there is no such axis.
 Size dim(const Node *x, int64_t axis);

@@ -1,8 +1,8 @@
-#include "gen/graph.h"
+#include "gen/graph/graph.h"
 
 #include <string.h>
 
-#include "gen/op.h"
+#include "gen/graph/op.h"
 
 // A few bytes of a model's file can ask for any number of either.
 enum { MAX_NODES = 1 << 20, MAX_TABLE_BYTES = 128 << 20 };
@@ -19,9 +19,8 @@ static void release(void *resource) {
 
 Graph *graph_create(Arena *arena) {
   Graph *graph = arena_alloc(arena, 1, sizeof *graph);
-  *graph = (Graph){.arena = arena, .scope = ""};
+  *graph = (Graph){.arena = arena, .name_counts = {arena}, .scope = ""};
   graph->constraints = json_in_arena(arena, json_array());
-  graph->name_counts = json_in_arena(arena, json_object());
   arena_defer(arena, release, graph);
   return graph;
 }
@@ -77,9 +76,8 @@ static Error *check_shape(const Node *node) {
 // "scope.add", then "scope.add_2", so that a location names one operation.
 static const char *name_for(Graph *graph, const char *kind) {
   const char *name = graph_qualify(graph, kind);
-  json_int_t count = json_integer_value(json_object_get(graph->name_counts, name)) + 1;
-  json_object_set_new_nocheck(graph->name_counts, name, json_integer(count));
-  return count == 1 ? name : arena_printf(graph->arena, "%s_%lld", name, count);
+  size_t count = ++map_entry(&graph->name_counts, name)->number;
+  return count == 1 ? name : arena_printf(graph->arena, "%s_%zu", name, count);
 }
 
 const Node *graph_add(Graph *graph, Node node, size_t attribute_bytes) {
@@ -164,17 +162,4 @@ bool op_is_integer(DType dtype) { return dtype != DTYPE_BOOL && !dtype_info(dtyp
 
 DType op_compute_dtype(DType dtype) {
   return dtype == DTYPE_F16 || dtype == DTYPE_BF16 ? DTYPE_F32 : dtype;
-}
-
-void op_require_range(Graph *graph, const Node *ids, const Node *table, size_t axis) {
-  while (ids->op == &reshape_op ||
-         (ids->op == &cast_op && ids->dtype == DTYPE_I64 && op_is_integer(ids->operands[0]->dtype)))
-    ids = ids->operands[0];
-  Size rows = table->shape.dims[axis];
-  if (ids->op != &input_op || !size_is_static(rows)) return;
-  json_t *range = json_pack("{ss so si sI}", "rule", "range", "input", json_of_text(ids->name),
-                            "min", 0, "max", (json_int_t)rows - 1);
-  if (table->op == &weight_op && axis == 0)
-    json_object_set_new(range, "table", json_of_text(table->name));
-  graph_require(graph, range);
 }

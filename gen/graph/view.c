@@ -1,7 +1,7 @@
 // Strided views: how the reference reads tensors of any dtype and layout without copying them.
 #include <string.h>
 
-#include "gen/reference.h"
+#include "gen/graph/reference.h"
 
 View view_of_tensor(const Tensor *tensor) {
   View view = {tensor->dtype, tensor->shape, .data = tensor->data};

@@ -1,6 +1,6 @@
-#include "gen/pt2/tensors.h"
+#include "gen/nn/tensors.h"
 
-#include "gen/layers.h"
+#include "gen/nn/layers.h"
 
 Size dim(const Node *x, int64_t axis) {
   int64_t rank = (int64_t)x->shape.rank;

@@ -1,9 +1,9 @@
-#include "gen/layers.h"
+#include "gen/nn/layers.h"
 
 #include <float.h>
 #include <math.h>
 
-#include "gen/op.h"
+#include "gen/ops/primitive.h"
 
 static const char LEADING[] = "abcdefgh";
 

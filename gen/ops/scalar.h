@@ -1,7 +1,7 @@
 // The functions that graph_map applies to each element. gen/ops/scalar.c has a row for each.
 #pragma once
 
-#include "gen/reference.h"
+#include "gen/graph/reference.h"
 
 typedef enum {
   // Floats and integers. Integers wrap.

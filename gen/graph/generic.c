@@ -76,8 +76,8 @@ void generic_line(Generic *generic, const char *format, ...) {
   va_end(args);
 }
 
-const char *generic_formula(Generic *generic, const char *formula, DType dtype,
-                            const char *const *arguments) {
+static const char *write_formula(Generic *generic, const char *formula, DType dtype, bool is_index,
+                                 const char *const *arguments) {
   const char *steps['z' - 'a' + 1] = {0};
   size_t step_count = 0;
   Text line = {0};
@@ -87,20 +87,64 @@ const char *generic_formula(Generic *generic, const char *formula, DType dtype,
       text_puts(&line, isdigit(*c) ? arguments[*c - '0'] : steps[*c - 'a']);
     } else if (*c == '#') {
       char *end;
-      text_puts(&line, lowering_number(generic->lowering, dtype, strtod(c + 1, &end)));
+      double number = strtod(c + 1, &end);
+      text_puts(&line, is_index ? lowering_size(generic->lowering, (Size)number)
+                                : lowering_number(generic->lowering, dtype, number));
       c = end - 1;
     } else if (*c == '~') {
       text_puts(&line, dtype_info(dtype)->is_signed ? "s" : "u");
     } else if (*c && *c != ';') {
       if (line.size || *c != ' ') text_append(&line, c, 1);
     } else {
-      steps[step_count] =
-          generic_value(generic, "%s : %s", text_string(&line), dtype_info(dtype)->mlir);
+      steps[step_count] = generic_value(generic, "%s : %s", text_string(&line),
+                                        is_index ? "index" : dtype_info(dtype)->mlir);
       text_free(&line);
       if (!*c) return steps[step_count];
       step_count++;
     }
   }
+}
+
+const char *generic_formula(Generic *generic, const char *formula, DType dtype,
+                            const char *const *arguments) {
+  return write_formula(generic, formula, dtype, false, arguments);
+}
+
+const char *generic_index_formula(Generic *generic, const char *formula,
+                                  const char *const *arguments) {
+  return write_formula(generic, formula, DTYPE_I64, true, arguments);
+}
+
+const char *generic_position(Generic *generic, size_t loop) {
+  return generic_value(generic, "linalg.index %zu : index", loop);
+}
+
+static const char *join(Generic *generic, const char *const *items, size_t count) {
+  Text text = {0};
+  for (size_t i = 0; i < count; i++) text_printf(&text, "%s%s", i ? ", " : "", items[i]);
+  return text_finish(&text, arena_of(generic));
+}
+
+void generic_begin_loop(Generic *generic, Loop *loop, const char *start, const char *end) {
+  const char *step = lowering_size(generic->lowering, 1), *bindings[MAX_CARRIED];
+  loop->counter = generic_name(generic);
+  for (size_t i = 0; i < loop->count; i++) {
+    const char *name = generic_name(generic);
+    bindings[i] = arena_printf(arena_of(generic), "%s = %s", name, loop->carried[i]);
+    loop->carried[i] = name;
+    loop->results[i] = generic_name(generic);
+  }
+  generic_line(generic, "%s = scf.for %s = %s to %s step %s iter_args(%s) -> (%s) {",
+               join(generic, loop->results, loop->count), loop->counter, start, end, step,
+               join(generic, bindings, loop->count), join(generic, loop->types, loop->count));
+  generic->depth++;
+}
+
+void generic_end_loop(Generic *generic, const Loop *loop, const char *const *next) {
+  generic_line(generic, "scf.yield %s : %s", join(generic, next, loop->count),
+               join(generic, loop->types, loop->count));
+  generic->depth--;
+  generic_line(generic, "}");
 }
 
 static const char *conversion(const DTypeInfo *from, const DTypeInfo *to, bool widens) {
@@ -158,6 +202,10 @@ const char *generic_extract(Generic *generic, const Node *source, const char *in
   return generic_value(generic, "tensor.extract %s[%s] : %s",
                        lowering_value(generic->lowering, source), indices,
                        lowering_type_of(generic->lowering, source));
+}
+
+const char *generic_extract_at(Generic *generic, const Node *source, const char *const *indices) {
+  return generic_extract(generic, source, join(generic, indices, source->shape.rank));
 }
 
 const char *generic_finish(Generic *generic, const char *init, const char *value) {

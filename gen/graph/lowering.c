@@ -171,9 +171,16 @@ const char *lowering_size(Lowering *lowering, Size size) {
   return map_get(&lowering->sizes, key);
 }
 
-const char *lowering_mixed_size(Lowering *lowering, Size size) {
+static const char *mixed_size(Lowering *lowering, Size size) {
   return size_is_static(size) ? size_describe(lowering->graph, size)
                               : lowering_size(lowering, size);
+}
+
+const char *lowering_size_list(Lowering *lowering, const Size *sizes, size_t count) {
+  Text text = {0};
+  for (size_t i = 0; i < count; i++)
+    text_printf(&text, "%s%s", i ? ", " : "", mixed_size(lowering, sizes[i]));
+  return text_finish(&text, lowering->graph->arena);
 }
 
 const char *lowering_type(Lowering *lowering, DType dtype, const Shape *shape) {
@@ -227,6 +234,78 @@ const char *lowering_filled(Lowering *lowering, const Node *node, const char *fi
                        dtype_info(node->dtype)->mlir, empty, type, type);
 }
 
+// ---- Temporaries and loops
+
+// The attribute of a temporary is a Temporary.
+static const Op temporary_op = {.name = "temporary"};
+
+typedef struct {
+  const char *value;
+  const char *after_loop;  // Its name once the loop that carries it has ended.
+} Temporary;
+
+const Node *lowering_temporary(Lowering *lowering, const Node *node, const char *role, DType dtype,
+                               Shape shape) {
+  Arena *arena = lowering->graph->arena;
+  Node temporary = {&temporary_op, dtype, shape,
+                    .attributes = arena_alloc(arena, 1, sizeof(Temporary)),
+                    .name = arena_printf(arena, "%s.%s", node->name, role)};
+  return arena_copy(arena, &temporary, 1, sizeof temporary);
+}
+
+void lowering_bind(const Node *temporary, const char *value) {
+  ((Temporary *)temporary->attributes)->value = value;
+}
+
+const char *lowering_bit_count(Lowering *lowering, Size size) {
+  Arena *arena = lowering->graph->arena;
+  if (size_is_static(size))
+    return lowering_size(lowering, size ? 64 - __builtin_clzll((uint64_t)size) : 0);
+  const char *word = define(
+      lowering, "size",
+      arena_printf(arena, "arith.index_cast %s : index to i64", lowering_size(lowering, size)));
+  const char *zeros =
+      define(lowering, "leading_zeros", arena_printf(arena, "math.ctlz %s : i64", word));
+  const char *bits = define(lowering, "bits",
+                            arena_printf(arena, "arith.subi %s, %s : i64",
+                                         lowering_integer(lowering, DTYPE_I64, 64), zeros));
+  return define(lowering, "bit_count",
+                arena_printf(arena, "arith.index_cast %s : i64 to index", bits));
+}
+
+const char *lowering_begin_loop(Lowering *lowering, const Node *carried, const char *count) {
+  Temporary *temporary = (Temporary *)carried->attributes;
+  const char *counter = new_name(lowering, "step"), *inside = new_name(lowering, "carried");
+  const char *zero = lowering_size(lowering, 0), *one = lowering_size(lowering, 1);
+  temporary->after_loop = new_name(lowering, carried->name);
+  text_printf(&lowering->body,
+              "  %s = scf.for %s = %s to %s step %s iter_args(%s = %s) -> (%s) {\n",
+              temporary->after_loop, counter, zero, count, one, inside, temporary->value,
+              lowering_type_of(lowering, carried));
+  temporary->value = inside;
+  return counter;
+}
+
+// Upstream's bufferization wants a loop to yield the buffer that it was given, so the next value is
+// inserted over the whole of the old one. Canonicalization removes that step.
+void lowering_end_loop(Lowering *lowering, const Node *carried, const char *next) {
+  static const Size zeros[MAX_RANK], ones[MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
+  Temporary *temporary = (Temporary *)carried->attributes;
+  const char *type = lowering_type_of(lowering, carried);
+  size_t rank = carried->shape.rank;
+  const char *sizes = lowering_size_list(lowering, carried->shape.dims, rank);
+  next = lowering_emit(lowering, carried, "next",
+                       "tensor.insert_slice %s into %s[%s] [%s] [%s] : %s into %s", next,
+                       temporary->value, lowering_size_list(lowering, zeros, rank), sizes,
+                       lowering_size_list(lowering, ones, rank), type, type);
+  text_printf(&lowering->body, "  scf.yield %s : %s\n  }", next, type);
+  write_location(&lowering->body, carried->name);
+  text_puts(&lowering->body, "\n");
+  temporary->value = temporary->after_loop;
+}
+
+// ---- The function
+
 static bool has_no_elements(const Node *node) {
   for (size_t i = 0; i < node->shape.rank; i++)
     if (node->shape.dims[i] == 0) return true;
@@ -234,6 +313,7 @@ static bool has_no_elements(const Node *node) {
 }
 
 const char *lowering_value(Lowering *lowering, const Node *node) {
+  if (node->op == &temporary_op) return ((const Temporary *)node->attributes)->value;
   const char **value = &lowering->values[node->index];
   if (*value) return *value;
   map_entry(&lowering->counts, node->kind)->number++;

@@ -1,5 +1,7 @@
 #include "gen/nn/tensors.h"
 
+#include <math.h>
+
 #include "gen/nn/layers.h"
 
 Size dim(const Node *x, int64_t axis) {
@@ -167,10 +169,16 @@ const Node *graph_gather_along(Graph *graph, const Node *x, size_t axis, const N
 const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, const Node *indices,
                                const Node *updates) {
   if (size_product(graph, &indices->shape, 0, indices->shape.rank) == 0) return base;
-  const Node *last =
-      graph_scatter(graph, SCALAR_MAX, graph_filled(graph, DTYPE_I64, -1, base->shape), axis,
-                    indices, graph_positions(graph, indices->shape, axis));
-  last = graph_any_tie(graph, last, indices, axis);
+  Shape fitting =
+      shape_splice(graph, &indices->shape, axis, axis + 1, SHAPE(dim(base, (int64_t)axis)));
+  if (!shape_equal(&fitting, &base->shape))
+    return graph_fail(graph, "its indices do not fit the tensor");
+  indices = graph_distinct_lines(graph, indices, axis);
+  Shape shape =
+      shape_splice(graph, &indices->shape, axis, axis + 1, SHAPE(dim(base, (int64_t)axis)));
+  const Node *last = graph_scatter(graph, SCALAR_MAX, graph_filled(graph, DTYPE_I64, -1, shape),
+                                   axis, indices, graph_positions(graph, indices->shape, axis));
+  last = graph_broadcast(graph, graph_any_tie(graph, last, indices, axis), base->shape);
   const Node *winners =
       graph_gather_along(graph, updates, axis, graph_binary_number(graph, SCALAR_MAX, last, 0));
   return graph_select(graph, graph_binary_number(graph, SCALAR_GE, last, 0), winners, base);
@@ -187,6 +195,12 @@ const Node *graph_count_before(Graph *graph, const Node *mask) {
       graph_scan(graph, SCALAR_ADD, graph_cast(graph, graph_ravel(graph, mask), DTYPE_I64), 0);
   counts = graph_unary(graph, SCALAR_RELU, graph_binary_number(graph, SCALAR_SUB, counts, 1));
   return graph_reshape(graph, counts, mask->shape);
+}
+
+const Node *graph_find_true(Graph *graph, const Node *mask, const Node *ordinals) {
+  const Node *counts =
+      graph_scan(graph, SCALAR_ADD, graph_cast(graph, graph_ravel(graph, mask), DTYPE_I64), 0);
+  return graph_search(graph, counts, 0, ordinals, true);
 }
 
 const Node *graph_constant_of(Graph *graph, DType dtype, Shape shape, const double *elements) {
@@ -281,4 +295,27 @@ const Node *graph_triangle_indices(Graph *graph, int64_t rows, int64_t columns, 
   }
   return graph_move_axis(graph, graph_constant(graph, (Tensor){DTYPE_I64, SHAPE(count, 2), pairs}),
                          0, 1);
+}
+
+const Node *graph_is_in(Graph *graph, const Node *x, const Node *members) {
+  enum { FEW = 64 };
+  members = graph_ravel(graph, members);
+  const Node *flat = graph_ravel(graph, x);
+  if (size_at_most(graph, dim(members, 0), FEW) || size_at_most(graph, dim(flat, 0), FEW))
+    return graph_reduce_last(
+        graph, SCALAR_MAX,
+        graph_binary(graph, SCALAR_EQ, graph_unsqueeze(graph, x, x->shape.rank), members));
+  const Node *sorted = graph_take(graph, members, 0, graph_sort(graph, members, 0, false)),
+             *bounds = sorted;
+  // NaN equals nothing and sorts last, but only as infinity does it leave the search in order.
+  if (dtype_info(x->dtype)->is_float)
+    bounds = graph_select(graph, graph_binary(graph, SCALAR_EQ, sorted, sorted), sorted,
+                          graph_scalar(graph, x->dtype, INFINITY));
+  const Node *places = graph_search(graph, bounds, 0, flat, false);
+  const Node *candidates = graph_take(graph, graph_pad_axis(graph, sorted, 0, 0, 1, 0), 0, places);
+  const Node *exists = graph_binary(graph, SCALAR_LT, places, graph_size(graph, dim(members, 0)));
+  return graph_reshape(
+      graph,
+      graph_binary(graph, SCALAR_AND, exists, graph_binary(graph, SCALAR_EQ, candidates, flat)),
+      x->shape);
 }

@@ -70,6 +70,10 @@ const Node *graph_put(Graph *graph, const Node *base, const Node *places, const 
 // For each true element of `mask`, how many come before it; elsewhere a position that exists.
 const Node *graph_count_before(Graph *graph, const Node *mask);
 
+// For each k of the vector `ordinals`, the row-major position of the true element of `mask` that
+// has k true ones before it; or the mask's size if there is none.
+const Node *graph_find_true(Graph *graph, const Node *mask, const Node *ordinals);
+
 // A constant of `dtype` with these elements.
 const Node *graph_constant_of(Graph *graph, DType dtype, Shape shape, const double *elements);
 
@@ -102,3 +106,6 @@ const Node *graph_repeat(Graph *graph, const Node *x, size_t axis, Size times, b
 // torch.tril_indices and triu_indices.
 const Node *graph_triangle_indices(Graph *graph, int64_t rows, int64_t columns, int64_t offset,
                                    bool upper);
+
+// For each element of x, whether it equals one of `members`.
+const Node *graph_is_in(Graph *graph, const Node *x, const Node *members);

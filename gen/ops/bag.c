@@ -215,13 +215,14 @@ static const char *write_element(Body *body, const char *row) {
   return FORMULA(body, "arith.mulf $0, $1; arith.addf $a, $2", DTYPE_F32, element, scale, bias);
 }
 
-// One turn of the loop. `count` is NULL where the loop need not count.
-static void write_turn(Body *body, const char *turn, const char *pooled, const char *count) {
+// The body of the loop, which carries the pooled value and, if it must count the ids, their count.
+static void write_step(Body *body, const Loop *loop) {
   Generic *generic = &body->generic;
+  const char *pooled = loop->carried[0], *count = loop->count > 1 ? loop->carried[1] : NULL;
   const Bag *bag = body->bag;
-  const char *position = bag->offsets ? turn
+  const char *position = bag->offsets ? loop->counter
                                       : arena_printf(lowering_graph(generic->lowering)->arena,
-                                                     "%s, %s", body->bag_index, turn);
+                                                     "%s, %s", body->bag_index, loop->counter);
   const char *id = generic_extract(generic, bag->ids, position);
   const char *element = write_element(body, generic_as_index(generic, id, bag->ids->dtype));
   if (bag->weights) {
@@ -239,11 +240,7 @@ static void write_turn(Body *body, const char *turn, const char *pooled, const c
     if (count)
       count = FORMULA(body, "arith.addi $1, #1; arith.select $0, $a, $1", DTYPE_I32, counts, count);
   }
-  const char *type = dtype_info(body->dtype)->mlir;
-  if (count)
-    generic_line(generic, "scf.yield %s, %s : %s, i32", next, count, type);
-  else
-    generic_line(generic, "scf.yield %s : %s", next, type);
+  generic_end_loop(generic, loop, (const char *[]){next, count});
 }
 
 // Returns the pooled value, and for mean and max the number of ids that counted, as i32.
@@ -251,38 +248,28 @@ static const char *write_loop(Body *body, const char **out_count) {
   Generic *generic = &body->generic;
   Lowering *lowering = generic->lowering;
   const Bag *bag = body->bag;
-  const char *type = dtype_info(body->dtype)->mlir, *step = lowering_size(lowering, 1);
+  lowering_size(lowering, 1);  // The order of the constants is part of an artifact's digest.
   const char *first = lowering_number(lowering, body->dtype, bag->mode == BAG_MAX ? -INFINITY : 0);
-  const char *turn = generic_name(generic), *pooled = generic_name(generic), *count = NULL;
-  const char *result = generic_name(generic);
-  if (bag->has_padding && bag->mode != BAG_SUM) {
-    count = generic_name(generic);
-    *out_count = generic_name(generic);
-    generic_line(
-        generic,
-        "%s, %s = scf.for %s = %s to %s step %s iter_args(%s = %s, %s = %s) -> (%s, i32) {", result,
-        *out_count, turn, body->start, body->end, step, pooled, first, count,
-        lowering_integer(lowering, DTYPE_I32, 0), type);
-  } else {
-    generic_line(generic, "%s = scf.for %s = %s to %s step %s iter_args(%s = %s) -> (%s) {", result,
-                 turn, body->start, body->end, step, pooled, first, type);
-  }
-  generic->depth++;
-  write_turn(body, turn, pooled, count);
-  generic->depth--;
-  generic_line(generic, "}");
-  if (!count && bag->mode != BAG_SUM)
+  bool counts = bag->has_padding && bag->mode != BAG_SUM;
+  Loop loop = {1 + counts,
+               {dtype_info(body->dtype)->mlir, "i32"},
+               {first, counts ? lowering_integer(lowering, DTYPE_I32, 0) : NULL}};
+  generic_begin_loop(generic, &loop, body->start, body->end);
+  write_step(body, &loop);
+  if (counts)
+    *out_count = loop.results[1];
+  else if (bag->mode != BAG_SUM)
     *out_count =
         generic_value(generic, "arith.index_cast %s : index to i32",
                       generic_value(generic, "arith.subi %s, %s : index", body->end, body->start));
-  return result;
+  return loop.results[0];
 }
 
 static const char *lower(Lowering *lowering, const Node *node) {
   Body body = {{lowering, node}, node->attributes, op_compute_dtype(node->dtype)};
   Generic *generic = &body.generic;
-  body.bag_index = generic_value(generic, "linalg.index 0 : index");
-  body.column = generic_value(generic, "linalg.index 1 : index");
+  body.bag_index = generic_position(generic, 0);
+  body.column = generic_position(generic, 1);
   write_bounds(&body);
   const char *count = NULL, *value = write_loop(&body, &count);
   if (body.bag->mode == BAG_MEAN) {

@@ -89,7 +89,7 @@ static const char *iota_element(Generic *generic, const Node *node, const int *l
   int loop = loops[*(const size_t *)node->attributes];
   if (loop == LOOP_NONE) return lowering_integer(generic->lowering, DTYPE_I64, 0);
   return generic_value(generic, "arith.index_cast %s : index to i64",
-                       generic_value(generic, "linalg.index %d : index", loop));
+                       generic_position(generic, (size_t)loop));
 }
 
 const Op iota_op = {"iota", evaluate_iota, lowering_by_element, iota_element};

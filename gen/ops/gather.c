@@ -91,8 +91,7 @@ static const char *lower(Lowering *lowering, const Node *node) {
     text_puts(&indices, i > 1 ? ", " : "");
     text_puts(&indices,
               index->op == &iota_op
-                  ? generic_value(&generic, "linalg.index %zu : index",
-                                  *(const size_t *)index->attributes)
+                  ? generic_position(&generic, *(const size_t *)index->attributes)
                   : generic_as_index(&generic, generic_read(&generic, index, NULL), index->dtype));
   }
   const char *value = generic_extract(&generic, node->operands[0], text_string(&indices));

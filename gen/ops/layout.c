@@ -3,13 +3,6 @@
 
 #include "gen/ops/primitive.h"
 
-static const char *list_sizes(Lowering *lowering, const Size *sizes, size_t count) {
-  Text text = {0};
-  for (size_t i = 0; i < count; i++)
-    text_printf(&text, "%s%s", i ? ", " : "", lowering_mixed_size(lowering, sizes[i]));
-  return text_finish(&text, lowering_graph(lowering)->arena);
-}
-
 // ---- reshape
 
 const Node *graph_reshape(Graph *graph, const Node *x, Shape shape) {
@@ -72,10 +65,11 @@ static const char *lower_reshape(Lowering *lowering, const Node *node) {
                           list_groups(graph->arena, from_ends, middle.rank),
                           lowering_type_of(lowering, node->operands[0]), middle_type);
   if (middle.rank == to->rank) return value;
-  return lowering_emit(
-      lowering, node, NULL, "tensor.expand_shape %s %s output_shape [%s] : %s into %s", value,
-      list_groups(graph->arena, to_ends, middle.rank), list_sizes(lowering, to->dims, to->rank),
-      middle_type, lowering_type_of(lowering, node));
+  return lowering_emit(lowering, node, NULL,
+                       "tensor.expand_shape %s %s output_shape [%s] : %s into %s", value,
+                       list_groups(graph->arena, to_ends, middle.rank),
+                       lowering_size_list(lowering, to->dims, to->rank), middle_type,
+                       lowering_type_of(lowering, node));
 }
 
 const Op reshape_op = {"reshape", evaluate_reshape, lower_reshape};
@@ -139,10 +133,10 @@ static const char *lower_slice(Lowering *lowering, const Node *node) {
     steps[i] = i == slice->axis ? slice->step : 1;
   }
   const char *source = lowering_value(lowering, node->operands[0]);
-  const char *offsets = list_sizes(lowering, starts, rank);
-  const char *sizes = list_sizes(lowering, node->shape.dims, rank);
+  const char *offsets = lowering_size_list(lowering, starts, rank);
+  const char *sizes = lowering_size_list(lowering, node->shape.dims, rank);
   return lowering_emit(lowering, node, NULL, "tensor.extract_slice %s[%s] [%s] [%s] : %s to %s",
-                       source, offsets, sizes, list_sizes(lowering, steps, rank),
+                       source, offsets, sizes, lowering_size_list(lowering, steps, rank),
                        lowering_type_of(lowering, node->operands[0]),
                        lowering_type_of(lowering, node));
 }

@@ -52,6 +52,9 @@ const Node *graph_spread(Graph *graph, const Node *x, Shape shape, const size_t 
 const Node *graph_broadcast(Graph *graph, const Node *x, Shape shape);
 Shape graph_broadcast_shape(Graph *graph, const Node *const *operands, size_t count);
 
+// x with a 1 for each dimension, other than `axis`, along which a broadcast repeats it.
+const Node *graph_distinct_lines(Graph *graph, const Node *x, size_t axis);
+
 // Dimension i of the result is dimension `order[i]` of x.
 const Node *graph_transpose(Graph *graph, const Node *x, const size_t *order);
 const Node *graph_reshape(Graph *graph, const Node *x, Shape shape);
@@ -97,8 +100,15 @@ const Node *graph_contract_wide(Graph *graph, const char *equation, const Node *
 // The running reduction along `axis`, by a `combine` of graph_reduce, in x's own dtype.
 const Node *graph_scan(Graph *graph, Scalar combine, const Node *x, size_t axis);
 
-// Where a stable sort along `axis` would put each element, as i64. NaN is the greatest.
-const Node *graph_rank(Graph *graph, const Node *x, size_t axis, bool descending);
+// The positions of the elements along `axis`, in the order of a stable sort, as i64. NaN is the
+// greatest.
+const Node *graph_sort(Graph *graph, const Node *x, size_t axis, bool descending);
+
+// For each value, how many elements of its line of `sorted` are less than it, as i64. With `right`,
+// equal ones count too. Both have one dtype, and one shape in the other dimensions. It bisects as
+// PyTorch does, so the answer is also the same where a NaN spoils the order.
+const Node *graph_search(Graph *graph, const Node *sorted, size_t axis, const Node *values,
+                         bool right);
 
 // `positions`, which lie along `axis` of `keys`, where any other position with an equal key would
 // be as right. The other way, for graph_evaluate_choices, is the next such position, and after the

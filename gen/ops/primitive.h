@@ -14,7 +14,8 @@
   X(spread) X(reshape) X(slice) X(concat) \
   X(reduce) X(contract) \
   X(gather) X(bag) \
-  X(pad) X(window) X(scan) X(rank) X(tie) X(scatter) \
+  X(pad) X(window) \
+  X(scan) X(sort) X(tie) X(search) X(scatter) \
   /* end */
 // clang-format on
 

@@ -70,6 +70,20 @@ Shape graph_broadcast_shape(Graph *graph, const Node *const *operands, size_t co
   return shape;
 }
 
+const Node *graph_distinct_lines(Graph *graph, const Node *x, size_t axis) {
+  if (x->op != &spread_op) return x;
+  const Spread *spread = x->attributes;
+  unsigned varies = 1U << axis;
+  for (size_t i = 0; i < x->operands[0]->shape.rank; i++)
+    if (spread->axes[i] != LOOP_NONE) varies |= 1U << spread->axes[i];
+  Shape shape = x->shape;
+  for (size_t i = 0; i < shape.rank; i++)
+    if (!(varies >> i & 1)) shape.dims[i] = 1;
+  if (shape_equal(&shape, &x->shape)) return x;
+  return graph_add(graph, (Node){&spread_op, x->dtype, shape, x->operands, 1, spread, x->kind},
+                   sizeof *spread);
+}
+
 const Node *graph_transpose(Graph *graph, const Node *x, const size_t *order) {
   if (graph->error) return x;
   Shape shape = x->shape;

@@ -66,8 +66,8 @@ static const char *lower_pad(Lowering *lowering, const Node *node) {
   Text low = {0}, high = {0}, indices = {0};
   for (size_t i = 0; i < x->shape.rank; i++) {
     const char *comma = i ? ", " : "";
-    text_printf(&low, "%s%s", comma, lowering_mixed_size(lowering, pad->margins[i].low));
-    text_printf(&high, "%s%s", comma, lowering_mixed_size(lowering, pad->margins[i].high));
+    text_printf(&low, "%s%s", comma, lowering_size_list(lowering, &pad->margins[i].low, 1));
+    text_printf(&high, "%s%s", comma, lowering_size_list(lowering, &pad->margins[i].high, 1));
     text_printf(&indices, "%s%%in%zu: index", comma, i);
   }
   const char *source = lowering_value(lowering, x), *fill = lower_fill(lowering, node);

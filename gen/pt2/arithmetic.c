@@ -185,10 +185,7 @@ const Node *aten_is_in(Call *call) {
   Value *members = arg_required(call, "test_elements|test_element");
   DType dtype = value_common_dtype(graph, arg_first(call), members);
   const Node *x = value_read_as(graph, arg_first(call), dtype);
-  size_t rank = x->shape.rank;
-  const Node *equal = FORMULA(call, "$0 == $1", graph_unsqueeze(graph, x, rank),
-                              graph_ravel(graph, value_read_as(graph, members, dtype)));
-  const Node *found = graph_reduce_last(graph, SCALAR_MAX, equal);
+  const Node *found = graph_is_in(graph, x, value_read_as(graph, members, dtype));
   return arg_int(call, "invert", false) ? FORMULA(call, "!$0", found) : found;
 }
 

@@ -355,19 +355,14 @@ const Node *aten_masked_scatter(Call *call) {
 const Node *aten_nonzero(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_as(call, "self", DTYPE_BOOL), *flat = graph_ravel(graph, x);
-  Size size = arg_size(call, "size", 0);
-  const Node *rows = FORMULA(call, "where($0, min($1, $2), $2)", flat,
-                             graph_count_before(graph, flat), graph_size(graph, size));
-  const Node *places = graph_scatter(
-      graph, SCALAR_MAX, graph_filled(graph, DTYPE_I64, -1, SHAPE(size_add(graph, size, 1))), 0,
-      rows, graph_iota(graph, dim(flat, 0)));
-  places = graph_unsqueeze(graph, graph_narrow(graph, places, 0, 0, size), 1);
+  const Node *places = graph_unsqueeze(
+      graph, graph_find_true(graph, flat, graph_iota(graph, arg_size(call, "size", 0))), 1);
   const Node *columns[MAX_RANK + 1] = {graph_narrow(graph, places, 1, 0, 0)};
   for (size_t i = 0; i < x->shape.rank; i++)
     columns[i + 1] =
-        FORMULA(call, "where($0 < 0, fill_value=-1, $0 / max($1, 1) % max($2, 1))", places,
+        FORMULA(call, "where($0 == $3, fill_value=-1, $0 / max($1, 1) % max($2, 1))", places,
                 graph_size(graph, size_product(graph, &x->shape, i + 1, x->shape.rank)),
-                graph_size(graph, x->shape.dims[i]));
+                graph_size(graph, x->shape.dims[i]), graph_size(graph, dim(flat, 0)));
   return graph_concat(graph, columns, x->shape.rank + 1, 1);
 }
 

@@ -72,12 +72,9 @@ static const Node *interleaved_sources(Call *call, const Node *counts) {
   Graph *graph = call->graph;
   if (!arg(call, "output_size"))
     return graph_fail(graph, "its shape depends on the data; give output_size");
-  const Node *places =
-      graph_unsqueeze(graph, graph_iota(graph, arg_size(call, "output_size", 0)), 1);
+  const Node *places = graph_iota(graph, arg_size(call, "output_size", 0));
   const Node *ends = graph_scan(graph, SCALAR_ADD, graph_cast(graph, counts, DTYPE_I64), 0);
-  return graph_reduce(graph, SCALAR_ADD,
-                      graph_cast(graph, FORMULA(call, "$0 <= $1", ends, places), DTYPE_I64),
-                      1U << 1);
+  return graph_search(graph, ends, 0, places, true);
 }
 
 const Node *aten_repeat_interleave(Call *call) {

@@ -19,14 +19,11 @@ static const Node *count_selected(Graph *graph, const Node *mask) {
 const Node *selection_read_at(Graph *graph, const Selection *selection, const Node *mask) {
   const Node *whole = value_read(graph, selection->whole);
   if (mask == selection->mask) return whole;
-  const Node *own = flat_mask(graph, selection->mask), *zero = graph_integer(graph, DTYPE_I64, 0);
-  const Node *selected =
-      graph_scatter(graph, SCALAR_MAX, graph_broadcast(graph, zero, own->shape), 0,
-                    graph_count_before(graph, own),
-                    graph_select(graph, own, graph_iota(graph, dim(own, 0)), zero));
-  return graph_take(
-      graph, whole, selection->axis,
-      graph_take(graph, selected, 0, graph_count_before(graph, flat_mask(graph, mask))));
+  const Node *own = flat_mask(graph, selection->mask);
+  const Node *sources =
+      graph_find_true(graph, own, graph_count_before(graph, flat_mask(graph, mask)));
+  const Node *last = graph_size(graph, size_subtract(graph, dim(own, 0), 1));
+  return graph_take(graph, whole, selection->axis, graph_binary(graph, SCALAR_MIN, sources, last));
 }
 
 // `whole`, with `fill` in place of what is not selected.

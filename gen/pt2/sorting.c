@@ -3,7 +3,7 @@
 
 #include "gen/pt2/aten.h"
 
-// Finds the best few one by one, which beats ranking all of a long axis.
+// Finds the best few one by one, which beats sorting all of a long axis.
 static const Node *select_best(Call *call, const Node *x, size_t axis, Size count,
                                bool descending) {
   Graph *graph = call->graph;
@@ -31,10 +31,7 @@ static const Node *sorted_positions(Call *call, const Node *x, size_t axis, Size
   if (dtype_info(x->dtype)->is_float && count > 0 && count <= FEW &&
       x->shape.dims[axis] >= LONG_AXIS)
     return select_best(call, x, axis, count, descending);
-  const Node *positions =
-      graph_scatter(graph, SCALAR_ADD, graph_filled(graph, DTYPE_I64, 0, x->shape), axis,
-                    graph_rank(graph, x, axis, descending), graph_positions(graph, x->shape, axis));
-  return graph_narrow(graph, positions, axis, 0, count);
+  return graph_narrow(graph, graph_sort(graph, x, axis, descending), axis, 0, count);
 }
 
 // Equal elements keep their order, whether or not PyTorch promises it. The variant says that only
@@ -169,7 +166,6 @@ const Node *aten_quantile(Call *call) {
 
 // ---- Searching
 
-// Bisects as PyTorch does, so that the answer is the same where a NaN spoils the order.
 const Node *aten_search(Call *call) {
   Graph *graph = call->graph;
   arg_ignore(call, "out_int32");
@@ -180,17 +176,6 @@ const Node *aten_search(Call *call) {
   if (arg(call, "sorter"))
     bounds = graph_gather_along(graph, bounds, last, arg_tensor(call, "sorter"));
   bool right = arg_int(call, "right", false) + arg_choice(call, "side", "left right");
-  const Node *low = graph_filled(graph, DTYPE_I64, 0, x->shape),
-             *high = graph_size(graph, dim(bounds, -1));
-  int64_t longest = size_step(graph, dim(bounds, -1)).max;
-  bounds = graph_pad_axis(graph, bounds, last, 0, 1, 0);  // For a search that has ended to look at.
-  for (int64_t left = longest < INT32_MAX ? longest : INT32_MAX; left > 0; left /= 2) {
-    const Node *middle = FORMULA(call, "shift_right($0 + $1, 1)", low, high);
-    const Node *bound = last ? graph_gather_along(graph, bounds, last, middle)
-                             : graph_take(graph, bounds, 0, middle);
-    const Node *is_past = FORMULA(call, right ? "$0 > $1" : "$0 >= $1", bound, x);
-    low = FORMULA(call, "where($0, $1, min($2 + 1, $3))", is_past, low, middle, high);
-    high = graph_select(graph, is_past, middle, high);
-  }
-  return low;
+  return graph_reshape(
+      graph, graph_search(graph, bounds, last, last ? x : graph_ravel(graph, x), right), x->shape);
 }

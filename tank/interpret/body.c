@@ -12,6 +12,7 @@ struct Body {
   Machine machine;
   IrMap registers;    // By value.
   size_t loop_depth;  // Of the reductions and loops around the next instruction.
+  size_t scan_top;    // The first instruction of a scan's step.
   Error *err;
 };
 
@@ -287,26 +288,86 @@ static void compile_if(Body *body, MlirOperation op) {
   land(body, to_end);
 }
 
-static void compile_for(Body *body, MlirOperation op) {
-  const Register *bounds = find_operands(body, op, 0), *carried = bind_results(body, op);
-  MlirBlock block = ir_block(op, 0);
-  Register counter = emit_value(body, (Instruction){CODE_MOVE, .a = bounds[0]});
-  move_operands(body, op, 3, carried);
-  body_bind(body, ir_argument(block, 0), counter);
-  bind_arguments(body, block, 1, carried);
+static MlirWalkResult find_branch(MlirOperation op, void *has_branch) {
+  bool is_branch = module_op_is(op, "scf.for") || module_op_is(op, "scf.while") ||
+                   module_op_is(op, "scf.if") || module_op_is(op, "cf.assert");
+  *(bool *)has_branch |= is_branch;
+  return MlirWalkResultAdvance;
+}
 
-  size_t top = body->machine.instruction_count;
-  Register goes_on = emit_index_op(body, "arith.cmpi", counter, bounds[1]);
-  body->machine.instructions[top].operation.form.predicate =
-      mlirAttributeIsNull(module_op_attribute(op, "unsignedCmp")) ? PREDICATE_SIGNED_LESS
-                                                                  : PREDICATE_UNSIGNED_LESS;
-  size_t to_end = emit_jump_unless(body, goes_on, 0);
+// Whether the block can neither branch nor fail, so that it may run in lanes that do not need it.
+static bool is_straight(MlirBlock block) {
+  bool has_branch = false;
+  IR_FOR_EACH_OP(op, block) mlirOperationWalk(op, find_branch, &has_branch, MlirWalkPreOrder);
+  return !has_branch;
+}
+
+// The registers of an scf.for.
+typedef struct {
+  MlirOperation op;
+  Register counter;
+  const Register *carried;
+} ForLoop;
+
+static ForLoop begin_for(Body *body, MlirOperation op) {
+  ForLoop loop = {op, .carried = bind_results(body, op)};
+  loop.counter =
+      emit_value(body, (Instruction){CODE_MOVE, .a = body_find(body, ir_operand(op, 0))});
+  move_operands(body, op, 3, loop.carried);
+  body_bind(body, ir_argument(ir_block(op, 0), 0), loop.counter);
+  bind_arguments(body, ir_block(op, 0), 1, loop.carried);
+  return loop;
+}
+
+// A copy of `source`. With a `mask`, it has `old` in the lanes where that is false.
+static Register masked_copy(Body *body, Register mask, DType dtype, Register source, Register old) {
+  return emit_value(body, mask ? (Instruction){CODE_SELECT, .a = mask, .b = source, .c = old,
+                                               .operation.form.to = dtype}
+                               : (Instruction){CODE_MOVE, .a = source});
+}
+
+// One step of the loop. With a `mask`, the lanes where that is false keep what they had.
+static void compile_step(Body *body, const ForLoop *loop, Register mask) {
   body->loop_depth++;
-  move_operands(body, body_compile_block(body, block), 0, carried);
+  MlirOperation yield = body_compile_block(body, ir_block(loop->op, 0));
   body->loop_depth--;
-  emit_move(body, counter, emit_index_op(body, "arith.addi", counter, bounds[2]));
+  Register *next = find_operands(body, yield, 0);
+  size_t count = ir_operand_count(yield);
+  for (size_t i = 0; i < count; i++)
+    next[i] =
+        masked_copy(body, mask, dtype_of(body, ir_operand(yield, i)), next[i], loop->carried[i]);
+  for (size_t i = 0; i < count; i++) emit_move(body, loop->carried[i], next[i]);
+  Register counter =
+      emit_index_op(body, "arith.addi", loop->counter, body_find(body, ir_operand(loop->op, 2)));
+  emit_move(body, loop->counter,
+            mask ? masked_copy(body, mask, DTYPE_I64, counter, loop->counter) : counter);
+}
+
+// Lanes may take different numbers of steps. If the body is straight, they still run together.
+static void compile_for(Body *body, MlirOperation op) {
+  Register end = body_find(body, ir_operand(op, 1));
+  ForLoop loop = begin_for(body, op);
+  size_t top = body->machine.instruction_count;
+  Register goes_on = emit_index_op(body, "arith.cmpi", loop.counter, end);
+  ScalarForm *comparison = &body->machine.instructions[top].operation.form;
+  comparison->to = DTYPE_BOOL;
+  comparison->predicate = mlirAttributeIsNull(module_op_attribute(op, "unsignedCmp"))
+                              ? PREDICATE_SIGNED_LESS
+                              : PREDICATE_UNSIGNED_LESS;
+  bool masks = is_straight(ir_block(op, 0));
+  size_t to_end =
+      emit(body, (Instruction){masks ? CODE_JUMP_IF_NONE : CODE_JUMP_UNLESS, .a = goes_on});
+  compile_step(body, &loop, masks ? goes_on : 0);
   emit_jump_unless(body, constant(body, 0), top);
   land(body, to_end);
+}
+
+void body_begin_scan(Body *body, MlirOperation op, size_t loop, int64_t length) {
+  ForLoop registers = begin_for(body, op);
+  body->machine.scan_loop = loop;
+  body->machine.scan_length = length;
+  body->scan_top = body->machine.instruction_count;
+  compile_step(body, &registers, 0);
 }
 
 static void compile_while(Body *body, MlirOperation op) {
@@ -388,5 +449,11 @@ MlirOperation body_compile_block(Body *body, MlirBlock block) {
 }
 
 Error *body_run(Body *body, const Loops *loops) {
-  return body->err ? body->err : machine_run(&body->machine, loops);
+  if (body->err) return body->err;
+  Loops nest = *loops;
+  if (body->machine.scan_length) {
+    emit(body, (Instruction){CODE_SCAN_NEXT, .target = body->scan_top});
+    nest.sizes[body->machine.scan_loop] = 1;
+  }
+  return machine_run(&body->machine, &nest);
 }

@@ -40,6 +40,10 @@ void body_write(Body *body, const Array *array, DType dtype, const Layout *layou
 void body_reduce(Body *body, const char *name, const Array *array, DType dtype,
                  const Layout *layout, Register term);
 
+// Compiles the scf.for of a scan (see scan.h). One step of it, and all instructions from here on,
+// run for each of the `length` indices of `loop` in turn. The earlier ones run once for them all.
+void body_begin_scan(Body *body, MlirOperation op, size_t loop, int64_t length);
+
 void body_compile_op(Body *body, MlirOperation op);
 
 // Compiles all but the terminator, which it returns. The block's arguments must be bound.

@@ -5,6 +5,7 @@
 
 #include "tank/interpret/body.h"
 #include "tank/interpret/contraction.h"
+#include "tank/interpret/scan.h"
 
 Error *call_prepare_result(const Call *call, Array *start, Array *result) {
   bool has_intervals = call->arithmetic.precision == PRECISION_INTERVAL;
@@ -243,6 +244,27 @@ static Register read_operand(const Call *call, Body *body, size_t operand, const
                    body_apply_map(body, ir_indexing_map(call->op, operand), indices));
 }
 
+// Compiles the arguments and operations of the body that vary along the scan, or those that do not.
+// Without a scan, none varies. A reduction's `term` is compiled, but not what combines it.
+static void compile_parts(const Call *call, Body *body, const Loops *loops, bool has_term,
+                          const Scan *scan, bool varying) {
+  MlirBlock block = ir_block(call->op, 0);
+  size_t input_count = ir_operand_count(call->op) - ir_result_count(call->op);
+  for (size_t i = 0; i < ir_argument_count(block) - has_term; i++) {
+    MlirValue argument = ir_argument(block, i);
+    const Array *array = i < input_count ? &call->operands[i] : &call->results[i - input_count];
+    if (ir_is_used(argument) && scan_varies(scan, argument.ptr) == varying)
+      body_bind(body, argument, read_operand(call, body, i, array, loops));
+  }
+  MlirOperation yield = mlirBlockGetTerminator(block);
+  MlirOperation left_out = has_term ? mlirOpResultGetOwner(only_yield(block)) : scan->steps;
+  IR_FOR_EACH_OP(op, block) {
+    if (!mlirOperationEqual(op, yield) && !mlirOperationEqual(op, left_out) &&
+        scan_varies(scan, op.ptr) == varying)
+      body_compile_op(body, op);
+  }
+}
+
 static Error *run_body(Call *call, size_t input_count, const Loops *loops) {
   MlirBlock block = ir_block(call->op, 0);
   bool takes_maximum = call->arithmetic.precision != PRECISION_INTERVAL &&
@@ -250,19 +272,15 @@ static Error *run_body(Call *call, size_t input_count, const Loops *loops) {
   const char *combiner = takes_maximum ? "arith.maximumf" : "arith.addf";
   MlirValue term = has_steps(loops) ? find_term(call->op, combiner) : (MlirValue){0};
   bool has_term = !mlirValueIsNull(term);
+  Scan scan = has_steps(loops) ? (Scan){0} : scan_find(call->arena, call->op);
   Body *body = body_create(call);
   if (has_steps(loops)) body_enter_reduction(body);
-  for (size_t i = 0; i < ir_argument_count(block) - has_term; i++) {
-    const Array *array = i < input_count ? &call->operands[i] : &call->results[i - input_count];
-    if (ir_is_used(ir_argument(block, i)))
-      body_bind(body, ir_argument(block, i), read_operand(call, body, i, array, loops));
+  compile_parts(call, body, loops, has_term, &scan, false);
+  if (!mlirOperationIsNull(scan.steps)) {
+    body_begin_scan(body, scan.steps, scan.loop, loops->sizes[scan.loop]);
+    compile_parts(call, body, loops, has_term, &scan, true);
   }
   MlirOperation yield = mlirBlockGetTerminator(block);
-  IR_FOR_EACH_OP(op, block) {
-    if (!mlirOperationEqual(op, yield) &&
-        !(has_term && mlirOperationEqual(op, mlirOpResultGetOwner(only_yield(block)))))
-      body_compile_op(body, op);
-  }
   for (size_t i = 0; i < ir_result_count(call->op); i++) {
     Layout layout = {0};
     if (!find_layout(call, input_count + i, &call->results[i], loops, &layout))

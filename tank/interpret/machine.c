@@ -13,6 +13,10 @@ enum { MAX_PARTS = 16, INSTRUCTIONS_PER_PART = 200000 };
 // An instruction on fewer lanes than this takes about as long as one on this many.
 enum { LEAST_WORK = 16 };
 
+// Lanes whose loop has ended wait for the others. After this many steps in which fewer than one
+// lane in SPARSE_RATIO is at work, the run is split instead.
+enum { MAX_SPARSE_STEPS = 32, SPARSE_RATIO = 8 };
+
 // Instructions on elements, in one nest. Past about ten seconds of them, the IR is most likely one
 // that a compiler must first rewrite, as torch-mlir's loop over all ids for each bag is.
 #define MAX_WORK 1e10
@@ -132,40 +136,68 @@ static void read_lanes(const Worker *worker, const Instruction *at, Lanes *resul
   interval_admit_flushing(result, run->count, at->operation.form.to);
 }
 
-static Word load_word(DType dtype, const void *data, size_t offset) {
-  return dtype_info(dtype)->is_float ? (Word){.f = dtype_load_f64(dtype, data, offset)}
-                                     : (Word){.i = dtype_load_i64(dtype, data, offset)};
+// Each lane's row-major offset in the array, or -1 where an index lies outside it.
+SIMD_FUNCTION static void find_offsets(const Worker *worker, const Instruction *at,
+                                       int64_t *out_offsets) {
+  const Shape *shape = &at->array->tensor.shape;
+  size_t count = worker->run.count;
+  SIMD_FOR(lane, count) out_offsets[lane] = 0;
+  for (size_t i = 0; i < shape->rank; i++) {
+    const Value *index = &worker->values[at->indices[i]];
+    const Word *positions = index->lanes.low;
+    uint64_t size = (uint64_t)shape->dims[i];
+    SIMD_FOR(lane, count) {
+      uint64_t position = (uint64_t)positions[lane].i,
+               offset = (uint64_t)out_offsets[lane] * size + position;
+      out_offsets[lane] = position < size && out_offsets[lane] >= 0 ? (int64_t)offset : -1;
+    }
+    for (size_t lane = 0; index->has_poison && lane < count; lane++)
+      if (index->poison[lane]) out_offsets[lane] = -1;
+  }
+}
+
+// A negative offset gives zero.
+static void gather(DType dtype, const void *data, const int64_t *offsets, size_t count,
+                   Word *out_words) {
+#define GATHER(field, element) \
+  for (size_t i = 0; i < count; i++) out_words[i].field = offsets[i] < 0 ? 0 : (element)
+  if (dtype == DTYPE_F32)
+    GATHER(f, ((const float *)data)[offsets[i]]);
+  else if (dtype == DTYPE_I32)
+    GATHER(i, ((const int32_t *)data)[offsets[i]]);
+  else if (dtype_info(dtype)->size_bytes == sizeof(Word))
+    GATHER(i, ((const Word *)data)[offsets[i]].i);
+  else if (dtype_info(dtype)->is_float)
+    GATHER(f, dtype_load_f64(dtype, data, (size_t)offsets[i]));
+  else
+    GATHER(i, dtype_load_i64(dtype, data, (size_t)offsets[i]));
+#undef GATHER
+  scalar_narrow(dtype, out_words, count);
+}
+
+static bool has_known_indices(const Worker *worker, const Instruction *at, size_t lane) {
+  for (size_t i = 0; i < at->array->tensor.shape.rank; i++)
+    if (!lane_is_known(&worker->values[at->indices[i]].lanes, lane)) return false;
+  return true;
 }
 
 static void load(const Worker *worker, const Instruction *at, Value *result) {
   const Tensor *tensor = &at->array->tensor;
   size_t count = worker->run.count;
   Lanes *lanes = &result->lanes;
+  int64_t offsets[MAX_LANES];
+  find_offsets(worker, at, offsets);
+  gather(tensor->dtype, tensor->data, offsets, count, lanes->low);
   lanes->is_interval = has_intervals(worker);
+  if (lanes->is_interval)
+    gather(tensor->dtype, at->array->high ?: tensor->data, offsets, count, lanes->high);
   for (size_t lane = 0; lane < count; lane++) {
-    size_t offset = 0;
-    bool is_known = true, is_inside = true;
-    for (size_t i = 0; i < tensor->shape.rank; i++) {
-      const Value *index = &worker->values[at->indices[i]];
-      uint64_t position = (uint64_t)index->lanes.low[lane].i,
-               size = (uint64_t)tensor->shape.dims[i];
-      is_known &= lane_is_known(&index->lanes, lane);
-      is_inside &= !is_poison(index, lane) && position < size;
-      offset = offset * size + position;
-    }
-    lanes->low[lane] = is_inside ? load_word(tensor->dtype, tensor->data, offset) : (Word){0};
-    if (lanes->is_interval)
-      lanes->high[lane] = is_inside && at->array->high
-                              ? load_word(tensor->dtype, at->array->high, offset)
-                              : lanes->low[lane];
-    if (!is_known)
+    if (lanes->is_interval && !has_known_indices(worker, at, lane))
       interval_forget(lanes, count, lane, tensor->dtype);
-    else if (!is_inside)
+    else if (offsets[lane] < 0)
       add_poison(result, count, lane);
   }
-  scalar_narrow(tensor->dtype, lanes->low, count);
   if (!lanes->is_interval) return;
-  scalar_narrow(tensor->dtype, lanes->high, count);
   lanes->is_interval = memcmp(lanes->low, lanes->high, count * sizeof(Word)) != 0;
   interval_admit_flushing(lanes, count, at->operation.form.to);
 }
@@ -235,13 +267,15 @@ static void add_terms(Worker *worker, const Instruction *at, const Lanes *lanes)
 // Stores "any value" as each result of a point whose branches could not be followed.
 static void store_unknown(Worker *worker) {
   const Machine *machine = worker->machine;
-  for (const Instruction *at = machine->instructions;
-       at < machine->instructions + machine->instruction_count; at++) {
-    Lanes unknown = {&(Word){0}, &(Word){0}};
-    interval_forget(&unknown, 1, 0, at->operation.form.to);
-    if (at->code == CODE_WRITE) write_lanes(worker, at, &unknown);
-    if (at->code == CODE_REDUCE) add_terms(worker, at, &unknown);
-  }
+  do {
+    for (const Instruction *at = machine->instructions;
+         at < machine->instructions + machine->instruction_count; at++) {
+      Lanes unknown = {&(Word){0}, &(Word){0}};
+      interval_forget(&unknown, 1, 0, at->operation.form.to);
+      if (at->code == CODE_WRITE) write_lanes(worker, at, &unknown);
+      if (at->code == CODE_REDUCE) add_terms(worker, at, &unknown);
+    }
+  } while (++worker->run.scan_index < machine->scan_length);
 }
 
 // ---- Running
@@ -250,6 +284,16 @@ static const char *check_branch(const Value *condition, size_t count) {
   for (size_t i = 0; i < count; i++) {
     if (!lane_is_known(&condition->lanes, i)) return count > 1 ? diverged : undecided;
     if (condition->lanes.low[i].i != condition->lanes.low[0].i) return diverged;
+  }
+  return NULL;
+}
+
+// Counts the lanes in which a loop goes on.
+static const char *count_active(const Value *condition, size_t count, size_t *out_active) {
+  *out_active = 0;
+  for (size_t i = 0; i < count; i++) {
+    if (!lane_is_known(&condition->lanes, i)) return count > 1 ? diverged : undecided;
+    *out_active += condition->lanes.low[i].i != 0;
   }
   return NULL;
 }
@@ -263,7 +307,7 @@ static bool fails_assertion(const Value *condition, size_t count) {
 // Gives the fault, or NULL.
 static const char *run_instructions(Worker *worker) {
   const Machine *machine = worker->machine;
-  size_t count = worker->run.count;
+  size_t count = worker->run.count, active, sparse_steps = 0;
   for (size_t next = 0; next < machine->instruction_count;) {
     const Instruction *at = &machine->instructions[next++];
     if ((worker->work += MAX(count, LEAST_WORK)) > worker->max_work) return too_long;
@@ -285,6 +329,17 @@ static const char *run_instructions(Worker *worker) {
         if ((fault = check_branch(a, count))) return fault;
         if (!a->lanes.low[0].i) next = at->target;
         break;
+      case CODE_JUMP_IF_NONE:
+        if ((fault = count_active(a, count, &active))) return fault;
+        if (!active)
+          next = at->target;
+        else if (active * SPARSE_RATIO < count && count > LEAST_WORK &&
+                 ++sparse_steps > MAX_SPARSE_STEPS)
+          return diverged;
+        break;
+      case CODE_SCAN_NEXT:
+        if (++worker->run.scan_index < machine->scan_length) next = at->target;
+        break;
       case CODE_ASSERT:
         if (fails_assertion(a, count)) return at->message;
         break;
@@ -295,7 +350,8 @@ static const char *run_instructions(Worker *worker) {
   return NULL;
 }
 
-// Nothing is stored before the last branch, so a run that diverges can be done again in halves.
+// A run that diverges can be done again in halves. It has stored nothing yet, unless it is a scan,
+// which never reads what it stores.
 static const char *run_points(Worker *worker, size_t first, size_t count) {
   run_place(&worker->run, first, count);
   const char *fault = run_instructions(worker);
@@ -316,9 +372,10 @@ typedef struct {
 
 static Error *worker_create(Arena *arena, const Job *job, size_t width, Worker *out_worker) {
   const Machine *machine = job->machine;
-  Worker worker = {machine,
-                   arena_alloc(arena, machine->register_count, sizeof(Value)),
-                   {&job->nest, .rows = arena_alloc(arena, width, sizeof(Row))}};
+  Worker worker = {
+      machine,
+      arena_alloc(arena, machine->register_count, sizeof(Value)),
+      {&job->nest, .rows = arena_alloc(arena, width, sizeof(Row)), machine->scan_loop}};
   for (size_t i = 0; i < machine->register_count; i++) {
     Word *words = arena_alloc(arena, width * (has_intervals(&worker) ? 2 : 1), sizeof *words);
     for (size_t lane = 0; lane < width; lane++) words[lane] = machine->registers[i];
@@ -353,7 +410,8 @@ Error *machine_run(const Machine *machine, const Loops *loops) {
   size_t length = machine->instruction_count;
   Job job = {machine, .reduces = length && machine->instructions[length - 1].code == CODE_REDUCE};
   Error *err = nest_create(loops, job.reduces, &job.nest);
-  double points = (double)job.nest.result_count * (double)job.nest.step_count;
+  double points = (double)job.nest.result_count * (double)job.nest.step_count *
+                  (double)MAX(machine->scan_length, 1);
   if (err || points == 0) return err;
   if (points * (double)length > MAX_WORK) return error_new(ERROR_UNSUPPORTED, "%s", too_long);
   job.part_count = (size_t)fmin(1 + points * (double)length / INSTRUCTIONS_PER_PART, MAX_PARTS);

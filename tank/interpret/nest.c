@@ -54,11 +54,12 @@ void run_place(Run *run, size_t first, size_t count) {
     }
   }
   run->count = count;
+  run->scan_index = 0;
   run->row_count = (size_t)(row - run->rows) + 1;
 }
 
 int64_t run_offset(const Run *run, const Row *row, const Layout *layout) {
-  int64_t offset = layout->offset;
+  int64_t offset = layout->offset + run->scan_index * layout->strides[run->scan_loop];
   for (size_t level = 0; level < run->nest->depth; level++)
     offset += row->indices[level] * layout->strides[run->nest->order[level]];
   return offset;

@@ -38,6 +38,10 @@ typedef struct {
   size_t count;  // Of points, each of which has a lane.
   size_t row_count;
   Row *rows;  // With room for one for each lane.
+
+  // A machine that scans walks this loop itself, and the nest has only its first step.
+  size_t scan_loop;
+  int64_t scan_index;
 } Run;
 
 // Makes `run` the `count` points from number `first` on.

@@ -1,6 +1,8 @@
 // The lowering against the reference, with the runner's host interpreter reading the IR.
+#include <math.h>
 #include <string.h>
 
+#include "gen/models/random.h"
 #include "gen/nn/layers.h"
 #include "tank/artifact/compare.h"
 #include "tank/artifact/constraint.h"
@@ -39,6 +41,52 @@ static void random_graphs_compute_what_the_reference_does(void **state) {
     const char *kind = i < SCALAR_COUNT ? scalar_info((Scalar)i)->name : kinds[i - SCALAR_COUNT];
     if (!json_object_get(lowered, kind)) fail_msg("no random graph has a %s", kind);
   }
+}
+
+// Keys with many ties and some NaN, and indices into a line of them.
+static void make_lines(Arena *arena, int64_t length, Tensor out_inputs[2]) {
+  Random random = {(uint64_t)length};
+  size_t count = 2 * (size_t)length;
+  float *keys = arena_alloc(arena, count + 1, sizeof *keys);
+  int64_t *ids = arena_alloc(arena, count + 1, sizeof *ids);
+  for (size_t i = 0; i < count; i++) {
+    int64_t key = random_between(&random, -40, 40);
+    keys[i] = key == 40 ? NAN : (float)key;
+    ids[i] = random_zipf(&random, length);
+  }
+  out_inputs[0] = (Tensor){DTYPE_F32, SHAPE(length, 2), keys};
+  out_inputs[1] = (Tensor){DTYPE_I64, SHAPE(length, 2), ids};
+}
+
+static void check_lines(Arena *arena, int64_t length, bool is_dynamic) {
+  Graph *graph = graph_create(arena);
+  Shape shape = SHAPE(is_dynamic ? size_symbol(graph, "length", 0, SIZE_LIMIT) : length, 2);
+  const Node *keys = graph_input(graph, "keys", DTYPE_F32, shape);
+  const Node *ids = graph_input(graph, "ids", DTYPE_I64, shape);
+  const Node *sums = graph_scan(graph, SCALAR_ADD, ids, 0);
+  const Node *shared = graph_broadcast(graph, graph_slice(graph, ids, 1, 0, 1, 1), shape);
+  graph_output(graph, "sums", sums);
+  graph_output(graph, "maxima", graph_scan(graph, SCALAR_MAX, keys, 0));
+  graph_output(graph, "ascending", graph_sort(graph, keys, 0, false));
+  graph_output(graph, "descending", graph_sort(graph, keys, 0, true));
+  graph_output(graph, "left", graph_search(graph, sums, 0, ids, false));
+  graph_output(graph, "unordered", graph_search(graph, keys, 0, keys, true));
+  graph_output(graph, "added", graph_scatter(graph, SCALAR_ADD, keys, 0, ids, keys));
+  graph_output(graph, "rows", graph_scatter(graph, SCALAR_MAX, ids, 0, shared, sums));
+
+  Tensor inputs[2], *goldens = NULL;
+  make_lines(arena, length, inputs);
+  Artifact artifact = {.name = arena_printf(arena, "lines of %d", (int)length), .case_count = 1};
+  assert_ok(graph_lower(graph, &artifact));
+  assert_ok(graph_evaluate(graph, inputs, arena, &goldens));
+  artifact.cases =
+      &(Case){"only", inputs, goldens, arena_alloc(arena, graph->output_count, sizeof(Tolerance))};
+  check_case(arena, &artifact);
+}
+
+static void lines_of_any_length_compute_what_the_reference_does(void **state) {
+  static const int64_t lengths[] = {0, 1, 2, 16, 64, 65, 96, 128, 129, 513, 2049};
+  for (size_t i = 0; i < 2 * COUNT_OF(lengths); i++) check_lines(*state, lengths[i / 2], i % 2);
 }
 
 static void names_from_users_stay_names(void **state) {
@@ -84,6 +132,7 @@ static void only_what_the_outputs_need_is_lowered(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(random_graphs_compute_what_the_reference_does),
+      ARENA_TEST(lines_of_any_length_compute_what_the_reference_does),
       ARENA_TEST(names_from_users_stay_names),
       ARENA_TEST(only_what_the_outputs_need_is_lowered),
   };

@@ -9,6 +9,9 @@ from jaxlib.mlir.dialects import stablehlo
 
 SERIALS = itertools.count()
 
+# On lines of at most this length, the work may grow with the square of it.
+SHORT_LINE = 64
+
 
 def run_passes(module: ir.Module, pipeline: str) -> None:
     passmanager.PassManager.parse(f"builtin.module({pipeline})").run(module.operation)
@@ -114,8 +117,32 @@ def generate(result: str, kind: Any, code: str) -> str:
     """
 
 
+def indices(**numbers: int) -> str:
+    """The code that defines each name as an index with that value."""
+    return " ".join(f"%{name} = arith.constant {n} : index" for name, n in numbers.items())
+
+
+def extract(source: str, kind: Any, axis: int, position: str, *more: str) -> str:
+    """The code that reads `source` at `position` along `axis`, in the line of %o0, %o1, ...
+
+    `more` are the positions in its last dimensions.
+    """
+    where = [position if d == axis else f"%o{d}" for d in range(kind.rank - len(more))]
+    return f"tensor.extract {source}[{', '.join([*where, *more])}] : {kind}"
+
+
+def in_blocks(kind: Any, axis: int, size: int) -> Any:
+    """The type whose `axis` counts blocks of `size`, and whose new last axis runs within one."""
+    shape = [-(-n // size) if d == axis else n for d, n in enumerate(kind.shape)]
+    return ir.RankedTensorType.get([*shape, size], kind.element_type)
+
+
 def is_static(op: Any) -> bool:
     return all(value.type.has_static_shape for value in [*op.operands, *op.results])
+
+
+def is_unsigned(element: Any) -> bool:
+    return isinstance(element, ir.IntegerType) and (element.is_unsigned or element.width == 1)
 
 
 def with_element(kind: Any, element: Any) -> Any:

@@ -1,11 +1,10 @@
 """Converts StableHLO or MHLO to linalg text with jaxlib: run it with SOURCE and TARGET.
 
 tank carries this script and runs it in the user's Python. jaxlib's passes do most of the work.
-What they leave alone (control flow, scatter, sort) or get wrong (the sign of a widened operand, a
-cast out of range) is rewritten here.
+What they leave alone (control flow, scatter, sort), get wrong (the sign of a widened operand, a
+cast out of range) or make quadratic (cumsum) is rewritten here and in the modules beside this one.
 """
 
-import itertools
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,11 @@ from jaxlib.mlir._mlir_libs import _jax_mlir_ext
 from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
 
 from stablehlo_editing import (
-    call_region,
     converted,
     create,
     find,
-    generate,
     is_static,
+    is_unsigned,
     replace,
     replace_with_code,
     rewrite,
@@ -28,7 +26,10 @@ from stablehlo_editing import (
     scalar,
     with_element,
 )
+from stablehlo_scan import rewrite_scan
+from stablehlo_scatter import rewrite_scatter
 from stablehlo_shapes import rewrite_dynamic_shapes
+from stablehlo_sort import rewrite_sort, yield_in_place
 
 TO_STABLEHLO = (
     "hlo-legalize-to-stablehlo,func.func(stablehlo-legalize-composite-to-call),inline,"
@@ -84,134 +85,7 @@ def rewrite_branches(op: Any) -> None:
         replace(op, choose(scalar(op.operands[0]), list(op.regions), op.results.types, first))
 
 
-# ---- Scatter and sort
-
-
-def scatter_match(op: Any) -> tuple[list[str], list[int], str]:
-    """The code that tells whether the window at loop position %s<k> covers the element %o<d>.
-
-    Also gives the loops' sizes, and where in the updates that element then is.
-    """
-    operand, indices, updates = (value.type for value in op.operands)
-    dims = stablehlo.ScatterDimensionNumbers(op.attributes["scatter_dimension_numbers"])
-    index_dims = [d for d in range(indices.rank) if d != dims.index_vector_dim]
-    position = {d: f"%s{k}" for k, d in enumerate(index_dims)}
-    batches = zip(dims.input_batching_dims, dims.scatter_indices_batching_dims, strict=True)
-    starts = {d: position[batch] for d, batch in batches}
-    lines = ["%hit0 = arith.constant true"]
-    for k, d in enumerate(dims.scattered_dims_to_operand_dims):
-        where = ", ".join(position.get(i, f"%k{k}") for i in range(indices.rank))
-        starts[d] = f"%start{d}"
-        lines += [
-            f"%k{k} = arith.constant {k} : index",
-            f"%id{d} = tensor.extract %in1[{where}] : {indices}",
-            f"%start{d} = arith.index_cast %id{d} : {indices.element_type} to index",
-        ]
-    collapsed = {*dims.inserted_window_dims, *dims.input_batching_dims}
-    spans = (d for d in range(operand.rank) if d not in collapsed)
-    windows = dict(zip(spans, dims.update_window_dims, strict=True))
-    for d, size in enumerate(operand.shape):
-        width, start = updates.shape[windows[d]] if d in windows else 1, starts.get(d, "%zero")
-        lines += [
-            f"%width{d} = arith.constant {width} : index",
-            f"%last{d} = arith.constant {size - width} : index",
-            f"%w{d} = arith.subi %o{d}, {start} : index",
-            f"%covers{d} = arith.cmpi ult, %w{d}, %width{d} : index",
-            f"%fits{d} = arith.cmpi ule, {start}, %last{d} : index",
-            f"%both{d} = arith.andi %covers{d}, %fits{d} : i1",
-            f"%hit{d + 1} = arith.andi %hit{d}, %both{d} : i1",
-            f"%at{d} = arith.select %covers{d}, %w{d}, %zero : index",
-        ]
-    offsets, loops = {u: f"%at{d}" for d, u in windows.items()}, iter(position.values())
-    source = ", ".join(offsets.get(u) or next(loops) for u in range(updates.rank))
-    return lines, [indices.shape[d] for d in index_dims], source
-
-
-def rewrite_scatter(op: Any) -> None:
-    """Scatter turned round: each element of the result looks through all the windows."""
-    if len(op.operands) != 3 or not is_static(op):
-        return
-    if is_unsigned(op.operands[1].type.element_type):
-        op.operands[1] = converted(op.operands[1], ir.IntegerType.get_signless(64))
-    operand, _, updates = (value.type for value in op.operands)
-    element = operand.element_type
-    lines, counts, source = scatter_match(op)
-    depth = len(counts)
-    lines += [
-        f"%update = tensor.extract %in2[{source}] : {updates}",
-        call_region("%combined", element, [(f"%old{depth}", element), ("%update", element)]),
-        f"%new{depth} = arith.select %hit{operand.rank}, %combined, %old{depth} : {element}",
-    ]
-    for k in reversed(range(depth)):
-        lines = [
-            f"%count{k} = arith.constant {counts[k]} : index",
-            f"%new{k} = scf.for %s{k} = %zero to %count{k} step %one",
-            f"iter_args(%old{k + 1} = %old{k}) -> {element} {{",
-            *lines,
-            f"scf.yield %new{k + 1} : {element} }}",
-        ]
-    here = ", ".join(f"%o{d}" for d in range(operand.rank))
-    code = " ".join([f"%old0 = tensor.extract %in0[{here}] : {operand}", *lines])
-    replace_with_code(
-        op, generate("%out0", operand, code.replace("%new0", "%element")), list(op.operands)
-    )
-
-
-def rewrite_sort(op: Any) -> None:
-    """An element's place is the number of those that go before it. Equal ones keep their order."""
-    if not is_static(op):
-        return
-    kinds, flag = list(op.results.types), ir.IntegerType.get_signless(1)
-    numbers = with_element(kinds[0], ir.IntegerType.get_signless(32))
-    axis = op.attributes["dimension"].value % numbers.rank
-
-    def extract(source: str, kind: Any, index: str) -> str:
-        where = ", ".join(index if d == axis else f"%o{d}" for d in range(kind.rank))
-        return f"tensor.extract {source}[{where}] : {kind}"
-
-    def total(term: str) -> str:
-        """The sum of the %term that this gives for each %j along the axis."""
-        return f"""%length = arith.constant {numbers.shape[axis]} : index
-          %none = arith.constant 0 : i32
-          %element = scf.for %j = %zero to %length step %one iter_args(%sum = %none) -> i32 {{
-            {term}
-            %next = arith.addi %sum, %term : i32
-            scf.yield %next : i32
-          }}"""
-
-    # Of each pair, the later goes first only if it is less.
-    loads, pairs = [], []
-    for (k, kind), side in itertools.product(enumerate(kinds), ("%late", "%early")):
-        loads.append(f"{side}{k} = {extract(f'%in{k}', kind, side)}")
-        pairs.append((f"{side}{k}", kind.element_type))
-    place = f"""%early = arith.minsi %j, %o{axis} : index
-      %late = arith.maxsi %j, %o{axis} : index
-      {" ".join(loads)}
-      {call_region("%swaps", flag, pairs)}
-      %is_early = arith.cmpi slt, %j, %o{axis} : index
-      %is_other = arith.cmpi ne, %j, %o{axis} : index
-      %goes_first = arith.xori %swaps, %is_early : i1
-      %counts = arith.andi %goes_first, %is_other : i1
-      %term = arith.extui %counts : i1 to i32"""
-    origin = f"""%place = {extract("%places", numbers, "%j")}
-      %here = arith.index_cast %o{axis} : index to i32
-      %from = arith.index_cast %j : index to i32
-      %lands = arith.cmpi eq, %place, %here : i32
-      %term = arith.select %lands, %from, %none : i32"""
-    code = generate("%places", numbers, total(place)) + generate("%origins", numbers, total(origin))
-    for k, kind in enumerate(kinds):
-        gather = f"""%origin = {extract("%origins", numbers, f"%o{axis}")}
-          %at = arith.index_cast %origin : i32 to index
-          %element = {extract(f"%in{k}", kind, "%at")}"""
-        code += generate(f"%out{k}", kind, gather)
-    replace_with_code(op, code, list(op.operands))
-
-
 # ---- Arithmetic
-
-
-def is_unsigned(element: Any) -> bool:
-    return isinstance(element, ir.IntegerType) and (element.is_unsigned or element.width == 1)
 
 
 def widen_factors(op: Any) -> None:
@@ -313,11 +187,13 @@ def convert(source: bytes) -> str:
         rewrite(module, saturate, "stablehlo.convert")
         rewrite(module, rewrite_scatter, "stablehlo.scatter")
         rewrite(module, rewrite_sort, "stablehlo.sort")
+        rewrite(module, rewrite_scan, "stablehlo.reduce_window")
         rewrite_dynamic_shapes(module)
         run_passes(module, f"inline,func.func(chlo-legalize-to-stablehlo),{TO_LINALG}")
         rewrite(module, rewrite_while, "stablehlo.while")
         rewrite(module, rewrite_branches, "stablehlo.case", "stablehlo.if")
         run_passes(module, TIDY)
+        rewrite(module, yield_in_place, "scf.for")
         return str(module.operation.get_asm(enable_debug_info=has_locations))
 
 

@@ -1,5 +1,6 @@
 """IR that torch-mlir and JAX produce here and now, on Vulkan, against the frameworks' outputs."""
 
+import re
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -10,6 +11,8 @@ import pytest
 
 from support import LAVAPIPES, lavapipe, program
 from support.foreign import iree_cpu, jax_linalg, jax_stablehlo, torch_mlir
+from support.upstream import check_upstream
+from support.zoo import Exported
 
 
 def torch_models():
@@ -66,6 +69,7 @@ def test_jax(tank, tmp_path, name):
 
 QUICK_JAX_CASES = ["unsigned-dot", "unsigned-conv", "unsigned-scatter", "cast-saturating"]
 QUICK_JAX_CASES += ["order-argsort", "order-top_k", "bits-clz", "empty-sum"]
+QUICK_JAX_CASES += ["long-cumsum", "long-segment_sum"]
 
 
 @pytest.mark.parametrize("is_quick", [True, full(False)], ids=["quick", "all"])
@@ -75,6 +79,20 @@ def test_jax_operations_keep_their_meaning(tank, tmp_path, is_quick):
         tank("import", *jax_linalg(*cases.together(names)).write(tmp_path), "--name", "m")
         done = tank("run", "m", "--check", "kernels", env=lavapipe("conda"), status=None)
         assert done.returncode == 0, (names, done.stdout)
+
+
+@pytest.mark.full
+def test_iree_and_upstream_take_jaxs_long_sorts_scans_and_scatters(tank, tmp_path):
+    cases = import_module("support.jax_cases")
+    names = ["long-sort", "long-top_k", "long-cumsum", "long-segment_sum", "long-scatter"]
+    sample = jax_linalg(*cases.together(names))
+    sample.ir = sample.ir.replace("@main", "@forward")
+    tank("import", *sample.write(tmp_path), "--name", "m")
+    [result] = tank.json("run", "m", "--backend", "iree-cpu", "--repeat", 0)["results"]
+    assert result["status"] == "pass"
+    exported = Exported(tank, "m", tmp_path / "exported")
+    exported.ir = re.sub(r"^module .*\n|^}.*\n", "", exported.ir, flags=re.M)
+    check_upstream(exported)
 
 
 def test_torch_mlirs_dynamic_bert_takes_other_shapes_and_exports_static_ones(tank, tmp_path):

@@ -139,6 +139,34 @@ ORDER = {
     "nonzero": (lambda x: (jnp.nonzero(x, size=5), jnp.bincount(x.sum(0), length=4)), FLAGS),
     "argmax_of_nan": (lambda x: (x.argmax(1), x.argmin(1), x.max(1), lax.cummax(x, 1)), TIES),
 }
+# Lines that are long enough for the merge sort, the scan in blocks and the sorted scatter.
+RANDOM = np.random.default_rng(2)
+LONG_X = RANDOM.standard_normal((2, 2101), np.float32)
+LONG_TIES = RANDOM.choice(TIES.ravel(), (131, 2))
+LONG_IDS = RANDOM.integers(-5, 140, 131, np.int32)
+WINDOWS = lax.ScatterDimensionNumbers((1, 2), (), (0,))
+LONG = {
+    "sort": (lambda x: (jnp.argsort(x, 0), jnp.sort(x, 0, descending=True)), LONG_TIES),
+    "top_k": (lambda x: lax.top_k(x, 70), LONG_X),
+    "two_keys": (lambda i: lax.sort((i.astype("uint8") // 50, -i, i % 3), num_keys=2), LONG_IDS),
+    "cumsum": (lambda x: (x.cumsum(1), lax.cummax(x.T, 0, reverse=True)), LONG_X),
+    "scans": (
+        lambda x, i: (lax.cumlogsumexp(x, 1), lax.cummin(i.astype("uint8")), (i > 9).cumsum()),
+        LONG_X,
+        LONG_IDS,
+    ),
+    "segment_sum": (lambda x, i: jax.ops.segment_sum(x.T[:131], i, 120), LONG_X, LONG_IDS),
+    "scatter": (
+        lambda x, i: (
+            x.at[i % 2, i].max(x[0, :131]),
+            x.at[:1, i].mul(2),
+            jax.vmap(lambda row, ids: row.at[ids].add(row[:131]))(x, jnp.stack([i, i * 9])),
+            lax.scatter_add(x.T[:99], i[:, None], x.ravel()[:393].reshape(131, 3, 1), WINDOWS),
+        ),
+        LONG_X,
+        LONG_IDS,
+    ),
+}
 BITS = {
     "clz": (
         lambda x, y: (lax.clz(x), lax.clz(y), lax.population_count(x), lax.population_count(y)),
@@ -200,6 +228,7 @@ CASES = {
         "unsigned": UNSIGNED,
         "cast": CASTS,
         "order": ORDER,
+        "long": LONG,
         "bits": BITS,
         "empty": EMPTIES,
         "other": OTHERS,

@@ -1,11 +1,10 @@
 // tank gc: frees space in the store or on a remote.
-#include "store/gc.h"
-
 #include <stdio.h>
 
 #include "cli/catalog.h"
 #include "cli/output.h"
-#include "nightly/results.h"
+#include "nightly/history/results.h"
+#include "store/gc.h"
 #include "tank/base/text.h"
 
 static Error *collect(Invocation *call, Retention retention, Sweep *sweep) {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/output.h"
-#include "store/store.h"
+#include "store/version.h"
 #include "tank/base/suggest.h"
 #include "tank/base/version.h"
 #include "tank/os/crash.h"

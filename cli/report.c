@@ -4,6 +4,7 @@
 
 #include "cli/history.h"
 #include "cli/output.h"
+#include "nightly/dashboard/export.h"
 #include "tank/os/file.h"
 
 static const struct {

@@ -28,7 +28,7 @@ typedef struct {
   const char *case_name;
   const char *target;
 
-  // A change for the worse that no expectation, acknowledgement or later result has answered.
+  // A change for the worse that is not expected, acknowledged, or undone by a later result.
   bool is_regression;
 
   const char *run_before;  // The last good run, or NULL if there was no result before.

@@ -4,7 +4,7 @@
 #include <openssl/evp.h>
 #include <string.h>
 
-#include "nightly/record.h"
+#include "nightly/timestamp.h"
 
 const Field *field_find(const Field *fields, const char *name) {
   FOR_EACH_FIELD (field, fields)
@@ -119,7 +119,8 @@ static bool base64_decode(Arena *arena, const char *text, Bytes *out_bytes) {
   return true;
 }
 
-// Items are allocated as they prove sound, since a few bytes of JSON can stand for a large struct.
+// Items are allocated one by one as they are read, since a few bytes of JSON can stand for a large
+// struct.
 static Error *array_from_json(Arena *arena, const Field *field, const json_t *array, void *base) {
   Error *err = require(json_is_array(array), field, "a list");
   for (size_t i = 0; !err && i < json_array_size(array); i++) {

@@ -3,6 +3,8 @@
 
 #include "tank/formats/json.h"
 
+enum { MAX_LOG_BYTES = 256 << 10 };  // A longer log loses its middle.
+
 typedef enum {
   FIELD_TEXT,     // const char *, or NULL.
   FIELD_LOG,      // The same, but it loses its middle past MAX_LOG_BYTES, and is stored compressed.

@@ -16,12 +16,12 @@ typedef struct {
   const char *url;
   const char *token;
   const char *directory;
-} Courier;
+} Sender;
 
 // A record that the server will never take must not hold up the others, nor be lost.
-static Error *set_aside(const Courier *courier, const char *path, Error *refusal) {
-  const char *folder = path_join(courier->arena, courier->directory, "refused");
-  const char *kept = path_join(courier->arena, folder, basename(path));
+static Error *move_to_refused(const Sender *sender, const char *path, Error *refusal) {
+  const char *folder = path_join(sender->arena, sender->directory, "refused");
+  const char *kept = path_join(sender->arena, folder, basename(path));
   Error *err = directory_make(folder);
   if (!err && rename(path, kept) != 0) err = error_from_errno("moving %s", path);
   if (!err) return error_prefix(refusal, "the record in %s was refused", kept);
@@ -30,42 +30,41 @@ static Error *set_aside(const Courier *courier, const char *path, Error *refusal
 }
 
 // `out_is_refused` says that the fault lies with this record.
-static Error *deliver(const Courier *courier, const char *path, json_t **out_answer,
+static Error *deliver(const Sender *sender, const char *path, json_t **out_answer,
                       bool *out_is_refused) {
-  Arena *arena = courier->arena;
+  Arena *arena = sender->arena;
   HttpRequest request = {
       .method = "POST",
-      .url = courier->url,
+      .url = sender->url,
       .headers = (const char *const[]){"Content-Type: application/gzip", NULL},
-      .credentials = {.bearer = courier->token},
+      .credentials = {.bearer = sender->token},
       .limit_bytes = MAX_RECORD_BYTES,
   };
   HttpResponse response = {0};
-  Error *err = file_map(arena, path, &request.body)
-                   ?: http_send(courier->client, arena, &request, &response);
+  Error *err =
+      file_map(arena, path, &request.body) ?: http_send(sender->client, arena, &request, &response);
   *out_is_refused = response.status == 400 || response.status == 409 || response.status == 413;
-  if (*out_is_refused) return set_aside(courier, path, err);
+  if (*out_is_refused) return move_to_refused(sender, path, err);
   if (err) return err;
 
   // A login page or a proxy may answer 200 too.
   error_free(json_parse(arena, "", response.body, out_answer));
   if (!json_is_array(json_object_get(*out_answer, "changes")))
     return error_new(ERROR_ENVIRONMENT, "%s did not answer as `tank serve` does",
-                     url_redact(arena, courier->url));
+                     url_redact(arena, sender->url));
   return unlink(path) == 0 || errno == ENOENT ? NULL : error_from_errno("removing %s", path);
 }
 
-static Error *deliver_all(const Courier *courier, const char *own_name, Changes *out_changes) {
+static Error *deliver_all(const Sender *sender, const char *own_name, Changes *out_changes) {
   const char **paths = NULL;
   size_t count = 0;
-  Error *first_refusal = NULL,
-        *err = record_list(courier->arena, courier->directory, &paths, &count);
+  Error *first_refusal = NULL, *err = record_list(sender->arena, sender->directory, &paths, &count);
   for (size_t i = 0; !err && i < count; i++) {
     json_t *answer = NULL;
     bool is_refused;
-    err = deliver(courier, paths[i], &answer, &is_refused);
+    err = deliver(sender, paths[i], &answer, &is_refused);
     if (!err && own_name && strcmp(basename(paths[i]), own_name) == 0)
-      err = changes_from_json(courier->arena, json_object_get(answer, "changes"), out_changes);
+      err = changes_from_json(sender->arena, json_object_get(answer, "changes"), out_changes);
     // Another job on this tank may have sent the record first.
     if (!is_refused && !(error_is(err, ERROR_NOT_FOUND) && !file_exists(paths[i]))) continue;
     if (is_refused && !first_refusal)
@@ -76,14 +75,14 @@ static Error *deliver_all(const Courier *courier, const char *own_name, Changes 
   }
   if (!err) return first_refusal;
   error_free(first_refusal);
-  return error_prefix(err, "records are kept in %s until they can be sent", courier->directory);
+  return error_prefix(err, "records are kept in %s until they can be sent", sender->directory);
 }
 
 Error *outbox_send(Arena *arena, const Outbox *outbox, const Record *record, Changes *out_changes) {
   size_t length = strlen(outbox->url);
   while (length && outbox->url[length - 1] == '/') length--;
   const char *url = arena_printf(arena, "%.*s/api/v1/records", (int)length, outbox->url);
-  Courier courier = {
+  Sender sender = {
       .arena = arena,
       .client = http_client_create(arena, NULL),
       .url = url,
@@ -91,8 +90,8 @@ Error *outbox_send(Arena *arena, const Outbox *outbox, const Record *record, Cha
       .directory =
           arena_printf(arena, "%s/outbox/%.12s", outbox->tank, digest_of(bytes_of_string(url)).hex),
   };
-  Error *err = record ? record_save(arena, record, courier.directory) : NULL;
-  if (err || !directory_exists(courier.directory)) return err;
-  err = deliver_all(&courier, record ? record_file_name(arena, record) : NULL, out_changes);
+  Error *err = record ? record_save(arena, record, sender.directory) : NULL;
+  if (err || !directory_exists(sender.directory)) return err;
+  err = deliver_all(&sender, record ? record_file_name(arena, record) : NULL, out_changes);
   return error_recode(err, ERROR_ENVIRONMENT);
 }

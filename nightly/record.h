@@ -15,11 +15,11 @@ enum {
   MAX_NAME_BYTES = 200,
   MAX_SHARDS = 10000,
   MAX_RECORD_BYTES = 256 << 20,     // As JSON, before compression.
-  MAX_LOG_BYTES = 256 << 10,        // A longer log loses its middle.
   MAX_REPRODUCER_BYTES = 16 << 20,  // As a zip file.
 };
 
-// A result, held against what was expected of it. One that nobody set is not a pass.
+// A result, compared with what was expected of it. Zero is infra, so an unset outcome is not a
+// pass.
 typedef enum {
   OUTCOME_INFRA,
   OUTCOME_PASS,

@@ -39,6 +39,3 @@ json_t *report_json(const Report *report);
 // The body of a webhook, as a new object: "text" for chat services, "run_id" and "regressions".
 // NULL if the report has no regression. `dashboard_url` is optional.
 json_t *report_webhook(const Report *report, const char *dashboard_url);
-
-// Writes the dashboard of the tank at `tank` as static files, with index.html as the front page.
-MUST_CHECK Error *report_html(const char *tank, const char *directory);

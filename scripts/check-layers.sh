@@ -25,6 +25,22 @@ stack() {
   done
 }
 
+# Takes folders. Fails if the modules within one of them include each other in a circle. A module is
+# NAME.c together with NAME.h.
+no_circles() {
+  local folder circles
+  for folder; do
+    folder=${folder%/}
+    if ! circles=$(find "$folder" -maxdepth 1 -type f \
+      -exec grep -HoE "^\s*#\s*include\s*\"$folder/[^/]*\"" {} + |
+      sed -E 's/\.[a-z.]+:.*"(.*)\.[a-z]+"$/ \1/' | tsort 2>&1 >/dev/null) && [ "$circles" ]; then
+      echo "$folder/ has modules that include each other:" >&2
+      echo "$circles" >&2
+      status=1
+    fi
+  done
+}
+
 stack tank/base tank/{base,os,formats,net,artifact,mlir,interpret,calibrate}
 
 stack 'tank/.*' store
@@ -33,6 +49,8 @@ stack 'tank/.*' gen/{family,graph,ops,nn,text,checkpoint,models,pt2,import} gen
 
 stack 'tank/.*|runner|runner/.*' runner runner/*/
 
-stack '(tank|store|gen|runner|nightly)(/.*)?' nightly nightly/*/
+stack '(tank|store|gen|runner)(/.*)?' nightly nightly/{history,dashboard,job}
+
+no_circles tank/{base,os,formats,net,artifact,mlir} store nightly nightly/*/ cli runner/backends
 
 exit $status

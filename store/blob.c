@@ -23,7 +23,7 @@ static int compare_blobs(const void *a, const void *b) {
   return strcmp(first->digest.hex, second->digest.hex);
 }
 
-void blobs_settle(Blobs *blobs) {
+void blobs_sort_unique(Blobs *blobs) {
   if (!blobs->count) return;
   qsort(blobs->items, blobs->count, sizeof(Blob), compare_blobs);
   size_t kept = 1;
@@ -137,7 +137,7 @@ Error *blob_open(Arena *arena, const char *root, const Blob *blob, Source **out_
   return NULL;
 }
 
-static Error *pump(Source *source, Sink *sink) {
+static Error *copy_to_sink(Source *source, Sink *sink) {
   if (sink->held_bytes > source->size_bytes) sink->held_bytes = 0;
   uint8_t *buffer = memory_resize(NULL, BUFFER_BYTES, 1);
   Error *err = NULL;
@@ -154,7 +154,7 @@ Error *sink_fill_from_file(Sink *sink, const char *path) {
   Arena *arena = arena_create();
   Reader *reader = NULL;
   Error *err = reader_open(arena, path, &reader);
-  if (!err) err = pump(&reader->source, sink);
+  if (!err) err = copy_to_sink(&reader->source, sink);
   arena_destroy(arena);
   return err;
 }
@@ -165,7 +165,7 @@ Error *blob_verify(const char *root, const Blob *blob) {
   Arena *arena = arena_create();
   Source *source = NULL;
   Error *err = blob_open(arena, root, blob, &source);
-  if (!err) err = pump(source, &(Sink){.write = discard});
+  if (!err) err = copy_to_sink(source, &(Sink){.write = discard});
   arena_destroy(arena);
   return err;
 }
@@ -188,7 +188,7 @@ typedef struct {
   int fd;
   Hasher *hasher;     // NULL where the bytes come hashed.
   bool is_replaying;  // The bytes are the file's own, and only to be hashed.
-  bool is_spoilt;     // Not worth resuming.
+  bool is_unusable;   // Not worth resuming.
 } Staging;
 
 static Error *staging_append(Staging *staging, uint64_t offset, Bytes bytes) {
@@ -209,7 +209,7 @@ static Error *staging_append(Staging *staging, uint64_t offset, Bytes bytes) {
 static Error *staging_write(Sink *sink, uint64_t offset, Bytes bytes) {
   Staging *staging = (Staging *)sink;
   Error *err = staging_append(staging, offset, bytes);
-  staging->is_spoilt |= err != NULL;
+  staging->is_unusable |= err != NULL;
   return err;
 }
 
@@ -246,7 +246,7 @@ static Error *write_hashed(const char *root, const Blob *blob, const Bytes *part
   Staging staging;
   Error *err = staging_open(&staging, root, blob, nonce_create().hex);
   for (size_t i = 0; !err && i < count; i++) err = sink_append(&staging.sink, parts[i]);
-  if (!err && source) err = pump(source, &staging.sink);
+  if (!err && source) err = copy_to_sink(source, &staging.sink);
   if (err || (err = staging_commit(&staging))) unlink(staging.path);
   staging_close(&staging);
   return err;
@@ -276,14 +276,14 @@ static Error *staging_resume(Staging *staging, Error *(*fill)(void *, Sink *), v
   // Through our own descriptor: on NFS, closing another would drop the lock.
   Reader own = {
       {reader_read, (uint64_t)lseek(staging->fd, 0, SEEK_END)}, staging->fd, staging->path};
-  Error *err = pump(&own.source, &staging->sink);
+  Error *err = copy_to_sink(&own.source, &staging->sink);
   staging->is_replaying = false;
   if (!err && staging->sink.held_bytes < staging->blob->size_bytes)
     err = fill(context, &staging->sink);
   if (!err &&
       ((err = check_digest(staging->hasher, staging->blob)) || (err = staging_commit(staging))))
-    staging->is_spoilt = true;
-  if (err && (staging->is_spoilt || !staging->sink.held_bytes)) unlink(staging->path);
+    staging->is_unusable = true;
+  if (err && (staging->is_unusable || !staging->sink.held_bytes)) unlink(staging->path);
   return err;
 }
 

@@ -1,5 +1,5 @@
-// Blobs in a folder, as `blobs/sha256/<hex>`. Whatever stands under that name was whole, hashed and
-// synced when it got there. It is written in `tmp/` first.
+// Blobs in a folder, as `blobs/sha256/<hex>`. A blob is written in `tmp/`, and renamed to that path
+// only once it is complete, hashed and synced.
 #pragma once
 
 #include "tank/base/arena.h"
@@ -25,9 +25,9 @@ typedef struct {
 } Blobs;
 
 // Drops repeats and puts the largest first, which keeps threads busy to the end.
-void blobs_settle(Blobs *blobs);
+void blobs_sort_unique(Blobs *blobs);
 
-// In settled blobs. NULL if it is not there.
+// `blobs` must have been through blobs_sort_unique. NULL if it is not there.
 const Blob *blobs_find(Blobs blobs, const Blob *blob);
 
 const char *blob_path(Arena *arena, const char *root, const Digest *digest);

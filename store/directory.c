@@ -1,7 +1,7 @@
-// A remote that is a folder, on this machine or shared among many. Every store is one too.
-//
 // Two files are locked with flock, which a killed process lets go of. `lock` is shared by readers
 // and writers, and held alone by gc. `refs.lock` makes comparing and replacing a tag one step.
+#include "store/directory.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "store/driver.h"
+#include "store/version.h"
 #include "tank/os/file.h"
 
 static Error *directory_open(Remote *remote, Arena *arena, const char *location) {
@@ -28,7 +28,7 @@ static const char *path_of(Arena *arena, const Remote *remote, const char *folde
   return arena_printf(arena, "%s/%s/%s", remote->name, folder, name);
 }
 
-static Error *hold(Arena *arena, int fd, const char *path, int operation, Progress *progress) {
+static Error *lock_file(Arena *arena, int fd, const char *path, int operation, Progress *progress) {
   arena_defer_close(arena, fd);
   if (flock(fd, operation | LOCK_NB) == 0) return NULL;
   if (errno == EWOULDBLOCK)
@@ -42,7 +42,8 @@ static Error *lock_to_write(Arena *arena, const char *path, int operation, Progr
   int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (fd < 0 && errno == EACCES && file_exists(path))
     fd = open(path, O_RDONLY | O_CLOEXEC);  // Another user's.
-  return fd < 0 ? error_from_errno("locking %s", path) : hold(arena, fd, path, operation, progress);
+  return fd < 0 ? error_from_errno("locking %s", path)
+                : lock_file(arena, fd, path, operation, progress);
 }
 
 static Error *directory_lock(Remote *remote, Arena *arena, Access access) {
@@ -50,8 +51,8 @@ static Error *directory_lock(Remote *remote, Arena *arena, Access access) {
   Progress *progress = remote->options.progress;
   if (access == ACCESS_READ) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    // A reader needs no lock to be correct, only to be undisturbed.
-    if (fd >= 0) error_free(hold(arena, fd, path, LOCK_SH, progress));
+    // Reading is correct without the lock, which only keeps gc from removing blobs meanwhile.
+    if (fd >= 0) error_free(lock_file(arena, fd, path, LOCK_SH, progress));
     return NULL;
   }
   Error *err = access == ACCESS_WRITE ? directory_make(remote->name) : NULL;

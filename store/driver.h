@@ -1,4 +1,4 @@
-// What each kind of remote provides, and what is built on that. A new kind is one Driver and one
+// What each kind of remote provides. A new kind is one Driver and one
 // row in store/remote.c.
 //
 // Threads may call `has`, `get`, `put` and `remove` together, each with an arena of its own.
@@ -8,7 +8,7 @@
 #include <time.h>
 
 #include "store/manifest.h"
-#include "store/remote.h"
+#include "store/types.h"
 
 #define TAGS_FOLDER "refs"
 
@@ -16,7 +16,7 @@ enum { TRANSFER_THREADS = 8, MAX_TAG_BYTES = 1024 };
 
 typedef struct {
   const char *text;     // The snapshot's digest, as it is written there. NULL if there is no tag.
-  const char *version;  // The driver's own mark of this state.
+  const char *version;  // Identifies this state for swap_tag, as an ETag does.
 } TagState;
 
 typedef struct {
@@ -66,33 +66,7 @@ struct Remote {
   atomic_size_t moved_blobs;
 };
 
-extern const Driver directory_driver;
-
-// The folder at `root`, whatever its name looks like.
-Remote *directory_remote(Arena *arena, const char *root, Progress *progress);
-
 MUST_CHECK Error *remote_lock(Remote *remote, Arena *arena, Access access);
-
-// Reads manifests or indexes side by side, and checks their digests. With a `cache`, it looks there
-// first, and leaves a copy. A missing or wrong one is ERROR_DAMAGED.
-MUST_CHECK Error *remote_read_documents(Remote *remote, const Store *cache, Arena *arena,
-                                        Blobs blobs, Bytes **out_documents);
-
-// One for each entry.
-MUST_CHECK Error *remote_read_manifests(Remote *remote, Arena *arena, Entries entries,
-                                        Manifest **out_manifests);
-
-// Adds all that `entries` need to `manifests` and `layers`, which may be one list.
-MUST_CHECK Error *remote_list_blobs(Remote *remote, Arena *arena, Entries entries, Blobs *manifests,
-                                    Blobs *layers);
-
-// Calls `attempt` again while what it got from the remote is damaged, as may happen on the way.
-// A blob that the remote lacks becomes ERROR_DAMAGED too.
-MUST_CHECK Error *remote_insist(Remote *remote, const Blob *blob, Error *(*attempt)(void *context),
-                                void *context);
-
-// Brings blobs into the store. One that is damaged on the remote does not stop the others.
-MUST_CHECK Error *remote_download(Remote *remote, const Store *store, Blobs blobs);
 
 // For drivers: the text of a tag that points at `index`.
 const char *tag_text(Arena *arena, Bytes index);

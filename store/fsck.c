@@ -5,6 +5,9 @@
 #include <assert.h>
 #include <string.h>
 
+#include "store/documents.h"
+#include "store/download.h"
+#include "store/lock.h"
 #include "store/names.h"
 #include "tank/base/map.h"
 #include "tank/os/file.h"
@@ -41,7 +44,7 @@ static Error *hash_all(Auditor *auditor) {
     *ARENA_PUSH(auditor->arena, auditor->listed.items, auditor->listed.count) = blob;
     auditor->audit.size_bytes += blob.size_bytes;
   }
-  blobs_settle(&auditor->listed);
+  blobs_sort_unique(&auditor->listed);
   auditor->audit.blob_count = auditor->listed.count;
   auditor->is_sound = arena_alloc(auditor->arena, auditor->listed.count, sizeof(bool));
   parallel_for(auditor->listed.count, hash_one, auditor);
@@ -158,8 +161,8 @@ static Error *find_faults(Auditor *auditor) {
   return NULL;
 }
 
-// What the source cannot give is noted, and stays a fault.
-static Error *excuse_damage(Remote *source, Error *err) {
+// A blob that is damaged on the source too is reported, and remains a fault.
+static Error *report_damage(Remote *source, Error *err) {
   if (!error_is(err, ERROR_DAMAGED)) return err;
   progress_note(source->options.progress, "%s: %s", source->name, err->message);
   error_free(err);
@@ -175,12 +178,12 @@ static Error *refetch(Auditor *auditor, Remote *source) {
     Fault *fault = &auditor->audit.faults[i];
     if (fault->kind == FAULT_RECORD || !json_array_size(fault->needed_by)) continue;
     if (fault->blob.kind == BLOB_INDEX)
-      err = excuse_damage(source, remote_read_documents(source, store, arena,
+      err = report_damage(source, remote_read_documents(source, store, arena,
                                                         (Blobs){&fault->blob, 1}, &(Bytes *){0}));
     else
       *ARENA_PUSH(arena, wanted.items, wanted.count) = fault->blob;
   }
-  if (!err) err = excuse_damage(source, remote_download(source, store, wanted));
+  if (!err) err = report_damage(source, remote_download(source, store, wanted));
   return err ? err : blobs_sync(store->root);
 }
 

@@ -3,7 +3,10 @@
 
 #include <string.h>
 
+#include "store/directory.h"
+#include "store/documents.h"
 #include "store/names.h"
+#include "store/version.h"
 #include "tank/base/map.h"
 #include "tank/os/file.h"
 #include "tank/os/parallel.h"

@@ -23,8 +23,8 @@ struct Lease {
   bool is_sweeping;
   bool is_written;
   _Atomic time_t renewed_at;  // On the wall clock, which runs on while a machine sleeps.
-  bool has_keeper;
-  pthread_t keeper;
+  bool has_renewer;
+  pthread_t renewer;
   sem_t ended;
 };
 
@@ -36,8 +36,8 @@ static Error *write_lease(Lease *lease) {
   return err;
 }
 
-// One that cannot be deleted lapses.
-static void withdraw(Lease *lease) {
+// A lease that cannot be deleted expires by itself.
+static void delete_lease(Lease *lease) {
   Arena *arena = arena_create();
   if (lease->is_written) error_free(s3_delete(lease->s3, arena, lease->key));
   lease->is_written = false;
@@ -46,7 +46,7 @@ static void withdraw(Lease *lease) {
 
 static bool is_fresh(const Lease *lease) { return time(NULL) - lease->renewed_at <= TRUST_SECONDS; }
 
-static void *keep(void *context) {
+static void *renew_until_ended(void *context) {
   Lease *lease = context;
   while (is_fresh(lease) &&
          sem_timedwait(&lease->ended, &(struct timespec){time(NULL) + RENEW_SECONDS}) != 0) {
@@ -61,22 +61,22 @@ static void *keep(void *context) {
 static void release(void *resource) {
   Lease *lease = resource;
   sem_post(&lease->ended);
-  if (lease->has_keeper) pthread_join(lease->keeper, NULL);
+  if (lease->has_renewer) pthread_join(lease->renewer, NULL);
   sem_destroy(&lease->ended);
-  withdraw(lease);
+  delete_lease(lease);
 }
 
 // gc also clears away the leases that have lapsed.
-static Error *find_rival(const Lease *lease, bool *out_has_rival) {
+static Error *find_conflict(const Lease *lease, bool *out_has_conflict) {
   Arena *arena = arena_create();
   Listing listing = {0};
   time_t now = 0;
   Error *err = s3_list(lease->s3, arena, LEASES_FOLDER, &listing, &now);
-  *out_has_rival = false;
+  *out_has_conflict = false;
   for (size_t i = 0; !err && i < listing.count; i++) {
     const Listed *other = &listing.items[i];
     if (now - other->modified <= LAPSE_SECONDS)
-      *out_has_rival |= (strncmp(other->name, "gc-", 3) == 0) != lease->is_sweeping;
+      *out_has_conflict |= (strncmp(other->name, "gc-", 3) == 0) != lease->is_sweeping;
     else if (lease->is_sweeping)
       err = s3_delete(lease->s3, arena, (S3Key){LEASES_FOLDER, other->name});
   }
@@ -84,14 +84,14 @@ static Error *find_rival(const Lease *lease, bool *out_has_rival) {
   return err;
 }
 
-static Error *await_turn(Lease *lease, Progress *progress) {
-  bool has_rival = false;
+static Error *acquire(Lease *lease, Progress *progress) {
+  bool has_conflict = false;
   for (int waits = 1;; waits++) {
     lease->renewed_at = time(NULL);
-    Error *err = lease->is_sweeping || !has_rival ? write_lease(lease) : NULL;
-    if (err || (err = find_rival(lease, &has_rival))) return err;
-    if (!has_rival && lease->is_written) return NULL;
-    if (!lease->is_sweeping) withdraw(lease);
+    Error *err = lease->is_sweeping || !has_conflict ? write_lease(lease) : NULL;
+    if (err || (err = find_conflict(lease, &has_conflict))) return err;
+    if (!has_conflict && lease->is_written) return NULL;
+    if (!lease->is_sweeping) delete_lease(lease);
     if (waits == 1)
       progress_note(progress, "waiting for a %s to finish", lease->is_sweeping ? "push" : "gc");
     clock_sleep_ms(clock_back_off_ms(FIRST_PAUSE_MS, MAX_PAUSE_MS, waits));
@@ -108,14 +108,14 @@ Error *lease_take(const S3 *s3, Arena *arena, Access access, Progress *progress,
               arena_printf(arena, "%s-%s", lease->is_sweeping ? "gc" : "push", nonce_create().hex)};
   sem_init(&lease->ended, 0, 0);
   arena_defer(arena, release, lease);
-  Error *err = await_turn(lease, progress);
+  Error *err = acquire(lease, progress);
   if (err) {
     lease->is_written = false;  // The service is not answering, so it is left to lapse.
     return err;
   }
-  if ((errno = pthread_create(&lease->keeper, NULL, keep, lease)))
+  if ((errno = pthread_create(&lease->renewer, NULL, renew_until_ended, lease)))
     return error_from_errno("starting a thread");
-  lease->has_keeper = true;
+  lease->has_renewer = true;
   *out_lease = lease;
   return NULL;
 }

@@ -2,7 +2,10 @@
 // pages which a caller touches count as its memory.
 #include <string.h>
 
+#include "store/documents.h"
+#include "store/lock.h"
 #include "store/names.h"
+#include "store/store.h"
 #include "tank/artifact/layout.h"
 #include "tank/artifact/outline.h"
 #include "tank/os/file.h"
@@ -55,7 +58,7 @@ static Error *fill_outline(const Store *store, Arena *arena, const Manifest *man
                            Artifact *artifact) {
   Check check = {.store = store};
   manifest_add_blobs(arena, manifest, &check.blobs);
-  blobs_settle(&check.blobs);
+  blobs_sort_unique(&check.blobs);
   FileTree tree = {.arena = arena};
   Error *err = parallel_try(parallel_thread_count(), check.blobs.count, verify_one, &check);
   for (size_t at = 2; !err && at < manifest->layer_count;)

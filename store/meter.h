@@ -14,8 +14,8 @@ typedef struct {
 // Only layers get a bar.
 void meter_start(Meter *meter, Remote *remote, const char *label, Blobs blobs);
 
-// `size` bytes crossed at `offset` of a blob. `*furthest` starts at 0 for each blob, and keeps a
-// transfer that starts again from advancing the bar twice.
+// `size` bytes were transferred at `offset` of a blob. `*furthest` starts at 0 for each blob, and
+// keeps a transfer that starts again from advancing the bar twice.
 void meter_advance(Meter *meter, uint64_t *furthest, uint64_t offset, size_t size);
 
 // Call it after success.

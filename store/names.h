@@ -8,20 +8,6 @@
 
 #define NAMES_FOLDER "names"
 
-// Whether anything was ever stored.
-bool store_exists(const Store *store);
-
-// Holds off gc, or with ACCESS_SWEEP all others, until the arena is destroyed. ACCESS_WRITE makes
-// the store if need be.
-MUST_CHECK Error *store_lock(const Store *store, Arena *arena, Access access);
-
-// Makes the store's format at least `version`, before it takes an artifact that needs that.
-MUST_CHECK Error *store_raise_format(const Store *store, Arena *arena, int version);
-
-// Keeps a manifest or index, to save reading it from a remote again. `cache` may be NULL. Failure
-// only costs that time, and is not reported.
-void store_keep_document(const Store *cache, const Digest *digest, Bytes bytes);
-
 // Sorted. The files are not read.
 MUST_CHECK Error *names_list(const Store *store, Arena *arena, Names *out_names);
 

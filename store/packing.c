@@ -14,7 +14,7 @@
 enum {
   FIRST_SMALL_BYTES = 1 << 20,
   LAST_SMALL_BYTES = 32 << 20,
-  SMALLS_IN_A_PACK = 7,  // With its headers, the largest pack stays under MAX_LAYER_BYTES.
+  PACK_SIZE_FACTOR = 7,  // With its headers, the largest pack stays under MAX_LAYER_BYTES.
   MAX_PACK_ENTRIES = 4096,
   FIXED_LAYERS = 2,  // The config and the outline.
 };
@@ -47,7 +47,7 @@ static Groups group_files(Arena *arena, ArtifactFiles files, size_t small_bytes)
     if (strcmp(parent, folder) != 0) pack_count = 0;
     folder = parent;
     if (!pack_count || groups.items[open_pack].entry_count == MAX_PACK_ENTRIES ||
-        groups.items[open_pack].size_bytes + size_bytes > SMALLS_IN_A_PACK * small_bytes) {
+        groups.items[open_pack].size_bytes + size_bytes > PACK_SIZE_FACTOR * small_bytes) {
       open_pack = groups.count;
       ARENA_PUSH(arena, groups.items, groups.count)->pack_path =
           arena_printf(arena, PACK_PATH_FORMAT, folder, pack_count++);
@@ -77,54 +77,55 @@ static Groups choose_groups(Arena *arena, ArtifactFiles files, size_t chunk_byte
   return best;
 }
 
-static void add_parcel(Arena *arena, Parcels *parcels, Layer layer, const Bytes *parts,
-                       size_t count) {
+static void add_layer(Arena *arena, PendingLayers *layers, Layer layer, const Bytes *parts,
+                      size_t count) {
   for (size_t i = 0; i < count; i++) layer.blob.size_bytes += parts[i].size;
-  *ARENA_PUSH(arena, parcels->items, parcels->count) =
-      (Parcel){layer, arena_copy(arena, parts, count, sizeof *parts), count};
+  *ARENA_PUSH(arena, layers->items, layers->count) =
+      (PendingLayer){layer, arena_copy(arena, parts, count, sizeof *parts), count};
 }
 
-static void add_file(Arena *arena, Parcels *parcels, const ArtifactFile *file, size_t chunk_bytes) {
+static void add_file(Arena *arena, PendingLayers *layers, const ArtifactFile *file,
+                     size_t chunk_bytes) {
   Bytes parts[2];
   layout_contents(arena, file, parts);
   if (parts[0].size + parts[1].size <= chunk_bytes) {
-    add_parcel(arena, parcels, (Layer){{.title = file->path}, LAYER_FILE}, parts, 2);
+    add_layer(arena, layers, (Layer){{.title = file->path}, LAYER_FILE}, parts, 2);
     return;
   }
   Bytes rest = parts[1];
   for (size_t i = 0; rest.size; i++, parts[0].size = 0) {
     parts[1] = (Bytes){rest.data, MIN(rest.size, chunk_bytes - parts[0].size)};
     const char *title = arena_printf(arena, CHUNK_PATH_FORMAT, file->path, i);
-    add_parcel(arena, parcels, (Layer){{.title = title}, LAYER_CHUNK, file->path}, parts, 2);
+    add_layer(arena, layers, (Layer){{.title = title}, LAYER_CHUNK, file->path}, parts, 2);
     rest = (Bytes){rest.data + parts[1].size, rest.size - parts[1].size};
   }
 }
 
 Error *packing_plan(Arena *arena, const Artifact *artifact, size_t chunk_bytes,
-                    Parcels *out_parcels) {
+                    PendingLayers *out_layers) {
   Bytes config = bytes_of_string(EMPTY_CONFIG), outline;
   ArtifactFiles files;
   Error *err;
   if ((err = outline_format(arena, artifact, &outline))) return err;
   if ((err = layout_list(arena, artifact, &files))) return err;
 
-  Parcels parcels = {0};
-  add_parcel(arena, &parcels, (Layer){.role = LAYER_CONFIG}, &config, 1);
-  add_parcel(arena, &parcels, (Layer){{.title = OUTLINE_PATH}, LAYER_FILE}, &outline, 1);
+  PendingLayers layers = {0};
+  add_layer(arena, &layers, (Layer){.role = LAYER_CONFIG}, &config, 1);
+  add_layer(arena, &layers, (Layer){{.title = OUTLINE_PATH}, LAYER_FILE}, &outline, 1);
   Groups groups = choose_groups(arena, files, chunk_bytes);
   for (const Group *group = groups.items; group < groups.items + groups.count; group++) {
     if (group->file) {
-      add_file(arena, &parcels, group->file, chunk_bytes);
+      add_file(arena, &layers, group->file, chunk_bytes);
       continue;
     }
     Bytes *parts;
     size_t count;
     if ((err = npz_format(arena, group->entries, group->entry_count, &parts, &count))) return err;
-    add_parcel(arena, &parcels, (Layer){{.title = group->pack_path}, LAYER_PACK}, parts, count);
+    add_layer(arena, &layers, (Layer){{.title = group->pack_path}, LAYER_PACK}, parts, count);
   }
-  if (parcels.count > MAX_LAYERS)
-    return error_new(ERROR_INPUT, "it would take %zu blobs; the limit is %d", parcels.count,
+  if (layers.count > MAX_LAYERS)
+    return error_new(ERROR_INPUT, "it would take %zu blobs; the limit is %d", layers.count,
                      MAX_LAYERS);
-  *out_parcels = parcels;
+  *out_layers = layers;
   return NULL;
 }

@@ -4,18 +4,18 @@
 #include "store/manifest.h"
 #include "tank/artifact/artifact.h"
 
-// A layer that has no digest yet, and the memory that it consists of.
+// A layer that has not been hashed or written yet, with its bytes.
 typedef struct {
   Layer layer;
   Bytes *parts;
   size_t part_count;
-} Parcel;
+} PendingLayer;
 
 typedef struct {
-  Parcel *items;  // In the manifest's order, the config first.
+  PendingLayer *items;  // In the manifest's order, the config first.
   size_t count;
-} Parcels;
+} PendingLayers;
 
 // Copies no tensor. A file larger than `chunk_bytes`, a multiple of FILE_JOINT_BYTES, is cut.
 MUST_CHECK Error *packing_plan(Arena *arena, const Artifact *artifact, size_t chunk_bytes,
-                               Parcels *out_parcels);
+                               PendingLayers *out_layers);

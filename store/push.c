@@ -1,33 +1,36 @@
-// Publishing: layers, then manifests, then the snapshot, then the tag. Whatever a reader can reach
-// is whole.
+// Publishing: layers, then manifests, then the snapshot, then the tag. In that order, a reader
+// never finds a reference to something that is not there yet.
 #include <string.h>
 
+#include "store/documents.h"
+#include "store/lock.h"
 #include "store/meter.h"
 #include "store/names.h"
+#include "store/remote.h"
 #include "tank/os/parallel.h"
 
 typedef struct {
   Remote *remote;
   Blobs blobs;
   bool *is_there;
-} Inquiry;
+} RemoteCheck;
 
-static Error *ask_one(void *context, size_t index) {
-  const Inquiry *inquiry = context;
+static Error *check_one(void *context, size_t index) {
+  const RemoteCheck *check = context;
   Arena *arena = arena_create();
-  Error *err = inquiry->remote->driver->has(inquiry->remote, arena, &inquiry->blobs.items[index],
-                                            &inquiry->is_there[index]);
+  Error *err = check->remote->driver->has(check->remote, arena, &check->blobs.items[index],
+                                          &check->is_there[index]);
   arena_destroy(arena);
   return err;
 }
 
 static Error *find_missing(Remote *remote, Arena *arena, Blobs blobs, Blobs *out_missing) {
-  blobs_settle(&blobs);
-  Inquiry inquiry = {remote, blobs, arena_alloc(arena, blobs.count, sizeof(bool))};
-  Error *err = parallel_try(TRANSFER_THREADS, blobs.count, ask_one, &inquiry);
+  blobs_sort_unique(&blobs);
+  RemoteCheck check = {remote, blobs, arena_alloc(arena, blobs.count, sizeof(bool))};
+  Error *err = parallel_try(TRANSFER_THREADS, blobs.count, check_one, &check);
   *out_missing = (Blobs){0};
   for (size_t i = 0; i < blobs.count; i++)
-    if (!inquiry.is_there[i])
+    if (!check.is_there[i])
       *ARENA_PUSH(arena, out_missing->items, out_missing->count) = blobs.items[i];
   return err;
 }
@@ -61,7 +64,7 @@ static Error *upload_one(void *context, size_t index) {
   Error *err = blob_open(arena, batch->store->root, blob, &upload.file);
   if (!err) err = remote->driver->put(remote, arena, blob, &upload.source);
   if (error_is(err, ERROR_NOT_FOUND))
-    err->code = ERROR_ENVIRONMENT;  // Its place went from under it.
+    err->code = ERROR_ENVIRONMENT;  // The folder, bucket or upload has been removed.
   if (!err) remote->moved_blobs++;
   arena_destroy(arena);
   return err;

@@ -1,47 +1,50 @@
 // Stores an artifact: its layers, then its manifest, then its name.
+#include "store/lock.h"
 #include "store/names.h"
 #include "store/packing.h"
+#include "store/store.h"
+#include "store/version.h"
 #include "tank/os/parallel.h"
 
 typedef struct {
   const Store *store;
-  Parcels parcels;
+  PendingLayers layers;
 } Put;
 
-static Error *put_parcel(const Store *store, Parcel *parcel) {
+static Error *write_layer(const Store *store, PendingLayer *pending) {
   Hasher *hasher = hasher_create();
-  for (size_t i = 0; i < parcel->part_count; i++) hasher_update(hasher, parcel->parts[i]);
-  Blob *blob = &parcel->layer.blob;
+  for (size_t i = 0; i < pending->part_count; i++) hasher_update(hasher, pending->parts[i]);
+  Blob *blob = &pending->layer.blob;
   blob->digest = hasher_finish(hasher);
   hasher_destroy(hasher);
   if (blob_is_sound(store->root, blob)) return NULL;
-  return blob_write(store->root, blob, parcel->parts, parcel->part_count);
+  return blob_write(store->root, blob, pending->parts, pending->part_count);
 }
 
 static Error *put_layer(void *context, size_t index) {
   const Put *put = context;
-  return put_parcel(put->store, &put->parcels.items[index]);
+  return write_layer(put->store, &put->layers.items[index]);
 }
 
 static Error *put_all(const Store *store, Arena *arena, const Artifact *artifact, Entry *entry) {
   Put put = {.store = store};
   Error *err;
-  if ((err = packing_plan(arena, artifact, MAX_LAYER_BYTES, &put.parcels))) return err;
+  if ((err = packing_plan(arena, artifact, MAX_LAYER_BYTES, &put.layers))) return err;
   if ((err = store_lock(store, arena, ACCESS_WRITE))) return err;
   // Twice the processors, so that they go on hashing while some threads wait for the disk.
-  if ((err = parallel_try(2 * parallel_thread_count(), put.parcels.count, put_layer, &put)))
+  if ((err = parallel_try(2 * parallel_thread_count(), put.layers.count, put_layer, &put)))
     return err;
 
   Manifest manifest = {*entry, artifact_format(artifact)};
-  for (size_t i = 0; i < put.parcels.count; i++)
-    *ARENA_PUSH(arena, manifest.layers, manifest.layer_count) = put.parcels.items[i].layer;
+  for (size_t i = 0; i < put.layers.count; i++)
+    *ARENA_PUSH(arena, manifest.layers, manifest.layer_count) = put.layers.items[i].layer;
   if ((err = store_raise_format(store, arena, manifest.format))) return err;
   Bytes bytes = manifest_format(arena, &manifest);
   if (bytes.size > MAX_DOCUMENT_BYTES)
     return error_new(ERROR_INPUT, "its manifest is past the limit of %d MiB",
                      MAX_DOCUMENT_BYTES >> 20);
   *entry = manifest.entry;
-  if ((err = put_parcel(store, &(Parcel){{entry_blob(entry)}, &bytes, 1}))) return err;
+  if ((err = write_layer(store, &(PendingLayer){{entry_blob(entry)}, &bytes, 1}))) return err;
   return names_write(store, (Entries){entry, 1});
 }
 

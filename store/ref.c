@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "store/names.h"
+#include "store/tag.h"
 #include "tank/base/map.h"
 #include "tank/base/suggest.h"
 

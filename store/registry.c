@@ -70,7 +70,8 @@ static Error *call(Remote *remote, Arena *arena, HttpRequest request, HttpRespon
   const Registry *registry = remote->state;
   if (*request.url == '/') request.url = arena_printf(arena, "%s%s", registry->base, request.url);
   Error *err = login_send(registry->login, arena, request, response);
-  // We set no conditions, so this is a rule, such as that tags are immutable, and not a rival.
+  // We set no conditions, so a conflict comes from a rule of the registry, such as immutable tags,
+  // and not from another writer.
   if (error_is(err, ERROR_CONFLICT)) return error_recode(err, ERROR_ENVIRONMENT);
   bool may_be_plain = err && !registry->is_plain && strstr(err->message, "SSL connect");
   return may_be_plain ? error_wrap(err, "a registry without TLS needs --plain-http") : err;
@@ -119,9 +120,9 @@ static Error *put_layer(Remote *remote, Arena *arena, const Blob *blob, Source *
     err = call(remote, arena, (HttpRequest){"PUT", url, .headers = headers, .source = source},
                &response);
     // A session that took part of a body may refuse the whole of it afterwards.
-    bool is_spoilt =
+    bool is_unusable =
         err && err->code != ERROR_DAMAGED && err->code != ERROR_TRANSIENT && response.retries;
-    if (!is_spoilt || sessions == UPLOAD_SESSIONS) return err;
+    if (!is_unusable || sessions == UPLOAD_SESSIONS) return err;
     error_free(err);
   }
 }
@@ -171,8 +172,9 @@ static Error *expect_tag(Remote *remote, Arena *arena, const char *tag, TagState
   return err ? err : tag_expect(now, expected);
 }
 
-// A registry cannot compare and swap. A rival who looked before our write landed will write within
-// about the time that we took, so we wait a few times that, and look whether ours still stands.
+// A registry cannot compare and swap. Another writer that read the tag before our write will write
+// within about the time that ours took. So we wait a few times that long, and check that the tag is
+// still ours.
 static Error *registry_swap_tag(Remote *remote, Arena *arena, const char *tag, TagState expected,
                                 Bytes index) {
   double started_ms = clock_now_ms();

@@ -8,14 +8,8 @@
 #pragma once
 
 #include "store/store.h"
+#include "store/tag.h"
 #include "tank/base/progress.h"
-
-typedef struct Remote Remote;
-
-typedef struct {
-  bool plain_http;     // A registry without TLS.
-  Progress *progress;  // Optional.
-} RemoteOptions;
 
 // Finds credentials, but touches no network. The remote lasts as long as the arena, and keeps
 // connections open: use it on one side of a fork only.
@@ -25,7 +19,7 @@ MUST_CHECK Error *remote_open(Arena *arena, const char *location, RemoteOptions 
 // Its location without credentials, for messages and records.
 const char *remote_name(const Remote *remote);
 
-// What has crossed since the remote was opened, in either direction.
+// What has been transferred since the remote was opened, in either direction.
 typedef struct {
   uint64_t bytes;
   size_t blobs;
@@ -41,19 +35,12 @@ MUST_CHECK Error *remote_push(Remote *remote, const Store *store, Entries entrie
 MUST_CHECK Error *remote_retag(Remote *remote, const char *from, const char *tag,
                                Digest *out_snapshot);
 
-// The snapshot that `tag` points at now. ERROR_NOT_FOUND if there is no such tag.
-MUST_CHECK Error *remote_pin(Remote *remote, const char *tag, Digest *out_snapshot);
-
-// Sorted. None for plain HTTP, which cannot list.
-MUST_CHECK Error *remote_list_tags(Remote *remote, Arena *arena, const char ***out_tags,
-                                   size_t *out_count);
-
 // What the remote has of `selection`. Snapshots are read through `cache`, which may be NULL.
 MUST_CHECK Error *remote_list(Remote *remote, const Store *cache, Arena *arena, Selection selection,
                               Entries *out_entries);
 
 typedef enum {
-  FETCH_MISSING,             // Blobs of the right size are taken as sound; store_load will tell.
+  FETCH_MISSING,             // Trusts a blob of the right size. store_load hashes it later.
   FETCH_MISSING_OR_DAMAGED,  // Blobs that are there are hashed.
 } FetchMode;
 

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/names.h"
+#include "store/documents.h"
 #include "tank/os/parallel.h"
 
 #define SNAPSHOT_TYPE "application/vnd.tank.snapshot"
 
 enum {
-  SNAPSHOT_FORMAT = 1,  // Whatever it lists, so that an older release still finds the older models.
+  SNAPSHOT_FORMAT = 1,  // Also with newer models in it, so that an old release finds the old ones.
   BRANCHES = 64,
   MAX_DEPTH = 4,
   MAX_ENTRIES = 500000,

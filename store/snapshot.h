@@ -1,5 +1,3 @@
-// Snapshots, and the tags that point at them.
-//
 // A snapshot is an OCI index of entries, sorted by name. Past PORTABLE_REFERENCES entries it is a
 // tree of indexes, in which the digest of a name picks the branch. So one name is found, and one
 // entry changed, along one path; and the same entries always give the same snapshot.
@@ -19,7 +17,7 @@ typedef struct {
 } Names;
 
 // The result has at least the `wanted` names that exist. A manifest counts as a snapshot of one.
-// On failure, `indexes` is set still.
+// `indexes` is set on failure too.
 MUST_CHECK Error *snapshot_read(Remote *remote, const Store *cache, Arena *arena,
                                 const Digest *root, Names wanted, Snapshot *out_snapshot);
 
@@ -30,18 +28,3 @@ MUST_CHECK Error *snapshot_write(Remote *remote, const Store *cache, Arena *aren
 // One index, from untrusted bytes: adds its entries and the indexes below it that hold `wanted`.
 MUST_CHECK Error *index_parse(Arena *arena, Bytes bytes, size_t depth, Names wanted,
                               Snapshot *snapshot);
-
-// ERROR_NEWER if the tag's snapshot is. A tag that is missing or damaged may be replaced, and
-// passes.
-MUST_CHECK Error *tag_refuse_newer(Remote *remote, const Store *cache, const char *tag);
-
-typedef enum {
-  TAG_MERGE,    // The entries join the tag's, and win over those of the same name.
-  TAG_REPLACE,  // The entries are all that the tag has.
-  TAG_DROP,     // The entries' names leave the tag.
-} TagEdit;
-
-// Reads the tag, edits its snapshot and swaps it, until no other writer has come between. The
-// caller holds the remote's lock, and has seen to it that the entries' blobs are there.
-MUST_CHECK Error *tag_update(Remote *remote, const Store *cache, const char *tag, TagEdit edit,
-                             Entries entries, Digest *out_snapshot);

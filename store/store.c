@@ -1,77 +1,24 @@
 // Opening a store, and finding and forgetting what is in it.
 #include "store/store.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "store/directory.h"
+#include "store/documents.h"
+#include "store/lock.h"
 #include "store/names.h"
 #include "store/ref.h"
-#include "tank/base/format.h"
-#include "tank/os/file.h"
-
-#define FORMAT_FILE "format"
-#define FORMAT_PREFIX "tank store "
-
-// A store that is not there yet has version 0.
-static Error *read_format(Arena *arena, const char *root, int64_t *out_version) {
-  *out_version = 0;
-  const char *path = path_join(arena, root, FORMAT_FILE);
-  Bytes bytes;
-  Error *err = file_read(arena, path, MAX_TAG_BYTES, &bytes);
-  if (err) return error_wrap(error_unless_absent(err), "opening the store");
-  const char *text = (const char *)bytes.data;
-  if (strncmp(text, FORMAT_PREFIX, strlen(FORMAT_PREFIX)) != 0)
-    return error_new(ERROR_INPUT, "%s is not a tank's: it should read \"" FORMAT_PREFIX "%d\"",
-                     path, STORE_FORMAT);
-  *out_version = strtoll(text + strlen(FORMAT_PREFIX), NULL, 10);
-  return format_check(root, *out_version, STORE_FORMAT);
-}
-
-static Error *check_format(Arena *arena, const char *root) {
-  return read_format(arena, root, &(int64_t){0});
-}
-
-Error *store_refuse_newer(Arena *arena, const char *root) {
-  return error_only(check_format(arena, root), ERROR_NEWER);
-}
+#include "store/tag.h"
+#include "store/version.h"
 
 Error *store_open(Arena *arena, const char *root, Store **out_store) {
-  Error *err = check_format(arena, root);
+  Error *err = store_check_format(arena, root);
   if (err) return err;
   Store *store = arena_alloc(arena, 1, sizeof *store);
   store->root = arena_strdup(arena, root);
   store->files = directory_remote(arena, store->root, NULL);
   *out_store = store;
   return NULL;
-}
-
-bool store_exists(const Store *store) {
-  Arena *arena = arena_create();
-  bool exists = file_exists(path_join(arena, store->root, FORMAT_FILE));
-  arena_destroy(arena);
-  return exists;
-}
-
-Error *store_raise_format(const Store *store, Arena *arena, int version) {
-  int64_t present;
-  Error *err = read_format(arena, store->root, &present);
-  if (err || present >= version) return err;
-  return file_write(path_join(arena, store->root, FORMAT_FILE),
-                    bytes_of_string(arena_printf(arena, FORMAT_PREFIX "%d\n", version)));
-}
-
-Error *store_lock(const Store *store, Arena *arena, Access access) {
-  Error *err = remote_lock(store->files, arena, access);
-  // This also finds a newer tank that has been here since the store was opened.
-  return err || access != ACCESS_WRITE ? err : store_raise_format(store, arena, 1);
-}
-
-void store_keep_document(const Store *cache, const Digest *digest, Bytes bytes) {
-  if (!cache) return;
-  Arena *held = arena_create();
-  Error *err = store_lock(cache, held, ACCESS_WRITE);
-  error_free(err ? err : blob_write(cache->root, &(Blob){*digest, bytes.size}, &bytes, 1));
-  arena_destroy(held);
 }
 
 Error *store_list(const Store *store, Arena *arena, Entries *out_entries) {

@@ -9,20 +9,13 @@
 #pragma once
 
 #include "store/entry.h"
+#include "store/types.h"
 #include "tank/artifact/artifact.h"
-
-typedef struct {
-  const char *root;
-  struct Remote *files;  // Its blobs and tags, which lie as those of a directory remote do.
-} Store;
 
 // Writes nothing: a missing folder is an empty store. One of a newer format is ERROR_NEWER.
 MUST_CHECK Error *store_open(Arena *arena, const char *root, Store **out_store);
 
-// Only that last check, for a folder that need not be a store.
-MUST_CHECK Error *store_refuse_newer(Arena *arena, const char *root);
-
-// Stores `artifact` and points its name at it. Tensors are hashed and written from where they lie,
+// Stores `artifact` and points its name at it. Tensors are hashed and written without being copied,
 // on all processors. Sound blobs are not written again, and damaged ones are replaced.
 MUST_CHECK Error *store_put(const Store *store, Arena *arena, const Artifact *artifact,
                             Entry *out_entry);
@@ -34,12 +27,6 @@ MUST_CHECK Error *store_list(const Store *store, Arena *arena, Entries *out_entr
 // matches nothing is ERROR_NOT_FOUND.
 MUST_CHECK Error *store_resolve(const Store *store, Arena *arena, const char *const *refs,
                                 size_t ref_count, Entries *out_entries);
-
-typedef struct {
-  const char *const *refs;
-  size_t ref_count;
-  const char *tag;  // For the REFs that have no tag or digest of their own. NULL is TAG_LATEST.
-} Selection;
 
 // The same, under any tag.
 MUST_CHECK Error *store_select(const Store *store, Arena *arena, Selection selection,

@@ -1,28 +1,35 @@
-// A remote's tags: reading one, and moving it while other writers do.
+#include "store/tag.h"
+
 #include <string.h>
 
-#include "store/names.h"
+#include "store/documents.h"
 #include "store/snapshot.h"
+#include "tank/artifact/outline.h"
+#include "tank/base/words.h"
 #include "tank/os/clock.h"
 
 enum { MAX_SWAPS = 40, FIRST_PAUSE_MS = 20, MAX_PAUSE_MS = 2000 };
-
-const char *tag_text(Arena *arena, Bytes index) {
-  Digest digest = digest_of(index);
-  return arena_printf(arena, "%s\n", digest_text(&digest).text);
-}
-
-Error *tag_expect(TagState now, TagState expected) {
-  bool is_same =
-      now.text && expected.text ? strcmp(now.text, expected.text) == 0 : now.text == expected.text;
-  return is_same ? NULL : error_new(ERROR_CONFLICT, "other writers keep moving it");
-}
 
 static Error *parse_tag(Arena *arena, const char *tag, const char *text, Digest *out_digest) {
   Error *err = digest_parse(arena_strndup(arena, text, strcspn(text, " \t\r\n")), out_digest);
   if (!err) return NULL;
   error_free(err);  // It would quote whatever page a server gave.
   return error_new(ERROR_DAMAGED, "the tag %s does not hold a digest", tag);
+}
+
+Error *remote_list_tags(Remote *remote, Arena *arena, const char ***out_tags, size_t *out_count) {
+  Listing listing = {0};
+  Error *err =
+      remote->driver->list ? remote->driver->list(remote, arena, TAGS_FOLDER, &listing) : NULL;
+  if (err) return err;
+  Names tags = {0};
+  for (size_t i = 0; i < listing.count; i++)
+    if (name_is_valid(listing.items[i].name))
+      *ARENA_PUSH(arena, tags.items, tags.count) = listing.items[i].name;
+  words_sort(tags.items, tags.count);
+  *out_tags = tags.items;
+  *out_count = tags.count;
+  return NULL;
 }
 
 static Error *no_such_tag(Remote *remote, Arena *arena, const char *tag) {

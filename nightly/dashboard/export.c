@@ -1,4 +1,5 @@
-// The dashboard as static files: the front page, and whatever can be reached from it.
+#include "nightly/dashboard/export.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 

@@ -1,7 +1,8 @@
 // What the dashboard's routes share. All of the users' text reaches a page through `emit`.
 #pragma once
 
-#include "nightly/dashboard/site.h"
+#include "nightly/dashboard/request.h"
+#include "nightly/history/query.h"
 #include "nightly/markup.h"
 
 typedef struct {

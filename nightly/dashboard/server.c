@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "nightly/dashboard/door.h"
+#include "nightly/dashboard/connection_limiter.h"
 #include "nightly/dashboard/site.h"
 #include "store/store.h"
 #include "tank/formats/gzip.h"
@@ -30,7 +30,7 @@ struct Server {
   Site site;
   Progress *progress;
   const char *url;
-  Door *door;
+  ConnectionLimiter *limiter;
   struct MHD_Daemon *daemon;
   pthread_mutex_t writing;
   Results *writer;  // Used under `writing`.
@@ -60,7 +60,8 @@ static int socket_of(struct MHD_Connection *connection) {
   return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-// Digests have one length, so the time that this takes says nothing about the token.
+// Compares digests, which have a fixed length, so the time that this takes reveals nothing about
+// the token.
 static void check_token(Exchange *exchange, const char *offered) {
   const Server *server = exchange->server;
   if (!server->site.token || !offered || exchange->request.has_token) return;
@@ -70,7 +71,7 @@ static void check_token(Exchange *exchange, const char *offered) {
   const struct sockaddr *address =
       MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
           ->client_addr;
-  exchange->is_throttled = !door_admits_token(server->door, address, is_right);
+  exchange->is_throttled = !limiter_admits_token(server->limiter, address, is_right);
   exchange->request.has_token = is_right && !exchange->is_throttled;
 }
 
@@ -249,7 +250,7 @@ static enum MHD_Result begin_exchange(Exchange *exchange, const char *url, const
   if (request->is_post)
     check_token(exchange, after_prefix(header_of(exchange, "Authorization"), "Bearer "));
   if (request->has_token)
-    door_stop_waiting(exchange->server->door, socket_of(exchange->connection));
+    limiter_stop_waiting(exchange->server->limiter, socket_of(exchange->connection));
   exchange->limit_bytes = request->has_token ? MAX_RECORD_BYTES : MAX_FORM_BYTES;
   if (!request->is_post && strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
     Reply reply =
@@ -273,7 +274,7 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
     return begin_exchange(exchange, url, method);
   }
   if (!*size) {
-    door_stop_waiting(exchange->server->door, socket_of(connection));
+    limiter_stop_waiting(exchange->server->limiter, socket_of(connection));
     return exchange->request.is_post ? answer_post(exchange) : answer_get(exchange);
   }
   exchange->received_bytes += *size;
@@ -289,20 +290,20 @@ static void on_completion(void *server, struct MHD_Connection *connection, void 
                           enum MHD_RequestTerminationCode reason) {
   Exchange *exchange = *state;
   if (!exchange) return;
-  Door *door = exchange->server->door;
-  door_stop_waiting(door, socket_of(connection));
+  ConnectionLimiter *limiter = exchange->server->limiter;
+  limiter_stop_waiting(limiter, socket_of(connection));
   if (reason == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-    door_start_waiting(door, socket_of(connection));
+    limiter_start_waiting(limiter, socket_of(connection));
   text_free(&exchange->body);
   arena_destroy(exchange->arena);
 }
 
-static void on_connection(void *door, struct MHD_Connection *connection, void **state,
+static void on_connection(void *limiter, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode event) {
   if (event == MHD_CONNECTION_NOTIFY_STARTED)
-    door_start_waiting(door, socket_of(connection));
+    limiter_start_waiting(limiter, socket_of(connection));
   else
-    door_stop_waiting(door, socket_of(connection));
+    limiter_stop_waiting(limiter, socket_of(connection));
 }
 
 // ---- The server
@@ -343,7 +344,7 @@ Error *server_start(const ServerOptions *options, Server **out_server) {
   *server = (Server){arena,
                      {options->tank, options->token},
                      options->progress,
-                     .door = door_create(arena),
+                     .limiter = limiter_create(arena),
                      .writing = PTHREAD_MUTEX_INITIALIZER,
                      .imported = {arena}};
   int fd = -1;
@@ -354,7 +355,7 @@ Error *server_start(const ServerOptions *options, Server **out_server) {
     server->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
         on_request, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_COMPLETED,
-        on_completion, server, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server->door,
+        on_completion, server, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server->limiter,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)IDLE_SECONDS, MHD_OPTION_END);
   if (server->daemon) {
@@ -376,7 +377,7 @@ void server_stop(Server *server) {
 const char *server_url(const Server *server) { return server->url; }
 
 // Keeps `stamp` for `path`, and says whether it differs from the last one.
-static bool restamp(Server *server, const char *path, const char *stamp) {
+static bool update_stamp(Server *server, const char *path, const char *stamp) {
   Digest digest = digest_of(bytes_of_string(stamp));
   MapEntry *entry = map_entry(&server->imported, path);
   if (!entry->value) entry->value = arena_alloc(server->arena, 1, sizeof digest);
@@ -388,16 +389,17 @@ static bool restamp(Server *server, const char *path, const char *stamp) {
 // A bad record is tried again when its file changes; any other fault, at the next call.
 static void import_file(Server *server, Arena *arena, const char *path) {
   struct stat status;
-  if (stat(path, &status) != 0 || !restamp(server, path,
-                                           arena_printf(arena, "%ld.%ld %ld", status.st_mtim.tv_sec,
-                                                        status.st_mtim.tv_nsec, status.st_size)))
+  if (stat(path, &status) != 0 ||
+      !update_stamp(server, path,
+                    arena_printf(arena, "%ld.%ld %ld", status.st_mtim.tv_sec,
+                                 status.st_mtim.tv_nsec, status.st_size)))
     return;
   pthread_mutex_lock(&server->writing);
   Error *err = results_import(server->writer, path);
   pthread_mutex_unlock(&server->writing);
   if (!err) return;
   if (err->code != ERROR_INPUT && err->code != ERROR_NEWER && err->code != ERROR_CONFLICT)
-    restamp(server, path, "");
+    update_stamp(server, path, "");
   progress_note(server->progress, "not imported: %s", err->message);
   error_free(err);
 }
@@ -407,7 +409,7 @@ void server_import(Server *server, const char *directory) {
   const char **paths = NULL;
   size_t count = 0;
   Error *err = directory_exists(directory) ? record_list(arena, directory, &paths, &count) : NULL;
-  if (restamp(server, directory, err ? err->message : "") && err)
+  if (update_stamp(server, directory, err ? err->message : "") && err)
     progress_note(server->progress, "%s", err->message);
   error_free(err);
   for (size_t i = 0; i < count; i++) import_file(server, arena, paths[i]);

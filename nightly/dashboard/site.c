@@ -1,3 +1,5 @@
+#include "nightly/dashboard/site.h"
+
 #include <string.h>
 
 #include "nightly/dashboard/page.h"
@@ -61,7 +63,8 @@ static bool route_matches(const Route *route, Page *page) {
   return true;
 }
 
-// Passed over, a misspelt `run_id` would be answered with another run's results.
+// Refuses unknown parameters. If it were ignored, a misspelt `run_id` would be answered with
+// another run's results.
 static Error *check_parameters(const Route *route, const Page *page) {
   if (strncmp(route->pattern, "api/", strlen("api/")) != 0) return NULL;
   for (size_t i = 0; i < page->request->parameters.count; i++) {

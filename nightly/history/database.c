@@ -56,7 +56,8 @@ static void execute(Results *results, const char *script) {
 // A database without tables has version 0.
 static void check_version(Results *results, int64_t version) {
   Error *err = version ? format_check(results->path, version, RESULTS_FORMAT) : NULL;
-  // Otherwise closing it would move what its log holds into it.
+  // A newer database must stay untouched, and closing it would otherwise checkpoint its write-ahead
+  // log.
   if (err) sqlite3_db_config(results->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
   results_fail(results, err);
 }
@@ -67,7 +68,8 @@ static int64_t stored_version(Results *results) {
   return version;
 }
 
-// A record touches a page of history for each series. Readers are quicker with the small default.
+// A write needs a large cache, since a record touches a page of the index for each series. Readers
+// are quicker with the small default.
 void results_begin_write(Results *results) {
   execute(results, "PRAGMA cache_size = -32000; BEGIN IMMEDIATE");
   stored_version(results);  // A newer tank may have migrated it while a server held it open.
@@ -318,14 +320,14 @@ Error *results_open(const char *tank, Results **out_results) {
   *results = (Results){.arena = arena, .path = path_join(arena, tank, "results.db")};
 
   int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-  bool is_stand_in = !file_exists(results->path) && access(tank, W_OK) != 0;
-  if (is_stand_in) flags |= SQLITE_OPEN_MEMORY;
+  bool is_temporary = !file_exists(results->path) && access(tank, W_OK) != 0;
+  if (is_temporary) flags |= SQLITE_OPEN_MEMORY;
   if (check(results, sqlite3_open_v2(results->path, &results->connection, flags, NULL)) ==
       SQLITE_OK) {
     // With its log files left in place, the database opens in a read-only folder too.
     sqlite3_file_control(results->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
     sqlite3_busy_timeout(results->connection, BUSY_TIMEOUT_MS);
-    if (!is_stand_in) check_header(results);
+    if (!is_temporary) check_header(results);
   }
   execute(results,
           "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
@@ -334,10 +336,10 @@ Error *results_open(const char *tank, Results **out_results) {
   if (!results->fault && sqlite3_db_readonly(results->connection, "main") &&
       stored_version(results) < RESULTS_FORMAT) {
     switch_to_copy(results);
-    is_stand_in = true;
+    is_temporary = true;
   }
   results_fail(results, migrate(results));
-  if (is_stand_in) execute(results, "PRAGMA query_only = ON");
+  if (is_temporary) execute(results, "PRAGMA query_only = ON");
   if ((err = results_take_fault(results)))
     results_close(results);
   else

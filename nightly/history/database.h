@@ -1,12 +1,13 @@
 // SQLite, for the files of this folder.
 //
-// A fault sticks: from then on statements do nothing and queries find nothing, until
-// results_take_fault hands it over. So a transaction reads as its statements, and is checked once.
+// After the first fault, statements do nothing and queries find nothing, until results_take_fault
+// returns it. So a transaction is written as a plain list of statements, and checked once at its
+// end.
 #pragma once
 
 #include <sqlite3.h>
 
-#include "nightly/results.h"
+#include "nightly/history/results.h"
 
 typedef struct {
   int type;  // SQLITE_INTEGER, SQLITE_FLOAT or SQLITE_TEXT. 0 ends a list.

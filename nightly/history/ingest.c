@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "nightly/history/tables.h"
+#include "nightly/history/timeline.h"
 #include "tank/base/digest.h"
 #include "tank/base/map.h"
 #include "tank/base/words.h"
@@ -132,8 +133,8 @@ static bool join_split(const Ingest *ingest) {
   return sql_integer(SQL(results, "SELECT split = ?2 FROM runs WHERE run = ?1", run, split));
 }
 
-// Each shard that has reported must have results for all that was awaited of it.
-static void settle_awaited(const Ingest *ingest) {
+// Refuses a shard that has reported without results for all its work, and stops awaiting that work.
+static void check_awaited(const Ingest *ingest) {
 #define REPORTED \
   " FROM awaited WHERE run = ?1 AND shard IN (SELECT shard FROM shards WHERE run = ?1)"
   Sql sql = SQL(ingest->results,
@@ -255,7 +256,7 @@ Error *results_add(Results *results, const Record *record, Arena *arena, Changes
   if (stored_finish_ms) check_attempt(&ingest, stored, keeps_stored);
   if (stored_finish_ms && stored_finish_ms == record->finished_ms) check_repeat(&ingest, stored);
   if (!keeps_stored) add_shard(&ingest, stored);
-  settle_awaited(&ingest);
+  check_awaited(&ingest);
   if (!shares_split) refuse(&ingest, "splits the work differently from the run's other shards");
   Changes changes = query_run_changes((Query){results, arena}, ingest.run, record->shard, WHOLE);
   arena_destroy(ingest.arena);

@@ -1,3 +1,5 @@
+#include "nightly/history/query.h"
+
 #include <string.h>
 
 #include "nightly/history/tables.h"
@@ -9,22 +11,6 @@ static const Field summary_fields[] = {
     {FIELD("reported_shards", INTEGER, RunSummary, reported_shards)},
     {.items = run_fields},
 };
-
-typedef struct {
-  int choice;
-  int64_t count;
-} Tally;
-
-void tallies_read(Sql sql, Arena *arena, const char *(*choice)(int), int64_t *counts) {
-  const Field fields[] = {
-      {FIELD("choice", CHOICE, Tally, choice), .choice = choice},
-      {FIELD("count", INTEGER, Tally, count)},
-      {0},
-  };
-  size_t count;
-  const Tally *tallies = sql_rows(sql, arena, fields, sizeof(Tally), &count);
-  for (size_t i = 0; i < count; i++) counts[tallies[i].choice] = tallies[i].count;
-}
 
 #define SELECT_RUNS                                                                                \
   "SELECT *, run AS started, (SELECT max(finished) FROM shards WHERE run = runs.run) AS finished," \
@@ -79,17 +65,6 @@ const Shard *query_shards(Query query, const RunSummary *run) {
 }
 
 // ---- Results
-
-const Field row_fields[] = {
-    {FIELD("id", INTEGER, Row, id)},
-    {FIELD("series", INTEGER, Row, series)},
-    {FIELD("run", INTEGER, Row, run)},
-    {FIELD("run_id", TEXT, Row, run_id)},
-    {FIELD("artifact_text", INTEGER, Row, artifact_id)},
-    {FIELD("has_reproducer", FLAG, Row, has_reproducer)},
-    {FIELD("bound_used", NUMBER, Row, bound_used)},
-    {.items = trial_fields},
-};
 
 #define BRIEF                                                                              \
   "id, series, run, model, \"case\", target, status, outcome, message, reason, median_ms," \
@@ -178,27 +153,6 @@ Rows query_awaited(Query query) {
                 " GROUP BY model, target ORDER BY model, target",
                 sql_int(RETIRED_AFTER_MS));
   return read_rows(query, sql);
-}
-
-const Field point_fields[] = {
-    {FIELD("id", INTEGER, Point, id)},
-    {FIELD("started", TIME, Point, run)},
-    {FIELD("outcome", CHOICE, Point, outcome), .choice = outcome_choice},
-    {FIELD("status", CHOICE, Point, status), .choice = status_choice},
-    {FIELD("median_ms", NUMBER, Point, median_ms)},
-    {FIELD("max_abs_error", NUMBER, Point, max_abs_error)},
-    {0},
-};
-
-Points points_read(Sql sql, Arena *arena) {
-  Points points;
-  points.items = sql_rows(sql, arena, point_fields, sizeof(Point), &points.count);
-  for (size_t i = 0; i < points.count / 2; i++) {
-    Point newer = points.items[i];
-    points.items[i] = points.items[points.count - 1 - i];
-    points.items[points.count - 1 - i] = newer;
-  }
-  return points;
 }
 
 Points query_points(Query query, int64_t series, size_t limit) {

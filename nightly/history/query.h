@@ -1,11 +1,13 @@
 // What the results database can be asked. Answers live in the arena. A fault gives an empty answer
 // and waits in results_take_fault.
 //
-// A run's key is the time at which it started, and orders history.
+// A series is the results of one case of one model on one target. A run's key is the time at which
+// it started, and orders history.
 #pragma once
 
+#include "nightly/history/results.h"
+#include "nightly/history/row.h"
 #include "nightly/report.h"
-#include "nightly/results.h"
 
 #define NEWEST INT64_MAX  // As a key, past every run.
 
@@ -50,22 +52,6 @@ typedef struct {
 const Shard *query_shards(Query query, const RunSummary *run);
 
 typedef struct {
-  Trial trial;
-  int64_t id;
-  int64_t series;
-  int64_t run;
-  const char *run_id;
-  int64_t artifact_id;  // The same for the same artifact, even in brief. 0 for none.
-  bool has_reproducer;
-  double bound_used;  // trial_bound_used, which a brief row lacks the bounds for.
-} Row;
-
-typedef struct {
-  Row *items;
-  size_t count;
-} Rows;
-
-typedef struct {
   size_t offset;
   size_t limit;
 } Slice;
@@ -96,27 +82,11 @@ Rows query_peers(Query query, const Row *row);
 // Only the model, the target and the run are set.
 Rows query_awaited(Query query);
 
-typedef struct {
-  int64_t id;
-  int64_t run;
-  Outcome outcome;
-  Status status;
-  double median_ms;
-  double max_abs_error;
-} Point;
-
-extern const Field point_fields[];
-
-typedef struct {
-  Point *items;  // The oldest first.
-  size_t count;
-} Points;
-
 // The newest results of a series in history.
 Points query_points(Query query, int64_t series, size_t limit);
 
-// The time that a series is held to: its level before the oldest slowdown that is still open, or
-// else its present level. NaN if it has no times.
+// The time that a series' new results are compared with: its level before the oldest slowdown that
+// is still open, or else its present level. NaN if it has no times.
 double query_baseline_ms(Query query, int64_t series);
 
 typedef enum {

@@ -2,6 +2,7 @@
 // results, since thousands may be open.
 #include <string.h>
 
+#include "nightly/history/query.h"
 #include "nightly/history/tables.h"
 
 #define BARE " FROM changes CROSS JOIN series USING (series) WHERE "

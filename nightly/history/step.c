@@ -27,8 +27,8 @@ static double median(const double *values, size_t count) {
   return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
 }
 
-// The standard deviation, from the jumps between one night and the next, of which a step spoils
-// only one. Their median says which jumps are outliers; the others then give a steadier figure.
+// The standard deviation, from the jumps between one night and the next, since a step affects only
+// one of those. Their median says which jumps are outliers; the others then give a steadier figure.
 static double noise_of(const double *logs, size_t count) {
   double jumps[STEP_WINDOW] = {0}, squares = 0, kept = 0;
   for (size_t i = 1; i < count; i++) jumps[i - 1] = fabs(logs[i] - logs[i - 1]);
@@ -38,8 +38,9 @@ static double noise_of(const double *logs, size_t count) {
     squares += jumps[i] * jumps[i];
     kept++;
   }
-  double doubt = 1 + 24 / (kept * kept);  // A few nights can look quieter than they are.
-  return sqrt(squares / kept / 2) * doubt;
+  double small_sample_factor =
+      1 + 24 / (kept * kept);  // A few nights can look quieter than they are.
+  return sqrt(squares / kept / 2) * small_sample_factor;
 }
 
 static void take_logs(const Metric *metric, Nights nights, double *logs) {

@@ -10,7 +10,7 @@ enum { STEP_WINDOW = 64 };  // The most nights that are looked at.
 typedef struct {
   double floor;          // Smaller values count as this one.
   double min_ratio;      // A smaller step is not worth a report, however clear.
-  bool repeats_exactly;  // It may have no noise at all, and then one night is proof.
+  bool repeats_exactly;  // It may have no noise at all, and then one night confirms a step.
 } Metric;
 
 extern const Metric time_metric;   // In milliseconds.

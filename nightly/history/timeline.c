@@ -1,5 +1,5 @@
-// Turns the results of one series into changes. What is stored depends only on the results and the
-// acknowledgements, never on the order in which records arrived.
+#include "nightly/history/timeline.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -85,7 +85,7 @@ static bool is_new_failure(const Point *before, Outcome outcome, Status status) 
          !(before && before->outcome == OUTCOME_FAILURE && before->status == status);
 }
 
-static void follow_status(const Timeline *timeline, const Point *before, const Point *point) {
+static void find_status_change(const Timeline *timeline, const Point *before, const Point *point) {
   bool is_unexpected = is_new_failure(before, point->outcome, point->status);
   bool differs = before && before->status != point->status;
   if (timeline->in_history && before && (differs || before->outcome != point->outcome))
@@ -98,7 +98,7 @@ static void follow_status(const Timeline *timeline, const Point *before, const P
   save(timeline, (Finding){change, before, point, point->run});
 }
 
-// A wrong answer's time and error say nothing about those of a right one.
+// The passes up to `run`. Failures are left out, since their times and errors are not comparable.
 static Points passes_until(Query query, int64_t series, int64_t run) {
   return points_read(
       SQL(query.results,
@@ -145,7 +145,7 @@ static Change change_of_step(const Measure *measure, Step step) {
                   .after = step.after};
 }
 
-static void follow_steps(const Timeline *timeline, const Point *point) {
+static void find_steps(const Timeline *timeline, const Point *point) {
   Points passes = passes_until(timeline->query, timeline->series, point->run);
   for (const Measure *measure = measures; measure < measures + COUNT_OF(measures); measure++) {
     Window window;
@@ -183,8 +183,8 @@ void timeline_replay(Query query, int64_t series, int64_t from) {
                   query.arena);
   for (size_t i = 0; i < points.count; i++) {
     const Point *point = &points.items[i];
-    follow_status(&timeline, before, point);
-    if (outcome_is_pass(point->outcome)) follow_steps(&timeline, point);
+    find_status_change(&timeline, before, point);
+    if (outcome_is_pass(point->outcome)) find_steps(&timeline, point);
     before = point;
   }
 }
@@ -200,7 +200,7 @@ void timeline_compare(Query query, int64_t series, int64_t run, const char *base
   const Point *point = points_read(sql, query.arena).items;
   if (!point) return;
   const Point *before = verdict_before(query, series, run, baseline);
-  follow_status(&timeline, before, point);
+  find_status_change(&timeline, before, point);
   if (!before || !outcome_is_pass(before->outcome) || !outcome_is_pass(point->outcome)) return;
 
   // A baseline that is itself a pre-merge run has no history but its one result.

@@ -21,7 +21,7 @@ enum {
 const char *const mode_names[] = {"both", "produce", "consume", NULL};
 const char *const report_names[] = {"junit", "markdown", "csv", "json", "html", "records", NULL};
 
-static const char *beside(Arena *arena, const DocNode *node, const char *path) {
+static const char *resolve_path(Arena *arena, const DocNode *node, const char *path) {
   const char *folder = path_parent(arena, node->file);
   return *path == '/' || strcmp(folder, ".") == 0 ? path : path_join(arena, folder, path);
 }
@@ -30,7 +30,7 @@ static Error *read_path(Arena *arena, const DocNode *node, const char **path) {
   Error *err = document_string(node, path);
   if (err || !node) return err;
   if (!**path) return document_error(node, "%s is empty", node->key);
-  if (!strstr(*path, "://")) *path = beside(arena, node, *path);
+  if (!strstr(*path, "://")) *path = resolve_path(arena, node, *path);
   return NULL;
 }
 
@@ -47,7 +47,7 @@ static Error *read_selectors(Arena *arena, const DocNode *node, Strings *selecto
   if (!err && selectors->count == 0) return document_error(node, "models lists nothing");
   for (size_t i = 0; !err && i < selectors->count; i++)
     if (selector_is_spec(selectors->items[i]))
-      selectors->items[i] = beside(arena, node, selectors->items[i]);
+      selectors->items[i] = resolve_path(arena, node, selectors->items[i]);
   return err;
 }
 

@@ -32,7 +32,8 @@ typedef struct {
   ToleranceOverride override;
 } TargetConfig;
 
-// How long the models that `pattern` matches take on one target.
+// The time that the models that `pattern` matches take on one target, for splitting them among
+// shards.
 typedef struct {
   const char *pattern;
   double seconds;
@@ -43,7 +44,7 @@ typedef struct {
   Mode mode;
   const char *remote;
   bool plain_http;
-  const char *tag;  // What a consumer reads, or where a producer's good night goes.
+  const char *tag;  // What a consumer reads, or what a producer moves if nothing failed.
   Strings models;   // Selectors. None: the default zoo, or all that the tag has.
   TargetConfig *targets;
   size_t target_count;

@@ -1,12 +1,13 @@
-// Where a job's results go. Each destination is tried, whatever became of the others.
+#include "nightly/job/deliver.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "nightly/job/stages.h"
+#include "nightly/dashboard/export.h"
+#include "nightly/history/results.h"
 #include "nightly/outbox.h"
-#include "nightly/results.h"
 #include "tank/net/http.h"
 #include "tank/os/environment.h"
 #include "tank/os/file.h"
@@ -19,14 +20,15 @@ static Error *store_record(Job *job) {
   return err;
 }
 
-// The server knows more history than this worker, so its word on what changed comes last.
+// The server knows more history than this worker, so its list of changes replaces ours.
 static Error *send_record(Job *job) {
   if (!job->config->server) return NULL;
   Outbox outbox = {job->options->tank, job->config->server, getenv(SERVER_TOKEN_VARIABLE)};
   return outbox_send(job->arena, &outbox, job->record, &job->summary.report.changes);
 }
 
-// Links, devices and pipes stay, and so do the folders, whose reports carry their dates.
+// Removes only regular files. The reports that are folders carry their dates, so they cannot
+// mislead.
 void deliver_clear_reports(Job *job) {
   for (int kind = 0; kind < REPORT_HTML; kind++) {
     const char *path = job->config->reports[kind];
@@ -53,7 +55,7 @@ static Error *write_report(const Job *job, ReportKind kind, const char *path) {
   return file_write_named(path, bytes_of_string(text));
 }
 
-// A pre-merge run's author reads its exit status; the team need not hear of it.
+// A pre-merge run calls no webhook: only its author needs the result, and has the exit status.
 static Error *call_webhook(const Job *job) {
   Arena *arena = job->arena;
   const char *url = job->config->webhook ?: environment_get(WEBHOOK_VARIABLE);

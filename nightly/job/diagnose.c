@@ -1,9 +1,9 @@
-// Triage of the night's new failures. It comes after all the runs, so that it disturbs no timing.
+#include "nightly/job/diagnose.h"
+
 #include <math.h>
 #include <stdlib.h>
 
-#include "nightly/job/stages.h"
-#include "nightly/results.h"
+#include "nightly/history/results.h"
 #include "runner/triage/triage.h"
 #include "tank/os/clock.h"
 #include "tank/os/file.h"
@@ -51,7 +51,7 @@ static void mark_incomplete(Job *job, const Failure *failure) {
 
 static Error *diagnose(Job *job, Arena *arena, const Failure *failure, double budget_ms) {
   Trial *trial = &failure->task->trials[failure->index];
-  const TargetConfig *config = failure->task->station->config;
+  const TargetConfig *config = failure->task->target_state->config;
   Target target = config->target;
   target.profile = false;
   Artifact artifact;

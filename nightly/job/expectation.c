@@ -146,32 +146,34 @@ Error *expectations_parse(Arena *arena, const char *name, Bytes text,
   return err;
 }
 
-static bool is_named(const char *glob, const char *name) {
+static bool matches_name(const char *glob, const char *name) {
   return !glob || (name && fnmatch(glob, name, FNM_CASEFOLD | FNM_EXTMATCH) == 0);
 }
 
-static bool is_within(const char *glob, const char *text) {
+static bool matches_part(const char *glob, const char *text) {
   return !glob || pattern_found_in(glob, text);
 }
 
-static bool is_about(const Expectation *entry, const Trial *trial) {
+static bool applies_to(const Expectation *entry, const Trial *trial) {
   const Platform *platform = &trial->result.platform;
-  return is_named(entry->model, trial->model) && is_named(entry->target, trial->target) &&
-         is_named(entry->case_name, trial->result.case_name) &&
-         is_named(entry->backend, trial->backend) && is_within(entry->device, platform->device) &&
-         is_within(entry->driver, platform->driver) && is_within(entry->build, platform->build);
+  return matches_name(entry->model, trial->model) && matches_name(entry->target, trial->target) &&
+         matches_name(entry->case_name, trial->result.case_name) &&
+         matches_name(entry->backend, trial->backend) &&
+         matches_part(entry->device, platform->device) &&
+         matches_part(entry->driver, platform->driver) &&
+         matches_part(entry->build, platform->build);
 }
 
 static bool has_symptoms(const Expectation *entry, const Result *result) {
-  return is_within(entry->message, result->message) &&
-         is_within(entry->kernel, result->kernel_check.culprit);
+  return matches_part(entry->message, result->message) &&
+         matches_part(entry->kernel, result->kernel_check.culprit);
 }
 
 const Expectation *expectations_find(Expectations expectations, const Trial *trial) {
   const Expectation *last = NULL;
   for (size_t i = expectations.count; i-- > 0;) {
     const Expectation *entry = &expectations.items[i];
-    if (!is_about(entry, trial)) continue;
+    if (!applies_to(entry, trial)) continue;
     if (!status_is_failure(trial->result.status)) return entry;
     if (!entry->is_skipped && has_symptoms(entry, &trial->result)) return entry;
     if (!last && entry->is_skipped) return entry;
@@ -187,7 +189,7 @@ static bool is_beyond_bound(const Expectation *entry, const Result *result) {
 }
 
 // The kernel check can also fail with no culprit, and then only its message tells it.
-static bool fails_check_anew(const Expectation *entry, const Result *result) {
+static bool has_unexpected_kernel_failure(const Expectation *entry, const Result *result) {
   const KernelCheck *check = &result->kernel_check;
   return check->culprit ? !entry->kernel : check->message && !entry->message;
 }
@@ -200,21 +202,22 @@ Outcome expectation_judge(const Expectation *expectation, const Result *result) 
   if (result->status == STATUS_INFRA) return OUTCOME_INFRA;
   if (result->status == STATUS_PASS)
     return is_expected || entry->is_flaky ? OUTCOME_PASS : OUTCOME_UNEXPECTED_PASS;
-  if (!is_expected || !has_symptoms(entry, result) || fails_check_anew(entry, result) ||
-      is_beyond_bound(entry, result))
+  if (!is_expected || !has_symptoms(entry, result) ||
+      has_unexpected_kernel_failure(entry, result) || is_beyond_bound(entry, result))
     return OUTCOME_FAILURE;
   return entry->is_flaky ? OUTCOME_KNOWN_FLAKE : OUTCOME_KNOWN_FAILURE;
 }
 
-const char *expectation_objection(Arena *arena, const Expectation *expectation,
-                                  const Result *result) {
+const char *expectation_difference(Arena *arena, const Expectation *expectation,
+                                   const Result *result) {
   if (expectation_judge(expectation, result) != OUTCOME_FAILURE ||
       !(expectation->statuses & bit(result->status)))
     return NULL;
-  if (fails_check_anew(expectation, result)) return "it is not for a failed kernel check";
-  if (!is_within(expectation->kernel, result->kernel_check.culprit))
+  if (has_unexpected_kernel_failure(expectation, result))
+    return "it is not for a failed kernel check";
+  if (!matches_part(expectation->kernel, result->kernel_check.culprit))
     return arena_printf(arena, "it is for the kernel \"%s\"", expectation->kernel);
-  if (!is_within(expectation->message, result->message))
+  if (!matches_part(expectation->message, result->message))
     return arena_printf(arena, "it is for the message \"%s\"", expectation->message);
   const char *error = isfinite(result->max_abs_error)
                           ? arena_printf(arena, "%g", result->max_abs_error)

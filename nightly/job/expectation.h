@@ -45,11 +45,12 @@ const Expectation *expectations_find(Expectations expectations, const Trial *tri
 // `expectation` may be NULL.
 Outcome expectation_judge(const Expectation *expectation, const Result *result);
 
-// How a failure with the entry's status is still not the one that it knows, or NULL.
-const char *expectation_objection(Arena *arena, const Expectation *expectation,
-                                  const Result *result);
+// How a failure that has the entry's status still differs from the entry, or NULL.
+const char *expectation_difference(Arena *arena, const Expectation *expectation,
+                                   const Result *result);
 
-// The narrowest entry that a result should meet night after night, without names or a reason.
+// The narrowest entry that this failure will still match on later nights, without names or a
+// reason.
 Expectation expectation_of_result(Arena *arena, const Result *result);
 
 // ---- Editing a file. Comments, and the entries that stay, are kept as they were written.
@@ -60,8 +61,9 @@ typedef struct {
   Expectations added;
 } ExpectationEdit;
 
-// Makes the file expect what `record` shows. It removes the entries that all their results belie,
-// and adds one for each result that is then still unexpected, with `reason` or else its message.
+// Makes the file expect what `record` shows. It removes the entries that all their results
+// contradict, and adds one for each result that is then still unexpected, with `reason` or else its
+// message.
 MUST_CHECK Error *expectations_update(Arena *arena, const char *name, Bytes text,
                                       const Record *record, const char *reason,
                                       ExpectationEdit *out_edit);

@@ -36,13 +36,13 @@ static Error *replace_text(File *file, Text *text, size_t entry_count) {
   return is_sound ? NULL : refuse(file);
 }
 
-static const char *skip_mark(const char *text) {
+static const char *skip_bom(const char *text) {
   return (const char *)bytes_without_bom(bytes_of_string(text)).data;
 }
 
 // The column of the dash with which the entries begin.
-static int margin_of(const char *text) {
-  for (const char *line = skip_mark(text); line; line = strchr(line, '\n')) {
+static int entry_indent(const char *text) {
+  for (const char *line = skip_bom(text); line; line = strchr(line, '\n')) {
     line += *line == '\n';
     size_t indent = strspn(line, " ");
     if (line[indent] == '-' && line[indent + 1] != '-') return (int)indent;
@@ -52,8 +52,8 @@ static int margin_of(const char *text) {
 
 // An entry is its dash's line and the deeper ones that follow.
 static Error *remove_entries(File *file, const bool *is_removed, size_t removed_count) {
-  size_t margin = (size_t)margin_of(file->text), next = 0;
-  const char *line = skip_mark(file->text);
+  size_t margin = (size_t)entry_indent(file->text), next = 0;
+  const char *line = skip_bom(file->text);
   Text kept = {0};
   text_append(&kept, file->text, (size_t)(line - file->text));
   for (size_t length; *line; line += length) {
@@ -92,10 +92,10 @@ static const char *scalar(Arena *arena, const char *value) {
 static Error *append_entries(File *file, Expectations entries) {
   if (entries.count == 0) return NULL;
   const char *newline = strstr(file->text, "\r\n") ? "\r\n" : "\n";
-  int margin = margin_of(file->text);
+  int margin = entry_indent(file->text);
   Text text = {0};
   text_puts(&text, file->text);
-  if (*skip_mark(file->text) && text.data[text.size - 1] != '\n') text_puts(&text, newline);
+  if (*skip_bom(file->text) && text.data[text.size - 1] != '\n') text_puts(&text, newline);
   for (const Expectation *entry = entries.items; entry < entries.items + entries.count; entry++) {
     text_printf(&text, "%*s-", margin, "");
     const char *next_line = arena_printf(file->arena, "%s%*s ", newline, margin, "");
@@ -120,8 +120,9 @@ static bool is_evidence(const Trial *trial) {
   return trial->outcome != OUTCOME_INFRA && trial->outcome != OUTCOME_SKIPPED;
 }
 
-// How a result stands against the file as it is now, and not as it was that night.
-static Outcome judge_anew(const File *file, const Trial *trial) {
+// A result's outcome against the file as it is now, which may differ from the file that the run
+// used.
+static Outcome judge_by_file(const File *file, const Trial *trial) {
   Outcome outcome = expectation_judge(expectations_find(file->entries, trial), &trial->result);
   return outcome != OUTCOME_KNOWN_FLAKE && outcome != OUTCOME_SKIPPED &&
                  trial->outcome == OUTCOME_FLAKE
@@ -129,35 +130,36 @@ static Outcome judge_anew(const File *file, const Trial *trial) {
              : outcome;
 }
 
-static Error *remove_belied(File *file, const Record *record, Expectations *out_removed) {
+static Error *remove_contradicted(File *file, const Record *record, Expectations *out_removed) {
   size_t count = file->entries.count;
-  bool *is_belied = arena_alloc(file->arena, count, sizeof(bool));
-  bool *is_borne_out = arena_alloc(file->arena, count, sizeof(bool));
+  bool *is_contradicted = arena_alloc(file->arena, count, sizeof(bool));
+  bool *is_confirmed = arena_alloc(file->arena, count, sizeof(bool));
   for (size_t i = 0; i < record->trial_count; i++) {
     const Trial *trial = &record->trials[i];
     const Expectation *entry = expectations_find(file->entries, trial);
     if (!entry) continue;
-    bool belies = is_evidence(trial) && outcome_info(judge_anew(file, trial))->fails_job;
-    (belies ? is_belied : is_borne_out)[entry - file->entries.items] = true;
+    bool contradicts = is_evidence(trial) && outcome_info(judge_by_file(file, trial))->fails_job;
+    (contradicts ? is_contradicted : is_confirmed)[entry - file->entries.items] = true;
   }
   for (size_t i = 0; i < count; i++) {
-    is_belied[i] &= !is_borne_out[i];
-    if (is_belied[i])
+    is_contradicted[i] &= !is_confirmed[i];
+    if (is_contradicted[i])
       *ARENA_PUSH(file->arena, out_removed->items, out_removed->count) = file->entries.items[i];
   }
-  return out_removed->count ? remove_entries(file, is_belied, out_removed->count) : NULL;
+  return out_removed->count ? remove_entries(file, is_contradicted, out_removed->count) : NULL;
 }
 
 Error *expectations_update(Arena *arena, const char *name, Bytes text, const Record *record,
                            const char *reason, ExpectationEdit *out_edit) {
   File file;
   ExpectationEdit edit = {0};
-  Error *err = open_file(arena, name, text, &file) ?: remove_belied(&file, record, &edit.removed);
+  Error *err =
+      open_file(arena, name, text, &file) ?: remove_contradicted(&file, record, &edit.removed);
   if (err) return err;
   for (size_t i = 0; i < record->trial_count; i++) {
     const Trial *trial = &record->trials[i];
     const Result *result = &trial->result;
-    Outcome outcome = judge_anew(&file, trial);
+    Outcome outcome = judge_by_file(&file, trial);
     if (!is_evidence(trial) || !outcome_info(outcome)->fails_job) continue;
     Expectation entry = expectation_of_result(arena, result);
     entry.model = glob_of_name(arena, trial->model);

@@ -1,4 +1,5 @@
-// From one night's failure to an entry that admits it again, and little else.
+// Makes an entry from a failure. It matches the same failure on later nights, and as few others as
+// it can.
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>

@@ -1,24 +1,20 @@
+#include "nightly/job/job.h"
+
 #include <limits.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "nightly/history/query.h"
-#include "nightly/job/stages.h"
+#include "nightly/job/deliver.h"
+#include "nightly/job/diagnose.h"
+#include "nightly/job/journal.h"
+#include "nightly/job/models.h"
+#include "nightly/job/plan.h"
+#include "nightly/job/promote.h"
+#include "nightly/job/schedule.h"
 #include "nightly/outbox.h"
 #include "tank/os/environment.h"
-
-static void release_error(void *err) { error_free(err); }
-
-const Error *job_keep_error(Job *job, Error *err) {
-  if (err) arena_defer(job->arena, release_error, err);
-  return err;
-}
-
-const Error *job_note_fault(Job *job, Error *err) {
-  if (err) *ARENA_PUSH(job->arena, job->summary.faults, job->summary.fault_count) = err;
-  return job_keep_error(job, err);
-}
 
 static Error *open_remote(Arena *arena, const JobOptions *options, Remote **out_remote) {
   RemoteOptions how = {options->config->plain_http, options->progress};
@@ -31,7 +27,8 @@ Error *job_pin(Arena *arena, const JobOptions *options, Digest *out_snapshot) {
              ?: remote_pin(remote, options->config->tag, out_snapshot);
 }
 
-// With a server, the baseline is its business.
+// Checks that the database opens and has the baseline. With a server, the baseline is the server's
+// to find.
 static Error *check_history(Arena *arena, const JobOptions *options) {
   const char *baseline = options->config->server ? NULL : options->baseline;
   Results *results = NULL;
@@ -44,7 +41,7 @@ static Error *check_history(Arena *arena, const JobOptions *options) {
   return error_new(ERROR_NOT_FOUND, "this tank has no run \"%s\" to compare with", baseline);
 }
 
-// What would otherwise come to light only after the night's work.
+// Finds mistakes now that would otherwise show only after the night's work.
 static Error *check_options(Arena *arena, const JobOptions *options) {
   const Config *config = options->config;
   Error *err;
@@ -71,7 +68,8 @@ static void start_record(Job *job) {
   };
 }
 
-// Shards cannot ask one another, so theirs is made only of what they have in common.
+// The shards of a run must make the same id without talking to each other, so it uses only what
+// they share.
 static const char *make_run_id(const Job *job) {
   Arena *arena = job->arena;
   const Record *record = job->record;
@@ -104,7 +102,8 @@ static void finish_record(Job *job) {
                    error_new(ERROR_ENVIRONMENT, "nothing ran: the expectations skip every case"));
 }
 
-// An entry without a bound stays green however wrong the outputs become.
+// Suggests a max_error for each entry that lacks one, since such an entry excuses an error of any
+// size.
 static void advise_bounds(const Job *job) {
   Expectations known = job->config->expectations;
   double *largest = arena_alloc(job->arena, known.count, sizeof *largest);
@@ -141,7 +140,7 @@ Error *job_run(Arena *arena, const JobOptions *options, JobSummary *out_summary)
   diagnose_failures(&job);
   finish_record(&job);
   advise_bounds(&job);
-  models_promote(&job);
+  promote_models(&job);
   if (deliver_results(&job)) journal_discard(&job);
   *out_summary = job.summary;
   return NULL;

@@ -1,17 +1,19 @@
 // What a job has done so far: a folder with a small record for its start, and for each task a
 // record and the footprint of its tools.
 //
-// An old result must never stand in for a new one. So the folder is named by all that makes two
-// jobs the same, and a task's files by its artifact, platform and surroundings; and a result counts
-// only while its footprint holds. Without a run id to say otherwise, a job from half a day ago is
-// not this one. Nor is an earlier pre-merge run, which tried another change.
+// A stale result must never be reused. So the folder's name is a digest of the job's configuration
+// and options, and a task's files are named by its artifact, platform and surroundings. A result is
+// reused only if no file in its footprint has changed. Unless the run id is given, a job that
+// started over 12 hours ago is not resumed, and neither is a pre-merge run, which may have tested
+// another change.
+#include "nightly/job/journal.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "nightly/job/stages.h"
 #include "tank/os/file.h"
 
 #define RESUME_WITHIN_MS (12 * HOUR_MS)
@@ -41,8 +43,8 @@ static const char *job_key(const Job *job) {
 #define FOOTPRINT ".footprint"
 
 static const char *task_path(const Job *job, const Task *task, const char *extension) {
-  const Platform *platform = &task->station->platform;
-  const TargetConfig *config = task->station->config;
+  const Platform *platform = &task->target_state->platform;
+  const TargetConfig *config = task->target_state->config;
   const char *key =
       arena_printf(job->arena, "%s\n%s\n%s\n%s\n%s\n%s %d", task->model->entry.digest.hex,
                    config->name, platform->device, platform->driver, platform->build,
@@ -51,8 +53,9 @@ static const char *task_path(const Job *job, const Task *task, const char *exten
                       extension);
 }
 
-// One byte of one file for each job. Children do not inherit this kind of lock.
-static Error *take_turn(const Job *job, const char *folder, const char *key) {
+// Waits until the same job is not running. Each job locks its own byte of one shared file. Children
+// do not inherit this kind of lock.
+static Error *lock_job(const Job *job, const char *folder, const char *key) {
   const char *path = arena_printf(job->arena, "%s.lock", folder);
   int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (fd < 0) return error_from_errno("%s", path);
@@ -70,19 +73,19 @@ static bool read_record(const Job *job, const char *path, Record *out_record) {
   return !err;
 }
 
-// Why the tools that gave a task its results may not be tonight's, or NULL.
-static const char *doubt_tools(const Job *job, const Task *task) {
+// Why a task's saved results cannot be reused with the present tools, or NULL if they can.
+static const char *find_tool_change(const Job *job, const Task *task) {
   int fd = open(task_path(job, task, FOOTPRINT), O_RDONLY | O_CLOEXEC);
   Arena *arena = arena_create();
   Footprint footprint = footprint_read(arena, fd);
-  const char *changed = footprint_find_change(footprint.files), *doubt = NULL;
+  const char *changed = footprint_find_change(footprint.files), *change = NULL;
   if (footprint.blind_spot)
-    doubt = arena_printf(job->arena, "a tool may have changed: %s", footprint.blind_spot);
+    change = arena_printf(job->arena, "a tool may have changed: %s", footprint.blind_spot);
   else if (changed)
-    doubt = arena_printf(job->arena, "%s has changed", changed);
+    change = arena_printf(job->arena, "%s has changed", changed);
   arena_destroy(arena);
   if (fd >= 0) close(fd);
-  return doubt;
+  return change;
 }
 
 static bool resume(Job *job, const char *start_path) {
@@ -93,12 +96,12 @@ static bool resume(Job *job, const char *start_path) {
   if (may_be_another && !job->options->run_id) return false;
   size_t done = 0;
   for (Task *task = job->tasks; task < job->tasks + job->task_count; task++) {
-    if (task->model->fault || task->station->fault) continue;
+    if (task->model->fault || task->target_state->fault) continue;
     if (!read_record(job, task_path(job, task, RECORD), &part)) continue;
-    const char *doubt = doubt_tools(job, task);
-    if (doubt) {
+    const char *change = find_tool_change(job, task);
+    if (change) {
       progress_note(job->progress, "%s on %s runs again, since %s", task->model->entry.name,
-                    task->station->config->name, doubt);
+                    task->target_state->config->name, change);
       continue;
     }
     task->trials = part.trials;
@@ -131,7 +134,7 @@ Error *journal_open(Job *job) {
                                    footprint_stamp("/proc/self/exe").hex);
   job->journal = path_join(job->arena, folder, key);
   const char *start_path = path_join(job->arena, job->journal, "start.json.gz");
-  Error *err = directory_make(folder) ?: take_turn(job, folder, key);
+  Error *err = directory_make(folder) ?: lock_job(job, folder, key);
   if (!err) err = directory_prune(job->arena, folder, KEEP_FOR_SECONDS);
   if (err || resume(job, start_path)) return err;
 
@@ -148,9 +151,9 @@ static bool is_traced(const Target *target) {
 
 // An earlier attempt's record goes first, or it could be paired with this one's footprint.
 Error *journal_begin_task(const Job *job, const Task *task) {
-  if (!is_traced(&task->station->config->target)) return NULL;
+  if (!is_traced(&task->target_state->config->target)) return NULL;
   // A driver may talk to a display server, but it does its work in our process.
-  Footprint opening = task->station->footprint;
+  Footprint opening = task->target_state->footprint;
   if (opening.files) opening.blind_spot = NULL;
   return directory_remove(task_path(job, task, RECORD))
              ?: directory_remove(task_path(job, task, FOOTPRINT))
@@ -167,10 +170,10 @@ void journal_end_task(const Job *job, const Task *task) {
   close(fd);
 }
 
-// Infra deserves another try. An outside tool that is stopped at the time limit leaves no
-// footprint.
+// An infra result is not saved, so that a resumed job tries again. An outside tool that is stopped
+// at the time limit leaves no footprint.
 static bool is_worth_keeping(const Task *task, const Trial *trial) {
-  const Target *target = &task->station->config->target;
+  const Target *target = &task->target_state->config->target;
   return is_traced(target) && trial->outcome != OUTCOME_INFRA &&
          !(trial->result.status == STATUS_TIMEOUT && target->backend->is_outside);
 }

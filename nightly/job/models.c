@@ -1,10 +1,10 @@
-// Which models a job has: made here, or listed by a remote.
+#include "nightly/job/models.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "gen/spec.h"
-#include "nightly/job/stages.h"
 #include "tank/base/suggest.h"
 #include "tank/os/file.h"
 #include "tank/os/process.h"
@@ -89,36 +89,36 @@ Error *models_select(Job *job) {
 typedef struct {
   const Job *job;
   const Spec *spec;
-} Order;
+} GenerateRequest;
 
 static Error *generate(void *context, Channel *channel) {
-  const Order *order = context;
-  const Job *job = order->job;
+  const GenerateRequest *request = context;
+  const Job *job = request->job;
   GenOptions options = {job->options->tank, job->progress};
   Artifact artifact;
   Entry entry;
-  return spec_generate(job->arena, order->spec, &options, &artifact)
+  return spec_generate(job->arena, request->spec, &options, &artifact)
              ?: store_put(job->store, job->arena, &artifact, &entry);
 }
 
 // What a spec's fingerprint and its artifact's digest were when it was last generated.
-static const char *receipt_path(const Job *job, const Spec *spec) {
+static const char *stamp_path(const Job *job, const Spec *spec) {
   return arena_printf(job->arena, "%s/nightly/generated/%s", job->options->tank, spec->name);
 }
 
-static const char *receipt_text(const Job *job, const Digest *fingerprint, const Entry *entry) {
+static const char *stamp_text(const Job *job, const Digest *fingerprint, const Entry *entry) {
   return arena_printf(job->arena, "%s %s\n", fingerprint->hex, entry->digest.hex);
 }
 
 static bool find_unchanged(const Job *job, const Spec *spec, const Digest *fingerprint,
                            Entry *out_entry) {
-  enum { MAX_RECEIPT_BYTES = 1024 };
-  Bytes receipt;
+  enum { MAX_STAMP_BYTES = 1024 };
+  Bytes stamp;
   Entry entry;
-  Error *err = file_read(job->arena, receipt_path(job, spec), MAX_RECEIPT_BYTES, &receipt)
+  Error *err = file_read(job->arena, stamp_path(job, spec), MAX_STAMP_BYTES, &stamp)
                    ?: store_resolve_one(job->store, job->arena, spec->name, &entry);
   bool is_same =
-      !err && strcmp((const char *)receipt.data, receipt_text(job, fingerprint, &entry)) == 0;
+      !err && strcmp((const char *)stamp.data, stamp_text(job, fingerprint, &entry)) == 0;
   error_free(err);
   if (is_same) *out_entry = entry;
   return is_same;
@@ -131,7 +131,7 @@ static void produce_one(Job *job, const Spec *spec, bool may_reuse, Model *model
 
   progress_note(job->progress, "Generating %s", spec->name);
   ProcessOptions options = {.shares_output = true, .has_scratch = true};
-  Error *err = process_call(job->arena, &options, generate, &(Order){job, spec}, NULL)
+  Error *err = process_call(job->arena, &options, generate, &(GenerateRequest){job, spec}, NULL)
                    ?: store_resolve_one(job->store, job->arena, spec->name, &model->entry);
   if (err) {
     // An expectation may excuse the model's results, but never the generator's own fault.
@@ -139,8 +139,8 @@ static void produce_one(Job *job, const Spec *spec, bool may_reuse, Model *model
     err = error_prefix(err, "generating %s", spec->name);
     model->fault = is_infra ? job_keep_error(job, err) : job_note_fault(job, err);
   } else if (is_known) {
-    Bytes receipt = bytes_of_string(receipt_text(job, &fingerprint, &model->entry));
-    job_note_fault(job, file_write(receipt_path(job, spec), receipt));
+    Bytes stamp = bytes_of_string(stamp_text(job, &fingerprint, &model->entry));
+    job_note_fault(job, file_write(stamp_path(job, spec), stamp));
   }
 }
 
@@ -152,7 +152,7 @@ static const Spec *spec_named(Specs specs, const char *name) {
 
 // The candidates are the user's specs, the zoo, and what else the store has, such as imports. Of
 // those with one name, the first counts.
-static Error *choose_products(Job *job, Specs *out_specs) {
+static Error *choose_models_to_produce(Job *job, Specs *out_specs) {
   Arena *arena = job->arena;
   Strings selectors = job->config->models;
   Specs specs = {0}, found;
@@ -195,7 +195,8 @@ static Entries produce_all(Job *job, Specs specs, bool may_reuse) {
   return made;
 }
 
-// The remote's own word on what it has, which is what any other consumer will get.
+// Takes the entries from the remote's listing, so that this job runs what any other consumer will
+// get.
 static Error *relist(Job *job) {
   Entries listed;
   Selection all = {.tag = job->record->snapshot};
@@ -211,7 +212,7 @@ static Error *relist(Job *job) {
 
 Error *models_produce(Job *job) {
   Specs specs;
-  Error *err = choose_products(job, &specs);
+  Error *err = choose_models_to_produce(job, &specs);
   if (err) return err;
   Entries made = produce_all(job, specs, true);
   if (job->options->baseline || made.count == 0) return NULL;

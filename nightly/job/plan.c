@@ -1,13 +1,15 @@
-// What this shard is to run, and which targets must take turns.
+#include "nightly/job/plan.h"
+
 #include <string.h>
 
+#include "nightly/job/models.h"
 #include "nightly/job/shard.h"
-#include "nightly/job/stages.h"
 #include "runner/backends/tracer.h"
 #include "runner/device_choice.h"
 
-// Cards of one model have one name, and only their indices tell them apart. In doubt they are one.
-static bool share_a_device(const Station *a, const Station *b) {
+// Cards of one model have one name, and only their indices tell them apart. Without both indices,
+// they count as one device.
+static bool share_a_device(const TargetState *a, const TargetState *b) {
   if (a->fault || b->fault) return false;
   if (a->platform.is_cpu || b->platform.is_cpu) return a->platform.is_cpu == b->platform.is_cpu;
   long first = device_index(a->config->target.device),
@@ -16,7 +18,8 @@ static bool share_a_device(const Station *a, const Station *b) {
   return strcasecmp(a->platform.device, b->platform.device) == 0;
 }
 
-// When a GPU's driver fails to load, lavapipe takes its index.
+// Refuses a CPU that was chosen by index, since lavapipe takes a GPU's index when its driver fails
+// to load.
 static Error *identify(Arena *arena, const TargetConfig *config, Platform *platform) {
   Error *err = run_identify(arena, &config->target, config->timeout_ms, platform);
   if (err || !platform->is_cpu || device_index(config->target.device) < 0) return err;
@@ -25,26 +28,26 @@ static Error *identify(Arena *arena, const TargetConfig *config, Platform *platf
                    config->target.device, platform->device);
 }
 
-static void open_stations(Job *job) {
+static void open_targets(Job *job) {
   size_t count = job->lane_count = job->config->target_count;
   job->summary.platforms = arena_alloc(job->arena, count, sizeof(Platform));
   for (size_t i = 0; i < count; i++) {
-    Station *station = &job->stations[i];
-    const TargetConfig *config = station->config;
+    TargetState *target_state = &job->target_states[i];
+    const TargetConfig *config = target_state->config;
     Tracer *tracer = tracer_start(job->arena, NULL);
-    Error *err = identify(job->arena, config, &station->platform);
-    station->footprint = tracer_finish(tracer);
+    Error *err = identify(job->arena, config, &target_state->platform);
+    target_state->footprint = tracer_finish(tracer);
     err = error_wrap(err, "opening %s", config->name);
-    station->fault =
+    target_state->fault =
         error_is(err, ERROR_INPUT) ? job_note_fault(job, err) : job_keep_error(job, err);
-    job->summary.platforms[i] = station->platform;
+    job->summary.platforms[i] = target_state->platform;
 
-    station->lane = i;
+    target_state->lane = i;
     for (size_t k = 0; k < i; k++) {
-      if (!share_a_device(station, &job->stations[k])) continue;
-      size_t joined = job->stations[k].lane;
+      if (!share_a_device(target_state, &job->target_states[k])) continue;
+      size_t joined = job->target_states[k].lane;
       for (size_t other = 0; other < i; other++)
-        if (job->stations[other].lane == joined) job->stations[other].lane = i;
+        if (job->target_states[other].lane == joined) job->target_states[other].lane = i;
     }
   }
 }
@@ -55,9 +58,9 @@ Error *plan_make(Job *job) {
   Record *record = job->record;
   bool **runs = arena_alloc(arena, config->target_count, sizeof *runs);
   int64_t *costs = arena_alloc(arena, job->model_count, sizeof *costs);
-  job->stations = arena_alloc(arena, config->target_count, sizeof *job->stations);
+  job->target_states = arena_alloc(arena, config->target_count, sizeof *job->target_states);
   for (size_t k = 0; k < config->target_count; k++) {
-    const TargetConfig *target = job->stations[k].config = &config->targets[k];
+    const TargetConfig *target = job->target_states[k].config = &config->targets[k];
     Error *err = models_match(arena, job->models, job->model_count, target->models, &runs[k]);
     if (err) return error_prefix(err, "target %s", target->name);
     for (size_t i = 0; i < job->model_count; i++)
@@ -74,14 +77,15 @@ Error *plan_make(Job *job) {
         *ARENA_PUSH(arena, record->assignments, record->assignment_count) =
             (Assignment){model->entry.name, config->targets[k].name, shards[i]};
       if (shards[i] == record->shard)
-        *ARENA_PUSH(arena, job->tasks, job->task_count) = (Task){model, &job->stations[k]};
+        *ARENA_PUSH(arena, job->tasks, job->task_count) = (Task){model, &job->target_states[k]};
     }
   }
-  open_stations(job);
+  open_targets(job);
   return NULL;
 }
 
-// The cases and platforms of other shards are not known here, so their entries leave it open.
+// The cases and platforms of other shards are not known here, so an entry that depends on them
+// makes the answer false.
 bool plan_skips_all(const Job *job) {
   Expectations known = job->config->expectations;
   for (const Expectation *entry = known.items; entry < known.items + known.count; entry++)

@@ -1,7 +1,6 @@
-// Moves the tag that consumers follow, once the night has judged the models.
-#include "nightly/job/stages.h"
+#include "nightly/job/promote.h"
 
-void models_promote(Job *job) {
+void promote_models(Job *job) {
   if (!job->summary.published || job->options->shard_count) return;
   Entries judged = {0};
   const Task *task = job->tasks, *end = job->tasks + job->task_count;

@@ -1,10 +1,13 @@
-// Runs a job's tasks: one at a time in each lane, the lanes side by side, while one more child
-// fetches the models that are yet to run. This process only waits and hands out work. It loads each
-// model once, and so hashes it once, for all its targets.
+// Runs a job's tasks: a lane, which stands for one device, runs one at a time, and the lanes run
+// side by side, while one more child fetches the models that are yet to run. This process only
+// waits and hands out work. It loads each model once, and so hashes it once, for all its targets.
+#include "nightly/job/schedule.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "nightly/job/stages.h"
+#include "nightly/job/journal.h"
+#include "nightly/job/task.h"
 #include "tank/os/process.h"
 
 // A model with tasks to do.
@@ -15,19 +18,19 @@ typedef struct {
   size_t unfinished_count;
   Arena *arena;  // Holds the artifact, while it is loaded.
   Artifact artifact;
-} Load;
+} QueuedModel;
 
 typedef struct {
-  size_t next_load;  // The place in the queue of the next task that may be this lane's.
+  size_t next_model;  // The place in the queue of the next task that may be this lane's.
   size_t next_task;
-  Load *load;  // What it is running.
+  QueuedModel *queued;  // What it is running.
   Task *task;
 } Lane;
 
 typedef struct {
   Job *job;
-  Load *loads;  // The smallest first, so that devices have work while the large ones arrive.
-  size_t load_count;
+  QueuedModel *queue;  // The smallest first, so that devices have work while the large ones arrive.
+  size_t queue_length;
   size_t arrived_count;
   Lane *lanes;
   Process **children;  // For each lane, and then the fetcher.
@@ -35,23 +38,24 @@ typedef struct {
 } Schedule;
 
 static int smallest_first(const void *a, const void *b) {
-  const Model *x = ((const Load *)a)->model, *y = ((const Load *)b)->model;
+  const Model *x = ((const QueuedModel *)a)->model, *y = ((const QueuedModel *)b)->model;
   if (x->entry.size_bytes != y->entry.size_bytes)
     return x->entry.size_bytes < y->entry.size_bytes ? -1 : 1;
   return (x > y) - (x < y);
 }
 
-static void queue_loads(Schedule *schedule) {
+static void queue_models(Schedule *schedule) {
   Job *job = schedule->job;
   for (size_t i = 0; i < job->task_count;) {
-    Load load = {job->tasks[i].model, &job->tasks[i]};
-    for (; i < job->task_count && job->tasks[i].model == load.model; i++, load.task_count++)
-      load.unfinished_count += !job->tasks[i].trials;
-    schedule->done_count += load.task_count - load.unfinished_count;
-    if (load.unfinished_count)
-      *ARENA_PUSH(job->arena, schedule->loads, schedule->load_count) = load;
+    QueuedModel queued = {job->tasks[i].model, &job->tasks[i]};
+    for (; i < job->task_count && job->tasks[i].model == queued.model; i++, queued.task_count++)
+      queued.unfinished_count += !job->tasks[i].trials;
+    schedule->done_count += queued.task_count - queued.unfinished_count;
+    if (queued.unfinished_count)
+      *ARENA_PUSH(job->arena, schedule->queue, schedule->queue_length) = queued;
   }
-  if (schedule->loads) qsort(schedule->loads, schedule->load_count, sizeof(Load), smallest_first);
+  if (schedule->queue)
+    qsort(schedule->queue, schedule->queue_length, sizeof(QueuedModel), smallest_first);
 }
 
 // ---- Fetching
@@ -63,8 +67,8 @@ static Error *fetch_all(void *context, Channel *channel) {
   Remote *remote;
   RemoteOptions options = {job->config->plain_http, job->progress};
   Error *err = remote_open(job->arena, job->config->remote, options, &remote);
-  for (size_t i = 0; !err && i < schedule->load_count; i++) {
-    Model *model = schedule->loads[i].model;
+  for (size_t i = 0; !err && i < schedule->queue_length; i++) {
+    Model *model = schedule->queue[i].model;
     Entries one = {&model->entry, 1};
     Error *fault =
         model->fault ? NULL : remote_fetch_entries(remote, job->store, one, FETCH_MISSING);
@@ -76,49 +80,49 @@ static Error *fetch_all(void *context, Channel *channel) {
   return err;
 }
 
-// Damage fails the job. Whatever else keeps a model away is infra.
-static void lose_model(Job *job, Model *model, Error *err) {
+// Damage fails the job. Any other failure to fetch or load a model is infra.
+static void fail_model(Job *job, Model *model, Error *err) {
   model->fault = err->code == ERROR_DAMAGED
                      ? job_note_fault(job, err)
                      : job_keep_error(job, error_recode(err, ERROR_ENVIRONMENT));
 }
 
-static void lose_the_rest(Schedule *schedule, Error *err) {
-  while (schedule->arrived_count < schedule->load_count) {
-    Model *model = schedule->loads[schedule->arrived_count++].model;
+static void fail_unfetched_models(Schedule *schedule, Error *err) {
+  while (schedule->arrived_count < schedule->queue_length) {
+    Model *model = schedule->queue[schedule->arrived_count++].model;
     if (!model->fault && err)
-      lose_model(schedule->job, model, error_new(err->code, "fetching: %s", err->message));
+      fail_model(schedule->job, model, error_new(err->code, "fetching: %s", err->message));
   }
   error_free(err);
 }
 
-static void hear_fetcher(Schedule *schedule, Process **fetcher) {
+static void receive_from_fetcher(Schedule *schedule, Process **fetcher) {
   Job *job = schedule->job;
   ProcessReport report;
   Error *err = process_receive(*fetcher, job->arena, &report);
   if (!report.reply.data) {
-    lose_the_rest(schedule, err);
+    fail_unfetched_models(schedule, err);
     process_close(*fetcher);
     *fetcher = NULL;
     return;
   }
-  Model *model = schedule->loads[schedule->arrived_count++].model;
+  Model *model = schedule->queue[schedule->arrived_count++].model;
   Bytes reply = report.reply;
   if (reply.size)
-    lose_model(job, model, error_new(reply.data[0], "%.*s", (int)reply.size - 1, reply.data + 1));
+    fail_model(job, model, error_new(reply.data[0], "%.*s", (int)reply.size - 1, reply.data + 1));
 }
 
-static void load_model(Job *job, Load *load) {
-  Entry *entry = &load->model->entry;
-  load->arena = arena_create();
-  Error *err = store_load(job->store, load->arena, entry, &load->artifact);
+static void load_model(Job *job, QueuedModel *queued) {
+  Entry *entry = &queued->model->entry;
+  queued->arena = arena_create();
+  Error *err = store_load(job->store, queued->arena, entry, &queued->artifact);
   if (error_is(err, ERROR_DAMAGED) && job->record->snapshot) {
     progress_note(job->progress, "%s; fetching it again", job_keep_error(job, err)->message);
     err =
         remote_fetch_entries(job->remote, job->store, (Entries){entry, 1}, FETCH_MISSING_OR_DAMAGED)
-            ?: store_load(job->store, load->arena, entry, &load->artifact);
+            ?: store_load(job->store, queued->arena, entry, &queued->artifact);
   }
-  if (err) lose_model(job, load->model, err);
+  if (err) fail_model(job, queued->model, err);
 }
 
 // ---- Lanes
@@ -126,58 +130,58 @@ static void load_model(Job *job, Load *load) {
 typedef struct {
   const Job *job;
   const Lane *lane;
-} Errand;
+} TaskContext;
 
 static Error *run_task(void *context, Channel *channel) {
-  const Errand *errand = context;
-  Task *task = errand->lane->task;
-  Error *err = journal_begin_task(errand->job, task);
+  const TaskContext *running = context;
+  Task *task = running->lane->task;
+  Error *err = journal_begin_task(running->job, task);
   if (err) return err;
-  task_run(errand->job, &errand->lane->load->artifact, task);
-  journal_end_task(errand->job, task);
+  task_run(running->job, &running->lane->queued->artifact, task);
+  journal_end_task(running->job, task);
   Bytes encoded;
-  return journal_encode(errand->job, task, &encoded) ?: channel_send(channel, &encoded, 1);
+  return journal_encode(running->job, task, &encoded) ?: channel_send(channel, &encoded, 1);
 }
 
-static void finish_task(Schedule *schedule, Load *load, const Task *task) {
+static void finish_task(Schedule *schedule, QueuedModel *queued, const Task *task) {
   Job *job = schedule->job;
   int64_t counts[OUTCOME_COUNT] = {0};
   for (size_t i = 0; i < task->trial_count; i++) counts[task->trials[i].outcome]++;
   progress_note(job->progress, "[%zu/%zu] %s on %s: %s", ++schedule->done_count, job->task_count,
-                task->model->entry.name, task->station->config->name,
+                task->model->entry.name, task->target_state->config->name,
                 counts_describe(job->arena, counts));
-  if (--load->unfinished_count == 0) arena_destroy(load->arena);
+  if (--queued->unfinished_count == 0) arena_destroy(queued->arena);
 }
 
 // False if the lane's next task has yet to arrive, or there is none.
 static bool find_task(Schedule *schedule, size_t index) {
   Lane *lane = &schedule->lanes[index];
-  for (; lane->next_load < schedule->arrived_count; lane->next_load++, lane->next_task = 0) {
-    lane->load = &schedule->loads[lane->next_load];
-    while (lane->next_task < lane->load->task_count) {
-      lane->task = &lane->load->tasks[lane->next_task++];
-      if (lane->task->station->lane == index && !lane->task->trials) return true;
+  for (; lane->next_model < schedule->arrived_count; lane->next_model++, lane->next_task = 0) {
+    lane->queued = &schedule->queue[lane->next_model];
+    while (lane->next_task < lane->queued->task_count) {
+      lane->task = &lane->queued->tasks[lane->next_task++];
+      if (lane->task->target_state->lane == index && !lane->task->trials) return true;
     }
   }
   return false;
 }
 
-static void feed_lane(Schedule *schedule, size_t index) {
+static void start_next_task(Schedule *schedule, size_t index) {
   Job *job = schedule->job;
   Lane *lane = &schedule->lanes[index];
   while (!schedule->children[index] && find_task(schedule, index)) {
-    const Error *fault = lane->load->model->fault ?: lane->task->station->fault;
-    if (!fault && !lane->load->arena) load_model(job, lane->load);
-    fault = fault ?: lane->load->model->fault
+    const Error *fault = lane->queued->model->fault ?: lane->task->target_state->fault;
+    if (!fault && !lane->queued->arena) load_model(job, lane->queued);
+    fault = fault ?: lane->queued->model->fault
                   ?: job_keep_error(job, process_start(&(ProcessOptions){.shares_output = true}, run_task,
-                                                       &(Errand){job, lane}, &schedule->children[index]));
+                                                       &(TaskContext){job, lane}, &schedule->children[index]));
     if (!fault) return;
     task_fail(job, fault, lane->task);
-    finish_task(schedule, lane->load, lane->task);
+    finish_task(schedule, lane->queued, lane->task);
   }
 }
 
-static void hear_lane(Schedule *schedule, size_t index) {
+static void receive_from_lane(Schedule *schedule, size_t index) {
   Job *job = schedule->job;
   Lane *lane = &schedule->lanes[index];
   Task *task = lane->task;
@@ -194,7 +198,7 @@ static void hear_lane(Schedule *schedule, size_t index) {
     task->trial_count = part.trial_count;
     journal_add(job, task, report.reply);
   }
-  finish_task(schedule, lane->load, task);
+  finish_task(schedule, lane->queued, task);
 }
 
 void schedule_run(Job *job) {
@@ -204,20 +208,20 @@ void schedule_run(Job *job) {
       .lanes = arena_alloc(job->arena, lane_count, sizeof(Lane)),
       .children = arena_alloc(job->arena, lane_count + 1, sizeof(Process *)),
   };
-  queue_loads(&schedule);
+  queue_models(&schedule);
   Process **fetcher = &schedule.children[lane_count];
   ProcessOptions options = {.shares_output = true};
   Error *err = job->fetches ? process_start(&options, fetch_all, &schedule, fetcher) : NULL;
-  if (!*fetcher) lose_the_rest(&schedule, err);
+  if (!*fetcher) fail_unfetched_models(&schedule, err);
 
   for (;;) {
-    for (size_t i = 0; i < lane_count; i++) feed_lane(&schedule, i);
+    for (size_t i = 0; i < lane_count; i++) start_next_task(&schedule, i);
     if (schedule.done_count == job->task_count) break;
     size_t ready = process_wait_any(schedule.children, lane_count + 1);
     if (ready == lane_count)
-      hear_fetcher(&schedule, fetcher);
+      receive_from_fetcher(&schedule, fetcher);
     else
-      hear_lane(&schedule, ready);
+      receive_from_lane(&schedule, ready);
   }
   process_close(*fetcher);
 }

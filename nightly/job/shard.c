@@ -18,7 +18,8 @@ static int costliest_first(const void *a, const void *b, void *context) {
   return costs[i] != costs[k] ? (costs[i] < costs[k]) - (costs[i] > costs[k]) : (i > k) - (i < k);
 }
 
-// The costliest that is left goes to the lightest shard. That is within 4/3 of the best split.
+// Gives the costliest remaining piece to the shard with the least work so far. That is within 4/3
+// of the best split.
 int64_t *shard_split(Arena *arena, const int64_t *costs, size_t count, int64_t shard_count) {
   size_t *order = arena_alloc(arena, count, sizeof *order);
   for (size_t i = 0; i < count; i++) order[i] = i;

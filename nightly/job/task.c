@@ -1,7 +1,7 @@
-// One model on one target: its cases' results, held against the expectations.
+#include "nightly/job/task.h"
+
 #include <math.h>
 
-#include "nightly/job/stages.h"
 #include "runner/target_text.h"
 
 // ---- What is recorded with each result
@@ -51,25 +51,26 @@ static void clear_unmeasured(Result *result) {
   }
 }
 
-// Also says what is expected of the trial. If its device did not open, there is no platform.
-static void settle(const Job *job, const Task *task, Result result, Trial *trial) {
-  if (!result.platform.device) result.platform = task->station->platform;
+// Sets the trial's result, and its outcome against the expectations. If its device did not open,
+// there is no platform.
+static void set_result(const Job *job, const Task *task, Result result, Trial *trial) {
+  if (!result.platform.device) result.platform = task->target_state->platform;
   clear_unmeasured(&result);
   trial->result = result;
   const Expectation *expected = expectations_find(job->config->expectations, trial);
   trial->outcome = expectation_judge(expected, &result);
   trial->expected = expected ? expected->status_text : NULL;
   trial->reason = expected ? expected->reason : NULL;
-  const char *objection = expected ? expectation_objection(job->arena, expected, &result) : NULL;
-  if (objection)
+  const char *difference = expected ? expectation_difference(job->arena, expected, &result) : NULL;
+  if (difference)
     trial->reason =
-        arena_printf(job->arena, "not the known failure \"%s\": %s", expected->reason, objection);
+        arena_printf(job->arena, "not the known failure \"%s\": %s", expected->reason, difference);
 }
 
-// Until they are settled anew, the trials have the result of `fault`.
+// Makes a trial for each case. Each has the result of `fault` until its case has run.
 static void start_trials(const Job *job, const Artifact *outline, const Error *fault, Task *task) {
   Arena *arena = job->arena;
-  const TargetConfig *config = task->station->config;
+  const TargetConfig *config = task->target_state->config;
   const Entry *entry = &task->model->entry;
   Trial facts = {
       .model = entry->name,
@@ -90,12 +91,13 @@ static void start_trials(const Job *job, const Artifact *outline, const Error *f
     Trial *trial = &task->trials[i];
     const char *name = outline->case_count ? outline->cases[i].name : "";
     *trial = facts;
-    settle(job, task, result_of_error(arena, name, fault), trial);
+    set_result(job, task, result_of_error(arena, name, fault), trial);
     if (trial->artifact) trial->command = reproducing_command(job, config, trial);
   }
 }
 
-// Where tonight's artifact never came, an earlier one of its name still knows the cases.
+// If tonight's artifact could not be had, the names of the cases come from an earlier one of that
+// name.
 void task_fail(const Job *job, const Error *fault, Task *task) {
   Artifact outline = {0};
   Entry entry = task->model->entry;
@@ -109,15 +111,16 @@ void task_fail(const Job *job, const Error *fault, Task *task) {
   cause.code = ERROR_ENVIRONMENT;
   for (Trial *trial = task->trials; trial < task->trials + task->trial_count; trial++)
     if (outcome_is_known(trial->outcome))
-      settle(job, task, result_of_error(job->arena, trial->result.case_name, &cause), trial);
+      set_result(job, task, result_of_error(job->arena, trial->result.case_name, &cause), trial);
 }
 
-// When a GPU drops out during the night, the next device takes its index.
-static void check_device(Arena *arena, const Station *station, Result *result) {
+// Refuses a result from another device than the job opened. When a GPU drops out, the next device
+// takes its index.
+static void check_device(Arena *arena, const TargetState *target_state, Result *result) {
   const char *device = result->platform.device;
-  if (!device || same_text(device, station->platform.device)) return;
+  if (!device || same_text(device, target_state->platform.device)) return;
   Error *err = error_new(ERROR_ENVIRONMENT, "%s was %s when the job began, and is now %s",
-                         station->config->name, station->platform.device, device);
+                         target_state->config->name, target_state->platform.device, device);
   *result = result_of_error(arena, result->case_name, err);
   error_free(err);
 }
@@ -126,7 +129,7 @@ static void check_device(Arena *arena, const Station *station, Result *result) {
 static Result *attempt(const Job *job, const Artifact *artifact, const Task *task,
                        bool (*is_wanted)(const Trial *)) {
   Arena *arena = job->arena;
-  const TargetConfig *config = task->station->config;
+  const TargetConfig *config = task->target_state->config;
   Case *cases = arena_alloc(arena, artifact->case_count, sizeof *cases);
   RunRequest request = {artifact,
                         &config->target,
@@ -142,7 +145,7 @@ static Result *attempt(const Job *job, const Artifact *artifact, const Task *tas
   for (size_t i = 0; i < artifact->case_count; i++) {
     if (!is_wanted(&task->trials[i])) continue;
     results[i] = err ? result_of_error(arena, artifact->cases[i].name, err) : *found++;
-    check_device(arena, task->station, &results[i]);
+    check_device(arena, task->target_state, &results[i]);
   }
   error_free(err);
   return results;
@@ -162,7 +165,7 @@ void task_run(const Job *job, const Artifact *artifact, Task *task) {
   const Result *results = attempt(job, artifact, task, is_not_skipped);
   for (size_t i = 0; i < artifact->case_count; i++) {
     Trial *trial = &task->trials[i];
-    if (is_not_skipped(trial)) settle(job, task, results[i], trial);
+    if (is_not_skipped(trial)) set_result(job, task, results[i], trial);
   }
   results = attempt(job, artifact, task, may_be_flake);
   for (size_t i = 0; i < artifact->case_count; i++) {

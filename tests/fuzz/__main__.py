@@ -27,7 +27,7 @@ SOURCES = {
     "expectations": "nightly/job/config.c nightly/job/expectation*.c runner/status.c",
     "vocabulary": "gen/text/*.[ch]",
     "record": "nightly/record.c nightly/trial.c runner/status.c",
-    "http": "nightly/dashboard/s*.c nightly/dashboard/api.c nightly/dashboard/door.c",
+    "http": "nightly/dashboard/s*.c nightly/dashboard/api.c nightly/dashboard/connection_limiter.c",
 }
 SYNTAX = ["<fuzz>", "\ufeff", "\r\n", "&a ", "*a", "<<: ", "\n- ", "\n---\n", "%00", "~2F", "/../"]
 

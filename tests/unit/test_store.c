@@ -130,12 +130,13 @@ static void a_folder_is_read_back(void **state) {
 static void packs_and_chunks_under_their_titles_are_a_folder_too(void **state) {
   Artifact written = sample(*state), read = {0};
   const char *folder = new_folder(*state);
-  Parcels parcels = {0};
-  assert_ok(packing_plan(*state, &written, 4 * (size_t)FILE_JOINT_BYTES, &parcels));
-  assert_int_equal(parcels.count, 13);
-  for (const Parcel *parcel = parcels.items + 1; parcel < parcels.items + parcels.count; parcel++)
-    assert_ok(file_write_parts(path_join(*state, folder, parcel->layer.blob.title), parcel->parts,
-                               parcel->part_count));
+  PendingLayers layers = {0};
+  assert_ok(packing_plan(*state, &written, 4 * (size_t)FILE_JOINT_BYTES, &layers));
+  assert_int_equal(layers.count, 13);
+  for (const PendingLayer *pending = layers.items + 1; pending < layers.items + layers.count;
+       pending++)
+    assert_ok(file_write_parts(path_join(*state, folder, pending->layer.blob.title), pending->parts,
+                               pending->part_count));
   assert_ok(folder_read(*state, folder, &read));
   assert_same(*state, &written, &read);
 }
@@ -164,9 +165,9 @@ static void many_tensors_still_fit_any_registry(void **state) {
     const char *name = arena_printf(*state, "w%zu", artifact.weight_count);
     *ARENA_PUSH(*state, artifact.weights, artifact.weight_count) = (Weight){name, tensor};
   }
-  Parcels parcels = {0};
-  assert_ok(packing_plan(*state, &artifact, MAX_LAYER_BYTES, &parcels));
-  assert_in_range(parcels.count, 20, PORTABLE_REFERENCES);
+  PendingLayers layers = {0};
+  assert_ok(packing_plan(*state, &artifact, MAX_LAYER_BYTES, &layers));
+  assert_in_range(layers.count, 20, PORTABLE_REFERENCES);
 }
 
 static void unsafe_and_clashing_names_are_refused(void **state) {

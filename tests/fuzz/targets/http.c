@@ -10,7 +10,7 @@
 
 #include "gen/spec.h"
 #include "nightly/dashboard/server.h"
-#include "nightly/results.h"
+#include "nightly/history/results.h"
 #include "store/store.h"
 #include "tank/base/text.h"
 #include "tank/os/file.h"

@@ -12,10 +12,10 @@ typedef struct Results Results;
 MUST_CHECK Error *results_open(const char *tank, Results **out_results);
 void results_close(Results *results);
 
-// Stores a record, whole or not at all, and gives the changes that it brought to light. Adding it
-// again is harmless and gives them again. A later attempt at a shard replaces the earlier one.
-// A baseline that the database lacks counts as one without results. A record that disagrees with
-// the run's other shards is ERROR_CONFLICT.
+// Stores a record, whole or not at all, and gives the changes that it caused to be found. Adding it
+// again is harmless and gives them again. A later attempt at a shard replaces the earlier one. A
+// baseline that the database lacks counts as one without results. A record that disagrees with the
+// run's other shards is ERROR_CONFLICT.
 MUST_CHECK Error *results_add(Results *results, const Record *record, Arena *arena,
                               Changes *out_changes);
 

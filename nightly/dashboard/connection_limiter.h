@@ -13,16 +13,17 @@ enum {
   WRONG_TOKEN_SECONDS = 60,
 };
 
-typedef struct Door Door;
+typedef struct ConnectionLimiter ConnectionLimiter;
 
 // It lasts as long as the arena.
-Door *door_create(Arena *arena);
+ConnectionLimiter *limiter_create(Arena *arena);
 
 // The server starts or stops waiting for a request on the socket `fd`. It must stop before the
 // socket is closed. When too many are waited for, the one that came first is shut.
-void door_start_waiting(Door *door, int fd);
-void door_stop_waiting(Door *door, int fd);
+void limiter_start_waiting(ConnectionLimiter *limiter, int fd);
+void limiter_stop_waiting(ConnectionLimiter *limiter, int fd);
 
 // Counts a wrong token. False if the address has sent too many of late, and then even a right one
 // must be refused, or the guessing could go on.
-bool door_admits_token(Door *door, const struct sockaddr *address, bool is_right);
+bool limiter_admits_token(ConnectionLimiter *limiter, const struct sockaddr *address,
+                          bool is_right);

@@ -1,0 +1,38 @@
+// Stored results, as queries give them: a Row has all of one, and a Point only what a chart needs.
+#pragma once
+
+#include "nightly/record.h"
+
+typedef struct {
+  Trial trial;
+  int64_t id;
+  int64_t series;
+  int64_t run;
+  const char *run_id;
+  int64_t artifact_id;  // The same for the same artifact, even in brief. 0 for none.
+  bool has_reproducer;
+  double bound_used;  // trial_bound_used, which a brief row lacks the bounds for.
+} Row;
+
+typedef struct {
+  Row *items;
+  size_t count;
+} Rows;
+
+extern const Field row_fields[];
+
+typedef struct {
+  int64_t id;
+  int64_t run;
+  Outcome outcome;
+  Status status;
+  double median_ms;
+  double max_abs_error;
+} Point;
+
+extern const Field point_fields[];
+
+typedef struct {
+  Point *items;  // The oldest first.
+  size_t count;
+} Points;

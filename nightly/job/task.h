@@ -1,0 +1,10 @@
+// One model on one target: its cases' results, compared with the expectations.
+#pragma once
+
+#include "nightly/job/state.h"
+
+// Runs the cases that are not to be skipped, and runs an unexpected failure again.
+void task_run(const Job *job, const Artifact *artifact, Task *task);
+
+// Gives each case, or the whole model if its cases are not known, the result of `fault`.
+void task_fail(const Job *job, const Error *fault, Task *task);

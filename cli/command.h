@@ -47,6 +47,7 @@ struct Invocation {
   const char *tank;      // The store's folder, which may not exist yet.
   bool json;
   json_t *document;    // What --json will print.
+  Words errors;        // The messages for its key "error".
   Progress *progress;  // Writes to stderr.
   ExitStatus status;
 };

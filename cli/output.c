@@ -38,15 +38,23 @@ void output_error(Invocation *call, Error *err) {
   if (!err) return;
   fflush(stdout);
   progress_note(call->progress, "tank: %s", err->message);
-  const char *earlier = json_string_value(json_object_get(call->document, "error"));
-  const char *all =
-      earlier ? arena_printf(call->arena, "%s\n%s", earlier, err->message) : err->message;
-  json_object_set_new(call->document, "error", json_of_text(all));
+  *ARENA_PUSH(call->arena, call->errors.items, call->errors.count) =
+      arena_strdup(call->arena, err->message);
   raise_status(call, status_of(err->code));
   error_free(err);
 }
 
+static void add_errors_to_document(Invocation *call) {
+  Text all = {0};
+  for (size_t i = 0; i < call->errors.count; i++)
+    text_printf(&all, "%s%s", i ? "\n" : "", call->errors.items[i]);
+  if (call->errors.count)
+    json_object_set_new(call->document, "error", json_of_text(text_string(&all)));
+  text_free(&all);
+}
+
 Error *output_finish(Invocation *call) {
+  if (call->json) add_errors_to_document(call);
   errno = EIO;  // For an earlier write that failed, whose own reason is lost.
   if (call->json) {
     json_dumpf(call->document, stdout, JSON_INDENT(2));

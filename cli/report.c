@@ -5,6 +5,7 @@
 #include "cli/history.h"
 #include "cli/output.h"
 #include "nightly/dashboard/export.h"
+#include "tank/base/map.h"
 #include "tank/os/file.h"
 
 static const struct {
@@ -54,6 +55,10 @@ static Error *acknowledge(Invocation *call, Results *results) {
              ?: results_acknowledge(results, ids, count, note);
 }
 
+static Bytes id_bytes(const Change *change) {
+  return (Bytes){(const uint8_t *)&change->id, sizeof change->id};
+}
+
 static void print_run(Arena *arena, const RunSummary *run, const Report *report, Changes open) {
   printf("Run %s, %s: %s (%s)\n", output_safe(arena, run->record.run_id),
          timestamp_format(arena, run->key, "%F %R UTC"),
@@ -65,12 +70,13 @@ static void print_run(Arena *arena, const RunSummary *run, const Report *report,
   history_print_faults(arena, report->record);
   history_print_changes(arena, run->record.baseline ? "Against the baseline" : "Found by this run",
                         report->changes);
+  Map shown = {arena};
+  for (size_t i = 0; i < report->changes.count; i++)
+    map_entry_bytes(&shown, id_bytes(&report->changes.items[i]));
   Changes others = {0};
-  for (const Change *change = open.items; change < open.items + open.count; change++) {
-    size_t i = 0;
-    while (i < report->changes.count && report->changes.items[i].id != change->id) i++;
-    if (i == report->changes.count) *ARENA_PUSH(arena, others.items, others.count) = *change;
-  }
+  for (const Change *change = open.items; change < open.items + open.count; change++)
+    if (!map_find_bytes(&shown, id_bytes(change)))
+      *ARENA_PUSH(arena, others.items, others.count) = *change;
   history_print_changes(arena, "Open regressions from other runs", others);
 }
 

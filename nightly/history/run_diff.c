@@ -5,10 +5,12 @@
 #include <string.h>
 
 #include "nightly/history/step.h"
+#include "tank/base/map.h"
 
 typedef struct {
   Query query;
   const RunSummary *runs[2];
+  Map target_indices;  // By name, into the diff's targets.
   RunDiff diff;
 } Differ;
 
@@ -30,8 +32,9 @@ static int by_interest(const void *left, const void *right) {
 static TargetDiff *find_target(Differ *differ, const Pair *pair) {
   RunDiff *diff = &differ->diff;
   const char *name = pair->after->trial.target;
-  for (size_t i = 0; i < diff->target_count; i++)
-    if (strcmp(diff->targets[i].target, name) == 0) return &diff->targets[i];
+  MapEntry *index = map_entry(&differ->target_indices, name);
+  if (differ->target_indices.count == diff->target_count) return &diff->targets[index->number];
+  index->number = diff->target_count;
 
   TargetDiff *target = ARENA_PUSH(differ->query.arena, diff->targets, diff->target_count);
   target->target = name;
@@ -71,7 +74,7 @@ static bool compare_pair(Differ *differ, Pair *pair) {
 }
 
 RunDiff run_diff(Query query, const RunSummary *before, const RunSummary *after) {
-  Differ differ = {query, {before, after}};
+  Differ differ = {query, {before, after}, {query.arena}};
   RunDiff *diff = &differ.diff;
   Rows old = query_run_rows(query, before, ROWS_BRIEF, WHOLE),
        new = query_run_rows(query, after, ROWS_BRIEF, WHOLE);

@@ -139,11 +139,15 @@ Error *expectations_parse(Arena *arena, const char *name, Bytes text,
   if (err) return err;
   if (root->kind != DOC_LIST && (root->kind == DOC_SCALAR || root->count))
     return document_error(root, "expectations are a list; begin each entry with \"- \"");
-  Expectations all = {arena_alloc(arena, root->count, sizeof(Expectation)), root->count};
-  for (size_t i = 0; !err && i < all.count; i++)
-    err = read_entry(arena, &root->items[i], &all.items[i]);
-  if (!err) *out_expectations = all;
-  return err;
+  Expectations all = {arena_alloc(arena, root->count, sizeof(Expectation)), root->count, {{arena}}};
+  for (size_t i = 0; i < all.count; i++) {
+    Expectation *entry = &all.items[i];
+    if ((err = read_entry(arena, &root->items[i], entry))) return err;
+    expectation_index_add(&all.index,
+                          (const char *[]){entry->model, entry->case_name, entry->target}, i);
+  }
+  *out_expectations = all;
+  return NULL;
 }
 
 static bool matches_name(const char *glob, const char *name) {
@@ -171,7 +175,9 @@ static bool has_symptoms(const Expectation *entry, const Result *result) {
 
 const Expectation *expectations_find(Expectations expectations, const Trial *trial) {
   const Expectation *last = NULL;
-  for (size_t i = expectations.count; i-- > 0;) {
+  Candidates candidates = expectation_index_find(
+      &expectations.index, (const char *[]){trial->model, trial->result.case_name, trial->target});
+  for (size_t i; candidates_take_last(&candidates, &i);) {
     const Expectation *entry = &expectations.items[i];
     if (!applies_to(entry, trial)) continue;
     if (!status_is_failure(trial->result.status)) return entry;

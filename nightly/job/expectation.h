@@ -2,6 +2,7 @@
 // match a result, the last one holds.
 #pragma once
 
+#include "nightly/job/expectation_index.h"
 #include "nightly/record.h"
 #include "tank/base/digest.h"
 
@@ -32,6 +33,7 @@ typedef struct {
 typedef struct {
   Expectation *items;
   size_t count;
+  ExpectationIndex index;  // Made by expectations_parse, for expectations_find.
 } Expectations;
 
 // Faults are ERROR_INPUT, with file and line.
@@ -75,9 +77,6 @@ MUST_CHECK Error *expectations_extend(Arena *arena, const char *name, Bytes text
 // The expected failures in SHARK's all_models.csv, for models named as its tank's folders are.
 MUST_CHECK Error *expectations_parse_shark(Arena *arena, const char *name, Bytes csv,
                                            Expectations *out_expectations);
-
-// The glob that matches only `name`.
-const char *glob_of_name(Arena *arena, const char *name);
 
 // As the file has it: "0.22" or ".inf". NULL if the entry has none.
 const char *expectation_max_error_text(Arena *arena, const Expectation *expectation);

@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 #include "nightly/job/expectation.h"
+#include "nightly/job/glob.h"
 #include "tank/base/map.h"
 #include "tank/base/text.h"
 

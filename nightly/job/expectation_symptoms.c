@@ -6,20 +6,10 @@
 #include <string.h>
 
 #include "nightly/job/expectation.h"
+#include "nightly/job/glob.h"
 #include "tank/base/text.h"
 
 enum { MAX_MESSAGE_BYTES = 200, ERROR_MARGIN = 2 };
-
-static void append_literal(Text *glob, const char *text, size_t length) {
-  for (size_t i = 0; i < length; i++)
-    text_printf(glob, "%s%c", strchr("*?[(\\", text[i]) ? "\\" : "", text[i]);
-}
-
-const char *glob_of_name(Arena *arena, const char *name) {
-  Text glob = {0};
-  append_literal(&glob, name, strlen(name));
-  return text_finish(&glob, arena);
-}
 
 // Numbers, addresses and paths differ from one night to the next. Names such as f16 do not.
 static bool may_vary(const char *word, size_t length) {
@@ -39,7 +29,7 @@ static const char *glob_of_message(Arena *arena, const char *message, const char
     if (length > MAX_MESSAGE_BYTES || may_vary(word, length))
       text_puts(&glob, "*");
     else
-      append_literal(&glob, word, length);
+      glob_append_literal(&glob, word, length);
     word += length;
     if (*word) text_append(&glob, word++, 1);
   }

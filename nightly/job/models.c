@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "gen/spec.h"
+#include "nightly/job/glob.h"
+#include "tank/base/map.h"
 #include "tank/base/suggest.h"
 #include "tank/os/file.h"
 #include "tank/os/process.h"
@@ -22,21 +24,25 @@ static bool is_selected(const char *selector, const Entry *entry) {
   return false;
 }
 
-static Error *match_one(Arena *arena, const Model *models, size_t count, const char *selector,
-                        bool *chosen) {
+// `positions` gives each model's index by its name.
+static Error *match_one(Arena *arena, const Model *models, size_t count, const Map *positions,
+                        const char *selector, bool *chosen) {
   if (selector_is_spec(selector)) {
     Specs specs;
     Error *err = specs_select(arena, &selector, 1, &specs);
     if (err) return err;
     selector = specs.items[0]->name;
   }
-  Suggestion suggestion = {.wanted = selector};
-  bool found = false;
-  for (size_t i = 0; i < count; i++) {
+  bool is_label = strncmp(selector, LABEL_PREFIX, strlen(LABEL_PREFIX)) == 0, found = false;
+  const char *name = is_label ? NULL : glob_only_name(arena, selector);
+  const MapEntry *position = name ? map_find(positions, name) : NULL;
+  if (position) found = chosen[position->number] = true;
+  for (size_t i = 0; !name && i < count; i++)
     if (is_selected(selector, &models[i].entry)) found = chosen[i] = true;
-    if (!found) suggestion_offer(&suggestion, models[i].entry.name);
-  }
   if (found) return NULL;
+
+  Suggestion suggestion = {.wanted = selector};
+  for (size_t i = 0; i < count; i++) suggestion_offer(&suggestion, models[i].entry.name);
   return suggestion_append(&suggestion,
                            error_new(ERROR_NOT_FOUND, "no model matches \"%s\"", selector));
 }
@@ -44,9 +50,12 @@ static Error *match_one(Arena *arena, const Model *models, size_t count, const c
 Error *models_match(Arena *arena, const Model *models, size_t count, Strings selectors,
                     bool **out_chosen) {
   bool *chosen = memset(arena_alloc(arena, count, sizeof *chosen), selectors.count == 0, count);
+  Map positions = {arena};
+  for (size_t i = 0; selectors.count && i < count; i++)
+    map_entry(&positions, models[i].entry.name)->number = i;
   Error *err = NULL;
   for (size_t i = 0; !err && i < selectors.count; i++)
-    err = match_one(arena, models, count, selectors.items[i], chosen);
+    err = match_one(arena, models, count, &positions, selectors.items[i], chosen);
   *out_chosen = chosen;
   return err;
 }
@@ -144,18 +153,12 @@ static void produce_one(Job *job, const Spec *spec, bool may_reuse, Model *model
   }
 }
 
-static const Spec *spec_named(Specs specs, const char *name) {
-  for (size_t i = 0; i < specs.count; i++)
-    if (strcmp(specs.items[i]->name, name) == 0) return specs.items[i];
-  return NULL;
-}
-
 // The candidates are the user's specs, the zoo, and what else the store has, such as imports. Of
-// those with one name, the first counts.
-static Error *choose_models_to_produce(Job *job, Specs *out_specs) {
+// those with one name, the first counts. The specs are added to `specs`, by name.
+static Error *choose_models_to_produce(Job *job, Map *specs) {
   Arena *arena = job->arena;
   Strings selectors = job->config->models;
-  Specs specs = {0}, found;
+  Specs found;
   Entries stored;
   Error *err = NULL;
   for (size_t i = 0; i <= selectors.count; i++) {
@@ -164,8 +167,8 @@ static Error *choose_models_to_produce(Job *job, Specs *out_specs) {
     if ((err = specs_select(arena, &selector, 1, &found))) return err;
     for (size_t k = 0; k < found.count; k++) {
       const Spec *spec = found.items[k];
-      if (!spec_named(specs, spec->name))
-        *ARENA_PUSH(arena, specs.items, specs.count) = spec;
+      if (!map_find(specs, spec->name))
+        map_set(specs, spec->name, spec);
       else if (i < selectors.count)
         return error_new(ERROR_INPUT, "%s: an earlier spec is called %s too", selector, spec->name);
     }
@@ -174,21 +177,22 @@ static Error *choose_models_to_produce(Job *job, Specs *out_specs) {
 
   Model *candidates = NULL;
   size_t count = 0;
-  for (size_t i = 0; i < specs.count; i++)
+  for (size_t i = 0; i < specs->count; i++) {
+    const Spec *spec = specs->entries[i].value;
     ARENA_PUSH(arena, candidates, count)->entry =
-        (Entry){.name = specs.items[i]->name, .labels = specs.items[i]->labels};
+        (Entry){.name = spec->name, .labels = spec->labels};
+  }
   for (size_t i = 0; selectors.count && i < stored.count; i++)
-    if (!spec_named(specs, stored.items[i].name))
+    if (!map_find(specs, stored.items[i].name))
       ARENA_PUSH(arena, candidates, count)->entry = stored.items[i];
-  *out_specs = specs;
   const char *default_zoo[] = {LABEL_PREFIX "default"};
   return choose(job, candidates, count, selectors.count ? selectors : (Strings){default_zoo, 1});
 }
 
-static Entries produce_all(Job *job, Specs specs, bool may_reuse) {
+static Entries produce_all(Job *job, const Map *specs, bool may_reuse) {
   Entries made = {0};
   for (Model *model = job->models; model < job->models + job->model_count; model++) {
-    const Spec *spec = spec_named(specs, model->entry.name);
+    const Spec *spec = map_get(specs, model->entry.name);
     if (spec && !model->fault) produce_one(job, spec, may_reuse, model);
     if (!model->fault) *ARENA_PUSH(job->arena, made.items, made.count) = model->entry;
   }
@@ -211,10 +215,10 @@ static Error *relist(Job *job) {
 }
 
 Error *models_produce(Job *job) {
-  Specs specs;
+  Map specs = {job->arena};
   Error *err = choose_models_to_produce(job, &specs);
   if (err) return err;
-  Entries made = produce_all(job, specs, true);
+  Entries made = produce_all(job, &specs, true);
   if (job->options->baseline || made.count == 0) return NULL;
 
   const char *date = timestamp_format(job->arena, job->record->started_ms, "%Y-%m-%d");
@@ -222,7 +226,7 @@ Error *models_produce(Job *job) {
   err = remote_push(job->remote, job->store, made, date, &snapshot);
   if (error_is(err, ERROR_DAMAGED)) {
     progress_note(job->progress, "%s; generating anew", job_keep_error(job, err)->message);
-    err = remote_push(job->remote, job->store, produce_all(job, specs, false), date, &snapshot);
+    err = remote_push(job->remote, job->store, produce_all(job, &specs, false), date, &snapshot);
   }
   if (!err) {
     job->summary.published = date;

@@ -58,13 +58,14 @@ Error *plan_make(Job *job) {
   Record *record = job->record;
   bool **runs = arena_alloc(arena, config->target_count, sizeof *runs);
   int64_t *costs = arena_alloc(arena, job->model_count, sizeof *costs);
+  Estimates estimates = shard_index_estimates(arena, config);
   job->target_states = arena_alloc(arena, config->target_count, sizeof *job->target_states);
   for (size_t k = 0; k < config->target_count; k++) {
     const TargetConfig *target = job->target_states[k].config = &config->targets[k];
     Error *err = models_match(arena, job->models, job->model_count, target->models, &runs[k]);
     if (err) return error_prefix(err, "target %s", target->name);
     for (size_t i = 0; i < job->model_count; i++)
-      if (runs[k][i]) costs[i] += shard_estimate_ms(config, &job->models[i].entry);
+      if (runs[k][i]) costs[i] += shard_estimate_ms(&estimates, &job->models[i].entry);
   }
 
   const int64_t *shards = shard_split(arena, costs, job->model_count, record->shard_count);

@@ -3,12 +3,28 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
+#include "nightly/job/glob.h"
+
 enum { START_UP_MS = 1000, BYTES_PER_MS = 50000 };
 
-int64_t shard_estimate_ms(const Config *config, const Entry *entry) {
-  for (size_t i = config->estimate_count; i-- > 0;)
-    if (fnmatch(config->estimates[i].pattern, entry->name, 0) == 0)
-      return 1 + (int64_t)(config->estimates[i].seconds * 1e3);
+Estimates shard_index_estimates(Arena *arena, const Config *config) {
+  Estimates estimates = {{arena}};
+  for (size_t i = 0; i < config->estimate_count; i++) {
+    const Estimate *estimate = &config->estimates[i];
+    const char *name = glob_only_name(arena, estimate->pattern);
+    if (name)
+      map_set(&estimates.by_name, name, estimate);
+    else
+      *ARENA_PUSH(arena, estimates.globs, estimates.glob_count) = estimate;
+  }
+  return estimates;
+}
+
+int64_t shard_estimate_ms(const Estimates *estimates, const Entry *entry) {
+  const Estimate *last = map_get(&estimates->by_name, entry->name);
+  for (size_t i = estimates->glob_count; i-- > 0 && (!last || estimates->globs[i] > last);)
+    if (fnmatch(estimates->globs[i]->pattern, entry->name, 0) == 0) last = estimates->globs[i];
+  if (last) return 1 + (int64_t)(last->seconds * 1e3);
   return START_UP_MS + (int64_t)(entry->size_bytes / BYTES_PER_MS);
 }
 

@@ -4,9 +4,18 @@
 
 #include "nightly/job/config.h"
 #include "store/entry.h"
+#include "tank/base/map.h"
+
+// The configuration's estimates, arranged so that a job may have one for each of its models.
+typedef struct {
+  Map by_name;             // Of those whose pattern is one name, the last for each.
+  const Estimate **globs;  // The others, in order.
+  size_t glob_count;
+} Estimates;
+Estimates shard_index_estimates(Arena *arena, const Config *config);
 
 // How long a model should take on one target: the last estimate that matches, or a guess by size.
-int64_t shard_estimate_ms(const Config *config, const Entry *entry);
+int64_t shard_estimate_ms(const Estimates *estimates, const Entry *entry);
 
 // Gives each of `count` pieces of work a shard below `shard_count`.
 int64_t *shard_split(Arena *arena, const int64_t *costs, size_t count, int64_t shard_count);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <zip.h>
 
+#include "nightly/dashboard/export.h"
 #include "nightly/dashboard/server.h"
 #include "nightly/history/query.h"
 #include "nightly/outbox.h"

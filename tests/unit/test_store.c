@@ -1,8 +1,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "store/documents.h"
 #include "store/packing.h"
 #include "store/snapshot.h"
+#include "store/store.h"
+#include "store/tag.h"
 #include "tank/artifact/folder.h"
 #include "tank/artifact/layout.h"
 #include "tank/artifact/outline.h"

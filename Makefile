@@ -37,7 +37,7 @@ CLI_SOURCES := $(wildcard cli/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 EMBEDDED := $(sort $(wildcard tank/zoo/* gen/import/*.py) \
-  $(call find,$(LAYERS),*.glsl *.sql *.html *.css *.js *.in))
+  $(call find,$(LAYERS),*.glsl *.sql *.html *.xml *.css *.js *.in))
 C_FILES := $(call find,$(LAYERS) cli packaging tests,*.c *.h *.cpp)
 SHELL_FILES := .ci/run $(call find,scripts packaging nightly tests,*.sh *.sbatch)
 PYTHON_SOURCES := $(call find,$(LAYERS) examples scripts,*.py)

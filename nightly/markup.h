@@ -3,6 +3,9 @@
 
 #include "tank/base/text.h"
 
-// Like text_printf, but each %s is escaped. It knows %s, %d, %ld, %zu, %.Nf and %%. What XML
-// cannot hold, such as control characters and bytes that are not UTF-8, becomes U+FFFD.
-void markup_printf(Text *text, const char *format, ...) PRINTF_LIKE(2);
+// Appends `string`, escaped for content or a quoted attribute. What XML cannot hold, such as
+// control characters and bytes that are not UTF-8, becomes U+FFFD.
+void markup_append_text(Text *text, const char *string);
+
+// Faster than printf, for the thousands of coordinates in a chart.
+void markup_append_integer(Text *text, int64_t value);

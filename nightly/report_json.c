@@ -26,27 +26,29 @@ json_t *report_json(const Report *report) {
 json_t *report_webhook(const Report *report, const char *dashboard_url) {
   Arena *arena = arena_create();
   json_t *regressions = json_in_arena(arena, json_array()), *body = NULL;
-  Text lines = {0}, text = {0};
+  Text lines = {0};
   for (size_t i = 0; i < report->changes.count; i++) {
     const Change *change = &report->changes.items[i];
     if (!change->is_regression) continue;
     json_array_append_new(regressions, change_to_json(change));
-    // Chat services take <!channel> and <url|label> for markup, and entities for text.
     if (json_array_size(regressions) <= MAX_WEBHOOK_LINES)
-      markup_printf(&lines, "\n%s: %s %s on %s: %s", change_kind_name(change->kind), change->model,
-                    change->case_name, change->target, change_describe(arena, change));
+      text_printf(&lines, "\n%s: %s %s on %s: %s", change_kind_name(change->kind), change->model,
+                  change->case_name, change->target, change_describe(arena, change));
   }
   size_t count = json_array_size(regressions);
   if (count) {
-    markup_printf(&text, "tank run %s: %s", report->record->run_id,
-                  text_of_count(arena, count, "new regression"));
-    text_printf(&text, "%s%s", text_string(&lines), count > MAX_WEBHOOK_LINES ? "\nand more" : "");
-    if (dashboard_url) markup_printf(&text, "\n%s", dashboard_url);
-    body = json_pack("{so so sO}", "text", json_of_text(text_string(&text)), "run_id",
+    const char *plain =
+        arena_printf(arena, "tank run %s: %s%s%s%s%s", report->record->run_id,
+                     text_of_count(arena, count, "new regression"), text_string(&lines),
+                     count > MAX_WEBHOOK_LINES ? "\nand more" : "", dashboard_url ? "\n" : "",
+                     dashboard_url ?: "");
+    // Chat services take <!channel> and <url|label> for markup, and entities for text.
+    Text escaped = {0};
+    markup_append_text(&escaped, plain);
+    body = json_pack("{so so sO}", "text", json_of_text(text_finish(&escaped, arena)), "run_id",
                      json_of_text(report->record->run_id), "regressions", regressions);
   }
   text_free(&lines);
-  text_free(&text);
   arena_destroy(arena);
   return body;
 }

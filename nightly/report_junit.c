@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "nightly/markup.h"
 #include "nightly/report.h"
+#include "nightly/template.h"
 
 // The element inside a test case, or NULL. As in pytest, a known failure counts as skipped.
 static const char *junit_element(Outcome outcome) {
@@ -16,35 +16,27 @@ static const char *junit_element(Outcome outcome) {
 
 static double seconds_of(const Trial *trial) { return fmax(trial->result.wall_ms, 0) / 1e3; }
 
-static void junit_case(Text *xml, Arena *arena, const Trial *trial) {
-  const char *element = junit_element(trial->outcome);
-  const char *case_name = trial->result.case_name;
-  markup_printf(xml, "    <testcase classname=\"%s.%s\" name=\"%s\" time=\"%.3f\"", trial->target,
-                trial->model, case_name && *case_name ? case_name : trial->model,
-                seconds_of(trial));
-  if (!element) {
-    text_puts(xml, "/>\n");
-    return;
-  }
-  const char *label = trial_label(arena, trial->outcome, trial->result.status);
-  markup_printf(xml, ">\n      <%s message=\"%s: %s\">", element, label,
-                trial_explain(arena, trial));
-  const char *summary = trial_triage_summary(arena, trial);
-  if (summary) markup_printf(xml, "Triage: %s\n", summary);
-  if (trial->command) markup_printf(xml, "To reproduce: %s\n", trial->command);
-  markup_printf(xml, "</%s>\n", element);
-  if (trial->result.log && *trial->result.log)
-    markup_printf(xml, "      <system-err>%s</system-err>\n",
-                  log_shorten(arena, trial->result.log));
-  text_puts(xml, "    </testcase>\n");
+static void add_case(View *suite, Arena *arena, const Trial *trial) {
+  const char *element = junit_element(trial->outcome), *case_name = trial->result.case_name;
+  View *view = view_add(suite, "cases");
+  view_text(view, "target", trial->target);
+  view_text(view, "model", trial->model);
+  view_text(view, "name", case_name && *case_name ? case_name : trial->model);
+  view_printf(view, "seconds", "%.3f", seconds_of(trial));
+  if (!element) return;
+  view_text(view, "element", element);
+  view_text(view, "label", trial_label(arena, trial->outcome, trial->result.status));
+  view_text(view, "why", trial_explain(arena, trial));
+  view_text(view, "triage", trial_triage_summary(arena, trial));
+  view_text(view, "command", trial->command);
+  view_text(view, "log", log_shorten(arena, trial->result.log));
 }
 
-// A test case in place of results that should be there.
-static void junit_gap(Text *xml, const char *group, const char *name, const char *message) {
-  markup_printf(xml,
-                "    <testcase classname=\"%s\" name=\"%s\" time=\"0\">\n"
-                "      <error message=\"missing: %s\"/>\n    </testcase>\n",
-                group, name, message);
+static void add_gap(View *suite, const char *group, const char *name, const char *message) {
+  View *view = view_add(suite, "gaps");
+  view_text(view, "group", group);
+  view_text(view, "name", name);
+  view_text(view, "message", message);
 }
 
 const char *report_junit(Arena *arena, const Report *report) {
@@ -61,18 +53,20 @@ const char *report_junit(Arena *arena, const Report *report) {
     skipped += strcmp(element, "skipped") == 0;
     seconds += seconds_of(&record->trials[i]);
   }
-  Text xml = {0};
-  markup_printf(&xml,
-                "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-                "  <testsuite name=\"tank %s\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\""
-                " skipped=\"%zu\" time=\"%.3f\" timestamp=\"%s\">\n",
-                record->run_id, record->trial_count + gaps, failures, errors, skipped, seconds,
-                timestamp_format(arena, record->started_ms, "%FT%T"));
+  View *suite = view_create(arena);
+  view_text(suite, "run_id", record->run_id);
+  view_count(suite, "tests", record->trial_count + gaps);
+  view_count(suite, "failures", failures);
+  view_count(suite, "errors", errors);
+  view_count(suite, "skipped", skipped);
+  view_printf(suite, "seconds", "%.3f", seconds);
+  view_text(suite, "timestamp", timestamp_format(arena, record->started_ms, "%FT%T"));
   for (size_t i = 0; i < report->missing_shard_count; i++)
-    junit_gap(&xml, "shards", arena_printf(arena, "shard %" PRId64, report->missing_shards[i]),
-              "the shard has not reported");
-  if (is_idle) junit_gap(&xml, "run", "results", "no case was run");
-  for (size_t i = 0; i < record->trial_count; i++) junit_case(&xml, arena, &record->trials[i]);
-  text_puts(&xml, "  </testsuite>\n</testsuites>\n");
+    add_gap(suite, "shards", arena_printf(arena, "shard %" PRId64, report->missing_shards[i]),
+            "the shard has not reported");
+  if (is_idle) add_gap(suite, "run", "results", "no case was run");
+  for (size_t i = 0; i < record->trial_count; i++) add_case(suite, arena, &record->trials[i]);
+  Text xml = {0};
+  template_render(&xml, "nightly/junit.xml", suite);
   return text_finish(&xml, arena);
 }

@@ -2,11 +2,12 @@
 // same target, between the same two runs.
 #pragma once
 
-#include "nightly/dashboard/page.h"
+#include "nightly/dashboard/parts.h"
 
 enum { MAX_CARD_CHANGES = 400 };
 
 // Ask for this slice, which is one more than is shown, so that the cards can say there are more.
 #define CARD_SLICE ((Slice){0, MAX_CARD_CHANGES + 1})
 
-void emit_cards(Page *page, Changes changes);
+// For cards.html.
+void add_cards(Page *page, View *view, Changes changes);

@@ -60,37 +60,28 @@ Error *catalogue_find(const Catalogue *catalogue, const char *name, const Listin
   return suggestion_append(&suggestion, error_new(ERROR_NOT_FOUND, "no model \"%s\"", name));
 }
 
-void emit_model_labels(Page *page, const Listing *listing) {
+void add_listing(View *view, const Listing *listing) {
+  view_text(view, "description", listing->description);
   for (size_t i = 0; i < json_array_size(listing->labels); i++)
-    emit(page, " <span class=\"chip\">%s</span>",
-         json_string_value(json_array_get(listing->labels, i)));
+    add_chip(view, json_string_value(json_array_get(listing->labels, i)), NULL);
 }
 
 Error *zoo_page(Page *page) {
   Catalogue catalogue;
   Error *err = catalogue_read(page, &catalogue);
   if (err) return err;
-  page_begin(page, SECTION_ZOO, "Zoo");
-  emit(page,
-       "<h1>Zoo</h1>"
-       "<p>%s: those that tank can generate, those in this tank, and those with results.</p>\n",
-       text_of_count(page->arena, catalogue.count, "model"));
-  table_begin(page, "Model|Description|Labels|>Size|Artifact");
+  View *view = view_create(page->arena);
+  view_text(view, "model_count", text_of_count(page->arena, catalogue.count, "model"));
   for (const Listing *listing = catalogue.items; listing < catalogue.items + catalogue.count;
        listing++) {
-    emit(page, "<tr><td>");
-    emit_link(page, listing->entry || listing->has_results ? href_model(page, listing->name) : NULL,
-              listing->name);
-    emit(page, "<td class=\"why\">%s<td>", listing->description);
-    emit_model_labels(page, listing);
-    if (listing->entry)
-      emit(page, "<td class=\"n\">%s<td><code>%s</code>\n",
-           text_of_size(page->arena, listing->entry->size_bytes),
-           text_of_fact(page->arena, digest_text(&listing->entry->digest).text));
-    else
-      emit(page, "<td><td class=\"dim\">not in this tank\n");
+    View *row = view_add(view, "models");
+    bool has_page = listing->entry || listing->has_results;
+    add_link(row, "model", has_page ? href_model(page, listing->name) : NULL, listing->name);
+    add_listing(row, listing);
+    if (!listing->entry) continue;
+    view_text(row, "size", text_of_size(page->arena, listing->entry->size_bytes));
+    view_text(row, "digest", text_of_fact(page->arena, digest_text(&listing->entry->digest).text));
   }
-  table_end(page);
-  page_end(page);
+  page_render(page, "zoo", view, SECTION_ZOO, "Zoo");
   return NULL;
 }

@@ -1,7 +1,7 @@
 // The models that a tank knows of: from the zoo, from its store, and from results.
 #pragma once
 
-#include "nightly/dashboard/page.h"
+#include "nightly/dashboard/parts.h"
 #include "store/store.h"
 
 typedef struct {
@@ -22,4 +22,5 @@ MUST_CHECK Error *catalogue_read(Page *page, Catalogue *out_catalogue);
 MUST_CHECK Error *catalogue_find(const Catalogue *catalogue, const char *name,
                                  const Listing **out_listing);
 
-void emit_model_labels(Page *page, const Listing *listing);
+// "description", and a chip for each label.
+void add_listing(View *view, const Listing *listing);

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "nightly/markup.h"
+
 // Maps values to whole SVG units, for which viewBoxes are twice their size on screen.
 typedef struct {
   double low;
@@ -39,65 +41,92 @@ static void fit(Axis *axis, Points points, bool is_error) {
     axis->high = floor(axis->high + 1);
     return;
   }
-  // With at least this span, noise looks like noise.
+  // The axis spans at least 30% of the value, so that noise is not magnified into steps.
   double middle = (axis->low + axis->high) / 2,
          reach = fmax(1.1 * (axis->high - middle), 0.15 * middle);
   axis->low = fmax(middle - reach, 0);
   axis->high = middle + reach;
 }
 
-static void emit_line(Page *page, Points points, bool is_error, Axis x, Axis y) {
+// Appends a command of an SVG path, such as "M3 40".
+static void append_command(Text *path, const char *letter, int x, int y) {
+  text_puts(path, letter);
+  markup_append_integer(path, x);
+  text_puts(path, " ");
+  markup_append_integer(path, y);
+}
+
+static void add_line(Page *page, View *view, Points points, bool is_error, Axis x, Axis y) {
+  Text path = {0};
   bool is_joined = false;
-  emit(page, "<path class=\"line\" d=\"");
   for (size_t i = 0; i < points.count; i++) {
     double value = height_of(&points.items[i], is_error);
-    if (!isnan(value))
-      emit(page, "%s%d %d%s", is_joined ? "L" : "M", place(x, (double)i), place(y, value),
-           is_joined ? "" : "h0");
+    if (!isnan(value)) {
+      append_command(&path, is_joined ? "L" : "M", place(x, (double)i), place(y, value));
+      if (!is_joined) text_puts(&path, "h0");  // Shows a lone point as a dot.
+    }
     is_joined = !isnan(value);
   }
-  emit(page, "\"/>");
+  view_text(view, "line", text_finish(&path, page->arena));
 }
 
-// A cross at height `y` for each failure.
-static void emit_failures(Page *page, Points points, Axis x, int y) {
-  for (int is_known = 0; is_known < 2; is_known++) {
-    size_t count = 0;
-    for (size_t i = 0; i < points.count; i++) {
-      if (points.items[i].outcome != (is_known ? OUTCOME_KNOWN_FAILURE : OUTCOME_FAILURE)) continue;
-      if (!count++) emit(page, "<path class=\"cross %s\" d=\"", is_known ? "mute" : "bad");
-      emit(page, "M%d %dl8 8m0-8l-8 8", place(x, (double)i) - 4, y - 4);
-    }
-    if (count) emit(page, "\"/>");
+// A cross at height `y` for each point that has `outcome`.
+static const char *crosses(Page *page, Points points, Outcome outcome, Axis x, int y) {
+  Text path = {0};
+  for (size_t i = 0; i < points.count; i++) {
+    if (points.items[i].outcome != outcome) continue;
+    append_command(&path, "M", place(x, (double)i) - 4, y - 4);
+    text_puts(&path, "l8 8m0-8l-8 8");
   }
+  return text_finish(&path, page->arena);
 }
 
-void emit_sparkline(Page *page, Points points) {
+static void add_failures(Page *page, View *view, Points points, Axis x, int y) {
+  view_text(view, "failures", crosses(page, points, OUTCOME_FAILURE, x, y));
+  view_text(view, "known_failures", crosses(page, points, OUTCOME_KNOWN_FAILURE, x, y));
+}
+
+void add_sparkline(Page *page, View *view, Points points) {
   if (points.count < 2) return;
   Axis x = {0, (double)points.count - 1, 5, 135}, y = {NAN, NAN, 36, 4};
   fit(&y, points, false);
-  emit(page, "<svg viewBox=\"0 0 140 40\" aria-hidden=\"true\">");
-  emit_line(page, points, false, x, y);
-  emit_failures(page, points, x, 34);
-  emit(page, "</svg>");
+  View *sparkline = view_add(view, "sparkline");
+  add_line(page, sparkline, points, false, x, y);
+  add_failures(page, sparkline, points, x, 34);
 }
 
 enum { WIDTH = 1100, HEIGHT = 290, LEFT = 130, RIGHT = WIDTH - 16, TOP = 34, BOTTOM = HEIGHT - 56 };
 
-static void emit_tick(Page *page, int y, const char *label) {
-  emit(
-      page,
-      "<path class=\"rule\" d=\"M%d %dH%d\"/><text x=\"%d\" y=\"%d\" text-anchor=\"end\">%s</text>",
-      LEFT, y, RIGHT, LEFT - 14, y + 7, label);
+static View *add_at(View *view, const char *name, int x, int y) {
+  View *item = view_add(view, name);
+  view_number(item, "x", x);
+  view_number(item, "y", y);
+  return item;
 }
 
-static void emit_powers(Page *page, Axis y) {
+static void set_size(View *view, int width, int height) {
+  view_number(view, "width", width);
+  view_number(view, "height", height);
+}
+
+// A path across the chart at height `y`.
+static void set_rule(View *view, const char *name, int y) {
+  view_printf(view, name, "M%d %dH%d", LEFT, y, RIGHT);
+}
+
+static void add_tick(View *view, int y, const char *label) {
+  View *tick = add_at(view, "ticks", LEFT - 14, y + 7);
+  set_rule(tick, "rule", y);
+  view_text(tick, "label", label);
+}
+
+static void add_power_ticks(Page *page, View *view, Axis y) {
   int stride = (int)ceil((y.high - y.low) / 4);
   for (int power = (int)y.high; stride && power >= y.low; power -= stride)
-    emit_tick(page, place(y, power), power ? arena_printf(page->arena, "1e%d", power) : "1");
+    add_tick(view, place(y, power), power ? arena_printf(page->arena, "1e%d", power) : "1");
 }
 
-static void emit_times(Page *page, Axis y) {
+static void add_time_ticks(Page *page, View *view, Axis y) {
   double rough = (y.high - y.low) / 5, unit = pow(10, floor(log10(rough)));
   double stride = unit * (rough <= 2 * unit     ? 2
                           : rough <= 2.5 * unit ? 2.5
@@ -105,23 +134,23 @@ static void emit_times(Page *page, Axis y) {
                                                 : 10);
   for (int i = 0; stride > 0 && i <= 5; i++) {
     double value = (ceil(y.low / stride) + i) * stride;
-    if (value <= y.high)
-      emit_tick(page, place(y, value), arena_printf(page->arena, "%g ms", value));
+    if (value <= y.high) add_tick(view, place(y, value), arena_printf(page->arena, "%g ms", value));
   }
 }
 
-static void emit_dates(Page *page, Points points, Axis x) {
+static void add_dates(Page *page, View *view, Points points, Axis x) {
   size_t last = points.count - 1, indices[] = {last, 0, last / 2};
   const char *anchors[] = {"end", "start", "middle"};
   const char *format =
       points.items[last].run - points.items[0].run < 3 * DAY_MS ? "%b %e %R" : "%b %e";
-  for (size_t i = 0; i < MIN(points.count, last < 8 ? 2 : 3); i++)
-    emit(page, "<text x=\"%d\" y=\"%d\" text-anchor=\"%s\">%s</text>", place(x, (double)indices[i]),
-         HEIGHT - 6, anchors[i],
-         timestamp_format(page->arena, points.items[indices[i]].run, format));
+  for (size_t i = 0; i < MIN(points.count, last < 8 ? 2 : 3); i++) {
+    View *date = add_at(view, "dates", place(x, (double)indices[i]), HEIGHT - 6);
+    view_text(date, "anchor", anchors[i]);
+    view_text(date, "label", timestamp_format(page->arena, points.items[indices[i]].run, format));
+  }
 }
 
-static void emit_marks(Page *page, const History *history, bool is_error, Axis x) {
+static void add_marks(Page *page, View *view, const History *history, bool is_error, Axis x) {
   for (const Change *change = history->changes.items;
        change < history->changes.items + history->changes.count; change++) {
     ChangeKind kind = change->kind;
@@ -130,70 +159,61 @@ static void emit_marks(Page *page, const History *history, bool is_error, Axis x
       continue;
     for (size_t i = 0; i < history->points.count; i++) {
       if (history->points.items[i].id != change->result_after) continue;
-      Look look = look_of_change(kind);
       int at = place(x, (double)i);
-      emit(page,
-           "<a class=\"mark %s\" href=\"%s\"><title>%s in %s: %s\n%s</title><path d=\"M%d %dV%d\"/>"
-           "<text x=\"%d\" y=\"%d\" text-anchor=\"middle\">%s</text></a>",
-           look.tone, href_result(page, change->result_after, true), change_kind_name(kind),
-           change->run_after, change_describe(page->arena, change),
-           change_describe_differences(page->arena, change), at, TOP, BOTTOM, at, TOP - 10,
-           look.sign);
+      View *mark = add_at(view, "marks", at, TOP - 10);
+      set_look(mark, look_of_change(kind));
+      view_printf(mark, "rule", "M%d %dV%d", at, TOP, BOTTOM);
+      view_text(mark, "href", href_result(page, change->result_after, true));
+      view_text(mark, "kind", change_kind_name(kind));
+      view_text(mark, "run", change->run_after);
+      view_text(mark, "change", change_describe(page->arena, change));
+      view_text(mark, "differences", change_describe_differences(page->arena, change));
     }
   }
 }
 
-static void emit_tips(Page *page, Points points, bool is_error, Axis x) {
+static void add_tips(Page *page, View *view, Points points, bool is_error, Axis x) {
   int width = (RIGHT - LEFT) / (int)MAX(points.count, 20) + 1;
   for (const Point *point = points.items; point < points.items + points.count; point++) {
-    const char *href = href_result(page, point->id, false);
-    emit(page, "<a tabindex=\"-1\"");
-    if (href) emit(page, " href=\"%s\"", href);
-    emit(page,
-         "><rect class=\"tip\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\">"
-         "<title>%s\n%s %s</title></rect></a>",
-         place(x, (double)(point - points.items)) - width / 2, TOP, width, BOTTOM - TOP,
-         text_of_date(page, point->run), trial_label(page->arena, point->outcome, point->status),
-         is_error ? text_of_error(page->arena, point->max_abs_error)
-                  : text_of_time(page->arena, point->median_ms));
+    View *tip = add_at(view, "tips", place(x, (double)(point - points.items)) - width / 2, TOP);
+    set_size(tip, width, BOTTOM - TOP);
+    view_text(tip, "href", href_result(page, point->id, false));
+    view_text(tip, "date", text_of_date(page, point->run));
+    view_text(tip, "outcome", trial_label(page->arena, point->outcome, point->status));
+    view_text(tip, "value",
+              is_error ? text_of_error(page->arena, point->max_abs_error)
+                       : text_of_time(page->arena, point->median_ms));
   }
 }
 
-static void emit_chart(Page *page, const History *history, bool is_error) {
+static void fill_chart(Page *page, View *view, const History *history, bool is_error) {
   Points points = history->points;
   double baseline_ms = is_error ? NAN : history->baseline_ms;
   Axis x = {0, (double)points.count - 1, LEFT, RIGHT}, y = {baseline_ms, baseline_ms, BOTTOM, TOP};
   fit(&y, points, is_error);
-  const char *title = is_error ? "Largest error" : "Time";
-  emit(page, "<figure><figcaption>%s", title);
-  if (!isnan(baseline_ms))
-    emit(page, " <small>┄ baseline %s</small>", text_of_time(page->arena, baseline_ms));
-  emit(page,
-       "</figcaption>"
-       "<svg class=\"chart\" viewBox=\"0 0 %d %d\" role=\"group\" aria-label=\"%s by run\">",
-       WIDTH, HEIGHT, title);
+  set_size(view, WIDTH, HEIGHT);
+  view_text(view, "title", is_error ? "Largest error" : "Time");
   if (isnan(y.low) || isnan(y.high))
-    emit_tick(page, BOTTOM, "no values");
+    add_tick(view, BOTTOM, "no values");
   else
-    (is_error ? emit_powers : emit_times)(page, y);
-  emit_dates(page, points, x);
-  if (!isnan(baseline_ms))
-    emit(page, "<path class=\"baseline\" d=\"M%d %dH%d\"/>", LEFT, place(y, baseline_ms), RIGHT);
-  emit_line(page, points, is_error, x, y);
+    (is_error ? add_power_ticks : add_time_ticks)(page, view, y);
+  add_dates(page, view, points, x);
+  if (!isnan(baseline_ms)) {
+    view_text(view, "baseline", text_of_time(page->arena, baseline_ms));
+    set_rule(view, "baseline_rule", place(y, baseline_ms));
+  }
+  add_line(page, view, points, is_error, x, y);
   double last = height_of(&points.items[points.count - 1], is_error);
-  if (!isnan(last)) emit(page, "<circle cx=\"%d\" cy=\"%d\" r=\"6\"/>", RIGHT, place(y, last));
-  emit_failures(page, points, x, BOTTOM + 14);
-  if (history->has_tips) emit_tips(page, points, is_error, x);
-  emit_marks(page, history, is_error, x);
-  emit(page, "</svg></figure>\n");
+  if (!isnan(last)) add_at(view, "last_point", RIGHT, place(y, last));
+  add_failures(page, view, points, x, BOTTOM + 14);
+  if (history->has_tips) add_tips(page, view, points, is_error, x);
+  add_marks(page, view, history, is_error, x);
 }
 
-void emit_history(Page *page, const History *history) {
+void add_history(Page *page, View *view, const History *history) {
   if (!history->points.count) return;
-  emit(page, "<div class=\"pair\">");
-  emit_chart(page, history, false);
-  emit_chart(page, history, true);
-  emit(page, "</div>\n");
+  fill_chart(page, view_add(view, "charts"), history, false);
+  fill_chart(page, view_add(view, "charts"), history, true);
 }
 
 // A kernel without a ratio gave a NaN or an infinity.
@@ -202,7 +222,7 @@ static double power_of_kernel(const json_t *kernel) {
   return json_is_number(ratio) ? log10(fmax(json_number_value(ratio), 1e-4)) : INFINITY;
 }
 
-void emit_kernel_errors(Page *page, const json_t *kernels, size_t culprit) {
+void add_kernel_chart(Page *page, View *view, const json_t *kernels, size_t culprit) {
   size_t count = json_array_size(kernels);
   if (!count) return;
   Axis x = {0, (double)MAX(count, 12), LEFT, RIGHT}, y = {-4, 2, BOTTOM, TOP};
@@ -210,33 +230,29 @@ void emit_kernel_errors(Page *page, const json_t *kernels, size_t culprit) {
     double power = power_of_kernel(json_array_get(kernels, i));
     if (isfinite(power)) y.high = fmax(y.high, ceil(power));
   }
-  emit(page,
-       "<figure class=\"kernels\"><figcaption>Error by kernel"
-       " <small>over what rounding can explain; above the dashed line is wrong</small></figcaption>"
-       "<svg class=\"chart\" viewBox=\"0 0 %d %d\" role=\"group\" aria-label=\"Error by kernel\">",
-       WIDTH, HEIGHT);
-  emit_powers(page, y);
+  View *chart = view_add(view, "kernel_chart");
+  set_size(chart, WIDTH, HEIGHT);
+  add_power_ticks(page, chart, y);
   for (size_t i = 0; i < count; i++) {
     const json_t *kernel = json_array_get(kernels, i);
     double power = power_of_kernel(kernel);
     int left = place(x, (double)i), width = MAX((place(x, (double)i + 1) - left) * 4 / 5, 1),
         top = MIN(place(y, power), BOTTOM - 2);
-    emit(page,
-         "<rect class=\"bar %s\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\">"
-         "<title>%zu. %s: %s</title></rect>",
-         power > 0 ? "bad" : "", left, top, width, BOTTOM - top, i,
-         json_string_value(json_object_get(kernel, "name")),
-         isfinite(power)
-             ? text_of_error(page->arena, json_number_value(json_object_get(kernel, "max_ratio")))
-             : "not finite");
+    const char *name = json_string_value(json_object_get(kernel, "name"));
+    double ratio = json_number_value(json_object_get(kernel, "max_ratio"));
+    View *bar = add_at(chart, "bars", left, top);
+    set_size(bar, width, BOTTOM - top);
+    view_flag(bar, "is_wrong", power > 0);
+    view_count(bar, "index", i);
+    view_text(bar, "name", name);
+    view_text(bar, "ratio", isfinite(power) ? text_of_error(page->arena, ratio) : "not finite");
+    if (i != culprit) continue;
     bool is_left = left < WIDTH / 2;
-    if (i == culprit)
-      emit(page, "<text class=\"bad\" x=\"%d\" y=\"%d\" text-anchor=\"%s\">%s%s%s</text>",
-           is_left ? left : left + width, top - 8, is_left ? "start" : "end", is_left ? "▾ " : "",
-           json_string_value(json_object_get(kernel, "name")), is_left ? "" : " ▾");
+    View *label = add_at(bar, "culprit", is_left ? left : left + width, top - 8);
+    view_flag(label, "is_left", is_left);
+    view_text(label, "name", name);
   }
-  emit(page,
-       "<path class=\"baseline\" d=\"M%d %dH%d\"/>"
-       "<text x=\"%d\" y=\"%d\">%s, in the order of dispatch</text></svg></figure>\n",
-       LEFT, place(y, 0), RIGHT, LEFT, BOTTOM + 34, text_of_count(page->arena, count, "kernel"));
+  set_rule(chart, "baseline_rule", place(y, 0));
+  view_text(add_at(chart, "caption", LEFT, BOTTOM + 34), "kernels",
+            text_of_count(page->arena, count, "kernel"));
 }

@@ -1,10 +1,10 @@
-// Charts, as inline SVG that the style sheet colours.
+// The geometry of charts. Their templates draw them as inline SVG, which the style sheet colours.
 #pragma once
 
-#include "nightly/dashboard/page.h"
+#include "nightly/dashboard/parts.h"
 
-// A word-sized trend of time, with a mark for each failure.
-void emit_sparkline(Page *page, Points points);
+// "sparkline": a word-sized trend of time, with a mark for each failure.
+void add_sparkline(Page *page, View *view, Points points);
 
 typedef struct {
   Points points;
@@ -13,8 +13,8 @@ typedef struct {
   bool has_tips;       // Each point names its run and value, and links to its result.
 } History;
 
-// The charts of time and of error.
-void emit_history(Page *page, const History *history);
+// "charts": those of time and of error.
+void add_history(Page *page, View *view, const History *history);
 
-// A bar for each of triage's "kernels", on a scale of what rounding can explain.
-void emit_kernel_errors(Page *page, const json_t *kernels, size_t culprit);
+// "kernel_chart": a bar for each of triage's "kernels", on a scale of what rounding can explain.
+void add_kernel_chart(Page *page, View *view, const json_t *kernels, size_t culprit);

@@ -2,69 +2,54 @@
 #include <math.h>
 #include <string.h>
 
-#include "nightly/dashboard/page.h"
+#include "nightly/dashboard/parts.h"
 #include "nightly/history/run_diff.h"
 
 enum { MAX_PAIR_ROWS = 2000 };
 
-static void emit_ratio_cell(Page *page, double ratio) {
-  emit(page, "<td class=\"n\">");
+static void add_ratio(Page *page, View *view, double ratio) {
   if (isnan(ratio)) return;
   const char *words = arena_printf(page->arena, "%+.1f%%", 100 * (ratio - 1));
   if (fabs(log(ratio)) > log(DIFF_TIME_RATIO))
-    emit_badge(page, look_of_change(ratio > 1 ? CHANGE_SLOWER : CHANGE_FASTER), words);
+    add_badge(view, "large_ratio", look_of_change(ratio > 1 ? CHANGE_SLOWER : CHANGE_FASTER),
+              words);
   else
-    emit(page, "%s", words);
+    view_text(view, "ratio", words);
 }
 
-static void emit_target_diffs(Page *page, const RunDiff *diff) {
-  table_begin(page, "Target|>Time, geometric mean|>Cases timed|What differs");
-  for (const TargetDiff *target = diff->targets; target < diff->targets + diff->target_count;
-       target++) {
-    emit(page, "<tr><td>%s", target->target);
-    emit_ratio_cell(page, target->time_ratio);
-    emit(page, "<td class=\"n\">%zu<td class=\"why\">", target->timed_count);
-    emit_differences(page, target->facts.differences, target->facts.difference_count);
-    if (target->changed_artifact_count)
-      emit(page, " <span class=\"chip\">artifact <code>in %s</code></span>",
-           text_of_count(page->arena, target->changed_artifact_count, "case"));
-    emit(page, "\n");
-  }
-  table_end(page);
+static void add_target(Page *page, View *view, const TargetDiff *target) {
+  View *row = view_add(view, "targets");
+  view_text(row, "name", target->target);
+  add_ratio(page, row, target->time_ratio);
+  view_count(row, "timed_count", target->timed_count);
+  add_difference_chips(page, row, target->facts.differences, target->facts.difference_count);
+  if (target->changed_artifact_count)
+    add_chip(row, "artifact",
+             arena_printf(page->arena, "in %s",
+                          text_of_count(page->arena, target->changed_artifact_count, "case")));
 }
 
-static void emit_side(Page *page, const Row *row) {
-  if (!row) {
-    emit(page, "<td class=\"dim\">not in the run<td><td>");
-    return;
-  }
-  emit_outcome_cell(page, row, false);
-  emit(page, "<td class=\"n\">%s<td class=\"n\">%s",
-       text_of_time(page->arena, row->trial.result.median_ms),
-       text_of_error(page->arena, row->trial.result.max_abs_error));
+static void add_side(Page *page, View *view, const Row *row) {
+  View *side = view_add(view, "sides");
+  if (!row) return;
+  add_outcome_link(page, side, row, false);
+  add_measures(page, side, &row->trial.result);
 }
 
-static void emit_pairs(Page *page, const RunDiff *diff) {
-  emit(page,
-       "<h2>%zu of %s differ</h2><p class=\"dim\">"
-       "In result, in time by over %.0f%%, or in error by over a factor of two."
-       " Two runs alone cannot tell a change from noise.</p>\n",
-       diff->pair_count, text_of_count(page->arena, diff->pair_count + diff->same_count, "case"),
-       100 * (DIFF_TIME_RATIO - 1));
-  if (!diff->pair_count) return;
-  table_begin(page, "Model|Case|Target|Before|>Time|>Error|After|>Time|>Error|>Change");
+static void add_pairs(Page *page, View *view, const RunDiff *diff) {
+  view_count(view, "pair_count", diff->pair_count);
+  view_text(view, "cases", text_of_count(page->arena, diff->pair_count + diff->same_count, "case"));
+  view_printf(view, "time_percent", "%.0f", 100 * (DIFF_TIME_RATIO - 1));
   for (size_t i = 0; i < diff->pair_count && i < MAX_PAIR_ROWS; i++) {
     const Pair *pair = &diff->pairs[i];
-    emit(page, "<tr>");
-    emit_name_cells(page, &(pair->after ?: pair->before)->trial);
-    emit_side(page, pair->before);
-    emit_side(page, pair->after);
-    emit_ratio_cell(page, pair->time_ratio);
-    emit(page, "\n");
+    View *row = view_add(view, "pairs");
+    add_names(page, row, &(pair->after ?: pair->before)->trial);
+    add_side(page, row, pair->before);
+    add_side(page, row, pair->after);
+    add_ratio(page, row, pair->time_ratio);
   }
   if (diff->pair_count > MAX_PAIR_ROWS)
-    emit(page, "<tr><td colspan=\"10\">and %zu more, in the API", diff->pair_count - MAX_PAIR_ROWS);
-  table_end(page);
+    view_count(view, "more_count", diff->pair_count - MAX_PAIR_ROWS);
 }
 
 Error *compare_page(Page *page) {
@@ -80,18 +65,10 @@ Error *compare_page(Page *page) {
   if (err) return err;
   RunDiff diff = run_diff(page->query, runs[0], runs[1]);
 
-  page_begin(page, SECTION_RUNS, "Comparison");
-  emit(page, "<h1>Comparison</h1>\n<dl>");
-  for (size_t i = 0; i < COUNT_OF(runs); i++) {
-    emit(page, "<dt>%s<dd>", i ? "After" : "Before");
-    emit_link(page, href_run(page, runs[i]->record.run_id), runs[i]->record.run_id);
-    emit(page, " · %s · %s ", text_of_date(page, runs[i]->key),
-         counts_describe(page->arena, runs[i]->counts));
-    emit_verdict(page, runs[i]);
-  }
-  emit(page, "</dl>\n");
-  emit_target_diffs(page, &diff);
-  emit_pairs(page, &diff);
-  page_end(page);
+  View *view = view_create(page->arena);
+  for (size_t i = 0; i < COUNT_OF(runs); i++) add_run(page, view_add(view, "runs"), runs[i]);
+  for (size_t i = 0; i < diff.target_count; i++) add_target(page, view, &diff.targets[i]);
+  add_pairs(page, view, &diff);
+  page_render(page, "compare", view, SECTION_RUNS, "Comparison");
   return NULL;
 }

@@ -1,7 +1,7 @@
 // What triage found, on the page of a result.
 #pragma once
 
-#include "nightly/dashboard/page.h"
+#include "nightly/dashboard/parts.h"
 
-// The findings and the reproducer, of which the row may have either or neither.
-void emit_findings(Page *page, const Row *row);
+// "findings", for findings.html.
+void add_findings(Page *page, View *view, const Row *row);

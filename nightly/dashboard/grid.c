@@ -15,7 +15,7 @@ static int by_place(const Trial *a, const Trial *b) {
 }
 
 // Takes the cases of one model on one target, and keeps those of the latest run.
-static void fill_cell(Cell *cell, Row *rows, size_t count) {
+static void keep_latest_rows(Cell *cell, Row *rows, size_t count) {
   int64_t latest = 0;
   for (size_t i = 0; i < count; i++) latest = MAX(latest, rows[i].run);
   cell->rows.items = rows;
@@ -42,7 +42,7 @@ Grid grid_read(Query query) {
     *cell = (Cell){place->model, place->target};
     size_t first = i;
     while (i < rows.count && by_place(&rows.items[i].trial, place) == 0) i++;
-    if (i > first) fill_cell(cell, &rows.items[first], i - first);
+    if (i > first) keep_latest_rows(cell, &rows.items[first], i - first);
     if (order >= 0 && (!cell->worst || awaited.items[j].run > cell->worst->run))
       cell->missing = &awaited.items[j];
     j += order >= 0;
@@ -64,9 +64,9 @@ static const OpenStep *step_of(OpenSteps steps, const Row *row) {
   return bsearch(&(OpenStep){row->series}, steps.items, steps.count, sizeof(OpenStep), by_series);
 }
 
-// The case that stands for the cell: one that failed, one that stepped, one that is known to fail,
-// or else any; and of those that pass, the slowest.
-static const Row *leading_row(const Cell *cell, OpenSteps steps) {
+// The case that the cell shows: one that failed, one with an open step in time or error, one that
+// is known to fail, or else any; and of those that pass, the slowest.
+static const Row *shown_row(const Cell *cell, OpenSteps steps) {
   if (outcome_severity(cell->worst->trial.outcome) >= outcome_severity(OUTCOME_INFRA))
     return cell->worst;
   const Row *slowest = cell->worst, *stepped = NULL;
@@ -80,70 +80,61 @@ static const Row *leading_row(const Cell *cell, OpenSteps steps) {
   return stepped ?: slowest;
 }
 
-static const char *cell_words(Page *page, const Cell *cell, const Trial *leader,
+static const char *cell_words(Page *page, const Cell *cell, const Trial *shown,
                               const OpenStep *step) {
   if (step && step->kind == CHANGE_SLOWER)
     return arena_printf(page->arena, "%+.0f%% %s", 100 * (step->ratio - 1),
-                        text_of_time(page->arena, leader->result.median_ms));
+                        text_of_time(page->arena, shown->result.median_ms));
   if (step) return "less accurate";
-  if (leader->outcome == OUTCOME_PASS && !isnan(leader->result.median_ms))
-    return text_of_time(page->arena, leader->result.median_ms);
+  if (shown->outcome == OUTCOME_PASS && !isnan(shown->result.median_ms))
+    return text_of_time(page->arena, shown->result.median_ms);
   size_t alike = 0;
   for (size_t i = 0; i < cell->rows.count; i++)
-    alike += cell->rows.items[i].trial.outcome == leader->outcome;
-  const char *label = trial_label(page->arena, leader->outcome, leader->result.status);
+    alike += cell->rows.items[i].trial.outcome == shown->outcome;
+  const char *label = trial_label(page->arena, shown->outcome, shown->result.status);
   return alike == cell->rows.count
              ? label
              : arena_printf(page->arena, "%s %zu/%zu", label, alike, cell->rows.count);
 }
 
-static void emit_cell(Page *page, const Cell *cell, OpenSteps steps, int64_t newest) {
+static void fill_cell(Page *page, View *view, const Cell *cell, OpenSteps steps, int64_t newest) {
   if (cell->missing) {
-    const char *href = href_run(page, cell->missing->run_id);
-    emit(page, "<td class=\"%s missing\"><a", LOOK_MISSING.tone);
-    if (href) emit(page, " href=\"%s\"", href);
-    emit(page, ">%s missing</a>", LOOK_MISSING.sign);
+    view_flag(view, "is_missing", true);
+    set_look(view, LOOK_MISSING);
+    view_text(view, "href", href_run(page, cell->missing->run_id));
     return;
   }
-  const Row *leader = leading_row(cell, steps);
-  const OpenStep *step = step_of(steps, leader);
-  Look look = step ? look_of_change(step->kind) : look_of_outcome(leader->trial.outcome);
-  int64_t age_days = (newest - leader->run - HOUR_MS) / DAY_MS;
-  const char *href = href_model(page, cell->model);
-  emit(page, "<td class=\"%s\"><a title=\"%s\"",
-       age_days && !strcmp(look.tone, "good") ? "mute" : look.tone, leader->trial.result.case_name);
-  if (href) emit(page, " href=\"%s#%s\"", href, name_escape(page->arena, cell->target));
-  emit(page, "><span><i>%s</i> %s</span>", look.sign, cell_words(page, cell, &leader->trial, step));
+  const Row *shown = shown_row(cell, steps);
+  const OpenStep *step = step_of(steps, shown);
+  Look look = step ? look_of_change(step->kind) : look_of_outcome(shown->trial.outcome);
+  int64_t age_days = (newest - shown->run - HOUR_MS) / DAY_MS;
+  if (age_days && strcmp(look.tone, "good") == 0) look.tone = "mute";
+  set_look(view, look);
+  view_text(view, "case", shown->trial.result.case_name);
+  view_text(view, "href", href_model(page, cell->model));
+  view_text(view, "anchor", name_escape(page->arena, cell->target));
+  view_text(view, "words", cell_words(page, cell, &shown->trial, step));
   if (age_days)
-    emit(page, "<small>%s old</small>", text_of_count(page->arena, (size_t)age_days, "day"));
+    view_text(view, "age", text_of_count(page->arena, (size_t)age_days, "day"));
   else
-    emit_sparkline(page, query_points(page->query, leader->series, TREND_RUNS));
-  emit(page, "</a>");
+    add_sparkline(page, view, query_points(page->query, shown->series, TREND_RUNS));
 }
 
-void emit_grid(Page *page, const Grid *grid, int64_t newest) {
+void add_grid(Page *page, View *view, const Grid *grid, int64_t newest) {
   OpenSteps steps = query_open_steps(page->query);
-  emit(page, "<div class=\"scroll\"><table class=\"grid\"><thead><tr><th>Model");
-  for (size_t i = 0; i < grid->target_count; i++) emit(page, "<th>%s", grid->targets[i]);
-  emit(page, "<tbody>\n");
+  View *table = view_add(view, "grid");
+  view_number(table, "trend_runs", TREND_RUNS);
+  for (size_t i = 0; i < grid->target_count; i++)
+    view_text(view_add(table, "targets"), "name", grid->targets[i]);
   for (const Cell *cell = grid->cells, *end = cell + grid->cell_count; cell < end;) {
     const char *model = cell->model;
-    emit(page, "<tr><th scope=\"row\">");
-    emit_link(page, href_model(page, model), model);
+    View *row = view_add(table, "rows");
+    add_link(row, "model", href_model(page, model), model);
     for (size_t i = 0; i < grid->target_count; i++) {
-      if (cell == end || strcmp(cell->model, model) != 0 ||
-          strcmp(cell->target, grid->targets[i]) != 0) {
-        emit(page, "<td>");
-        continue;
-      }
-      emit_cell(page, cell++, steps, newest);
+      View *item = view_add(row, "cells");
+      if (cell < end && strcmp(cell->model, model) == 0 &&
+          strcmp(cell->target, grid->targets[i]) == 0)
+        fill_cell(page, item, cell++, steps, newest);
     }
-    emit(page, "\n");
   }
-  table_end(page);
-  emit(page,
-       "<p class=\"legend\">✓ passes · ✕ fails · ▲ slower · ◆ less accurate · ○ known failure"
-       " · ≈ flaky · ! unexpected pass · ? no verdict."
-       " A trend is the last %d runs of the worst case, or else the slowest.</p>\n",
-       TREND_RUNS);
 }

@@ -1,7 +1,7 @@
 // The state of each model on each target, from the latest results.
 #pragma once
 
-#include "nightly/dashboard/page.h"
+#include "nightly/dashboard/parts.h"
 
 typedef struct {
   const char *model;
@@ -20,5 +20,5 @@ typedef struct {
 
 Grid grid_read(Query query);
 
-// `newest` is the key of the newest run.
-void emit_grid(Page *page, const Grid *grid, int64_t newest);
+// "grid", for grid.html. `newest` is the key of the newest run.
+void add_grid(Page *page, View *view, const Grid *grid, int64_t newest);

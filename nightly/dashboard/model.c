@@ -1,4 +1,5 @@
 // The page of one model: each case's history on each target, its changes, and its IR.
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
@@ -52,72 +53,74 @@ static Error *find_entry(Page *page, const Model *model, Entry *out_entry) {
   return NULL;
 }
 
-static void emit_ports(Page *page, const char *term, const Port *ports, size_t count) {
-  emit(page, "<dt>%s", term);
-  for (size_t i = 0; i < count; i++)
-    emit(page, "<dd>%s <code>%s</code>", ports[i].name,
-         shape_describe(page->arena, &ports[i].shape, ports[i].dtype));
-  if (!count) emit(page, "<dd>none");
+static void add_ports(Page *page, View *view, const char *name, const Port *ports, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    View *port = view_add(view, name);
+    view_text(port, "name", ports[i].name);
+    view_text(port, "type", shape_describe(page->arena, &ports[i].shape, ports[i].dtype));
+  }
 }
 
-static void emit_ir(Page *page, const char *name, Bytes ir) {
-  const char *href = page->site->static_paths && ir.size > MAX_STATIC_IR_BYTES
-                         ? NULL
-                         : href_of(page, "ir/", name, ".mlir");
-  emit(page, "<p>");
-  emit_link(page, href, "model.mlir");
-  emit(page, " <span class=\"dim\">%s%s</span></p>\n", text_of_size(page->arena, ir.size),
-       module_is_bytecode(ir) ? ", bytecode" : "");
-  if (module_is_bytecode(ir)) return;
+// The first lines, with the long ones cut.
+static const char *start_of_ir(Arena *arena, Bytes ir) {
   const char *at = (const char *)ir.data, *end = at + ir.size;
-  emit(page, "<pre class=\"ir\">");
+  Text text = {0};
   for (int line = 0; at < end && line < IR_LINES; line++) {
     size_t length = (size_t)(((const char *)memchr(at, '\n', (size_t)(end - at)) ?: end) - at);
-    emit(page, "%s%s\n", arena_strndup(page->arena, at, MIN(length, IR_LINE_BYTES)),
-         length > IR_LINE_BYTES ? "…" : "");
+    text_printf(&text, "%.*s%s\n", (int)MIN(length, IR_LINE_BYTES), at,
+                length > IR_LINE_BYTES ? "…" : "");
     at += MIN(length + 1, (size_t)(end - at));
   }
-  emit(page, "%s</pre>\n", at < end ? "…" : "");
+  if (at < end) text_puts(&text, "…");
+  return text_finish(&text, arena);
+}
+
+static void add_ir(Page *page, View *view, const char *name, Bytes ir) {
+  bool has_file = !page->site->static_paths || ir.size <= MAX_STATIC_IR_BYTES;
+  add_link(view, "ir_file", has_file ? href_of(page, "ir/", name, ".mlir") : NULL, "model.mlir");
+  view_text(view, "ir_size", text_of_size(page->arena, ir.size));
+  view_flag(view, "is_bytecode", module_is_bytecode(ir));
+  if (!module_is_bytecode(ir)) view_text(view, "ir_start", start_of_ir(page->arena, ir));
 }
 
 // A store that lacks the artifact, or has it damaged, must not hide the results.
-static void emit_artifact(Page *page, const Model *model) {
+static void add_artifact(Page *page, View *view, const Model *model) {
   Entry entry;
   Artifact outline;
   Error *err = find_entry(page, model, &entry)
                    ?: store_load_ir(model->catalogue.store, page->arena, &entry, &outline);
-  emit(page, "<h2 id=\"~ir\">IR</h2>\n");
   if (err) {
-    emit(page, "<p class=\"dim\">%s</p>\n", err->message);
+    view_text(view, "artifact_error", arena_strdup(page->arena, err->message));
     error_free(err);
     return;
   }
-  if (model->artifact && strcmp(model->artifact, digest_text(&entry.digest).text) != 0)
-    emit(page,
-         "<p class=\"banner warn\">"
-         "! This is not the artifact that ran last, %s, which this tank lacks.</p>\n",
-         text_of_fact(page->arena, model->artifact));
-  emit(page, "<dl>");
-  emit_fact(page, "Artifact", digest_text(&entry.digest).text);
-  emit_ports(page, "Inputs", outline.inputs, outline.input_count);
-  emit_ports(page, "Outputs", outline.outputs, outline.output_count);
-  emit_fact(page, "Weights", text_of_count(page->arena, outline.weight_count, "tensor"));
-  emit(page, "</dl>\n");
-  emit_ir(page, model->listing->name, outline.ir);
+  View *artifact = view_add(view, "artifact");
+  const char *digest = arena_strdup(page->arena, digest_text(&entry.digest).text);
+  view_text(artifact, "digest", digest);
+  if (model->artifact && strcmp(model->artifact, digest) != 0)
+    view_text(artifact, "ran_last", text_of_fact(page->arena, model->artifact));
+  add_ports(page, artifact, "inputs", outline.inputs, outline.input_count);
+  add_ports(page, artifact, "outputs", outline.outputs, outline.output_count);
+  view_text(artifact, "weights", text_of_count(page->arena, outline.weight_count, "tensor"));
+  add_ir(page, artifact, model->listing->name, outline.ir);
 }
 
-static void emit_target(Page *page, const Trial *trial) {
+static View *add_target(Page *page, View *view, const Trial *trial) {
   const Platform *platform = &trial->result.platform;
   const char *anchor = name_escape(page->arena, trial->target);
-  emit(page, "<h2 id=\"%s\">", anchor);
-  emit_link(page, page->site->static_paths ? NULL : arena_printf(page->arena, "?target=%s", anchor),
-            trial->target);
+  View *target = view_add(view, "targets");
+  view_text(target, "name", trial->target);
+  view_text(target, "anchor", anchor);
+  add_link(target, "target",
+           page->site->static_paths ? NULL : arena_printf(page->arena, "?target=%s", anchor),
+           trial->target);
   const char *facts[] = {trial->backend, platform->build, trial->flags, platform->device,
                          platform->driver};
-  emit(page, " <small>");
-  for (size_t i = 0, shown = 0; i < COUNT_OF(facts); i++)
-    if (facts[i] && *facts[i]) emit(page, "%s%s", shown++ ? " · " : "", facts[i]);
-  emit(page, "</small></h2>\n");
+  Text line = {0};
+  for (size_t i = 0; i < COUNT_OF(facts); i++)
+    if (facts[i] && *facts[i]) text_printf(&line, "%s%s", line.size ? " · " : "", facts[i]);
+  view_text(target, "facts", text_finish(&line, page->arena));
+  return target;
 }
 
 // That of the least sensitive output, or NaN if none has a calibrated bound.
@@ -128,63 +131,47 @@ static double sensitivity_of(const Result *result) {
   return least;
 }
 
-static void emit_series(Page *page, const Row *row, const History *history) {
+static void fill_series(Page *page, View *view, const Row *row, const History *history) {
   const Trial *trial = &row->trial;
   const Result *result = &trial->result;
-  emit(page, "<section class=\"panel\"><div class=\"top\"><h3>%s <a href=\"%s\">",
-       result->case_name, href_result(page, row->id, true));
-  emit_outcome(page, trial);
-  emit(page, "</a>");
+  view_text(view, "case", result->case_name);
+  add_outcome_link(page, view, row, true);
   for (const Change *change = history->changes.items;
-       change < history->changes.items + history->changes.count; change++) {
-    if (!change->is_regression || change->kind == CHANGE_BROKE ||
-        strcmp(change->target, trial->target) != 0 ||
-        strcmp(change->case_name, result->case_name) != 0)
-      continue;
-    emit(page, " ");
-    emit_badge(page, look_of_change(change->kind), change_describe(page->arena, change));
-  }
-  emit(page, "</h3><p>");
-  if (!isnan(result->median_ms))
-    emit(page, "<b>%s</b> · ", text_of_time(page->arena, result->median_ms));
-  if (!isnan(result->max_abs_error))
-    emit(page, "error %s · ", text_of_error(page->arena, result->max_abs_error));
+       change < history->changes.items + history->changes.count; change++)
+    if (change->is_regression && change->kind != CHANGE_BROKE &&
+        strcmp(change->target, trial->target) == 0 &&
+        strcmp(change->case_name, result->case_name) == 0)
+      add_badge(view, "regressions", look_of_change(change->kind),
+                change_describe(page->arena, change));
+
+  int64_t dispatches = result->execution.dispatches;
+  add_measures(page, view, result);
   if (row->bound_used <= 1)
-    emit(page, "%s of its bound · ", text_of_share(page->arena, row->bound_used));
-  if (!isnan(sensitivity_of(result)))
-    emit(page, "catches errors from %s · ", text_of_share(page->arena, sensitivity_of(result)));
-  if (result->execution.dispatches > 0)
-    emit(page, "%ld dispatch%s · ", result->execution.dispatches,
-         result->execution.dispatches > 1 ? "es" : "");
-  emit_link(page, href_run(page, row->run_id), row->run_id);
-  emit(page, "</p></div>\n");
-  if (trial->outcome != OUTCOME_PASS)
-    emit(page, "<p class=\"message\">%s</p>", trial_explain(page->arena, trial));
-  if (result->warning) emit(page, "<p class=\"banner warn\">! %s</p>", result->warning);
-  emit_history(page, history);
-  emit_command(page, trial->command);
-  emit(page, "</section>\n");
+    view_text(view, "bound_used", text_of_share(page->arena, row->bound_used));
+  view_text(view, "sensitivity", text_of_share(page->arena, sensitivity_of(result)));
+  if (dispatches > 0)
+    view_printf(view, "dispatches", "%" PRId64 " dispatch%s", dispatches,
+                dispatches > 1 ? "es" : "");
+  add_run_link(page, view, "run", row->run_id);
+
+  view_flag(view, "is_pass", trial->outcome == OUTCOME_PASS);
+  view_text(view, "why", trial_explain(page->arena, trial));
+  view_text(view, "warning", result->warning);
+  add_history(page, view, history);
+  view_text(view, "command", trial->command);
 }
 
-static void emit_changes(Page *page, Changes changes) {
-  if (!changes.count) return;
-  emit(page, "<h2 id=\"~changes\">Changes</h2>\n");
-  table_begin(page, "Change|Case|Target|Detail|Last before|First after|What differs");
-  for (const Change *change = changes.items;
-       change < changes.items + MIN(changes.count, LISTED_CHANGES); change++) {
-    emit(page, "<tr><td>");
-    emit_badge(page, look_of_change(change->kind), change_kind_name(change->kind));
-    emit(page, "<td>%s<td>%s<td>%s%s<td>", change->case_name, change->target,
-         change_describe(page->arena, change), change->is_regression ? " (open)" : "");
-    emit_link(page, href_result(page, change->result_before, true), change->run_before);
-    emit(page, "<td>");
-    emit_link(page, href_result(page, change->result_after, true), change->run_after);
-    emit(page, "<td class=\"why\">");
-    emit_differences(page, change->differences, change->difference_count);
-    if (change->note) emit(page, "<p class=\"note\">Acknowledged: %s</p>", change->note);
-    emit(page, "\n");
-  }
-  table_end(page);
+static void add_change(Page *page, View *view, const Change *change) {
+  View *row = view_add(view, "changes");
+  add_badge(row, "kind", look_of_change(change->kind), change_kind_name(change->kind));
+  view_text(row, "case", change->case_name);
+  view_text(row, "target", change->target);
+  view_text(row, "detail", change_describe(page->arena, change));
+  view_flag(row, "is_open", change->is_regression);
+  add_link(row, "before", href_result(page, change->result_before, true), change->run_before);
+  add_link(row, "after", href_result(page, change->result_after, true), change->run_after);
+  add_difference_chips(page, row, change->differences, change->difference_count);
+  view_text(row, "note", change->note);
 }
 
 // Those of one target, if the page asks for one. A result without a case stands for a model that
@@ -200,23 +187,6 @@ static Rows shown_rows(Page *page, Rows rows) {
     if (is_shown) *ARENA_PUSH(page->arena, shown.items, shown.count) = *row;
   }
   return shown;
-}
-
-static void emit_contents(Page *page, const Model *model, Rows rows, Changes changes) {
-  emit(page, "<h1>%s</h1><p>%s", model->listing->name, model->listing->description);
-  emit_model_labels(page, model->listing);
-  emit(page, "</p>\n<p class=\"links\">");
-  for (size_t i = 0; i < rows.count; i++) {
-    const char *target = rows.items[i].trial.target;
-    if (!i || strcmp(target, rows.items[i - 1].trial.target) != 0)
-      emit(page, "<a href=\"#%s\">%s</a>", name_escape(page->arena, target), target);
-  }
-  if (changes.count) emit(page, "<a href=\"#~changes\">Changes</a>");
-  emit(page, "<a href=\"#~ir\">IR</a>");
-  if (!page->site->static_paths && rows.count)
-    emit(page, "<a href=\"?runs=365&amp;target=%s\">Last 365 runs</a>",
-         page_parameter(page, "target"));
-  emit(page, "</p>\n");
 }
 
 Error *model_page(Page *page) {
@@ -236,17 +206,20 @@ Error *model_page(Page *page) {
     point_count += histories[i].points.count;
   }
 
-  page_begin(page, SECTION_ZOO, model.listing->name);
-  emit_contents(page, &model, rows, changes);
+  View *view = view_create(page->arena), *target = NULL;
+  add_listing(view, model.listing);
+  view_flag(view, "has_more_runs", !page->site->static_paths && rows.count);
+  view_text(view, "chosen_target", page_parameter(page, "target"));
   for (size_t i = 0; i < rows.count; i++) {
     if (!i || strcmp(rows.items[i].trial.target, rows.items[i - 1].trial.target) != 0)
-      emit_target(page, &rows.items[i].trial);
+      target = add_target(page, view, &rows.items[i].trial);
     histories[i].has_tips = point_count <= MAX_TIPS;
-    emit_series(page, &rows.items[i], &histories[i]);
+    fill_series(page, view_add(target, "series"), &rows.items[i], &histories[i]);
   }
-  emit_changes(page, changes);
-  emit_artifact(page, &model);
-  page_end(page);
+  for (size_t i = 0; i < changes.count && i < LISTED_CHANGES; i++)
+    add_change(page, view, &changes.items[i]);
+  add_artifact(page, view, &model);
+  page_render(page, "model", view, SECTION_ZOO, model.listing->name);
   return NULL;
 }
 

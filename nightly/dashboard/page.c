@@ -46,112 +46,21 @@ Error *page_find_row(const Page *page, const Row **out_row) {
 
 // ---- HTML
 
-void page_begin(Page *page, Section section, const char *title) {
+void page_render(Page *page, const char *name, View *view, Section section, const char *title) {
   static const char *const sections[][2] = {[SECTION_OVERVIEW] = {"index", "Overview"},
                                             [SECTION_RUNS] = {"runs", "Runs"},
                                             [SECTION_ZOO] = {"zoo", "Zoo"}};
-  emit(page,
-       "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-       "<title>%s · tank</title>\n<link rel=\"icon\" href=\"data:,\">\n"
-       "<link rel=\"stylesheet\" href=\"%s\">\n<header><nav><b>tank</b>",
-       title, href_of(page, "", "style", ".css"));
-  for (size_t i = 0; i < COUNT_OF(sections); i++)
-    emit(page, "<a href=\"%s\" aria-current=\"%s\">%s</a>",
-         href_of(page, "", sections[i][0], ".html"), i == section ? "page" : "false",
-         sections[i][1]);
-  emit(page, "</nav></header>\n<main>\n");
-}
-
-void page_end(Page *page) {
-  emit(page, "</main>\n<footer>tank " TANK_VERSION "</footer>\n</html>\n");
-}
-
-void table_begin(Page *page, const char *headings) {
-  emit(page, "<div class=\"scroll\"><table><thead><tr>");
-  for (const char *at = headings; *at;) {
-    bool is_number = *at == '>';
-    size_t length = strcspn(at += is_number, "|");
-    emit(page, "<th class=\"%s\">%s", is_number ? "n" : "", arena_strndup(page->arena, at, length));
-    at += length + (at[length] == '|');
+  view_text(view, "title", title);
+  view_text(view, "style_href", href_of(page, "", "style", ".css"));
+  view_text(view, "version", TANK_VERSION);
+  for (size_t i = 0; i < COUNT_OF(sections); i++) {
+    View *item = view_add(view, "sections");
+    view_text(item, "href", href_of(page, "", sections[i][0], ".html"));
+    view_text(item, "name", sections[i][1]);
+    view_flag(item, "is_current", i == section);
   }
-  emit(page, "<tbody>\n");
-}
-
-void table_end(Page *page) { emit(page, "</table></div>\n"); }
-
-void emit_fact(Page *page, const char *term, const char *value) {
-  if (value && *value) emit(page, "<dt>%s<dd>%s</dd>", term, value);
-}
-
-void emit_labels(Page *page, json_t *labels) {
-  const char *key;
-  json_t *value;
-  json_object_foreach (labels, key, value)
-    emit(page, " <span class=\"chip\">%s <code>%s</code></span>", key, json_string_value(value));
-}
-
-void emit_differences(Page *page, const Difference *differences, size_t count) {
-  for (const Difference *difference = differences; difference < differences + count; difference++)
-    emit(page, " <span class=\"chip\">%s <code>%s</code> → <code>%s</code></span>",
-         difference->name, text_of_fact(page->arena, difference->before),
-         text_of_fact(page->arena, difference->after));
-}
-
-void emit_command(Page *page, const char *command) {
-  if (command) emit(page, "<pre class=\"command\">%s</pre>\n", command);
-}
-
-const char *text_of_date(Page *page, int64_t time_ms) {
-  return timestamp_format(page->arena, time_ms, "%F %R UTC");
-}
-
-static const struct {
-  Look look;
-  int severity;
-} outcomes[OUTCOME_COUNT] = {
-    [OUTCOME_PASS] = {{"good", "✓"}, 0},        [OUTCOME_SKIPPED] = {{"mute", "–"}, 1},
-    [OUTCOME_KNOWN_FLAKE] = {{"mute", "≈"}, 2}, [OUTCOME_KNOWN_FAILURE] = {{"mute", "○"}, 3},
-    [OUTCOME_INFRA] = {{"warn", "?"}, 4},       [OUTCOME_UNEXPECTED_PASS] = {{"warn", "!"}, 5},
-    [OUTCOME_FLAKE] = {{"warn", "≈"}, 6},       [OUTCOME_FAILURE] = {{"bad", "✕"}, 7},
-};
-
-Look look_of_outcome(Outcome outcome) { return outcomes[outcome].look; }
-
-int outcome_severity(Outcome outcome) { return outcomes[outcome].severity; }
-
-Look look_of_change(ChangeKind kind) {
-  static const Look looks[CHANGE_KIND_COUNT] = {
-      [CHANGE_BROKE] = {"bad", "✕"},          [CHANGE_SLOWER] = {"warn", "▲"},
-      [CHANGE_LESS_ACCURATE] = {"warn", "◆"}, [CHANGE_FIXED] = {"good", "✓"},
-      [CHANGE_FASTER] = {"good", "▼"},        [CHANGE_MORE_ACCURATE] = {"good", "◇"},
-  };
-  return looks[kind];
-}
-
-Look look_of_verdict(RunVerdict verdict) {
-  return verdict == RUN_INCOMPLETE
-             ? LOOK_MISSING
-             : look_of_outcome(verdict == RUN_PASSED ? OUTCOME_PASS : OUTCOME_FAILURE);
-}
-
-void emit_badge(Page *page, Look look, const char *word) {
-  emit(page, "<span class=\"badge %s\">%s %s</span>", look.tone, look.sign, word);
-}
-
-void emit_verdict(Page *page, const RunSummary *run) {
-  size_t missing = (size_t)(run->record.shard_count - run->reported_shards);
-  RunVerdict verdict = run_verdict(run->counts, missing);
-  emit_badge(page, look_of_verdict(verdict), run_verdict_name(verdict));
-  if (!missing) return;
-  emit(page, " ");
-  emit_badge(page, LOOK_MISSING,
-             arena_printf(page->arena, "%s missing", text_of_count(page->arena, missing, "shard")));
-}
-
-void emit_outcome(Page *page, const Trial *trial) {
-  emit_badge(page, look_of_outcome(trial->outcome),
-             trial_label(page->arena, trial->outcome, trial->result.status));
+  template_render(&page->text,
+                  arena_printf(page->arena, "nightly/dashboard/templates/%s.html", name), view);
 }
 
 // ---- Links
@@ -197,25 +106,4 @@ const char *href_result(Page *page, int64_t id, bool is_notable) {
 
 const char *href_reproducer(Page *page, int64_t id) {
   return href_of_escaped(page, "reproducer/", arena_printf(page->arena, "%" PRId64, id), ".zip");
-}
-
-void emit_link(Page *page, const char *href, const char *text) {
-  if (href)
-    emit(page, "<a href=\"%s\">%s</a>", href, text);
-  else
-    emit(page, "%s", text);
-}
-
-void emit_outcome_cell(Page *page, const Row *row, bool is_notable) {
-  const char *href = href_result(page, row->id, is_notable || row->trial.outcome != OUTCOME_PASS);
-  emit(page, "<td>");
-  if (href) emit(page, "<a href=\"%s\">", href);
-  emit_outcome(page, &row->trial);
-  if (href) emit(page, "</a>");
-}
-
-void emit_name_cells(Page *page, const Trial *trial) {
-  emit(page, "<td>");
-  emit_link(page, href_model(page, trial->model), trial->model);
-  emit(page, "<td>%s<td>%s", trial->result.case_name, trial->target);
 }

@@ -1,9 +1,9 @@
-// What the dashboard's routes share. All of the users' text reaches a page through `emit`.
+// What the dashboard's routes share. A page's route fills a View, and its HTML is in templates/.
 #pragma once
 
 #include "nightly/dashboard/request.h"
 #include "nightly/history/query.h"
-#include "nightly/markup.h"
+#include "nightly/template.h"
 
 typedef struct {
   const Site *site;
@@ -37,42 +37,10 @@ MUST_CHECK Error *page_find_row(const Page *page, const Row **out_row);
 
 // ---- HTML
 
-#define emit(page, ...) markup_printf(&(page)->text, __VA_ARGS__)
-
 typedef enum { SECTION_OVERVIEW, SECTION_RUNS, SECTION_ZOO, SECTION_NONE } Section;
 
-void page_begin(Page *page, Section section, const char *title);
-void page_end(Page *page);
-
-// `headings` are split by "|". One that starts with ">" is of numbers, and aligned to the right.
-void table_begin(Page *page, const char *headings);
-void table_end(Page *page);
-
-// A term and its value in a <dl>, unless the value is NULL or empty.
-void emit_fact(Page *page, const char *term, const char *value);
-void emit_labels(Page *page, json_t *labels);
-void emit_differences(Page *page, const Difference *differences, size_t count);
-void emit_command(Page *page, const char *command);
-
-const char *text_of_date(Page *page, int64_t time_ms);  // "2026-12-25 03:00 UTC".
-
-// Colour is never alone: each look has its sign, and stands beside a word.
-typedef struct {
-  const char *tone;  // A class in the style sheet.
-  const char *sign;
-} Look;
-
-Look look_of_outcome(Outcome outcome);
-Look look_of_change(ChangeKind kind);
-Look look_of_verdict(RunVerdict verdict);
-#define LOOK_MISSING ((Look){"warn", "?"})
-
-// Higher is more worth a look.
-int outcome_severity(Outcome outcome);
-
-void emit_badge(Page *page, Look look, const char *word);
-void emit_outcome(Page *page, const Trial *trial);
-void emit_verdict(Page *page, const RunSummary *run);
+// Makes the page's body from templates/`name`.html. Adds to `view` what the header and footer show.
+void page_render(Page *page, const char *name, View *view, Section section, const char *title);
 
 // ---- Links. An href is NULL where the static report has no such page.
 
@@ -84,12 +52,3 @@ const char *href_compare(Page *page, const char *before_id, const char *after_id
 // The static report has pages only for results that are notable.
 const char *href_result(Page *page, int64_t id, bool is_notable);
 const char *href_reproducer(Page *page, int64_t id);
-
-// A link, or with a NULL `href` plain text.
-void emit_link(Page *page, const char *href, const char *text);
-
-// A table's cell with a link to the result, around its outcome.
-void emit_outcome_cell(Page *page, const Row *row, bool is_notable);
-
-// Table cells for the model, the case and the target.
-void emit_name_cells(Page *page, const Trial *trial);

@@ -14,93 +14,81 @@ static const char *text_of_bound(Page *page, double bound) {
 }
 
 // A record has no number for an infinite share.
-static void emit_used(Page *page, double used) {
+static void add_used(Page *page, View *view, double used) {
   const char *share = isfinite(used) ? text_of_share(page->arena, used) : "∞";
   if (used <= 1)
-    emit(page, "%s", share);
+    view_text(view, "used", share);
   else
-    emit_badge(page, look_of_outcome(OUTCOME_FAILURE), share);
+    add_badge(view, "exceeded", look_of_outcome(OUTCOME_FAILURE), share);
 }
 
-static void emit_bounds(Page *page, const Result *result) {
-  if (!result->bound_count) return;
-  Arena *arena = page->arena;
-  emit(page, "<h2>Bounds</h2>\n");
-  table_begin(page,
-              "Output|Bound|>Used|>Catches errors from|>Largest error|>atol|>rtol|>RMS error"
-              "|>RMS bound|>Not compared");
-  for (size_t i = 0; i < result->bound_count; i++) {
-    const OutputBound *bound = &result->bounds[i];
-    const Tolerance *tolerance = &bound->tolerance;
-    emit(page, "<tr><td><code>%s</code><td>%s<td class=\"n\">", bound->output,
-         tolerance->is_calibrated ? "calibrated" : "fixed");
-    emit_used(page, bound->used);
-    const char *cells[] = {
-        text_of_share(arena, tolerance->sensitivity), text_of_error(arena, bound->max_abs_error),
-        text_of_bound(page, tolerance->atol),         text_of_bound(page, tolerance->rtol),
-        text_of_error(arena, bound->rms_error),       text_of_bound(page, tolerance->rms),
-        arena_printf(arena, "%zu", bound->open_count)};
-    for (size_t k = 0; k < COUNT_OF(cells); k++) emit(page, "<td class=\"n\">%s", cells[k]);
-    emit(page, "\n");
-  }
-  table_end(page);
+static void add_bound(Page *page, View *view, const OutputBound *bound) {
+  const Tolerance *tolerance = &bound->tolerance;
+  View *row = view_add(view, "bounds");
+  view_text(row, "output", bound->output);
+  view_flag(row, "is_calibrated", tolerance->is_calibrated);
+  add_used(page, row, bound->used);
+  view_text(row, "sensitivity", text_of_share(page->arena, tolerance->sensitivity));
+  view_text(row, "error", text_of_error(page->arena, bound->max_abs_error));
+  view_text(row, "atol", text_of_bound(page, tolerance->atol));
+  view_text(row, "rtol", text_of_bound(page, tolerance->rtol));
+  view_text(row, "rms_error", text_of_error(page->arena, bound->rms_error));
+  view_text(row, "rms_bound", text_of_bound(page, tolerance->rms));
+  view_count(row, "open_count", bound->open_count);
 }
 
-static void emit_kernel_check(Page *page, const Result *result) {
-  if (!result->kernel_check.has_run) return;
-  emit(page, "<h2>Kernel check</h2><dl><dt>Dispatches checked<dd>%zu",
-       result->kernel_check.dispatches);
-  emit_fact(page, "Elements covered", text_of_share(page->arena, result->kernel_check.coverage));
-  emit(page, "<dt>Most of a bound used<dd>");
-  emit_used(page, result->kernel_check.used);
-  emit_fact(page, "First wrong kernel", result->kernel_check.culprit);
-  emit(page, "</dl>\n");
+static void add_kernel_check(Page *page, View *view, const KernelCheck *check) {
+  if (!check->has_run) return;
+  View *item = view_add(view, "kernel_check");
+  view_count(item, "dispatches", check->dispatches);
+  view_text(item, "coverage", text_of_share(page->arena, check->coverage));
+  add_used(page, item, check->used);
+  view_text(item, "culprit", check->culprit);
 }
 
-static void emit_peers(Page *page, const Row *row) {
-  Rows peers =
-      status_is_failure(row->trial.result.status) ? query_peers(page->query, row) : (Rows){0};
-  if (!peers.count) return;
-  emit(page, "<h2>The same artifact on other targets</h2><p>%s</p>\n",
-       follows_sentence(diagnosis_follows(&row->trial, peers))
-           ?: "These do not tell the device from the compiler.");
-  table_begin(page, "Result|Target|Back end|Flags|Device|Driver");
+static void add_peers(Page *page, View *view, const Row *row) {
+  if (!status_is_failure(row->trial.result.status)) return;
+  Rows peers = query_peers(page->query, row);
+  view_text(view, "follows", follows_sentence(diagnosis_follows(&row->trial, peers)));
   for (const Row *peer = peers.items; peer < peers.items + peers.count; peer++) {
     const Trial *trial = &peer->trial;
-    const Platform *platform = &trial->result.platform;
-    emit(page, "<tr>");
-    emit_outcome_cell(page, peer, false);
-    emit(
-        page,
-        "<td>%s<td>%s <span class=\"dim\">%s</span><td class=\"why\"><code>%s</code><td>%s<td>%s\n",
-        trial->target, trial->backend, platform->build, trial->flags, platform->device,
-        platform->driver);
+    View *item = view_add(view, "peers");
+    add_outcome_link(page, item, peer, false);
+    view_text(item, "target", trial->target);
+    view_text(item, "backend", trial->backend);
+    view_text(item, "build", trial->result.platform.build);
+    view_text(item, "flags", trial->flags);
+    view_text(item, "device", trial->result.platform.device);
+    view_text(item, "driver", trial->result.platform.driver);
   }
-  table_end(page);
 }
 
-static void emit_measures(Page *page, const Result *result) {
+static void add_facts(View *view, const Trial *trial) {
+  FOR_EACH_FIELD (field, trial_summary_fields) {
+    if (!field->is_fact || same_text(FIELD_MEMBER(const char *, field, trial), NULL)) continue;
+    View *fact = view_add(view, "facts");
+    view_text(fact, "name", field->name);
+    view_text(fact, "value", FIELD_MEMBER(const char *, field, trial));
+  }
+}
+
+static void add_all_measures(Page *page, View *view, const Result *result) {
   const Execution *execution = &result->execution;
   Arena *arena = page->arena;
-  emit(page, "<dl>");
-  emit_fact(page, "time", text_of_time(arena, result->median_ms));
-  for (size_t i = 0; i < execution->sample_count; i++) {
-    if (!i) emit(page, "<dt>samples<dd>");
-    emit(page, "%s%s", i ? ", " : "", text_of_time(arena, execution->samples_ms[i]));
-  }
-  emit_fact(page, "largest error", text_of_error(arena, result->max_abs_error));
-  if (isfinite(result->max_ratio))
-    emit_fact(page, "error over tolerance", arena_printf(arena, "%.3g", result->max_ratio));
+  add_measures(page, view, result);
+  Text samples = {0};
+  for (size_t i = 0; i < execution->sample_count; i++)
+    text_printf(&samples, "%s%s", i ? ", " : "", text_of_time(arena, execution->samples_ms[i]));
+  view_text(view, "samples", text_finish(&samples, arena));
+  if (isfinite(result->max_ratio)) view_printf(view, "error_ratio", "%.3g", result->max_ratio);
   if (execution->is_cached)
-    emit_fact(page, "compilation", "cached");
+    view_text(view, "compilation", "cached");
   else if (execution->compile_ms > 0)
-    emit_fact(page, "compilation", text_of_time(arena, execution->compile_ms));
-  if (execution->dispatches > 0) emit(page, "<dt>dispatches<dd>%ld", execution->dispatches);
+    view_text(view, "compilation", text_of_time(arena, execution->compile_ms));
+  if (execution->dispatches > 0) view_number(view, "dispatches", execution->dispatches);
   if (execution->device_bytes)
-    emit_fact(page, "device memory", text_of_size(arena, execution->device_bytes));
-  if (result->peak_bytes)
-    emit_fact(page, "peak host memory", text_of_size(arena, result->peak_bytes));
-  emit(page, "</dl>\n");
+    view_text(view, "device_memory", text_of_size(arena, execution->device_bytes));
+  if (result->peak_bytes) view_text(view, "peak_memory", text_of_size(arena, result->peak_bytes));
 }
 
 static int by_duration(const void *left, const void *right) {
@@ -108,17 +96,17 @@ static int by_duration(const void *left, const void *right) {
   return (a->duration_ms < b->duration_ms) - (a->duration_ms > b->duration_ms);
 }
 
-static void emit_profile(Page *page, const Execution *execution) {
+static void add_profile(Page *page, View *view, const Execution *execution) {
   size_t count = execution->profile_count;
   if (!count) return;
   KernelTime *kernels = arena_copy(page->arena, execution->profile, count, sizeof *kernels);
   qsort(kernels, count, sizeof *kernels, by_duration);
-  emit(page, "<h2>Slowest kernels</h2>\n");
-  table_begin(page, "Kernel|Kind|>Time");
-  for (size_t i = 0; i < count && i < SLOWEST_KERNELS; i++)
-    emit(page, "<tr><td><code>%s</code><td>%s<td class=\"n\">%s\n", kernels[i].name,
-         kernels[i].kind, text_of_time(page->arena, kernels[i].duration_ms));
-  table_end(page);
+  for (size_t i = 0; i < count && i < SLOWEST_KERNELS; i++) {
+    View *row = view_add(view, "slowest_kernels");
+    view_text(row, "name", kernels[i].name);
+    view_text(row, "kind", kernels[i].kind);
+    view_text(row, "time", text_of_time(page->arena, kernels[i].duration_ms));
+  }
 }
 
 Error *result_page(Page *page) {
@@ -126,43 +114,30 @@ Error *result_page(Page *page) {
   Error *err = page_find_row(page, &row);
   if (err) return err;
   const Trial *trial = &row->trial;
-  page_begin(page, SECTION_NONE,
-             arena_printf(page->arena, "%s on %s", trial->model, trial->target));
-  emit(page, "<h1>");
-  emit_link(page, href_model(page, trial->model), trial->model);
-  emit(page, " <span class=\"dim\">%s</span> on %s ", trial->result.case_name, trial->target);
-  emit_outcome(page, trial);
-  emit(page, "</h1><p>Run ");
-  emit_link(page, href_run(page, row->run_id), row->run_id);
-  emit(page, " · %s</p>\n", text_of_date(page, row->run));
-  const char *why = trial_explain(page->arena, trial);
-  if (*why)
-    emit(page, "<pre class=\"banner %s\">%s</pre>\n", look_of_outcome(trial->outcome).tone, why);
-  if (trial->result.warning)
-    emit(page, "<p class=\"banner warn\">! %s</p>\n", trial->result.warning);
-  emit_command(page, trial->command);
-  emit_cards(page, query_row_changes(page->query, row));
-  emit_bounds(page, &trial->result);
-  emit_kernel_check(page, &trial->result);
-  emit_findings(page, row);
-  emit_peers(page, row);
-  if (outcome_info(trial->outcome)->fails_job) {
-    emit(page, "<details><summary>Mark this run's results as known</summary>");
-    emit_command(page,
-                 arena_printf(page->arena, "tank expect known.yaml --run-id=%s --reason 'why'",
-                              word_quote(page->arena, row->run_id)));
-    emit(page, "</details>\n");
-  }
+  const Result *result = &trial->result;
+  View *view = view_create(page->arena);
+  add_names(page, view, trial);
+  add_outcome(page, view, trial, NULL);
+  add_run_link(page, view, "run", row->run_id);
+  view_text(view, "date", text_of_date(page, row->run));
+  set_look(view, look_of_outcome(trial->outcome));
+  view_text(view, "why", trial_explain(page->arena, trial));
+  view_text(view, "warning", result->warning);
+  view_text(view, "command", trial->command);
 
-  emit(page, "<div class=\"pair\"><section><h2>Facts</h2><dl>");
-  FOR_EACH_FIELD (field, trial_summary_fields)
-    if (field->is_fact) emit_fact(page, field->name, FIELD_MEMBER(const char *, field, trial));
-  emit(page, "</dl></section><section><h2>Measures</h2>");
-  emit_measures(page, &trial->result);
-  emit(page, "</section></div>\n");
-  emit_profile(page, &trial->result.execution);
-  if (trial->result.log) emit(page, "<h2>Log</h2><pre>%s</pre>\n", trial->result.log);
-  page_end(page);
+  add_cards(page, view, query_row_changes(page->query, row));
+  for (size_t i = 0; i < result->bound_count; i++) add_bound(page, view, &result->bounds[i]);
+  add_kernel_check(page, view, &result->kernel_check);
+  add_findings(page, view, row);
+  add_peers(page, view, row);
+  if (outcome_info(trial->outcome)->fails_job)
+    view_text(view, "quoted_run_id", word_quote(page->arena, row->run_id));
+  add_facts(view, trial);
+  add_all_measures(page, view, result);
+  add_profile(page, view, &result->execution);
+  view_text(view, "log", result->log);
+  page_render(page, "result", view, SECTION_NONE,
+              arena_printf(page->arena, "%s on %s", trial->model, trial->target));
   return NULL;
 }
 

@@ -104,9 +104,10 @@ Reply site_refuse_with(const Site *site, Arena *arena, const Request *request, u
   bool is_page = !*path || strstr(path, ".html") || strcmp(path, "acknowledge") == 0;
   page.reply = (Reply){status, is_page ? HTML : JSON};
   if (is_page) {
-    page_begin(&page, SECTION_NONE, "Error");
-    emit(&page, "<h1>Error %d</h1><p>%s</p>\n", (int)status, message);
-    page_end(&page);
+    View *view = view_create(arena);
+    view_number(view, "status", status);
+    view_text(view, "message", message);
+    page_render(&page, "error", view, SECTION_NONE, "Error");
   } else {
     json_t *object = json_in_arena(arena, json_pack("{so}", "error", json_of_text(message)));
     text_printf(&page.text, "%s\n", json_format(arena, object, 0));

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urldefrag
 
 import pytest
 
-from support import Tank
+from support import ROOT, Tank
 from support.browser import chromium
 from support.dashboard import record, result, serve
 from support.simulation import CULPRIT, REPRODUCER, run_id, simulate
@@ -162,3 +162,12 @@ def test_markup_stays_text_and_every_link_leads_somewhere(tank, page, tmp_path):
         assert MARKUP in page.inner_text("main")
         links = page.locator("a[href]:not(svg a)").evaluate_all("all => all.map(a => a.href)")
         assert {unquote(urldefrag(link).url) for link in links} <= set(map(unquote, files))
+
+
+def test_every_name_in_a_template_is_set_by_the_code():
+    """A misspelt name would show as nothing."""
+    code = "".join(path.read_text() for path in (ROOT / "nightly").rglob("*.c"))
+    templates = [ROOT / "nightly/junit.xml", *ROOT.glob("nightly/dashboard/templates/*.html")]
+    for path in templates:
+        names = set(re.findall(r"\{\{(?:#\w+ |> \w+ )?(\w+)\}\}", path.read_text())) - {"else"}
+        assert not [name for name in names if f'"{name}"' not in code], path

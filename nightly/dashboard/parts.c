@@ -1,0 +1,118 @@
+#include "nightly/dashboard/parts.h"
+
+const char *text_of_date(Page *page, int64_t time_ms) {
+  return timestamp_format(page->arena, time_ms, "%F %R UTC");
+}
+
+static const struct {
+  Look look;
+  int severity;
+} outcomes[OUTCOME_COUNT] = {
+    [OUTCOME_PASS] = {{"good", "✓"}, 0},        [OUTCOME_SKIPPED] = {{"mute", "–"}, 1},
+    [OUTCOME_KNOWN_FLAKE] = {{"mute", "≈"}, 2}, [OUTCOME_KNOWN_FAILURE] = {{"mute", "○"}, 3},
+    [OUTCOME_INFRA] = {{"warn", "?"}, 4},       [OUTCOME_UNEXPECTED_PASS] = {{"warn", "!"}, 5},
+    [OUTCOME_FLAKE] = {{"warn", "≈"}, 6},       [OUTCOME_FAILURE] = {{"bad", "✕"}, 7},
+};
+
+Look look_of_outcome(Outcome outcome) { return outcomes[outcome].look; }
+
+int outcome_severity(Outcome outcome) { return outcomes[outcome].severity; }
+
+Look look_of_change(ChangeKind kind) {
+  static const Look looks[CHANGE_KIND_COUNT] = {
+      [CHANGE_BROKE] = {"bad", "✕"},          [CHANGE_SLOWER] = {"warn", "▲"},
+      [CHANGE_LESS_ACCURATE] = {"warn", "◆"}, [CHANGE_FIXED] = {"good", "✓"},
+      [CHANGE_FASTER] = {"good", "▼"},        [CHANGE_MORE_ACCURATE] = {"good", "◇"},
+  };
+  return looks[kind];
+}
+
+static Look look_of_verdict(RunVerdict verdict) {
+  return verdict == RUN_INCOMPLETE
+             ? LOOK_MISSING
+             : look_of_outcome(verdict == RUN_PASSED ? OUTCOME_PASS : OUTCOME_FAILURE);
+}
+
+void set_look(View *view, Look look) {
+  view_text(view, "tone", look.tone);
+  view_text(view, "sign", look.sign);
+}
+
+void add_link(View *view, const char *name, const char *href, const char *text) {
+  View *link = view_add(view, name);
+  view_text(link, "href", href);
+  view_text(link, "text", text);
+}
+
+void add_run_link(Page *page, View *view, const char *name, const char *run_id) {
+  add_link(view, name, href_run(page, run_id), run_id);
+}
+
+View *add_badge(View *view, const char *name, Look look, const char *word) {
+  View *badge = view_add(view, name);
+  set_look(badge, look);
+  view_text(badge, "word", word);
+  return badge;
+}
+
+void add_outcome(Page *page, View *view, const Trial *trial, const char *href) {
+  const char *label = trial_label(page->arena, trial->outcome, trial->result.status);
+  view_text(add_badge(view, "outcome", look_of_outcome(trial->outcome), label), "href", href);
+}
+
+void add_outcome_link(Page *page, View *view, const Row *row, bool is_notable) {
+  add_outcome(page, view, &row->trial,
+              href_result(page, row->id, is_notable || row->trial.outcome != OUTCOME_PASS));
+}
+
+void add_names(Page *page, View *view, const Trial *trial) {
+  add_link(view, "model", href_model(page, trial->model), trial->model);
+  view_text(view, "case", trial->result.case_name);
+  view_text(view, "target", trial->target);
+}
+
+View *add_explained_row(Page *page, View *view, const char *name, const Row *row) {
+  View *item = view_add(view, name);
+  add_outcome_link(page, item, row, true);
+  add_names(page, item, &row->trial);
+  view_text(item, "why", trial_explain(page->arena, &row->trial));
+  return item;
+}
+
+void add_measures(Page *page, View *view, const Result *result) {
+  view_text(view, "time", text_of_time(page->arena, result->median_ms));
+  view_text(view, "error", text_of_error(page->arena, result->max_abs_error));
+}
+
+void add_run(Page *page, View *view, const RunSummary *run) {
+  add_run_link(page, view, "run", run->record.run_id);
+  view_text(view, "date", text_of_date(page, run->key));
+  view_text(view, "counts", counts_describe(page->arena, run->counts));
+
+  size_t missing = (size_t)(run->record.shard_count - run->reported_shards);
+  RunVerdict verdict = run_verdict(run->counts, missing);
+  add_badge(view, "verdict", look_of_verdict(verdict), run_verdict_name(verdict));
+  if (missing)
+    add_badge(
+        view, "missing_shards", LOOK_MISSING,
+        arena_printf(page->arena, "%s missing", text_of_count(page->arena, missing, "shard")));
+
+  const char *key;
+  json_t *value;
+  json_object_foreach (run->record.labels, key, value)
+    add_chip(view, key, json_string_value(value));
+}
+
+View *add_chip(View *view, const char *name, const char *value) {
+  View *chip = view_add(view, "chips");
+  view_text(chip, "name", name);
+  view_text(chip, "value", value);
+  return chip;
+}
+
+void add_difference_chips(Page *page, View *view, const Difference *differences, size_t count) {
+  for (const Difference *difference = differences; difference < differences + count; difference++) {
+    View *chip = add_chip(view, difference->name, text_of_fact(page->arena, difference->before));
+    view_text(chip, "new_value", text_of_fact(page->arena, difference->after));
+  }
+}

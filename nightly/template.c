@@ -1,0 +1,222 @@
+#include "nightly/template.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "nightly/markup.h"
+#include "tank/base/embedded.h"
+#include "tank/base/map.h"
+#include "tank/os/file.h"
+
+// ---- Views
+
+// A list if it has `first`, a text if it has `text`, and otherwise a number.
+typedef struct Value {
+  struct Value *next;
+  const char *name;
+  const char *text;
+  View *first;
+  union {
+    View *last;
+    int64_t number;
+  };
+} Value;
+
+struct View {
+  Arena *arena;
+  Value *values;  // The newest first. There are few, so they are searched in turn.
+  View *next;     // In its list.
+};
+
+View *view_create(Arena *arena) { return arena_copy(arena, &(View){arena}, 1, sizeof(View)); }
+
+static Value *find_value(const View *view, const char *name) {
+  Value *value = view->values;
+  while (value && (*value->name != *name || strcmp(value->name, name) != 0)) value = value->next;
+  return value;
+}
+
+static Value *add_value(View *view, const char *name) {
+  Value *value = arena_alloc(view->arena, 1, sizeof *value);
+  *value = (Value){view->values, name};
+  return view->values = value;
+}
+
+void view_text(View *view, const char *name, const char *text) {
+  if (text && *text) add_value(view, name)->text = text;
+}
+
+void view_printf(View *view, const char *name, const char *format, ...) {
+  va_list args;
+  va_start(args, format);
+  view_text(view, name, arena_vprintf(view->arena, format, args));
+  va_end(args);
+}
+
+void view_number(View *view, const char *name, int64_t number) {
+  add_value(view, name)->number = number;
+}
+
+void view_count(View *view, const char *name, size_t count) {
+  view_number(view, name, (int64_t)count);
+}
+
+void view_flag(View *view, const char *name, bool flag) {
+  if (flag) view_number(view, name, 1);
+}
+
+View *view_add(View *view, const char *name) {
+  Value *list = find_value(view, name) ?: add_value(view, name);
+  View *item = view_create(view->arena);
+  view_flag(item, "first", !list->first);
+  *(list->first ? &list->last->next : &list->first) = item;
+  return list->last = item;
+}
+
+// ---- Parsing
+
+typedef enum { NODE_LITERAL, NODE_VALUE, NODE_IF, NODE_EACH, NODE_INCLUDE } NodeKind;
+
+typedef struct Node {
+  NodeKind kind;
+  const char *text;  // A literal's, or else the name of a value.
+  size_t size;       // Of a literal.
+  const struct Node *body, *otherwise;
+  struct Node *next;
+} Node;
+
+typedef struct {
+  Arena *arena;
+  const char *folder;
+  const char *extension;
+  Map included;  // The nodes of each file, by name.
+} Parser;
+
+static const char *after_prefix(const char *text, const char *prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+// Whether the line is one tag that gives no text of its own.
+static bool is_only_a_block_tag(const char *line, size_t length) {
+  return after_prefix(line, "{{") && (strchr("#/!", line[2]) || after_prefix(line, "{{else}}")) &&
+         strstr(line, "}}") == line + length - 2;
+}
+
+// Removes the white space that is only there to make the template readable.
+static char *without_layout(const Parser *parser, const char *source) {
+  Text kept = {0};
+  while (*source) {
+    size_t indent = strspn(source, " "), length = strcspn(source, "\n");
+    size_t size = length + (source[length] == '\n');
+    if (is_only_a_block_tag(source + indent, length - indent))
+      text_append(&kept, source + indent, length - indent);
+    else if (strcmp(parser->extension, ".html") == 0)
+      text_append(&kept, source + indent, size - indent);
+    else
+      text_append(&kept, source, size);
+    source += size;
+  }
+  return text_finish(&kept, parser->arena);
+}
+
+static const Node *parse_file(Parser *parser, const char *source, bool is_included);
+static const Node *parse_nodes(Parser *parser, char **at, const char **out_closing_tag);
+
+static Node parse_include(Parser *parser, char *words) {
+  const char *name = strsep(&words, " ");
+  if (!map_find(&parser->included, name)) {
+    const char *path =
+        arena_printf(parser->arena, "%s/%s%s", parser->folder, name, parser->extension);
+    map_set(&parser->included, name, parse_file(parser, embedded_text(path), true));
+  }
+  return (Node){words ? NODE_EACH : NODE_INCLUDE, words, .body = map_get(&parser->included, name)};
+}
+
+// `words` is "each rows" or the like, and `*at` is just past that tag.
+static Node parse_block(Parser *parser, char *words, char **at) {
+  const char *keyword = strsep(&words, " "), *closing_tag;
+  const Node *body = parse_nodes(parser, at, &closing_tag), *otherwise = NULL;
+  if (strcmp(closing_tag, "else") == 0) otherwise = parse_nodes(parser, at, &closing_tag);
+  assert(words && *closing_tag == '/' && strcmp(closing_tag + 1, keyword) == 0);
+  if (strcmp(keyword, "each") == 0) return (Node){NODE_EACH, words, .body = body, otherwise};
+  if (strcmp(keyword, "if") == 0) return (Node){NODE_IF, words, .body = body, otherwise};
+  assert(strcmp(keyword, "unless") == 0);
+  return (Node){NODE_IF, words, .body = otherwise, body};
+}
+
+// Parses up to an {{else}}, the end of a block, or the end of the text, whose closing tag is "".
+static const Node *parse_nodes(Parser *parser, char **at, const char **out_closing_tag) {
+  Node *first = NULL, **tail = &first;
+  *out_closing_tag = "";
+  while (**at) {
+    char *start = *at, *open = strstr(start, "{{") ?: start + strlen(start);
+    Node node = {NODE_LITERAL, start, (size_t)(open - start)};
+    *at = open;
+    if (open == start) {
+      char *tag = open + 2, *close = strstr(tag, "}}");
+      assert(close);
+      *close = '\0';
+      *at = close + 2;
+      if (*tag == '/' || strcmp(tag, "else") == 0) {
+        *out_closing_tag = tag;
+        break;
+      }
+      if (*tag == '!') continue;
+      node = *tag == '#'   ? parse_block(parser, tag + 1, at)
+             : *tag == '>' ? parse_include(parser, tag + strspn(tag, "> "))
+                           : (Node){NODE_VALUE, tag};
+    }
+    *tail = arena_copy(parser->arena, &node, 1, sizeof node);
+    tail = &(*tail)->next;
+  }
+  return first;
+}
+
+static const Node *parse_file(Parser *parser, const char *source, bool is_included) {
+  char *text = without_layout(parser, source), *end = text + strlen(text);
+  if (is_included && end > text && end[-1] == '\n') end[-1] = '\0';
+  const char *closing_tag;
+  const Node *nodes = parse_nodes(parser, &text, &closing_tag);
+  assert(!*closing_tag);
+  return nodes;
+}
+
+// ---- Rendering
+
+static void render(Text *output, const Node *node, const View *view) {
+  for (; node; node = node->next) {
+    bool has_name = node->kind != NODE_LITERAL && node->kind != NODE_INCLUDE;
+    const Value *value = has_name ? find_value(view, node->text) : NULL;
+    switch (node->kind) {
+      case NODE_LITERAL: text_append(output, node->text, node->size); break;
+      case NODE_INCLUDE: render(output, node->body, view); break;
+      case NODE_VALUE:
+        assert(!value || !value->first);
+        if (value && value->text)
+          markup_append_text(output, value->text);
+        else if (value)
+          markup_append_integer(output, value->number);
+        break;
+      case NODE_IF: {
+        bool is_true = value && (value->text || value->first || value->number);
+        render(output, is_true ? node->body : node->otherwise, view);
+        break;
+      }
+      case NODE_EACH:
+        if (!value) render(output, node->otherwise, view);
+        for (const View *item = value ? value->first : NULL; item; item = item->next)
+          render(output, node->body, item);
+    }
+  }
+}
+
+void template_render_text(Text *output, const char *path, const char *source, const View *view) {
+  Arena *arena = arena_create();
+  Parser parser = {arena, path_parent(arena, path), strrchr(path, '.'), {arena}};
+  render(output, parse_file(&parser, source, false), view);
+  arena_destroy(arena);
+}
+
+void template_render(Text *output, const char *path, const View *view) {
+  template_render_text(output, path, embedded_text(path), view);
+}

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
@@ -52,14 +53,14 @@ Error *record_check_name(const char *what, const char *name) {
 }
 
 const char *name_escape(Arena *arena, const char *name) {
-  Text text = {0};
+  char *escaped = arena_alloc(arena, strlen(name) + 1, strlen("~XX")), *end = escaped;
   for (const char *at = name; *at; at++) {
     if (isalnum((uint8_t)*at) || *at == '-' || *at == '_' || (*at == '.' && at != name))
-      text_append(&text, at, 1);
+      *end++ = *at;
     else
-      text_printf(&text, "~%02X", (uint8_t)*at);
+      end += snprintf(end, sizeof "~XX", "~%02X", (uint8_t)*at);
   }
-  return text_finish(&text, arena);
+  return escaped;
 }
 
 const char *name_unescape(Arena *arena, const char *escaped) {

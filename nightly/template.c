@@ -10,16 +10,17 @@
 
 // ---- Views
 
-// A list if it has `first`, a text if it has `text`, and otherwise a number.
+typedef enum { VALUE_TEXT, VALUE_NUMBER, VALUE_LIST } ValueKind;
+
 typedef struct Value {
   struct Value *next;
   const char *name;
-  const char *text;
-  View *first;
   union {
-    View *last;
+    const char *text;
     int64_t number;
+    View *last;  // Of a list, which is a ring: the last view's `next` is the first.
   };
+  ValueKind kind;
 } Value;
 
 struct View {
@@ -28,7 +29,11 @@ struct View {
   View *next;     // In its list.
 };
 
-View *view_create(Arena *arena) { return arena_copy(arena, &(View){arena}, 1, sizeof(View)); }
+View *view_create(Arena *arena) {
+  View *view = arena_alloc(arena, 1, sizeof *view);
+  view->arena = arena;
+  return view;
+}
 
 static Value *find_value(const View *view, const char *name) {
   Value *value = view->values;
@@ -36,14 +41,14 @@ static Value *find_value(const View *view, const char *name) {
   return value;
 }
 
-static Value *add_value(View *view, const char *name) {
+static Value *add_value(View *view, const char *name, ValueKind kind) {
   Value *value = arena_alloc(view->arena, 1, sizeof *value);
-  *value = (Value){view->values, name};
+  *value = (Value){view->values, name, .kind = kind};
   return view->values = value;
 }
 
 void view_text(View *view, const char *name, const char *text) {
-  if (text && *text) add_value(view, name)->text = text;
+  if (text && *text) add_value(view, name, VALUE_TEXT)->text = text;
 }
 
 void view_printf(View *view, const char *name, const char *format, ...) {
@@ -54,7 +59,7 @@ void view_printf(View *view, const char *name, const char *format, ...) {
 }
 
 void view_number(View *view, const char *name, int64_t number) {
-  add_value(view, name)->number = number;
+  add_value(view, name, VALUE_NUMBER)->number = number;
 }
 
 void view_count(View *view, const char *name, size_t count) {
@@ -66,10 +71,11 @@ void view_flag(View *view, const char *name, bool flag) {
 }
 
 View *view_add(View *view, const char *name) {
-  Value *list = find_value(view, name) ?: add_value(view, name);
+  Value *list = find_value(view, name) ?: add_value(view, name, VALUE_LIST);
+  assert(list->kind == VALUE_LIST);
   View *item = view_create(view->arena);
-  view_flag(item, "first", !list->first);
-  *(list->first ? &list->last->next : &list->first) = item;
+  item->next = list->last ? list->last->next : item;
+  if (list->last) list->last->next = item;
   return list->last = item;
 }
 
@@ -183,6 +189,15 @@ static const Node *parse_file(Parser *parser, const char *source, bool is_includ
 
 // ---- Rendering
 
+static void render(Text *output, const Node *node, const View *view);
+
+static void render_list(Text *output, const Node *body, const Value *list) {
+  assert(list->kind == VALUE_LIST);
+  const View *item = list->last;
+  do render(output, body, item = item->next);
+  while (item != list->last);
+}
+
 static void render(Text *output, const Node *node, const View *view) {
   for (; node; node = node->next) {
     bool has_name = node->kind != NODE_LITERAL && node->kind != NODE_INCLUDE;
@@ -191,21 +206,20 @@ static void render(Text *output, const Node *node, const View *view) {
       case NODE_LITERAL: text_append(output, node->text, node->size); break;
       case NODE_INCLUDE: render(output, node->body, view); break;
       case NODE_VALUE:
-        assert(!value || !value->first);
-        if (value && value->text)
+        assert(!value || value->kind != VALUE_LIST);
+        if (value && value->kind == VALUE_TEXT)
           markup_append_text(output, value->text);
         else if (value)
           markup_append_integer(output, value->number);
         break;
       case NODE_IF: {
-        bool is_true = value && (value->text || value->first || value->number);
+        bool is_true = value && (value->kind != VALUE_NUMBER || value->number);
         render(output, is_true ? node->body : node->otherwise, view);
         break;
       }
       case NODE_EACH:
         if (!value) render(output, node->otherwise, view);
-        for (const View *item = value ? value->first : NULL; item; item = item->next)
-          render(output, node->body, item);
+        if (value) render_list(output, node->body, value);
     }
   }
 }

@@ -26,7 +26,7 @@ void view_number(View *view, const char *name, int64_t number);
 void view_count(View *view, const char *name, size_t count);
 void view_flag(View *view, const char *name, bool flag);
 
-// Appends a new view to the list `name`. The first of a list has the flag `first`.
+// Appends a new view to the list `name`.
 View *view_add(View *view, const char *name);
 
 // Appends the embedded template at `path`, filled from `view`. Templates are our own, so a

@@ -68,6 +68,7 @@ static void add_diagnosis(Page *page, View *view, const Change *change) {
   Growths growths = diagnosis_growth(page->query, change);
   for (const Growth *growth = growths.items; growth < growths.items + growths.count; growth++) {
     View *kernel = view_add(view, "grown_kernels");
+    view_flag(kernel, "is_first", growth == growths.items);
     view_text(kernel, "name", growth->name);
     view_text(kernel, "time", text_of_time(page->arena, growth->after_ms - growth->before_ms));
   }

@@ -66,7 +66,8 @@ Error *compare_page(Page *page) {
   RunDiff diff = run_diff(page->query, runs[0], runs[1]);
 
   View *view = view_create(page->arena);
-  for (size_t i = 0; i < COUNT_OF(runs); i++) add_run(page, view_add(view, "runs"), runs[i]);
+  add_run(page, view_add(view, "before"), runs[0]);
+  add_run(page, view_add(view, "after"), runs[1]);
   for (size_t i = 0; i < diff.target_count; i++) add_target(page, view, &diff.targets[i]);
   add_pairs(page, view, &diff);
   page_render(page, "compare", view, SECTION_RUNS, "Comparison");

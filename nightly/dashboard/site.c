@@ -1,5 +1,6 @@
 #include "nightly/dashboard/site.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "nightly/dashboard/page.h"
@@ -91,9 +92,8 @@ static Page page_start(const Site *site, Query query, const Request *request) {
 }
 
 static Reply page_finish(Page *page) {
-  size_t size = page->text.size;
-  if (size)
-    page->reply.body = (Bytes){(const uint8_t *)text_finish(&page->text, page->arena), size};
+  if (page->text.size) page->reply.body = text_bytes(&page->text);
+  arena_defer(page->arena, free, page->text.data);
   return page->reply;
 }
 

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <endian.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -238,8 +239,10 @@ void *sql_rows(Sql sql, Arena *arena, const Field *fields, size_t size, size_t *
   fields_clear(fields, blank);
 
   *out_count = 0;
-  while (step(sql)) {
-    void *row = memcpy(arena_push(arena, &rows, out_count, size), blank, size);
+  // Rows are large, and a run has thousands. realloc spares the copies that an arena would keep.
+  for (size_t capacity = 0; step(sql); ++*out_count) {
+    if (*out_count == capacity) rows = memory_resize(rows, capacity = 2 * capacity + 1, size);
+    void *row = memcpy((char *)rows + *out_count * size, blank, size);
     for (int i = 0; i < column_count; i++) {
       sqlite3_value *value = sqlite3_column_value(sql.statement, i);
       if (!columns[i] || sqlite3_value_type(value) == SQLITE_NULL) continue;
@@ -247,6 +250,7 @@ void *sql_rows(Sql sql, Arena *arena, const Field *fields, size_t size, size_t *
       if (err) results_fail(sql.results, error_recode(err, ERROR_DAMAGED));
     }
   }
+  arena_defer(arena, free, rows);
   if (sql.results->fault) *out_count = 0;
   return *out_count ? rows : NULL;
 }

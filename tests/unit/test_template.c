@@ -48,10 +48,10 @@ static void an_item_of_a_list_has_only_its_own_values(void **state) {
   view_text(second, "text", "b");
   view_text(second, "href", "inner");
   const char *source =
-      "{{#each links}}{{#unless first}}, {{/unless}}{{> link}}{{/each}};"
+      "{{#each links}}{{> link}},{{/each}};"
       "{{> link links}};{{#each absent}}x{{else}}{{href}}{{/each}}";
   assert_string_equal(rendered(*state, HTML, source, view),
-                      "a, <a href=\"inner\">b</a>;a<a href=\"inner\">b</a>;outer");
+                      "a,<a href=\"inner\">b</a>,;a<a href=\"inner\">b</a>;outer");
 }
 
 static void lines_of_only_a_tag_are_left_out_and_in_html_indentation_too(void **state) {

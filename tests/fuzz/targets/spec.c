@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "gen/family/family.h"
+#include "gen/spec.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/made.h"
 

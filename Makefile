@@ -36,7 +36,7 @@ LIBRARY_SOURCES := $(call find,$(LAYERS),*.c *.cpp)
 CLI_SOURCES := $(wildcard cli/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-EMBEDDED := $(sort $(wildcard tank/zoo/* gen/import/*.py) \
+EMBEDDED := $(sort $(wildcard tank/zoo/* gen/import/*.py runner/plan/plan.h runner/player/*) \
   $(call find,$(LAYERS),*.glsl *.sql *.html *.xml *.css *.js *.in))
 C_FILES := $(call find,$(LAYERS) cli packaging tests,*.c *.h *.cpp)
 SHELL_FILES := .ci/run $(call find,scripts packaging nightly tests,*.sh *.sbatch)

@@ -39,12 +39,17 @@ typedef struct {
   bool is_cpu;  // All such devices are the same processors, and a job runs them one at a time.
 } Platform;
 
-// The kernels of one kind ("matmul", "gather", "generic") in one inference.
+// The kernels of one kind, such as "matmul", or of one form, such as "matmul.shared".
 typedef struct {
-  const char *kind;
+  const char *name;
   size_t dispatches;
   int64_t invocations;  // As the device counted them, or -1 if it cannot.
 } KernelCount;
+
+typedef struct {
+  KernelCount *items;
+  size_t count;
+} KernelCounts;
 
 typedef struct {
   const char *name;  // The model's own name for what the kernel computes.
@@ -74,15 +79,21 @@ typedef struct {
   size_t sample_count;
   int64_t dispatches;  // -1 if unknown.
   uint64_t device_bytes;
-  KernelCount *kernels;
-  size_t kernel_count;
+  KernelCounts kinds, forms;
   KernelTime *profile;
   size_t profile_count;
   KernelCheck kernel_check;
 } Execution;
 
-// One artifact on one device. Each back end has its own struct behind the pointer.
-typedef void Session;
+// What a back end is asked to do for one case.
+typedef struct {
+  const Tensor *inputs;
+  size_t repeat;  // Timing samples, after the first run.
+} Inference;
+
+// Each back end has its own struct behind these.
+typedef void Session;     // One artifact on one device.
+typedef void Executable;  // That artifact, compiled for one case.
 
 // An error's code gives the status: ERROR_COMPILE, ERROR_UNSUPPORTED and ERROR_CRASH are the
 // model's failures, ERROR_INPUT is the user's, and ERROR_ENVIRONMENT is infra.
@@ -93,9 +104,14 @@ struct Backend {
   MUST_CHECK Error *(*open)(const Artifact *artifact, const Target *target, Session **out_session,
                             Platform *out_platform);
 
-  // Compiles for the shapes of `inputs`, runs once, then takes `repeat` timing samples.
-  MUST_CHECK Error *(*run)(Session *session, const Tensor *inputs, size_t repeat, Arena *arena,
-                           Execution *out_execution);
+  // Compiles for the shapes of the inputs. The executable ends with `arena`. This and the next each
+  // fill in their part of `execution`.
+  MUST_CHECK Error *(*compile)(Session *session, const Inference *inference, Arena *arena,
+                               Executable **out_executable, Execution *execution);
+
+  // Runs once, and then takes the timing samples.
+  MUST_CHECK Error *(*execute)(Session *session, Executable *executable, const Inference *inference,
+                               Arena *arena, Execution *execution);
 
   void (*close)(Session *session);
 

@@ -47,16 +47,19 @@ static json_t *kernel_check_to_json(const Result *result) {
                    json_of_text(result->kernel_check.message));
 }
 
-static void add_execution(json_t *object, const Execution *execution) {
-  json_t *samples = json_array(), *kernels = json_object(), *profile = json_array();
-  for (size_t i = 0; i < execution->sample_count; i++)
-    json_array_append_new(samples, json_of_number(execution->samples_ms[i]));
-  for (size_t i = 0; i < execution->kernel_count; i++) {
-    const KernelCount *count = &execution->kernels[i];
-    json_object_set_new(kernels, count->kind,
+static json_t *counts_to_json(KernelCounts counts) {
+  json_t *object = json_object();
+  for (const KernelCount *count = counts.items; count < counts.items + counts.count; count++)
+    json_object_set_new(object, count->name,
                         json_pack("{sI so}", "dispatches", (json_int_t)count->dispatches,
                                   "invocations", count_or_null(count->invocations)));
-  }
+  return object;
+}
+
+static void add_execution(json_t *object, const Execution *execution) {
+  json_t *samples = json_array(), *profile = json_array();
+  for (size_t i = 0; i < execution->sample_count; i++)
+    json_array_append_new(samples, json_of_number(execution->samples_ms[i]));
   for (size_t i = 0; i < execution->profile_count; i++) {
     const KernelTime *time = &execution->profile[i];
     json_array_append_new(
@@ -68,7 +71,8 @@ static void add_execution(json_t *object, const Execution *execution) {
   json_object_set_new(object, "cached", json_boolean(execution->is_cached));
   json_object_set_new(object, "samples_ms", samples);
   json_object_set_new(object, "dispatches", count_or_null(execution->dispatches));
-  json_object_set_new(object, "counters", kernels);
+  json_object_set_new(object, "counters", counts_to_json(execution->kinds));
+  json_object_set_new(object, "forms", counts_to_json(execution->forms));
   json_object_set_new(object, "profile", profile);
   json_object_set_new(object, "device_bytes", size_or_null(execution->device_bytes));
 }

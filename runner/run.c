@@ -24,7 +24,10 @@ static Error *serve(void *context, Channel *channel) {
   for (size_t i = 0; !err && i < request->case_count; i++) {
     Arena *arena = arena_create();
     Execution execution = {.dispatches = -1};
-    err = backend->run(session, request->cases[i].inputs, request->repeat, arena, &execution);
+    Inference inference = {request->cases[i].inputs, request->repeat};
+    Executable *executable = NULL;
+    err = backend->compile(session, &inference, arena, &executable, &execution);
+    if (!err) err = backend->execute(session, executable, &inference, arena, &execution);
     if (!err) err = wire_send_execution(channel, &execution);
     arena_destroy(arena);
   }
@@ -134,12 +137,15 @@ static void take_error(Arena *arena, const Error *err, Result *result) {
 static void check_demands(Arena *arena, const Artifact *artifact, Result *result) {
   const Execution *execution = &result->execution;
   if (execution->dispatches < 0) return;
-  Counter *counters = arena_alloc(arena, execution->kernel_count + 1, sizeof *counters);
-  counters[0] = (Counter){"dispatches", execution->dispatches};
-  for (size_t i = 0; i < execution->kernel_count; i++)
-    counters[i + 1] =
-        (Counter){execution->kernels[i].kind, (int64_t)execution->kernels[i].dispatches};
-  Error *err = demands_check(artifact->demands, counters, execution->kernel_count + 1);
+  Counter *counters = NULL;
+  size_t count = 0;
+  *ARENA_PUSH(arena, counters, count) = (Counter){"dispatches", execution->dispatches};
+  const KernelCounts lists[] = {execution->kinds, execution->forms};
+  for (const KernelCounts *list = lists; list < lists + COUNT_OF(lists); list++)
+    for (size_t i = 0; i < list->count; i++)
+      *ARENA_PUSH(arena, counters, count) =
+          (Counter){list->items[i].name, (int64_t)list->items[i].dispatches};
+  Error *err = demands_check(artifact->demands, counters, count);
   if (err) take_error(arena, err, result);
   error_free(err);
 }

@@ -30,6 +30,11 @@ static void put_tensors(Writer *writer, const Tensor *tensors, size_t count) {
     put(writer, tensors[i].data, tensor_size_bytes(&tensors[i]), 1);
 }
 
+static void put_counts(Writer *writer, KernelCounts counts) {
+  put(writer, counts.items, counts.count, sizeof(KernelCount));
+  for (size_t i = 0; i < counts.count; i++) put_string(writer, counts.items[i].name);
+}
+
 static Error *send_all(Writer *writer, Channel *channel) {
   Error *err = channel_send(channel, writer->parts, writer->part_count);
   arena_destroy(writer->arena);
@@ -49,10 +54,9 @@ Error *wire_send_execution(Channel *channel, const Execution *execution) {
   Writer writer = {.arena = arena_create()};
   put(&writer, execution, 1, sizeof *execution);
   put(&writer, execution->samples_ms, execution->sample_count, sizeof(double));
-  put(&writer, execution->kernels, execution->kernel_count, sizeof(KernelCount));
+  put_counts(&writer, execution->kinds);
+  put_counts(&writer, execution->forms);
   put(&writer, execution->profile, execution->profile_count, sizeof(KernelTime));
-  for (size_t i = 0; i < execution->kernel_count; i++)
-    put_string(&writer, execution->kernels[i].kind);
   for (size_t i = 0; i < execution->profile_count; i++) {
     put_string(&writer, execution->profile[i].name);
     put_string(&writer, execution->profile[i].kind);
@@ -116,6 +120,12 @@ static Tensor *take_tensors(Reader *reader, size_t count) {
   return tensors;
 }
 
+static void take_counts(Reader *reader, KernelCounts *counts) {
+  counts->items = take_copy(reader, counts->count, sizeof(KernelCount));
+  for (size_t i = 0; !reader->is_broken && i < counts->count; i++)
+    counts->items[i].name = take_string(reader);
+}
+
 static Error *finish(const Reader *reader) {
   if (!reader->is_broken && reader->rest.size == 0) return NULL;
   return error_new(ERROR_CRASH, "the back end's reply is garbled");
@@ -138,10 +148,9 @@ Error *wire_read_execution(Arena *arena, Bytes reply, Execution *out_execution) 
   Execution *execution = take_copy(&reader, 1, sizeof *execution);
   if (!execution) return finish(&reader);
   execution->samples_ms = take_copy(&reader, execution->sample_count, sizeof(double));
-  execution->kernels = take_copy(&reader, execution->kernel_count, sizeof(KernelCount));
+  take_counts(&reader, &execution->kinds);
+  take_counts(&reader, &execution->forms);
   execution->profile = take_copy(&reader, execution->profile_count, sizeof(KernelTime));
-  for (size_t i = 0; !reader.is_broken && i < execution->kernel_count; i++)
-    execution->kernels[i].kind = take_string(&reader);
   for (size_t i = 0; !reader.is_broken && i < execution->profile_count; i++) {
     execution->profile[i].name = take_string(&reader);
     execution->profile[i].kind = take_string(&reader);

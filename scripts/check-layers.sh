@@ -47,10 +47,13 @@ stack 'tank/.*' store
 
 stack 'tank/.*' gen/{family,graph,ops,nn,text,checkpoint,models,pt2,import} gen
 
-stack 'tank/.*|runner|runner/.*' runner runner/*/
+stack 'tank/.*' runner/{plan,player}
+stack 'tank/.*|runner/plan' runner/compiler/{ir,read,passes,schedule,legalize,glsl} runner/compiler
+stack 'tank/.*|runner/(plan|player|compiler.*)' runner runner/{vulkan,backends,triage}
 
 stack '(tank|store|gen|runner)(/.*)?' nightly nightly/{history,dashboard,job}
 
-no_circles tank/{base,os,formats,net,artifact,mlir} store nightly nightly/*/ cli runner/backends
+no_circles tank/{base,os,formats,net,artifact,mlir} store nightly nightly/*/ cli \
+  runner runner/{plan,player,vulkan,backends,triage,compiler} runner/compiler/{passes,schedule} gen/*/
 
 exit $status

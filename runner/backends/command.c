@@ -69,23 +69,25 @@ static Error *read_timings(Arena *arena, const char *path, Execution *execution)
   return NULL;
 }
 
-static Error *run_command(Session *opaque, const Tensor *inputs, size_t repeat, Arena *arena,
-                          Execution *out_execution) {
+static Error *execute(Session *opaque, Executable *executable, const Inference *inference,
+                      Arena *arena, Execution *execution) {
   External *session = opaque;
+  const Workspace *workspace = executable;
   const char *template = session->target->run_command;
-  Workspace workspace;
-  Error *err = external_prepare(session, inputs, repeat, arena, &workspace, out_execution);
-  if (err) return err;
-  bool is_timed = repeat && strstr(template, "{timings}");
-  err = is_timed ? external_rehearse(session, arena, &workspace, template)
-                       ?: external_time(session, arena, &workspace, template)
-                 : external_run(session, arena, &workspace, template, NULL);
+  bool is_timed = inference->repeat && strstr(template, "{timings}");
+  Error *err = is_timed ? external_rehearse(session, arena, workspace, template)
+                              ?: external_time(session, arena, workspace, template)
+                        : external_run(session, arena, workspace, template, NULL);
   for (size_t i = 0; !err && i < session->artifact->output_count; i++)
-    err = external_read_output(session, arena, &workspace, i, &out_execution->outputs[i]);
+    err = external_read_output(session, arena, workspace, i, &execution->outputs[i]);
   if (err || !is_timed) return err;
-  return read_timings(arena, workspace.timings, out_execution);
+  return read_timings(arena, workspace->timings, execution);
 }
 
-const Backend command_backend = {"command",          open_command,
-                                 run_command,        external_close,
-                                 .is_outside = true, .check_commands = check_commands};
+const Backend command_backend = {"command",
+                                 open_command,
+                                 external_compile,
+                                 execute,
+                                 external_close,
+                                 .is_outside = true,
+                                 .check_commands = check_commands};

@@ -165,12 +165,14 @@ static Error *compile(const External *session, Arena *arena, Bytes ir, const Wor
   return NULL;
 }
 
-Error *external_prepare(External *session, const Tensor *inputs, size_t repeat, Arena *arena,
-                        Workspace *out_workspace, Execution *out_execution) {
+Error *external_compile(Session *opaque, const Inference *inference, Arena *arena,
+                        Executable **out_workspace, Execution *execution) {
+  External *session = opaque;
+  const Tensor *inputs = inference->inputs;
   const Artifact *artifact = session->artifact;
   const Target *target = session->target;
   Specialization how = {.inputs = target->dynamic_shapes ? NULL : inputs};
-  Workspace *workspace = out_workspace;
+  Workspace *workspace = *out_workspace = arena_alloc(arena, 1, sizeof *workspace);
   const char *folder;
   Bytes ir;
   Error *err;
@@ -189,15 +191,11 @@ Error *external_prepare(External *session, const Tensor *inputs, size_t repeat, 
        (err = file_write(path_join(arena, target->dump_directory, "model.mlir"), ir))) ||
       (err = write_arguments(session, inputs, arena, folder, workspace)))
     return err;
-  workspace->placeholders = list_placeholders(session, arena, workspace, repeat);
-
-  *out_execution = (Execution){
-      .outputs = arena_alloc(arena, artifact->output_count, sizeof(Tensor)),
-      .output_count = artifact->output_count,
-      .dispatches = -1,
-  };
+  workspace->placeholders = list_placeholders(session, arena, workspace, inference->repeat);
+  execution->outputs = arena_alloc(arena, artifact->output_count, sizeof(Tensor));
+  execution->output_count = artifact->output_count;
   if (!session->compile_template) return NULL;
-  return compile(session, arena, ir, workspace, out_execution);
+  return compile(session, arena, ir, workspace, execution);
 }
 
 Error *external_run(const External *session, Arena *arena, const Workspace *workspace,

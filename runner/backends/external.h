@@ -36,10 +36,9 @@ void external_close(Session *session);
 // Refuses, as ERROR_INPUT, a template that is malformed or has a placeholder that we do not know.
 MUST_CHECK Error *external_check_template(Arena *arena, const char *template);
 
-// Writes the files, and compiles the IR or finds it in the cache.
-MUST_CHECK Error *external_prepare(External *session, const Tensor *inputs, size_t repeat,
-                                   Arena *arena, Workspace *out_workspace,
-                                   Execution *out_execution);
+// Writes the files, and compiles the IR or finds it in the cache. The executable is a Workspace.
+MUST_CHECK Error *external_compile(Session *session, const Inference *inference, Arena *arena,
+                                   Executable **out_workspace, Execution *execution);
 
 // Runs one of the back end's templates on a workspace. Its failure is ERROR_CRASH.
 MUST_CHECK Error *external_run(const External *session, Arena *arena, const Workspace *workspace,

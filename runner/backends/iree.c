@@ -237,16 +237,14 @@ static Error *take_samples(External *session, Arena *arena, const Workspace *wor
                    execution->sample_count, repeat);
 }
 
-static Error *run_iree(Session *session, const Tensor *inputs, size_t repeat, Arena *arena,
-                       Execution *out_execution) {
-  Workspace workspace;
-  Error *err = external_prepare(session, inputs, repeat, arena, &workspace, out_execution);
-  if (!err) err = run_once(session, arena, &workspace, out_execution->outputs);
-  if (!err && repeat) err = take_samples(session, arena, &workspace, repeat, out_execution);
-  return err;
+static Error *execute(Session *session, Executable *workspace, const Inference *inference,
+                      Arena *arena, Execution *execution) {
+  Error *err = run_once(session, arena, workspace, execution->outputs);
+  if (err || !inference->repeat) return err;
+  return take_samples(session, arena, workspace, inference->repeat, execution);
 }
 
-const Backend iree_vulkan_backend = {"iree-vulkan", open_vulkan, run_iree, external_close,
-                                     .is_outside = true};
-const Backend iree_cpu_backend = {"iree-cpu", open_cpu, run_iree, external_close,
-                                  .is_outside = true};
+const Backend iree_vulkan_backend = {"iree-vulkan", open_vulkan,    external_compile,
+                                     execute,       external_close, .is_outside = true};
+const Backend iree_cpu_backend = {"iree-cpu", open_cpu,       external_compile,
+                                  execute,    external_close, .is_outside = true};

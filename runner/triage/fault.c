@@ -44,7 +44,7 @@ static json_t *culprit_of(Arena *arena, const Examination *examination) {
     culprit = culprit_create(fault_name(arena, fault), ir_op_name(maker));
     culprit_add_op(culprit, maker, NULL);
   } else {
-    culprit = culprit_create(kernel->name, fault->dispatches[fault->dispatch_count - 1].kind);
+    culprit = culprit_create(kernel->name, fault->dispatch->kind);
     json_object_set_new(culprit, "dispatch", json_integer((json_int_t)fault->dispatch_index));
     add_ops(arena, examination, culprit);
     for (size_t i = 0; i < kernel->read_count; i++)
@@ -62,11 +62,11 @@ static json_t *culprit_of(Arena *arena, const Examination *examination) {
 void examination_report(Arena *arena, const Examination *examination, json_t *findings) {
   const Walk *walk = &examination->walk;
   json_t *kernels = json_array();
-  for (const Step *step = walk->steps; step < walk->steps + walk->step_count; step++)
-    json_array_append_new(kernels, json_pack("{so so so so}", "name", json_of_text(step->name),
-                                             "kind", json_of_text(step->kind), "max_abs_error",
-                                             json_of_number(step->max_abs_error), "max_ratio",
-                                             json_of_number(step->max_ratio)));
+  for (const DispatchScore *score = walk->scores; score < walk->scores + walk->score_count; score++)
+    json_array_append_new(kernels, json_pack("{so so so so}", "name", json_of_text(score->name),
+                                             "kind", json_of_text(score->kind), "max_abs_error",
+                                             json_of_number(score->max_abs_error), "max_ratio",
+                                             json_of_number(score->max_ratio)));
   json_object_set_new(findings, "kernels", kernels);
   if (walk->fault) json_object_set_new(findings, "culprit", culprit_of(arena, examination));
   const NonFinite *first = &walk->first_non_finite;
@@ -80,14 +80,14 @@ Error *examination_cut(Arena *arena, const Examination *examination, Artifact *o
   const Fault *fault = examination->walk.fault;
   if (fault->is_on_arrival)
     return piece_cut(arena, &examination->subject, fault->reads, &fault->got.value, 1, out_piece);
-  const ProbeDispatch *dispatch = &fault->dispatches[fault->dispatch_count - 1];
+  const ProbeStep *step = &fault->steps[fault->step_count - 1];
   Bindings stops = {0};
   MlirValue *outputs = NULL;
   size_t count = 0;
   for (size_t i = 0; i < fault->reads.count; i++)
     *ARENA_PUSH(arena, stops.items, stops.count) = fault->reads.items[i];
-  for (size_t i = 0; i < dispatch->kernel_count; i++) {
-    const ProbeKernel *kernel = &dispatch->kernels[i];
+  for (size_t i = 0; i < step->kernel_count; i++) {
+    const ProbeKernel *kernel = &step->kernels[i];
     if (!walk_can_judge(examination->probe, kernel->written.value)) continue;
     *ARENA_PUSH(arena, outputs, count) = kernel->written.value;
     for (const ProbeTensor *read = kernel->reads; read < kernel->reads + kernel->read_count; read++)

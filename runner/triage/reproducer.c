@@ -147,7 +147,8 @@ static Error *write_standalone(void *context, Channel *channel) {
   Error *err = examine_kernels(hunt->arena, &hunt->piece, &hunt->target, &examination);
   const Fault *fault = err ? NULL : examination.walk.fault;
   if (!fault || fault->is_on_arrival || !fault->judgement.wrong_count) return err;
-  return standalone_write(fault, &hunt->result.platform, destination->directory);
+  return standalone_write(probe_player(examination.probe), fault, &hunt->result.platform,
+                          destination->directory);
 }
 
 Error *reproducer_write(Hunt *hunt, const json_t *findings, const char *directory) {

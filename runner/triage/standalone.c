@@ -1,10 +1,12 @@
-// Writes the recording that standalone.c.in plays.
+// Fills in reproduce.c.in: with the player's own source, and the part of the plan that went wrong.
 #include "runner/triage/standalone.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
+#include "runner/vulkan/spirv.h"
 #include "tank/base/embedded.h"
 #include "tank/base/text.h"
 #include "tank/os/file.h"
@@ -46,86 +48,133 @@ static void put_runs(Text *text, Bytes bytes) {
   }
 }
 
-// Each buffer as the first dispatch that binds it found it.
-static void put_buffers(Arena *arena, Text *text, const Fault *fault) {
-  size_t count = fault->dispatches[fault->dispatch_count - 1].buffer_count;
-  Bytes *contents = arena_alloc(arena, count, sizeof *contents);
-  for (size_t i = fault->dispatch_count; i--;) {
-    const ProbeDispatch *dispatch = &fault->dispatches[i];
-    for (size_t k = 0; k < dispatch->binding_count; k++)
-      contents[dispatch->bindings[k].buffer] =
-          dispatch->buffers[dispatch->bindings[k].buffer].before;
-  }
-  for (size_t i = 0; i < count; i++) {
-    text_printf(text, "static const uint32_t buffer_%zu[] = {", i);
-    put_runs(text, contents[i]);
-    text_puts(text, "\n    0};\n");
-  }
-  text_puts(text, "static const Contents contents[] = {");
-  for (size_t i = 0; i < count; i++)
-    text_printf(text, "\n    {%zu, buffer_%zu},", (contents[i].size + 3) / 4 * 4, i);
-  text_puts(text, "\n};\n\n");
-}
+// The fault's dispatches, as a plan of their own. Its buffers and shaders are numbered anew.
+typedef struct {
+  const Plan *plan;
+  size_t first, end;
+  size_t *buffer_numbers;  // From 1, for each of the whole plan's, like the next.
+  size_t *shader_numbers;
+  ProbeBuffer *buffers;  // Each as the first step that uses it found it.
+  size_t buffer_count;
+  PlanShader *shaders;
+  size_t shader_count;
+} Excerpt;
 
-static void put_bindings(Text *text, const ProbeDispatch *dispatch, size_t number) {
-  const ProbeBinding *first = dispatch->bindings, *end = first + dispatch->binding_count;
-  const ProbeBinding *holder = first;
-  text_printf(text, "static const Descriptor descriptors_%zu[] = {", number);
-  for (const ProbeBinding *at = first; at < end; at++) {
-    if (at->access == PROBE_POINTER) continue;
-    if (at->binding == 0 && at->element == 0) holder = at;
-    text_printf(text, "\n    {VK_DESCRIPTOR_TYPE_%s_BUFFER, %u, %u, %zu, %zu, %zu},",
-                at->access == PROBE_TEXELS ? "UNIFORM_TEXEL" : "STORAGE", at->binding, at->element,
-                at->buffer, at->offset_bytes, at->size_bytes);
-  }
-  text_printf(text, "\n    {0}};\nstatic const Pointer pointers_%zu[] = {", number);
-  for (const ProbeBinding *at = first; at < end; at++)
-    if (at->access == PROBE_POINTER)
-      text_printf(text, "\n    {%zu, %zu, %zu, %zu},", holder->buffer,
-                  holder->offset_bytes + at->address_offset_bytes, at->buffer, at->offset_bytes);
-  text_puts(text, "\n    {SIZE_MAX, 0, 0, 0}};\n");
-}
-
-static void put_dispatches(Text *text, const Fault *fault) {
-  for (size_t i = 0; i < fault->dispatch_count; i++) {
-    const ProbeDispatch *dispatch = &fault->dispatches[i];
-    text_printf(text, "// shader_%zu.spv, from shader_%zu.comp.\n", i, i);
-    text_printf(text, "static const uint32_t spirv_%zu[] = {", i);
-    put_words(text, dispatch->spirv, 0, dispatch->spirv.size / 4);
-    text_puts(text, "\n};\n");
-    put_bindings(text, dispatch, i);
-  }
-  text_puts(text, "static const Dispatch dispatches[] = {");
-  for (size_t i = 0; i < fault->dispatch_count; i++) {
-    const uint32_t *groups = fault->dispatches[i].groups;
-    text_printf(text,
-                "\n    {spirv_%zu, sizeof spirv_%zu, descriptors_%zu, pointers_%zu, {%u, %u, %u}},",
-                i, i, i, i, groups[0], groups[1], groups[2]);
-  }
-  text_puts(text, "\n};\n\n");
-}
-
-static void put_device(Text *text, const Fault *fault, const Platform *platform) {
-  bool int64 = false, float64 = false, arrays = false, pointers = false;
-  for (size_t i = 0; i < fault->dispatch_count; i++) {
-    const ProbeDispatch *dispatch = &fault->dispatches[i];
-    int64 |= dispatch->needs_int64;
-    float64 |= dispatch->needs_float64;
-    for (size_t k = 0; k < dispatch->binding_count; k++) {
-      arrays |= dispatch->bindings[k].element != 0;
-      pointers |= dispatch->bindings[k].access == PROBE_POINTER;
+static Excerpt excerpt_of(Arena *arena, const Plan *plan, const Fault *fault) {
+  Excerpt excerpt = {plan, fault->steps[0].first, fault->steps[fault->step_count - 1].end,
+                     arena_alloc(arena, plan->buffer_count, sizeof(size_t)),
+                     arena_alloc(arena, plan->shader_count, sizeof(size_t))};
+  for (const ProbeStep *step = fault->steps; step < fault->steps + fault->step_count; step++) {
+    for (size_t i = 0; i < step->buffer_count; i++) {
+      if (excerpt.buffer_numbers[step->buffers[i].index]) continue;
+      *ARENA_PUSH(arena, excerpt.buffers, excerpt.buffer_count) = step->buffers[i];
+      excerpt.buffer_numbers[step->buffers[i].index] = excerpt.buffer_count;
     }
   }
+  for (size_t i = excerpt.first; i < excerpt.end; i++) {
+    size_t shader = plan->dispatches[i].shader;
+    if (excerpt.shader_numbers[shader]) continue;
+    *ARENA_PUSH(arena, excerpt.shaders, excerpt.shader_count) = plan->shaders[shader];
+    excerpt.shader_numbers[shader] = excerpt.shader_count;
+  }
+  return excerpt;
+}
+
+static void put_buffers(Text *text, const Excerpt *excerpt) {
+  for (size_t i = 0; i < excerpt->buffer_count; i++) {
+    text_printf(text, "static const uint32_t buffer_%zu[] = {", i);
+    put_runs(text, excerpt->buffers[i].before);
+    text_puts(text, "\n    0};\n");
+  }
+  text_puts(text, "static const uint32_t *const contents[] = {");
+  for (size_t i = 0; i < excerpt->buffer_count; i++) text_printf(text, "\n    buffer_%zu,", i);
+  text_puts(text, "\n};\nstatic PlanBuffer buffers[] = {");
+  for (size_t i = 0; i < excerpt->buffer_count; i++)
+    text_printf(text, "\n    {.size_bytes = %zu},",
+                excerpt->plan->buffers[excerpt->buffers[i].index].size_bytes);
+  text_puts(text, "\n};\n\n");
+}
+
+static void put_shaders(Text *text, const Excerpt *excerpt) {
+  for (size_t i = 0; i < excerpt->shader_count; i++) {
+    Bytes spirv = {(const uint8_t *)excerpt->shaders[i].spirv, excerpt->shaders[i].spirv_bytes};
+    text_printf(text, "// shader_%zu.spv, from shader_%zu.comp.\n", i, i);
+    text_printf(text, "static const uint32_t spirv_%zu[] = {", i);
+    put_words(text, spirv, 0, spirv.size / 4);
+    text_puts(text, "\n};\n");
+  }
+  text_puts(text, "static PlanShader shaders[] = {");
+  for (size_t i = 0; i < excerpt->shader_count; i++)
+    text_printf(text, "\n    {.spirv = spirv_%zu, .spirv_bytes = sizeof spirv_%zu},", i, i);
+  text_puts(text, "\n};\n\n");
+}
+
+static void put_operands(Text *text, const Excerpt *excerpt, size_t index) {
+  static const char *const kinds[] = {
+      [ACCESS_STORAGE] = "STORAGE", [ACCESS_TEXELS] = "TEXELS", [ACCESS_POINTER] = "POINTER"};
+  const PlanDispatch *dispatch = &excerpt->plan->dispatches[index];
+  text_printf(text, "static const PlanAccess accesses_%zu[] = {", index);
+  for (const PlanAccess *at = dispatch->accesses; at < dispatch->accesses + dispatch->access_count;
+       at++)
+    text_printf(text, "\n    {ACCESS_%s, %u, %u, %zu, %zu, %zu, %zu, %d},", kinds[at->kind],
+                at->binding, at->element, at->address_word, excerpt->buffer_numbers[at->buffer] - 1,
+                at->offset_bytes, at->size_bytes, at->is_written);
+  text_printf(text, "\n};\nstatic const int32_t arguments_%zu[] = {", index);
+  for (size_t i = 0; i < dispatch->argument_count; i++)
+    text_printf(text, "%" PRId32 ", ", dispatch->arguments[i]);
+  text_puts(text, "0};\n");
+}
+
+static void put_dispatches(Text *text, const Excerpt *excerpt) {
+  for (size_t i = excerpt->first; i < excerpt->end; i++) put_operands(text, excerpt, i);
+  text_puts(text, "static PlanDispatch dispatches[] = {");
+  for (size_t i = excerpt->first; i < excerpt->end; i++) {
+    const PlanDispatch *dispatch = &excerpt->plan->dispatches[i];
+    text_printf(
+        text,
+        "\n    {.shader = %zu, .workgroups = {%u, %u, %u}, .must_wait = %d, .starts_job = %d,"
+        "\n     .accesses = accesses_%zu, .access_count = %zu,"
+        "\n     .arguments = arguments_%zu, .argument_count = %zu},",
+        excerpt->shader_numbers[dispatch->shader] - 1, dispatch->workgroups[0],
+        dispatch->workgroups[1], dispatch->workgroups[2], dispatch->must_wait, dispatch->starts_job,
+        i, dispatch->access_count, i, dispatch->argument_count);
+  }
+  text_puts(text, "\n};\n\n");
+}
+
+static void put_plan(Text *text, const Excerpt *excerpt) {
+  size_t loop_count = 0;
+  text_puts(text, "static PlanLoop loops[] = {");
+  for (size_t i = 0; i < excerpt->plan->loop_count; i++) {
+    const PlanLoop *loop = &excerpt->plan->loops[i];
+    if (loop->first < excerpt->first || loop->end > excerpt->end) continue;
+    text_printf(text, "{%zu, %zu, %" PRId64 ", %zu}, ", loop->first - excerpt->first,
+                loop->end - excerpt->first, loop->steps,
+                loop->steps < 0 ? excerpt->buffer_numbers[loop->condition] - 1 : 0);
+    loop_count++;
+  }
+  text_printf(text,
+              "{0}};\nstatic const Plan recorded_plan = {\n"
+              "    .buffers = buffers, .buffer_count = %zu,\n"
+              "    .shaders = shaders, .shader_count = %zu,\n"
+              "    .dispatches = dispatches, .dispatch_count = %zu,\n"
+              "    .loops = loops, .loop_count = %zu,\n};\n\n",
+              excerpt->buffer_count, excerpt->shader_count, excerpt->end - excerpt->first,
+              loop_count);
+}
+
+static void put_device(Text *text, const Device *device, const Platform *platform) {
   text_puts(text, "static const char recorded_device[] = \"");
   for (const char *at = platform->device; *at; at++)
     text_printf(text, isalnum((unsigned char)*at) || strchr(" (),.-", *at) ? "%c" : "\\%03o",
                 (unsigned char)*at);
   text_printf(text,
-              "\";\nstatic const VkPhysicalDeviceFeatures features = {\n"
-              "    .shaderInt64 = %d,\n    .shaderFloat64 = %d,\n"
-              "    .shaderStorageBufferArrayDynamicIndexing = %d,\n};\n"
-              "#define USES_POINTERS %d\n\n",
-              int64, float64, arrays, pointers);
+              "\";\nstatic const Device recorded_settings = {\n"
+              "    .features.shaderInt64 = %u,\n    .features.shaderFloat64 = %u,\n"
+              "    .features.shaderStorageBufferArrayDynamicIndexing = %u,\n"
+              "    .uses_addresses = %d,\n};\n\n",
+              device->features.shaderInt64, device->features.shaderFloat64,
+              device->features.shaderStorageBufferArrayDynamicIndexing, device->uses_addresses);
 }
 
 static const char *reader_of(DType dtype) {
@@ -157,29 +206,24 @@ static void put_number(Text *text, double value) {
 }
 
 static void put_element(Text *text, const Fault *fault, size_t number) {
-  const ProbeTensor *got = &fault->got;
-  size_t index = 0;
-  for (size_t i = got->tensor.shape.rank, rest = number; i--;
-       rest /= (size_t)got->tensor.shape.dims[i]) {
-    int64_t at = (int64_t)rest % got->tensor.shape.dims[i];
-    index += (size_t)(at / got->blocks[i] * got->strides[i] + at % got->blocks[i]);
-  }
-  text_printf(text, "\n    {%zu", index);
+  text_printf(text, "\n    {%zu", plan_tensor_place(fault->got.place, number));
   put_number(text, tensor_f64(&fault->judgement.low, number));
   put_number(text, tensor_f64(&fault->judgement.high, number));
   text_puts(text, "},");
 }
 
 // The worst element, and then others that were wrong.
-static void put_check(Arena *arena, Text *text, const Fault *fault) {
+static void put_check(Arena *arena, Text *text, const Excerpt *excerpt, const Fault *fault) {
+  const PlanTensor *place = fault->got.place;
   const Tensor *got = &fault->got.tensor;
   text_printf(text,
               "// The result is %s. Each element's range holds all that rounding can make of it.\n"
               "#define RESULT_BUFFER %zu\n#define RESULT_OFFSET %zu\n"
               "static double read_element(const void *data, size_t index) {\n  return %s;\n}\n"
               "static const Element elements[] = {",
-              shape_describe(arena, &got->shape, fault->got.declared), fault->got.buffer,
-              fault->got.offset_bytes, reader_of(fault->got.stored));
+              shape_describe(arena, &got->shape, fault->got.declared),
+              excerpt->buffer_numbers[place->buffer] - 1, place->offset_bytes,
+              reader_of(place->stored));
   put_element(text, fault, fault->judgement.worst);
   for (size_t i = 0, put = 1; i < shape_count(&got->shape) && put < CHECKED_ELEMENTS; i++) {
     if (i == fault->judgement.worst || judgement_admits(&fault->judgement, got, i)) continue;
@@ -189,28 +233,49 @@ static void put_check(Arena *arena, Text *text, const Fault *fault) {
   text_puts(text, "\n};\n");
 }
 
-Error *standalone_write(const Fault *fault, const Platform *platform, const char *directory) {
-  static const char marker[] = "@RECORDING@";
-  const char *player = embedded_text("runner/triage/standalone.c.in"),
-             *gap = strstr(player, marker);
+// The files follow each other, so the lines that join them are left out.
+static void put_player(Text *text) {
+  static const char *const files[] = {"runner/plan/plan.h",       "runner/player/device.h",
+                                      "runner/player/player.h",   "runner/player/device.c",
+                                      "runner/player/memory.c",   "runner/player/player.c",
+                                      "runner/player/recording.c"};
+  for (size_t i = 0; i < COUNT_OF(files); i++) {
+    text_printf(text, "// ---- %s\n\n", files[i]);
+    for (const char *line = embedded_text(files[i]), *end; (end = strchr(line, '\n'));
+         line = end + 1)
+      if (strncmp(line, "#pragma once", strlen("#pragma once")) != 0 &&
+          strncmp(line, "#include \"", strlen("#include \"")) != 0)
+        text_append(text, line, (size_t)(end + 1 - line));
+    text_puts(text, "\n");
+  }
+}
+
+// Copies the template up to `marker`, and gives what follows that.
+static const char *copy_up_to(Text *text, const char *template, const char *marker) {
+  const char *gap = strstr(template, marker);
+  text_append(text, template, (size_t)(gap - template));
+  return gap + strlen(marker);
+}
+
+Error *standalone_write(const Player *player, const Fault *fault, const Platform *platform,
+                        const char *directory) {
   Arena *arena = arena_create();
+  Excerpt excerpt = excerpt_of(arena, player->plan, fault);
   Text text = {0};
-  text_append(&text, player, (size_t)(gap - player));
-  put_device(&text, fault, platform);
-  put_dispatches(&text, fault);
-  put_buffers(arena, &text, fault);
-  put_check(arena, &text, fault);
-  text_puts(&text, gap + strlen(marker));
+  const char *rest = copy_up_to(&text, embedded_text("runner/triage/reproduce.c.in"), "@PLAYER@");
+  put_player(&text);
+  rest = copy_up_to(&text, rest, "@RECORDING@");
+  put_device(&text, player->device, platform);
+  put_shaders(&text, &excerpt);
+  put_buffers(&text, &excerpt);
+  put_dispatches(&text, &excerpt);
+  put_plan(&text, &excerpt);
+  put_check(arena, &text, &excerpt, fault);
+  text_puts(&text, rest);
 
   Error *err =
       file_write(path_join(arena, directory, STANDALONE_PATH), text_finish_bytes(&text, arena));
-  for (size_t i = 0; !err && i < fault->dispatch_count; i++) {
-    const ProbeDispatch *dispatch = &fault->dispatches[i];
-    err = file_write(arena_printf(arena, "%s/shader_%zu.comp", directory, i),
-                     bytes_of_string(dispatch->glsl));
-    if (!err)
-      err = file_write(arena_printf(arena, "%s/shader_%zu.spv", directory, i), dispatch->spirv);
-  }
+  if (!err) err = shaders_write(excerpt.shaders, excerpt.shader_count, directory);
   arena_destroy(arena);
   return err;
 }

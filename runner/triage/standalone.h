@@ -5,6 +5,6 @@
 
 #define STANDALONE_PATH "reproduce.c"
 
-// Writes that file, and shader_<k>.comp and shader_<k>.spv for each of the fault's dispatches.
-MUST_CHECK Error *standalone_write(const Fault *fault, const Platform *platform,
-                                   const char *directory);
+// Writes that file, and shader_<k>.comp and shader_<k>.spv for each shader that it runs.
+MUST_CHECK Error *standalone_write(const Player *player, const Fault *fault,
+                                   const Platform *platform, const char *directory);

@@ -29,11 +29,11 @@ Error *check_kernels(Arena *arena, Probe *probe, const Tensor *outputs, KernelCh
   if (!err) {
     *out_check = (KernelCheck){
         .has_run = true,
-        .dispatches = walk.step_count,
+        .dispatches = walk.score_count,
         .coverage =
             walk.element_count ? (double)walk.bounded_count / (double)walk.element_count : 1};
-    for (size_t i = 0; i < walk.step_count; i++)
-      out_check->used = fmax(out_check->used, walk.steps[i].max_ratio);
+    for (size_t i = 0; i < walk.score_count; i++)
+      out_check->used = fmax(out_check->used, walk.scores[i].max_ratio);
     if (walk.fault) {
       out_check->used = fmax(out_check->used, walk.fault->judgement.max_ratio);
       out_check->culprit = arena_strdup(arena, fault_name(scratch, walk.fault));

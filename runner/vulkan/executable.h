@@ -1,61 +1,37 @@
-// A plan, made ready on a device: its memory, pipelines and descriptors, and the commands that use
-// them. The back end records those into one command buffer; the probe, one dispatch at a time.
+// A compiled plan, made ready on a device: its memory, its player, and the copies to and from the
+// host.
 #pragma once
 
-#include "runner/vulkan/pipeline.h"
 #include "runner/vulkan/residents.h"
 
-// What a kernel leaves when one of its checks fails.
 typedef struct {
-  int32_t site;
-  int32_t value;
-} Fault;
-
-typedef struct {
-  Bindings bindings;  // Those of ARGUMENTS_BINDING and FAULTS_BINDING first, without a stage.
-  VkDescriptorSet set;
-  size_t fault_offset_bytes;
-} Launch;
-
-typedef struct Executable {
-  const Device *device;
-  const Residents *residents;
-  const Plan *plan;
-  Pipeline *pipelines;
-  Launch *launches;  // One for each dispatch.
+  const OpenDevice *device;
+  Compilation compilation;
+  Player player;
   Region *heaps;
   size_t device_bytes;
 
-  Region *uploads;    // One for each input.
-  Region *readbacks;  // One for each output.
-  Region arguments, argument_upload;
-  Region faults, fault_readback;
-  size_t argument_bytes, fault_bytes;
-} Executable;
+  Copy *uploads;    // One for each input.
+  Copy *readbacks;  // One for each output, and then one for the faults.
+} VulkanExecutable;
 
+// Also gives the plan's shaders their SPIR-V.
+//
 // ERROR_UNSUPPORTED, with both sizes, if the device has too little memory.
-MUST_CHECK Error *executable_create(Arena *arena, Residents *residents, const Plan *plan,
-                                    Executable **out_executable);
-
-Region executable_locate(const Executable *executable, const Stage *stage);
+MUST_CHECK Error *executable_create(Arena *arena, Residents *residents, Compilation compilation,
+                                    VulkanExecutable **out_executable);
 
 // ---- In the order of use
 
-// Copies the inputs to where record_uploads takes them from.
-void executable_stage(const Executable *executable, const Tensor *inputs);
+// A recording that is still to be opened: the uploads, all dispatches, and the readbacks.
+Recording executable_inference(const VulkanExecutable *executable);
 
-// Fills all scratch memory and all outputs with a NaN, and readies arguments and faults.
-void executable_record_reset(const Executable *executable, VkCommandBuffer commands);
-void executable_record_uploads(const Executable *executable, VkCommandBuffer commands);
-void executable_record_dispatch(const Executable *executable, VkCommandBuffer commands,
-                                size_t index);
-void executable_record_readbacks(const Executable *executable, VkCommandBuffer commands);
+// Fills all scratch memory and all outputs with a NaN, and clears the faults.
+MUST_CHECK Error *executable_reset(const VulkanExecutable *executable);
+
+// Copies the inputs to where the uploads take them from.
+void executable_stage(const VulkanExecutable *executable, const Tensor *inputs);
 
 // The first check that failed on the device, as an error. Otherwise the outputs, in `arena`.
-MUST_CHECK Error *executable_collect(const Executable *executable, Arena *arena,
+MUST_CHECK Error *executable_collect(const VulkanExecutable *executable, Arena *arena,
                                      Tensor **out_outputs);
-
-// A computed stage as a dense tensor, from the bytes of its home. `dtype` is the stage's own, or
-// that in which it is stored.
-MUST_CHECK Error *stage_unpack(Arena *arena, const Stage *stage, const uint8_t *home, DType dtype,
-                               Tensor *out_tensor);

@@ -1,46 +1,49 @@
 #include "runner/vulkan/probe.h"
 
-#include <string.h>
-
-#include "runner/vulkan/session.h"
 #include "tank/interpret/ir.h"
 
 struct Probe {
   VulkanSession *session;
   Arena *arena;
-  Executable *executable;
-  PointerMap buffers;  // The index of each stage's buffer, or of a binding's that has no stage.
-  PointerMap last_readers;  // The last dispatch that reads each stage.
+  const VulkanExecutable *executable;
+  const Plan *plan;
+  PointerMap last_readers;  // The last dispatch that reads each tensor.
   const Tensor *arguments;
-  size_t next;
+  size_t next;       // Dispatch.
+  size_t next_loop;  // The first that does not start before it.
 };
 
-static Error *poison_and_upload(Probe *probe) {
-  VkCommandBuffer commands;
-  Error *err = commands_begin(probe->arena, probe->executable->device, &commands);
-  if (err) return err;
-  executable_record_reset(probe->executable, commands);
-  executable_record_uploads(probe->executable, commands);
-  return commands_finish(probe->executable->device, commands);
+static Error *play(const Probe *probe, Recording draft) {
+  Arena *arena = arena_create();
+  Recording *recording;
+  draft.player = &probe->executable->player;
+  Error *err = open_recording(arena, draft, &recording) ?: play_recording(recording);
+  arena_destroy(arena);
+  return err;
 }
 
 static void find_last_readers(Probe *probe) {
-  const Plan *plan = probe->executable->plan;
-  for (Dispatch *dispatch = plan->dispatches; dispatch < plan->dispatches + plan->dispatch_count;
-       dispatch++)
-    for (size_t i = 0; i < dispatch->interface.access_count; i++)
-      pointer_map_set(&probe->last_readers, dispatch->interface.accesses[i].stage, dispatch);
+  for (size_t i = 0; i < probe->plan->dispatch_count; i++) {
+    PlanDispatch *dispatch = &probe->plan->dispatches[i];
+    for (const PlanKernel *kernel = dispatch->kernels;
+         kernel < dispatch->kernels + dispatch->workgroups[2]; kernel++)
+      for (size_t k = 0; k < kernel->reads.count; k++)
+        pointer_map_set(&probe->last_readers, kernel->reads.items[k], dispatch);
+  }
 }
 
 // Takes `arena`, which the probe ends.
-static Error *probe_start(Arena *arena, VulkanSession *session, Executable *executable,
+static Error *probe_start(Arena *arena, VulkanSession *session, const VulkanExecutable *executable,
                           const Tensor *inputs, Probe **out_probe) {
   Probe *probe = arena_alloc(arena, 1, sizeof *probe);
-  *probe = (Probe){session, arena,   executable,
-                   {arena}, {arena}, artifact_arguments(arena, session->artifact, inputs)};
+  *probe = (Probe){session,    arena,
+                   executable, executable->player.plan,
+                   {arena},    artifact_arguments(arena, session->artifact, inputs)};
   find_last_readers(probe);
   executable_stage(executable, inputs);
-  Error *err = poison_and_upload(probe);
+  Error *err = executable_reset(executable)
+                   ?: play(probe, (Recording){.before = executable->uploads,
+                                              .before_count = probe->plan->input_count});
   if (err)
     probe_close(probe);
   else
@@ -48,8 +51,8 @@ static Error *probe_start(Arena *arena, VulkanSession *session, Executable *exec
   return err;
 }
 
-Error *probe_attach(VulkanSession *session, Executable *executable, const Tensor *inputs,
-                    Probe **out_probe) {
+Error *probe_attach(VulkanSession *session, const VulkanExecutable *executable,
+                    const Tensor *inputs, Probe **out_probe) {
   return probe_start(arena_create(), session, executable, inputs, out_probe);
 }
 
@@ -58,7 +61,7 @@ static void close_session(void *session) { session_close(session); }
 Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *inputs,
                   Probe **out_probe) {
   VulkanSession *session;
-  Executable *executable;
+  VulkanExecutable *executable;
   Error *err = session_open(artifact, target, &session, &(Platform){0});
   if (err) return err;
   Arena *arena = arena_create();
@@ -81,88 +84,78 @@ Module *probe_module(const Probe *probe) { return probe->session->module; }
 
 MlirOperation probe_function(const Probe *probe) { return probe->session->function; }
 
-size_t probe_dispatch_count(const Probe *probe) { return probe->executable->plan->dispatch_count; }
+const Player *probe_player(const Probe *probe) { return &probe->executable->player; }
 
 Error *probe_outputs(Probe *probe, Arena *arena, Tensor **out_outputs) {
-  VkCommandBuffer commands;
-  Error *err = commands_begin(probe->arena, probe->executable->device, &commands);
-  if (err) return err;
-  executable_record_readbacks(probe->executable, commands);
-  err = commands_finish(probe->executable->device, commands);
-  return err ? err : session_collect(probe->session, probe->executable, arena, out_outputs);
+  return play(probe, (Recording){.after = probe->executable->readbacks,
+                                 .after_count = probe->plan->output_count + 1})
+             ?: session_collect(probe->session, probe->executable, arena, out_outputs);
 }
 
-// ---- One step
+// ---- Running a step between snapshots
 
-static size_t buffer_index(Probe *probe, const void *owner) {
-  size_t *index = pointer_map_get(&probe->buffers, owner);
-  if (index) return *index;
-  index = arena_copy(probe->arena, &probe->buffers.count, 1, sizeof *index);
-  pointer_map_set(&probe->buffers, owner, index);
-  return *index;
-}
-
-static size_t buffer_of(Probe *probe, const Binding *binding) {
-  return buffer_index(probe, binding->access.stage ? (const void *)binding->access.stage : binding);
-}
-
-// Records a copy of all of a binding's buffer to the host, where it will be after the submission.
-static Error *record_snapshot(const Probe *probe, Arena *scratch, VkCommandBuffer commands,
-                              const Binding *binding, Bytes *out_bytes) {
-  const Stage *stage = binding->access.stage;
-  size_t size_bytes = stage ? padded_size(stage_size_bytes(stage)) : binding->access.size_bytes;
-  Region copy;
-  Error *err =
-      region_allocate(scratch, probe->executable->device, MEMORY_READBACK, size_bytes, &copy);
-  if (err) return err;
-  commands_copy(commands, stage ? executable_locate(probe->executable, stage) : binding->region,
-                copy, size_bytes);
-  *out_bytes = (Bytes){copy.mapped, size_bytes};
+static ProbeBuffer *find_buffer(const ProbeStep *step, size_t index) {
+  for (size_t i = 0; i < step->buffer_count; i++)
+    if (step->buffers[i].index == index) return &step->buffers[i];
   return NULL;
 }
 
-// Runs the dispatch between snapshots. Weights are shown as the host has them.
-static Error *run_watched(Probe *probe, Arena *scratch, Bindings bindings, ProbeBuffer *buffers) {
-  VkCommandBuffer commands;
-  Error *err = commands_begin(scratch, probe->executable->device, &commands);
-  for (const Binding *binding = bindings.items; !err && binding < bindings.items + bindings.count;
-       binding++) {
-    const Stage *stage = binding->access.stage;
-    Bytes *before = &buffers[buffer_of(probe, binding)].before;
-    if (stage && stage->kind == STAGE_RESIDENT &&
-        stage_size_bytes(stage) == padded_size(stage_size_bytes(stage)))
-      *before = (Bytes){stage->data, stage_size_bytes(stage)};
-    else if (!before->data)
-      err = record_snapshot(probe, scratch, commands, binding, before);
+typedef struct {
+  Copy *copies;
+  Bytes **targets;  // Where each is to be kept.
+  size_t count;
+} Snapshots;
+
+// Says which buffers the step uses. One that it writes gets the size of `after`.
+static void list_buffers(const Probe *probe, Arena *arena, ProbeStep *step) {
+  const Plan *plan = probe->plan;
+  for (size_t i = step->first; i < step->end; i++) {
+    for (size_t k = 0; k < plan->dispatches[i].access_count; k++) {
+      const PlanAccess *access = &plan->dispatches[i].accesses[k];
+      ProbeBuffer *buffer =
+          find_buffer(step, access->buffer) ?: ARENA_PUSH(arena, step->buffers, step->buffer_count);
+      buffer->index = access->buffer;
+      buffer->before.size = plan_pad(plan->buffers[access->buffer].size_bytes);
+      if (access->is_written) buffer->after.size = buffer->before.size;
+    }
   }
-  if (err) return err;
-  commands_barrier(commands);
-  executable_record_dispatch(probe->executable, commands, probe->next);
-  commands_barrier(commands);
-  for (const Binding *binding = bindings.items; !err && binding < bindings.items + bindings.count;
-       binding++) {
-    Bytes *after = &buffers[buffer_of(probe, binding)].after;
-    if (binding->access.is_written && !after->data)
-      err = record_snapshot(probe, scratch, commands, binding, after);
-  }
-  return err ? err : commands_finish(probe->executable->device, commands);
 }
 
-// Moves snapshots out of the device's buffers, which end with the step.
-static void keep_snapshots(Probe *probe, Arena *arena, Bindings bindings, ProbeBuffer *snapshots,
-                           ProbeBuffer *kept) {
-  for (const Binding *binding = bindings.items; binding < bindings.items + bindings.count;
-       binding++) {
-    size_t index = buffer_of(probe, binding);
-    if (kept[index].before.data) continue;
-    kept[index] = snapshots[index];
-    Bytes *sides[] = {&kept[index].before, &kept[index].after};
-    for (size_t i = 0; i < COUNT_OF(sides); i++)
-      if (sides[i]->size &&
-          !(binding->access.stage && sides[i]->data == binding->access.stage->data))
-        sides[i]->data = arena_copy(arena, sides[i]->data, sides[i]->size, 1);
-  }
+static Error *add_snapshot(const Probe *probe, Arena *scratch, size_t buffer, Bytes *target,
+                           Snapshots *snapshots) {
+  Copy *copy = &snapshots->copies[snapshots->count];
+  *copy = (Copy){probe->executable->player.buffers[buffer], .size_bytes = target->size};
+  snapshots->targets[snapshots->count++] = target;
+  return allocate_region(scratch, probe->executable->device, MEMORY_READBACK, target->size,
+                         &copy->to);
 }
+
+// Weights are shown as the host has them.
+static Error *run_watched(const Probe *probe, Arena *arena, Arena *scratch, ProbeStep *step) {
+  Snapshots all = {arena_alloc(scratch, 2 * step->buffer_count, sizeof(Copy)),
+                   arena_alloc(scratch, 2 * step->buffer_count, sizeof(Bytes *))};
+  ProbeBuffer *buffers = step->buffers;
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < step->buffer_count; i++) {
+    if (probe->plan->buffers[buffers[i].index].is_constant)
+      buffers[i].before = probe->executable->compilation.constants[buffers[i].index];
+    else
+      err = add_snapshot(probe, scratch, buffers[i].index, &buffers[i].before, &all);
+  }
+  size_t before_count = all.count;
+  for (size_t i = 0; !err && i < step->buffer_count; i++)
+    if (buffers[i].after.size)
+      err = add_snapshot(probe, scratch, buffers[i].index, &buffers[i].after, &all);
+  if (!err)
+    err =
+        play(probe, (Recording){NULL, step->first, step->end, all.copies, all.copies + before_count,
+                                before_count, all.count - before_count});
+  for (size_t i = 0; !err && i < all.count; i++)
+    all.targets[i]->data = arena_copy(arena, all.copies[i].to.mapped, all.copies[i].size_bytes, 1);
+  return err;
+}
+
+// ---- Showing its kernels
 
 // The device holds an index in 32 bits, and the host in 64.
 static Error *widen_indices(Arena *arena, ProbeTensor *shown) {
@@ -178,87 +171,67 @@ static Error *widen_indices(Arena *arena, ProbeTensor *shown) {
   return err;
 }
 
-static Error *show_tensor(Probe *probe, Arena *arena, const Stage *stage, Bytes home,
-                          ProbeTensor *out_tensor) {
-  size_t size = stage_element_bytes(stage);
-  *out_tensor =
-      (ProbeTensor){stage->origin,
-                    stage->label,
-                    {stage->dtype, stage->shape, home.data},
-                    stage->dtype,
-                    !stage->is_kept && pointer_map_get(&probe->last_readers, stage) ==
-                                           &probe->executable->plan->dispatches[probe->next],
-                    buffer_index(probe, stage->home),
-                    (size_t)stage->offset * size,
-                    .stored = stage->dtype};
-  memcpy(out_tensor->strides, stage->strides, sizeof stage->strides);
-  memcpy(out_tensor->blocks, stage->blocks, sizeof stage->blocks);
-  if (size != dtype_info(stage->dtype)->size_bytes)
-    out_tensor->stored = dtype_info(stage->dtype)->is_float ? DTYPE_F32 : DTYPE_I32;
-  DType dtype = dtype_is_half(stage->dtype) ? out_tensor->stored : stage->dtype;
-  Error *err = stage_is_packed(stage)
-                   ? NULL
-                   : stage_unpack(arena, stage, home.data, dtype, &out_tensor->tensor);
-  return err ? err : widen_indices(arena, out_tensor);
+static MlirValue origin_of(const Probe *probe, const PlanTensor *tensor) {
+  return probe->executable->compilation.origins[tensor->id];
 }
 
-static Error *show_kernel(Probe *probe, Arena *arena, const Shader *shader,
-                          const ProbeBuffer *buffers, ProbeKernel *out_kernel) {
-  const Fusion *fusion = shader->fusion;
-  *out_kernel = (ProbeKernel){fusion->name};
-  for (size_t i = fusion->fused.count; i-- > 0;) {
-    MlirValue origin = fusion->fused.items[i]->origin;
-    if (!mlirValueIsNull(origin) && mlirValueIsAOpResult(origin))
-      *ARENA_PUSH(arena, out_kernel->ops, out_kernel->op_count) = mlirOpResultGetOwner(origin);
+static Error *show_tensor(const Probe *probe, Arena *arena, const PlanTensor *tensor, Bytes buffer,
+                          ProbeTensor *out_tensor) {
+  bool is_last_read = !tensor->is_kept && pointer_map_get(&probe->last_readers, tensor) ==
+                                              &probe->plan->dispatches[probe->next];
+  *out_tensor = (ProbeTensor){origin_of(probe, tensor),
+                              tensor->name,
+                              {tensor->dtype, tensor->shape, buffer.data},
+                              tensor->dtype,
+                              is_last_read,
+                              tensor};
+  DType dtype = dtype_is_half(tensor->dtype) ? tensor->stored : tensor->dtype;
+  Error *err = tensor->is_written
+                   ? plan_tensor_unpack(arena, tensor, buffer.data, dtype, &out_tensor->tensor)
+                   : NULL;
+  return err ?: widen_indices(arena, out_tensor);
+}
+
+static Error *show_kernel(const Probe *probe, Arena *arena, const PlanKernel *kernel,
+                          ProbeStep *step) {
+  ProbeKernel shown = {kernel->name};
+  for (size_t i = 0; i < kernel->computed.count; i++) {
+    MlirValue origin = origin_of(probe, kernel->computed.items[i]);
+    if (mlirValueIsNull(origin) || !mlirValueIsAOpResult(origin)) continue;
+    MlirOperation op = mlirOpResultGetOwner(origin);
+    if (!shown.op_count || !mlirOperationEqual(op, shown.ops[shown.op_count - 1]))
+      *ARENA_PUSH(arena, shown.ops, shown.op_count) = op;
   }
-  Error *err =
-      show_tensor(probe, arena, fusion->stage,
-                  buffers[buffer_index(probe, fusion->stage->home)].after, &out_kernel->written);
-  for (size_t i = 0; !err && i < shader->operand_count; i++) {
-    const Stage *stage = shader->operands[i].stage;
-    if (!shader->operands[i].is_written)
-      err = show_tensor(probe, arena, stage, buffers[buffer_index(probe, stage)].before,
-                        ARENA_PUSH(arena, out_kernel->reads, out_kernel->read_count));
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < kernel->reads.count; i++) {
+    const PlanTensor *read = kernel->reads.items[i];
+    err = show_tensor(probe, arena, read, find_buffer(step, read->buffer)->before,
+                      ARENA_PUSH(arena, shown.reads, shown.read_count));
+  }
+  for (size_t i = 0; !err && i < kernel->writes.count; i++) {
+    const PlanTensor *written = kernel->writes.items[i];
+    err = show_tensor(probe, arena, written, find_buffer(step, written->buffer)->after,
+                      &shown.written);
+    *ARENA_PUSH(arena, step->kernels, step->kernel_count) = shown;
   }
   return err;
 }
 
-static ProbeBinding show_binding(Probe *probe, const Binding *binding) {
-  static const ProbeAccess kinds[] = {[ACCESS_STORAGE] = PROBE_STORAGE,
-                                      [ACCESS_TEXELS] = PROBE_TEXELS,
-                                      [ACCESS_POINTER] = PROBE_POINTER};
-  const Access *access = &binding->access;
-  return (ProbeBinding){kinds[access->kind],       access->binding,
-                        access->element,           access->address_word * sizeof(int32_t),
-                        buffer_of(probe, binding), access->offset_bytes,
-                        access->size_bytes};
-}
-
-Error *probe_step(Probe *probe, Arena *arena, ProbeDispatch *out_dispatch) {
-  const Executable *executable = probe->executable;
-  const Dispatch *dispatch = &executable->plan->dispatches[probe->next];
-  const Shader *shader = dispatch->instances[0];
-  Bindings bindings = executable->launches[probe->next].bindings;
-  ProbeDispatch shown = {shader->kind, .glsl = executable->plan->sources[dispatch->source],
-                         .spirv = executable->pipelines[dispatch->source].spirv,
-                         .needs_int64 = shader->needs_int64,
-                         .needs_float64 = shader->needs_float64};
-  memcpy(shown.groups, dispatch->groups, sizeof shown.groups);
-  for (size_t i = 0; i < bindings.count; i++)
-    *ARENA_PUSH(arena, shown.bindings, shown.binding_count) =
-        show_binding(probe, &bindings.items[i]);
-  shown.buffer_count = probe->buffers.count;
-  shown.buffers = arena_alloc(arena, shown.buffer_count, sizeof(ProbeBuffer));
-
+Error *probe_step(Probe *probe, Arena *arena, ProbeStep *out_step) {
+  const Plan *plan = probe->plan;
+  while (probe->next_loop < plan->loop_count && plan->loops[probe->next_loop].first < probe->next)
+    probe->next_loop++;
+  bool is_loop =
+      probe->next_loop < plan->loop_count && plan->loops[probe->next_loop].first == probe->next;
+  *out_step =
+      (ProbeStep){probe->next, is_loop ? plan->loops[probe->next_loop].end : probe->next + 1};
+  list_buffers(probe, arena, out_step);
   Arena *scratch = arena_create();
-  ProbeBuffer *snapshots = arena_alloc(scratch, shown.buffer_count, sizeof *snapshots);
-  Error *err = run_watched(probe, scratch, bindings, snapshots);
-  if (!err) keep_snapshots(probe, arena, bindings, snapshots, shown.buffers);
+  Error *err = run_watched(probe, arena, scratch, out_step);
   arena_destroy(scratch);
-  for (size_t i = 0; !err && i < dispatch->instance_count; i++)
-    err = show_kernel(probe, arena, dispatch->instances[i], shown.buffers,
-                      ARENA_PUSH(arena, shown.kernels, shown.kernel_count));
-  probe->next++;
-  if (!err) *out_dispatch = shown;
+  const PlanDispatch *dispatch = &plan->dispatches[probe->next];
+  for (size_t i = 0; !err && !is_loop && i < dispatch->workgroups[2]; i++)
+    err = show_kernel(probe, arena, &dispatch->kernels[i], out_step);
+  probe->next = out_step->end;
   return err;
 }

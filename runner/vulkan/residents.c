@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "runner/compiler/plan.h"
 #include "tank/base/text.h"
 
 enum {
@@ -18,36 +17,31 @@ typedef struct {
 } Resident;
 
 // Constants that differ only in shape may share their bytes, or the first of them.
-static bool is_present(const Residents *residents, const Stage *stage) {
-  const Resident *resident = pointer_map_get(&residents->regions, stage->data);
-  return resident && resident->size_bytes >= stage_size_bytes(stage);
+static bool is_missing(const Residents *residents, const Compilation *compilation, size_t buffer) {
+  if (!compilation->plan.buffers[buffer].is_constant) return false;
+  Bytes bytes = compilation->constants[buffer];
+  const Resident *resident = pointer_map_get(&residents->regions, bytes.data);
+  return !resident || resident->size_bytes < bytes.size;
 }
 
-static size_t footprint(const Stage *stage) {
-  return plan_align(padded_size(stage_size_bytes(stage)));
-}
+static size_t room_for(Bytes bytes) { return plan_align(plan_pad(bytes.size)); }
 
-static void settle(Residents *residents, const Stage *stage, Region region) {
-  Resident resident = {region, stage_size_bytes(stage)};
-  pointer_map_set(&residents->regions, stage->data,
+static void add_resident(Residents *residents, Bytes bytes, Region region) {
+  Resident resident = {region, bytes.size};
+  pointer_map_set(&residents->regions, bytes.data,
                   arena_copy(residents->regions.arena, &resident, 1, sizeof resident));
-  residents->size_bytes += footprint(stage);
+  residents->size_bytes += room_for(bytes);
 }
 
-size_t residents_missing_bytes(const Residents *residents, StageList stages) {
+size_t residents_missing_bytes(const Residents *residents, const Compilation *compilation) {
   size_t size_bytes = 0;
-  for (size_t i = 0; i < stages.count; i++)
-    size_bytes += is_present(residents, stages.items[i]) ? 0 : footprint(stages.items[i]);
+  for (size_t i = 0; i < compilation->plan.buffer_count; i++)
+    size_bytes += is_missing(residents, compilation, i) ? room_for(compilation->constants[i]) : 0;
   return size_bytes;
-}
-
-Region residents_find(const Residents *residents, const Stage *stage) {
-  return ((const Resident *)pointer_map_get(&residents->regions, stage->data))->region;
 }
 
 // Copies go through one staging buffer, which is sent whenever it is full.
 typedef struct {
-  Arena *arena;
   const Device *device;
   Region staging;
   size_t capacity_bytes;
@@ -55,74 +49,85 @@ typedef struct {
   VkCommandBuffer commands;
 } Uploader;
 
-static Error *flush(Uploader *uploader) {
-  if (!uploader->used_bytes) return NULL;
+static VkResult flush(Uploader *uploader) {
+  if (!uploader->used_bytes) return VK_SUCCESS;
   uploader->used_bytes = 0;
   return commands_finish(uploader->device, uploader->commands);
 }
 
-static Error *upload(Uploader *uploader, Bytes bytes, Region target) {
-  Error *err;
+static VkResult upload(Uploader *uploader, Bytes bytes, Region target) {
   for (size_t done = 0; done < bytes.size;) {
-    if (!uploader->used_bytes &&
-        (err = commands_begin(uploader->arena, uploader->device, &uploader->commands)))
-      return err;
+    if (!uploader->used_bytes) VK_TRY(commands_begin(uploader->device, false, &uploader->commands));
     size_t size = MIN(bytes.size - done, uploader->capacity_bytes - uploader->used_bytes);
     Region piece = region_at(uploader->staging, uploader->used_bytes);
     memcpy(piece.mapped, bytes.data + done, size);
-    commands_copy(uploader->commands, piece, region_at(target, done), size);
+    commands_copy(uploader->commands, (Copy){piece, region_at(target, done), size});
     done += size;
     uploader->used_bytes += size;
-    if (uploader->used_bytes == uploader->capacity_bytes && (err = flush(uploader))) return err;
+    if (uploader->used_bytes == uploader->capacity_bytes) VK_TRY(flush(uploader));
+  }
+  return VK_SUCCESS;
+}
+
+static Error *upload_missing(Residents *residents, const Compilation *compilation, Arena *scratch) {
+  size_t left_bytes = residents_missing_bytes(residents, compilation), room_bytes = 0;
+  if (!left_bytes) return NULL;
+  Uploader uploader = {&residents->device->device,
+                       .capacity_bytes = MIN(left_bytes, STAGING_BYTES)};
+  Region block = {0};
+  Error *err = allocate_region(scratch, residents->device, MEMORY_UPLOAD, uploader.capacity_bytes,
+                               &uploader.staging);
+  for (size_t i = 0; !err && i < compilation->plan.buffer_count; i++) {
+    Bytes bytes = compilation->constants[i];
+    if (!is_missing(residents, compilation, i)) continue;
+    if (room_for(bytes) > room_bytes) {
+      room_bytes = MAX(room_for(bytes), MIN(left_bytes, BLOCK_BYTES));
+      if ((err = allocate_region(residents->regions.arena, residents->device, MEMORY_DEVICE,
+                                 room_bytes, &block)))
+        break;
+    }
+    add_resident(residents, bytes, block);
+    err = vulkan_error(upload(&uploader, bytes, block), "running commands");
+    block = region_at(block, room_for(bytes));
+    room_bytes -= room_for(bytes);
+    left_bytes -= room_for(bytes);
+  }
+  return err ?: vulkan_error(flush(&uploader), "running commands");
+}
+
+static Error *import_missing(Residents *residents, const Compilation *compilation) {
+  Arena *arena = residents->regions.arena;
+  const OpenDevice *device = residents->device;
+  size_t max_bytes = device->target.device.max_allocation_bytes;
+  size_t imports_left = device->adapter->properties.limits.maxMemoryAllocationCount / 2;
+  for (size_t i = 0; i < compilation->plan.buffer_count; i++) {
+    Bytes bytes = compilation->constants[i];
+    Region region;
+    if (!is_missing(residents, compilation, i)) continue;
+    if (room_for(bytes) > max_bytes)
+      return error_new(ERROR_UNSUPPORTED,
+                       "%s needs %s in one piece, but the device allocates at most %s",
+                       compilation->plan.buffers[i].name, text_of_size(arena, bytes.size),
+                       text_of_size(arena, max_bytes));
+    if (bytes.size < MIN_IMPORT_BYTES || !imports_left ||
+        !import_region(arena, device, bytes, &region))
+      continue;
+    add_resident(residents, bytes, region);
+    imports_left--;
   }
   return NULL;
 }
 
-static Error *upload_all(Residents *residents, StageList stages, Arena *scratch) {
-  size_t left_bytes = residents_missing_bytes(residents, stages), room_bytes = 0;
-  Uploader uploader = {scratch, residents->device,
-                       .capacity_bytes = MIN(left_bytes, STAGING_BYTES)};
-  Region block = {0};
-  Error *err = left_bytes ? region_allocate(scratch, residents->device, MEMORY_UPLOAD,
-                                            uploader.capacity_bytes, &uploader.staging)
-                          : NULL;
-  for (size_t i = 0; !err && i < stages.count; i++) {
-    const Stage *stage = stages.items[i];
-    if (is_present(residents, stage)) continue;
-    if (footprint(stage) > room_bytes) {
-      room_bytes = MAX(footprint(stage), MIN(left_bytes, BLOCK_BYTES));
-      if ((err = region_allocate(residents->regions.arena, residents->device, MEMORY_DEVICE,
-                                 room_bytes, &block)))
-        break;
-    }
-    settle(residents, stage, block);
-    err = upload(&uploader, (Bytes){stage->data, stage_size_bytes(stage)}, block);
-    block = region_at(block, footprint(stage));
-    room_bytes -= footprint(stage);
-    left_bytes -= footprint(stage);
-  }
-  return err ? err : flush(&uploader);
-}
-
-Error *residents_add(Residents *residents, StageList stages) {
-  Arena *arena = residents->regions.arena;
-  const Device *device = residents->device;
-  size_t imports_left = device->adapter->properties.limits.maxMemoryAllocationCount / 2;
-  for (size_t i = 0; i < stages.count; i++) {
-    const Stage *stage = stages.items[i];
-    Bytes bytes = {stage->data, stage_size_bytes(stage)};
-    Region region;
-    if (footprint(stage) > device->tuning.max_allocation_bytes)
-      return error_new(ERROR_UNSUPPORTED,
-                       "%s needs %s in one piece, but the device allocates at most %s",
-                       stage->label, text_of_size(arena, bytes.size),
-                       text_of_size(arena, device->tuning.max_allocation_bytes));
-    if (!is_present(residents, stage) && bytes.size >= MIN_IMPORT_BYTES && i < imports_left &&
-        region_import(arena, device, bytes, &region))
-      settle(residents, stage, region);
-  }
+Error *residents_add(Residents *residents, const Compilation *compilation, Region *buffers) {
   Arena *scratch = arena_create();
-  Error *err = upload_all(residents, stages, scratch);
+  Error *err =
+      import_missing(residents, compilation)
+          ?: error_wrap(upload_missing(residents, compilation, scratch), "uploading weights");
   arena_destroy(scratch);
-  return error_wrap(err, "uploading weights");
+  for (size_t i = 0; !err && i < compilation->plan.buffer_count; i++) {
+    if (!compilation->plan.buffers[i].is_constant) continue;
+    const Resident *resident = pointer_map_get(&residents->regions, compilation->constants[i].data);
+    buffers[i] = resident->region;
+  }
+  return err;
 }

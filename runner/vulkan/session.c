@@ -1,8 +1,5 @@
 #include "runner/vulkan/session.h"
 
-#include <inttypes.h>
-
-#include "runner/compiler/read.h"
 #include "runner/vulkan/spirv.h"
 #include "runner/vulkan/workers.h"
 #include "tank/base/version.h"
@@ -17,7 +14,7 @@ typedef enum { START_GLSLANG, OPEN_MODULE, OPEN_DEVICE, PART_COUNT } Part;
 
 typedef struct {
   VulkanSession *session;
-  Device *device;
+  OpenDevice *device;
   Error *errors[PART_COUNT];
 } Opening;
 
@@ -36,7 +33,7 @@ static void open_part(void *context, size_t part) {
   if (part == START_GLSLANG) spirv_prepare();
   if (part == OPEN_MODULE) opening->errors[part] = open_module(session);
   if (part == OPEN_DEVICE)
-    opening->errors[part] = device_open(session->arena, session->target, &opening->device);
+    opening->errors[part] = open_device(session->arena, session->target, &opening->device);
 }
 
 Error *session_open(const Artifact *artifact, const Target *target, VulkanSession **out_session,
@@ -72,49 +69,23 @@ void session_close(VulkanSession *session) {
 
 // ---- Compiling
 
-// Without shaderInt64, kernels read only the low half of an i64.
-static Error *check_low_halves(Arena *arena, const Stage *stage, const void *data) {
-  for (size_t i = 0; stage->dtype == DTYPE_I64 && i < shape_count(&stage->shape); i++) {
-    int64_t value = dtype_load_i64(DTYPE_I64, data, i);
-    if (value != (int32_t)value)
-      return error_new(ERROR_UNSUPPORTED,
-                       "%s%s is %" PRId64
-                       ", which needs more than 32 bits, and the device lacks shaderInt64",
-                       stage->label, shape_describe_index(arena, &stage->shape, i), value);
-  }
-  return NULL;
-}
-
-static Error *check_without_int64(Arena *arena, const Plan *plan, const Tensor *inputs) {
+static Error *dump_listings(Arena *arena, const Compilation *compilation, const char *directory) {
   Error *err = NULL;
-  for (size_t i = 0; !err && i < plan->program->inputs.count; i++)
-    err = check_low_halves(arena, plan->program->inputs.items[i], inputs[i].data);
-  for (size_t i = 0; !err && i < plan->residents.count; i++)
-    err = check_low_halves(arena, plan->residents.items[i], plan->residents.items[i]->data);
+  for (size_t i = 0; !err && i < compilation->listing_count; i++)
+    err = file_write(path_join(arena, directory, compilation->listings[i].file_name),
+                     bytes_of_string(compilation->listings[i].text));
   return err;
 }
 
-static Error *dump_text(Arena *arena, const Plan *plan, const char *directory) {
-  Error *err = file_write(path_join(arena, directory, "plan.txt"),
-                          bytes_of_string(plan_describe(arena, plan)));
-  for (size_t i = 0; !err && i < plan->source_count; i++)
-    err = file_write(arena_printf(arena, "%s/shader_%zu.comp", directory, i),
-                     bytes_of_string(plan->sources[i]));
-  return err;
+static Error *dump_plan(Arena *arena, const Plan *plan, const char *directory) {
+  return file_write(path_join(arena, directory, "plan.txt"),
+                    bytes_of_string(plan_print(arena, plan)))
+             ?: shaders_write(plan->shaders, plan->shader_count, directory);
 }
 
-static Error *dump_spirv(Arena *arena, const Executable *executable, const char *directory) {
-  Error *err = NULL;
-  for (size_t i = 0; !err && i < executable->plan->source_count; i++)
-    err = file_write(arena_printf(arena, "%s/shader_%zu.spv", directory, i),
-                     executable->pipelines[i].spirv);
-  return err;
-}
-
-static Error *compile(VulkanSession *session, Arena *arena, const Tensor *inputs,
-                      size_t guessed_steps, Executable **out_executable) {
+Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *inputs,
+                       VulkanExecutable **out_executable) {
   const Artifact *artifact = session->artifact;
-  const Tuning *tuning = &session->residents.device->tuning;
   const char *dump = session->target->dump_directory;
   Argument *arguments = NULL;
   size_t count = 0;
@@ -124,57 +95,25 @@ static Error *compile(VulkanSession *session, Arena *arena, const Tensor *inputs
     *ARENA_PUSH(arena, arguments, count) =
         (Argument){artifact->weights[i].name, artifact->weights[i].tensor, .is_resident = true};
 
-  Program *program;
-  Plan *plan;
-  Error *err;
-  ReadRequest request = {session->function, arguments, count, session->arena, guessed_steps};
-  if ((err = program_read(arena, &request, &program))) return err;
-  if ((err = plan_create(program, tuning, &plan))) return err;
-  if (!tuning->has_int64 && (err = check_without_int64(arena, plan, inputs))) return err;
-  // The text comes first, so that it is there if the driver's compiler crashes.
-  if (dump && (err = dump_text(arena, plan, dump))) return err;
-  if ((err = executable_create(arena, &session->residents, plan, out_executable))) return err;
-  return dump ? dump_spirv(arena, *out_executable, dump) : NULL;
+  Compilation compilation;
+  ReadRequest request = {session->function, arguments, count, session->arena};
+  Error *err =
+      compile(arena, &request, &session->residents.device->target, dump != NULL, &compilation);
+  // The text is written first, so that it is there if the driver's compiler crashes.
+  if (dump) err = error_first(err, dump_listings(arena, &compilation, dump));
+  if (!err && dump) err = dump_plan(arena, &compilation.plan, dump);
+  if (!err) err = executable_create(arena, &session->residents, compilation, out_executable);
+  if (!err && dump)
+    err = shaders_write(compilation.plan.shaders, compilation.plan.shader_count, dump);
+  return err;
 }
 
-// Runs a program that has guessed its loops' steps. ERROR_CONFLICT if they were too few.
-static Error *try_guess(Arena *arena, const Executable *executable, const Tensor *inputs) {
-  VkCommandBuffer commands;
-  Error *err = commands_begin(arena, executable->device, &commands);
-  if (err) return err;
-  executable_stage(executable, inputs);
-  executable_record_reset(executable, commands);
-  executable_record_uploads(executable, commands);
-  for (size_t i = 0; i < executable->plan->dispatch_count; i++) {
-    if (executable->plan->dispatches[i].starts_job &&
-        ((err = commands_finish(executable->device, commands)) ||
-         (err = commands_begin(arena, executable->device, &commands))))
-      return err;
-    commands_barrier(commands);
-    executable_record_dispatch(executable, commands, i);
-  }
-  executable_record_readbacks(executable, commands);
-  err = commands_finish(executable->device, commands);
-  return err ? err : executable_collect(executable, arena, &(Tensor *){NULL});
-}
-
-Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *inputs,
-                       Executable **out_executable) {
-  for (size_t guessed_steps = 4;; guessed_steps *= 4) {
-    Error *err = compile(session, arena, inputs, guessed_steps, out_executable);
-    if (!err && (*out_executable)->plan->program->has_guess)
-      err = try_guess(arena, *out_executable, inputs);
-    if (!error_is(err, ERROR_CONFLICT)) return err;
-    error_free(err);
-  }
-}
-
-Error *session_collect(const VulkanSession *session, const Executable *executable, Arena *arena,
-                       Tensor **out_outputs) {
+Error *session_collect(const VulkanSession *session, const VulkanExecutable *executable,
+                       Arena *arena, Tensor **out_outputs) {
   const Artifact *artifact = session->artifact;
   Error *err = executable_collect(executable, arena, out_outputs);
   for (size_t i = 0;
-       !err && i < artifact->output_count && i < executable->plan->program->outputs.count; i++) {
+       !err && i < artifact->output_count && i < executable->player.plan->output_count; i++) {
     DType *dtype = &(*out_outputs)[i].dtype;
     if (dtype_is_alike(*dtype, artifact->outputs[i].dtype)) *dtype = artifact->outputs[i].dtype;
   }

@@ -4,7 +4,7 @@
 #include "runner/vulkan/executable.h"
 #include "tank/mlir/module.h"
 
-typedef struct VulkanSession {
+typedef struct {
   Arena *arena;
   const Artifact *artifact;
   const Target *target;
@@ -20,8 +20,8 @@ void session_close(VulkanSession *session);
 
 // Compiles for the shapes of `inputs`. The executable lives in `arena`, which must end first.
 MUST_CHECK Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *inputs,
-                                  Executable **out_executable);
+                                  VulkanExecutable **out_executable);
 
 // executable_collect, with the signs that the artifact gives its outputs and the IR does not.
-MUST_CHECK Error *session_collect(const VulkanSession *session, const Executable *executable,
+MUST_CHECK Error *session_collect(const VulkanSession *session, const VulkanExecutable *executable,
                                   Arena *arena, Tensor **out_outputs);

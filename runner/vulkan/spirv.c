@@ -3,6 +3,8 @@
 #include <glslang/Include/glslang_c_interface.h>
 #include <glslang/Public/resource_limits_c.h>
 
+#include "tank/os/file.h"
+
 void spirv_prepare(void) {
   glslang_initialize_process();
   Arena *arena = arena_create();
@@ -42,5 +44,19 @@ Error *spirv_compile(Arena *arena, const char *glsl, Bytes *out_spirv) {
   }
   glslang_program_delete(program);
   glslang_shader_delete(shader);
+  return err;
+}
+
+Error *shaders_write(const PlanShader *shaders, size_t count, const char *directory) {
+  Arena *arena = arena_create();
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < count; i++) {
+    err = file_write(arena_printf(arena, "%s/shader_%zu.comp", directory, i),
+                     bytes_of_string(shaders[i].glsl));
+    if (!err && shaders[i].spirv)
+      err = file_write(arena_printf(arena, "%s/shader_%zu.spv", directory, i),
+                       (Bytes){(const uint8_t *)shaders[i].spirv, shaders[i].spirv_bytes});
+  }
+  arena_destroy(arena);
   return err;
 }

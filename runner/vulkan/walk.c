@@ -17,10 +17,10 @@ typedef struct {
   Probe *probe;
   Bindings seen;
   IrMap seen_by_value;
-  Arena *step_arena;  // For the dispatches since the last that left nothing partial.
-  ProbeDispatch *dispatches;
-  size_t dispatch_count;
-  Step step;  // The latest dispatch.
+  Arena *step_arena;  // For the steps since the last that left nothing partial.
+  ProbeStep *steps;
+  size_t step_count;
+  DispatchScore score;  // Of the latest dispatch.
 } Walker;
 
 bool walk_can_judge(const Probe *probe, MlirValue value) {
@@ -68,7 +68,7 @@ static void note_non_finite(Walker *walker, const Fault *check) {
   for (size_t i = 0, count = shape_count(&got->shape); i < count; i++) {
     double value = tensor_f64(got, i);
     if (isfinite(value) || (value < 0 && i != check->judgement.first_non_finite)) continue;
-    walker->walk.first_non_finite = (NonFinite){check->kernel->name, walker->walk.step_count,
+    walker->walk.first_non_finite = (NonFinite){check->kernel->name, walker->walk.score_count,
                                                 shape_describe_index(walker->arena, &got->shape, i),
                                                 compare_element_text(walker->arena, got, i)};
     return;
@@ -83,17 +83,18 @@ static Error *judge(Walker *walker, Fault check) {
                             check.got.value, &check.got.tensor, &check.judgement);
   walk->element_count += shape_count(&check.got.tensor.shape);
   walk->bounded_count += check.judgement.bounded_count;
-  walker->step.max_abs_error = fmax(walker->step.max_abs_error, check.judgement.max_abs_error);
-  walker->step.max_ratio = fmax(walker->step.max_ratio, check.judgement.max_ratio);
+  walker->score.max_abs_error = fmax(walker->score.max_abs_error, check.judgement.max_abs_error);
+  walker->score.max_ratio = fmax(walker->score.max_ratio, check.judgement.max_ratio);
   note_non_finite(walker, &check);
   if (check.judgement.is_right || walk->fault) {
     arena_destroy(arena);
     return err;
   }
   arena_adopt(walker->step_arena, arena);
-  check.dispatches = walker->dispatches;
-  check.dispatch_count = walker->dispatch_count;
-  check.dispatch_index = walk->step_count;
+  check.steps = walker->steps;
+  check.step_count = walker->step_count;
+  check.dispatch_index = walk->score_count;
+  check.dispatch = probe_player(walker->probe)->plan->dispatches + walk->score_count;
   check.reads.items = arena_copy(arena, check.reads.items, check.reads.count, sizeof(Binding));
   walk->fault = arena_copy(arena, &check, 1, sizeof check);
   return NULL;
@@ -136,9 +137,9 @@ static Error *check_kernel(Walker *walker, const ProbeKernel *kernel) {
 }
 
 // Forgets the tensors that nothing will read or go back to again.
-static void forget_reads(Walker *walker, const ProbeDispatch *dispatch, bool leaves_partials) {
-  for (const ProbeKernel *kernel = dispatch->kernels;
-       kernel < dispatch->kernels + dispatch->kernel_count; kernel++) {
+static void forget_reads(Walker *walker, const ProbeStep *step, bool leaves_partials) {
+  for (const ProbeKernel *kernel = step->kernels; kernel < step->kernels + step->kernel_count;
+       kernel++) {
     for (const ProbeTensor *read = kernel->reads; read < kernel->reads + kernel->read_count;
          read++) {
       Seen *seen = find_seen(walker, read->value);
@@ -148,36 +149,41 @@ static void forget_reads(Walker *walker, const ProbeDispatch *dispatch, bool lea
   }
 }
 
-// Lets go of the dispatches so far, unless the fault is among them.
+// Lets go of the steps so far, unless the fault is among them.
 static void start_afresh(Walker *walker) {
   const Fault *fault = walker->walk.fault;
-  if (fault && fault->dispatches == walker->dispatches)
+  if (fault && fault->steps == walker->steps)
     arena_adopt(walker->arena, walker->step_arena);
   else
     arena_destroy(walker->step_arena);
   walker->step_arena = NULL;
-  walker->dispatches = NULL;
-  walker->dispatch_count = 0;
+  walker->steps = NULL;
+  walker->step_count = 0;
 }
 
-static Error *step(Walker *walker) {
+static Error *take_step(Walker *walker) {
   if (!walker->step_arena) walker->step_arena = arena_create();
-  ProbeDispatch *dispatch =
-      ARENA_PUSH(walker->step_arena, walker->dispatches, walker->dispatch_count);
-  Error *err = probe_step(walker->probe, walker->step_arena, dispatch);
+  ProbeStep *step = ARENA_PUSH(walker->step_arena, walker->steps, walker->step_count);
+  Error *err = probe_step(walker->probe, walker->step_arena, step);
   if (err) return err;
-  walker->step = (Step){dispatch->kernels->name, dispatch->kind};
-  bool leaves_partials = false;
-  for (size_t i = 0; i < dispatch->kernel_count; i++) {
-    const ProbeKernel *kernel = &dispatch->kernels[i];
+  walker->score = (DispatchScore){0};
+  bool leaves_partials = !step->kernel_count;
+  for (size_t i = 0; i < step->kernel_count; i++) {
+    const ProbeKernel *kernel = &step->kernels[i];
     if ((err = check_kernel(walker, kernel))) return error_wrap(err, "checking %s", kernel->name);
     leaves_partials |= !walk_can_judge(walker->probe, kernel->written.value);
   }
-  forget_reads(walker, dispatch, leaves_partials);
+  forget_reads(walker, step, leaves_partials);
+
   Walk *walk = &walker->walk;
-  if (!leaves_partials || (walk->fault && walk->fault->dispatch_index == walk->step_count))
-    start_afresh(walker);
-  *ARENA_PUSH(walker->arena, walk->steps, walk->step_count) = walker->step;
+  bool has_fault = walk->fault && walk->fault->dispatch_index == step->first;
+  for (size_t i = step->first; i < step->end; i++) {
+    const PlanDispatch *dispatch = &probe_player(walker->probe)->plan->dispatches[i];
+    walker->score.name = dispatch->kernels->name;
+    walker->score.kind = dispatch->kind;
+    *ARENA_PUSH(walker->arena, walk->scores, walk->score_count) = walker->score;
+  }
+  if (!leaves_partials || has_fault) start_afresh(walker);
   return NULL;
 }
 
@@ -226,7 +232,8 @@ Error *walk_kernels(Arena *arena, Probe *probe, Walk *out_walk) {
       {arena_alloc(arena, count_values(block), sizeof(Binding))},
       {{arena}, sizeof(Seen)}};
   Error *err = NULL;
-  while (!err && walker.walk.step_count < probe_dispatch_count(probe)) err = step(&walker);
+  while (!err && walker.walk.score_count < probe_player(probe)->plan->dispatch_count)
+    err = take_step(&walker);
   if (!err) err = check_outputs(&walker);
   start_afresh(&walker);
 
@@ -252,12 +259,11 @@ const char *fault_describe(Arena *arena, const Fault *fault) {
                         "or another wrote over it.",
                         name, ir_op_name(mlirOpResultGetOwner(fault->got.value)),
                         fault->kernel->name, error);
-  if (fault->dispatch_count > 1)
+  if (fault->step_count > 1)
     company = arena_printf(arena,
                            " It is judged together with the %zu dispatches before it, which leave "
                            "only partial results.",
-                           fault->dispatch_count - 1);
+                           fault->dispatch_index - fault->steps[0].first);
   return arena_printf(arena, "The first wrong kernel is %s (%s, dispatch %zu): %s.%s", name,
-                      fault->dispatches[fault->dispatch_count - 1].kind, fault->dispatch_index,
-                      error, company);
+                      fault->dispatch->kind, fault->dispatch_index, error, company);
 }

@@ -7,10 +7,11 @@
 
 // The first tensor that is wrong.
 typedef struct {
-  // Those that made it, of which the last wrote it. Any others left partial results.
-  ProbeDispatch *dispatches;
-  size_t dispatch_count;
-  size_t dispatch_index;  // Of the last, in the plan.
+  // The steps that made it, of which the last wrote it. Any others left partial results.
+  ProbeStep *steps;
+  size_t step_count;
+  const PlanDispatch *dispatch;  // That of the last.
+  size_t dispatch_index;         // In the plan.
   const ProbeKernel *kernel;
   ProbeTensor got;
   Bindings reads;  // What the judgement rests on, besides the function's arguments.
@@ -24,7 +25,7 @@ typedef struct {
   const char *kind;
   double max_abs_error;
   double max_ratio;
-} Step;
+} DispatchScore;
 
 typedef struct {
   const char *kernel;  // NULL if there is none.
@@ -35,8 +36,8 @@ typedef struct {
 
 typedef struct {
   Bindings arguments;  // Of the back end's own function, and the sizes that follow from them.
-  Step *steps;
-  size_t step_count;
+  DispatchScore *scores;
+  size_t score_count;
   size_t element_count;  // Of the tensors that were judged.
   size_t bounded_count;
   NonFinite first_non_finite;

@@ -5,7 +5,13 @@
 
 #include "tank/base/suggest.h"
 
-static const char *const counter_names[] = {"dispatches", "matmul", "gather", "reduce", "generic"};
+static const char *const counter_names[] = {"dispatches",
+                                            // The kinds of kernel.
+                                            "matmul", "gather", "reduce", "generic",
+                                            // Their forms.
+                                            "matmul.registers", "matmul.shared", "matmul.dots",
+                                            "matmul.elements", "scan", "rows.workgroup",
+                                            "rows.invocation", "elements.lanes", "elements"};
 
 typedef struct {
   json_int_t min, max;

@@ -224,7 +224,7 @@ def test_many_reductions_in_one_kernel_fit_any_shared_memory(compute, tmp_path):
     (got,) = compute(body, ["tensor<f32>"], x, flags=["tiling=gpu"], dump=tmp_path / "dump")
     assert got == sum(x[k : k + 512].sum() for k in range(20))
     source = (tmp_path / "dump" / "shader_0.comp").read_text()
-    assert source.count("while") == 20 and source.count("shared ") == 1
+    assert source.count("float total") == 20 and source.count("shared ") == 1
 
 
 def test_a_resource_of_indices_has_64_bits_for_each(tank, tmp_path):

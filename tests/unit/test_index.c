@@ -1,8 +1,8 @@
 // Simplifying index arithmetic must never change its value.
 #include <stdlib.h>
 
-#include "runner/compiler/index.h"
-#include "runner/compiler/operator.h"
+#include "runner/compiler/ir/index.h"
+#include "runner/compiler/ir/operator.h"
 #include "tests/unit/check.h"
 
 enum { VARIABLES = 3, POINTS = 16 };

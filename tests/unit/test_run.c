@@ -33,8 +33,13 @@ static Error *open_actor(const Artifact *artifact, const Target *target, Session
   return NULL;
 }
 
-static Error *act(Session *session, const Tensor *inputs, size_t repeat, Arena *arena,
-                  Execution *out_execution) {
+static Error *compile_nothing(Session *session, const Inference *inference, Arena *arena,
+                              Executable **out_executable, Execution *execution) {
+  return NULL;
+}
+
+static Error *act(Session *session, Executable *executable, const Inference *inference,
+                  Arena *arena, Execution *out_execution) {
   static float elements[2];
   static double samples_ms[] = {9, 1, 2};
   static KernelCount kernels[] = {{"gather", 1, 64}};
@@ -45,11 +50,10 @@ static Error *act(Session *session, const Tensor *inputs, size_t repeat, Arena *
   *out_execution = (Execution){.outputs = &output,
                                .output_count = 1,
                                .samples_ms = samples_ms,
-                               .sample_count = repeat,
+                               .sample_count = inference->repeat,
                                .dispatches = 1,
-                               .kernels = kernels,
-                               .kernel_count = 1};
-  Deed deed = (Deed)tensor_i64(inputs, 0);
+                               .kinds = {kernels, 1}};
+  Deed deed = (Deed)tensor_i64(inference->inputs, 0);
   printf("deed %d", deed);
   switch (deed) {
     case BEHAVE: break;
@@ -64,7 +68,7 @@ static Error *act(Session *session, const Tensor *inputs, size_t repeat, Arena *
     case GIVE_TOO_FEW_ELEMENTS: output.shape = SHAPE(0); break;
     case GIVE_ANOTHER_TYPE: output.dtype = DTYPE_I32; break;
     case GIVE_NONSENSE: output.shape = SHAPE(-1, -2); break;
-    case TAKE_THE_SLOW_PATH: out_execution->kernel_count = 0; break;
+    case TAKE_THE_SLOW_PATH: out_execution->kinds.count = 0; break;
     case HANG: pause();
   }
   return NULL;
@@ -74,7 +78,7 @@ static void close_actor(Session *session) {
   if (getenv("TANK_CRASH_ON_CLOSE")) abort();
 }
 
-static const Backend actor = {"actor", open_actor, act, close_actor};
+static const Backend actor = {"actor", open_actor, compile_nothing, act, close_actor};
 
 static RunRequest request_for(Arena *arena, const Deed *deeds, size_t count) {
   static Port input = {"deed", DTYPE_I32}, output = {"y", DTYPE_F32, {1, {2}}};

@@ -3,30 +3,47 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "runner/compiler/schedule/forms.h"
 #include "runner/vulkan/backend.h"
 #include "runner/vulkan/session.h"
 #include "tank/artifact/compare.h"
+#include "tank/os/file.h"
 #include "tests/unit/check.h"
 #include "tests/unit/random_graph.h"
 
+// Dumping has the compiler verify each stage.
+static void check_random_graph(Arena *arena, uint64_t seed, const char *flag) {
+  Target target = {&vulkan_backend, "llvmpipe", &flag, 1, .profile = true};
+  Artifact artifact;
+  Session *session;
+  Executable *executable;
+  Execution execution = {0};
+  Arena *compiled = arena_create();
+  assert_ok(directory_make_temporary(arena, &target.dump_directory));
+  assert_ok(random_graph_make(arena, seed, &artifact));
+  Inference inference = {artifact.cases->inputs, 1};
+  assert_ok(vulkan_backend.open(&artifact, &target, &session, &(Platform){0}));
+  assert_ok(vulkan_backend.compile(session, &inference, compiled, &executable, &execution));
+  assert_ok(vulkan_backend.execute(session, executable, &inference, arena, &execution));
+  arena_destroy(compiled);
+  vulkan_backend.close(session);
+  assert_int_equal(execution.output_count, artifact.output_count);
+  for (size_t i = 0; i < execution.output_count; i++)
+    assert_true(compare_tensors(&execution.outputs[i], &artifact.cases->goldens[i],
+                                artifact.cases->tolerances[i])
+                    .matches);
+}
+
 static void random_graphs_match_the_reference(void **state) {
-  for (uint64_t seed = 0; seed < check_rounds(8, 100); seed++) {
-    const char *flag = seed % 2 ? "tiling=gpu" : "tiling=cpu";
-    Target target = {&vulkan_backend, "llvmpipe", &flag, 1, .profile = true};
-    Artifact artifact;
-    Session *session;
-    Execution execution;
-    assert_ok(random_graph_make(*state, 5000 + seed, &artifact));
-    assert_ok(vulkan_backend.open(&artifact, &target, &session, &(Platform){0}));
-    assert_ok(vulkan_backend.run(session, artifact.cases->inputs, 1, *state, &execution));
-    vulkan_backend.close(session);
-    assert_int_equal(execution.output_count, artifact.output_count);
-    assert_int_equal(execution.profile_count, execution.dispatches);
-    for (size_t i = 0; i < execution.output_count; i++)
-      assert_true(compare_tensors(&execution.outputs[i], &artifact.cases->goldens[i],
-                                  artifact.cases->tolerances[i])
-                      .matches);
-  }
+  for (uint64_t seed = 0; seed < check_rounds(8, 100); seed++)
+    check_random_graph(*state, 5000 + seed, seed % 2 ? "tiling=gpu" : "tiling=cpu");
+}
+
+static void random_graphs_match_in_each_form(void **state) {
+  uint64_t seed = 6000;
+  for (const Form *const *form = forms; *form; form++)
+    for (size_t round = 0; round < check_rounds(1, 20); round++)
+      check_random_graph(*state, seed++, arena_printf(*state, "form=%s", (*form)->name));
 }
 
 // Runs an identity on `type` properly, and then again without its dispatch.
@@ -45,21 +62,19 @@ static Error *skip_the_dispatch(Arena *arena, DType dtype, Tensor **out_outputs)
   Tensor input = {dtype, SHAPE(4), (uint32_t[]){0x01010101, 0, 0, 0}};
   Target target = {&vulkan_backend, "llvmpipe"};
   VulkanSession *session;
-  Executable *executable;
+  VulkanExecutable *executable;
   Arena *scratch = arena_create();
   Error *err = NULL;
   assert_ok(session_open(&artifact, &target, &session, &(Platform){0}));
   assert_ok(session_compile(session, scratch, &input, &executable));
   executable_stage(executable, &input);
   for (int skips = 0; skips < 2; skips++) {
-    VkCommandBuffer commands;
+    Recording draft = executable_inference(executable), *recording;
+    draft.end = skips ? 0 : draft.end;
     assert_ok(err);
-    assert_ok(commands_begin(scratch, executable->device, &commands));
-    executable_record_reset(executable, commands);
-    executable_record_uploads(executable, commands);
-    if (!skips) executable_record_dispatch(executable, commands, 0);
-    executable_record_readbacks(executable, commands);
-    assert_ok(commands_finish(executable->device, commands));
+    assert_ok(executable_reset(executable));
+    assert_ok(open_recording(scratch, draft, &recording));
+    assert_ok(play_recording(recording));
     err = executable_collect(executable, arena, out_outputs);
   }
   arena_destroy(scratch);
@@ -110,6 +125,7 @@ int main(void) {
   if (!dlopen("libvulkan_lvp.so", RTLD_NOW)) return EXIT_FAILURE;
   const struct CMUnitTest tests[] = {
       ARENA_TEST(random_graphs_match_the_reference),
+      ARENA_TEST(random_graphs_match_in_each_form),
       ARENA_TEST(a_skipped_dispatch_cannot_pass_on_old_bytes),
       ARENA_TEST(the_best_device_is_a_gpu_and_a_named_one_is_never_replaced),
   };

@@ -1,0 +1,166 @@
+#include "runner/compiler/compile.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "runner/compiler/assemble.h"
+#include "runner/compiler/glsl/glsl.h"
+#include "runner/compiler/ir/print.h"
+#include "runner/compiler/ir/verify.h"
+#include "runner/compiler/legalize/legalize.h"
+#include "runner/compiler/passes/passes.h"
+#include "tank/base/text.h"
+
+enum { MAX_OPERANDS = 12 };  // That fusing gives a kernel.
+
+typedef struct {
+  Arena *arena;
+  const CompileTarget *target;
+  bool lists_stages;
+  Compilation *compilation;
+  Program *program;
+} Compiler;
+
+static void add_listing(const Compiler *compiler, const char *pass, const char *text) {
+  Compilation *compilation = compiler->compilation;
+  const char *name =
+      arena_printf(compiler->arena, "%02zu_%s.txt", compilation->listing_count + 1, pass);
+  *ARENA_PUSH(compiler->arena, compilation->listings, compilation->listing_count) =
+      (Listing){name, text};
+}
+
+// ---- From a program to fusions
+
+static Error *list_program(const Compiler *compiler, const char *pass) {
+  if (!compiler->lists_stages) return NULL;
+  add_listing(compiler, pass, program_print(compiler->arena, compiler->program));
+  return error_wrap(program_verify(compiler->program), "a bug in tank, after %s", pass);
+}
+
+static Error *list_fusions(const Compiler *compiler, const char *pass, Fusions fusions) {
+  if (!compiler->lists_stages) return NULL;
+  add_listing(compiler, pass, fusions_print(compiler->arena, fusions));
+  return error_wrap(fusions_verify(compiler->program, fusions), "a bug in tank, after %s", pass);
+}
+
+static Error *run_passes(const Compiler *compiler, Fusions *out_fusions) {
+  static const struct {
+    const char *name;
+    void (*run)(Program *program);
+  } passes[] = {
+      {"remove_dead", program_remove_dead},   {"find_top_k", program_find_top_k},
+      {"find_sorts", program_find_sorts},     {"find_scatters", program_find_scatters},
+      {"find_scans", program_find_scans},     {"find_updates", program_find_updates},
+      {"reuse_memory", program_reuse_memory}, {"split_reductions", program_split_reductions},
+  };
+  const Capabilities *device = &compiler->target->device;
+  Program *program = compiler->program;
+  Error *err = list_program(compiler, "read");
+  for (size_t i = 0; !err && i < COUNT_OF(passes); i++) {
+    passes[i].run(program);
+    err = list_program(compiler, passes[i].name);
+  }
+  if (err) return err;
+
+  *out_fusions =
+      program_fuse(program, MIN(MAX_OPERANDS, device->max_bindings - FIRST_OPERAND_BINDING - 1));
+  if ((err = list_fusions(compiler, "fuse", *out_fusions))) return err;
+  if (target_joins_lane_loads(compiler->target))
+    fusions_choose_layouts(&program->pool, *out_fusions, device->lanes);
+  fusions_find_repeats(compiler->arena, *out_fusions);
+  return list_fusions(compiler, "lay_out", *out_fusions);
+}
+
+// ---- From a fusion to a kernel
+
+static Error *list_kernel(const Compiler *compiler, const char *pass, const Kernel *kernel,
+                          Text *listing) {
+  if (!compiler->lists_stages) return NULL;
+  text_printf(listing, "\n== %s\n%s", pass, kernel_print(compiler->arena, kernel));
+  return error_wrap(kernel_verify(kernel), "a bug in tank, after %s", pass);
+}
+
+static Error *legalize(const Compiler *compiler, Kernel *kernel, Text *listing) {
+  const CompileTarget *target = compiler->target;
+  Error *err = NULL;
+  if (!target->device.has_int64)
+    err = kernel_narrow_longs(kernel) ?: list_kernel(compiler, "narrow_longs", kernel, listing);
+  if (!err && kernel_uses_type(kernel, TYPE_DOUBLE))
+    err = kernel_check_doubles(kernel, &target->device)
+              ?: list_kernel(compiler, "check_doubles", kernel, listing);
+  for (const QuirkRow *row = quirk_rows; !err && row->name; row++) {
+    if (!row->pass || !(target->quirks & row->quirk)) continue;
+    row->pass(kernel, target);
+    err = list_kernel(compiler, row->name, kernel, listing);
+  }
+  return err;
+}
+
+static Error *build_kernel(const Compiler *compiler, const Fusion *fusion, BuiltKernel *out_built) {
+  ExprPool *pool = &compiler->program->pool;
+  Schedule schedule = schedule_choose(pool, fusion, compiler->target);
+  Kernel *kernel = schedule_build(pool, fusion, compiler->target, &schedule);
+  Text listing = {0};
+  if (compiler->lists_stages)
+    text_printf(&listing, "== choose\n%s\n", schedule_print(compiler->arena, &schedule));
+  Error *err =
+      list_kernel(compiler, "build", kernel, &listing) ?: legalize(compiler, kernel, &listing);
+  *out_built = (BuiltKernel){fusion, schedule.form, kernel};
+  if (compiler->lists_stages) out_built->listing = text_finish(&listing, compiler->arena);
+  if (err && compiler->lists_stages) add_listing(compiler, "failed_kernel", out_built->listing);
+  if (err) return error_prefix(err, "%s", fusion->name);
+  out_built->glsl = glsl_print(compiler->arena, kernel, target_uses_pointers(compiler->target), 1);
+  out_built->digest = digest_of(bytes_of_string(out_built->glsl));
+  return NULL;
+}
+
+// A kernel serves its fusion's repeats too, unless one of its weights became a constant in it.
+static Error *build_kernels(const Compiler *compiler, Fusions fusions, BuiltKernel *out_kernels) {
+  const ExprPool *pool = &compiler->program->pool;
+  bool *serves_repeats = arena_alloc(compiler->arena, fusions.count, sizeof *serves_repeats);
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < fusions.count; i++) {
+    const Fusion *fusion = fusions.items[i];
+    size_t folded_loads = pool->folded_loads;
+    if (serves_repeats[fusion->first_repeat]) {
+      out_kernels[i] = out_kernels[fusion->first_repeat];
+      out_kernels[i].fusion = fusion;
+    } else {
+      err = build_kernel(compiler, fusion, &out_kernels[i]);
+      serves_repeats[i] = pool->folded_loads == folded_loads;
+    }
+  }
+  return err;
+}
+
+// ---- The whole
+
+// Without shaderInt64, kernels read only the low half of an i64.
+static Error *check_low_halves(Arena *arena, const Stage *stage) {
+  for (size_t i = 0; stage->dtype == DTYPE_I64 && i < shape_count(&stage->shape); i++) {
+    int64_t value = dtype_load_i64(DTYPE_I64, stage->data, i);
+    if (value != (int32_t)value)
+      return error_new(ERROR_UNSUPPORTED,
+                       "%s%s is %" PRId64
+                       ", which needs more than 32 bits, and the device lacks shaderInt64",
+                       stage->label, shape_describe_index(arena, &stage->shape, i), value);
+  }
+  return NULL;
+}
+
+Error *compile(Arena *arena, const ReadRequest *request, const CompileTarget *target,
+               bool lists_stages, Compilation *out_compilation) {
+  *out_compilation = (Compilation){0};
+  Compiler compiler = {arena, target, lists_stages, out_compilation};
+  Fusions fusions;
+  Error *err;
+  if ((err = program_read(arena, request, &compiler.program)) ||
+      (err = run_passes(&compiler, &fusions)))
+    return err;
+  BuiltKernel *kernels = arena_alloc(arena, fusions.count, sizeof *kernels);
+  err = build_kernels(&compiler, fusions, kernels);
+  const StageList *stages = &compiler.program->stages;
+  for (size_t i = 0; !err && !target->device.has_int64 && i < stages->count; i++)
+    if (stage_is_packed(stages->items[i])) err = check_low_halves(arena, stages->items[i]);
+  return err ?: assemble(compiler.program, kernels, fusions.count, target, out_compilation);
+}

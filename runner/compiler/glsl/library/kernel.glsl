@@ -1,0 +1,28 @@
+// How a kernel reaches memory, and reports a check that fails.
+
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer tank_ints { int at[]; };
+
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer tank_floats { float at[]; };
+
+layout(buffer_reference, std430, buffer_reference_align = 8) buffer tank_int64_ts { int64_t at[]; };
+
+layout(buffer_reference, std430, buffer_reference_align = 8) buffer tank_doubles { double at[]; };
+
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer tank_vec4s { vec4 at[]; };
+
+// The last check that failed in this invocation, and the value that failed it.
+ivec2 tank_fault = ivec2(0);
+
+void tank_check(bool holds, int value, int site) {
+  tank_fault = mix(ivec2(site + 1, value), tank_fault, bvec2(holds));
+}
+
+void tank_report() {
+  if (tank_fault.x != 0) faults[gl_WorkGroupID.z] = tank_fault;
+}
+
+// Vulkan lets f64 be no more precise than f32. This square needs each of f64's 53 bits.
+bool tank_has_exact_doubles(int one) {
+  precise double x = one + 1.0lf / (1 << 26), last_bit = x * x - (1 + 1.0lf / (1 << 25));
+  return last_bit == 1.0lf / (1 << 26) / (1 << 26);
+}

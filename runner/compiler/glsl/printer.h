@@ -1,0 +1,31 @@
+// What the files of the GLSL printer share.
+#pragma once
+
+#include "runner/compiler/glsl/glsl.h"
+#include "tank/base/map.h"
+#include "tank/base/text.h"
+
+typedef struct {
+  Arena *arena;  // Ends with the printer.
+  const Kernel *kernel;
+  bool uses_pointers;
+  bool uses_int64;
+  bool uses_float64;
+  size_t instance_count;
+  Map library_names;  // The set of those that main() uses.
+} Printer;
+
+const char *glsl_type_name(ValueType type);
+
+// "in0" or "out1".
+const char *glsl_operand_name(const Printer *printer, size_t operand);
+
+// The GLSL for op(args...), where the last argument has type `from`. In it, $0 to $2 are the
+// arguments, $N is the operator's name, $T the result's type, $B the bool type of that width, $U
+// the unsigned type of the integer argument or result, and $W its width in bits.
+const char *glsl_template(const Operator *op, Type from);
+
+// These three make up a shader, in this order. The last must be printed first.
+void glsl_print_declarations(const Printer *printer, Text *text);
+void glsl_print_library(Printer *printer, Text *text);
+void glsl_print_main(Printer *printer, Text *text);

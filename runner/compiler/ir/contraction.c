@@ -1,0 +1,54 @@
+#include "runner/compiler/ir/contraction.h"
+
+#include "runner/compiler/ir/index.h"
+#include "runner/compiler/ir/loop.h"
+#include "runner/compiler/ir/operator.h"
+
+void axis_group_add(AxisGroup *group, Expr *axis) {
+  group->axes[group->count] = axis;
+  group->extents[group->count++] = axis->high + 1;
+  group->size *= axis->high + 1;
+}
+
+AxisGroup axis_group_of(const Stage *stage) {
+  AxisGroup group = {.size = 1};
+  for (int blocked = 0; blocked < 2; blocked++)
+    for (size_t i = 0; i < stage->shape.rank; i++)
+      if (stage->shape.dims[i] > 1 && (stage->blocks[i] > 1) == blocked)
+        axis_group_add(&group, stage->axes[i]);
+  return group;
+}
+
+Expr *axis_group_position(ExprPool *pool, const AxisGroup *group) {
+  return index_flatten(pool, group->axes, group->extents, group->count);
+}
+
+void axis_group_bind(ExprPool *pool, const AxisGroup *group, Expr *position,
+                     PointerMap *replacements) {
+  Expr *indices[MAX_RANK];
+  index_unflatten(pool, position, group->extents, group->count, indices);
+  for (size_t i = 0; i < group->count; i++)
+    pointer_map_set(replacements, group->axes[i], indices[i]);
+}
+
+bool contraction_find(const Stage *stage, Expr *body, Contraction *out_contraction) {
+  Expr *sum = loop_find_only(body);
+  if (!sum || sum->kind != EXPR_REDUCE || sum->op != operator_get(OP_ADD) ||
+      !type_is_real(sum->type) || sum->is_guarded || !operator_is(sum->args[1], OP_MULTIPLY))
+    return false;
+  Contraction found = {sum, sum->args[0], sum->args[0]->high + 1, .batch = {.size = 1}};
+  for (size_t side = 0; side < 2; side++) {
+    Expr *value = sum->args[1]->args[side];
+    if (!value->has_load || !expr_depends_on(value, found.counter)) return false;
+    found.factors[side] = (Factor){value, {.size = 1}};
+  }
+  AxisGroup all = axis_group_of(stage);
+  for (size_t i = 0; i < all.count; i++) {
+    bool in_first = expr_depends_on(found.factors[0].value, all.axes[i]);
+    bool in_second = expr_depends_on(found.factors[1].value, all.axes[i]);
+    axis_group_add(in_first == in_second ? &found.batch : &found.factors[in_second].own,
+                   all.axes[i]);
+  }
+  *out_contraction = found;
+  return found.batch.count < all.count;  // Otherwise no element is used twice.
+}

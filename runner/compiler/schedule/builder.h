@@ -1,0 +1,111 @@
+// Turns expressions into instructions, for the forms that lay out a kernel's loops.
+//
+// Each expression is computed once, in the outermost scope that has its variables, so a form gets
+// hoisting and sharing without asking. What is guarded stays inside the branches and dynamic loops
+// around it. Loads are clamped to their tensors, and so are safe anywhere.
+#pragma once
+
+#include "runner/compiler/ir/index.h"
+#include "runner/compiler/ir/loop.h"
+#include "runner/compiler/schedule/forms.h"
+
+// A block that is still being built.
+typedef struct {
+  Block *block;
+  Instruction *owner;  // The branch or loop whose body it is. NULL if it is to be merged.
+  size_t parent;       // The scope that it goes to: not always the one that was innermost.
+  size_t serial;       // Tells it from earlier scopes at the same depth.
+  int64_t stride;      // Of a loop's counter.
+  bool is_guard;
+} Scope;
+
+struct Builder {
+  Problem problem;
+  ExprPool *pool;
+  Kernel *kernel;
+  Arena *arena;  // For what ends with the builder.
+
+  // A form may set these.
+  bool reads_quads;   // Aligned floats are read four at a time.
+  bool reads_texels;  // Those quads come through texel buffers.
+  int64_t unroll;     // The steps that a light reduction takes in each pass.
+  Expr *lane;         // Counts the lanes of one subgroup, if neighbouring loads are to be joined.
+  Expr *worker;       // Counts a workgroup that shares each reduction of the outermost scope.
+
+  Scope *scopes;
+  size_t scope_count;
+  size_t depth;  // Of the innermost scope.
+  size_t serial;
+  PointerMap values;  // For each expression, its latest instruction and where that stands.
+  Expr *starts[2];    // Of a part in its home, in words and in quads.
+};
+
+Builder builder_open(Problem problem);
+Kernel *builder_finish(Builder *builder);
+
+// ---- Who computes what
+
+// Sets the number of workgroups, and gives this one's.
+Expr *builder_launch(Builder *builder, int64_t workgroup_count);
+
+// The invocation's number in its workgroup.
+Expr *builder_invocation(Builder *builder);
+
+// Its number in its subgroup, which also becomes builder->lane if the target joins lane loads.
+// Otherwise the workgroup must be one subgroup.
+Expr *builder_lane(Builder *builder);
+
+// Launches `count` invocations, and gives each its number.
+Expr *builder_launch_invocations(Builder *builder, int64_t count);
+
+// ---- Statements
+
+// The innermost scope's block, for instructions of a form's own.
+Block *builder_block(Builder *builder);
+
+// Each is ended by builder_close. A loop of one step and a branch that is always taken cost
+// nothing.
+Expr *builder_open_loop(Builder *builder, const char *name, int64_t steps);
+void builder_open_branch(Builder *builder, Expr *condition);
+void builder_close(Builder *builder);
+
+// How many of a loop's `steps` to take in each pass, given builder->unroll.
+int64_t builder_unroll(const Builder *builder, const Expr *body, int64_t steps);
+
+// Carries out `count` copies of a fusion's body. Neighbouring floats are stored as one quad.
+void builder_store(Builder *builder, Expr **bodies, size_t count);
+
+// Runs a prefix loop of `body` once, and carries out the body after each of its steps.
+void builder_scan(Builder *builder, Expr *body, PrefixLoop prefix);
+
+// ---- Values
+
+// Computes `expr` if need be.
+Instruction *builder_value(Builder *builder, Expr *expr);
+
+// Whether all its variables are in scope.
+bool builder_can_compute(const Builder *builder, const Expr *expr);
+
+// A variable that stands for `value` within the innermost scope.
+Expr *builder_variable(Builder *builder, Instruction *value);
+
+// ---- Between builder.c, builder_loop.c and builder_memory.c
+
+// The outermost scope that `expr` can be computed in, and that scope's block.
+size_t builder_home(const Builder *builder, const Expr *expr);
+Block *builder_home_block(const Builder *builder, const Expr *expr);
+
+// The instruction for `expr`, or NULL if it has none in scope.
+Instruction *builder_known(const Builder *builder, const Expr *expr);
+Instruction *builder_remember(Builder *builder, const Expr *expr, size_t depth, Instruction *value);
+
+// Opens a scope that ends up in `parent`, as the body of a copy of `owner` if that is given.
+void builder_push(Builder *builder, size_t parent, const Instruction *owner, bool is_guard);
+
+// Like builder_value, but a constant becomes a parameter: the bags of one model differ only in
+// these.
+Instruction *builder_size(Builder *builder, Expr *expr);
+
+Instruction *builder_reduce(Builder *builder, Expr *reduction);
+Instruction *builder_loop_result(Builder *builder, Expr *result);
+Instruction *builder_load(Builder *builder, Expr *load);

@@ -1,0 +1,85 @@
+// Plays a plan on a device. Runs, profiles, triage and the stand-alone reproducer all do it here.
+#pragma once
+
+#include "runner/plan/plan.h"
+#include "runner/player/device.h"
+
+typedef struct {
+  VkDescriptorSetLayout set_layout;
+  VkPipelineLayout layout;
+  VkPipeline handle;
+} Pipeline;
+
+typedef struct {
+  VkDescriptorSet set;
+  size_t argument_offset_bytes;
+  size_t fault_offset_bytes;
+} Launch;
+
+typedef struct {
+  // The caller sets these, and they outlive the player.
+  const Device *device;
+  const Plan *plan;
+  const Region *buffers;  // One for each of the plan's.
+
+  Pipeline *pipelines;  // One for each shader.
+  Launch *launches;     // One for each dispatch.
+  VkDescriptorPool pool;
+  VkBufferView *views;
+  size_t view_count;
+  Region arguments, faults;
+  size_t argument_bytes, fault_bytes;
+} Player;
+
+// Binds each dispatch's buffers, and uploads its arguments.
+VkResult player_open(Player *player);
+void player_close(Player *player);
+
+// Has the driver compile a shader, which must have its SPIR-V. Threads may call it at once.
+VkResult player_compile(const Player *player, size_t shader);
+
+// Runs a dispatch with no workgroups, for a driver that generates code only then.
+VkResult player_warm_up(const Player *player, size_t dispatch);
+
+// A NaN as f32 and as either half of an f64, and no value of a bool or a narrow integer.
+enum { POISON = 0x7ff8dead };
+
+// Clears the faults, and fills all of each region's buffer with POISON.
+VkResult player_reset(const Player *player, const Region *scratch, size_t scratch_count);
+
+void player_record_dispatch(const Player *player, VkCommandBuffer commands, size_t dispatch,
+                            const uint32_t workgroups[3]);
+
+// ---- Recordings
+
+typedef enum {
+  MEASURE_NOTHING,
+  MEASURE_INVOCATIONS,  // It needs pipelineStatisticsQuery.
+  MEASURE_TIME,         // Each dispatch then runs alone.
+} Measure;
+
+// Some of the plan's dispatches, recorded once to be played any number of times.
+typedef struct {
+  // The caller sets these. No loop may lie partly among the dispatches.
+  const Player *player;
+  size_t first, end;
+  const Copy *before, *after;
+  size_t before_count, after_count;
+  Measure measure;
+
+  VkCommandBuffer *jobs;               // For each dispatch from `first` that starts one.
+  VkCommandBuffer *tests;              // For each loop that has a condition.
+  VkCommandBuffer prologue, epilogue;  // For the copies, if they are not in the first and last job.
+  Region condition;
+  VkQueryPool queries;
+  uint64_t *runs;  // For each dispatch from `first`, how often the last play ran it.
+} Recording;
+
+VkResult recording_open(Recording *recording);
+void recording_close(Recording *recording);
+
+// Returns when the device has done it all.
+VkResult recording_play(Recording *recording);
+
+// For the last run of a dispatch that has run: its invocations, or the ticks at its start and end.
+VkResult recording_measure(const Recording *recording, size_t dispatch, uint64_t out_values[2]);

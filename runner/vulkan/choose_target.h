@@ -1,0 +1,11 @@
+// Describes a device to the compiler. Flags of the form NAME=VALUE override the defaults, so that
+// the kernels meant for one kind of device can be tried, and tested, on another.
+#pragma once
+
+#include "runner/compiler/ir/target.h"
+#include "runner/vulkan/adapter.h"
+
+// ERROR_INPUT for a flag that is unknown, and ERROR_UNSUPPORTED for one that the device cannot
+// honour.
+MUST_CHECK Error *target_choose(const Adapter *adapter, const char *const *flags, size_t flag_count,
+                                CompileTarget *out_target);

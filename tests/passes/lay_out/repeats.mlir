@@ -1,0 +1,6 @@
+// The kernels differ only in their tensors.
+func.func @f(%a: tensor<8xf32>, %b: tensor<8xf32>) -> (tensor<8xf32>, tensor<8xf32>) {
+  %p = math.exp %a : tensor<8xf32> loc("first")
+  %q = math.exp %b : tensor<8xf32> loc("second")
+  return %p, %q : tensor<8xf32>, tensor<8xf32>
+}

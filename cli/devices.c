@@ -3,7 +3,6 @@
 
 #include "cli/output.h"
 #include "runner/vulkan/adapter.h"
-#include "runner/vulkan/advice.h"
 #include "tank/base/text.h"
 
 static const char *api_version(Arena *arena, const Adapter *adapter) {
@@ -34,7 +33,7 @@ static Error *run(Invocation *call) {
   Error *err;
   if ((err = adapters_list(arena, &adapters))) return err;
   if ((err = adapters_choose(arena, adapters, NULL, &best))) return err;
-  const char *advice = advice_on_drivers(arena, adapters);
+  const char *advice = adapters_advise(arena, adapters);
   if (*advice) progress_note(call->progress, "A GPU is missing from the list.%s", advice);
   if (call->json) {
     print_json(call, adapters, best);

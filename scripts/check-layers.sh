@@ -54,6 +54,7 @@ stack 'tank/.*|runner/(plan|player|compiler.*)' runner runner/{vulkan,backends,t
 stack '(tank|store|gen|runner)(/.*)?' nightly nightly/{history,dashboard,job}
 
 no_circles tank/{base,os,formats,net,artifact,mlir} store nightly nightly/*/ cli \
-  runner runner/{plan,player,vulkan,backends,triage,compiler} runner/compiler/{passes,schedule} gen/*/
+  runner runner/{plan,player,vulkan,backends,triage,compiler} runner/compiler/*/ \
+  gen/{family,ops,nn,checkpoint,models,pt2}
 
 exit $status

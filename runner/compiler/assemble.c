@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "runner/compiler/glsl/bindings.h"
 #include "runner/compiler/glsl/glsl.h"
 #include "runner/compiler/ir/index.h"
 #include "tank/base/map.h"

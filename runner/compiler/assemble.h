@@ -1,8 +1,8 @@
 // Puts finished kernels in order, as the dispatches of a plan.
 #pragma once
 
-#include "runner/compiler/compile.h"
-#include "runner/compiler/schedule/forms.h"
+#include "runner/compiler/compilation.h"
+#include "runner/compiler/schedule/form.h"
 #include "tank/base/digest.h"
 
 // A fusion and its kernel, which its repeats may share.

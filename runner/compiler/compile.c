@@ -9,6 +9,7 @@
 #include "runner/compiler/ir/verify.h"
 #include "runner/compiler/legalize/legalize.h"
 #include "runner/compiler/passes/passes.h"
+#include "runner/compiler/schedule/forms.h"
 #include "tank/base/text.h"
 
 enum { MAX_OPERANDS = 12 };  // That fusing gives a kernel.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runner/triage/piece.h"
-#include "runner/triage/triage.h"
+#include "runner/triage/request.h"
 
 enum { HUNT_RUNS = 3 };  // Of the whole model, to see that it always ends the same way.
 

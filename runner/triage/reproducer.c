@@ -146,7 +146,7 @@ static Error *write_standalone(void *context, Channel *channel) {
   Examination examination;
   Error *err = examine_kernels(hunt->arena, &hunt->piece, &hunt->target, &examination);
   const Fault *fault = err ? NULL : examination.walk.fault;
-  if (!fault || fault->is_on_arrival || !fault->judgement.wrong_count) return err;
+  if (!fault || !fault->judgement.wrong_count) return err;
   return standalone_write(probe_player(examination.probe), fault, &hunt->result.platform,
                           destination->directory);
 }

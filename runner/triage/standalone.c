@@ -60,11 +60,34 @@ typedef struct {
   size_t shader_count;
 } Excerpt;
 
-static Excerpt excerpt_of(Arena *arena, const Plan *plan, const Fault *fault) {
-  Excerpt excerpt = {plan, fault->steps[0].first, fault->steps[fault->step_count - 1].end,
+static Bytes bytes_left_by(const ProbeStep *step, size_t buffer) {
+  for (size_t i = 0; i < step->buffer_count; i++)
+    if (step->buffers[i].index == buffer) return step->buffers[i].after;
+  return (Bytes){0};
+}
+
+// How many of the fault's steps it takes to make the wrong tensor. 0 if they made it right, and
+// something else spoilt it.
+static size_t count_steps(Arena *arena, const Fault *fault) {
+  if (!fault->is_on_arrival) return fault->step_count;
+  const PlanTensor *place = fault->got.place;
+  size_t count = fault->step_count;
+  while (count && !bytes_left_by(&fault->steps[count - 1], place->buffer).size) count--;
+  if (!count) return 0;
+  Tensor left;
+  Error *err =
+      plan_tensor_unpack(arena, place, bytes_left_by(&fault->steps[count - 1], place->buffer).data,
+                         place->stored, &left);
+  bool is_wrong = !err && !judgement_admits(&fault->judgement, &left, fault->judgement.worst);
+  error_free(err);
+  return is_wrong ? count : 0;
+}
+
+static Excerpt excerpt_of(Arena *arena, const Plan *plan, const ProbeStep *steps, size_t count) {
+  Excerpt excerpt = {plan, steps[0].first, steps[count - 1].end,
                      arena_alloc(arena, plan->buffer_count, sizeof(size_t)),
                      arena_alloc(arena, plan->shader_count, sizeof(size_t))};
-  for (const ProbeStep *step = fault->steps; step < fault->steps + fault->step_count; step++) {
+  for (const ProbeStep *step = steps; step < steps + count; step++) {
     for (size_t i = 0; i < step->buffer_count; i++) {
       if (excerpt.buffer_numbers[step->buffers[i].index]) continue;
       *ARENA_PUSH(arena, excerpt.buffers, excerpt.buffer_count) = step->buffers[i];
@@ -260,7 +283,12 @@ static const char *copy_up_to(Text *text, const char *template, const char *mark
 Error *standalone_write(const Player *player, const Fault *fault, const Platform *platform,
                         const char *directory) {
   Arena *arena = arena_create();
-  Excerpt excerpt = excerpt_of(arena, player->plan, fault);
+  size_t step_count = count_steps(arena, fault);
+  if (!step_count) {
+    arena_destroy(arena);
+    return NULL;
+  }
+  Excerpt excerpt = excerpt_of(arena, player->plan, fault->steps, step_count);
   Text text = {0};
   const char *rest = copy_up_to(&text, embedded_text("runner/triage/reproduce.c.in"), "@PLAYER@");
   put_player(&text);

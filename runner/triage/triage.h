@@ -2,16 +2,7 @@
 // docs/triage.md says how each verdict is reached, and lists the keys of the findings.
 #pragma once
 
-#include "runner/run.h"
-#include "tank/base/progress.h"
-
-typedef struct {
-  // Of its cases, the first that fails is triaged. `repeat` and `keep_outputs` do not count.
-  RunRequest run;
-  const char *reproducer_directory;  // NULL: write none. It is written only for a wrong kernel.
-  double budget_ms;                  // For all the work. 0: no limit.
-  Progress *progress;
-} TriageRequest;
+#include "runner/triage/request.h"
 
 // Gives the object that `tank triage --json` prints, which `arena` owns. All the work is done in
 // child processes. Near the end of its budget it stops narrowing, and the findings are then not

@@ -157,8 +157,7 @@ static void describe(Arena *arena, Adapter *adapter) {
 }
 
 static Error *no_device(Arena *arena) {
-  return error_new(ERROR_ENVIRONMENT, "no Vulkan device%s",
-                   advice_on_drivers(arena, (Adapters){0}));
+  return error_new(ERROR_ENVIRONMENT, "no Vulkan device%s", advice_on_drivers(arena, NULL, 0));
 }
 
 static void destroy_instance(void *instance) { vkDestroyInstance(instance, NULL); }
@@ -200,6 +199,12 @@ Error *adapters_list(Arena *arena, Adapters *out_adapters) {
   return NULL;
 }
 
+const char *adapters_advise(Arena *arena, Adapters adapters) {
+  uint32_t *vendor_ids = arena_alloc(arena, adapters.count, sizeof *vendor_ids);
+  for (size_t i = 0; i < adapters.count; i++) vendor_ids[i] = adapters.items[i].properties.vendorID;
+  return advice_on_drivers(arena, vendor_ids, adapters.count);
+}
+
 Error *adapters_choose(Arena *arena, Adapters adapters, const char *wanted,
                        const Adapter **out_adapter) {
   const Adapter *best = NULL;
@@ -213,7 +218,7 @@ Error *adapters_choose(Arena *arena, Adapters adapters, const char *wanted,
       continue;
     if (!best || rank_of(adapter) > rank_of(best)) best = adapter;
   }
-  if (!best) text_puts(&present, advice_on_drivers(arena, adapters));
+  if (!best) text_puts(&present, adapters_advise(arena, adapters));
   const char *list = text_finish(&present, arena);
   if (!best && wanted)
     return error_new(ERROR_ENVIRONMENT, "no Vulkan device matches \"%s\"; there are:%s", wanted,

@@ -42,5 +42,8 @@ MUST_CHECK Error *adapters_list(Arena *arena, Adapters *out_adapters);
 MUST_CHECK Error *adapters_choose(Arena *arena, Adapters adapters, const char *wanted,
                                   const Adapter **out_adapter);
 
+// What advice.h says of a machine that has these.
+const char *adapters_advise(Arena *arena, Adapters adapters);
+
 // NULL for VK_SUCCESS. A lost device is ERROR_CRASH, and lack of its memory ERROR_UNSUPPORTED.
 MUST_CHECK Error *vulkan_error(VkResult result, const char *action);

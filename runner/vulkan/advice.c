@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <vulkan/vulkan.h>
 
 #include "tank/base/text.h"
 #include "tank/os/environment.h"
@@ -50,9 +51,9 @@ static bool has_gpu(Arena *arena, const Vendor *vendor) {
   return is_there;
 }
 
-static bool has_adapter(Adapters adapters, const Vendor *vendor) {
-  for (size_t i = 0; i < adapters.count; i++)
-    if (adapters.items[i].properties.vendorID == vendor->id) return true;
+static bool is_offered(const uint32_t *vendor_ids, size_t count, const Vendor *vendor) {
+  for (size_t i = 0; i < count; i++)
+    if (vendor_ids[i] == vendor->id) return true;
   return false;
 }
 
@@ -144,11 +145,12 @@ static void quote_loader(Text *advice) {
   if (vkCreateInstance(&info, NULL, &instance) == VK_SUCCESS) vkDestroyInstance(instance, NULL);
 }
 
-const char *advice_on_drivers(Arena *arena, Adapters adapters) {
+const char *advice_on_drivers(Arena *arena, const uint32_t *vendor_ids, size_t count) {
   Text advice = {0};
   for (const Vendor *vendor = vendors; vendor < vendors + COUNT_OF(vendors); vendor++)
-    if (!has_adapter(adapters, vendor) && has_gpu(arena, vendor)) explain_vendor(&advice, vendor);
-  if (!adapters.count && !advice.size && !blame_variables(&advice))
+    if (!is_offered(vendor_ids, count, vendor) && has_gpu(arena, vendor))
+      explain_vendor(&advice, vendor);
+  if (!count && !advice.size && !blame_variables(&advice))
     text_puts(&advice, LINE
               "Install your GPU's Vulkan driver, or Mesa's, which also runs on the CPU (on Debian, "
               "mesa-vulkan-drivers).");

@@ -2,8 +2,9 @@
 // fails, so a machine with a broken one looks just like a machine with no GPU.
 #pragma once
 
-#include "runner/vulkan/adapter.h"
+#include "tank/base/arena.h"
 
-// Lines to append to a message, each starting with a line break. Empty if there are adapters, and
-// they account for all the GPUs that the kernel shows.
-const char *advice_on_drivers(Arena *arena, Adapters adapters);
+// Lines to append to a message, each starting with a line break. `vendor_ids` are those of the
+// devices that Vulkan offers. Empty if there are some, and they account for all the GPUs that the
+// kernel shows.
+const char *advice_on_drivers(Arena *arena, const uint32_t *vendor_ids, size_t count);

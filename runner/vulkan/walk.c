@@ -198,7 +198,8 @@ static Error *check_outputs(Walker *walker) {
     ProbeKernel *reader = arena_alloc(arena, 1, sizeof *reader);
     reader->name = probe_artifact(walker->probe)->outputs[i].name;
     err = check_arrival(walker, reader,
-                        &(ProbeTensor){ir_operand(end, i), reader->name, *output, output->dtype});
+                        &(ProbeTensor){ir_operand(end, i), reader->name, *output, output->dtype,
+                                       .place = probe_player(walker->probe)->plan->outputs[i]});
   }
   return err;
 }

@@ -14,6 +14,8 @@ struct Storage {
 static Error *allocate(Array *array, bool is_zeroed) {
   Error *err = shape_check(&array->tensor.shape, array->tensor.dtype);
   if (err) return err;
+  if (shape_count(&array->tensor.shape) > INT32_MAX)
+    return error_new(ERROR_UNSUPPORTED, "a tensor has more than 2^31 elements");
   size_t size_bytes = sizeof *array->storage + tensor_size_bytes(&array->tensor);
   array->storage = is_zeroed ? calloc(1, size_bytes) : malloc(size_bytes);
   if (!array->storage)

@@ -8,13 +8,13 @@ ROUNDS = 3
 BUDGET_S = 12
 
 
-def alternate(*sides, budget_s=BUDGET_S):
+def alternate(*sides, budget_s=BUDGET_S, rounds=ROUNDS):
     """Calls each side in turn, round after round, and gives each side's list of results.
 
     No round starts once the budget is spent, so a slow peer gets only one.
     """
     results, start = [[] for _ in sides], time.monotonic()
-    for turn in range(ROUNDS):
+    for turn in range(rounds):
         if turn and time.monotonic() - start > budget_s:
             break
         for side, own in zip(sides, results, strict=True):

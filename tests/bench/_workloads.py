@@ -91,8 +91,8 @@ def frameworks(*words):
     return [sys.executable, "-W", "ignore", Path(__file__).with_name("_frameworks.py"), *words]
 
 
-def prepare(models):
-    """Puts these models into the store, with this build of tank. What frameworks export is kept."""
+def spec_files(models):
+    """The spec of each model. What frameworks export for it is kept."""
     sources = CACHE / "sources"
     specs = {
         name: write_spec(sources, name, SPECS[name])
@@ -100,10 +100,11 @@ def prepare(models):
         else sources / name / f"{name}.yaml"
         for name in models
     }
-    tank = Tank(HOME)
-    if ours := [specs[name] for name in models if name in SPECS]:
-        tank("gen", *ours)
     if unexported := [path.parent for path in specs.values() if not path.exists()]:
         subprocess.run(frameworks("export", *unexported), check=True)
-    if others := [specs[name] for name in models if name not in SPECS]:
-        tank("gen", *others)
+    return specs
+
+
+def prepare(models):
+    """Puts these models into the store, with this build of tank."""
+    Tank(HOME)("gen", *spec_files(models).values())

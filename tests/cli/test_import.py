@@ -85,7 +85,9 @@ def test_a_check_that_cannot_fail_is_stored_with_a_warning(tank, tmp_path, golde
     assert len(tank.json("ls")["artifacts"]) == 1
 
 
-@pytest.mark.parametrize(("value", "warns"), [(0.73, False), (7, False), (3e-6, True), (1, True)])
+@pytest.mark.parametrize(
+    ("value", "warns"), [(0.73, False), (7, False), (3e-6, False), (0, True), (1, True)]
+)
 def test_a_single_number_is_doubted_only_if_a_fault_would_give_it(tank, tmp_path, value, warns):
     ir, array = tmp_path / "m.mlir", tmp_path / "x.npy"
     ir.write_text("func.func @f(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }")

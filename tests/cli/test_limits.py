@@ -292,4 +292,4 @@ def test_ir_that_computes_a_size_of_terabytes(tank, tmp_path):
 def test_ir_within_the_limit_but_beyond_the_machine(tank, tmp_path):
     tank("import", *files_of(splat(100000, 250000), tmp_path), "--name", "m")
     assert "unsupported" in capped(tank, "run", "m", status=1).stdout
-    assert "not enough memory" in capped(tank, "triage", "m", status=1).stdout
+    assert "more than 2^31 elements" in capped(tank, "triage", "m", status=1).stdout

@@ -139,7 +139,8 @@ spec of embedding.tolerance: atol output rtol why
 spec of import: cases constant_outputs demands description family function goldens inputs labels
   license name source tolerance
 spec of import.tolerance: atol rtol why
-spec.demands: dispatches gather generic matmul reduce
+spec.demands: dispatches elements elements.lanes gather generic matmul matmul.dots matmul.elements
+  matmul.registers matmul.shared reduce rows.invocation rows.workgroup scan
 spec.family: bert dlrm dlrm-torchrec embedding embedding-bag embedding-collection import
 tank: devices diff expect export fetch fsck gc gen import ls nightly push report rm run serve
   show triage
@@ -243,12 +244,13 @@ tank run: --atol= --backend= --case= --check= --compile-command= --device= --dum
 tank run --check: kernels outputs
 tank run --json: results trace
 tank run --json .results[]: artifact backend bounds build cached case compile_ms counters device
-  device_bytes dispatches driver kernel_check log max_abs_error max_ratio median_ms message
+  device_bytes dispatches driver forms kernel_check log max_abs_error max_ratio median_ms message
   model peak_bytes profile samples_ms status wall_ms warning worst
 tank run --json .results[].bounds[]: atol calibrated max_abs_error open_elements output rms
   rms_error rtol sensitivity used
 tank run --json .results[].counters[]: dispatches invocations
-tank run --json .results[].kernel_check: coverage culprit dispatches used
+tank run --json .results[].forms[]: dispatches invocations
+tank run --json .results[].kernel_check: coverage culprit dispatches message used
 tank run --json .results[].profile[]: duration_ms kind name start_ms
 tank run --json .results[].worst: golden got index output
 tank run --shapes: dynamic static
@@ -277,12 +279,14 @@ tank triage --json .culprit.worst: expected got index
 tank triage --json .first_non_finite: before dispatch index name overflow value
 tank triage --json .first_non_finite.before[]: largest name
 tank triage --json .kernels[]: kind max_abs_error max_ratio name
-tank_zoo: Model TankError TankWarning add_jax add_torch load run
+tank_zoo: Call Model TankError TankWarning add_jax add_torch load run
+tank_zoo.Call: 0:args=() 1:kwargs=None
 tank_zoo.Model: 0:ir 1:function 2:inputs 3:goldens
 tank_zoo.TankError: RuntimeError
 tank_zoo.TankWarning: UserWarning
-tank_zoo.add_jax: 0:name 1:fn 2:args 3:kwargs=None atol=None rtol=None
-tank_zoo.add_torch: 0:name 1:module 2:args 3:kwargs=None atol=None dynamic_shapes=None rtol=None
+tank_zoo.add_jax: 0:name 1:fn 2:args 3:kwargs=None atol=None cases=() rtol=None
+tank_zoo.add_torch: 0:name 1:module 2:args 3:kwargs=None atol=None cases=() dynamic_shapes=None
+  rtol=None
 tank_zoo.load: 0:name 1:case=None
 tank_zoo.run: 0:name 1:inputs 2:device=None
 webhook: regressions run_id text

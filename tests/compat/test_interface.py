@@ -18,13 +18,12 @@ import tank_zoo
 from support import Tank
 from support.dashboard import record, result, serve
 from support.faults import WRONG_SQRT
-from support.models import write_roots
 from support.published import flip_bit, layer_of
 from support.relay import Answer, Relay
 
 RELEASED = Path(__file__).with_name("interface.yaml")
 WRONG = "zzzzzzzzzzzzzzzz"
-FREE_FORM = {"counters", "demands", "labels", "provenance"}  # Their keys are data.
+FREE_FORM = {"counters", "forms", "demands", "labels", "provenance"}  # Their keys are data.
 
 PAGES = "index.html runs.html run/good.html compare.html?before=good&after=bad model/roots.html"
 PAGES += " result/2.html zoo.html ir/roots.mlir reproducer/2.zip refs/latest"
@@ -33,6 +32,14 @@ ROUTES = "runs runs/bad results results/2 models models/roots changes compare?be
 SQUARE = """func.func @forward(%x: tensor<1xf16>) -> tensor<1xf16> {
   %y = arith.mulf %x, %x : tensor<1xf16>
   return %y : tensor<1xf16>
+}"""
+
+POLE = """func.func @forward(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %one = arith.constant dense<1.0> : tensor<8xf32>
+  %root = math.sqrt %x : tensor<8xf32>
+  %excess = arith.subf %root, %one : tensor<8xf32>
+  %y = arith.divf %one, %excess : tensor<8xf32>
+  return %y : tensor<8xf32>
 }"""
 
 
@@ -52,7 +59,7 @@ class Interface(defaultdict):
                 self[subject].add(key)
                 if key not in FREE_FORM:
                     self.keys_of(f"{subject}.{key}", member)
-                elif key == "counters":
+                elif key in ("counters", "forms"):
                     self.keys_of(f"{subject}.{key}", list((member or {}).values()))
 
     def call(self, command, *words, **options):
@@ -210,11 +217,12 @@ def find_functions(found):
 
 
 def find_interface():
-    """In the working folder. The root of 0 makes a faulty driver give an infinity."""
+    """In the working folder. The faulty driver's root of 2 is 1, which gives an infinity."""
     found = Interface(Tank(Path("tank").absolute()))
-    write_roots(Path())
-    np.save("x.npy", np.arange(8, dtype=np.float32) ** 2)
-    np.save("y.npy", np.arange(8, dtype=np.float32))
+    Path("model.mlir").write_text(POLE)
+    x = np.arange(2, 10, dtype=np.float32)
+    np.save("x.npy", x)
+    np.save("y.npy", 1 / (np.sqrt(x) - 1))
     found.call("import", "model.mlir", "--name=roots", "--input=x.npy", "--golden=y.npy")
     for find in find_options, find_keys_of_the_store, find_keys_of_runs, find_keys_of_files:
         find(found)

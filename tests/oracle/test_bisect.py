@@ -130,12 +130,12 @@ def test_a_search_that_runs_out_of_time_names_no_culprit(tank, tmp_path):
     import_chain(tank, tmp_path / "model", ["sin", "erf", "tanh", "cos"])
     script = (
         'grep -q math.sin "$1" && grep -q math.cos "$1" && exit 1\n'
-        'grep -q math "$1" && exec sleep 600\nexit 0\n'
+        'grep -q math "$1" && exec sleep 600\ntouch "$2"\n'
     )
     (tmp_path / "compile").write_text(script)
     commands = [
         "--compile-command",
-        f"sh {tmp_path}/compile {{ir}}",
+        f"sh {tmp_path}/compile {{ir}} {{compiled}}",
         "--run-command",
         "true {outputs}",
     ]

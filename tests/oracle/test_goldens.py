@@ -57,7 +57,9 @@ def test_zoo_model(tank, tmp_path, name):
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_options_that_the_zoo_leaves_out(tank, tmp_path, name):
-    check_goldens(zoo.generate(tank, zoo.write_spec(tmp_path, **VARIANTS[name]), tmp_path))
+    check_goldens(
+        zoo.generate(tank, zoo.write_spec(tmp_path, tolerance="fixed", **VARIANTS[name]), tmp_path)
+    )
 
 
 @pytest.mark.parametrize("bits", [8, 4])

@@ -18,18 +18,13 @@ SCALE = r"scaled_dot_product_attention(_\d+)?\.scores\.mul"
 
 def shader_drops_last_term(glsl):
     """In the last pass of its loop, each sum's last product gets a factor of 0."""
-    if bound := re.search(r"if \(pass >= (\d+) ", glsl):
-        last = int(bound[1])
-    else:
-        last = int(re.search(r"pass < (\d+);", glsl)[1]) - 1
-    for total in set(re.findall(r"(sum\d+) \+?= fma", glsl)):
-        start = list(re.finditer(rf"{total} \+?= fma\(", glsl))[-1].end()
-        glsl = f"{glsl[:start]}float(pass < {last}) * {glsl[start:]}"
-    return glsl
+    loop = re.search(r"if \(\((\d+) \+ t\d+\) <= (pass\d+)\)", glsl)
+    factor = f"float({loop[2]} + 1 < {loop[1]})"
+    return re.sub(r"(sum\d+ = sum\d+ \+ fma\()", rf"\1{factor} * ", glsl)
 
 
 def shader_divides_by_one_less(glsl):
-    last = list(re.finditer(r"= total\d+ / (\d+)\.0;", glsl))[-1]
+    last = list(re.finditer(r"tank_divide\(total\d+, (\d+)\.0\)", glsl))[-1]
     return f"{glsl[: last.start(1)]}{int(last[1]) - 1}{glsl[last.end(1) :]}"
 
 
@@ -40,8 +35,8 @@ def shader_scales_high(glsl):
 def shader_truncates(glsl):
     head, main = glsl.split("void main()")
     cut = "float cut(float x, uint bits) { return uintBitsToFloat(floatBitsToUint(x) & bits); }\n"
-    main = re.sub(r"(tank_round_f16)\((\w+)\)", r"\1(cut(\2, 0xffffe000u))", main)
-    main = re.sub(r"(tank_round_bf16)\((\w+)\)", r"\1(cut(\2, 0xffff0000u))", main)
+    cut += "#define tank_round_f16(x) tank_round_f16(cut(x, 0xffffe000u))\n"
+    cut += "#define tank_round_bf16(x) tank_round_bf16(cut(x, 0xffff0000u))\n"
     return f"{head}{cut}void main(){main}"
 
 

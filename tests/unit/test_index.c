@@ -2,7 +2,8 @@
 #include <stdlib.h>
 
 #include "runner/compiler/ir/index.h"
-#include "runner/compiler/ir/operator.h"
+#include "runner/compiler/ir/rewrite.h"
+#include "runner/compiler/ir/simplify.h"
 #include "tests/unit/check.h"
 
 enum { VARIABLES = 3, POINTS = 16 };

@@ -11,7 +11,9 @@
 #include "runner/compiler/legalize/legalize.h"
 #include "runner/compiler/passes/passes.h"
 #include "runner/compiler/read/reader.h"
+#include "runner/compiler/schedule/forms.h"
 #include "runner/vulkan/choose_target.h"
+#include "tank/artifact/demand.h"
 #include "tank/mlir/expand.h"
 #include "tank/os/file.h"
 #include "tests/unit/check.h"
@@ -154,6 +156,11 @@ static void each_pass_has_cases(void **state) {
     if (row->pass) assert_has_cases(*state, row->name);
 }
 
+static void a_spec_can_demand_each_form(void **state) {
+  for (const Form *const *form = forms; *form; form++)
+    assert_ok(demands_validate(json_in_arena(*state, json_pack("{si}", (*form)->name, 1))));
+}
+
 // ---- The verifiers
 
 // Its stages are the input, %twice and %r.
@@ -208,6 +215,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(each_case_gives_its_text),
       ARENA_TEST(each_pass_has_cases),
+      ARENA_TEST(a_spec_can_demand_each_form),
       ARENA_TEST(a_malformed_program_is_refused),
       ARENA_TEST(a_fusion_that_reads_what_nothing_wrote_is_refused),
       ARENA_TEST(a_malformed_kernel_is_refused),

@@ -1,3 +1,5 @@
+#include "runner/compiler/glsl/glsl.h"
+
 #include "runner/compiler/glsl/printer.h"
 
 const char *glsl_print(Arena *arena, const Kernel *kernel, bool uses_pointers,

@@ -1,7 +1,7 @@
 // What the files of the GLSL printer share.
 #pragma once
 
-#include "runner/compiler/glsl/glsl.h"
+#include "runner/compiler/glsl/bindings.h"
 #include "tank/base/map.h"
 #include "tank/base/text.h"
 

@@ -3,11 +3,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "runner/compiler/ir/index.h"
-#include "runner/compiler/ir/loop.h"
-#include "runner/compiler/ir/operator.h"
-#include "runner/compiler/ir/program.h"
-
 static uintptr_t mix(uintptr_t hash, uintptr_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15;
   return hash ^ hash >> 29;
@@ -50,7 +45,7 @@ static void derive_facts(Arena *arena, Expr *expr) {
   expr->has_load = expr->kind == EXPR_LOAD;
   expr->has_loop = is_loop;
   expr->is_guarded = expr->kind == EXPR_BOUND || expr->kind == EXPR_ASSERT ||
-                     (expr->kind == EXPR_LOOP && !loop_is_static(expr));
+                     (expr->kind == EXPR_LOOP && !expr_is_static_loop(expr));
   for (size_t i = 0; i < expr->arg_count; i++) {
     const Expr *arg = expr->args[i];
     expr->free = merge_variables(arena, expr->free, arg->free, is_loop ? expr->args[0] : NULL);
@@ -103,7 +98,7 @@ Expr *expr_counter(ExprPool *pool, int64_t extent) {
 }
 
 Expr *expr_bound(ExprPool *pool, Expr *index, int64_t extent, const char *subject) {
-  if (index_is_within(index, extent)) return index;
+  if (index->low >= 0 && index->high < extent) return index;
   return expr_intern(pool, &(Expr){EXPR_BOUND, TYPE_INT, .integer = extent, .text = subject,
                                    .args = &index, .arg_count = 1, .high = MAX(extent - 1, 0)});
 }
@@ -126,28 +121,6 @@ bool expr_depends_on(const Expr *expr, const Expr *variable) {
   return false;
 }
 
-static bool always_needs(Expr *expr, const Expr *part, PointerMap *verdicts) {
-  static bool answers[] = {false, true};
-  if (expr->id <= part->id || !expr->is_guarded || expr->kind == EXPR_LOOP) return expr == part;
-  const bool *known = pointer_map_get(verdicts, expr);
-  if (known) return *known;
-  bool is_select = operator_is(expr, OP_SELECT);
-  bool needs = is_select && always_needs(expr->args[1], part, verdicts) &&
-               always_needs(expr->args[2], part, verdicts);
-  bool is_conditional = is_select || (expr->kind == EXPR_STORE && !expr_is_constant(expr->args[0]));
-  for (size_t i = 0; !needs && i < (is_conditional ? 1 : expr->arg_count); i++)
-    needs = always_needs(expr->args[i], part, verdicts);
-  pointer_map_set(verdicts, expr, &answers[needs]);
-  return needs;
-}
-
-bool expr_always_needs(Expr *expr, const Expr *part) {
-  PointerMap verdicts = {arena_create()};
-  bool needs = always_needs(expr, part, &verdicts);
-  arena_destroy(verdicts.arena);
-  return needs;
-}
-
 static void collect(Expr *expr, PointerMap *seen, ExprList *nodes) {
   if (pointer_map_get(seen, expr)) return;
   pointer_map_set(seen, expr, expr);
@@ -159,55 +132,4 @@ ExprList expr_nodes(Arena *arena, Expr *expr) {
   ExprList nodes = {0};
   collect(expr, &(PointerMap){arena}, &nodes);
   return nodes;
-}
-
-// A node like `expr`, on other arguments.
-static Expr *rebuild(ExprPool *pool, const Expr *expr, Expr **args) {
-  switch (expr->kind) {
-    case EXPR_SUM: return index_sum(pool, expr->integer, args, expr->scales, expr->arg_count);
-    case EXPR_APPLY: return operator_apply(pool, expr->op, expr->type, args);
-    case EXPR_LOAD: return stage_load(pool, expr->stage, args);
-    case EXPR_BOUND: return expr_bound(pool, args[0], expr->integer, expr->text);
-    case EXPR_ASSERT:
-      return expr_assert(pool, args[0], (Assertion){args[1], (ErrorCode)expr->integer, expr->text});
-    case EXPR_CONSTANT:
-    case EXPR_VARIABLE:
-    case EXPR_REDUCE:
-    case EXPR_LOOP:
-    case EXPR_CARRY:
-    case EXPR_RESULT:
-    case EXPR_STORE:
-    case EXPR_STORES: break;
-  }
-  Expr draft = *expr;
-  draft.args = args;
-  return expr_intern(pool, &draft);
-}
-
-Expr *expr_rewrite(ExprPool *pool, Expr *expr, PointerMap *replacements) {
-  Expr *result = pointer_map_get(replacements, expr);
-  if (result || !expr->arg_count) return result ? result : expr;
-  Expr *args[expr->arg_count];
-  bool changed = false;
-  for (size_t i = 0; i < expr->arg_count; i++) {
-    args[i] = expr_rewrite(pool, expr->args[i], replacements);
-    changed |= args[i] != expr->args[i];
-  }
-  result = changed ? rebuild(pool, expr, args) : expr;
-  pointer_map_set(replacements, expr, result);
-  return result;
-}
-
-Expr *expr_replace(ExprPool *pool, Expr *expr, Expr *from, Expr *to) {
-  return expr_substitute(pool, expr, &from, &to, 1);
-}
-
-Expr *expr_substitute(ExprPool *pool, Expr *expr, Expr *const *from, Expr *const *to,
-                      size_t count) {
-  PointerMap replacements = {arena_create()};
-  for (size_t i = 0; i < count; i++)
-    if (!expr_is_constant(from[i])) pointer_map_set(&replacements, from[i], to[i]);
-  expr = expr_rewrite(pool, expr, &replacements);
-  arena_destroy(replacements.arena);
-  return expr;
 }

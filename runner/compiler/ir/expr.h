@@ -2,7 +2,7 @@
 // fusing is substituting.
 //
 // Expressions are pure and immutable. Equal ones are one node, so pointers compare them. Every
-// constructor simplifies, and so rewriting an expression simplifies it anew.
+// constructor simplifies.
 #pragma once
 
 #include "tank/base/pointer_map.h"
@@ -62,7 +62,7 @@ struct Expr {
   ExprList free;  // The variables that it depends on, by id.
   bool has_load;
   bool has_loop;
-  bool is_guarded;  // It may fault or run long, so it must not run where the IR would not run it.
+  bool is_guarded;  // See guard.h.
   Expr *next_in_bucket;
 };
 
@@ -102,24 +102,15 @@ static inline bool expr_is_constant(const Expr *expr) { return expr->kind == EXP
 static inline bool expr_is_loop(const Expr *expr) {
   return expr->kind == EXPR_REDUCE || expr->kind == EXPR_LOOP;
 }
+// Whether an EXPR_LOOP has constant bounds, and cannot stop early.
+static inline bool expr_is_static_loop(const Expr *loop) {
+  return expr_is_constant(loop->args[1]) && expr_is_constant(loop->args[2]) && !loop->integer;
+}
 static inline bool expr_has_stage(const Expr *expr) {
   return expr->kind == EXPR_LOAD || expr->kind == EXPR_STORE;
 }
 bool expr_is_integer(const Expr *expr, int64_t value);
 bool expr_depends_on(const Expr *expr, const Expr *variable);
 
-// Whether computing `expr` computes the guarded `part`, whichever way its branches and loops go.
-bool expr_always_needs(Expr *expr, const Expr *part);
-
 // The distinct nodes of `expr`, each after its arguments.
 ExprList expr_nodes(Arena *arena, Expr *expr);
-
-// `expr` with each node that is a key of `replacements` replaced, all at once. The map remembers
-// what was rewritten, so it serves for several expressions under the same replacements.
-Expr *expr_rewrite(ExprPool *pool, Expr *expr, PointerMap *replacements);
-
-// `expr` with `to` in place of `from`.
-Expr *expr_replace(ExprPool *pool, Expr *expr, Expr *from, Expr *to);
-
-// The same, for `count` replacements. A constant in `from` is passed over.
-Expr *expr_substitute(ExprPool *pool, Expr *expr, Expr *const *from, Expr *const *to, size_t count);

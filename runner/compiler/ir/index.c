@@ -198,15 +198,6 @@ void index_unflatten(ExprPool *pool, Expr *position, const int64_t *extents, siz
   }
 }
 
-Expr *index_cap(ExprPool *pool, Expr *index, int64_t extent) {
-  return operator_binary(pool, OP_MIN, index, expr_index(pool, MAX(extent - 1, 0)));
-}
-
-Expr *index_clamp(ExprPool *pool, Expr *index, int64_t low, int64_t high) {
-  return operator_binary(pool, OP_MAX, operator_binary(pool, OP_MIN, index, expr_index(pool, high)),
-                         expr_index(pool, low));
-}
-
 bool index_is_within(const Expr *index, int64_t extent) {
   return index->low >= 0 && index->high < extent;
 }

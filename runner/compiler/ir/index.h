@@ -24,10 +24,6 @@ Expr *index_flatten(ExprPool *pool, Expr *const *indices, const int64_t *extents
 void index_unflatten(ExprPool *pool, Expr *position, const int64_t *extents, size_t rank,
                      Expr **out_indices);
 
-// `index`, kept below `extent`, or from `low` to `high`, where it might not be.
-Expr *index_cap(ExprPool *pool, Expr *index, int64_t extent);
-Expr *index_clamp(ExprPool *pool, Expr *index, int64_t low, int64_t high);
-
 bool index_is_within(const Expr *index, int64_t extent);
 
 // The factor of `term` in `index`, or 0, and the part of `index` that is constant.

@@ -1,6 +1,7 @@
 #include "runner/compiler/ir/lanes.h"
 
 #include "runner/compiler/ir/index.h"
+#include "runner/compiler/ir/rewrite.h"
 
 ExprList lanes_find_loads(ExprPool *pool, Arena *arena, Expr *expr, Expr *axis, Expr *lane) {
   int64_t lanes = lane->high + 1;

@@ -4,9 +4,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "runner/compiler/ir/guard.h"
 #include "runner/compiler/ir/index.h"
-#include "runner/compiler/ir/operator.h"
 #include "runner/compiler/ir/range.h"
+#include "runner/compiler/ir/rewrite.h"
+#include "runner/compiler/ir/simplify.h"
 
 enum { UPPER = 2, FIRST_INIT = 3 };
 
@@ -15,11 +17,6 @@ Loop loop_of(const Expr *node) {
   Expr **inits = node->args + FIRST_INIT;
   return (Loop){node->args[0], node->args[1], node->args[2], inits,
                 inits + count, count,         node->integer};
-}
-
-bool loop_is_static(const Expr *node) {
-  Loop loop = loop_of(node);
-  return expr_is_constant(loop.lower) && expr_is_constant(loop.upper) && !loop.can_stop;
 }
 
 Expr *loop_counter(ExprPool *pool, const Expr *lower, const Expr *upper) {

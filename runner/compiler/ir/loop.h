@@ -16,7 +16,6 @@ typedef struct {
 } Loop;
 
 Loop loop_of(const Expr *node);
-bool loop_is_static(const Expr *node);
 
 // The one EXPR_LOOP or EXPR_REDUCE in `expr`, or NULL if it has none or several.
 Expr *loop_find_only(Expr *expr);

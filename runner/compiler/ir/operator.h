@@ -84,13 +84,3 @@ size_t operator_id(const Operator *op);
 static inline bool operator_is(const Expr *expr, OperatorId id) {
   return expr->kind == EXPR_APPLY && expr->op == operator_get(id);
 }
-
-// op(args...), of `type`, simplified. Float arithmetic is folded, and but for small whole powers
-// and softmax's division never rearranged.
-Expr *operator_apply(ExprPool *pool, const Operator *op, Type type, Expr **args);
-
-// The same, where the type follows from the arguments.
-Expr *operator_unary(ExprPool *pool, OperatorId id, Expr *a);
-Expr *operator_binary(ExprPool *pool, OperatorId id, Expr *a, Expr *b);
-Expr *operator_select(ExprPool *pool, Expr *condition, Expr *if_true, Expr *if_false);
-Expr *operator_convert(ExprPool *pool, OperatorId id, Type type, Expr *a);

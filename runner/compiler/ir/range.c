@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "runner/compiler/ir/index.h"
-#include "runner/compiler/ir/operator.h"
+#include "runner/compiler/ir/simplify.h"
 
 static void add_conditions(Arena *arena, Expr *condition, ExprList *list) {
   if (!operator_is(condition, OP_BOTH)) {

@@ -1,11 +1,10 @@
-// Applies operators, folding what is known. Folding is how shapes are specialised: with the inputs'
-// sizes known, all the arithmetic on sizes becomes constants.
+#include "runner/compiler/ir/simplify.h"
+
 #include <float.h>
 #include <math.h>
 #include <sys/param.h>
 
 #include "runner/compiler/ir/index.h"
-#include "runner/compiler/ir/operator.h"
 #include "tank/base/dtype.h"
 
 // ---- Constants. These give NULL for what they leave to the device.
@@ -270,4 +269,13 @@ Expr *operator_select(ExprPool *pool, Expr *condition, Expr *if_true, Expr *if_f
 
 Expr *operator_convert(ExprPool *pool, OperatorId id, Type type, Expr *a) {
   return operator_apply(pool, operator_get(id), type, &a);
+}
+
+Expr *index_cap(ExprPool *pool, Expr *index, int64_t extent) {
+  return operator_binary(pool, OP_MIN, index, expr_index(pool, MAX(extent - 1, 0)));
+}
+
+Expr *index_clamp(ExprPool *pool, Expr *index, int64_t low, int64_t high) {
+  return operator_binary(pool, OP_MAX, operator_binary(pool, OP_MIN, index, expr_index(pool, high)),
+                         expr_index(pool, low));
 }

@@ -1,5 +1,7 @@
 #include "runner/compiler/passes/fold.h"
 
+#include "runner/compiler/ir/guard.h"
+
 // A load of a padded tensor hides the choice that the fold depends on.
 static Expr *look_through_choice(ExprPool *pool, Expr *term) {
   const Stage *source = term->kind == EXPR_LOAD ? term->stage : NULL;

@@ -5,7 +5,8 @@
 #include "runner/compiler/ir/contraction.h"
 #include "runner/compiler/ir/index.h"
 #include "runner/compiler/ir/loop.h"
-#include "runner/compiler/ir/operator.h"
+#include "runner/compiler/ir/rewrite.h"
+#include "runner/compiler/ir/simplify.h"
 
 typedef struct {
   Expr *result;  // The part of the stage's body that it gives.

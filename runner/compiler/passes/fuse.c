@@ -13,6 +13,7 @@
 #include "runner/compiler/ir/index.h"
 #include "runner/compiler/ir/loop.h"
 #include "runner/compiler/ir/operator.h"
+#include "runner/compiler/ir/rewrite.h"
 #include "runner/compiler/passes/passes.h"
 
 enum {

@@ -1,7 +1,9 @@
 #include "runner/compiler/ir/contraction.h"
+#include "runner/compiler/ir/guard.h"
 #include "runner/compiler/ir/index.h"
 #include "runner/compiler/ir/loop.h"
-#include "runner/compiler/ir/operator.h"
+#include "runner/compiler/ir/rewrite.h"
+#include "runner/compiler/ir/simplify.h"
 #include "runner/compiler/passes/passes.h"
 
 enum { MAX_REDUCTION_STEPS = 8192, MAX_CONTRACTION_STEPS = 32768, PART_STEPS = 512 };

@@ -2,8 +2,9 @@
 // is right whatever else reads the original. reuse_memory then drops the copies that are not
 // needed.
 #include "runner/compiler/ir/index.h"
-#include "runner/compiler/ir/operator.h"
 #include "runner/compiler/ir/range.h"
+#include "runner/compiler/ir/rewrite.h"
+#include "runner/compiler/ir/simplify.h"
 #include "runner/compiler/passes/passes.h"
 
 enum {

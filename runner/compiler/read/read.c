@@ -1,4 +1,6 @@
 // Walks blocks, hands each op to its reader, and keeps what each value has become.
+#include "runner/compiler/read/read.h"
+
 #include <inttypes.h>
 #include <string.h>
 

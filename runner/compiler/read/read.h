@@ -2,24 +2,11 @@
 #pragma once
 
 #include "runner/compiler/ir/program.h"
-#include "tank/mlir/module.h"
+#include "runner/compiler/read/request.h"
 
 // What a module must have been through before it is read, after expand_module.
 #define READ_PASSES \
   "inline{default-pipeline= },convert-elementwise-to-linalg,linalg-generalize-named-ops"
-
-typedef struct {
-  const char *name;
-  Tensor tensor;
-  bool is_resident;  // Its elements are final. Otherwise the program holds for any of its shape.
-} Argument;
-
-typedef struct {
-  MlirOperation function;
-  const Argument *arguments;
-  size_t argument_count;
-  Arena *constants;  // For those that have to be converted.
-} ReadRequest;
 
 // The program lives in `arena`, and points into the module and the resident arguments.
 //

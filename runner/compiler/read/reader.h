@@ -1,4 +1,4 @@
-// What the read_*.c files share. The reader evaluates the IR abstractly: a scalar becomes an
+// What the files of this folder share. The reader evaluates the IR abstractly: a scalar becomes an
 // expression, and a tensor a stage.
 #pragma once
 
@@ -8,8 +8,10 @@
 #include <mlir-c/BuiltinTypes.h>
 
 #include "runner/compiler/ir/index.h"
-#include "runner/compiler/ir/operator.h"
-#include "runner/compiler/read/read.h"
+#include "runner/compiler/ir/program.h"
+#include "runner/compiler/ir/rewrite.h"
+#include "runner/compiler/ir/simplify.h"
+#include "runner/compiler/read/request.h"
 
 // Exactly one is set.
 typedef struct {

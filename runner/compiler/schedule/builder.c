@@ -1,6 +1,8 @@
 // Scopes, the launch and scalar expressions.
 #include "runner/compiler/schedule/builder.h"
 
+#include "runner/compiler/ir/guard.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 

@@ -7,7 +7,9 @@
 
 #include "runner/compiler/ir/index.h"
 #include "runner/compiler/ir/loop.h"
-#include "runner/compiler/schedule/forms.h"
+#include "runner/compiler/ir/rewrite.h"
+#include "runner/compiler/ir/simplify.h"
+#include "runner/compiler/schedule/form.h"
 
 // A block that is still being built.
 typedef struct {

@@ -163,7 +163,7 @@ Instruction *builder_loop_result(Builder *builder, Expr *result) {
   Expr *node = result->args[0];
   Loop loop = loop_of(node);
   Counting how = {"k", builder_value(builder, loop.lower), .stride = 1,
-                  .steps = estimate_steps(builder, node), .is_dynamic = !loop_is_static(node)};
+                  .steps = estimate_steps(builder, node), .is_dynamic = !expr_is_static_loop(node)};
   how.end = how.is_dynamic ? builder_size(builder, loop.upper) : builder_value(builder, loop.upper);
   size_t depth = builder_home(builder, node);
   Instruction **carried = open_and_step(builder, depth, &loop, how);

@@ -2,6 +2,7 @@
 // say. fusion.h defines rows and columns.
 #include <sys/param.h>
 
+#include "runner/compiler/ir/guard.h"
 #include "runner/compiler/schedule/untiled.h"
 
 enum { MIN_WORKERS = 32, MAX_WORKERS = 256 };

@@ -138,6 +138,13 @@ real tank_floor(real x) { return mix(floor(x), real(-1), tank_is_tiny(x) && tank
 real tank_ceil(real x) { return tank_negate(tank_floor(tank_negate(x))); }
 
 real tank_round(real x) {
-  precise real whole = trunc(x), rounded = abs(x - whole) >= 0.5 ? whole + sign(x) : whole;
+  precise real whole = tank_trunc(x), rounded = abs(x - whole) >= 0.5 ? whole + sign(x) : whole;
   return rounded;
+}
+
+// lavapipe's own roundEven() has the faults of its trunc().
+real tank_round_even(real x) {
+  precise real whole = floor(tank_abs(x)), rest = tank_abs(x) - whole, half_of_it = 0.5 * whole;
+  bool goes_up = rest > 0.5 || (rest == 0.5 && half_of_it != floor(half_of_it));
+  return tank_copy_sign(whole + real(goes_up), x);
 }

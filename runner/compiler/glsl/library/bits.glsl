@@ -39,6 +39,9 @@ real tank_copy_sign(real x, real sign_source) {
   return tank_with_top(x, tank_top(x) & 0x7fffffff | tank_top(sign_source) & 1 << 31);
 }
 
+// lavapipe's own trunc() leaves a double above 2^24 as it is, and loses the sign of zero.
+real tank_trunc(real x) { return tank_copy_sign(floor(tank_abs(x)), x); }
+
 // ---- Order. What these say of NaN means nothing.
 
 bool tank_is_zero(float x) { return floatBitsToInt(x) << 1 == 0; }

@@ -12,7 +12,7 @@ int tank_small_int(float n) {
 
 // The low word of a finite x.
 int tank_low_word(real x) {
-  precise real size = trunc(abs(x)), low = size - floor(size * (1.0 / 4294967296.0)) * 4294967296.0;
+  precise real size = tank_trunc(abs(x)), low = size - floor(size * (1.0 / 4294967296.0)) * 4294967296.0;
   return x < 0 ? -int(uint(low)) : int(uint(low));
 }
 

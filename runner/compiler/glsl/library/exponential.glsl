@@ -116,7 +116,7 @@ real tank_exact_power(real size, int count) {
 // size^y, for a size that is not negative and a y that is not zero.
 real tank_positive_power(real size, real y) {
   if (y == 0.5) return tank_sqrt(size);
-  real exact = y == trunc(y) && abs(y) <= 64 && !isinf(size) ? tank_exact_power(size, int(abs(y))) : 0;
+  real exact = y == tank_trunc(y) && abs(y) <= 64 && !isinf(size) ? tank_exact_power(size, int(abs(y))) : 0;
   if (exact != 0) return y < 0 ? tank_divide(real(1), exact) : exact;
   real2 logarithm = tank_log_pair(size), product = tank_product(y, tank_log_or_limit(size, logarithm.x));
   return tank_exp_scaled(product.x, abs(product.x) < BIAS ? product.y + y * logarithm.y : 0, 0);
@@ -125,7 +125,7 @@ real tank_positive_power(real size, real y) {
 real tank_pow(real x, real y) {
   if (tank_is_zero(y) || (!isnan(x) && x == 1)) return 1;
   if (tank_is_tiny(y)) y = tank_copy_sign(real(1e-30), y);  // As good, and never flushed.
-  bool is_whole = y == trunc(y), is_odd = is_whole && 0.5 * y != trunc(0.5 * y);
+  bool is_whole = y == tank_trunc(y), is_odd = is_whole && 0.5 * y != tank_trunc(0.5 * y);
   if (isnan(x) || isnan(y) || (tank_less(x, real(0)) && !isinf(x) && !is_whole)) return tank_real_nan();
   real size = x == -1 ? 1 : tank_positive_power(tank_abs(x), y);
   return is_odd ? tank_copy_sign(size, x) : size;

@@ -1,0 +1,13 @@
+// What is to be triaged, and how long that may take.
+#pragma once
+
+#include "runner/run.h"
+#include "tank/base/progress.h"
+
+typedef struct {
+  // Of its cases, the first that fails is triaged. `repeat` and `keep_outputs` do not count.
+  RunRequest run;
+  const char *reproducer_directory;  // NULL: write none. It is written only for a wrong kernel.
+  double budget_ms;                  // For all the work. 0: no limit.
+  Progress *progress;
+} TriageRequest;

@@ -321,7 +321,7 @@ static const Option options[] = {
     {"function", "NAME", "the function of FILE.mlir to run, if it has several"},
     {"profile", NULL, "time each kernel, and write a trace that Perfetto opens"},
     {"trace", "FILE", "profile, and write the trace there and not in the tank"},
-    {"dump", "DIR", "write the plan and the shaders there"},
+    {"dump", "DIR", "write each step of the compiler there"},
     SOURCE_OPTIONS,
     TARGET_OPTIONS,
     {NULL},

@@ -1,6 +1,7 @@
 #include "runner/compiler/compile.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "runner/compiler/assemble.h"
@@ -74,14 +75,23 @@ static Error *run_passes(const Compiler *compiler, Fusions *out_fusions) {
 
 // ---- From a fusion to a kernel
 
+// A kernel's listing has a section for each pass.
+typedef struct {
+  Text text;
+  const char *latest;  // The kernel, as it was last printed.
+} KernelListing;
+
 static Error *list_kernel(const Compiler *compiler, const char *pass, const Kernel *kernel,
-                          Text *listing) {
+                          KernelListing *listing) {
   if (!compiler->lists_stages) return NULL;
-  text_printf(listing, "\n== %s\n%s", pass, kernel_print(compiler->arena, kernel));
+  const char *printed = kernel_print(compiler->arena, kernel);
+  bool is_changed = strcmp(printed, listing->latest) != 0;
+  text_printf(&listing->text, "\n== %s\n%s", pass, is_changed ? printed : "no change\n");
+  listing->latest = printed;
   return error_wrap(kernel_verify(kernel), "a bug in tank, after %s", pass);
 }
 
-static Error *legalize(const Compiler *compiler, Kernel *kernel, Text *listing) {
+static Error *legalize(const Compiler *compiler, Kernel *kernel, KernelListing *listing) {
   const CompileTarget *target = compiler->target;
   Error *err = NULL;
   if (!target->device.has_int64)
@@ -101,13 +111,13 @@ static Error *build_kernel(const Compiler *compiler, const Fusion *fusion, Built
   ExprPool *pool = &compiler->program->pool;
   Schedule schedule = schedule_choose(pool, fusion, compiler->target);
   Kernel *kernel = schedule_build(pool, fusion, compiler->target, &schedule);
-  Text listing = {0};
+  KernelListing listing = {.latest = ""};
   if (compiler->lists_stages)
-    text_printf(&listing, "== choose\n%s\n", schedule_print(compiler->arena, &schedule));
+    text_printf(&listing.text, "== choose\n%s\n", schedule_print(compiler->arena, &schedule));
   Error *err =
       list_kernel(compiler, "build", kernel, &listing) ?: legalize(compiler, kernel, &listing);
   *out_built = (BuiltKernel){fusion, schedule.form, kernel};
-  if (compiler->lists_stages) out_built->listing = text_finish(&listing, compiler->arena);
+  if (compiler->lists_stages) out_built->listing = text_finish(&listing.text, compiler->arena);
   if (err && compiler->lists_stages) add_listing(compiler, "failed_kernel", out_built->listing);
   if (err) return error_prefix(err, "%s", fusion->name);
   out_built->glsl = glsl_print(compiler->arena, kernel, target_uses_pointers(compiler->target), 1);

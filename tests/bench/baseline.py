@@ -48,6 +48,16 @@ def build_commit(name):
     return Build(folder / "build/tank", folder / "store")
 
 
+def for_any_release(path):
+    """A copy of the spec without `tolerance: fixed`, which release 1.0 does not know."""
+    spec = json.loads(path.read_text())
+    if spec.get("tolerance") == "fixed":
+        del spec["tolerance"]
+    copy = path.with_suffix(".yml")
+    copy.write_text(json.dumps(spec))
+    return copy
+
+
 def compare(builds, workload, driver):
     env = lavapipe(driver)
     count = repeats(builds[0].run(workload, 1, env)[1])
@@ -64,7 +74,7 @@ def main():
     builds = build_commit(commit), Build(BINARY, CACHE / "own-store")
     specs = spec_files(dict.fromkeys(workload.model for workload in workloads))
     for build in builds:
-        build("gen", *specs.values())
+        build("gen", *map(for_any_release, specs.values()))
     for driver in LAVAPIPES:
         rows, ratios = [], []
         for workload in workloads:

@@ -1,19 +1,24 @@
 #include "runner/player/device.h"
 
 VkResult device_open(Device *device) {
-  VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES,
-      .bufferDeviceAddress = true};
+  FeatureRequest request;
+  features_request(device->more_features, &request);
+  const char *extensions[FEATURE_COUNT + device->extension_count];
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < request.extension_count; i++)
+    extensions[count++] = request.extensions[i];
+  for (uint32_t i = 0; i < device->extension_count; i++)
+    extensions[count++] = device->extensions[i];
   VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                    .queueFamilyIndex = device->queue_family,
                                    .queueCount = 1,
                                    .pQueuePriorities = &(float){1}};
   VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                             .pNext = device->uses_addresses ? &addresses : NULL,
+                             .pNext = request.chain,
                              .queueCreateInfoCount = 1,
                              .pQueueCreateInfos = &queue,
-                             .enabledExtensionCount = device->extension_count,
-                             .ppEnabledExtensionNames = device->extensions,
+                             .enabledExtensionCount = count,
+                             .ppEnabledExtensionNames = extensions,
                              .pEnabledFeatures = &device->features};
   VK_TRY(vkCreateDevice(device->physical, &info, NULL, &device->handle));
   vkGetPhysicalDeviceMemoryProperties(device->physical, &device->memory);

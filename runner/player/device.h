@@ -6,7 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <vulkan/vulkan.h>
+
+#include "runner/player/features.h"
 
 // Returns from the function unless the call succeeds.
 #define VK_TRY(call)                         \
@@ -20,8 +21,8 @@ typedef struct {
   VkPhysicalDevice physical;
   uint32_t queue_family;
   VkPhysicalDeviceFeatures features;
-  bool uses_addresses;
-  const char *const *extensions;
+  unsigned more_features;         // Of features.h.
+  const char *const *extensions;  // Besides theirs.
   uint32_t extension_count;
 
   VkDevice handle;
@@ -63,7 +64,7 @@ typedef struct {
   VkBuffer buffer;
   VkDeviceMemory memory;
   size_t offset_bytes;
-  VkDeviceAddress address;  // If the device uses_addresses.
+  VkDeviceAddress address;  // With FEATURE_ADDRESSES.
   uint8_t *mapped;          // Coherent. NULL for MEMORY_DEVICE.
 } Region;
 

@@ -31,7 +31,8 @@ static VkResult create_buffer(const Device *device, size_t size_bytes, const voi
       .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT |
                VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
   };
-  if (device->uses_addresses) info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+  if (device->more_features & FEATURE_ADDRESSES)
+    info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
   VK_TRY(vkCreateBuffer(device->handle, &info, NULL, &region->buffer));
   vkGetBufferMemoryRequirements(device->handle, region->buffer, out_needs);
   return VK_SUCCESS;
@@ -44,7 +45,7 @@ static VkResult allocate(const Device *device, uint64_t size_bytes, const void *
                                      .pNext = next,
                                      .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   VkMemoryAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                               .pNext = device->uses_addresses ? &flags : next,
+                               .pNext = device->more_features & FEATURE_ADDRESSES ? &flags : next,
                                .allocationSize = size_bytes};
   VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
   VkDeviceMemory memory = VK_NULL_HANDLE;
@@ -57,7 +58,8 @@ static VkResult allocate(const Device *device, uint64_t size_bytes, const void *
   VK_TRY(vkBindBufferMemory(device->handle, region->buffer, memory, 0));
   VkBufferDeviceAddressInfo address = {.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
                                        .buffer = region->buffer};
-  if (device->uses_addresses) region->address = vkGetBufferDeviceAddress(device->handle, &address);
+  if (device->more_features & FEATURE_ADDRESSES)
+    region->address = vkGetBufferDeviceAddress(device->handle, &address);
   return VK_SUCCESS;
 }
 

@@ -195,9 +195,9 @@ static void put_device(Text *text, const Device *device, const Platform *platfor
               "\";\nstatic const Device recorded_settings = {\n"
               "    .features.shaderInt64 = %u,\n    .features.shaderFloat64 = %u,\n"
               "    .features.shaderStorageBufferArrayDynamicIndexing = %u,\n"
-              "    .uses_addresses = %d,\n};\n\n",
+              "    .more_features = %#x,\n};\n\n",
               device->features.shaderInt64, device->features.shaderFloat64,
-              device->features.shaderStorageBufferArrayDynamicIndexing, device->uses_addresses);
+              device->features.shaderStorageBufferArrayDynamicIndexing, device->more_features);
 }
 
 static const char *reader_of(DType dtype) {
@@ -258,10 +258,10 @@ static void put_check(Arena *arena, Text *text, const Excerpt *excerpt, const Fa
 
 // The files follow each other, so the lines that join them are left out.
 static void put_player(Text *text) {
-  static const char *const files[] = {"runner/plan/plan.h",       "runner/player/device.h",
-                                      "runner/player/player.h",   "runner/player/device.c",
-                                      "runner/player/memory.c",   "runner/player/player.c",
-                                      "runner/player/recording.c"};
+  static const char *const files[] = {
+      "runner/plan/plan.h",     "runner/player/features.h", "runner/player/features.c",
+      "runner/player/device.h", "runner/player/player.h",   "runner/player/device.c",
+      "runner/player/memory.c", "runner/player/player.c",   "runner/player/recording.c"};
   for (size_t i = 0; i < COUNT_OF(files); i++) {
     text_printf(text, "// ---- %s\n\n", files[i]);
     for (const char *line = embedded_text(files[i]), *end; (end = strchr(line, '\n'));

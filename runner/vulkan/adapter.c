@@ -5,6 +5,7 @@
 
 #include "runner/device_choice.h"
 #include "runner/vulkan/advice.h"
+#include "runner/vulkan/matrix_shapes.h"
 #include "tank/base/text.h"
 
 Error *vulkan_error(VkResult result, const char *action) {
@@ -122,14 +123,10 @@ static void query_details(Arena *arena, Adapter *adapter) {
       adapter->handle,
       &(VkPhysicalDeviceProperties2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &sizes});
 
-  VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES};
-  VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
-                                        is_1_2 ? &addresses : NULL};
-  vkGetPhysicalDeviceFeatures2(adapter->handle, &features);
-
-  adapter->features = features.features;
-  adapter->has_addresses = addresses.bufferDeviceAddress;
+  vkGetPhysicalDeviceFeatures(adapter->handle, &adapter->features);
+  adapter->more_features = features_query(adapter->handle, offered.items, offered.count);
+  if (subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT)
+    adapter->subgroup_operations = subgroup.supportedOperations;
   adapter->float_controls = floats;
   adapter->float_controls.pNext = NULL;
   adapter->driver_id = driver.driverID;
@@ -194,7 +191,10 @@ Error *adapters_list(Arena *arena, Adapters *out_adapters) {
   *out_adapters = (Adapters){arena_alloc(arena, count, sizeof(Adapter)), count};
   for (size_t i = 0; i < count; i++) {
     out_adapters->items[i] = (Adapter){handles[i], i};
-    describe(arena, &out_adapters->items[i]);
+    Adapter *adapter = &out_adapters->items[i];
+    describe(arena, adapter);
+    adapter->matrix_shapes =
+        matrix_shapes_list(arena, instance, handles[i], adapter->more_features);
   }
   return NULL;
 }

@@ -1,8 +1,8 @@
 // The Vulkan devices that this machine has, and the choice among them.
 #pragma once
 
-#include <vulkan/vulkan.h>
-
+#include "runner/compiler/ir/target.h"
+#include "runner/player/features.h"
 #include "tank/base/arena.h"
 
 typedef struct {
@@ -22,8 +22,10 @@ typedef struct {
   uint32_t timestamp_bits;
   uint64_t heap_bytes;  // Of the largest device-local heap.
   uint64_t max_allocation_bytes;
-  uint64_t import_alignment_bytes;  // 0 if it cannot use the host's own memory.
-  bool has_addresses;
+  uint64_t import_alignment_bytes;             // 0 if it cannot use the host's own memory.
+  unsigned more_features;                      // Of features.h.
+  VkSubgroupFeatureFlags subgroup_operations;  // In compute shaders.
+  MatrixShapes matrix_shapes;
   VkPhysicalDeviceFloatControlsProperties float_controls;  // All false if it has none.
   const char **extensions;                                 // That any use of it must enable.
   size_t extension_count;

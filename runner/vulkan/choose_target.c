@@ -33,6 +33,9 @@ static Capabilities capabilities_of(const Adapter *adapter) {
       .has_int64 = adapter->features.shaderInt64,
       .has_float64 = adapter->features.shaderFloat64,
       .has_buffer_arrays = adapter->features.shaderStorageBufferArrayDynamicIndexing,
+      .has_byte_storage = adapter->more_features & FEATURE_STORAGE_8,
+      .matrix_shapes = adapter->matrix_shapes,
+      .subgroup_size = adapter->subgroup_size,
       .lanes = MIN(MAX(adapter->subgroup_size, 4), 64),
       .threads = (int64_t)parallel_thread_count(),
       .max_invocations =
@@ -57,75 +60,136 @@ static unsigned quirks_of(const Adapter *adapter) {
 
 // ---- What the user chose
 
-// A setting that no flag has given is 0 or NULL.
-typedef struct {
-  const char *name;
-  Tiling tiling;
-  const Addressing *addressing;
-  const char *form;
-  bool lacks_int64, has_small_bindings;
-} Flag;
+typedef enum {
+  KEY_TILING,
+  KEY_ADDRESSING,
+  KEY_INT64,
+  KEY_BINDINGS,
+  KEY_MATH,
+  KEY_MATRICES,
+  KEY_HALF,
+  KEY_DOT,
+  KEY_SUBGROUPS,
+  KEY_COUNT
+} Key;
 
-static const Flag fixed_flags[] = {
-    {"tiling=cpu", .tiling = TILING_CPU},
-    {"tiling=gpu", .tiling = TILING_GPU},
-    {"addressing=bindings", .addressing = &(const Addressing){ADDRESSING_BINDINGS}},
-    {"addressing=texels", .addressing = &(const Addressing){ADDRESSING_TEXELS}},
-    {"addressing=pointers", .addressing = &(const Addressing){ADDRESSING_POINTERS}},
-    {"int64=off", .lacks_int64 = true},
-    {"bindings=small", .has_small_bindings = true},
+// What the flags say: for each key the number of its value, counted from 1, or 0.
+typedef struct {
+  size_t values[KEY_COUNT];
+  const char *form;
+} Flags;
+
+enum { ON = 1, OFF };
+
+static const struct {
+  const char *name;
+  const char *values[4];
+} keys[] = {
+    [KEY_TILING] = {"tiling", {"cpu", "gpu"}},                              // As in Tiling.
+    [KEY_ADDRESSING] = {"addressing", {"bindings", "texels", "pointers"}},  // As in Addressing.
+    [KEY_INT64] = {"int64", {"off"}},
+    [KEY_BINDINGS] = {"bindings", {"small"}},
+    [KEY_MATH] = {"math", {"builtin"}},
+    [KEY_MATRICES] = {"matrices", {"on", "off"}},
+    [KEY_HALF] = {"half", {"on", "off"}},
+    [KEY_DOT] = {"dot", {"on", "off"}},
+    [KEY_SUBGROUPS] = {"subgroups", {"on", "off"}},
 };
 
-static Error *add_flag(Arena *arena, const char *name, Flag *all) {
-  Suggestion suggestion = {.wanted = name};
-  for (size_t i = 0; i < COUNT_OF(fixed_flags) || forms[i - COUNT_OF(fixed_flags)]; i++) {
-    const char *form = i < COUNT_OF(fixed_flags) ? NULL : forms[i - COUNT_OF(fixed_flags)]->name;
-    Flag flag = form ? (Flag){arena_printf(arena, "form=%s", form), .form = form} : fixed_flags[i];
-    suggestion_offer(&suggestion, flag.name);
-    if (strcasecmp(flag.name, name) != 0) continue;
-    all->tiling = flag.tiling ?: all->tiling;
-    all->addressing = flag.addressing ?: all->addressing;
-    all->form = flag.form ?: all->form;
-    all->lacks_int64 |= flag.lacks_int64;
-    all->has_small_bindings |= flag.has_small_bindings;
+static bool is_flag(Arena *arena, Suggestion *suggestion, const char *key, const char *value) {
+  const char *flag = arena_printf(arena, "%s=%s", key, value);
+  suggestion_offer(suggestion, flag);
+  return strcasecmp(flag, suggestion->wanted) == 0;
+}
+
+static Error *add_flag(Arena *arena, const char *flag, Flags *flags) {
+  Suggestion suggestion = {.wanted = flag};
+  for (Key key = 0; key < KEY_COUNT; key++) {
+    for (size_t i = 0; keys[key].values[i]; i++) {
+      if (!is_flag(arena, &suggestion, keys[key].name, keys[key].values[i])) continue;
+      flags->values[key] = i + 1;
+      return NULL;
+    }
+  }
+  for (const Form *const *form = forms; *form; form++) {
+    if (!is_flag(arena, &suggestion, "form", (*form)->name)) continue;
+    flags->form = (*form)->name;
     return NULL;
   }
   return suggestion_append(&suggestion,
-                           error_new(ERROR_INPUT, "the vulkan back end has no flag \"%s\"", name));
+                           error_new(ERROR_INPUT, "the vulkan back end has no flag \"%s\"", flag));
 }
 
 static bool has_pointers(const Adapter *adapter, const CompileTarget *target) {
-  return adapter->has_addresses && target->device.has_int64;
+  return adapter->more_features & FEATURE_ADDRESSES && target->device.has_int64;
 }
 
 // Flags that have the device stand in for another also give it the addressing of a GPU.
-static Addressing default_addressing(const Adapter *adapter, const CompileTarget *target,
-                                     const Flag *flags) {
-  if (target->choices.tiling == TILING_GPU || flags->lacks_int64 || flags->has_small_bindings)
+static Addressing choose_addressing(const Adapter *adapter, const CompileTarget *target,
+                                    const Flags *flags) {
+  if (flags->values[KEY_ADDRESSING]) return (Addressing)(flags->values[KEY_ADDRESSING] - 1);
+  if (target->choices.tiling == TILING_GPU || flags->values[KEY_INT64] ||
+      flags->values[KEY_BINDINGS])
     return ADDRESSING_BINDINGS;
   if (target->quirks & QUIRK_GATHERS_LANE_LOADS)
     return has_pointers(adapter, target) ? ADDRESSING_POINTERS : ADDRESSING_TEXELS;
   return target->quirks & QUIRK_VECTORISES_ONLY_TEXELS ? ADDRESSING_TEXELS : ADDRESSING_BINDINGS;
 }
 
+// Without these, the driver's f16 need not be the IR's.
+static bool has_exact_halves(const Adapter *adapter) {
+  const VkPhysicalDeviceFloatControlsProperties *controls = &adapter->float_controls;
+  return controls->shaderDenormPreserveFloat16 && controls->shaderRoundingModeRTEFloat16 &&
+         controls->shaderSignedZeroInfNanPreserveFloat16;
+}
+
+// A GPU uses each feature that it has, and a CPU device only those that were asked for.
+static Error *choose_features(const Adapter *adapter, const Flags *flags, Choices *choices) {
+  const unsigned halves = FEATURE_FLOAT16 | FEATURE_STORAGE_16;
+  const struct {
+    Key key;
+    bool *choice;
+    bool is_there;
+    const char *needs;
+  } rows[] = {
+      {KEY_MATRICES, &choices->matrices, adapter->matrix_shapes.count > 0,
+       "VK_KHR_cooperative_matrix, with sums of 32 bits"},
+      {KEY_HALF, &choices->half, (adapter->more_features & halves) == halves,
+       "shaderFloat16 and storageBuffer16BitAccess"},
+      {KEY_DOT, &choices->dot, adapter->more_features & FEATURE_DOT, "shaderIntegerDotProduct"},
+      {KEY_SUBGROUPS, &choices->subgroups,
+       adapter->subgroup_operations & VK_SUBGROUP_FEATURE_ARITHMETIC_BIT, "subgroup arithmetic"},
+  };
+  for (size_t i = 0; i < COUNT_OF(rows); i++) {
+    size_t value = flags->values[rows[i].key];
+    if (value == ON && !rows[i].is_there)
+      return error_new(ERROR_UNSUPPORTED, "%s=on needs %s, which the device lacks",
+                       keys[rows[i].key].name, rows[i].needs);
+    *rows[i].choice = value ? value == ON : rows[i].is_there && !is_cpu(adapter);
+  }
+  if (!flags->values[KEY_HALF]) choices->half &= has_exact_halves(adapter);
+  return NULL;
+}
+
 Error *target_choose(const Adapter *adapter, const char *const *flags, size_t flag_count,
                      CompileTarget *out_target) {
   Arena *arena = arena_create();
-  Flag all = {.tiling = is_cpu(adapter) ? TILING_CPU : TILING_GPU};
+  Flags given = {.values[KEY_TILING] = is_cpu(adapter) ? TILING_CPU : TILING_GPU};
   Error *err = NULL;
-  for (size_t i = 0; !err && i < flag_count; i++) err = add_flag(arena, flags[i], &all);
+  for (size_t i = 0; !err && i < flag_count; i++) err = add_flag(arena, flags[i], &given);
   arena_destroy(arena);
   if (err) return err;
 
-  CompileTarget target = {
-      capabilities_of(adapter), quirks_of(adapter), {all.tiling, .form = all.form}};
-  if (all.lacks_int64) target.device.has_int64 = false;
-  if (all.has_small_bindings) target.device.max_binding_bytes = SMALL_BINDING_BYTES;
-  target.choices.addressing =
-      all.addressing ? *all.addressing : default_addressing(adapter, &target, &all);
+  CompileTarget target = {capabilities_of(adapter),
+                          quirks_of(adapter),
+                          {(Tiling)given.values[KEY_TILING], .form = given.form,
+                           .builtin_math = given.values[KEY_MATH]}};
+  if (given.values[KEY_INT64]) target.device.has_int64 = false;
+  if (given.values[KEY_BINDINGS]) target.device.max_binding_bytes = SMALL_BINDING_BYTES;
+  target.choices.addressing = choose_addressing(adapter, &target, &given);
   if (target_uses_pointers(&target) && !has_pointers(adapter, &target))
     return error_new(ERROR_UNSUPPORTED,
                      "addressing=pointers needs bufferDeviceAddress and shaderInt64");
-  *out_target = target;
-  return NULL;
+  if (!(err = choose_features(adapter, &given, &target.choices))) *out_target = target;
+  return err;
 }

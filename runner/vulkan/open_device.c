@@ -4,6 +4,18 @@
 
 static void close_device(void *device) { device_close(device); }
 
+static unsigned list_features(const OpenDevice *open) {
+  const Choices *choices = &open->target.choices;
+  unsigned wanted = FEATURE_STATISTICS;
+  if (target_uses_pointers(&open->target)) wanted |= FEATURE_ADDRESSES;
+  if (choices->half) wanted |= FEATURE_FLOAT16 | FEATURE_STORAGE_16 | FEATURE_STORAGE_8;
+  if (choices->dot) wanted |= FEATURE_DOT;
+  if (choices->matrices)
+    wanted |= FEATURE_MATRICES | FEATURE_MEMORY_MODEL | FEATURE_FLOAT16 | FEATURE_INT8 |
+              FEATURE_BFLOAT16 | FEATURE_BFLOAT16_MATRICES;
+  return wanted & open->adapter->more_features;
+}
+
 // Only what the compiler may use is enabled, so that the validation layer sees a kernel that uses
 // more.
 static Device describe_needs(Arena *arena, const OpenDevice *open) {
@@ -21,7 +33,7 @@ static Device describe_needs(Arena *arena, const OpenDevice *open) {
                    .shaderFloat64 = capabilities->has_float64,
                    .shaderStorageBufferArrayDynamicIndexing = capabilities->has_buffer_arrays,
                    .pipelineStatisticsQuery = adapter->features.pipelineStatisticsQuery},
-                  target_uses_pointers(&open->target),
+                  list_features(open),
                   extensions,
                   (uint32_t)count};
 }

@@ -45,7 +45,7 @@ static CompileTarget target_of(Arena *arena, const char *source) {
                      .features = {.shaderInt64 = true, .shaderFloat64 = true},
                      .subgroup_size = 8,
                      .max_allocation_bytes = 1 << 30,
-                     .has_addresses = true};
+                     .more_features = FEATURE_ADDRESSES};
   const char *mesa = find_setting(arena, (const char *[]){source}, "// --mesa ");
   if (mesa) {
     adapter.driver = arena_printf(arena, "Mesa %s", mesa);

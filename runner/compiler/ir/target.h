@@ -2,9 +2,19 @@
 // what the user chose.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "tank/base/dtype.h"
+
+// A product that one subgroup computes together: sums[rows][columns] += a[rows][depth] * b.
+typedef struct {
+  int64_t sides[2];  // Its rows and its columns.
+  int64_t depth;
+  DType factors[2], sum;
+} MatrixShape;
+
+typedef struct {
+  MatrixShape *items;
+  size_t count;
+} MatrixShapes;
 
 // As the device reports them, or less if the user asked for that.
 typedef struct {
@@ -12,7 +22,11 @@ typedef struct {
   bool has_float64;
   bool has_buffer_arrays;  // Arrays of storage buffers can be indexed by workgroup.
 
-  int64_t lanes;            // The invocations of a subgroup, which on a CPU is one vector.
+  bool has_byte_storage;
+  MatrixShapes matrix_shapes;
+
+  int64_t subgroup_size;
+  int64_t lanes;            // The same, from 4 to 64. On a CPU they are one vector.
   int64_t threads;          // The workgroups that a CPU device runs at once.
   int64_t max_invocations;  // In a workgroup.
   int64_t max_job_steps;    // The work that surely ends before a GPU's watchdog resets it, or 0.
@@ -47,6 +61,14 @@ typedef struct {
   Tiling tiling;
   Addressing addressing;
   const char *form;  // The form to take wherever it applies, or NULL.
+
+  // Features to use, all of which the device has.
+  bool matrices;   // Cooperative ones.
+  bool half;       // f16 arithmetic, and narrow elements in memory.
+  bool dot;        // Dot products of four bytes.
+  bool subgroups;  // Reductions over a subgroup.
+
+  bool builtin_math;  // The driver's own exp, log and the rest, in place of the library's.
 } Choices;
 
 typedef struct {

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
   Arena *arena;
-  const Program *program;
+  Program *program;
   const CompileTarget *target;
   Compilation *compilation;
   Plan *plan;
@@ -55,9 +55,9 @@ static PlanTensor *describe(Assembler *assembler, const Stage *stage) {
   PlanTensor tensor = {
       stage->label,   stage->position,
       stage->dtype,   stage->dtype,
-      stage->shape,   !stage_is_packed(stage),
-      stage->is_kept, .offset_bytes = (size_t)stage->offset * stage_element_bytes(stage)};
-  if (stage_element_bytes(stage) != dtype_info(stage->dtype)->size_bytes)
+      stage->shape,   !stage_is_uploaded(stage),
+      stage->is_kept, .offset_bytes = (size_t)stage->offset * stage->home->element_bytes};
+  if (stage->home->element_bytes != dtype_info(stage->dtype)->size_bytes)
     tensor.stored = dtype_info(stage->dtype)->is_float ? DTYPE_F32 : DTYPE_I32;
   memcpy(tensor.strides, stage->strides, sizeof tensor.strides);
   memcpy(tensor.blocks, stage->blocks, sizeof tensor.blocks);
@@ -228,7 +228,7 @@ static void bind_operands(Assembler *assembler, const Batch *batch, PlanDispatch
       if (uses_pointers)
         add_accesses(assembler, &accesses, built, i,
                      (PlanAccess){ACCESS_POINTER, .address_word = address_word});
-      if (views & (VIEW_WORDS | VIEW_QUADS))
+      if (views & ~(unsigned)VIEW_TEXELS)
         add_accesses(assembler, &accesses, built, i,
                      (PlanAccess){ACCESS_STORAGE, glsl_binding(i), n});
       if (views & VIEW_TEXELS)
@@ -260,7 +260,7 @@ static PlanDispatch make_dispatch(Assembler *assembler, const Batch *batch) {
       .name = batch->count > 1
                   ? arena_printf(assembler->arena, "%s and %zu more", name, batch->count - 1)
                   : name,
-      .kind = fusion_kind(first->fusion),
+      .kind = fusion_kind(&assembler->program->pool, first->fusion),
       .form = first->form->name,
       .kernels = kernels};
   bind_operands(assembler, batch, &dispatch);

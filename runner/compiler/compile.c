@@ -45,20 +45,35 @@ static Error *list_fusions(const Compiler *compiler, const char *pass, Fusions f
   return error_wrap(fusions_verify(compiler->program, fusions), "a bug in tank, after %s", pass);
 }
 
+static bool is_for_gpu(const Choices *choices) { return choices->tiling == TILING_GPU; }
+
+// Any other form would compute the scores again for each element of the result.
+static bool wants_attention(const Choices *choices) {
+  return choices->form ? strcmp(choices->form, "attention") == 0 : is_for_gpu(choices);
+}
+
 static Error *run_passes(const Compiler *compiler, Fusions *out_fusions) {
   static const struct {
     const char *name;
     void (*run)(Program *program);
+    bool (*is_wanted)(const Choices *choices);  // NULL if always.
   } passes[] = {
-      {"remove_dead", program_remove_dead},   {"find_top_k", program_find_top_k},
-      {"find_sorts", program_find_sorts},     {"find_scatters", program_find_scatters},
-      {"find_scans", program_find_scans},     {"find_updates", program_find_updates},
-      {"reuse_memory", program_reuse_memory}, {"split_reductions", program_split_reductions},
+      {"remove_dead", program_remove_dead},
+      {"find_top_k", program_find_top_k},
+      {"find_sorts", program_find_sorts},
+      {"find_scatters", program_find_scatters},
+      {"find_scans", program_find_scans},
+      {"find_updates", program_find_updates},
+      {"reuse_memory", program_reuse_memory},
+      {"find_attention", program_find_attention, wants_attention},
+      {"split_matmuls", program_split_matmuls, is_for_gpu},
+      {"split_reductions", program_split_reductions},
   };
   const Capabilities *device = &compiler->target->device;
   Program *program = compiler->program;
   Error *err = list_program(compiler, "read");
   for (size_t i = 0; !err && i < COUNT_OF(passes); i++) {
+    if (passes[i].is_wanted && !passes[i].is_wanted(&compiler->target->choices)) continue;
     passes[i].run(program);
     err = list_program(compiler, passes[i].name);
   }
@@ -94,7 +109,12 @@ static Error *list_kernel(const Compiler *compiler, const char *pass, const Kern
 static Error *legalize(const Compiler *compiler, Kernel *kernel, KernelListing *listing) {
   const CompileTarget *target = compiler->target;
   Error *err = NULL;
-  if (!target->device.has_int64)
+  if (target->choices.half) {
+    kernel_use_half(kernel);
+    kernel_remove_unused(kernel);
+    err = list_kernel(compiler, "use_half", kernel, listing);
+  }
+  if (!err && !target->device.has_int64)
     err = kernel_narrow_longs(kernel) ?: list_kernel(compiler, "narrow_longs", kernel, listing);
   if (!err && kernel_uses_type(kernel, TYPE_DOUBLE))
     err = kernel_check_doubles(kernel, &target->device)
@@ -159,19 +179,29 @@ static Error *check_low_halves(Arena *arena, const Stage *stage) {
   return NULL;
 }
 
+static ReadRequest with_storage(ReadRequest request, const CompileTarget *target) {
+  if (!target->choices.half) return request;
+  request.narrow_dtypes = 1U << DTYPE_F16 | 1U << DTYPE_BF16 | 1U << DTYPE_I16 |
+                          (unsigned)target->device.has_byte_storage << DTYPE_I8;
+  request.max_narrow_bytes =
+      target_uses_pointers(target) ? SIZE_MAX : target->device.max_binding_bytes;
+  return request;
+}
+
 Error *compile(Arena *arena, const ReadRequest *request, const CompileTarget *target,
                bool lists_stages, Compilation *out_compilation) {
   *out_compilation = (Compilation){0};
   Compiler compiler = {arena, target, lists_stages, out_compilation};
+  ReadRequest reading = with_storage(*request, target);
   Fusions fusions;
   Error *err;
-  if ((err = program_read(arena, request, &compiler.program)) ||
+  if ((err = program_read(arena, &reading, &compiler.program)) ||
       (err = run_passes(&compiler, &fusions)))
     return err;
   BuiltKernel *kernels = arena_alloc(arena, fusions.count, sizeof *kernels);
   err = build_kernels(&compiler, fusions, kernels);
   const StageList *stages = &compiler.program->stages;
   for (size_t i = 0; !err && !target->device.has_int64 && i < stages->count; i++)
-    if (stage_is_packed(stages->items[i])) err = check_low_halves(arena, stages->items[i]);
+    if (stage_is_uploaded(stages->items[i])) err = check_low_halves(arena, stages->items[i]);
   return err ?: assemble(compiler.program, kernels, fusions.count, target, out_compilation);
 }

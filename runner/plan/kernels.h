@@ -9,7 +9,7 @@ typedef struct PlanTensor {
   const char *name;
   size_t id;     // The compiler's number for it.
   DType dtype;   // Signless integers have the signed dtype, and `index` is DTYPE_I32.
-  DType stored;  // Kernels write narrow elements as 32 bits.
+  DType stored;  // Kernels may write narrow elements as 32 bits.
   Shape shape;
   bool is_written;  // By kernels. Otherwise it lies on the device as it does on the host.
   bool is_kept;     // It may be needed after the last kernel that reads it.

@@ -49,8 +49,10 @@ static void gather_elements(const PlanTensor *tensor, const uint8_t *from, uint8
   for (size_t first = 0; first < count; first += length) {
     const uint8_t *row = from + plan_tensor_place(tensor, first) * size;
     for (size_t i = 0; i < length; i++, to += size)
-      for (size_t word = 0; word < size; word += sizeof(uint32_t))
-        memcpy(to + word, row + places[i] * size + word, sizeof(uint32_t));
+      if (size == sizeof(uint32_t))  // The usual size gets a copy without a call.
+        memcpy(to, row + places[i] * size, sizeof(uint32_t));
+      else
+        memcpy(to, row + places[i] * size, size);
   }
   arena_destroy(arena);
 }

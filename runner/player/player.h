@@ -41,8 +41,8 @@ VkResult player_compile(const Player *player, size_t shader);
 // Runs a dispatch with no workgroups, for a driver that generates code only then.
 VkResult player_warm_up(const Player *player, size_t dispatch);
 
-// A NaN as f32 and as either half of an f64, and no value of a bool or a narrow integer.
-enum { POISON = 0x7ff8dead };
+// A NaN in every float type, and no value of a bool or of a narrow integer that is held in 32 bits.
+enum { POISON = 0x7ff87ff8 };
 
 // Clears the faults, and fills all of each region's buffer with POISON.
 VkResult player_reset(const Player *player, const Region *scratch, size_t scratch_count);

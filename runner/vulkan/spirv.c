@@ -3,6 +3,7 @@
 #include <glslang/Include/glslang_c_interface.h>
 #include <glslang/Public/resource_limits_c.h>
 
+#include "runner/vulkan/matrix_types.h"
 #include "tank/os/file.h"
 
 void spirv_prepare(void) {
@@ -39,8 +40,9 @@ Error *spirv_compile(Arena *arena, const char *glsl, Bytes *out_spirv) {
     glslang_program_SPIRV_generate_with_options(
         program, input.stage, &(glslang_spv_options_t){.disable_optimizer = true});
     size_t word_count = glslang_program_SPIRV_get_size(program);
-    *out_spirv = (Bytes){arena_copy(arena, glslang_program_SPIRV_get_ptr(program), word_count, 4),
-                         4 * word_count};
+    Bytes words = {arena_copy(arena, glslang_program_SPIRV_get_ptr(program), word_count, 4),
+                   4 * word_count};
+    *out_spirv = matrix_types_complete(arena, words);
   }
   glslang_program_delete(program);
   glslang_shader_delete(shader);

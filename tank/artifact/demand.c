@@ -5,13 +5,14 @@
 
 #include "tank/base/suggest.h"
 
-static const char *const counter_names[] = {"dispatches",
-                                            // The kinds of kernel.
-                                            "matmul", "gather", "reduce", "generic",
-                                            // Their forms.
-                                            "matmul.registers", "matmul.shared", "matmul.dots",
-                                            "matmul.elements", "scan", "rows.workgroup",
-                                            "rows.invocation", "elements.lanes", "elements"};
+static const char *const counter_names[] = {
+    "dispatches",
+    // The kinds of kernel.
+    "matmul", "gather", "reduce", "generic",
+    // Their forms.
+    "attention", "matmul.registers", "matmul.cooperative", "matmul.split", "matmul.shared",
+    "matmul.vector", "matmul.elements", "scan", "bags", "rows.strided", "rows.subgroup",
+    "rows.workgroup", "rows.invocation", "elements.lanes", "elements"};
 
 typedef struct {
   json_int_t min, max;

@@ -19,8 +19,8 @@
 #include "tank/base/embedded.h"
 
 // Each after those that it uses.
-static const char *const files[] = {"kernel",     "integers",    "bits",         "conversions",
-                                    "arithmetic", "exponential", "trigonometric"};
+static const char *const files[] = {"kernel",     "integers",    "bits",          "conversions",
+                                    "arithmetic", "exponential", "trigonometric", "features"};
 
 typedef enum { FOR_FLOAT, FOR_DOUBLE } Instance;
 

@@ -125,11 +125,10 @@ static bool needs_parentheses(const char *template) {
 
 // `is_enclosed` if it stands between brackets or commas already.
 static void print_value(Writer *writer, const Instruction *value, bool is_enclosed) {
-  static const char *const builtins[] = {[BUILTIN_WORKGROUP_X] = "gl_WorkGroupID.x",
-                                         [BUILTIN_WORKGROUP_Y] = "gl_WorkGroupID.y",
-                                         [BUILTIN_INVOCATION] = "gl_LocalInvocationID.x",
-                                         [BUILTIN_SUBGROUP] = "gl_SubgroupID",
-                                         [BUILTIN_LANE] = "gl_SubgroupInvocationID"};
+  static const char *const builtins[] = {
+      [BUILTIN_WORKGROUP_X] = "gl_WorkGroupID.x",      [BUILTIN_WORKGROUP_Y] = "gl_WorkGroupID.y",
+      [BUILTIN_INVOCATION] = "gl_LocalInvocationID.x", [BUILTIN_SUBGROUP] = "gl_SubgroupID",
+      [BUILTIN_SUBGROUP_COUNT] = "gl_NumSubgroups",    [BUILTIN_LANE] = "gl_SubgroupInvocationID"};
   Text *text = writer->text;
   if (value->opcode == KERNEL_CONSTANT) {
     print_constant(writer, value);
@@ -201,7 +200,8 @@ static void print_format(Writer *writer, const char *format, const Instruction *
 // ---- Memory
 
 static const char *pointer_type(Writer *writer, const Instruction *address) {
-  return arena_printf(writer->printer->arena, "tank_%ss", glsl_type_name(address->type));
+  return arena_printf(writer->printer->arena, "tank_%ss",
+                      glsl_element_type(address->type, address->view));
 }
 
 // Without pointers an address is only an index, which each access prints anew.
@@ -221,6 +221,10 @@ static void print_access(Writer *writer, const Instruction *access) {
   const char *name = glsl_operand_name(writer->printer, address->index);
   bool is_store = access->opcode == KERNEL_STORE;
   const char *end = is_store ? "] = $1;" : "]";
+  if (address->view & (VIEW_BYTES | VIEW_SHORTS)) {
+    text_puts(writer->text, is_store ? "" : "int(");
+    end = !is_store ? "])" : address->view == VIEW_BYTES ? "] = int8_t($1);" : "] = int16_t($1);";
+  }
   if (writer->printer->uses_pointers) {
     print_format(writer, "$0.at[", access);
   } else if (writer->printer->kernel->operands[address->index].binding_count > 1) {
@@ -230,7 +234,7 @@ static void print_access(Writer *writer, const Instruction *access) {
     text_printf(writer->text, "texelFetch(%s_texels, ", name);
     end = ")";
   } else {
-    text_printf(writer->text, address->view == VIEW_QUADS ? "%s_quads[" : "%s[", name);
+    text_printf(writer->text, "%s%s[", name, glsl_view_suffix(address->view));
   }
   print_index(writer, access);
   print_format(writer, end, access);
@@ -248,6 +252,15 @@ static void print_expression(Writer *writer, const Instruction *instruction) {
       break;
     case KERNEL_VARIABLE: print_value(writer, instruction->args[0], true); break;
     case KERNEL_SHARED_LOAD: print_format(writer, "array$x[$0]", instruction); break;
+    case KERNEL_SUBGROUP_REDUCE:
+      print_format(writer, glsl_subgroup_template(instruction->op), instruction);
+      break;
+    case KERNEL_SUBGROUP_ELECT: text_puts(writer->text, "subgroupElect()"); break;
+    case KERNEL_MATRIX_LOAD: print_format(writer, "load_$T(array$x[$0], $i)", instruction); break;
+    case KERNEL_MATRIX_ZERO: text_puts(writer->text, "fill_sums(SUM_COMPONENT(0))"); break;
+    case KERNEL_MATRIX_MULTIPLY:
+      print_format(writer, "multiply_add($0, $1, $2, SIGNS)", instruction);
+      break;
     case KERNEL_ADDRESS:
       call_library(writer, pointer_type(writer, instruction));
       text_printf(writer->text, "(uint64_t(%s",
@@ -272,10 +285,16 @@ static void print_definition(Writer *writer, const Instruction *value) {
 
 static void print_statement(Writer *writer, const Instruction *statement) {
   static const char *const formats[] = {
-      [KERNEL_ASSIGN] = "$0 = $1;",    [KERNEL_SHARED_STORE] = "array$x[$0] = $1;",
-      [KERNEL_BARRIER] = "barrier();", [KERNEL_CHECK] = "tank_check($0, $1, $x);",
-      [KERNEL_IF] = "if ($0) {",       [KERNEL_LOOP] = "while ($0 < $1) {",
-      [KERNEL_BREAK] = "break;",       [KERNEL_RETURN] = "return;",
+      [KERNEL_ASSIGN] = "$0 = $1;",
+      [KERNEL_SHARED_STORE] = "array$x[$0] = $1;",
+      [KERNEL_SHARED_OR] = "atomicOr(array$x[$0], $1);",
+      [KERNEL_MATRIX_STORE] = "store_matrix(array$x[$0], $1, $2, $i);",
+      [KERNEL_BARRIER] = "barrier();",
+      [KERNEL_CHECK] = "tank_check($0, $1, $x);",
+      [KERNEL_IF] = "if ($0) {",
+      [KERNEL_LOOP] = "while ($0 < $1) {",
+      [KERNEL_BREAK] = "break;",
+      [KERNEL_RETURN] = "return;",
   };
   if (statement->opcode == KERNEL_STORE)
     print_access(writer, statement);

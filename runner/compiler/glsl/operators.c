@@ -44,7 +44,7 @@ static const Templates by_id[] = {
     [OP_IS_NAN]             = {"isnan($0)"},
     [OP_SELECT]             = {"mix($2, $1, $B($0))"},
     [OP_ABS]                = {"abs($0)", "tank_magnitude($0)"},
-    [OP_MULTIPLY_ADD]       = {"fma($0, $1, $2)"},
+    [OP_MULTIPLY_ADD]       = {"$0 * $1 + $2", "fma($0, $1, $2)"},
 
     [OP_CONVERT]               = {"$T($0)", "tank_to_$T($0)"},
     [OP_CONVERT_UNSIGNED]      = {"$T($U($0))", "tank_to_unsigned_$T($0)"},
@@ -53,6 +53,14 @@ static const Templates by_id[] = {
     [OP_BITCAST]               = {"tank_bitcast_to_$T($0)"},
     [OP_WRAP]                  = {"bitfieldExtract($0, 0, $1)"},
     [OP_BIT_FIELD]             = {"bitfieldExtract($0, $1, $2)"},
+    [OP_INSERT_FIELD]          = {"bitfieldInsert($0, $1, $2, $3)"},
+    [OP_TO_HALF]               = {"float16_t($0)"},
+    [OP_FROM_HALF]             = {"float($0)"},
+    [OP_HALF_BITS]             = {"int(packFloat2x16(f16vec2($0, 0)))"},
+    [OP_HALF_OF_BITS]          = {"unpackFloat2x16(uint($0)).x"},
+    [OP_DOT_SIGNED]            = {"tank_signed_dot($0, $1, 0)"},
+    [OP_DOT_UNSIGNED]          = {"int(tank_unsigned_dot(uint($0), uint($1), 0))"},
+    [OP_DOT_MIXED]             = {"tank_mixed_dot($0, uint($1), 0)"},
     [OP_SHIFT_LEFT]            = {"$U($1) < $W ? $0 << $1 : $T(0)"},
     [OP_SHIFT_RIGHT]           = {"$0 >> min($U($1), $W - 1u)"},
     [OP_FITS_INT]              = {"isnan($0) || abs($0) < 2147483000.0"},
@@ -88,4 +96,18 @@ const char *glsl_template(const Operator *op, Type from) {
   for (size_t i = 0; i < COUNT_OF(by_name); i++)
     if (strcmp(by_name[i].name, op->name) == 0) return by_name[i].template;
   return calls[op->arity - 1];
+}
+
+const char *glsl_subgroup_template(const Operator *op) {
+  static const char *const templates[] = {[OP_ADD] = "subgroupAdd($0)",
+                                          [OP_MULTIPLY] = "subgroupMul($0)",
+                                          [OP_MIN] = "subgroupMin($0)",
+                                          [OP_MAX] = "subgroupMax($0)",
+                                          [OP_MINIMUM] = "tank_subgroup_minimum($0)",
+                                          [OP_MAXIMUM] = "tank_subgroup_maximum($0)",
+                                          [OP_AND] = "subgroupAnd($0)",
+                                          [OP_OR] = "subgroupOr($0)",
+                                          [OP_BOTH] = "subgroupAnd($0)",
+                                          [OP_EITHER] = "subgroupOr($0)"};
+  return templates[operator_id(op)];
 }

@@ -17,6 +17,10 @@ typedef struct {
 
 const char *glsl_type_name(ValueType type);
 
+// What a view of an operand is called after the operand's name, and the type of its elements.
+const char *glsl_view_suffix(View view);
+const char *glsl_element_type(ValueType word, View view);
+
 // "in0" or "out1".
 const char *glsl_operand_name(const Printer *printer, size_t operand);
 
@@ -24,6 +28,11 @@ const char *glsl_operand_name(const Printer *printer, size_t operand);
 // arguments, $N is the operator's name, $T the result's type, $B the bool type of that width, $U
 // the unsigned type of the integer argument or result, and $W its width in bits.
 const char *glsl_template(const Operator *op, Type from);
+
+// The same for op over a subgroup.
+const char *glsl_subgroup_template(const Operator *op);
+
+void glsl_print_matrices(const MatrixShape *shape, Text *text);
 
 // These three make up a shader, in this order. The last must be printed first.
 void glsl_print_declarations(const Printer *printer, Text *text);

@@ -34,7 +34,7 @@ void axis_group_bind(ExprPool *pool, const AxisGroup *group, Expr *position,
 bool contraction_find(const Stage *stage, Expr *body, Contraction *out_contraction) {
   Expr *sum = loop_find_only(body);
   if (!sum || sum->kind != EXPR_REDUCE || sum->op != operator_get(OP_ADD) ||
-      !type_is_real(sum->type) || sum->is_guarded || !operator_is(sum->args[1], OP_MULTIPLY))
+      sum->type == TYPE_LONG || sum->is_guarded || !operator_is(sum->args[1], OP_MULTIPLY))
     return false;
   Contraction found = {sum, sum->args[0], sum->args[0]->high + 1, .batch = {.size = 1}};
   for (size_t side = 0; side < 2; side++) {

@@ -41,4 +41,7 @@ typedef struct {
   AxisGroup batch;  // The other axes.
 } Contraction;
 
+// A matmul with no more rows than this, or no more columns, is *thin*.
+enum { MAX_THIN_SIDE = 8 };
+
 bool contraction_find(const Stage *stage, Expr *body, Contraction *out_contraction);

@@ -8,10 +8,10 @@
 #include "tank/base/pointer_map.h"
 
 // What kernels compute in. Narrower integers are held sign-extended in TYPE_INT, as `index` is, and
-// narrower floats are held, already rounded, in TYPE_FLOAT.
-typedef enum { TYPE_BOOL, TYPE_INT, TYPE_LONG, TYPE_FLOAT, TYPE_DOUBLE } Type;
+// narrower floats are held, already rounded, in TYPE_FLOAT. Only the kernel IR has TYPE_HALF.
+typedef enum { TYPE_BOOL, TYPE_INT, TYPE_LONG, TYPE_FLOAT, TYPE_DOUBLE, TYPE_HALF } Type;
 
-static inline bool type_is_real(Type type) { return type == TYPE_FLOAT || type == TYPE_DOUBLE; }
+static inline bool type_is_real(Type type) { return type >= TYPE_FLOAT; }
 
 typedef enum {
   EXPR_CONSTANT,  // `integer` or `real`.
@@ -72,6 +72,10 @@ typedef struct {
   PointerMap buckets;
   size_t count;
   size_t folded_loads;  // Of a weight's element, each of which became a constant.
+
+  // A bit for each narrow DType that kernels store as it is, in tensors up to that size.
+  unsigned narrow_dtypes;
+  size_t max_narrow_bytes;
 } ExprPool;
 
 // The node equal to `draft`, without simplifying it. For the constructors' use.

@@ -1,5 +1,7 @@
 #include "runner/compiler/ir/fusion.h"
 
+#include "runner/compiler/ir/attention.h"
+
 void fusion_find_rows(const Fusion *fusion, AxisGroup *out_rows, AxisGroup *out_columns) {
   Arena *arena = arena_create();
   ExprList nodes = expr_nodes(arena, fusion->body);
@@ -27,7 +29,9 @@ static bool has_loaded_index(Expr *body) {
   return found;
 }
 
-const char *fusion_kind(const Fusion *fusion) {
-  if (contraction_find(fusion->stage, fusion->body, &(Contraction){0})) return "matmul";
+const char *fusion_kind(ExprPool *pool, const Fusion *fusion) {
+  if (contraction_find(fusion->stage, fusion->body, &(Contraction){0}) ||
+      attention_find(pool, fusion->stage, fusion->body, &(Attention){0}))
+    return "matmul";
   return has_loaded_index(fusion->body) ? "gather" : fusion->body->has_loop ? "reduce" : "generic";
 }

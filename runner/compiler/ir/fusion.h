@@ -34,4 +34,4 @@ static inline ExprList fusion_stores(Expr **body) {
 void fusion_find_rows(const Fusion *fusion, AxisGroup *out_rows, AxisGroup *out_columns);
 
 // "matmul", "gather", "reduce" or "generic": what it does, whichever form it gets.
-const char *fusion_kind(const Fusion *fusion);
+const char *fusion_kind(ExprPool *pool, const Fusion *fusion);

@@ -26,6 +26,12 @@ Instruction *kernel_parameter(Kernel *kernel, const char *name, int64_t value) {
   return create(arena, (Instruction){KERNEL_PARAMETER, scalar_type(TYPE_INT), .index = index});
 }
 
+size_t kernel_add_array(Kernel *kernel, ValueType type, int64_t length) {
+  *ARENA_PUSH(kernel->body.arena, kernel->arrays, kernel->array_count) =
+      (SharedArray){type, length};
+  return kernel->array_count - 1;
+}
+
 // ---- Adding to a block
 
 void block_append(Block *block, Instruction *instruction) {
@@ -76,7 +82,7 @@ void block_assign(Block *block, Instruction *variable, Instruction *value) {
 
 Instruction *block_load_shared(Block *block, const Kernel *kernel, size_t array,
                                Instruction *index) {
-  ValueType type = scalar_type(kernel->arrays[array].type);
+  ValueType type = kernel->arrays[array].type;
   return block_add(block, (Instruction){KERNEL_SHARED_LOAD, type, {index}, .index = array});
 }
 

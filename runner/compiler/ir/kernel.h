@@ -6,14 +6,19 @@
 #pragma once
 
 #include "runner/compiler/ir/operator.h"
+#include "runner/compiler/ir/target.h"
 #include "runner/plan/kernels.h"
 
 // The elements in a quad, which is the widest vector that is loaded or stored.
 enum { QUAD = 4 };
 
+// The three matrices of the kernel's cooperative product.
+typedef enum { MATRIX_NONE, MATRIX_FIRST, MATRIX_SECOND, MATRIX_SUM } MatrixRole;
+
 typedef struct {
   Type scalar;
   uint8_t width;  // 1 for a scalar, 2 or 4 for a vector, and 0 if there is no value.
+  MatrixRole matrix;
 } ValueType;
 
 static inline ValueType scalar_type(Type type) { return (ValueType){type, 1}; }
@@ -40,7 +45,18 @@ typedef enum {
 
   KERNEL_SHARED_LOAD,   // Element args[0] of shared array `index`.
   KERNEL_SHARED_STORE,  // Sets that element to args[1].
+  KERNEL_SHARED_OR,     // Sets the bits of args[1] in it, atomically.
   KERNEL_BARRIER,       // Waits for the workgroup, and for its stores to shared arrays.
+
+  KERNEL_SUBGROUP_REDUCE,  // args[0] of all lanes, combined by `op`.
+  KERNEL_SUBGROUP_ELECT,   // True in one lane.
+
+  // In shared array `index`, a matrix starts at args[0] and has a stride of `integer`. Both factors
+  // lie along the sum.
+  KERNEL_MATRIX_LOAD,
+  KERNEL_MATRIX_STORE,  // Of the sums args[1]: row by row, or column by column if args[2] is 1.
+  KERNEL_MATRIX_ZERO,
+  KERNEL_MATRIX_MULTIPLY,  // args[0] * args[1] + args[2].
 
   KERNEL_CHECK,  // Unless args[0] holds, the kernel fails at site `index` with the value args[1].
   KERNEL_IF,     // Runs `body` if args[0] holds.
@@ -54,11 +70,19 @@ typedef enum {
   BUILTIN_WORKGROUP_Y,
   BUILTIN_INVOCATION,  // In its workgroup, like the next.
   BUILTIN_SUBGROUP,
+  BUILTIN_SUBGROUP_COUNT,
   BUILTIN_LANE,  // In its subgroup.
 } Builtin;
 
-// The ways to reach an operand that is bound to a descriptor.
-typedef enum { VIEW_WORDS = 1 << 0, VIEW_QUADS = 1 << 1, VIEW_TEXELS = 1 << 2 } View;
+// The ways to reach an operand. A narrow integer is sign-extended by a load, and cut by a store.
+typedef enum {
+  VIEW_WORDS = 1 << 0,
+  VIEW_QUADS = 1 << 1,  // Four words.
+  VIEW_BYTES = 1 << 2,
+  VIEW_SHORTS = 1 << 3,
+  VIEW_HALVES = 1 << 4,
+  VIEW_TEXELS = 1 << 5,  // Quads, through a texel buffer.
+} View;
 
 typedef struct Instruction Instruction;
 
@@ -110,7 +134,7 @@ typedef struct {
 } Parameter;
 
 typedef struct {
-  Type type;
+  ValueType type;
   int64_t length;
 } SharedArray;
 
@@ -118,6 +142,7 @@ typedef struct {
   Block body;
   int64_t workgroup_size;
   int64_t workgroup_count;
+  const MatrixShape *matrix;  // If it has cooperative matrices.
 
   Operand *operands;
   size_t operand_count;
@@ -145,6 +170,8 @@ Instruction *kernel_parameter(Kernel *kernel, const char *name, int64_t value);
 static inline Instruction *kernel_index(Kernel *kernel, int64_t value) {
   return kernel_integer(kernel, TYPE_INT, value);
 }
+
+size_t kernel_add_array(Kernel *kernel, ValueType type, int64_t length);
 
 // ---- Adding to a block
 

@@ -16,6 +16,23 @@ ExprList lanes_find_loads(ExprPool *pool, Arena *arena, Expr *expr, Expr *axis, 
   return loads;
 }
 
+const Expr *lanes_largest_load(Expr *expr) {
+  Arena *arena = arena_create();
+  ExprList nodes = expr_nodes(arena, expr);
+  const Expr *largest = NULL;
+  for (Expr **node = nodes.items; node < nodes.items + nodes.count; node++)
+    if ((*node)->kind == EXPR_LOAD &&
+        (!largest || stage_count((*node)->stage) > stage_count(largest->stage)))
+      largest = *node;
+  arena_destroy(arena);
+  return largest;
+}
+
+int64_t lanes_stride_of(ExprPool *pool, const Expr *load, const Expr *variable) {
+  return load && variable ? index_scale_of(stage_position(pool, load->stage, load->args), variable)
+                          : 0;
+}
+
 bool lanes_step_through(ExprPool *pool, Expr *index, Expr *lane) {
   return !expr_depends_on(index_step(pool, lane, -1, index), lane);
 }
@@ -31,7 +48,7 @@ bool lanes_load_neighbours(ExprPool *pool, Expr *expr, Expr *axis, int64_t lanes
   for (size_t i = 0; i < loads.count; i++) {
     const Stage *stage = loads.items[i]->stage;
     Expr *position = stage_position(pool, stage, loads.items[i]->args);
-    suits &= type_of_dtype(stage->dtype) == TYPE_FLOAT && stage_element_bytes(stage) == 4 &&
+    suits &= type_of_dtype(stage->dtype) == TYPE_FLOAT && stage->element_bytes == 4 &&
              index_is_within(position, stage_count(stage)) &&
              lanes_step_through(pool, position, lane);
   }

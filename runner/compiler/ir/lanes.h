@@ -9,6 +9,12 @@ bool lanes_fill(const Expr *axis, int64_t lanes);
 // The loads of `expr` that differ from lane to lane, when the variable `lane` runs along `axis`.
 ExprList lanes_find_loads(ExprPool *pool, Arena *arena, Expr *expr, Expr *axis, Expr *lane);
 
+// The load in `expr` from the largest stage, or NULL.
+const Expr *lanes_largest_load(Expr *expr);
+
+// How many elements on a load goes when `variable` grows by 1, or 0 if that is no constant.
+int64_t lanes_stride_of(ExprPool *pool, const Expr *load, const Expr *variable);
+
 // Whether `index` is one more in each next lane.
 bool lanes_step_through(ExprPool *pool, Expr *index, Expr *lane);
 

@@ -148,15 +148,21 @@ static void skip_idle_steps(ExprPool *pool, Loop *loop, Expr *carry) {
       operator_select(pool, loop_absorb_condition(pool, loop, next->args[0]), next->args[1], carry);
 }
 
+void loop_step(ExprPool *pool, const Loop *loop, Expr *at, Expr **values) {
+  PointerMap replacements = {arena_create()};
+  pointer_map_set(&replacements, loop->counter, at);
+  for (size_t i = 0; i < loop->carry_count; i++)
+    pointer_map_set(&replacements, loop_carry(pool, loop->counter, i, values[i]->type), values[i]);
+  for (size_t i = 0; i < loop->carry_count; i++)
+    values[i] = expr_rewrite(pool, loop->nexts[i], &replacements);
+  arena_destroy(replacements.arena);
+}
+
 static Expr *after_one_step(ExprPool *pool, const Loop *loop, size_t slot) {
-  Expr *from[loop->carry_count + 1], *to[loop->carry_count + 1];
-  for (size_t i = 0; i < loop->carry_count; i++) {
-    from[i] = loop_carry(pool, loop->counter, i, loop->inits[i]->type);
-    to[i] = loop->inits[i];
-  }
-  from[loop->carry_count] = loop->counter;
-  to[loop->carry_count] = loop->lower;
-  return expr_substitute(pool, loop->nexts[slot], from, to, loop->carry_count + 1);
+  Expr *values[loop->carry_count];
+  memcpy(values, loop->inits, sizeof values);
+  loop_step(pool, loop, loop->lower, values);
+  return values[slot];
 }
 
 Expr *loop_result(ExprPool *pool, const Loop *loop, size_t slot) {

@@ -28,6 +28,9 @@ bool loop_uses_carry(Expr *expr, const Expr *counter);
 // A loop with a new counter, whose `inits` and `nexts` are still to be set.
 Loop loop_begin(ExprPool *pool, Expr *lower, Expr *upper, size_t carry_count);
 
+// Replaces the carried `values` with those after the step at which the counter is `at`.
+void loop_step(ExprPool *pool, const Loop *loop, Expr *at, Expr **values);
+
 // Moves what `condition` says of the counter into the loop's bounds, and gives the rest of it.
 Expr *loop_absorb_condition(ExprPool *pool, Loop *loop, Expr *condition);
 

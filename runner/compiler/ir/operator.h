@@ -47,12 +47,20 @@ typedef enum {
   OP_ROUND_TO_ODD_UNSIGNED,
   OP_SATURATE,  // TYPE_LONG to TYPE_INT, so that an index out of range stays out of range.
   OP_BITCAST,
-  OP_WRAP,       // To the low args[1] bits, sign-extended.
-  OP_BIT_FIELD,  // The args[2] bits from bit args[1] on, sign-extended.
+  OP_WRAP,          // To the low args[1] bits, sign-extended.
+  OP_BIT_FIELD,     // The args[2] bits from bit args[1] on, sign-extended.
+  OP_INSERT_FIELD,  // args[0], with args[1] in the args[3] bits from bit args[2] on.
   OP_ROUND_F16,
   OP_ROUND_BF16,
   OP_F16_BITS,
   OP_F16_OF_BITS,
+  OP_TO_HALF,  // These four are the device's own, on TYPE_HALF.
+  OP_FROM_HALF,
+  OP_HALF_BITS,
+  OP_HALF_OF_BITS,
+  OP_DOT_SIGNED,  // Of two words of four bytes each, like the next two.
+  OP_DOT_UNSIGNED,
+  OP_DOT_MIXED,  // The first has the signed ones.
   OP_SHIFT_LEFT,
   OP_SHIFT_RIGHT,
   OP_LEADING_ZEROS,  // In all the bits of its type, like the next.

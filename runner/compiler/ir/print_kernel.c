@@ -5,16 +5,17 @@
 #include "tank/base/text.h"
 
 static void print_type(Text *text, ValueType type) {
-  text_puts(text, type_name(type.scalar));
+  static const char *const matrices[] = {
+      [MATRIX_FIRST] = "matrix_a", [MATRIX_SECOND] = "matrix_b", [MATRIX_SUM] = "matrix_sums"};
+  text_puts(text, matrices[type.matrix] ?: type_name(type.scalar));
   if (type.width > 1) text_printf(text, "x%d", type.width);
 }
 
 static void print_value(Text *text, const Kernel *kernel, const Instruction *value) {
-  static const char *const builtins[] = {[BUILTIN_WORKGROUP_X] = "workgroup_x",
-                                         [BUILTIN_WORKGROUP_Y] = "workgroup_y",
-                                         [BUILTIN_INVOCATION] = "invocation",
-                                         [BUILTIN_SUBGROUP] = "subgroup",
-                                         [BUILTIN_LANE] = "lane"};
+  static const char *const builtins[] = {
+      [BUILTIN_WORKGROUP_X] = "workgroup_x",       [BUILTIN_WORKGROUP_Y] = "workgroup_y",
+      [BUILTIN_INVOCATION] = "invocation",         [BUILTIN_SUBGROUP] = "subgroup",
+      [BUILTIN_SUBGROUP_COUNT] = "subgroup_count", [BUILTIN_LANE] = "lane"};
   if (value->opcode == KERNEL_BUILTIN)
     text_puts(text, builtins[value->integer]);
   else if (value->opcode == KERNEL_PARAMETER)
@@ -40,7 +41,14 @@ static const char *const formats[] = {
     [KERNEL_STORE] = "store $0[$i] <- $1",
     [KERNEL_SHARED_LOAD] = "load shared$x[$0]",
     [KERNEL_SHARED_STORE] = "store shared$x[$0] <- $1",
+    [KERNEL_SHARED_OR] = "atomic or shared$x[$0], $1",
     [KERNEL_BARRIER] = "barrier",
+    [KERNEL_SUBGROUP_REDUCE] = "subgroup $o $0",
+    [KERNEL_SUBGROUP_ELECT] = "elect",
+    [KERNEL_MATRIX_LOAD] = "load shared$x[$0], stride $i",
+    [KERNEL_MATRIX_STORE] = "store shared$x[$0], stride $i, layout $2 <- $1",
+    [KERNEL_MATRIX_ZERO] = "zeros",
+    [KERNEL_MATRIX_MULTIPLY] = "multiply_add $*",
     [KERNEL_CHECK] = "check $0, or fail at site $x with $1",
     [KERNEL_IF] = "if $0:",
     [KERNEL_LOOP] = "while $0 < $1:",
@@ -102,9 +110,11 @@ const char *kernel_print(Arena *arena, const Kernel *kernel) {
   for (size_t i = 0; i < kernel->parameter_count; i++)
     text_printf(&text, "%s: %" PRId32 "\n", kernel->parameters[i].name,
                 kernel->parameters[i].value);
-  for (size_t i = 0; i < kernel->array_count; i++)
-    text_printf(&text, "shared%zu: %s[%" PRId64 "]\n", i, type_name(kernel->arrays[i].type),
-                kernel->arrays[i].length);
+  for (size_t i = 0; i < kernel->array_count; i++) {
+    text_printf(&text, "shared%zu: ", i);
+    print_type(&text, kernel->arrays[i].type);
+    text_printf(&text, "[%" PRId64 "]\n", kernel->arrays[i].length);
+  }
   for (size_t i = 0; i < kernel->site_count; i++)
     text_printf(&text, "site %zu: %s\n", i, kernel->sites[i].text);
   kernel_number(kernel);

@@ -223,6 +223,7 @@ static Expr *simplify(ExprPool *pool, const Operator *op, Type type, Expr **args
     case TYPE_BOOL: return simplify_logic(pool, id, a, b);
     case TYPE_INT: return simplify_index(pool, id, a, b);
     case TYPE_LONG: return simplify_long(pool, id, a, b);
+    case TYPE_HALF:
     case TYPE_FLOAT:
     case TYPE_DOUBLE: break;
   }

@@ -17,6 +17,10 @@ Stage *stage_create(ExprPool *pool, StageKind kind, DType dtype, const Shape *sh
   *stage = (Stage){kind, dtype, *shape, label, .home = stage, .memory = stage};
   for (size_t i = 0; kind == STAGE_COMPUTED && i < shape->rank; i++)
     stage->axes[i] = expr_counter(pool, shape->dims[i]);
+  stage->element_bytes = dtype_info(dtype)->size_bytes;
+  if (!stage_is_uploaded(stage) &&
+      (!(pool->narrow_dtypes >> dtype & 1) || stage_size_bytes(stage) > pool->max_narrow_bytes))
+    stage->element_bytes = MAX(stage->element_bytes, sizeof(int32_t));
   int64_t stride = 1;
   for (size_t i = shape->rank; i-- > 0; stride *= shape->dims[i]) {
     stage->strides[i] = stride;
@@ -96,11 +100,9 @@ StageList stage_sources(Arena *arena, Stage *stage) {
 }
 
 DType dtype_holding(Type type) {
-  static const DType dtypes[] = {[TYPE_BOOL] = DTYPE_BOOL,
-                                 [TYPE_INT] = DTYPE_I32,
-                                 [TYPE_LONG] = DTYPE_I64,
-                                 [TYPE_FLOAT] = DTYPE_F32,
-                                 [TYPE_DOUBLE] = DTYPE_F64};
+  static const DType dtypes[] = {[TYPE_BOOL] = DTYPE_BOOL,  [TYPE_INT] = DTYPE_I32,
+                                 [TYPE_LONG] = DTYPE_I64,   [TYPE_FLOAT] = DTYPE_F32,
+                                 [TYPE_DOUBLE] = DTYPE_F64, [TYPE_HALF] = DTYPE_F16};
   return dtypes[type];
 }
 
@@ -110,11 +112,6 @@ Type type_of_dtype(DType dtype) {
   return dtype == DTYPE_BOOL ? TYPE_BOOL : info->size_bytes == 8 ? TYPE_LONG : TYPE_INT;
 }
 
-size_t stage_element_bytes(const Stage *stage) {
-  size_t size_bytes = dtype_info(stage->dtype)->size_bytes;
-  return stage_is_packed(stage) ? size_bytes : MAX(size_bytes, 4);
-}
-
 size_t stage_size_bytes(const Stage *stage) {
-  return shape_count(&stage->shape) * stage_element_bytes(stage);
+  return shape_count(&stage->shape) * stage->element_bytes;
 }

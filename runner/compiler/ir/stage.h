@@ -51,6 +51,9 @@ struct Stage {
   int64_t strides[MAX_RANK];
   int64_t blocks[MAX_RANK];
 
+  size_t element_bytes;  // In memory.
+
+  bool is_partial;    // It holds the partial sums of a matmul that was split.
   bool is_transient;  // It is made inside scalar code, from its variables, so has no memory.
   bool is_kept;       // Something other than a load needs it in memory.
 };
@@ -95,9 +98,8 @@ Type type_of_dtype(DType dtype);
 DType dtype_holding(Type type);
 
 // Inputs and weights lie on the device as they do on the host. What kernels write takes at least 32
-// bits for each element, so that no device needs narrow stores.
-static inline bool stage_is_packed(const Stage *stage) {
+// bits for each element, unless the pool's `narrow_dtypes` allow less.
+static inline bool stage_is_uploaded(const Stage *stage) {
   return stage->kind == STAGE_INPUT || stage->kind == STAGE_RESIDENT;
 }
-size_t stage_element_bytes(const Stage *stage);
 size_t stage_size_bytes(const Stage *stage);

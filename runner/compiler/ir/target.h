@@ -36,6 +36,9 @@ typedef struct {
   size_t max_allocation_bytes;
 } Capabilities;
 
+// So many workgroups keep a large GPU busy. Vulkan has no query for it.
+enum { GPU_WORKGROUPS = 128 };
+
 // legalize/quirks.c says what each is, which drivers have it, and what is done about it.
 typedef enum {
   QUIRK_FOLDS_ZERO_PRODUCTS = 1 << 0,

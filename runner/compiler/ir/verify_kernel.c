@@ -7,7 +7,7 @@ typedef struct {
 } Verifier;
 
 static bool same_type(ValueType a, ValueType b) {
-  return a.scalar == b.scalar && a.width == b.width;
+  return a.scalar == b.scalar && a.width == b.width && a.matrix == b.matrix;
 }
 
 static bool is_scalar(const Instruction *value, Type type) {
@@ -43,9 +43,23 @@ static bool access_is_sound(const Kernel *kernel, const Instruction *access) {
 }
 
 static bool shared_access_is_sound(const Kernel *kernel, const Instruction *access) {
-  const Instruction *value = access->opcode == KERNEL_SHARED_STORE ? access->args[1] : access;
+  const Instruction *value = access->args[1] ?: access;
   return access->index < kernel->array_count && is_scalar(access->args[0], TYPE_INT) &&
-         is_scalar(value, kernel->arrays[access->index].type);
+         same_type(value->type, kernel->arrays[access->index].type);
+}
+
+static bool has_role(const Instruction *value, MatrixRole role) {
+  return value && value->type.matrix == role;
+}
+
+static bool matrix_op_is_sound(const Kernel *kernel, const Instruction *op) {
+  Instruction *const *args = op->args;
+  if (op->opcode == KERNEL_MATRIX_ZERO) return has_role(op, MATRIX_SUM);
+  if (op->opcode == KERNEL_MATRIX_MULTIPLY)
+    return has_role(args[0], MATRIX_FIRST) && has_role(args[1], MATRIX_SECOND) &&
+           has_role(args[2], MATRIX_SUM);
+  return op->index < kernel->array_count && is_scalar(args[0], TYPE_INT) &&
+         (op->opcode == KERNEL_MATRIX_LOAD || has_role(args[1], MATRIX_SUM));
 }
 
 static bool is_sound(const Verifier *verifier, const Instruction *instruction) {
@@ -66,13 +80,20 @@ static bool is_sound(const Verifier *verifier, const Instruction *instruction) {
     case KERNEL_LOAD_LANES:
     case KERNEL_STORE: return access_is_sound(kernel, instruction);
     case KERNEL_SHARED_LOAD:
+    case KERNEL_SHARED_OR:
     case KERNEL_SHARED_STORE: return shared_access_is_sound(kernel, instruction);
+    case KERNEL_SUBGROUP_REDUCE: return a && same_type(a->type, instruction->type);
+    case KERNEL_MATRIX_LOAD:
+    case KERNEL_MATRIX_STORE:
+    case KERNEL_MATRIX_ZERO:
+    case KERNEL_MATRIX_MULTIPLY: return kernel->matrix && matrix_op_is_sound(kernel, instruction);
     case KERNEL_CHECK:
       return instruction->index < kernel->site_count && is_scalar(a, TYPE_BOOL) &&
              is_scalar(b, TYPE_INT);
     case KERNEL_IF: return is_scalar(a, TYPE_BOOL);
     case KERNEL_LOOP: return !a || (is_kind(a, KERNEL_VARIABLE) && is_scalar(b, TYPE_INT));
     case KERNEL_BREAK: return verifier->loop_depth > 0;
+    case KERNEL_SUBGROUP_ELECT:
     case KERNEL_BARRIER:
     case KERNEL_RETURN: break;
   }

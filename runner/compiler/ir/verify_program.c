@@ -130,7 +130,7 @@ Error *fusions_verify(const Program *program, Fusions fusions) {
     StageList sources = stages_loaded_by(reuses.arena, fusion->body);
     for (size_t k = 0; k < sources.count; k++) {
       const Stage *memory = sources.items[k]->memory;
-      if (!stage_is_packed(memory) && stage_count(memory) && !pointer_map_get(&written, memory))
+      if (!stage_is_uploaded(memory) && stage_count(memory) && !pointer_map_get(&written, memory))
         wrong = "it loads a stage that no kernel has written";
     }
     ExprList stores = fusion_stores(&fusion->body);

@@ -4,6 +4,11 @@
 #include "runner/compiler/ir/kernel.h"
 #include "runner/compiler/ir/target.h"
 
+// ---- Choices
+
+void kernel_use_half(Kernel *kernel);
+void kernel_remove_unused(Kernel *kernel);
+
 // ---- Capabilities. These fail with ERROR_UNSUPPORTED.
 
 // Without shaderInt64, an i64 is held in 32 bits, and whatever would not fit is a fault.

@@ -92,6 +92,6 @@ Error *kernel_narrow_longs(Kernel *kernel) {
   for (size_t i = 0; i < kernel->operand_count; i++)
     if (kernel->operands[i].word.scalar == TYPE_LONG) kernel->operands[i].word = pair;
   for (size_t i = 0; i < kernel->array_count; i++)
-    if (kernel->arrays[i].type == TYPE_LONG) kernel->arrays[i].type = TYPE_INT;
+    if (kernel->arrays[i].type.scalar == TYPE_LONG) kernel->arrays[i].type.scalar = TYPE_INT;
   return narrower.impossible ? lack("shaderInt64", narrower.impossible) : NULL;
 }

@@ -2,14 +2,15 @@
 // its turn comes. Inlining never changes a result, only its cost; these rules keep it from adding
 // much work, and keep each kernel in a shape that has a fast schedule:
 //
-// - a contraction takes the elementwise ops after it, and only the cheapest before it;
+// - a contraction, and likewise an attention, takes the elementwise ops after it, and only the
+// cheapest before it;
 // - reductions over the same rows share a kernel with the ops around them, which makes softmax and
 //   the norms one kernel each;
 // - elementwise ops and gathers join their only reader;
 // - the results of one op share a kernel, if they share any work.
 #include <string.h>
 
-#include "runner/compiler/ir/contraction.h"
+#include "runner/compiler/ir/attention.h"
 #include "runner/compiler/ir/index.h"
 #include "runner/compiler/ir/loop.h"
 #include "runner/compiler/ir/operator.h"
@@ -67,6 +68,19 @@ static bool uses_counter(const Stage *stage, const Expr *expr) {
   return (size_t)__builtin_popcount(axes_used(stage, expr)) < expr->free.count;
 }
 
+// For a contraction or an attention, the size of its batch, which fusing must not raise. Otherwise
+// 0.
+static int64_t batch_of(const Fuser *fuser, const Stage *stage, Expr *body) {
+  Contraction contraction;
+  Attention attention;
+  if (contraction_find(stage, body, &contraction)) return contraction.batch.size;
+  return attention_find(fuser->pool, stage, body, &attention) ? attention.batch.size : 0;
+}
+
+static bool is_attention(const Fuser *fuser, const Stage *stage, Expr *body) {
+  return attention_find(fuser->pool, stage, body, &(Attention){0});
+}
+
 static void count_users(Fuser *fuser, StageList computed) {
   for (size_t i = computed.count; i-- > 0;) {
     const Stage *stage = computed.items[i];
@@ -94,9 +108,7 @@ static void learn(Fuser *fuser, Stage *stage) {
     if (nodes.items[i]->kind == EXPR_LOAD) learn_from_load(fuser, stage, nodes.items[i]);
     facts->is_costly |= nodes.items[i]->kind == EXPR_APPLY && nodes.items[i]->op->is_costly;
   }
-  Contraction contraction;
-  if (stage->body->has_loop)
-    facts->ends_contraction = contraction_find(stage, stage->body, &contraction);
+  if (stage->body->has_loop) facts->ends_contraction = batch_of(fuser, stage, stage->body);
   if (stage->body->has_loop || facts->ends_contraction) {
     facts->follows_reduction = !facts->ends_contraction;
     facts->row_axes = facts->follows_reduction ? axes_used(stage, stage->body) : 0;
@@ -135,16 +147,16 @@ static bool keeps_rows(const Fusion *reader, const Use *use, AxisSet row_axes) {
   return true;
 }
 
-static bool accepts_elementwise(const Facts *facts, const Stage *stage, const Fusion *reader,
+static bool accepts_elementwise(const Fuser *fuser, const Stage *stage, const Fusion *reader,
                                 const Use *use) {
+  const Facts *facts = facts_of(fuser, stage);
   bool is_once = use->loads.count == 1 && use->broadcast == 1 &&
                  use->evaluations <= (double)stage_count(stage);
   if (facts->ends_contraction) return is_once && !use->is_irregular && !reader->body->has_loop;
   if (!keeps_rows(reader, use, facts->row_axes)) return false;
 
   bool is_cheap = facts->load_count <= 1 && !facts->is_costly && !facts->follows_reduction;
-  Contraction contraction;
-  if (contraction_find(reader->stage, reader->body, &contraction)) {
+  if (batch_of(fuser, reader->stage, reader->body)) {
     if (use->is_in_loop) return is_cheap && !stage->body->is_guarded;
     if (facts->follows_reduction) return false;
   }
@@ -155,11 +167,9 @@ static bool accepts_elementwise(const Facts *facts, const Stage *stage, const Fu
          stage_count(reader->stage) <= SMALL_KERNEL;
 }
 
-static bool accepts_reduction(Arena *arena, const Fusion *reader, const Use *use) {
-  Contraction contraction;
-  if (use->broadcast > MAX_ROW_LENGTH ||
-      contraction_find(reader->stage, reader->body, &contraction))
-    return false;
+static bool accepts_reduction(const Fuser *fuser, Arena *arena, const Fusion *reader,
+                              const Use *use) {
+  if (use->broadcast > MAX_ROW_LENGTH || batch_of(fuser, reader->stage, reader->body)) return false;
   ExprList nodes = expr_nodes(arena, reader->body);
   for (size_t i = 0; i < nodes.count; i++)
     if (expr_is_loop(nodes.items[i]) &&
@@ -182,8 +192,7 @@ static bool can_move(Fuser *fuser, Arena *scratch, Stage *stage, const Stage *re
 static Expr *try_inline(Fuser *fuser, Arena *scratch, Stage *stage, const Fusion *reader) {
   const Facts *facts = facts_of(fuser, stage);
   Use use = find_use(scratch, reader, stage);
-  Contraction before, after;
-  bool is_contraction = contraction_find(stage, stage->body, &before);
+  int64_t batch = batch_of(fuser, stage, stage->body);
   if (!use.loads.count) return reader->body;  // Simplified away.
   if (!can_move(fuser, scratch, stage, reader->stage)) return NULL;
   if (stage->body->has_loop) {
@@ -193,10 +202,10 @@ static Expr *try_inline(Fuser *fuser, Arena *scratch, Stage *stage, const Fusion
     if (use.loads.count > 1 || use.is_in_loop || use.is_irregular ||
         use.evaluations > (double)stage_count(stage))
       return NULL;
-    if (is_contraction ? use.broadcast > 1 || reader->body->has_loop
-                       : !accepts_reduction(scratch, reader, &use))
+    if (batch ? use.broadcast > 1 || reader->body->has_loop
+              : !accepts_reduction(fuser, scratch, reader, &use))
       return NULL;
-  } else if (facts->load_count && !accepts_elementwise(facts, stage, reader, &use)) {
+  } else if (facts->load_count && !accepts_elementwise(fuser, stage, reader, &use)) {
     return NULL;
   }
 
@@ -213,8 +222,10 @@ static Expr *try_inline(Fuser *fuser, Arena *scratch, Stage *stage, const Fusion
   if (expr_nodes(scratch, body).count > MAX_NODES ||
       stages_loaded_by(scratch, body).count > fuser->max_operands)
     return NULL;
-  if (is_contraction && contraction_find(reader->stage, body, &after) &&
-      after.batch.size > before.batch.size)
+  if (batch && batch_of(fuser, reader->stage, body) > batch) return NULL;
+  if ((is_attention(fuser, stage, stage->body) ||
+       is_attention(fuser, reader->stage, reader->body)) &&
+      !is_attention(fuser, reader->stage, body))
     return NULL;
   return body;
 }
@@ -280,8 +291,7 @@ static bool share_work(Arena *arena, Expr *a, Expr *b) {
 static bool try_join(Fuser *fuser, Fusion *first, const Fusion *second) {
   if (!first->stage->sibling || first->stage->sibling != second->stage->sibling ||
       !share_work(fuser->arena, first->body, second->body) ||
-      contraction_find(first->stage, first->body, &(Contraction){0}) ||
-      contraction_find(second->stage, second->body, &(Contraction){0}))
+      batch_of(fuser, first->stage, first->body) || batch_of(fuser, second->stage, second->body))
     return false;
   ExprList stores = fusion_stores(&first->body);
   Expr *all[stores.count + 1];

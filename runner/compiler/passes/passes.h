@@ -22,6 +22,12 @@ void program_find_updates(Program *program);
 // Drops the copies that updates and loops start with, where the original can be overwritten.
 void program_reuse_memory(Program *program);
 
+// Makes each attention one stage, which the form "attention" computes without its scores in memory.
+void program_find_attention(Program *program);
+
+// Cuts the sum of a matmul with too few results to fill a GPU into runs, and adds up their sums.
+void program_split_matmuls(Program *program);
+
 // Cuts long reductions into partial results and a reduction of those. They then run in parallel,
 // round less, and stay under the limit that some drivers put on loops.
 void program_split_reductions(Program *program);

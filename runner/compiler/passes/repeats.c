@@ -17,6 +17,8 @@ static void add(Signature *signature, int64_t word) {
 static void add_stage(Signature *signature, const Stage *stage) {
   add(signature, stage->kind);
   add(signature, stage->dtype);
+  add(signature, (int64_t)stage->element_bytes);
+  add(signature, stage->is_partial);
   add(signature, stage->offset);
   add(signature, (int64_t)stage->shape.rank);
   for (size_t i = 0; i < stage->shape.rank; i++) {

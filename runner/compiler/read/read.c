@@ -253,7 +253,7 @@ static Error *read_argument(Reader *reader, MlirValue origin, const Argument *ar
 // Each output is written by a kernel, into memory that was poisoned.
 static void add_output(Reader *reader, MlirValue origin, Value value) {
   Stage *stage = value.tensor;
-  if (!stage || stage_is_packed(stage)) {
+  if (!stage || stage_is_uploaded(stage)) {
     stage = stage_create(reader->pool, STAGE_COMPUTED, dtype_of_type(mlirValueGetType(origin)),
                          value.tensor ? &value.tensor->shape : &(Shape){0},
                          arena_printf(reader->arena, "output %zu", reader->program->outputs.count));
@@ -289,7 +289,8 @@ static Error *read_function(Reader *reader) {
 
 static Reader open_reader(Arena *arena, const ReadRequest *request, bool unrolls) {
   Program *program = arena_alloc(arena, 1, sizeof *program);
-  program->pool = (ExprPool){arena, .buckets = {arena}};
+  program->pool = (ExprPool){arena, .buckets = {arena}, .narrow_dtypes = request->narrow_dtypes,
+                             .max_narrow_bytes = request->max_narrow_bytes};
   return (Reader){arena,
                   request,
                   program,

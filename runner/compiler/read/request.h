@@ -15,4 +15,8 @@ typedef struct {
   const Argument *arguments;
   size_t argument_count;
   Arena *constants;  // For those that have to be converted.
+
+  // For the program's pool. The compiler sets these.
+  unsigned narrow_dtypes;
+  size_t max_narrow_bytes;
 } ReadRequest;

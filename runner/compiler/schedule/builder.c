@@ -95,10 +95,19 @@ bool builder_can_compute(const Builder *builder, const Expr *expr) {
   return true;
 }
 
-Expr *builder_variable(Builder *builder, Instruction *value) {
-  Expr *variable = expr_variable(builder->pool, value->type.scalar, INT32_MIN, INT32_MAX);
-  builder_remember(builder, variable, builder->depth, value);
+static Expr *name_value(Builder *builder, size_t depth, Instruction *value, int64_t low,
+                        int64_t high) {
+  Expr *variable = expr_variable(builder->pool, value->type.scalar, low, high);
+  builder_remember(builder, variable, depth, value);
   return variable;
+}
+
+Expr *builder_variable(Builder *builder, Instruction *value) {
+  return name_value(builder, builder->depth, value, INT32_MIN, INT32_MAX);
+}
+
+Expr *builder_outer_variable(Builder *builder, Instruction *value) {
+  return name_value(builder, 0, value, INT32_MIN, INT32_MAX);
 }
 
 // ---- Who computes what
@@ -113,7 +122,7 @@ static Expr *count_with(Builder *builder, Instruction *value, int64_t extent, bo
               (Instruction){KERNEL_RETURN});
   }
   Expr *counter = expr_counter(builder->pool, extent);
-  if (!expr_is_constant(counter)) builder_remember(builder, counter, builder->depth, value);
+  if (!expr_is_constant(counter)) builder_remember(builder, counter, 0, value);
   return counter;
 }
 
@@ -137,7 +146,14 @@ Expr *builder_launch(Builder *builder, int64_t workgroup_count) {
 }
 
 Expr *builder_invocation(Builder *builder) {
-  return count_builtin(builder, BUILTIN_INVOCATION, builder->kernel->workgroup_size);
+  if (!builder->invocation)
+    builder->invocation =
+        count_builtin(builder, BUILTIN_INVOCATION, builder->kernel->workgroup_size);
+  return builder->invocation;
+}
+
+Expr *builder_subgroup(Builder *builder) {
+  return count_builtin(builder, BUILTIN_SUBGROUP, builder->kernel->workgroup_size);
 }
 
 Expr *builder_lane(Builder *builder) {

@@ -28,12 +28,17 @@ struct Builder {
   Arena *arena;  // For what ends with the builder.
 
   // A form may set these.
-  bool reads_quads;   // Aligned floats are read four at a time.
+  bool reads_quads;   // Aligned words are read four at a time.
   bool reads_texels;  // Those quads come through texel buffers.
   int64_t unroll;     // The steps that a light reduction takes in each pass.
   Expr *lane;         // Counts the lanes of one subgroup, if neighbouring loads are to be joined.
-  Expr *worker;       // Counts a workgroup that shares each reduction of the outermost scope.
 
+  // If not 0, the workgroup has this many *teams*, whose *workers* share each reduction of the
+  // outermost scope. Invocation i is worker i / teams of team i % teams.
+  int64_t teams;
+  bool uses_subgroups;  // To combine the totals of its one team.
+
+  Expr *invocation;
   Scope *scopes;
   size_t scope_count;
   size_t depth;  // Of the innermost scope.
@@ -53,6 +58,9 @@ Expr *builder_launch(Builder *builder, int64_t workgroup_count);
 // The invocation's number in its workgroup.
 Expr *builder_invocation(Builder *builder);
 
+// Its subgroup's number in the workgroup.
+Expr *builder_subgroup(Builder *builder);
+
 // Its number in its subgroup, which also becomes builder->lane if the target joins lane loads.
 // Otherwise the workgroup must be one subgroup.
 Expr *builder_lane(Builder *builder);
@@ -70,6 +78,18 @@ Block *builder_block(Builder *builder);
 Expr *builder_open_loop(Builder *builder, const char *name, int64_t steps);
 void builder_open_branch(Builder *builder, Expr *condition);
 void builder_close(Builder *builder);
+
+// A loop from `start` to `end`, which is at most `limit`.
+Expr *builder_open_range(Builder *builder, const char *name, Instruction *start, Instruction *end,
+                         int64_t limit);
+
+// A loop over `first`, `first + stride` and so on, while that is below `count`.
+Expr *builder_open_share(Builder *builder, Expr *first, int64_t stride, int64_t count);
+void builder_close_share(Builder *builder);
+
+void builder_barrier(Builder *builder);
+Instruction *builder_load_shared(Builder *builder, size_t array, Expr *index);
+void builder_store_shared(Builder *builder, size_t array, Expr *index, Instruction *value);
 
 // How many of a loop's `steps` to take in each pass, given builder->unroll.
 int64_t builder_unroll(const Builder *builder, const Expr *body, int64_t steps);
@@ -91,7 +111,35 @@ bool builder_can_compute(const Builder *builder, const Expr *expr);
 // A variable that stands for `value` within the innermost scope.
 Expr *builder_variable(Builder *builder, Instruction *value);
 
-// ---- Between builder.c, builder_loop.c and builder_memory.c
+// The same for a value of the outermost scope.
+Expr *builder_outer_variable(Builder *builder, Instruction *value);
+
+// ---- Combining the totals of invocations that have shared a reduction
+
+// Whether subgroup operations are to be used, and can be on this type.
+bool builder_can_use_subgroups(const Builder *builder, Type type);
+
+// Each subgroup combines `value`, and stores that at `start` plus its own number. No subgroup size
+// is assumed, so there must be room for one total from each invocation.
+void builder_store_subgroup_totals(Builder *builder, const Operator *op, Instruction *value,
+                                   size_t array, Expr *start);
+
+// Totals in a shared array.
+typedef struct {
+  const Operator *op;
+  size_t array;
+  Expr *start;
+  int64_t spacing, count;
+  bool are_of_subgroups;  // There is one for each, which is at most `count`.
+} Totals;
+
+// Combines them one after another. A barrier must stand between their stores and this.
+Instruction *builder_combine_totals(Builder *builder, Totals totals);
+
+// Combines `total` over the workers of each team, and gives that to them all.
+Instruction *builder_share_totals(Builder *builder, const Operator *op, Instruction *total);
+
+// ---- Between the builder's own files
 
 // The outermost scope that `expr` can be computed in, and that scope's block.
 size_t builder_home(const Builder *builder, const Expr *expr);

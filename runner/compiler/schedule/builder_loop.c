@@ -34,6 +34,28 @@ Expr *builder_open_loop(Builder *builder, const char *name, int64_t steps) {
   return counter;
 }
 
+Expr *builder_open_range(Builder *builder, const char *name, Instruction *start, Instruction *end,
+                         int64_t limit) {
+  Expr *counter = expr_variable(builder->pool, TYPE_INT, 0, limit - 1);
+  Instruction *value =
+      open_counting(builder, builder->depth, (Counting){name, start, end, 1, limit});
+  builder_remember(builder, counter, builder->depth, value);
+  return counter;
+}
+
+Expr *builder_open_share(Builder *builder, Expr *first, int64_t stride, int64_t count) {
+  ExprPool *pool = builder->pool;
+  Expr *index =
+      index_step(pool, builder_open_loop(builder, "turn", divide_up(count, stride)), stride, first);
+  builder_open_branch(builder, operator_binary(pool, OP_LESS, index, expr_index(pool, count)));
+  return index_cap(pool, index, count);
+}
+
+void builder_close_share(Builder *builder) {
+  builder_close(builder);
+  builder_close(builder);
+}
+
 int64_t builder_unroll(const Builder *builder, const Expr *body, int64_t steps) {
   enum { MIN_PASSES = 8 };
   int64_t unroll = builder->unroll;
@@ -41,45 +63,6 @@ int64_t builder_unroll(const Builder *builder, const Expr *body, int64_t steps) 
 }
 
 // ---- Reductions
-
-// Reductions of one type take turns at one array, so that any number of them fits shared memory.
-static size_t claim_array(Builder *builder, Block *block, Type type) {
-  Kernel *kernel = builder->kernel;
-  for (size_t i = 0; i < kernel->array_count; i++) {
-    if (kernel->arrays[i].type != type) continue;
-    block_add(block, (Instruction){KERNEL_BARRIER});
-    return i;
-  }
-  *ARENA_PUSH(block->arena, kernel->arrays, kernel->array_count) =
-      (SharedArray){type, kernel->workgroup_size};
-  return kernel->array_count - 1;
-}
-
-// Halves the number of the workers' totals until one is left, and gives it to them all.
-static Instruction *combine_totals(Builder *builder, const Operator *op, Instruction *total) {
-  Kernel *kernel = builder->kernel;
-  Block *block = &kernel->body;
-  size_t array = claim_array(builder, block, total->type.scalar);
-  Instruction *worker = builder_value(builder, builder->worker);
-  block_store_shared(block, array, worker, total);
-  block_add(block, (Instruction){KERNEL_BARRIER});
-
-  int64_t levels = __builtin_ctzll((uint64_t)kernel->workgroup_size);
-  Counting how = {"level", kernel_index(kernel, 0), kernel_index(kernel, levels), 1, levels};
-  Instruction *level = open_counting(builder, 0, how);
-  Block *pass = builder_block(builder);
-  Instruction *span =
-      block_apply(pass, OP_SHIFT_RIGHT, kernel_index(kernel, kernel->workgroup_size / 2), level);
-  Block *active = block_if(pass, block_apply(pass, OP_LESS, worker, span));
-  Instruction *own = block_load_shared(active, kernel, array, worker);
-  Instruction *other =
-      block_load_shared(active, kernel, array, block_apply(active, OP_ADD, worker, span));
-  block_store_shared(active, array, worker,
-                     block_apply(active, (OperatorId)operator_id(op), own, other));
-  block_add(pass, (Instruction){KERNEL_BARRIER});
-  builder_close(builder);
-  return block_load_shared(block, kernel, array, kernel_index(kernel, 0));
-}
 
 // The terms of one pass. They are combined among themselves first, which rounds less.
 static Expr *combine_terms(ExprPool *pool, Expr *reduction, Expr *pass, int64_t unroll) {
@@ -95,17 +78,19 @@ static Expr *combine_terms(ExprPool *pool, Expr *reduction, Expr *pass, int64_t 
 Instruction *builder_reduce(Builder *builder, Expr *reduction) {
   Kernel *kernel = builder->kernel;
   size_t depth = builder_home(builder, reduction);
-  bool is_shared = builder->worker && depth == 0;
+  bool is_shared = builder->teams && depth == 0;
   int64_t steps = reduction->args[0]->high + 1;
   int64_t unroll = is_shared ? 1 : builder_unroll(builder, reduction->args[1], steps);
-  int64_t passes = steps / unroll, stride = is_shared ? kernel->workgroup_size : 1;
+  int64_t passes = steps / unroll, stride = is_shared ? kernel->workgroup_size / builder->teams : 1;
   Instruction *identity =
       builder_value(builder, loop_identity(builder->pool, reduction->op, reduction->type));
   identity->may_saturate = true;
   Instruction *total = block_variable(builder->scopes[depth].block, "total", identity);
 
   Instruction *start =
-      is_shared ? builder_value(builder, builder->worker) : kernel_index(kernel, 0);
+      is_shared ? builder_value(builder, index_divide(builder->pool, builder_invocation(builder),
+                                                      builder->teams))
+                : kernel_index(kernel, 0);
   Counting how = {"k", start, kernel_index(kernel, passes), stride, divide_up(passes, stride)};
   Instruction *counter = open_counting(builder, depth, how);
   Expr *pass = expr_variable(builder->pool, TYPE_INT, 0, passes - 1);
@@ -116,7 +101,7 @@ Instruction *builder_reduce(Builder *builder, Expr *reduction) {
   block_assign(block, total,
                block_apply(block, (OperatorId)operator_id(reduction->op), total, terms));
   builder_close(builder);
-  return is_shared ? combine_totals(builder, reduction->op, total) : total;
+  return is_shared ? builder_share_totals(builder, reduction->op, total) : total;
 }
 
 // ---- Loops that carry values

@@ -4,7 +4,7 @@
 #include "runner/compiler/schedule/builder.h"
 
 // What can be remembered about a position in a stage.
-typedef enum { KEY_ELEMENT = 1, KEY_QUAD, KEY_WORD_ADDRESS, KEY_QUAD_ADDRESS } KeyKind;
+typedef enum { KEY_ELEMENT = 1, KEY_WORD, KEY_QUAD, KEY_ADDRESS /* times a View */ } KeyKind;
 
 static Expr *key_of(Builder *builder, Stage *stage, Expr *position, KeyKind kind) {
   return expr_intern(builder->pool, &(Expr){EXPR_LOAD, .integer = kind, .stage = stage,
@@ -19,7 +19,7 @@ static Instruction *remember(Builder *builder, const Expr *key, Instruction *val
 
 static ValueType word_of(const Stage *stage) {
   Type type = type_of_dtype(stage->dtype);
-  bool is_packed = stage_element_bytes(stage) < 4;
+  bool is_packed = stage->element_bytes < 4;
   return scalar_type(is_packed || type == TYPE_BOOL ? TYPE_INT : type);
 }
 
@@ -51,30 +51,46 @@ static bool holds_floats(const Builder *builder, const Stage *stage) {
   return word_of(stage).scalar == TYPE_FLOAT && count_bindings(builder, stage) == 1;
 }
 
+static bool has_quads(const Builder *builder, const Stage *stage) {
+  return word_bytes(word_of(stage)) == 4 && count_bindings(builder, stage) == 1;
+}
+
+// The view of single elements of a narrow stage, or 0 if the device has none to use.
+static View narrow_view(const Builder *builder, const Stage *stage) {
+  if (stage->element_bytes >= 4 || !(builder->pool->narrow_dtypes >> stage->dtype & 1) ||
+      count_bindings(builder, stage) > 1)
+    return 0;
+  return stage->dtype == DTYPE_F16   ? VIEW_HALVES
+         : stage->element_bytes == 2 ? VIEW_SHORTS
+                                     : VIEW_BYTES;
+}
+
 // ---- Addresses
 
-// A word or a quad in a stage.
 typedef struct {
   Stage *stage;
-  Expr *position;  // In words or in quads.
-  bool is_quad;
+  Expr *position;  // In the view's units.
+  View view;
   bool is_written;
 } Place;
 
 // The address of the part of the position that varies. `displacement`, which is the rest, is free.
 static Instruction *find_address(Builder *builder, Place place, int64_t displacement) {
   Expr *base = index_affine(builder->pool, place.position, 1, -displacement);
-  Expr *key =
-      key_of(builder, place.stage, base, place.is_quad ? KEY_QUAD_ADDRESS : KEY_WORD_ADDRESS);
+  Expr *key = key_of(builder, place.stage, base, KEY_ADDRESS * place.view);
   Instruction *known = builder_known(builder, key);
   if (known) return known;
-  Instruction address = {KERNEL_ADDRESS, word_of(place.stage), {builder_value(builder, base)}};
-  if (place.is_quad) address.type.width = QUAD;
-  address.integer = (int64_t)word_bytes(address.type);
+  Instruction address = {
+      KERNEL_ADDRESS, word_of(place.stage), {builder_value(builder, base)}, .view = place.view};
+  if (place.view == VIEW_QUADS) address.type.width = QUAD;
+  if (place.view == VIEW_HALVES) address.type.scalar = TYPE_HALF;
+  address.integer =
+      (int64_t)(place.view > VIEW_QUADS ? place.stage->element_bytes : word_bytes(address.type));
   address.index = find_operand(builder, place.stage, place.is_written);
-  bool is_texel = builder->reads_texels && !place.is_written &&
-                  stage_size_bytes(place.stage) <= builder->problem.target->device.max_texel_bytes;
-  address.view = !place.is_quad ? VIEW_WORDS : is_texel ? VIEW_TEXELS : VIEW_QUADS;
+  if (place.view == VIEW_QUADS && builder->reads_texels && !place.is_written &&
+      address.type.scalar == TYPE_FLOAT &&
+      stage_size_bytes(place.stage) <= builder->problem.target->device.max_texel_bytes)
+    address.view = VIEW_TEXELS;
   builder->kernel->operands[address.index].views |= address.view;
   return remember(builder, key, block_add(builder_home_block(builder, key), address));
 }
@@ -100,41 +116,60 @@ static Instruction *load_from(Builder *builder, Block *block, Place place) {
 // Each lane's own float, from `first` on.
 static Instruction *load_lanes(Builder *builder, Block *block, Stage *stage, Expr *first) {
   int64_t displacement = displacement_of(first) / QUAD * QUAD;
-  Instruction *address = find_address(builder, (Place){stage, first}, displacement);
+  Instruction *address = find_address(builder, (Place){stage, first, VIEW_WORDS}, displacement);
   return block_add(block, (Instruction){KERNEL_LOAD_LANES,
                                         address->type,
                                         {address, builder_value(builder, builder->lane)},
                                         .integer = displacement});
 }
 
-static Instruction *load_in_quad(Builder *builder, Stage *stage, Expr *position) {
-  Place place = {stage, index_divide(builder->pool, position, QUAD), .is_quad = true};
-  Expr *key = key_of(builder, stage, place.position, KEY_QUAD);
-  Block *block = builder_home_block(builder, key);
-  Instruction *quad =
-      builder_known(builder, key) ?: remember(builder, key, load_from(builder, block, place));
-  return block_component(block, quad, position->integer & (QUAD - 1));
+static Instruction *load_once(Builder *builder, Place place) {
+  Expr *key =
+      key_of(builder, place.stage, place.position, place.view == VIEW_QUADS ? KEY_QUAD : KEY_WORD);
+  return builder_known(builder, key)
+             ?: remember(builder, key, load_from(builder, builder_home_block(builder, key), place));
 }
 
-// Elements of 8 and 16 bits are cut out of their words, so that no device needs narrow loads.
-static Instruction *load_element(Builder *builder, Block *block, Stage *stage, Expr *position) {
+static Instruction *load_word(Builder *builder, Stage *stage, Expr *position) {
+  if (!builder->reads_quads || !is_quad_aligned(position) || !has_quads(builder, stage))
+    return load_once(builder, (Place){stage, position, VIEW_WORDS});
+  Expr *key = key_of(builder, stage, position, KEY_WORD);
+  Instruction *word = builder_known(builder, key);
+  if (word) return word;
+  Instruction *quad =
+      load_once(builder, (Place){stage, index_divide(builder->pool, position, QUAD), VIEW_QUADS});
+  return remember(
+      builder, key,
+      block_component(builder_home_block(builder, key), quad, position->integer & (QUAD - 1)));
+}
+
+// A narrow element is cut out of its word if its neighbours are likely to be wanted too, or if the
+// device has no narrow loads.
+static Instruction *load_narrow(Builder *builder, Block *block, Stage *stage, Expr *position) {
   ExprPool *pool = builder->pool;
+  int64_t bits = 8 * (int64_t)stage->element_bytes;
+  Expr *shift = index_affine(pool, index_modulo(pool, position, 32 / bits), bits, 0);
+  if (!expr_is_constant(shift) && narrow_view(builder, stage))
+    return load_from(builder, block, (Place){stage, position, narrow_view(builder, stage)});
+  Instruction *word = load_word(builder, stage, index_divide(pool, position, 32 / bits));
+  Instruction *offset = builder_value(builder, shift);
+  return block_add(block, (Instruction){KERNEL_APPLY,
+                                        word->type,
+                                        {word, offset, kernel_index(builder->kernel, bits)},
+                                        .op = operator_get(OP_BIT_FIELD)});
+}
+
+static Instruction *load_element(Builder *builder, Block *block, Stage *stage, Expr *position) {
   Kernel *kernel = builder->kernel;
-  int64_t bits = 8 * (int64_t)stage_element_bytes(stage), in_word = MAX(32 / bits, 1);
-  Instruction *value =
-      load_from(builder, block, (Place){stage, index_divide(pool, position, in_word)});
-  if (in_word > 1) {
-    Expr *shift = index_affine(pool, index_modulo(pool, position, in_word), bits, 0);
-    Instruction *offset = builder_value(builder, shift);
-    value = block_add(block, (Instruction){KERNEL_APPLY,
-                                           value->type,
-                                           {value, offset, kernel_index(kernel, bits)},
-                                           .op = operator_get(OP_BIT_FIELD)});
-  }
+  bool is_narrow = stage->element_bytes < 4;
+  Instruction *value = is_narrow ? load_narrow(builder, block, stage, position)
+                                 : load_word(builder, stage, position);
   if (stage->dtype == DTYPE_BOOL)
     return block_apply(block, OP_UNEQUAL, value, kernel_index(kernel, 0));
-  if (in_word == 1 || !dtype_info(stage->dtype)->is_float) return value;
-  if (stage->dtype == DTYPE_F16) return block_convert(block, OP_F16_OF_BITS, TYPE_FLOAT, value);
+  if (!is_narrow || !dtype_info(stage->dtype)->is_float) return value;
+  if (stage->dtype == DTYPE_F16)
+    return block_convert(block, value->type.scalar == TYPE_HALF ? OP_FROM_HALF : OP_F16_OF_BITS,
+                         TYPE_FLOAT, value);
   return block_convert(block, OP_BITCAST, TYPE_FLOAT,
                        block_apply(block, OP_SHIFT_LEFT, value, kernel_index(kernel, 16)));
 }
@@ -162,8 +197,6 @@ Instruction *builder_load(Builder *builder, Expr *load) {
   Expr *first = builder->lane ? index_step(pool, builder->lane, -1, position) : NULL;
   if (first && !expr_depends_on(first, builder->lane) && holds_floats(builder, stage))
     value = load_lanes(builder, block, stage, first);
-  else if (builder->reads_quads && is_quad_aligned(position) && holds_floats(builder, stage))
-    value = load_in_quad(builder, stage, position);
   else
     value = load_element(builder, block, stage, position);
   return remember(builder, key, value);
@@ -183,14 +216,24 @@ static Expr *part_start(Builder *builder, const Stage *stage, bool is_quad) {
   return *start;
 }
 
+// `value`, as the view of a stage takes it.
+static Instruction *encode(Builder *builder, DType dtype, View view, Instruction *value) {
+  Block *block = builder_block(builder);
+  if (dtype == DTYPE_BOOL) return block_convert(block, OP_CONVERT, TYPE_INT, value);
+  if (view == VIEW_HALVES) return block_convert(block, OP_TO_HALF, TYPE_HALF, value);
+  if (view != VIEW_SHORTS || dtype != DTYPE_BF16) return value;
+  return block_apply(block, OP_SHIFT_RIGHT, block_convert(block, OP_BITCAST, TYPE_INT, value),
+                     kernel_index(builder->kernel, 16));
+}
+
 static void store_to(Builder *builder, Stage *stage, Expr *position, Instruction *value) {
   bool is_quad = value->type.width == QUAD;
+  View view = is_quad ? VIEW_QUADS : narrow_view(builder, stage->home) ?: VIEW_WORDS;
   position = index_step(builder->pool, position, 1, part_start(builder, stage, is_quad));
   int64_t displacement = displacement_of(position);
   Instruction *address =
-      find_address(builder, (Place){stage->home, position, is_quad, true}, displacement);
-  if (stage->dtype == DTYPE_BOOL)
-    value = block_convert(builder_block(builder), OP_CONVERT, TYPE_INT, value);
+      find_address(builder, (Place){stage->home, position, view, true}, displacement);
+  value = encode(builder, stage->dtype, view, value);
   block_add(builder_block(builder),
             (Instruction){KERNEL_STORE, .args = {address, value}, .integer = displacement});
 }
@@ -241,4 +284,20 @@ void builder_store(Builder *builder, Expr **bodies, size_t count) {
       store_together(builder, stores + first, end - first);
     }
   }
+}
+
+// ---- Shared memory
+
+void builder_barrier(Builder *builder) {
+  block_add(builder_block(builder), (Instruction){KERNEL_BARRIER});
+}
+
+Instruction *builder_load_shared(Builder *builder, size_t array, Expr *index) {
+  Instruction *at = builder_value(builder, index);
+  return block_load_shared(builder_block(builder), builder->kernel, array, at);
+}
+
+void builder_store_shared(Builder *builder, size_t array, Expr *index, Instruction *value) {
+  Instruction *at = builder_value(builder, index);
+  block_store_shared(builder_block(builder), array, at, value);
 }

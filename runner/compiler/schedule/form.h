@@ -15,8 +15,10 @@ typedef struct {
   int64_t workgroup_size;
   int64_t rows, columns;  // Of the elements that one invocation computes side by side.
   int64_t unroll;         // The steps of its main loop that one pass takes.
-  size_t lane_factor;     // Of a matmul: the factor whose elements differ from lane to lane.
+  size_t lane_factor;     // Of a matmul: the factor along which neighbouring lanes lie.
   bool has_quads;         // An invocation's columns are neighbours, to be loaded four at a time.
+  int64_t teams;  // Into which a workgroup divides, each with results of its own. 0 if it does not.
+  const MatrixShape *matrix;
 } Schedule;
 
 // What a form decides on.

@@ -4,12 +4,14 @@
 #include <string.h>
 
 #include "runner/compiler/schedule/builder.h"
+#include "tank/base/text.h"
 
 // Each is defined as `<name>_form`.
 // clang-format off
 #define FORMS(X) \
-  X(matmul_registers) X(matmul_shared) X(matmul_dots) X(matmul_elements) \
-  X(scan) X(rows_workgroup) X(rows_invocation) X(elements_lanes) X(elements)
+  X(attention) X(matmul_registers) X(matmul_cooperative) X(matmul_split) X(matmul_shared) \
+  X(matmul_vector) X(matmul_elements) X(scan) X(bags) X(rows_strided) X(rows_subgroup) \
+  X(rows_workgroup) X(rows_invocation) X(elements_lanes) X(elements)
 // clang-format on
 
 #define DECLARE(name) extern const Form name##_form;
@@ -52,11 +54,17 @@ Kernel *schedule_build(ExprPool *pool, const Fusion *fusion, const CompileTarget
 }
 
 const char *schedule_print(Arena *arena, const Schedule *schedule) {
-  return arena_printf(arena,
-                      "%s, workgroups of %" PRId64 ", tiles of %" PRId64 " x %" PRId64
-                      ", unrolled by %" PRId64 "%s%s",
-                      schedule->form->name, schedule->workgroup_size, schedule->rows,
-                      schedule->columns, schedule->unroll,
-                      schedule->lane_factor ? ", lanes along the second factor" : "",
-                      schedule->has_quads ? ", in quads" : "");
+  Text text = {0};
+  text_printf(&text,
+              "%s, workgroups of %" PRId64 ", tiles of %" PRId64 " x %" PRId64
+              ", unrolled by %" PRId64,
+              schedule->form->name, schedule->workgroup_size, schedule->rows, schedule->columns,
+              schedule->unroll);
+  if (schedule->teams > 1) text_printf(&text, ", %" PRId64 " teams", schedule->teams);
+  if (schedule->lane_factor) text_puts(&text, ", lanes along the second factor");
+  if (schedule->has_quads) text_puts(&text, ", in quads");
+  if (schedule->matrix)
+    text_printf(&text, ", matrices of %" PRId64 " x %" PRId64 " x %" PRId64,
+                schedule->matrix->sides[0], schedule->matrix->sides[1], schedule->matrix->depth);
+  return text_finish(&text, arena);
 }

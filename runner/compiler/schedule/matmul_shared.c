@@ -1,146 +1,134 @@
-// A matmul on a GPU. A square workgroup copies a *slab* of each factor, a few steps of the sum
-// deep, into shared memory, with neighbouring invocations on neighbouring addresses. Each
-// invocation then multiplies out a small square of sums in registers.
+// A matmul on a GPU. A square workgroup copies slabs of both factors into shared memory. Each
+// invocation then loads vectors from them, and multiplies out a tile of sums in registers.
+#include "runner/compiler/schedule/slab.h"
 #include "runner/compiler/schedule/tile.h"
 
-enum {
-  MIN_SIDE = 4,  // Of the result. Below it, a workgroup for each dot product does better.
-  SLAB_DEPTH = 16,
-  ENOUGH_WORKGROUPS = 128,  // To keep a large GPU busy.
-};
+enum { SLAB_ITEMS = 4 };  // Along the sum.
 
 static bool applies(const Problem *problem) {
   const Contraction *product = problem->product;
-  return product && product->factors[0].own.size >= MIN_SIDE &&
-         product->factors[1].own.size >= MIN_SIDE;
+  return product && product->factors[0].own.size > MAX_THIN_SIDE &&
+         product->factors[1].own.size > MAX_THIN_SIDE;
 }
 
+// The invocations along each side of the square.
 static int64_t side_of(const Schedule *schedule) {
   return schedule->workgroup_size >= 256 ? 16 : 8;
 }
 
-// Of a workgroup's tile, which is square.
-static int64_t width_of(const Schedule *schedule) { return side_of(schedule) * schedule->rows; }
-
-// The tiles along the batch and along each factor. Gives their product.
-static int64_t count_tiles(const Contraction *product, const Schedule *schedule,
-                           int64_t counts[3]) {
-  counts[0] = product->batch.size;
-  for (size_t factor = 0; factor < 2; factor++)
-    counts[1 + factor] = divide_up(product->factors[factor].own.size, width_of(schedule));
-  return counts[0] * counts[1] * counts[2];
+// The sums that an invocation has along one factor.
+static int64_t reach_of(const Schedule *schedule, size_t factor) {
+  return factor == schedule->lane_factor ? schedule->columns : schedule->rows;
 }
 
+static TileGrid grid_of(const Problem *problem, const Schedule *schedule) {
+  return tile_grid(problem->product, side_of(schedule) * reach_of(schedule, 0),
+                   side_of(schedule) * reach_of(schedule, 1));
+}
+
+// No tile is under 4 x 4, since loads would then outnumber the multiplications.
 static Schedule choose(const Problem *problem) {
-  Schedule schedule = {.workgroup_size = problem->target->device.max_invocations >= 256 ? 256 : 64,
-                       .rows = problem->product->sum->type == TYPE_FLOAT ? 4 : 2,
-                       .unroll = SLAB_DEPTH};
-  int64_t counts[3];
-  while (schedule.rows > 1 && count_tiles(problem->product, &schedule, counts) < ENOUGH_WORKGROUPS)
-    schedule.rows /= 2;
-  schedule.columns = schedule.rows;
+  static const Schedule sizes[] = {{.workgroup_size = 256, .rows = 8, .columns = 4},
+                                   {.workgroup_size = 256, .rows = 4, .columns = 4},
+                                   {.workgroup_size = 64, .rows = 4, .columns = 4}};
+  bool may_be_large =
+      problem->target->device.max_invocations >= 256 && problem->product->sum->type != TYPE_DOUBLE;
+  Schedule schedule;
+  for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+    schedule = sizes[i];
+    schedule.lane_factor = tile_innermost_factor(problem);
+    if (may_be_large && tile_grid_fills_gpu(problem->product, grid_of(problem, &schedule))) break;
+  }
+  schedule.unroll = SLAB_ITEMS * QUAD * pack_count(pack_for_products(problem).dtypes[0]);
   return schedule;
 }
 
+// One factor, as one invocation sees it.
 typedef struct {
-  Builder *builder;
-  const Schedule *schedule;
-  Expr *batch;
-  Expr *origins[2];  // Of the workgroup's tile.
-  Expr *invocation;
-  Expr *places[2];  // Of the invocation in the square.
-} Tile;
+  const Slab *slab;
+  Expr *place;  // Of the invocation, on its side of the square.
+  int64_t side, reach;
+} Share;
 
-// Whether the factor's neighbours in memory are its neighbours along the sum.
-static bool runs_along_sum(ExprPool *pool, const Factor *factor) {
-  const Expr *load = factor->value;
-  if (load->kind != EXPR_LOAD) return false;
-  Expr *own = axis_group_innermost(&factor->own);
-  return index_scale_of(stage_position(pool, load->stage, load->args), own) != 1;
+// In the workgroup's tile, the invocation's position number `i`.
+static Expr *own_position(ExprPool *pool, const Share *share, Expr *i) {
+  int64_t run = share->slab->is_along_sum ? 1 : QUAD;
+  Expr *first = index_step(pool, index_divide(pool, i, run), share->side, share->place);
+  return index_step(pool, first, run, index_modulo(pool, i, run));
 }
 
-// A slab's rows are one longer than they need be, so that a column of it lies in different banks.
-static Instruction *slab_index(const Tile *tile, Expr *step, Expr *position) {
-  Builder *builder = tile->builder;
-  return builder_value(builder,
-                       index_step(builder->pool, step, width_of(tile->schedule) + 1, position));
-}
-
-static void copy_slab(const Tile *tile, size_t factor, Expr *first_step) {
-  Builder *builder = tile->builder;
+// Sets out_words[QUAD * i + k] to word k of item number `item`, for each of its positions i.
+static void load_words(Builder *builder, const Share *share, int64_t item,
+                       Instruction **out_words) {
   ExprPool *pool = builder->pool;
-  const Contraction *product = builder->problem.product;
-  int64_t width = width_of(tile->schedule), depth = tile->schedule->unroll;
-  bool along_sum = runs_along_sum(pool, &product->factors[factor]);
-  *ARENA_PUSH(pool->arena, builder->kernel->arrays, builder->kernel->array_count) =
-      (SharedArray){product->sum->type, depth * (width + 1)};
-  for (int64_t first = 0; first < width * depth; first += tile->schedule->workgroup_size) {
-    Expr *at[2];
-    index_unflatten(pool, index_affine(pool, tile->invocation, 1, first),
-                    (int64_t[]){0, along_sum ? depth : width}, 2, at);
-    Expr *step = index_step(pool, first_step, 1, at[along_sum]);
-    Expr *value = tile_factor(builder, factor, tile->batch,
-                              index_step(pool, tile->origins[factor], 1, at[!along_sum]),
-                              index_cap(pool, step, product->depth));
-    value = operator_select(pool,
-                            operator_binary(pool, OP_LESS, step, expr_index(pool, product->depth)),
-                            value, expr_real(pool, value->type, 0));
-    Instruction *index = slab_index(tile, at[along_sum], at[!along_sum]);
-    block_store_shared(builder_block(builder), factor, index, builder_value(builder, value));
+  const Slab *slab = share->slab;
+  for (int64_t n = 0; n < share->reach; n++) {
+    Expr *index =
+        slab->is_along_sum
+            ? index_affine(pool, own_position(pool, share, expr_index(pool, n)), slab->stride, item)
+            : index_affine(pool, share->place, 1,
+                           (QUAD * item + n % QUAD) * slab->stride + n / QUAD * share->side);
+    Instruction *vector = builder_load_shared(builder, slab->array, index);
+    for (int64_t c = 0; c < QUAD; c++)
+      out_words[slab->is_along_sum ? QUAD * n + c : QUAD * (n / QUAD * QUAD + c) + n % QUAD] =
+          block_component(builder_block(builder), vector, c);
   }
 }
 
-// The invocation's row or column number `i` in the workgroup's tile.
-static Expr *own_position(const Tile *tile, size_t factor, int64_t i) {
-  return index_affine(tile->builder->pool, tile->places[factor], 1, i * side_of(tile->schedule));
-}
-
 // A slab is summed by itself and then added in, which rounds less than one long chain.
-static void multiply_slabs(const Tile *tile, Instruction **sums) {
-  Builder *builder = tile->builder;
-  int64_t reach = tile->schedule->rows;
-  Instruction **parts = tile_add_sums(builder, "part", reach * reach), *values[2][reach];
-  Expr *step = builder_open_loop(builder, "step", tile->schedule->unroll);
+static void multiply_slabs(Builder *builder, const Share shares[2], const TileSums *tile) {
+  Packing packing = pack_for_products(&builder->problem);
+  size_t row_side = !tile->column_side;
+  int64_t count = tile->rows * tile->columns;
   Block *block = builder_block(builder);
-  for (size_t factor = 0; factor < 2; factor++)
-    for (int64_t i = 0; i < reach; i++)
-      values[factor][i] = block_load_shared(block, builder->kernel, factor,
-                                            slab_index(tile, step, own_position(tile, factor, i)));
-  for (int64_t i = 0; i < reach * reach; i++)
-    block_assign(block, parts[i],
-                 block_multiply_add(block, values[0][i / reach], values[1][i % reach], parts[i]));
-  builder_close(builder);
-  block = builder_block(builder);
-  for (int64_t i = 0; i < reach * reach; i++)
-    block_assign(block, sums[i], block_apply(block, OP_ADD, sums[i], parts[i]));
+  Instruction **parts = arena_alloc(builder->arena, (size_t)count, sizeof *parts);
+  for (int64_t item = 0; item < SLAB_ITEMS; item++) {
+    Instruction *words[2][QUAD * tile->rows], *pair[2];
+    for (size_t side = 0; side < 2; side++) load_words(builder, &shares[side], item, words[side]);
+    for (int64_t k = 0; k < QUAD; k++) {
+      for (int64_t i = 0; i < count; i++) {
+        pair[row_side] = words[row_side][QUAD * (i / tile->columns) + k];
+        pair[!row_side] = words[!row_side][QUAD * (i % tile->columns) + k];
+        parts[i] = pack_multiply(block, packing, pair, parts[i]);
+      }
+    }
+    // A variable keeps the products where they stand, so that few vectors are live at once.
+    for (int64_t i = 0; i < count; i++) parts[i] = block_variable(block, "part", parts[i]);
+  }
+  for (int64_t i = 0; i < count; i++)
+    block_assign(block, tile->sums[i], block_apply(block, OP_ADD, tile->sums[i], parts[i]));
 }
 
 static void build(Builder *builder, const Schedule *schedule) {
   ExprPool *pool = builder->pool;
-  const Contraction *product = builder->problem.product;
-  int64_t counts[3], reach = schedule->rows, side = side_of(schedule);
-  Expr *number[3];
-  index_unflatten(pool, builder_launch(builder, count_tiles(product, schedule, counts)), counts, 3,
-                  number);
-  Tile tile = {builder, schedule, number[0], .invocation = builder_invocation(builder)};
-  index_unflatten(pool, tile.invocation, (int64_t[]){side, side}, 2, tile.places);
-  for (size_t factor = 0; factor < 2; factor++)
-    tile.origins[factor] = index_affine(pool, number[1 + factor], width_of(schedule), 0);
-  Instruction **sums = tile_add_sums(builder, "sum", reach * reach);
-
-  Expr *slab = builder_open_loop(builder, "slab", divide_up(product->depth, schedule->unroll));
-  for (size_t factor = 0; factor < 2; factor++)
-    copy_slab(&tile, factor, index_affine(pool, slab, schedule->unroll, 0));
-  block_add(builder_block(builder), (Instruction){KERNEL_BARRIER});
-  multiply_slabs(&tile, sums);
-  block_add(builder_block(builder), (Instruction){KERNEL_BARRIER});
-  builder_close(builder);
-
-  for (int64_t i = 0; i < reach * reach; i++) {
-    Expr *row = index_step(pool, tile.origins[0], 1, own_position(&tile, 0, i / reach));
-    Expr *column = index_step(pool, tile.origins[1], 1, own_position(&tile, 1, i % reach));
-    tile_finish(builder, tile.batch, (Expr *[]){row, column}, sums[i]);
+  Packing packing = pack_for_products(&builder->problem);
+  TileGrid grid = grid_of(&builder->problem, schedule);
+  Expr *numbers[3], *places[2];
+  int64_t side = side_of(schedule);
+  tile_launch(builder, grid, numbers);
+  index_unflatten(pool, builder_invocation(builder), (int64_t[]){side, side}, 2, places);
+  TileSums tile = tile_begin(builder, schedule, numbers[0]);
+  Slab slabs[2];
+  Share shares[2];
+  for (size_t i = 0; i < 2; i++) {
+    slabs[i] =
+        (Slab){i, packing.dtypes[i], numbers[0], numbers[1 + i], grid.widths[i], schedule->unroll};
+    shares[i] = (Share){&slabs[i], places[i == schedule->lane_factor], side, reach_of(schedule, i)};
   }
+  slabs_open_loop(builder, slabs);
+  multiply_slabs(builder, shares, &tile);
+  slabs_close_loop(builder);
+  for (size_t i = 0; i < 2; i++)
+    tile.positions[i] = index_step(pool, numbers[1 + i], grid.widths[i],
+                                   own_position(pool, &shares[i], tile.counters[i]));
+  tile_finish_all(builder, &tile, schedule->rows);
 }
 
 const Form matmul_shared_form = {"matmul.shared", TILING_GPU, applies, choose, build};
+
+// The same for the partial sums of a matmul that was split along its sum.
+static bool split_applies(const Problem *problem) {
+  return applies(problem) && problem->fusion->stage->is_partial;
+}
+
+const Form matmul_split_form = {"matmul.split", TILING_GPU, split_applies, choose, build};

@@ -1,5 +1,51 @@
 #include "runner/compiler/schedule/tile.h"
 
+#include <sys/param.h>
+
+#include "runner/compiler/ir/lanes.h"
+
+// ---- Workgroups
+
+TileGrid tile_grid(const Contraction *product, int64_t first_width, int64_t second_width) {
+  return (TileGrid){{first_width, second_width},
+                    {product->batch.size, divide_up(product->factors[0].own.size, first_width),
+                     divide_up(product->factors[1].own.size, second_width)}};
+}
+
+bool tile_grid_fills_gpu(const Contraction *product, TileGrid grid) {
+  int64_t covered = grid.counts[1] * grid.widths[0] * grid.counts[2] * grid.widths[1];
+  return grid.counts[0] * grid.counts[1] * grid.counts[2] >= GPU_WORKGROUPS &&
+         4 * covered <= 5 * product->factors[0].own.size * product->factors[1].own.size;
+}
+
+void tile_launch(Builder *builder, TileGrid grid, Expr *out_numbers[3]) {
+  Expr *workgroup = builder_launch(builder, grid.counts[0] * grid.counts[1] * grid.counts[2]);
+  index_unflatten(builder->pool, workgroup, grid.counts, 3, out_numbers);
+}
+
+// ---- Factors
+
+bool tile_runs_along_sum(const Problem *problem, size_t side) {
+  enum { NEAR = 4 };  // A convolution may have such a stride.
+  const Factor *factor = &problem->product->factors[side];
+  const Expr *load = lanes_largest_load(factor->value);
+  int64_t stride = lanes_stride_of(problem->pool, load, axis_group_innermost(&factor->own));
+  return stride < 1 || stride > NEAR ||
+         lanes_stride_of(problem->pool, load, problem->product->counter) == 1;
+}
+
+size_t tile_innermost_factor(const Problem *problem) {
+  AxisGroup axes = axis_group_of(problem->fusion->stage);
+  return axis_group_innermost(&problem->product->factors[0].own) != axis_group_innermost(&axes);
+}
+
+Expr *tile_cap_run(ExprPool *pool, Run run, int64_t extent) {
+  if (extent % run.length)
+    return index_cap(pool, index_affine(pool, run.number, run.length, run.offset), extent);
+  return index_affine(pool, index_cap(pool, run.number, extent / run.length), run.length,
+                      run.offset);
+}
+
 static void bind_side(ExprPool *pool, const AxisGroup *axes, Expr *position,
                       PointerMap *replacements) {
   axis_group_bind(pool, axes, index_cap(pool, position, axes->size), replacements);
@@ -14,11 +60,31 @@ Expr *tile_factor(Builder *builder, size_t side, Expr *batch, Expr *position, Ex
   return expr_rewrite(builder->pool, product->factors[side].value, &replacements);
 }
 
-Instruction **tile_add_sums(Builder *builder, const char *name, int64_t count) {
+Expr *tile_term(Builder *builder, size_t side, Expr *batch, Expr *position, Run step) {
+  ExprPool *pool = builder->pool;
+  int64_t depth = builder->problem.product->depth;
+  Expr *value = tile_factor(builder, side, batch, position, tile_cap_run(pool, step, depth));
+  Expr *limit = expr_index(pool, divide_up(depth - step.offset, step.length));
+  return operator_select(pool, operator_binary(pool, OP_LESS, step.number, limit), value,
+                         expr_integer(pool, value->type, 0));
+}
+
+// ---- Sums
+
+Instruction **tile_add_sums(Builder *builder, Type type, int64_t count) {
   Instruction **sums = arena_alloc(builder->arena, (size_t)count, sizeof *sums);
-  Instruction *zero = kernel_integer(builder->kernel, builder->problem.product->sum->type, 0);
-  for (int64_t i = 0; i < count; i++) sums[i] = block_variable(builder_block(builder), name, zero);
+  Instruction *zero = kernel_integer(builder->kernel, type, 0);
+  for (int64_t i = 0; i < count; i++) sums[i] = block_variable(builder_block(builder), "sum", zero);
   return sums;
+}
+
+TileSums tile_begin(Builder *builder, const Schedule *schedule, Expr *batch) {
+  TileSums tile = {batch, schedule->rows, schedule->columns, schedule->lane_factor,
+                   tile_add_sums(builder, builder->problem.product->sum->type,
+                                 schedule->rows * schedule->columns)};
+  tile.counters[!tile.column_side] = expr_counter(builder->pool, tile.rows);
+  tile.counters[tile.column_side] = expr_counter(builder->pool, tile.columns);
+  return tile;
 }
 
 void tile_finish(Builder *builder, Expr *batch, Expr *const positions[2], Instruction *sum) {
@@ -39,5 +105,25 @@ void tile_finish(Builder *builder, Expr *batch, Expr *const positions[2], Instru
   pointer_map_set(&replacements, product->sum, builder_variable(builder, sum));
   Expr *body = expr_rewrite(pool, builder->problem.fusion->body, &replacements);
   builder_store(builder, &body, 1);
+  builder_close(builder);
+}
+
+// With a copy of the epilogue for each sum, the driver would need seconds to compile it. Each round
+// moves the remaining sums up, since indexing an array of them would cost more.
+void tile_finish_all(Builder *builder, const TileSums *tile, int64_t max_rounds) {
+  ExprPool *pool = builder->pool;
+  int64_t rounds = MIN(tile->rows, max_rounds);
+  while (tile->rows % rounds) rounds--;
+  int64_t rows = tile->rows / rounds, count = rows * tile->columns;
+  Expr *round = builder_open_loop(builder, "round", rounds), *at[2], *positions[2];
+  for (int64_t i = 0; i < count; i++) {
+    at[!tile->column_side] = index_affine(pool, round, rows, i / tile->columns);
+    at[tile->column_side] = expr_index(pool, i % tile->columns);
+    for (size_t side = 0; side < 2; side++)
+      positions[side] = expr_replace(pool, tile->positions[side], tile->counters[side], at[side]);
+    tile_finish(builder, tile->batch, positions, tile->sums[i]);
+  }
+  for (int64_t i = count; i < rounds * count; i++)
+    block_assign(builder_block(builder), tile->sums[i - count], tile->sums[i]);
   builder_close(builder);
 }

@@ -10,6 +10,14 @@ layout(buffer_reference, std430, buffer_reference_align = 8) buffer tank_doubles
 
 layout(buffer_reference, std430, buffer_reference_align = 4) buffer tank_vec4s { vec4 at[]; };
 
+layout(buffer_reference, std430, buffer_reference_align = 4) buffer tank_ivec4s { ivec4 at[]; };
+
+layout(buffer_reference, std430, buffer_reference_align = 1) buffer tank_int8_ts { int8_t at[]; };
+
+layout(buffer_reference, std430, buffer_reference_align = 2) buffer tank_int16_ts { int16_t at[]; };
+
+layout(buffer_reference, std430, buffer_reference_align = 2) buffer tank_float16_ts { float16_t at[]; };
+
 // The last check that failed in this invocation, and the value that failed it.
 ivec2 tank_fault = ivec2(0);
 

@@ -1,0 +1,49 @@
+// Has the device's own f16 do what the library would do on the bits of an f32. A sum, a difference
+// or a product of two f16 is the same either way.
+#include "runner/compiler/legalize/legalize.h"
+
+static bool applies_op(const Instruction *value, OperatorId id) {
+  return value->opcode == KERNEL_APPLY && value->op == operator_get(id);
+}
+
+// Whether an f32 is known to be an f16. A zero is left for hide_zero_factors to see.
+static bool is_half(const Instruction *value) {
+  if (value->opcode != KERNEL_CONSTANT) return applies_op(value, OP_FROM_HALF);
+  return value->real != 0 && dtype_round(DTYPE_F16, value->real) == value->real;
+}
+
+static Instruction *to_half(Block *block, Instruction *value) {
+  return applies_op(value, OP_FROM_HALF) ? value->args[0]
+                                         : block_convert(block, OP_TO_HALF, TYPE_HALF, value);
+}
+
+static Instruction *round_to_half(Block *block, Instruction *value) {
+  if (value->opcode != KERNEL_APPLY || operator_id(value->op) > OP_MULTIPLY ||
+      !is_half(value->args[0]) || !is_half(value->args[1]))
+    return to_half(block, value);
+  Instruction *first = to_half(block, value->args[0]), *second = to_half(block, value->args[1]);
+  Instruction *result = block_apply(block, (OperatorId)operator_id(value->op), first, second);
+  result->is_exact = true;
+  return result;
+}
+
+static void become(Instruction *instruction, OperatorId id, Instruction *argument) {
+  instruction->op = operator_get(id);
+  instruction->args[0] = argument;
+}
+
+static void use_half(void *context, Block *block, Instruction *instruction) {
+  Instruction **args = instruction->args;
+  if (applies_op(instruction, OP_ROUND_F16))
+    become(instruction, OP_FROM_HALF, round_to_half(block, args[0]));
+  else if (applies_op(instruction, OP_F16_OF_BITS))
+    become(instruction, OP_FROM_HALF, block_convert(block, OP_HALF_OF_BITS, TYPE_HALF, args[0]));
+  else if (applies_op(instruction, OP_F16_BITS))
+    become(instruction, OP_HALF_BITS, to_half(block, args[0]));
+  else if (instruction->opcode == KERNEL_STORE && applies_op(args[1], OP_TO_HALF) &&
+           applies_op(args[1]->args[0], OP_FROM_HALF))
+    args[1] = args[1]->args[0]->args[0];
+  block_append(block, instruction);
+}
+
+void kernel_use_half(Kernel *kernel) { kernel_edit(kernel, use_half, NULL); }

@@ -1,0 +1,139 @@
+// A matmul on a GPU of which one factor is only a few vectors. Each element of the other, *wide*
+// factor is used too seldom to be worth sharing, so all that counts is to load it in order.
+//
+// The *workers* of a team divide the sum among them. If the wide factor runs along the sum, the
+// workgroup is one team. Otherwise neighbouring invocations are in different teams, and take
+// neighbouring columns.
+#include <sys/param.h>
+
+#include "runner/compiler/ir/lanes.h"
+#include "runner/compiler/schedule/pack.h"
+#include "runner/compiler/schedule/tile.h"
+
+enum { MIN_DEPTH = 32, MAX_ROWS = 4, COLUMN_TEAMS = 8, VECTOR_BYTES = 16 };
+
+static bool applies(const Problem *problem) {
+  return problem->product && problem->product->depth >= MIN_DEPTH;
+}
+
+static size_t wide_factor(const Contraction *product) {
+  return product->factors[1].own.size >= product->factors[0].own.size;
+}
+
+static Schedule choose(const Problem *problem) {
+  const Contraction *product = problem->product;
+  size_t wide = wide_factor(product);
+  Schedule schedule = {.rows = MIN(product->factors[!wide].own.size, MAX_ROWS),
+                       .columns = MIN(product->factors[wide].own.size, QUAD),
+                       .unroll = QUAD,
+                       .lane_factor = wide,
+                       .teams = 1};
+  if (tile_runs_along_sum(problem, wide)) {
+    const Expr *load = lanes_largest_load(product->factors[wide].value);
+    int64_t steps = VECTOR_BYTES / (int64_t)load->stage->element_bytes;
+    if (steps > QUAD && product->depth % steps == 0) schedule.unroll = steps;
+    schedule.workgroup_size = product->depth / schedule.unroll >= 128 ? 64 : 32;
+  } else {
+    schedule.teams = COLUMN_TEAMS;
+    schedule.workgroup_size = product->sum->type == TYPE_DOUBLE ? 64 : 128;
+  }
+  return schedule;
+}
+
+// The words of one factor at one position, for run number `run` of the sum.
+static Instruction **load_words(Builder *builder, const Schedule *schedule, size_t side,
+                                Expr *batch, Expr *position, Expr *run) {
+  DType dtype = pack_for_products(&builder->problem).dtypes[side];
+  Instruction **values = arena_alloc(builder->arena, (size_t)schedule->unroll, sizeof *values);
+  for (int64_t k = 0; k < schedule->unroll; k++)
+    values[k] = builder_value(
+        builder, tile_term(builder, side, batch, position, (Run){run, schedule->unroll, k}));
+  for (int64_t k = 0; k < schedule->unroll / pack_count(dtype); k++)
+    values[k] = pack_word(builder, dtype, values + k * pack_count(dtype));
+  return values;
+}
+
+// `tiles` number the invocation's runs of positions along each factor.
+static void accumulate(Builder *builder, const Schedule *schedule, const TileSums *tile,
+                       Expr *const tiles[2], Expr *run) {
+  Packing packing = pack_for_products(&builder->problem);
+  size_t wide = schedule->lane_factor;
+  Instruction **words[2][QUAD];
+  for (size_t side = 0; side < 2; side++) {
+    int64_t count = side == wide ? tile->columns : tile->rows;
+    int64_t size = builder->problem.product->factors[side].own.size;
+    for (int64_t i = 0; i < count; i++)
+      words[side][i] =
+          load_words(builder, schedule, side, tile->batch,
+                     tile_cap_run(builder->pool, (Run){tiles[side], count, i}, size), run);
+  }
+  Block *block = builder_block(builder);
+  for (int64_t i = 0; i < tile->rows * tile->columns; i++) {
+    Instruction *sum = tile->sums[i], *pair[2];
+    for (int64_t k = 0; k < schedule->unroll / pack_count(packing.dtypes[0]); k++) {
+      pair[wide] = words[wide][i % tile->columns][k];
+      pair[!wide] = words[!wide][i / tile->columns][k];
+      sum = pack_multiply(block, packing, pair, sum);
+    }
+    block_assign(block, tile->sums[i], sum);
+  }
+}
+
+// The workers, or their subgroups, leave their sums in shared memory. An invocation then adds up
+// those of one result.
+static void finish(Builder *builder, const Schedule *schedule, const TileSums *tile,
+                   Expr *const numbers[3], Expr *const place[2]) {
+  ExprPool *pool = builder->pool;
+  const Operator *add = operator_get(OP_ADD);
+  ValueType type = tile->sums[0]->type;
+  int64_t workers = schedule->workgroup_size / schedule->teams, stride = workers + 1;
+  int64_t results = tile->rows * schedule->teams * tile->columns;
+  bool by_subgroups = schedule->teams == 1 && builder_can_use_subgroups(builder, type.scalar);
+  size_t array = kernel_add_array(builder->kernel, type, results * stride),
+         wide = schedule->lane_factor;
+  for (int64_t i = 0; i < tile->rows * tile->columns; i++) {
+    int64_t first = i / tile->columns * schedule->teams * tile->columns + i % tile->columns;
+    Expr *start = index_affine(pool, place[1], tile->columns * stride, first * stride);
+    if (by_subgroups)
+      builder_store_subgroup_totals(builder, add, tile->sums[i], array, start);
+    else
+      builder_store_shared(builder, array, index_step(pool, start, 1, place[0]), tile->sums[i]);
+  }
+  builder_barrier(builder);
+
+  Expr *result =
+      builder_open_share(builder, builder_invocation(builder), schedule->workgroup_size, results);
+  Expr *at[2], *positions[2];
+  Totals totals = {add, array, index_affine(pool, result, stride, 0), 1, workers, by_subgroups};
+  index_unflatten(pool, result, (int64_t[]){tile->rows, results / tile->rows}, 2, at);
+  positions[!wide] = index_step(pool, numbers[1 + !wide], tile->rows, at[0]);
+  positions[wide] = index_step(pool, numbers[1 + wide], results / tile->rows, at[1]);
+  tile_finish(builder, tile->batch, positions, builder_combine_totals(builder, totals));
+  builder_close_share(builder);
+}
+
+static void build(Builder *builder, const Schedule *schedule) {
+  ExprPool *pool = builder->pool;
+  const Contraction *product = builder->problem.product;
+  size_t wide = schedule->lane_factor;
+  int64_t widths[2], workers = schedule->workgroup_size / schedule->teams;
+  widths[wide] = schedule->teams * schedule->columns;
+  widths[!wide] = schedule->rows;
+  Expr *numbers[3], *place[2], *tiles[2];  // The place is the worker, and then the team.
+  tile_launch(builder, tile_grid(product, widths[0], widths[1]), numbers);
+  index_unflatten(pool, builder_invocation(builder), (int64_t[]){workers, schedule->teams}, 2,
+                  place);
+  tiles[wide] = index_step(pool, numbers[1 + wide], schedule->teams, place[1]);
+  tiles[!wide] = numbers[1 + !wide];
+
+  TileSums tile = tile_begin(builder, schedule, numbers[0]);
+  builder->reads_quads = true;
+  Expr *run =
+      builder_open_share(builder, place[0], workers, divide_up(product->depth, schedule->unroll));
+  accumulate(builder, schedule, &tile, tiles, run);
+  builder_close_share(builder);
+  builder->reads_quads = false;
+  finish(builder, schedule, &tile, numbers, place);
+}
+
+const Form matmul_vector_form = {"matmul.vector", TILING_GPU, applies, choose, build};

@@ -37,13 +37,14 @@ static void print_warnings(Arena *arena, const Record *record) {
 }
 
 void history_print_faults(Arena *arena, const Record *record) {
-  const char *said = "";  // A missing device has one message for all its results.
+  const char *last_message = "";  // A missing device has one message for all its results.
   for (const Trial *trial = record->trials; trial < record->trials + record->trial_count; trial++) {
     bool fails = outcome_info(trial->outcome)->fails_job;
     Result result = trial->result;
     result.message = trial_explain(arena, trial);
-    if (!fails && (trial->outcome != OUTCOME_INFRA || same_text(result.message, said))) continue;
-    said = result.message;
+    if (!fails && (trial->outcome != OUTCOME_INFRA || same_text(result.message, last_message)))
+      continue;
+    last_message = result.message;
     print_fault(arena, title_of(arena, trial), &result);
     const char *summary = trial_triage_summary(arena, trial);
     if (summary) printf("  Triage: %s\n", output_safe_lines(arena, summary));

@@ -12,7 +12,7 @@
 #include "runner/profile.h"
 #include "tank/artifact/layout.h"
 #include "tank/formats/npy.h"
-#include "tank/mlir/loose.h"
+#include "tank/mlir/ir_file.h"
 #include "tank/os/file.h"
 
 typedef struct {
@@ -53,7 +53,7 @@ static Error *read_inputs(const Invocation *call, Artifact *artifact, const Tens
   Error *err = NULL;
   for (size_t i = 0; !err && i < paths.count; i++)
     err = npy_read(call->arena, paths.items[i], &inputs[i]);
-  if (!err && artifact->case_count == 0) loose_adopt_signs(artifact->inputs, inputs, paths.count);
+  if (!err && artifact->case_count == 0) ir_file_adopt_signs(artifact->inputs, inputs, paths.count);
   *out_inputs = inputs;
   return err;
 }
@@ -133,12 +133,13 @@ static Error *run_artifact(Run *run, Artifact *artifact, const char *digest) {
   return err;
 }
 
-static Error *run_loose(Run *run, const char *path) {
+static Error *run_ir_file(Run *run, const char *path) {
   Arena *arena = run->call->arena;
-  Loose loose = {.path = path, .function = option_value(run->call, "function")};
+  IrFile ir_file = {.path = path, .function = option_value(run->call, "function")};
   Artifact artifact;
   Error *err;
-  if ((err = file_map(arena, path, &loose.ir)) || (err = loose_read(arena, &loose, &artifact)))
+  if ((err = file_map(arena, path, &ir_file.ir)) ||
+      (err = ir_file_read(arena, &ir_file, &artifact)))
     return err;
   return error_wrap(run_artifact(run, &artifact, NULL), "%s", path);
 }
@@ -253,13 +254,13 @@ static void print_text(const Run *run, const char *trace) {
   }
   if (platform) print_platform(arena, run->target.backend->name, platform);
   table_print(&table);
-  const char *said = NULL;
+  const char *last_message = NULL;
   for (const Row *row = run->rows; row < end; row++) {
     if (!row->result.case_name) continue;  // It never loaded, and stderr has said why.
     // A missing device has one message for all its results.
-    if (row->result.status != STATUS_INFRA || !same_text(row->result.message, said))
+    if (row->result.status != STATUS_INFRA || !same_text(row->result.message, last_message))
       print_fault(arena, title_of(arena, row), &row->result);
-    said = row->result.message;
+    last_message = row->result.message;
     print_kernel_check(arena, row);
     if (row->result.status == STATUS_RAN) print_outputs(arena, row->ports, &row->result.execution);
     print_profile(arena, title_of(arena, row), &row->result.execution);
@@ -274,7 +275,7 @@ static void print_text(const Run *run, const char *trace) {
 
 // ---- The command
 
-static bool is_loose(const char *argument) {
+static bool is_ir_file(const char *argument) {
   return path_has_extension(argument, ".mlir") || path_has_extension(argument, ".mlirbc");
 }
 
@@ -283,12 +284,12 @@ static Error *check_usage(const Invocation *call) {
   if (option_given(call, "input") + option_given(call, "text") + option_given(call, "case") > 1)
     return error_new(ERROR_INPUT, "give only one of --case, --input and --text");
   for (size_t i = 0; words.count > 1 && i < words.count; i++)
-    if (is_loose(words.items[i]))
+    if (is_ir_file(words.items[i]))
       return error_new(ERROR_INPUT, "a file runs alone: %s", words.items[i]);
   if (path_has_extension(words.items[0], ".pt2") && file_exists(words.items[0]))
     return error_new(ERROR_INPUT, "%s must be in the tank first; `tank import` puts it there",
                      words.items[0]);
-  const char *misplaced = is_loose(words.items[0]) ? "remote" : "function";
+  const char *misplaced = is_ir_file(words.items[0]) ? "remote" : "function";
   if (option_given(call, misplaced))
     return error_new(ERROR_INPUT, "--%s does not go with %s", misplaced, words.items[0]);
   return NULL;
@@ -305,7 +306,7 @@ static Error *run_main(Invocation *call) {
   run.target.profile = option_given(call, "profile") || option_given(call, "trace");
 
   const char *first = call->arguments.items[0], *trace = NULL;
-  if ((err = is_loose(first) ? run_loose(&run, first) : run_refs(&run))) return err;
+  if ((err = is_ir_file(first) ? run_ir_file(&run, first) : run_refs(&run))) return err;
   if (run.row_count == 0) return NULL;
   if (run.target.profile) err = write_trace(&run, &trace);
   (call->json ? print_json : print_text)(&run, err ? NULL : trace);

@@ -30,16 +30,16 @@ void table_print(const Table *table) {
   for (size_t i = 0; i < table->cells.count; i++)
     widths[i % column_count] = MAX(widths[i % column_count], display_width(table->cells.items[i]));
 
-  int owed = 0;  // Spaces wait until text follows, so that no line ends with any.
+  int pending_spaces = 0;  // Spaces wait until text follows, so that no line ends with any.
   for (size_t i = 0; i < table->cells.count; i++) {
     size_t column = i % column_count;
     const char *cell = table->cells.items[i];
-    int slack = widths[column] - display_width(cell);
-    int before = table->layout[column] == 'r' ? slack : 0;
-    if (*cell) printf("%*s%s", owed + before, "", cell);
-    owed = (*cell ? slack - before : owed + slack) + 2;
+    int padding = widths[column] - display_width(cell);
+    int before = table->layout[column] == 'r' ? padding : 0;
+    if (*cell) printf("%*s%s", pending_spaces + before, "", cell);
+    pending_spaces = (*cell ? padding - before : pending_spaces + padding) + 2;
     if (column + 1 < column_count) continue;
     putchar('\n');
-    owed = 0;
+    pending_spaces = 0;
   }
 }

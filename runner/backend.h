@@ -115,7 +115,7 @@ struct Backend {
 
   void (*close)(Session *session);
 
-  bool is_outside;  // It drives other programs, and takes a target's settings for those.
+  bool is_external;  // It drives other programs, and takes a target's settings for those.
 
   // For a back end that takes command templates: refuses wrong ones, as ERROR_INPUT.
   MUST_CHECK Error *(*check_commands)(Arena *arena, const Target *target);

@@ -63,7 +63,7 @@ static size_t key_of(double value, DType dtype) {
          ((1 << (VALUE_BITS - 1)) - 1);
 }
 
-static double last_place_of(double value, const DTypeInfo *info) {
+static double ulp_of(double value, const DTypeInfo *info) {
   double binade = (Word){.i = (Word){.f = value}.i & 0x7ff0000000000000}.f;
   return info->epsilon * (binade > info->least_normal ? binade : info->least_normal);
 }
@@ -92,7 +92,7 @@ static void judge_floats(const Tensor *got, DType dtype, Judgement *judgement) {
     dtype_load_run(got->dtype, got->data, (int64_t)first, 1, run, values);
     for (size_t i = 0; i < run; i++) {
       double value = values[i], middle = lows[i] / 2 + highs[i] / 2,
-             reach = highs[i] / 2 - lows[i] / 2;
+             radius = highs[i] / 2 - lows[i] / 2;
       bool is_admitted = admits_float(lows[i], highs[i], value);
       judgement->bounded_count += !interval_is_unbounded(lows[i], highs[i]);
       judgement->wrong_count += !is_admitted;
@@ -105,15 +105,15 @@ static void judge_floats(const Tensor *got, DType dtype, Judgement *judgement) {
         continue;
       }
       // Half a place more, so that either of two neighbours takes half of the bound and not all.
-      double error = fabs(value - middle), place = last_place_of(middle, info),
-             ratio = error / (reach + place / 2);
+      double error = fabs(value - middle), ulp = ulp_of(middle, info),
+             ratio = error / (radius + ulp / 2);
       if (error > judgement->max_abs_error) judgement->max_abs_error = error;
-      bool is_narrow = reach < NARROW_RANGE * fabs(middle);
+      bool is_narrow = radius < NARROW_RANGE * fabs(middle);
       if (!is_admitted || is_narrow)
         note_ratio(judgement, first + i, is_admitted || ratio > 1 ? ratio : 1 + ratio);
       if (!by_value || !is_narrow) continue;
       Offsets *offsets = &by_value[key_of(middle, dtype) * 2 + (middle < 0)];
-      double offset = (fabs(value) - fabs(middle)) / place;
+      double offset = (fabs(value) - fabs(middle)) / ulp;
       offsets->total += (float)(offset < -1 ? -1 : offset > 1 ? 1 : offset);
       offsets->count++;
     }

@@ -14,7 +14,7 @@
 
 // Replies with the platform, and then once for each case. Any error ends the child, since a
 // session that has failed cannot be trusted with another case.
-static Error *serve(void *context, Channel *channel) {
+static Error *child_main(void *context, Channel *channel) {
   const RunRequest *request = context;
   const Backend *backend = request->target->backend;
   Session *session = NULL;
@@ -53,7 +53,8 @@ static OutputBound bound_of(const char *name, Tolerance tolerance, const Compari
                        comparison->max_ratio};
 }
 
-static const char *describe_weakness(Arena *arena, const RunRequest *request, const Case *checked) {
+static const char *describe_weak_check(Arena *arena, const RunRequest *request,
+                                       const Case *checked) {
   for (size_t i = 0; i < request->artifact->output_count; i++) {
     const char *name = request->artifact->outputs[i].name;
     Tolerance tolerance = tolerance_of(request, checked, i);
@@ -189,7 +190,7 @@ static void judge(Arena *arena, const RunRequest *request, const Case *checked, 
   } else if (checked->goldens && artifact->output_count) {
     compare_outputs(arena, request, checked, result);
     compare_timed_outputs(arena, request, checked, result);
-    result->warning = describe_weakness(arena, request, checked);
+    result->warning = describe_weak_check(arena, request, checked);
   } else {
     check_types(arena, artifact, result);
   }
@@ -259,7 +260,7 @@ static size_t run_in_child(Arena *arena, RunRequest *request, Result *results) {
   Bytes reply;
   size_t done = 0;
   Error *err;
-  if ((err = process_start(&options, serve, request, &child)) ||
+  if ((err = process_start(&options, child_main, request, &child)) ||
       (err = receive(child, arena, arena, &results[0], &reply)) ||
       (err = wire_read_platform(arena, reply, &platform))) {
     // No case had a part in this, so each would meet it again.
@@ -321,6 +322,6 @@ Error *run_identify(Arena *arena, const Target *target, double timeout_ms, Platf
   RunRequest request = {&identity, target, .timeout_ms = timeout_ms};
   ProcessOptions options = options_for(&request);
   ProcessReport report;
-  Error *err = process_call(arena, &options, serve, &request, &report);
+  Error *err = process_call(arena, &options, child_main, &request, &report);
   return err ? err : wire_read_platform(arena, report.reply, out_platform);
 }

@@ -170,11 +170,11 @@ Error *blob_verify(const char *root, const Blob *blob) {
   return err;
 }
 
-bool blob_is_sound(const char *root, const Blob *blob) {
+bool blob_is_intact(const char *root, const Blob *blob) {
   Error *err = blob_verify(root, blob);
-  bool is_sound = !err;
+  bool is_intact = !err;
   error_free(err);
-  return is_sound;
+  return is_intact;
 }
 
 // ---- Writing
@@ -294,7 +294,8 @@ Error *blob_receive(const char *root, const Blob *blob, Error *(*fill)(void *con
     bool is_ours = false;
     Error *err = staging_open(&staging, root, blob, "part");
     if (!err) err = staging_claim(&staging, &is_ours);
-    bool has_arrived = !err && blob_is_sound(root, blob);  // While we waited, from another process.
+    bool has_arrived =
+        !err && blob_is_intact(root, blob);  // While we waited, from another process.
     if (is_ours && has_arrived) unlink(staging.path);
     if (is_ours && !has_arrived) err = staging_resume(&staging, fill, context);
     staging_close(&staging);

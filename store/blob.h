@@ -42,7 +42,7 @@ bool blob_is_present(const char *root, const Blob *blob);
 
 // Hashes the file. A missing or wrong one is ERROR_DAMAGED.
 MUST_CHECK Error *blob_verify(const char *root, const Blob *blob);
-bool blob_is_sound(const char *root, const Blob *blob);
+bool blob_is_intact(const char *root, const Blob *blob);
 
 // Reads a blob and hashes it on the way. The read that would end a damaged blob fails, so nobody
 // ever receives all of one. It closes with the arena.

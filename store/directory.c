@@ -91,7 +91,7 @@ static Error *directory_get(Remote *remote, Arena *arena, const Blob *blob, Sink
 static Error *directory_has(Remote *remote, Arena *arena, const Blob *blob, bool *out_has) {
   // Documents are small enough to hash, so that writing one again mends it.
   *out_has = blob->kind == BLOB_LAYER ? blob_is_present(remote->name, blob)
-                                      : blob_is_sound(remote->name, blob);
+                                      : blob_is_intact(remote->name, blob);
   return NULL;
 }
 

@@ -21,7 +21,8 @@ static void check_one(void *context, size_t index) {
   const LocalCheck *check = context;
   const Blob *blob = &check->blobs.items[index];
   bool is_trusted = check->mode == FETCH_MISSING && blob->kind == BLOB_LAYER;
-  check->is_there[index] = (is_trusted ? blob_is_present : blob_is_sound)(check->store->root, blob);
+  check->is_there[index] =
+      (is_trusted ? blob_is_present : blob_is_intact)(check->store->root, blob);
 }
 
 // Those of the sorted `blobs` that the store lacks.

@@ -17,45 +17,46 @@ typedef struct {
   const Store *store;
   Arena *arena;
   Blobs listed;
-  bool *is_sound;  // For each that is listed.
-  Map sound;       // The sizes of sound blobs, by digest.
-  Map positions;   // Of blobs' faults, by digest.
-  Error *refusal;  // For the first thing of a newer format, which is no fault and ends the audit.
-  Audit audit;
-} Auditor;
+  bool *is_intact;  // For each that is listed.
+  Map intact;       // The sizes of sound blobs, by digest.
+  Map positions;    // Of blobs' faults, by digest.
+  Error *
+      newer_format;  // For the first thing of a newer format, which is no fault and ends the audit.
+  FsckReport report;
+} Checker;
 
 static void hash_one(void *context, size_t index) {
-  const Auditor *auditor = context;
-  auditor->is_sound[index] = blob_is_sound(auditor->store->root, &auditor->listed.items[index]);
+  const Checker *checker = context;
+  checker->is_intact[index] = blob_is_intact(checker->store->root, &checker->listed.items[index]);
 }
 
-static void note_sound(Auditor *auditor, const Blob *blob) {
-  map_entry(&auditor->sound, blob->digest.hex)->number = blob->size_bytes;
+static void note_intact(Checker *checker, const Blob *blob) {
+  map_entry(&checker->intact, blob->digest.hex)->number = blob->size_bytes;
 }
 
-static Error *hash_all(Auditor *auditor) {
-  Remote *files = auditor->store->files;
+static Error *hash_all(Checker *checker) {
+  Remote *files = checker->store->files;
   Listing listing = {0};
-  Error *err = files->driver->list(files, auditor->arena, BLOBS_FOLDER, &listing);
+  Error *err = files->driver->list(files, checker->arena, BLOBS_FOLDER, &listing);
   for (size_t i = 0; i < listing.count; i++) {
     Blob blob = {.size_bytes = listing.items[i].size_bytes};
     error_free(digest_parse(listing.items[i].name, &blob.digest));
     if (strcmp(blob.digest.hex, listing.items[i].name) != 0) continue;
-    *ARENA_PUSH(auditor->arena, auditor->listed.items, auditor->listed.count) = blob;
-    auditor->audit.size_bytes += blob.size_bytes;
+    *ARENA_PUSH(checker->arena, checker->listed.items, checker->listed.count) = blob;
+    checker->report.size_bytes += blob.size_bytes;
   }
-  blobs_sort_unique(&auditor->listed);
-  auditor->audit.blob_count = auditor->listed.count;
-  auditor->is_sound = arena_alloc(auditor->arena, auditor->listed.count, sizeof(bool));
-  parallel_for(auditor->listed.count, hash_one, auditor);
-  for (size_t i = 0; i < auditor->listed.count; i++)
-    if (auditor->is_sound[i]) note_sound(auditor, &auditor->listed.items[i]);
+  blobs_sort_unique(&checker->listed);
+  checker->report.blob_count = checker->listed.count;
+  checker->is_intact = arena_alloc(checker->arena, checker->listed.count, sizeof(bool));
+  parallel_for(checker->listed.count, hash_one, checker);
+  for (size_t i = 0; i < checker->listed.count; i++)
+    if (checker->is_intact[i]) note_intact(checker, &checker->listed.items[i]);
   return err;
 }
 
-static Fault *add_fault(Auditor *auditor, FaultKind kind, Error *err) {
-  Arena *arena = auditor->arena;
-  Fault *fault = ARENA_PUSH(arena, auditor->audit.faults, auditor->audit.fault_count);
+static Fault *add_fault(Checker *checker, FaultKind kind, Error *err) {
+  Arena *arena = checker->arena;
+  Fault *fault = ARENA_PUSH(arena, checker->report.faults, checker->report.fault_count);
   *fault = (Fault){kind, .message = arena_strdup(arena, err->message),
                    json_in_arena(arena, json_array())};
   error_free(err);
@@ -68,95 +69,95 @@ static void add_user(Fault *fault, const char *ref) {
     json_array_append_new(fault->needed_by, json_string(ref));
 }
 
-static void note_unreadable(Auditor *auditor, Error *err, const char *ref) {
+static void note_unreadable(Checker *checker, Error *err, const char *ref) {
   if (error_is(err, ERROR_NEWER))
-    auditor->refusal = error_first(auditor->refusal, error_prefix(err, "%s", ref));
+    checker->newer_format = error_first(checker->newer_format, error_prefix(err, "%s", ref));
   else if (err)
-    add_user(add_fault(auditor, FAULT_RECORD, err), ref);
+    add_user(add_fault(checker, FAULT_RECORD, err), ref);
 }
 
 // Whether the blob is sound. If not, that is noted against `ref`, which may be NULL.
-static bool check_blob(Auditor *auditor, const Blob *blob, const char *ref) {
-  const MapEntry *size = map_find(&auditor->sound, blob->digest.hex);
+static bool check_blob(Checker *checker, const Blob *blob, const char *ref) {
+  const MapEntry *size = map_find(&checker->intact, blob->digest.hex);
   if (size && (blob->size_bytes == BLOB_SIZE_UNKNOWN || blob->size_bytes == size->number))
     return true;
-  const MapEntry *position = map_find(&auditor->positions, blob->digest.hex);
+  const MapEntry *position = map_find(&checker->positions, blob->digest.hex);
   if (position) {
-    assert(auditor->audit.faults);
-    add_user(auditor->audit.faults + position->number, ref);
+    assert(checker->report.faults);
+    add_user(checker->report.faults + position->number, ref);
     return false;
   }
-  Error *err = blob_verify(auditor->store->root, blob);
+  Error *err = blob_verify(checker->store->root, blob);
   if (!err) {
-    note_sound(auditor, blob);
+    note_intact(checker, blob);
     return true;
   }
-  map_entry(&auditor->positions, blob->digest.hex)->number = auditor->audit.fault_count;
+  map_entry(&checker->positions, blob->digest.hex)->number = checker->report.fault_count;
   Fault *fault =
-      add_fault(auditor, blob_fault_is_missing(err) ? FAULT_MISSING : FAULT_DAMAGED, err);
+      add_fault(checker, blob_fault_is_missing(err) ? FAULT_MISSING : FAULT_DAMAGED, err);
   fault->blob = *blob;
-  if (blob->title) fault->blob.title = arena_strdup(auditor->arena, blob->title);
+  if (blob->title) fault->blob.title = arena_strdup(checker->arena, blob->title);
   add_user(fault, ref);
   return false;
 }
 
-static void check_entry(Auditor *auditor, Entry *entry, const char *ref) {
+static void check_entry(Checker *checker, Entry *entry, const char *ref) {
   Blob blob = entry_blob(entry);
-  if (!check_blob(auditor, &blob, ref)) return;
+  if (!check_blob(checker, &blob, ref)) return;
   Arena *scratch = arena_create();
   Manifest *manifest = NULL;
   Error *err =
-      remote_read_manifests(auditor->store->files, scratch, (Entries){entry, 1}, &manifest);
-  note_unreadable(auditor, err, ref);
+      remote_read_manifests(checker->store->files, scratch, (Entries){entry, 1}, &manifest);
+  note_unreadable(checker, err, ref);
   for (size_t i = 0; manifest && i < manifest->layer_count; i++)
-    check_blob(auditor, &manifest->layers[i].blob, ref);
+    check_blob(checker, &manifest->layers[i].blob, ref);
   arena_destroy(scratch);
 }
 
-static void check_name(Auditor *auditor, const char *name) {
+static void check_name(Checker *checker, const char *name) {
   Entries entries = {0};
-  Error *err = names_read(auditor->store, auditor->arena, (Names){&name, 1}, &entries);
-  note_unreadable(auditor, err, name);
-  if (entries.count) check_entry(auditor, entries.items, name);
+  Error *err = names_read(checker->store, checker->arena, (Names){&name, 1}, &entries);
+  note_unreadable(checker, err, name);
+  if (entries.count) check_entry(checker, entries.items, name);
 }
 
-static void check_tag(Auditor *auditor, const char *tag) {
+static void check_tag(Checker *checker, const char *tag) {
   Arena *scratch = arena_create();
   const char *ref = arena_printf(scratch, ":%s", tag);
   Digest root;
   Snapshot snapshot = {0};
-  Error *err = remote_pin(auditor->store->files, tag, &root);
-  if (!err) err = snapshot_read(auditor->store->files, NULL, scratch, &root, (Names){0}, &snapshot);
+  Error *err = remote_pin(checker->store->files, tag, &root);
+  if (!err) err = snapshot_read(checker->store->files, NULL, scratch, &root, (Names){0}, &snapshot);
   bool is_explained = false;
   for (size_t i = 0; i < snapshot.indexes.count; i++)
-    is_explained |= !check_blob(auditor, &snapshot.indexes.items[i], ref);
+    is_explained |= !check_blob(checker, &snapshot.indexes.items[i], ref);
   for (size_t i = 0; !err && i < snapshot.entries.count; i++) {
     Entry *entry = &snapshot.entries.items[i];
-    check_entry(auditor, entry, arena_printf(scratch, "%s%s", entry->name, ref));
+    check_entry(checker, entry, arena_printf(scratch, "%s%s", entry->name, ref));
   }
   if (is_explained)
     error_free(err);
   else
-    note_unreadable(auditor, error_unless_absent(err), ref);
+    note_unreadable(checker, error_unless_absent(err), ref);
   arena_destroy(scratch);
 }
 
-static Error *find_faults(Auditor *auditor) {
-  auditor->audit.faults = NULL;
-  auditor->audit.fault_count = 0;
-  auditor->positions = (Map){auditor->arena};
+static Error *find_faults(Checker *checker) {
+  checker->report.faults = NULL;
+  checker->report.fault_count = 0;
+  checker->positions = (Map){checker->arena};
   Names names = {0}, tags = {0};
   Error *err;
-  if ((err = names_list(auditor->store, auditor->arena, &names))) return err;
-  if ((err = remote_list_tags(auditor->store->files, auditor->arena, &tags.items, &tags.count)))
+  if ((err = names_list(checker->store, checker->arena, &names))) return err;
+  if ((err = remote_list_tags(checker->store->files, checker->arena, &tags.items, &tags.count)))
     return err;
-  for (size_t i = 0; i < names.count; i++) check_name(auditor, names.items[i]);
-  for (size_t i = 0; i < tags.count; i++) check_tag(auditor, tags.items[i]);
-  if (auditor->refusal) return auditor->refusal;
-  for (size_t i = 0; i < auditor->listed.count; i++) {
-    const Blob *blob = &auditor->listed.items[i];
-    if (!auditor->is_sound[i] && blob_is_present(auditor->store->root, blob))
-      check_blob(auditor, blob, NULL);
+  for (size_t i = 0; i < names.count; i++) check_name(checker, names.items[i]);
+  for (size_t i = 0; i < tags.count; i++) check_tag(checker, tags.items[i]);
+  if (checker->newer_format) return checker->newer_format;
+  for (size_t i = 0; i < checker->listed.count; i++) {
+    const Blob *blob = &checker->listed.items[i];
+    if (!checker->is_intact[i] && blob_is_present(checker->store->root, blob))
+      check_blob(checker, blob, NULL);
   }
   return NULL;
 }
@@ -169,13 +170,13 @@ static Error *report_damage(Remote *source, Error *err) {
   return NULL;
 }
 
-static Error *refetch(Auditor *auditor, Remote *source) {
-  const Store *store = auditor->store;
-  Arena *arena = auditor->arena;
+static Error *refetch(Checker *checker, Remote *source) {
+  const Store *store = checker->store;
+  Arena *arena = checker->arena;
   Blobs wanted = {0};
   Error *err = NULL;
-  for (size_t i = 0; !err && i < auditor->audit.fault_count; i++) {
-    Fault *fault = &auditor->audit.faults[i];
+  for (size_t i = 0; !err && i < checker->report.fault_count; i++) {
+    Fault *fault = &checker->report.faults[i];
     if (fault->kind == FAULT_RECORD || !json_array_size(fault->needed_by)) continue;
     if (fault->blob.kind == BLOB_INDEX)
       err = report_damage(source, remote_read_documents(source, store, arena,
@@ -187,39 +188,39 @@ static Error *refetch(Auditor *auditor, Remote *source) {
   return err ? err : blobs_sync(store->root);
 }
 
-static Error *delete_unneeded(Auditor *auditor) {
-  Remote *files = auditor->store->files;
+static Error *delete_unneeded(Checker *checker) {
+  Remote *files = checker->store->files;
   Error *err = NULL;
-  for (size_t i = 0; !err && i < auditor->audit.fault_count; i++) {
-    const Fault *fault = &auditor->audit.faults[i];
+  for (size_t i = 0; !err && i < checker->report.fault_count; i++) {
+    const Fault *fault = &checker->report.faults[i];
     if (json_array_size(fault->needed_by)) continue;
-    err = files->driver->remove(files, auditor->arena, BLOBS_FOLDER, fault->blob.digest.hex);
-    auditor->audit.repaired_count++;
+    err = files->driver->remove(files, checker->arena, BLOBS_FOLDER, fault->blob.digest.hex);
+    checker->report.repaired_count++;
   }
   return err;
 }
 
 // A mended index or manifest may show more that is missing, so this goes on while it gains
 // anything.
-static Error *repair(Auditor *auditor, Remote *source) {
+static Error *repair(Checker *checker, Remote *source) {
   Error *err = NULL;
-  for (size_t gained = 1; !err && gained && auditor->audit.fault_count;) {
-    size_t sound_count = auditor->sound.count;
-    if (!(err = refetch(auditor, source))) err = find_faults(auditor);
-    auditor->audit.repaired_count += gained = auditor->sound.count - sound_count;
+  for (size_t gained = 1; !err && gained && checker->report.fault_count;) {
+    size_t intact_count = checker->intact.count;
+    if (!(err = refetch(checker, source))) err = find_faults(checker);
+    checker->report.repaired_count += gained = checker->intact.count - intact_count;
   }
-  if (err || !auditor->audit.fault_count || (err = delete_unneeded(auditor))) return err;
-  return find_faults(auditor);
+  if (err || !checker->report.fault_count || (err = delete_unneeded(checker))) return err;
+  return find_faults(checker);
 }
 
-Error *store_fsck(const Store *store, Arena *arena, Remote *source, Audit *out_audit) {
-  Auditor auditor = {store, arena, .sound = {arena}};
+Error *store_fsck(const Store *store, Arena *arena, Remote *source, FsckReport *out_report) {
+  Checker checker = {store, arena, .intact = {arena}};
   Arena *held = arena_create();
   Error *err = store_lock(store, held, source ? ACCESS_WRITE : ACCESS_READ);
-  if (!err) err = hash_all(&auditor);
-  if (!err) err = find_faults(&auditor);
-  if (!err && source) err = repair(&auditor, source);
+  if (!err) err = hash_all(&checker);
+  if (!err) err = find_faults(&checker);
+  if (!err && source) err = repair(&checker, source);
   arena_destroy(held);
-  if (!err) *out_audit = auditor.audit;
+  if (!err) *out_report = checker.report;
   return err;
 }

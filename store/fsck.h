@@ -23,8 +23,9 @@ typedef struct {
   size_t blob_count;  // All were hashed.
   uint64_t size_bytes;
   size_t repaired_count;
-} Audit;
+} FsckReport;
 
 // With a `source`, it fetches again what it can and deletes damaged blobs that nothing needs, and
 // reports the faults that remain. Finding faults is no error.
-MUST_CHECK Error *store_fsck(const Store *store, Arena *arena, Remote *source, Audit *out_audit);
+MUST_CHECK Error *store_fsck(const Store *store, Arena *arena, Remote *source,
+                             FsckReport *out_report);

@@ -99,10 +99,10 @@ static Error *load(const Store *store, Arena *arena, Entry entry, Filler *fill,
   arena_destroy(held);
   if (!err) *out_artifact = artifact;
   if (!error_is(err, ERROR_DAMAGED)) return error_wrap(err, "%s", entry.name);
-  Error *advised = error_new(ERROR_DAMAGED, "%s: %s; generate or fetch the model again", entry.name,
-                             err->message);
+  Error *with_hint = error_new(ERROR_DAMAGED, "%s: %s; generate or fetch the model again",
+                               entry.name, err->message);
   error_free(err);
-  return advised;
+  return with_hint;
 }
 
 Error *store_load(const Store *store, Arena *arena, const Entry *entry, Artifact *out_artifact) {

@@ -16,6 +16,7 @@ typedef struct {
   size_t count;
 } PendingLayers;
 
-// Copies no tensor. A file larger than `chunk_bytes`, a multiple of FILE_JOINT_BYTES, is cut.
+// Copies no tensor. A file larger than `chunk_bytes`, a multiple of FILE_JOIN_ALIGNMENT_BYTES, is
+// cut.
 MUST_CHECK Error *packing_plan(Arena *arena, const Artifact *artifact, size_t chunk_bytes,
                                PendingLayers *out_layers);

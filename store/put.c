@@ -17,7 +17,7 @@ static Error *write_layer(const Store *store, PendingLayer *pending) {
   Blob *blob = &pending->layer.blob;
   blob->digest = hasher_finish(hasher);
   hasher_destroy(hasher);
-  if (blob_is_sound(store->root, blob)) return NULL;
+  if (blob_is_intact(store->root, blob)) return NULL;
   return blob_write(store->root, blob, pending->parts, pending->part_count);
 }
 

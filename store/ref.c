@@ -90,14 +90,14 @@ static Error *no_match(const Search *search, const Ref *ref) {
   Suggestion suggestion = {.wanted = ref->pattern};
   for (size_t i = 0; i < known.count; i++) suggestion_offer(&suggestion, known.items[i].name);
   bool is_latest = strcmp(ref->tag, TAG_LATEST) == 0;
-  const char *advice = search->scope.names && is_latest && !suggestion.best
-                           ? "; `tank gen` or `tank fetch` adds models"
-                           : "";
+  const char *hint = search->scope.names && is_latest && !suggestion.best
+                         ? "; `tank gen` or `tank fetch` adds models"
+                         : "";
   return suggestion_append(
       &suggestion,
       error_new(ERROR_NOT_FOUND, "no model %s\"%s\" in %s%s%s%s", ref->is_glob ? "matches " : "",
                 ref->pattern, search->scope.remote->name, is_latest ? "" : " under ",
-                is_latest ? "" : ref->tag, advice));
+                is_latest ? "" : ref->tag, hint));
 }
 
 static void add_entry(Search *search, Entry entry, const char *tag) {

@@ -17,9 +17,9 @@
 enum {
   UPLOAD_SESSIONS = 3,
   MAX_TAG_PAGES = 10000,
-  MIN_SETTLE_MS = 50,
-  MAX_SETTLE_MS = 3000,
-  SETTLE_FACTOR = 3
+  MIN_RECHECK_MS = 50,
+  MAX_RECHECK_MS = 3000,
+  RECHECK_FACTOR = 3
 };
 
 // Some registries say that a tag is absent if it is of a type that was not asked for, and a push
@@ -182,7 +182,7 @@ static Error *registry_swap_tag(Remote *remote, Arena *arena, const char *tag, T
   if ((err = expect_tag(remote, arena, tag, expected))) return err;
   if ((err = put_document(remote, arena, tag, BLOB_INDEX, index))) return err;
   clock_sleep_ms(
-      fmin(MIN_SETTLE_MS + SETTLE_FACTOR * (clock_now_ms() - started_ms), MAX_SETTLE_MS));
+      fmin(MIN_RECHECK_MS + RECHECK_FACTOR * (clock_now_ms() - started_ms), MAX_RECHECK_MS));
   return expect_tag(remote, arena, tag, (TagState){tag_text(arena, index)});
 }
 

@@ -7,7 +7,7 @@
 #include "tank/artifact/outline.h"
 #include "tank/base/text.h"
 #include "tank/formats/npy.h"
-#include "tank/mlir/loose.h"
+#include "tank/mlir/ir_file.h"
 #include "tank/os/file.h"
 
 // ---- Files
@@ -117,8 +117,8 @@ static Error *take_for_ir(Intake *intake, const GivenCase *given) {
                       "golden");
   if (err) return err;
   if (given == intake->cases) {
-    loose_adopt_signs(artifact->inputs, given->inputs, given->input_count);
-    loose_adopt_signs(artifact->outputs, given->goldens, given->golden_count);
+    ir_file_adopt_signs(artifact->inputs, given->inputs, given->input_count);
+    ir_file_adopt_signs(artifact->outputs, given->goldens, given->golden_count);
   }
   err = constraints_check(artifact, given->inputs, given->input_count);
   for (size_t i = 0; !err && i < given->golden_count; i++)

@@ -7,7 +7,7 @@
 #include "tank/artifact/outline.h"
 #include "tank/base/digest.h"
 #include "tank/formats/zip.h"
-#include "tank/mlir/loose.h"
+#include "tank/mlir/ir_file.h"
 #include "tank/os/file.h"
 
 void intake_warn(Intake *intake, const char *format, ...) {
@@ -19,14 +19,14 @@ void intake_warn(Intake *intake, const char *format, ...) {
 }
 
 Error *intake_read_mlir(Intake *intake, const char *path, Bytes ir, const char *function) {
-  Loose loose = {.path = path, .ir = ir, .function = function, .is_for_keeping = true};
+  IrFile ir_file = {.path = path, .ir = ir, .function = function, .is_for_import = true};
   if (stablehlo_recognize(ir)) {
-    Error *err = stablehlo_convert(intake->arena, path, ir, &loose.ir);
+    Error *err = stablehlo_convert(intake->arena, path, ir, &ir_file.ir);
     if (err) return err;
-    loose.path = arena_printf(intake->arena, "%s (as linalg)", path);
+    ir_file.path = arena_printf(intake->arena, "%s (as linalg)", path);
   }
   Artifact *artifact = &intake->result.artifact;
-  Error *err = loose_read(intake->arena, &loose, artifact);
+  Error *err = ir_file_read(intake->arena, &ir_file, artifact);
   if (err) return err;
   Digest digest = digest_of(ir);
   artifact->provenance =
@@ -49,14 +49,14 @@ static Error *read_export(Intake *intake) {
   Artifact *artifact = &intake->result.artifact, signature;
   Error *err = folder_read(intake->arena, intake->request->path, artifact);
   if (err) return err;
-  Loose loose = {.path = path_join(intake->arena, intake->request->path, "model.mlir"),
-                 .ir = artifact->ir,
-                 .function = artifact->function};
-  if ((err = loose_read(intake->arena, &loose, &signature))) return err;
+  IrFile ir_file = {.path = path_join(intake->arena, intake->request->path, "model.mlir"),
+                    .ir = artifact->ir,
+                    .function = artifact->function};
+  if ((err = ir_file_read(intake->arena, &ir_file, &signature))) return err;
   if (signature.input_count != artifact->input_count + artifact->weight_count ||
       signature.output_count != artifact->output_count)
     return error_new(ERROR_INPUT, "%s has other arguments or results than artifact.json lists",
-                     loose.path);
+                     ir_file.path);
 
   for (Case *item = artifact->cases; item < artifact->cases + artifact->case_count; item++) {
     if (!item->goldens) continue;

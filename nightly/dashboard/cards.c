@@ -52,8 +52,8 @@ static void add_heading(Page *page, View *view, Changes card) {
                                                        [CHANGE_FASTER] = "Faster",
                                                        [CHANGE_MORE_ACCURATE] = "More accurate"};
   const Change *first = card.items;
-  set_look(view, look_of_change(first->kind));
-  add_badge(view, "kind", look_of_change(first->kind), words[first->kind]);
+  set_style(view, style_of_change(first->kind));
+  add_badge(view, "kind", style_of_change(first->kind), words[first->kind]);
   view_text(view, "cases", text_of_count(page->arena, card.count, "case"));
   view_text(view, "target", first->target);
   view_flag(

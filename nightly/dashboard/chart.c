@@ -43,9 +43,9 @@ static void fit(Axis *axis, Points points, bool is_error) {
   }
   // The axis spans at least 30% of the value, so that noise is not magnified into steps.
   double middle = (axis->low + axis->high) / 2,
-         reach = fmax(1.1 * (axis->high - middle), 0.15 * middle);
-  axis->low = fmax(middle - reach, 0);
-  axis->high = middle + reach;
+         half_range = fmax(1.1 * (axis->high - middle), 0.15 * middle);
+  axis->low = fmax(middle - half_range, 0);
+  axis->high = middle + half_range;
 }
 
 // Appends a command of an SVG path, such as "M3 40".
@@ -161,7 +161,7 @@ static void add_marks(Page *page, View *view, const History *history, bool is_er
       if (history->points.items[i].id != change->result_after) continue;
       int at = place(x, (double)i);
       View *mark = add_at(view, "marks", at, TOP - 10);
-      set_look(mark, look_of_change(kind));
+      set_style(mark, style_of_change(kind));
       view_printf(mark, "rule", "M%d %dV%d", at, TOP, BOTTOM);
       view_text(mark, "href", href_result(page, change->result_after, true));
       view_text(mark, "kind", change_kind_name(kind));

@@ -11,7 +11,7 @@ static void add_ratio(Page *page, View *view, double ratio) {
   if (isnan(ratio)) return;
   const char *words = arena_printf(page->arena, "%+.1f%%", 100 * (ratio - 1));
   if (fabs(log(ratio)) > log(DIFF_TIME_RATIO))
-    add_badge(view, "large_ratio", look_of_change(ratio > 1 ? CHANGE_SLOWER : CHANGE_FASTER),
+    add_badge(view, "large_ratio", style_of_change(ratio > 1 ? CHANGE_SLOWER : CHANGE_FASTER),
               words);
   else
     view_text(view, "ratio", words);

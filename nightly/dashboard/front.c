@@ -59,17 +59,17 @@ static size_t new_regressions(const Overview *overview) {
 }
 
 // The most urgent thing that is true. "All as expected" comes last.
-static const char *headline(Page *page, const Overview *overview, Look *out_look) {
+static const char *headline(Page *page, const Overview *overview, Style *out_style) {
   const RunSummary *run = overview->run;
-  *out_look = look_of_outcome(OUTCOME_FAILURE);
+  *out_style = style_of_outcome(OUTCOME_FAILURE);
   if (new_regressions(overview))
     return text_of_count(page->arena, new_regressions(overview), "new regression");
-  *out_look = LOOK_MISSING;
+  *out_style = STYLE_MISSING;
   if (overview->missing_count || *overview->stale || run->reported_shards < run->record.shard_count)
     return "Results are missing";
   if (timestamp_now_ms() - run->key > OVERDUE_MS)
     return arena_printf(page->arena, "No run since %s", text_of_date(page, run->key));
-  *out_look = look_of_outcome(OUTCOME_UNEXPECTED_PASS);
+  *out_style = style_of_outcome(OUTCOME_UNEXPECTED_PASS);
   if (overview->open_count)
     return arena_printf(page->arena, "Nothing new broke; %s still open",
                         text_of_count(page->arena, (size_t)overview->open_count, "regression"));
@@ -80,13 +80,13 @@ static const char *headline(Page *page, const Overview *overview, Look *out_look
     return arena_printf(page->arena, "%s to look at",
                         text_of_count(page->arena, overview->inconclusive.count, "result"));
   if (run_verdict(run->counts, 0) != RUN_PASSED) return "The latest run ran nothing";
-  *out_look = look_of_outcome(OUTCOME_PASS);
+  *out_style = style_of_outcome(OUTCOME_PASS);
   return "All as expected";
 }
 
 static void add_tile(View *view, const Overview *overview, ChangeKind kind, const char *words) {
   View *tile = view_add(view, "tiles");
-  set_look(tile, look_of_change(kind));
+  set_style(tile, style_of_change(kind));
   view_number(tile, "count", overview->new_counts[kind]);
   view_text(tile, "words", words);
 }
@@ -126,10 +126,10 @@ Error *front_page(Page *page) {
     page_render(page, "no_runs", view, SECTION_OVERVIEW, "No runs yet");
     return NULL;
   }
-  Look look;
+  Style style;
   count_results(page, &overview);
-  const char *title = headline(page, &overview, &look);
-  set_look(view, look);
+  const char *title = headline(page, &overview, &style);
+  set_style(view, style);
   add_summary(page, view, &overview);
   add_changes(page, view, "new_changes", CHANGES_NEW);
   add_inconclusive(page, view, overview.inconclusive);

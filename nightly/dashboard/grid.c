@@ -100,16 +100,16 @@ static const char *cell_words(Page *page, const Cell *cell, const Trial *shown,
 static void fill_cell(Page *page, View *view, const Cell *cell, OpenSteps steps, int64_t newest) {
   if (cell->missing) {
     view_flag(view, "is_missing", true);
-    set_look(view, LOOK_MISSING);
+    set_style(view, STYLE_MISSING);
     view_text(view, "href", href_run(page, cell->missing->run_id));
     return;
   }
   const Row *shown = shown_row(cell, steps);
   const OpenStep *step = step_of(steps, shown);
-  Look look = step ? look_of_change(step->kind) : look_of_outcome(shown->trial.outcome);
+  Style style = step ? style_of_change(step->kind) : style_of_outcome(shown->trial.outcome);
   int64_t age_days = (newest - shown->run - HOUR_MS) / DAY_MS;
-  if (age_days && strcmp(look.tone, "good") == 0) look.tone = "mute";
-  set_look(view, look);
+  if (age_days && strcmp(style.tone, "good") == 0) style.tone = "mute";
+  set_style(view, style);
   view_text(view, "case", shown->trial.result.case_name);
   view_text(view, "href", href_model(page, cell->model));
   view_text(view, "anchor", name_escape(page->arena, cell->target));

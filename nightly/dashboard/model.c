@@ -141,7 +141,7 @@ static void fill_series(Page *page, View *view, const Row *row, const History *h
     if (change->is_regression && change->kind != CHANGE_BROKE &&
         strcmp(change->target, trial->target) == 0 &&
         strcmp(change->case_name, result->case_name) == 0)
-      add_badge(view, "regressions", look_of_change(change->kind),
+      add_badge(view, "regressions", style_of_change(change->kind),
                 change_describe(page->arena, change));
 
   int64_t dispatches = result->execution.dispatches;
@@ -163,7 +163,7 @@ static void fill_series(Page *page, View *view, const Row *row, const History *h
 
 static void add_change(Page *page, View *view, const Change *change) {
   View *row = view_add(view, "changes");
-  add_badge(row, "kind", look_of_change(change->kind), change_kind_name(change->kind));
+  add_badge(row, "kind", style_of_change(change->kind), change_kind_name(change->kind));
   view_text(row, "case", change->case_name);
   view_text(row, "target", change->target);
   view_text(row, "detail", change_describe(page->arena, change));

@@ -5,7 +5,7 @@ const char *text_of_date(Page *page, int64_t time_ms) {
 }
 
 static const struct {
-  Look look;
+  Style style;
   int severity;
 } outcomes[OUTCOME_COUNT] = {
     [OUTCOME_PASS] = {{"good", "✓"}, 0},        [OUTCOME_SKIPPED] = {{"mute", "–"}, 1},
@@ -14,28 +14,28 @@ static const struct {
     [OUTCOME_FLAKE] = {{"warn", "≈"}, 6},       [OUTCOME_FAILURE] = {{"bad", "✕"}, 7},
 };
 
-Look look_of_outcome(Outcome outcome) { return outcomes[outcome].look; }
+Style style_of_outcome(Outcome outcome) { return outcomes[outcome].style; }
 
 int outcome_severity(Outcome outcome) { return outcomes[outcome].severity; }
 
-Look look_of_change(ChangeKind kind) {
-  static const Look looks[CHANGE_KIND_COUNT] = {
+Style style_of_change(ChangeKind kind) {
+  static const Style styles[CHANGE_KIND_COUNT] = {
       [CHANGE_BROKE] = {"bad", "✕"},          [CHANGE_SLOWER] = {"warn", "▲"},
       [CHANGE_LESS_ACCURATE] = {"warn", "◆"}, [CHANGE_FIXED] = {"good", "✓"},
       [CHANGE_FASTER] = {"good", "▼"},        [CHANGE_MORE_ACCURATE] = {"good", "◇"},
   };
-  return looks[kind];
+  return styles[kind];
 }
 
-static Look look_of_verdict(RunVerdict verdict) {
+static Style style_of_verdict(RunVerdict verdict) {
   return verdict == RUN_INCOMPLETE
-             ? LOOK_MISSING
-             : look_of_outcome(verdict == RUN_PASSED ? OUTCOME_PASS : OUTCOME_FAILURE);
+             ? STYLE_MISSING
+             : style_of_outcome(verdict == RUN_PASSED ? OUTCOME_PASS : OUTCOME_FAILURE);
 }
 
-void set_look(View *view, Look look) {
-  view_text(view, "tone", look.tone);
-  view_text(view, "sign", look.sign);
+void set_style(View *view, Style style) {
+  view_text(view, "tone", style.tone);
+  view_text(view, "sign", style.sign);
 }
 
 void add_link(View *view, const char *name, const char *href, const char *text) {
@@ -48,16 +48,16 @@ void add_run_link(Page *page, View *view, const char *name, const char *run_id) 
   add_link(view, name, href_run(page, run_id), run_id);
 }
 
-View *add_badge(View *view, const char *name, Look look, const char *word) {
+View *add_badge(View *view, const char *name, Style style, const char *word) {
   View *badge = view_add(view, name);
-  set_look(badge, look);
+  set_style(badge, style);
   view_text(badge, "word", word);
   return badge;
 }
 
 void add_outcome(Page *page, View *view, const Trial *trial, const char *href) {
   const char *label = trial_label(page->arena, trial->outcome, trial->result.status);
-  view_text(add_badge(view, "outcome", look_of_outcome(trial->outcome), label), "href", href);
+  view_text(add_badge(view, "outcome", style_of_outcome(trial->outcome), label), "href", href);
 }
 
 void add_outcome_link(Page *page, View *view, const Row *row, bool is_notable) {
@@ -91,10 +91,10 @@ void add_run(Page *page, View *view, const RunSummary *run) {
 
   size_t missing = (size_t)(run->record.shard_count - run->reported_shards);
   RunVerdict verdict = run_verdict(run->counts, missing);
-  add_badge(view, "verdict", look_of_verdict(verdict), run_verdict_name(verdict));
+  add_badge(view, "verdict", style_of_verdict(verdict), run_verdict_name(verdict));
   if (missing)
     add_badge(
-        view, "missing_shards", LOOK_MISSING,
+        view, "missing_shards", STYLE_MISSING,
         arena_printf(page->arena, "%s missing", text_of_count(page->arena, missing, "shard")));
 
   const char *key;

@@ -9,17 +9,17 @@ const char *text_of_date(Page *page, int64_t time_ms);  // "2026-12-25 03:00 UTC
 typedef struct {
   const char *tone;  // A class in the style sheet.
   const char *sign;
-} Look;
+} Style;
 
-Look look_of_outcome(Outcome outcome);
-Look look_of_change(ChangeKind kind);
-#define LOOK_MISSING ((Look){"warn", "?"})
+Style style_of_outcome(Outcome outcome);
+Style style_of_change(ChangeKind kind);
+#define STYLE_MISSING ((Style){"warn", "?"})
 
 // Higher for an outcome that needs attention more.
 int outcome_severity(Outcome outcome);
 
 // Sets "tone" and "sign".
-void set_look(View *view, Look look);
+void set_style(View *view, Style style);
 
 // ---- Each of these adds a view to the list `name`
 
@@ -28,7 +28,7 @@ void add_link(View *view, const char *name, const char *href, const char *text);
 void add_run_link(Page *page, View *view, const char *name, const char *run_id);
 
 // For badge.html. Give the result an "href" to make it a link.
-View *add_badge(View *view, const char *name, Look look, const char *word);
+View *add_badge(View *view, const char *name, Style style, const char *word);
 
 // A table's row for a result that did not pass: its outcome, its names and "why".
 View *add_explained_row(Page *page, View *view, const char *name, const Row *row);

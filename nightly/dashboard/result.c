@@ -19,7 +19,7 @@ static void add_used(Page *page, View *view, double used) {
   if (used <= 1)
     view_text(view, "used", share);
   else
-    add_badge(view, "exceeded", look_of_outcome(OUTCOME_FAILURE), share);
+    add_badge(view, "exceeded", style_of_outcome(OUTCOME_FAILURE), share);
 }
 
 static void add_bound(Page *page, View *view, const OutputBound *bound) {
@@ -120,7 +120,7 @@ Error *result_page(Page *page) {
   add_outcome(page, view, trial, NULL);
   add_run_link(page, view, "run", row->run_id);
   view_text(view, "date", text_of_date(page, row->run));
-  set_look(view, look_of_outcome(trial->outcome));
+  set_style(view, style_of_outcome(trial->outcome));
   view_text(view, "why", trial_explain(page->arena, trial));
   view_text(view, "warning", result->warning);
   view_text(view, "command", trial->command);

@@ -69,7 +69,7 @@ static void add_shards(Page *page, View *view, const RunSummary *run) {
         view_text(row, "date", text_of_date(page, shard->started_ms));
         view_text(row, "duration", text_of_duration(page, shard->started_ms, shard->finished_ms));
       } else {
-        add_badge(row, "missing", LOOK_MISSING, "missing");
+        add_badge(row, "missing", STYLE_MISSING, "missing");
         view_text(row, "awaited", shard->awaited);
       }
     }
@@ -108,7 +108,7 @@ static void add_passed(Page *page, View *view, const RunSummary *run, Rows rows)
     add_outcome_link(page, item, row, is_newest || row->trial.result.warning);
     add_names(page, item, &row->trial);
     add_measures(page, item, &row->trial.result);
-    if (row->trial.result.warning) add_badge(item, "warning", (Look){"warn", "!"}, "warning");
+    if (row->trial.result.warning) add_badge(item, "warning", (Style){"warn", "!"}, "warning");
     view_text(item, "bound_used", text_of_share(page->arena, row->bound_used));
   }
 }

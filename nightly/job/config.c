@@ -133,7 +133,7 @@ static Error *read_backend(Arena *arena, const DocNode *node, Target *target) {
     return document_error(node,
                           "a target must name its device (see `tank devices`, or write cpu), "
                           "so that another cannot pass in its place");
-  bool is_check_at_fault = target->checks_kernels && target->backend->is_outside;
+  bool is_check_at_fault = target->checks_kernels && target->backend->is_external;
   return document_wrap(is_check_at_fault ? document_get(node, "check") : node,
                        target_check(arena, target));
 }

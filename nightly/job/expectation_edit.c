@@ -32,9 +32,9 @@ static Error *replace_text(File *file, Text *text, size_t entry_count) {
   file->text = text_finish(text, file->arena);
   Error *err =
       expectations_parse(file->arena, file->name, bytes_of_string(file->text), &file->entries);
-  bool is_sound = !err && file->entries.count == entry_count;
+  bool is_ok = !err && file->entries.count == entry_count;
   error_free(err);
-  return is_sound ? NULL : refuse(file);
+  return is_ok ? NULL : refuse(file);
 }
 
 static const char *skip_bom(const char *text) {

@@ -104,7 +104,7 @@ static void finish_record(Job *job) {
 
 // Suggests a max_error for each entry that lacks one, since such an entry excuses an error of any
 // size.
-static void advise_bounds(const Job *job) {
+static void suggest_max_errors(const Job *job) {
   Expectations known = job->config->expectations;
   double *largest = arena_alloc(job->arena, known.count, sizeof *largest);
   for (size_t i = 0; i < job->record->trial_count; i++) {
@@ -139,7 +139,7 @@ Error *job_run(Arena *arena, const JobOptions *options, JobSummary *out_summary)
   schedule_run(&job);
   diagnose_failures(&job);
   finish_record(&job);
-  advise_bounds(&job);
+  suggest_max_errors(&job);
   promote_models(&job);
   if (deliver_results(&job)) journal_discard(&job);
   *out_summary = job.summary;

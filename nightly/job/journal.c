@@ -48,7 +48,7 @@ static const char *task_path(const Job *job, const Task *task, const char *exten
   const char *key =
       arena_printf(job->arena, "%s\n%s\n%s\n%s\n%s\n%s %d", task->model->entry.digest.hex,
                    config->name, platform->device, platform->driver, platform->build,
-                   job->surroundings, !config->target.cache_directory);
+                   job->environment_digest, !config->target.cache_directory);
   return arena_printf(job->arena, "%s/%s%s", job->journal, short_digest(job->arena, key),
                       extension);
 }
@@ -79,8 +79,8 @@ static const char *find_tool_change(const Job *job, const Task *task) {
   Arena *arena = arena_create();
   Footprint footprint = footprint_read(arena, fd);
   const char *changed = footprint_find_change(footprint.files), *change = NULL;
-  if (footprint.blind_spot)
-    change = arena_printf(job->arena, "a tool may have changed: %s", footprint.blind_spot);
+  if (footprint.incomplete_reason)
+    change = arena_printf(job->arena, "a tool may have changed: %s", footprint.incomplete_reason);
   else if (changed)
     change = arena_printf(job->arena, "%s has changed", changed);
   arena_destroy(arena);
@@ -130,8 +130,8 @@ Error *journal_encode(const Job *job, const Task *task, Bytes *out_encoded) {
 Error *journal_open(Job *job) {
   const char *folder = path_join(job->arena, job->options->tank, "nightly/unfinished");
   const char *key = job_key(job);
-  job->surroundings = arena_printf(job->arena, "%s %s", footprint_surroundings().hex,
-                                   footprint_stamp("/proc/self/exe").hex);
+  job->environment_digest = arena_printf(job->arena, "%s %s", footprint_hash_environment().hex,
+                                         footprint_stamp("/proc/self/exe").hex);
   job->journal = path_join(job->arena, folder, key);
   const char *start_path = path_join(job->arena, job->journal, "start.json.gz");
   Error *err = directory_make(folder) ?: lock_job(job, folder, key);
@@ -146,7 +146,7 @@ Error *journal_open(Job *job) {
 
 // Without the cache, outside tools run untraced, at their own speed.
 static bool is_traced(const Target *target) {
-  return !target->backend->is_outside || target->cache_directory;
+  return !target->backend->is_external || target->cache_directory;
 }
 
 // An earlier attempt's record goes first, or it could be paired with this one's footprint.
@@ -154,7 +154,7 @@ Error *journal_begin_task(const Job *job, const Task *task) {
   if (!is_traced(&task->target_state->config->target)) return NULL;
   // A driver may talk to a display server, but it does its work in our process.
   Footprint opening = task->target_state->footprint;
-  if (opening.files) opening.blind_spot = NULL;
+  if (opening.files) opening.incomplete_reason = NULL;
   return directory_remove(task_path(job, task, RECORD))
              ?: directory_remove(task_path(job, task, FOOTPRINT))
              ?: footprint_log_open() ?: footprint_log_add(&opening);
@@ -175,7 +175,7 @@ void journal_end_task(const Job *job, const Task *task) {
 static bool is_worth_keeping(const Task *task, const Trial *trial) {
   const Target *target = &task->target_state->config->target;
   return is_traced(target) && trial->outcome != OUTCOME_INFRA &&
-         !(trial->result.status == STATUS_TIMEOUT && target->backend->is_outside);
+         !(trial->result.status == STATUS_TIMEOUT && target->backend->is_external);
 }
 
 void journal_add(Job *job, const Task *task, Bytes encoded) {

@@ -29,7 +29,7 @@ static Error *identify(Arena *arena, const TargetConfig *config, Platform *platf
 }
 
 static void open_targets(Job *job) {
-  size_t count = job->lane_count = job->config->target_count;
+  size_t count = job->slot_count = job->config->target_count;
   job->summary.platforms = arena_alloc(job->arena, count, sizeof(Platform));
   for (size_t i = 0; i < count; i++) {
     TargetState *target_state = &job->target_states[i];
@@ -42,12 +42,12 @@ static void open_targets(Job *job) {
         error_is(err, ERROR_INPUT) ? job_note_fault(job, err) : job_keep_error(job, err);
     job->summary.platforms[i] = target_state->platform;
 
-    target_state->lane = i;
+    target_state->slot = i;
     for (size_t k = 0; k < i; k++) {
       if (!share_a_device(target_state, &job->target_states[k])) continue;
-      size_t joined = job->target_states[k].lane;
+      size_t joined = job->target_states[k].slot;
       for (size_t other = 0; other < i; other++)
-        if (job->target_states[other].lane == joined) job->target_states[other].lane = i;
+        if (job->target_states[other].slot == joined) job->target_states[other].slot = i;
     }
   }
 }

@@ -25,14 +25,14 @@ typedef struct {
   size_t next_task;
   QueuedModel *queued;  // What it is running.
   Task *task;
-} Lane;
+} DeviceSlot;
 
 typedef struct {
   Job *job;
   QueuedModel *queue;  // The smallest first, so that devices have work while the large ones arrive.
   size_t queue_length;
   size_t arrived_count;
-  Lane *lanes;
+  DeviceSlot *slots;
   Process **children;  // For each lane, and then the fetcher.
   size_t done_count;
 } Schedule;
@@ -129,15 +129,15 @@ static void load_model(Job *job, QueuedModel *queued) {
 
 typedef struct {
   const Job *job;
-  const Lane *lane;
+  const DeviceSlot *slot;
 } TaskContext;
 
 static Error *run_task(void *context, Channel *channel) {
   const TaskContext *running = context;
-  Task *task = running->lane->task;
+  Task *task = running->slot->task;
   Error *err = journal_begin_task(running->job, task);
   if (err) return err;
-  task_run(running->job, &running->lane->queued->artifact, task);
+  task_run(running->job, &running->slot->queued->artifact, task);
   journal_end_task(running->job, task);
   Bytes encoded;
   return journal_encode(running->job, task, &encoded) ?: channel_send(channel, &encoded, 1);
@@ -155,12 +155,12 @@ static void finish_task(Schedule *schedule, QueuedModel *queued, const Task *tas
 
 // False if the lane's next task has yet to arrive, or there is none.
 static bool find_task(Schedule *schedule, size_t index) {
-  Lane *lane = &schedule->lanes[index];
-  for (; lane->next_model < schedule->arrived_count; lane->next_model++, lane->next_task = 0) {
-    lane->queued = &schedule->queue[lane->next_model];
-    while (lane->next_task < lane->queued->task_count) {
-      lane->task = &lane->queued->tasks[lane->next_task++];
-      if (lane->task->target_state->lane == index && !lane->task->trials) return true;
+  DeviceSlot *slot = &schedule->slots[index];
+  for (; slot->next_model < schedule->arrived_count; slot->next_model++, slot->next_task = 0) {
+    slot->queued = &schedule->queue[slot->next_model];
+    while (slot->next_task < slot->queued->task_count) {
+      slot->task = &slot->queued->tasks[slot->next_task++];
+      if (slot->task->target_state->slot == index && !slot->task->trials) return true;
     }
   }
   return false;
@@ -168,23 +168,23 @@ static bool find_task(Schedule *schedule, size_t index) {
 
 static void start_next_task(Schedule *schedule, size_t index) {
   Job *job = schedule->job;
-  Lane *lane = &schedule->lanes[index];
+  DeviceSlot *slot = &schedule->slots[index];
   while (!schedule->children[index] && find_task(schedule, index)) {
-    const Error *fault = lane->queued->model->fault ?: lane->task->target_state->fault;
-    if (!fault && !lane->queued->arena) load_model(job, lane->queued);
-    fault = fault ?: lane->queued->model->fault
+    const Error *fault = slot->queued->model->fault ?: slot->task->target_state->fault;
+    if (!fault && !slot->queued->arena) load_model(job, slot->queued);
+    fault = fault ?: slot->queued->model->fault
                   ?: job_keep_error(job, process_start(&(ProcessOptions){.shares_output = true}, run_task,
-                                                       &(TaskContext){job, lane}, &schedule->children[index]));
+                                                       &(TaskContext){job, slot}, &schedule->children[index]));
     if (!fault) return;
-    task_fail(job, fault, lane->task);
-    finish_task(schedule, lane->queued, lane->task);
+    task_fail(job, fault, slot->task);
+    finish_task(schedule, slot->queued, slot->task);
   }
 }
 
-static void receive_from_lane(Schedule *schedule, size_t index) {
+static void receive_from_slot(Schedule *schedule, size_t index) {
   Job *job = schedule->job;
-  Lane *lane = &schedule->lanes[index];
-  Task *task = lane->task;
+  DeviceSlot *slot = &schedule->slots[index];
+  Task *task = slot->task;
   ProcessReport report;
   Record part;
   Error *err = process_receive(schedule->children[index], job->arena, &report)
@@ -198,30 +198,30 @@ static void receive_from_lane(Schedule *schedule, size_t index) {
     task->trial_count = part.trial_count;
     journal_add(job, task, report.reply);
   }
-  finish_task(schedule, lane->queued, task);
+  finish_task(schedule, slot->queued, task);
 }
 
 void schedule_run(Job *job) {
-  size_t lane_count = job->lane_count;
+  size_t slot_count = job->slot_count;
   Schedule schedule = {
       .job = job,
-      .lanes = arena_alloc(job->arena, lane_count, sizeof(Lane)),
-      .children = arena_alloc(job->arena, lane_count + 1, sizeof(Process *)),
+      .slots = arena_alloc(job->arena, slot_count, sizeof(DeviceSlot)),
+      .children = arena_alloc(job->arena, slot_count + 1, sizeof(Process *)),
   };
   queue_models(&schedule);
-  Process **fetcher = &schedule.children[lane_count];
+  Process **fetcher = &schedule.children[slot_count];
   ProcessOptions options = {.shares_output = true};
   Error *err = job->fetches ? process_start(&options, fetch_all, &schedule, fetcher) : NULL;
   if (!*fetcher) fail_unfetched_models(&schedule, err);
 
   for (;;) {
-    for (size_t i = 0; i < lane_count; i++) start_next_task(&schedule, i);
+    for (size_t i = 0; i < slot_count; i++) start_next_task(&schedule, i);
     if (schedule.done_count == job->task_count) break;
-    size_t ready = process_wait_any(schedule.children, lane_count + 1);
-    if (ready == lane_count)
+    size_t ready = process_wait_any(schedule.children, slot_count + 1);
+    if (ready == slot_count)
       receive_from_fetcher(&schedule, fetcher);
     else
-      receive_from_lane(&schedule, ready);
+      receive_from_slot(&schedule, ready);
   }
   process_close(*fetcher);
 }

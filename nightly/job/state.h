@@ -16,7 +16,7 @@ typedef struct {
   Platform platform;
   Footprint footprint;  // Of opening it, which loads a driver and its layers.
   const Error *fault;   // Why it did not open.
-  size_t lane;          // Targets on one device share a lane, and take turns.
+  size_t slot;          // Targets on one device share a lane, and take turns.
 } TargetState;
 
 // One model on one target.
@@ -36,12 +36,12 @@ typedef struct {
   Remote *remote;
   bool fetches;  // The models are to come from the remote.
   const char *journal;
-  const char *surroundings;  // A digest of this program, its variables and its processor.
+  const char *environment_digest;  // A digest of this program, its variables and its processor.
 
   Model *models;  // By name.
   size_t model_count;
   TargetState *target_states;  // For each target.
-  size_t lane_count;
+  size_t slot_count;
   Task *tasks;  // Of this shard, by model.
   size_t task_count;
 

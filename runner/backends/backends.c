@@ -34,7 +34,7 @@ Error *target_check(Arena *arena, const Target *target) {
   if (backend->check_commands) return backend->check_commands(arena, target);
   if (target->compile_command || target->run_command || target->version_command)
     return error_new(ERROR_INPUT, "commands are for the command back end, not %s", backend->name);
-  if (!backend->is_outside &&
+  if (!backend->is_external &&
       (target->dynamic_shapes || target->run_flag_count || target->tools_directory))
     return error_new(ERROR_INPUT,
                      "dynamic shapes, run flags and tools are for outside back ends, not %s",

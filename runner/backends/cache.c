@@ -55,9 +55,10 @@ static Error *write_entry(Arena *arena, const char *path, const Compilation *com
 
 void cache_keep(const char *directory, const Digest *key, const Compilation *compilation) {
   Arena *arena = arena_create();
-  const char *obstacle = compilation->footprint.blind_spot ?: compilation->footprint.side_effect;
-  Error *err = obstacle ? NULL : write_entry(arena, entry_path(arena, directory, key), compilation);
-  if (obstacle || err) printf("The compilation was not cached: %s\n", obstacle ?: err->message);
+  const char *reason =
+      compilation->footprint.incomplete_reason ?: compilation->footprint.side_effect;
+  Error *err = reason ? NULL : write_entry(arena, entry_path(arena, directory, key), compilation);
+  if (reason || err) printf("The compilation was not cached: %s\n", reason ?: err->message);
   error_free(err);
   arena_destroy(arena);
 }

@@ -75,7 +75,7 @@ static Error *execute(Session *opaque, Executable *executable, const Inference *
   const Workspace *workspace = executable;
   const char *template = session->target->run_command;
   bool is_timed = inference->repeat && strstr(template, "{timings}");
-  Error *err = is_timed ? external_rehearse(session, arena, workspace, template)
+  Error *err = is_timed ? external_trace_once(session, arena, workspace, template)
                               ?: external_time(session, arena, workspace, template)
                         : external_run(session, arena, workspace, template, NULL);
   for (size_t i = 0; !err && i < session->artifact->output_count; i++)
@@ -89,5 +89,5 @@ const Backend command_backend = {"command",
                                  external_compile,
                                  execute,
                                  external_close,
-                                 .is_outside = true,
+                                 .is_external = true,
                                  .check_commands = check_commands};

@@ -114,7 +114,7 @@ static Digest cache_key(const External *session, Bytes ir, CommandLine line, con
   Hasher *hasher = hasher_create();
   tool_hash_word(hasher, digest_of(ir).hex);
   tool_hash_word(hasher, session->compiler->hex);
-  tool_hash_word(hasher, footprint_surroundings().hex);
+  tool_hash_word(hasher, footprint_hash_environment().hex);
   tool_hash_word(hasher, session->compile_template);
   for (size_t i = 0; i < line.count; i++) hash_around(hasher, line.words[i], folder);
   Digest key = hasher_finish(hasher);
@@ -215,18 +215,18 @@ Error *external_time(const External *session, Arena *arena, const Workspace *wor
   return footprint_log_add(&program) ?: tool_run(arena, line, ERROR_CRASH, NULL);
 }
 
-Error *external_rehearse(External *session, Arena *arena, const Workspace *workspace,
-                         const char *template) {
-  if (session->has_rehearsed || !footprint_log_is_open()) return NULL;
-  session->has_rehearsed = true;
-  Workspace rehearsal = *workspace;
+Error *external_trace_once(External *session, Arena *arena, const Workspace *workspace,
+                           const char *template) {
+  if (session->has_traced_run || !footprint_log_is_open()) return NULL;
+  session->has_traced_run = true;
+  Workspace traced = *workspace;
   const char *folder;
   Error *err = directory_make_temporary(arena, &folder);
   if (err) return err;
-  rehearsal.outputs = number_files(arena, folder, "output", session->artifact->output_count);
-  rehearsal.timings = path_join(arena, folder, "timings");
-  rehearsal.placeholders = list_placeholders(session, arena, &rehearsal, 1);
-  return external_run(session, arena, &rehearsal, template, NULL);
+  traced.outputs = number_files(arena, folder, "output", session->artifact->output_count);
+  traced.timings = path_join(arena, folder, "timings");
+  traced.placeholders = list_placeholders(session, arena, &traced, 1);
+  return external_run(session, arena, &traced, template, NULL);
 }
 
 Error *external_read_output(const External *session, Arena *arena, const Workspace *workspace,

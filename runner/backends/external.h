@@ -17,7 +17,7 @@ typedef struct {
   // Made for the first case.
   const char *scratch;  // The tools' $TMPDIR.
   const char **weight_paths;
-  bool has_rehearsed;
+  bool has_traced_run;
 } External;
 
 // The files of one case, in a folder of their own so that no earlier output can be taken for its.
@@ -50,8 +50,8 @@ MUST_CHECK Error *external_time(const External *session, Arena *arena, const Wor
 
 // For a template that only ever runs timed. If footprints are being logged, it runs once more in
 // the session, traced, and what it writes is dropped.
-MUST_CHECK Error *external_rehearse(External *session, Arena *arena, const Workspace *workspace,
-                                    const char *template);
+MUST_CHECK Error *external_trace_once(External *session, Arena *arena, const Workspace *workspace,
+                                      const char *template);
 
 // Reads an output's .npy file. One that is missing or malformed is ERROR_CRASH.
 MUST_CHECK Error *external_read_output(const External *session, Arena *arena,

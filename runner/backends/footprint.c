@@ -110,7 +110,7 @@ static void hash_processor(Hasher *hasher, Arena *arena) {
       hash_text(hasher, line);
 }
 
-Digest footprint_surroundings(void) {
+Digest footprint_hash_environment(void) {
   Arena *arena = arena_create();
   Hasher *hasher = hasher_create();
   hash_processor(hasher, arena);
@@ -131,7 +131,7 @@ Digest footprint_surroundings(void) {
 Error *footprint_write(int fd, const Footprint *footprint) {
   Arena *arena = arena_create();
   json_t *line = json_in_arena(
-      arena, json_pack("[O? o o]", footprint->files, json_of_text(footprint->blind_spot),
+      arena, json_pack("[O? o o]", footprint->files, json_of_text(footprint->incomplete_reason),
                        json_of_text(footprint->side_effect)));
   const char *text = arena_printf(arena, "%s\n", json_format(arena, line, JSON_COMPACT));
   Error *err = file_write_all(fd, "a tool's footprint", bytes_of_string(text));
@@ -148,12 +148,12 @@ Footprint footprint_read(Arena *arena, int fd) {
     json_t *parts;
     if ((err = json_parse(arena, "a tool's footprint", bytes_of_string(line), &parts))) break;
     json_object_update_missing(all.files, json_array_get(parts, 0));
-    all.blind_spot = all.blind_spot ?: json_string_value(json_array_get(parts, 1));
+    all.incomplete_reason = all.incomplete_reason ?: json_string_value(json_array_get(parts, 1));
     all.side_effect = all.side_effect ?: json_string_value(json_array_get(parts, 2));
     if (json_is_null(json_array_get(parts, 0)))
-      return (Footprint){.blind_spot = json_string_value(json_array_get(parts, 1))};
+      return (Footprint){.incomplete_reason = json_string_value(json_array_get(parts, 1))};
   }
-  if (err || !text.size) all = (Footprint){.blind_spot = "its trace was lost"};
+  if (err || !text.size) all = (Footprint){.incomplete_reason = "its trace was lost"};
   error_free(err);
   return all;
 }

@@ -13,8 +13,8 @@ typedef struct {
   json_t *files;  // Absolute paths and their stamps. NULL if the tool could not be traced.
 
   // Each is NULL, or a clause for a message, such as "it connects to a server".
-  const char *blind_spot;   // Why the files are missing, or are not all of the tool.
-  const char *side_effect;  // What it does besides reading files and writing its outputs.
+  const char *incomplete_reason;  // Why the files are missing, or are not all of the tool.
+  const char *side_effect;        // What it does besides reading files and writing its outputs.
 } Footprint;
 
 // Whether `path` is in the cache of a Python or a driver, which check for themselves that it fits
@@ -32,7 +32,7 @@ const char *footprint_find_change(json_t *files);
 
 // What a tool can read without opening a file: the processor, the working folder and the variables.
 // Those that only tell one login or one scheduled job from the next are left out.
-Digest footprint_surroundings(void);
+Digest footprint_hash_environment(void);
 
 // Appends a footprint to a file.
 MUST_CHECK Error *footprint_write(int fd, const Footprint *footprint);

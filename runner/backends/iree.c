@@ -245,6 +245,6 @@ static Error *execute(Session *session, Executable *workspace, const Inference *
 }
 
 const Backend iree_vulkan_backend = {"iree-vulkan", open_vulkan,    external_compile,
-                                     execute,       external_close, .is_outside = true};
+                                     execute,       external_close, .is_external = true};
 const Backend iree_cpu_backend = {"iree-cpu", open_cpu,       external_compile,
-                                  execute,    external_close, .is_outside = true};
+                                  execute,    external_close, .is_external = true};

@@ -45,8 +45,8 @@ static void note_special_file(Recorder *recorder, const char *path) {
   struct stat status;
   if (stat(path, &status) != 0) return;
   unsigned kind = major(status.st_rdev);
-  if (S_ISFIFO(status.st_mode) && !footprint->blind_spot)
-    footprint->blind_spot = arena_printf(recorder->arena, "it uses the pipe %s", path);
+  if (S_ISFIFO(status.st_mode) && !footprint->incomplete_reason)
+    footprint->incomplete_reason = arena_printf(recorder->arena, "it uses the pipe %s", path);
   if (S_ISCHR(status.st_mode) && kind != MEMORY_MAJOR && kind != TERMINAL_MAJOR &&
       kind != PSEUDO_TERMINAL_MAJOR && !footprint->side_effect)
     footprint->side_effect = arena_printf(recorder->arena, "it uses the device %s", path);
@@ -64,7 +64,7 @@ static void add_path(Recorder *recorder, Arena *arena, const char *path, Access 
   if (access == ACCESS_LIST) path = arena_printf(arena, "%s" FOOTPRINT_LISTING, real);
   note_special_file(recorder, path);
   if (!footprint_add(recorder->footprint.files, path))
-    recorder->footprint.blind_spot = "it uses a file whose name is not UTF-8";
+    recorder->footprint.incomplete_reason = "it uses a file whose name is not UTF-8";
 }
 
 void recorder_add(Recorder *recorder, const char *path, Access access) {

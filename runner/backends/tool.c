@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "runner/backends/complaint.h"
+#include "runner/backends/error_line.h"
 #include "tank/base/suggest.h"
 #include "tank/base/text.h"
 #include "tank/base/words.h"
@@ -107,10 +107,10 @@ static void log_line(Arena *arena, CommandLine line) {
 static Error *explain(Arena *arena, Error *err, CommandLine line, const char *output,
                       ErrorCode failure) {
   if (!err) return NULL;
-  const char *said = trimmed_line(arena, complaint_find(arena, line.words, output));
+  const char *error_line = trimmed_line(arena, error_line_find(arena, line.words, output));
   Error *explained = error_new(error_is(err, ERROR_CRASH) ? failure : err->code, "%s%s%s%.400s",
                                basename(line.words[0]), err->message + strlen(line.words[0]),
-                               *said ? ": " : "", said);
+                               *error_line ? ": " : "", error_line);
   error_free(err);
   return explained;
 }

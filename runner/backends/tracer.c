@@ -108,12 +108,12 @@ static const PathCall path_calls[] = {
 
 // ---- In the child
 
-static _Noreturn void leave(const Tracer *tracer, Footprint footprint) {
+static _Noreturn void exit_with_footprint(const Tracer *tracer, Footprint footprint) {
   _exit(footprint_write(tracer->result_fd, &footprint) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
 static _Noreturn void give_up(const Tracer *tracer, const char *why) {
-  leave(tracer, (Footprint){.blind_spot = why});
+  exit_with_footprint(tracer, (Footprint){.incomplete_reason = why});
 }
 
 // Up to PATH_MAX bytes of the thread's memory, and zeros in place of what is past its end.
@@ -177,7 +177,7 @@ static void follow_connection(const Call *call) {
   if (path && access(path, F_OK) != 0)
     recorder_add(recorder, path, ACCESS_READ);
   else
-    recorder->footprint.blind_spot = "it connects to a server";
+    recorder->footprint.incomplete_reason = "it connects to a server";
 }
 
 static void follow_call(const Call *call) {
@@ -185,7 +185,8 @@ static void follow_call(const Call *call) {
   switch (call->number) {
     case SYS_prctl:
       if ((int)call->arguments[0] != PR_SET_PTRACER) return;
-      if (call->thread == tracer->parent) leave(tracer, recorder_finish(&tracer->recorder));
+      if (call->thread == tracer->parent)
+        exit_with_footprint(tracer, recorder_finish(&tracer->recorder));
       __attribute__((fallthrough));
     case SYS_ptrace: give_up(tracer, "it traces itself, as a sanitizer does");
     case SYS_chroot:

@@ -6,19 +6,18 @@
 
 typedef struct {
   Probe *probe;
-  Subject subject;  // The back end's own module.
+  ParsedModel model;  // The back end's own module.
   Walk walk;
-} Examination;
+} ProbedRun;
 
 // Walks over the kernels of the artifact's first case. This opens the device, so it belongs in a
 // child of its own. All that it gives lasts until `arena` is destroyed.
-MUST_CHECK Error *examine_kernels(Arena *arena, const Artifact *artifact, const Target *target,
-                                  Examination *out_examination);
+MUST_CHECK Error *probed_run_open(Arena *arena, const Artifact *artifact, const Target *target,
+                                  ProbedRun *out_probed);
 
 // Sets the findings' `kernels` and `first_non_finite`, and their `culprit` if there is a fault.
-void examination_report(Arena *arena, const Examination *examination, json_t *findings);
+void probed_run_report(Arena *arena, const ProbedRun *probed, json_t *findings);
 
 // The piece that computes all that the fault's dispatch does, and so has the same shader, from what
 // the device had.
-MUST_CHECK Error *examination_cut(Arena *arena, const Examination *examination,
-                                  Artifact *out_piece);
+MUST_CHECK Error *probed_run_cut(Arena *arena, const ProbedRun *probed, Artifact *out_piece);

@@ -48,16 +48,16 @@ static void widen_bound(json_t *findings, json_t *bound, bool is_first) {
   json_decref(bound);
 }
 
-static void conclude_rounding(const Hunt *hunt, json_t *findings, const char *overflow) {
+static void conclude_rounding(const Reducer *reducer, json_t *findings, const char *overflow) {
   const json_t *bound = json_object_get(findings, "bound");
   const char *remedy =
       "Rounding decides a near tie or an overflow here, so no tolerance would hold. A calibrated "
       "import leaves such elements out.";
   if (json_is_object(bound))
-    remedy = arena_printf(hunt->arena,
+    remedy = arena_printf(reducer->arena,
                           "It builds up to %.3g, which is %.3g times the tolerance. A bound that "
                           "would hold is atol %g, rtol %g.",
-                          hunt->result.max_abs_error, hunt->result.max_ratio,
+                          reducer->result.max_abs_error, reducer->result.max_ratio,
                           json_number_value(json_object_get(bound, "atol")),
                           json_number_value(json_object_get(bound, "rtol")));
   if (overflow)
@@ -71,35 +71,37 @@ static void conclude_rounding(const Hunt *hunt, json_t *findings, const char *ov
                       remedy);
 }
 
-static Error *weigh_mismatch(Hunt *hunt, const Subject *subject, const char *overflow,
-                             json_t *findings) {
-  Arena *arena = hunt->arena;
-  const Artifact *piece = &hunt->piece;
+static Error *classify_mismatch(Reducer *reducer, const ParsedModel *model, const char *overflow,
+                                json_t *findings) {
+  Arena *arena = reducer->arena;
+  const Artifact *piece = &reducer->piece;
   const Case *only = piece->cases;
   Tolerance *calibrated =
       arena_copy(arena, only->tolerances, piece->output_count, sizeof *calibrated);
   Tensor *expected;
-  Error *err = calibrate_function(arena, mlirBlockGetParentOperation(subject->block),
+  Error *err = calibrate_function(arena, mlirBlockGetParentOperation(model->block),
                                   artifact_arguments(arena, piece, only->inputs),
-                                  hunt->request->progress, calibrated, &expected);
+                                  reducer->request->progress, calibrated, &expected);
   const char *disagreement = NULL;
-  for (size_t i = 0, weighed = 0; !err && i < piece->output_count; i++) {
-    Output output = {piece->outputs[i].name, &hunt->result.execution.outputs[i], &only->goldens[i],
-                     expected[i], calibrated[i]};
+  for (size_t i = 0, mismatch_count = 0; !err && i < piece->output_count; i++) {
+    Output output = {piece->outputs[i].name, &reducer->result.execution.outputs[i],
+                     &only->goldens[i], expected[i], calibrated[i]};
     if (dtype_is_alike(output.expected.dtype, output.golden->dtype))
       output.expected.dtype = output.golden->dtype;
     if (compare_tensors(output.got, output.golden, only->tolerances[i]).matches) continue;
     bool follows = compare_tensors(output.got, &output.expected, output.calibrated).matches ||
                    compare_tensors(output.got, &output.expected, only->tolerances[i]).matches;
-    if (!follows && !hunt_is_on_vulkan(hunt)) {
+    if (!follows && !reducer_is_on_vulkan(reducer)) {
       json_object_set_new(findings, "bound", json_null());
       return NULL;
     }
-    Tolerance fair = output.calibrated;
-    if (overflow) err = leave_overflows_open(arena, &output, &fair);
-    if (!disagreement && !compare_tensors(&output.expected, output.golden, fair).matches)
-      disagreement = compare_describe(arena, output.name, &output.expected, output.golden, fair);
-    widen_bound(findings, find_bound(&output), weighed++ == 0);
+    Tolerance golden_tolerance = output.calibrated;
+    if (overflow) err = leave_overflows_open(arena, &output, &golden_tolerance);
+    if (!disagreement &&
+        !compare_tensors(&output.expected, output.golden, golden_tolerance).matches)
+      disagreement =
+          compare_describe(arena, output.name, &output.expected, output.golden, golden_tolerance);
+    widen_bound(findings, find_bound(&output), mismatch_count++ == 0);
   }
   if (err) return error_wrap(err, "evaluating on the host");
   if (disagreement || overflow) json_object_set_new(findings, "bound", json_null());
@@ -109,21 +111,22 @@ static Error *weigh_mismatch(Hunt *hunt, const Subject *subject, const char *ove
                       "fault, or the lowering that made the IR. By the IR in f64, %s.%s%s",
                       disagreement, overflow ? " " : "", overflow ? overflow : "");
   else
-    conclude_rounding(hunt, findings, overflow);
+    conclude_rounding(reducer, findings, overflow);
   return NULL;
 }
 
-Error *host_conclude(Hunt *hunt, json_t *findings) {
-  if (hunt->result.execution.output_count != hunt->piece.output_count) return NULL;
-  Subject subject;
+Error *host_conclude(Reducer *reducer, json_t *findings) {
+  if (reducer->result.execution.output_count != reducer->piece.output_count) return NULL;
+  ParsedModel model;
   const char *overflow;
   Error *err;
-  if ((err = subject_open(hunt->arena, &hunt->piece, false, &subject)) ||
-      (err = overflow_find(hunt->arena, &subject, findings, &overflow)))
+  if ((err = parsed_model_open(reducer->arena, &reducer->piece, false, &model)) ||
+      (err = overflow_find(reducer->arena, &model, findings, &overflow)))
     return err;
-  if (hunt->result.status != STATUS_PASS) return weigh_mismatch(hunt, &subject, overflow, findings);
+  if (reducer->result.status != STATUS_PASS)
+    return classify_mismatch(reducer, &model, overflow, findings);
   findings_conclude(findings, VERDICT_HEALTHY,
-                    "The outputs match the goldens in each of %d runs.%s%s", HUNT_RUNS,
+                    "The outputs match the goldens in each of %d runs.%s%s", WHOLE_MODEL_RUNS,
                     overflow ? " " : "", overflow ? overflow : "");
   return NULL;
 }

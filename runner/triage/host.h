@@ -2,8 +2,8 @@
 // wrong, the tolerance too narrow, or the back end at fault.
 #pragma once
 
-#include "runner/triage/hunt.h"
+#include "runner/triage/reducer.h"
 
 // Concludes, unless an outside back end is further from the IR than rounding goes. For a pass, it
 // concludes `healthy`.
-MUST_CHECK Error *host_conclude(Hunt *hunt, json_t *findings);
+MUST_CHECK Error *host_conclude(Reducer *reducer, json_t *findings);

@@ -62,11 +62,11 @@ static void observe(void *context, MlirValue value, const Tensor *tensor) {
   search->value = is_above ? found->greatest : found->least;
 }
 
-static const char *name_of(Arena *arena, const Subject *subject, MlirValue value) {
+static const char *name_of(Arena *arena, const ParsedModel *model, MlirValue value) {
   if (mlirValueIsAOpResult(value)) return module_op_label(arena, mlirOpResultGetOwner(value));
-  const Artifact *artifact = subject->artifact;
+  const Artifact *artifact = model->artifact;
   size_t position = (size_t)mlirBlockArgumentGetArgNumber(value);
-  if (!mlirBlockEqual(mlirBlockArgumentGetOwner(value), subject->block)) return "a loop's value";
+  if (!mlirBlockEqual(mlirBlockArgumentGetOwner(value), model->block)) return "a loop's value";
   return position < artifact->input_count
              ? artifact->inputs[position].name
              : artifact->weights[position - artifact->input_count].name;
@@ -74,7 +74,7 @@ static const char *name_of(Arena *arena, const Subject *subject, MlirValue value
 
 // Goes back through the largest operand of each operation, and passes over those that keep the
 // size.
-static json_t *list_before(Arena *arena, const Subject *subject, const Search *search) {
+static json_t *list_before(Arena *arena, const ParsedModel *model, const Search *search) {
   json_t *list = json_array();
   for (MlirValue value = search->first;
        mlirValueIsAOpResult(value) && json_array_size(list) < SHOWN_BEFORE;) {
@@ -86,7 +86,7 @@ static json_t *list_before(Arena *arena, const Subject *subject, const Search *s
         largest = ir_operand(op, i);
     if (largest_of(search, largest) != largest_of(search, value))
       json_array_append_new(
-          list, json_pack("{so sf}", "name", json_of_text(name_of(arena, subject, largest)),
+          list, json_pack("{so sf}", "name", json_of_text(name_of(arena, model, largest)),
                           "largest", largest_of(search, largest)));
     value = largest;
   }
@@ -115,17 +115,17 @@ static bool has_f16(MlirBlock block) {
   return false;
 }
 
-Error *overflow_find(Arena *arena, const Subject *subject, json_t *findings,
+Error *overflow_find(Arena *arena, const ParsedModel *model, json_t *findings,
                      const char **out_sentence) {
   *out_sentence = NULL;
-  if (!has_f16(subject->block)) return NULL;
+  if (!has_f16(model->block)) return NULL;
   Arena *scratch = arena_create();
   Search search = {{{arena}, sizeof(Extremes)}};
   Tensor *results;
   Arithmetic arithmetic = {PRECISION_UNROUNDED, .observe = observe, .observer = &search};
   Error *err = interpret_function(
-      scratch, mlirBlockGetParentOperation(subject->block),
-      artifact_arguments(scratch, subject->artifact, subject->artifact->cases->inputs), arithmetic,
+      scratch, mlirBlockGetParentOperation(model->block),
+      artifact_arguments(scratch, model->artifact, model->artifact->cases->inputs), arithmetic,
       &results);
   arena_destroy(scratch);
   if (mlirValueIsNull(search.first)) return error_only(err, ERROR_ENVIRONMENT);
@@ -133,12 +133,12 @@ Error *overflow_find(Arena *arena, const Subject *subject, json_t *findings,
 
   const Extremes *extremes = ir_map_find(&search.extremes, search.first.ptr);
   json_t *dispatch = json_object_get(json_object_get(findings, "first_non_finite"), "dispatch");
-  json_t *found = non_finite_create(name_of(arena, subject, search.first),
+  json_t *found = non_finite_create(name_of(arena, model, search.first),
                                     shape_describe_index(arena, &extremes->shape, search.index),
                                     search.value > 0 ? "inf" : "-inf");
   if (dispatch) json_object_set(found, "dispatch", dispatch);
   json_object_set_new(found, "overflow", json_true());
-  json_object_set_new(found, "before", list_before(arena, subject, &search));
+  json_object_set_new(found, "before", list_before(arena, model, &search));
   json_object_set_new(findings, "first_non_finite", found);
   *out_sentence = describe(arena, &search, found);
   return NULL;

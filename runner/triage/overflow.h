@@ -5,5 +5,5 @@
 
 // Evaluates the subject on the host. If f16 overflows, this sets the findings' `first_non_finite`
 // and gives a sentence about it. Otherwise that is NULL.
-MUST_CHECK Error *overflow_find(Arena *arena, const Subject *subject, json_t *findings,
+MUST_CHECK Error *overflow_find(Arena *arena, const ParsedModel *model, json_t *findings,
                                 const char **out_sentence);

@@ -12,16 +12,17 @@ Tensor *piece_arguments(Arena *arena, const Artifact *piece) {
   return artifact_arguments(arena, piece, piece->cases->inputs);
 }
 
-Subject subject_of(Arena *arena, const Artifact *artifact, Module *module, MlirOperation function) {
+ParsedModel parsed_model_of(Arena *arena, const Artifact *artifact, Module *module,
+                            MlirOperation function) {
   MlirBlock block = module_function_body(function);
-  return (Subject){artifact, module, block,
-                   interpret_bind_arguments(arena, block, piece_arguments(arena, artifact))};
+  return (ParsedModel){artifact, module, block,
+                       interpret_bind_arguments(arena, block, piece_arguments(arena, artifact))};
 }
 
 static void close_module(void *module) { module_close(module); }
 
-Error *subject_open(Arena *arena, const Artifact *artifact, bool specializes,
-                    Subject *out_subject) {
+Error *parsed_model_open(Arena *arena, const Artifact *artifact, bool specializes,
+                         ParsedModel *out_model) {
   Module *module;
   MlirOperation function;
   Error *err;
@@ -33,12 +34,12 @@ Error *subject_open(Arena *arena, const Artifact *artifact, bool specializes,
                                              artifact->input_count)
                          : specialize_inline(module, function)))
     return err;
-  *out_subject = subject_of(arena, artifact, module, function);
+  *out_model = parsed_model_of(arena, artifact, module, function);
   return NULL;
 }
 
-MlirValue *subject_results(Arena *arena, const Subject *subject, size_t *out_count) {
-  MlirOperation end = mlirBlockGetTerminator(subject->block);
+MlirValue *parsed_model_results(Arena *arena, const ParsedModel *model, size_t *out_count) {
+  MlirOperation end = mlirBlockGetTerminator(model->block);
   *out_count = ir_operand_count(end);
   MlirValue *results = arena_alloc(arena, *out_count, sizeof *results);
   for (size_t i = 0; i < *out_count; i++) results[i] = ir_operand(end, i);
@@ -59,12 +60,12 @@ static Error *describe_ports(Arena *arena, const char *prefix, const MlirValue *
 
 // Gives a piece that has its IR, its weights and its case's inputs all the rest.
 static Error *complete(Arena *arena, Artifact *piece, Tensor *inputs) {
-  Subject subject;
-  Error *err = subject_open(arena, piece, false, &subject);
+  ParsedModel model;
+  Error *err = parsed_model_open(arena, piece, false, &model);
   if (err) return err;
   MlirValue *arguments = arena_alloc(arena, piece->input_count, sizeof *arguments);
-  for (size_t i = 0; i < piece->input_count; i++) arguments[i] = ir_argument(subject.block, i);
-  const MlirValue *results = subject_results(arena, &subject, &piece->output_count);
+  for (size_t i = 0; i < piece->input_count; i++) arguments[i] = ir_argument(model.block, i);
+  const MlirValue *results = parsed_model_results(arena, &model, &piece->output_count);
   size_t count = piece->output_count;
   if ((err = describe_ports(arena, "input", arguments, piece->input_count, &piece->inputs)) ||
       (err = describe_ports(arena, "output", results, count, &piece->outputs)))
@@ -72,7 +73,7 @@ static Error *complete(Arena *arena, Artifact *piece, Tensor *inputs) {
   for (size_t i = 0; i < piece->input_count; i++) inputs[i].dtype = piece->inputs[i].dtype;
   Tolerance *tolerances = arena_alloc(arena, count, sizeof *tolerances);
   piece->cases->tolerances = tolerances;
-  err = calibrate_function(arena, mlirBlockGetParentOperation(subject.block),
+  err = calibrate_function(arena, mlirBlockGetParentOperation(model.block),
                            piece_arguments(arena, piece), NULL, tolerances,
                            (Tensor **)&piece->cases->goldens);
   return error_wrap(err, "evaluating on the host");
@@ -87,8 +88,8 @@ static Artifact blank_piece(Arena *arena, const Artifact *from, Bytes ir, const 
                     .case_count = 1};
 }
 
-Error *piece_vary(Arena *arena, const Artifact *like, Bytes ir, const Tensor *arguments,
-                  Artifact *out_piece) {
+Error *piece_create_variant(Arena *arena, const Artifact *like, Bytes ir, const Tensor *arguments,
+                            Artifact *out_piece) {
   Tensor *inputs = arena_copy(arena, arguments, like->input_count, sizeof *inputs);
   Artifact piece = blank_piece(arena, like, ir, inputs);
   piece.input_count = like->input_count;
@@ -104,17 +105,17 @@ Error *piece_vary(Arena *arena, const Artifact *like, Bytes ir, const Tensor *ar
 
 typedef struct {
   Arena *arena;
-  const Subject *subject;
-  IrMap stops;    // With the arguments.
-  IrMap reached;  // Stops that the outputs depend on, and the operations in between.
-  IrMap copies;   // The piece's value for each of the subject's.
-  Module module;  // The piece's, in the subject's context.
+  const ParsedModel *model;
+  IrMap cut_points;  // With the arguments.
+  IrMap reached;     // Stops that the outputs depend on, and the operations in between.
+  IrMap copies;      // The piece's value for each of the subject's.
+  Module module;     // The piece's, in the subject's context.
   MlirBlock block;
 } Cut;
 
 static void reach(void *context, MlirOperation user, MlirValue value) {
   Cut *cut = context;
-  if (ir_map_find(&cut->stops, value.ptr))
+  if (ir_map_find(&cut->cut_points, value.ptr))
     ir_map_at(&cut->reached, value.ptr);
   else if (mlirValueIsAOpResult(value))
     ir_map_at(&cut->reached, mlirOpResultGetOwner(value).ptr);
@@ -125,12 +126,12 @@ static void add_argument(Cut *cut, MlirValue value) {
       mlirBlockAddArgument(cut->block, mlirValueGetType(value), mlirValueGetLocation(value));
 }
 
-static Error *add_inputs(Cut *cut, Bindings stops, Tensor **out_inputs, size_t *out_count) {
-  const Bindings *arguments = &cut->subject->arguments;
-  size_t own_count = cut->subject->artifact->input_count;
+static Error *add_inputs(Cut *cut, Bindings cut_points, Tensor **out_inputs, size_t *out_count) {
+  const Bindings *arguments = &cut->model->arguments;
+  size_t own_count = cut->model->artifact->input_count;
   Bindings inputs = {0}, known = {0};
-  for (size_t i = 0; i < own_count + stops.count; i++) {
-    Binding input = i < own_count ? arguments->items[i] : stops.items[i - own_count];
+  for (size_t i = 0; i < own_count + cut_points.count; i++) {
+    Binding input = i < own_count ? arguments->items[i] : cut_points.items[i - own_count];
     if (i >= own_count && mlirValueIsABlockArgument(input.value)) continue;
     if (!ir_map_find(&cut->reached, input.value.ptr) || ir_map_find(&cut->copies, input.value.ptr))
       continue;
@@ -175,7 +176,7 @@ static MlirWalkResult copy_global(MlirOperation op, void *context) {
 
 static void add_ops(Cut *cut, const MlirValue *outputs, size_t output_count) {
   MlirOperation end = mlirBlockGetTerminator(cut->block);
-  IR_FOR_EACH_OP(op, cut->subject->block) {
+  IR_FOR_EACH_OP(op, cut->model->block) {
     if (!ir_map_find(&cut->reached, op.ptr)) continue;
     MlirOperation copy = mlirOperationClone(op);
     // An operation without a name is known by its line in the whole model.
@@ -186,44 +187,45 @@ static void add_ops(Cut *cut, const MlirValue *outputs, size_t output_count) {
     mlirOperationWalk(op, copy_global, cut, MlirWalkPreOrder);
     mlirBlockInsertOwnedOperationBefore(cut->block, end, copy);
     for (size_t i = 0; i < ir_result_count(op); i++)
-      if (!ir_map_find(&cut->stops, ir_result(op, i).ptr))
+      if (!ir_map_find(&cut->cut_points, ir_result(op, i).ptr))
         *(MlirValue *)ir_map_at(&cut->copies, ir_result(op, i).ptr) = ir_result(copy, i);
   }
   mlirOperationSetOperands(end, (intptr_t)output_count, outputs);
   redirect_operands(end, cut);
 }
 
-static void trace(Cut *cut, Bindings stops, const MlirValue *outputs, size_t output_count) {
-  const Bindings *arguments = &cut->subject->arguments;
-  for (size_t i = 0; i < stops.count; i++) ir_map_at(&cut->stops, stops.items[i].value.ptr);
+static void trace(Cut *cut, Bindings cut_points, const MlirValue *outputs, size_t output_count) {
+  const Bindings *arguments = &cut->model->arguments;
+  for (size_t i = 0; i < cut_points.count; i++)
+    ir_map_at(&cut->cut_points, cut_points.items[i].value.ptr);
   for (size_t i = 0; i < arguments->count; i++)
-    ir_map_at(&cut->stops, arguments->items[i].value.ptr);
+    ir_map_at(&cut->cut_points, arguments->items[i].value.ptr);
   for (size_t i = 0; i < output_count; i++) reach(cut, (MlirOperation){0}, outputs[i]);
   size_t count;
-  MlirOperation *ops = ir_block_ops(cut->arena, cut->subject->block, &count);
+  MlirOperation *ops = ir_block_ops(cut->arena, cut->model->block, &count);
   while (count--)
     if (ir_map_find(&cut->reached, ops[count].ptr)) ir_visit_uses(ops[count], reach, cut);
 }
 
-Error *piece_cut(Arena *arena, const Subject *subject, Bindings stops, const MlirValue *outputs,
-                 size_t output_count, Artifact *out_piece) {
-  Cut cut = {arena,           subject, {{arena}, 1}, {{arena}, 1}, {{arena}, sizeof(MlirValue)},
-             *subject->module};
-  trace(&cut, stops, outputs, output_count);
+Error *piece_cut(Arena *arena, const ParsedModel *model, Bindings cut_points,
+                 const MlirValue *outputs, size_t output_count, Artifact *out_piece) {
+  Cut cut = {arena,         model, {{arena}, 1}, {{arena}, 1}, {{arena}, sizeof(MlirValue)},
+             *model->module};
+  trace(&cut, cut_points, outputs, output_count);
   static const char frame[] = "func.func @forward() { return }";
   cut.module.module = shim_parse(cut.module.context, cut.module.name, frame, sizeof frame - 1);
   MlirOperation function = mlirBlockGetFirstOperation(mlirModuleGetBody(cut.module.module));
   cut.block = module_function_body(function);
 
-  const Artifact *whole = subject->artifact;
+  const Artifact *whole = model->artifact;
   Tensor *inputs;
   size_t input_count;
-  Error *err = add_inputs(&cut, stops, &inputs, &input_count);
+  Error *err = add_inputs(&cut, cut_points, &inputs, &input_count);
   Artifact piece = blank_piece(arena, whole, (Bytes){0}, inputs);
   piece.function = "forward";
   piece.input_count = input_count;
   for (size_t i = 0; i < whole->weight_count; i++) {
-    MlirValue weight = subject->arguments.items[whole->input_count + i].value;
+    MlirValue weight = model->arguments.items[whole->input_count + i].value;
     if (!ir_map_find(&cut.reached, weight.ptr)) continue;
     add_argument(&cut, weight);
     *ARENA_PUSH(arena, piece.weights, piece.weight_count) = whole->weights[i];

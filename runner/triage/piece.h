@@ -11,26 +11,27 @@ typedef struct {
   Module *module;
   MlirBlock block;  // Of the entry function.
   Bindings arguments;
-} Subject;
+} ParsedModel;
 
 // Opens the IR for the artifact's first case, until `arena` is destroyed. Calls are inlined.
-MUST_CHECK Error *subject_open(Arena *arena, const Artifact *artifact, bool specializes,
-                               Subject *out_subject);
+MUST_CHECK Error *parsed_model_open(Arena *arena, const Artifact *artifact, bool specializes,
+                                    ParsedModel *out_model);
 
 // For a function that is already open.
-Subject subject_of(Arena *arena, const Artifact *artifact, Module *module, MlirOperation function);
+ParsedModel parsed_model_of(Arena *arena, const Artifact *artifact, Module *module,
+                            MlirOperation function);
 
 // The values that the function returns.
-MlirValue *subject_results(Arena *arena, const Subject *subject, size_t *out_count);
+MlirValue *parsed_model_results(Arena *arena, const ParsedModel *model, size_t *out_count);
 
-// The piece that computes `outputs`. It starts at the subject's arguments and at `stops`, for which
-// the host works out any tensors that are missing. It borrows the subject's weights.
-MUST_CHECK Error *piece_cut(Arena *arena, const Subject *subject, Bindings stops,
+// The piece that computes `outputs`. It starts at the subject's arguments and at `cut_points`, for
+// which the host works out any tensors that are missing. It borrows the subject's weights.
+MUST_CHECK Error *piece_cut(Arena *arena, const ParsedModel *model, Bindings cut_points,
                             const MlirValue *outputs, size_t output_count, Artifact *out_piece);
 
 // A piece like `like`, but with this IR and these tensors for its inputs and weights.
-MUST_CHECK Error *piece_vary(Arena *arena, const Artifact *like, Bytes ir, const Tensor *arguments,
-                             Artifact *out_piece);
+MUST_CHECK Error *piece_create_variant(Arena *arena, const Artifact *like, Bytes ir,
+                                       const Tensor *arguments, Artifact *out_piece);
 
 // A copy of the tensors of the first case's inputs, and then of the weights.
 Tensor *piece_arguments(Arena *arena, const Artifact *piece);

@@ -57,11 +57,11 @@ static Error *pack_large_files(Arena *arena, const char *folder) {
   return err;
 }
 
-static Error *write_tensors(const Hunt *hunt, const json_t *findings, const char *directory) {
-  Arena *arena = hunt->arena;
-  Artifact piece = hunt->piece;
+static Error *write_tensors(const Reducer *reducer, const json_t *findings, const char *directory) {
+  Arena *arena = reducer->arena;
+  Artifact piece = reducer->piece;
   const json_t *culprit = json_object_get(findings, "culprit");
-  if (hunt->is_cut)
+  if (reducer->is_cut)
     piece.provenance = json_in_arena(
         arena,
         json_pack("{s{sO sO ss} ss}", "reproduces", "model", json_object_get(findings, "model"),
@@ -69,7 +69,7 @@ static Error *write_tensors(const Hunt *hunt, const json_t *findings, const char
                   findings_text(culprit, "name"), "goldens", "host evaluation in f64"));
   const char *folder =
       arena_printf(arena, "%s/cases/%s", directory, layout_escape(arena, piece.cases->name));
-  const Execution *execution = &hunt->result.execution;
+  const Execution *execution = &reducer->result.execution;
   Error *err = folder_write(&piece, directory);
   for (size_t i = 0; !err && i < execution->output_count; i++)
     err = npy_write(arena_printf(arena, "%s/actual_%zu.npy", folder, i), &execution->outputs[i]);
@@ -97,14 +97,14 @@ static void put_section(Text *text, const char *lead, const char *lines) {
   put_block(text, lines, strlen(lines));
 }
 
-static Error *write_report(const Hunt *hunt, const json_t *findings, const char *directory) {
-  Arena *arena = hunt->arena;
-  const Result *result = &hunt->result;
+static Error *write_report(const Reducer *reducer, const json_t *findings, const char *directory) {
+  Arena *arena = reducer->arena;
+  const Result *result = &reducer->result;
   Text text = {0};
   text_printf(&text, "# A %s on the %s back end\n\n", status_name(result->status),
               findings_text(findings, "backend"));
   put_section(&text, "What is wrong in the whole model:", findings_text(findings, "summary"));
-  if (hunt->is_out_of_time)
+  if (reducer->is_out_of_time)
     text_puts(&text,
               "Triage ran out of time, so this reproducer may be larger than the fault needs.\n\n");
   put_section(&text, "Where it ran:",
@@ -118,14 +118,14 @@ static Error *write_report(const Hunt *hunt, const json_t *findings, const char 
                 "cc " STANDALONE_PATH " -lvulkan -lm -o reproduce && ./reproduce");
   put_section(&text, "To run it with tank, and keep it as a regression case:",
               arena_printf(arena, "tank import . --name reproducer\n%s",
-                           target_describe_run(arena, &hunt->target, "reproducer")));
+                           target_describe_run(arena, &reducer->target, "reproducer")));
   text_puts(&text,
             "`model.mlir` takes `cases/*/input_<k>.npy` and then `weights/`, in the order of\n"
             "`artifact.json`. `golden_<k>.npy` is what it should return, evaluated in f64, and\n"
             "`actual_<k>.npy` is what came back. Any large tensors are in `pack-0.npz`.\n\n");
-  if (hunt->is_cut && hunt->piece.ir.size <= SHOWN_IR_BYTES) {
+  if (reducer->is_cut && reducer->piece.ir.size <= SHOWN_IR_BYTES) {
     text_puts(&text, "`model.mlir`:\n");
-    put_block(&text, (const char *)hunt->piece.ir.data, hunt->piece.ir.size);
+    put_block(&text, (const char *)reducer->piece.ir.data, reducer->piece.ir.size);
   }
   size_t log_size = strlen(result->log);
   if (log_size && result->status != STATUS_MISMATCH) {
@@ -136,32 +136,32 @@ static Error *write_report(const Hunt *hunt, const json_t *findings, const char 
 }
 
 typedef struct {
-  const Hunt *hunt;
+  const Reducer *reducer;
   const char *directory;
 } Destination;
 
 static Error *write_standalone(void *context, Channel *channel) {
   const Destination *destination = context;
-  const Hunt *hunt = destination->hunt;
-  Examination examination;
-  Error *err = examine_kernels(hunt->arena, &hunt->piece, &hunt->target, &examination);
-  const Fault *fault = err ? NULL : examination.walk.fault;
+  const Reducer *reducer = destination->reducer;
+  ProbedRun probed;
+  Error *err = probed_run_open(reducer->arena, &reducer->piece, &reducer->target, &probed);
+  const Fault *fault = err ? NULL : probed.walk.fault;
   if (!fault || !fault->judgement.wrong_count) return err;
-  return standalone_write(probe_player(examination.probe), fault, &hunt->result.platform,
+  return standalone_write(probe_player(probed.probe), fault, &reducer->result.platform,
                           destination->directory);
 }
 
-Error *reproducer_write(Hunt *hunt, const json_t *findings, const char *directory) {
-  Arena *arena = hunt->arena;
-  Error *err = write_tensors(hunt, findings, directory);
-  if (!err && hunt_is_on_vulkan(hunt) && hunt->result.status == STATUS_MISMATCH)
-    err = process_call(arena, &(ProcessOptions){hunt->request->run.timeout_ms}, write_standalone,
-                       &(Destination){hunt, directory}, NULL);
-  if (!err && *hunt->result.log)
-    err = file_write(path_join(arena, directory, "log.txt"), bytes_of_string(hunt->result.log));
+Error *reproducer_write(Reducer *reducer, const json_t *findings, const char *directory) {
+  Arena *arena = reducer->arena;
+  Error *err = write_tensors(reducer, findings, directory);
+  if (!err && reducer_is_on_vulkan(reducer) && reducer->result.status == STATUS_MISMATCH)
+    err = process_call(arena, &(ProcessOptions){reducer->request->run.timeout_ms}, write_standalone,
+                       &(Destination){reducer, directory}, NULL);
+  if (!err && *reducer->result.log)
+    err = file_write(path_join(arena, directory, "log.txt"), bytes_of_string(reducer->result.log));
   if (!err)
     err = file_write(path_join(arena, directory, FINDINGS_PATH),
                      bytes_of_string(json_format(arena, findings, JSON_INDENT(2))));
-  if (!err) err = write_report(hunt, findings, directory);
+  if (!err) err = write_report(reducer, findings, directory);
   return error_wrap(err, "writing the reproducer");
 }

@@ -5,7 +5,7 @@
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
 
-#include "runner/triage/hunt.h"
+#include "runner/triage/reducer.h"
 #include "tank/interpret/array.h"
 #include "tank/interpret/ir.h"
 #include "tank/interpret/scalar.h"
@@ -14,7 +14,7 @@
 enum {
   LEAST_SIZE = 4,
   // A constant this large that equals a size, or is one short of it, is taken to stand for it.
-  LEAST_TELLING_SIZE = 5,
+  MIN_SIZE_CONSTANT = 5,
 };
 
 typedef struct {
@@ -28,18 +28,18 @@ typedef struct {
   size_t argument;
   size_t dimension;
   bool is_bound;
-} Pointer;
+} IndexArgument;
 
 typedef struct {
   Arena *arena;
-  Subject subject;
+  ParsedModel model;
   Dimension *dimensions;
   size_t count;
   IrMap firsts;       // By value, its first dimension plus one.
   MlirValue *values;  // All that have dimensions.
   size_t value_count;
-  Pointer *pointers;
-  size_t pointer_count;
+  IndexArgument *index_arguments;
+  size_t index_argument_count;
 } Groups;
 
 static Shape shape_of(MlirValue value) {
@@ -97,36 +97,36 @@ static void pin_value(void *groups, MlirOperation user, MlirValue value) {
 }
 
 // Follows an index back to the arguments that it is read from.
-static void trace_pointer(Groups *groups, MlirValue value, Pointer pointer, int depth) {
+static void trace_index(Groups *groups, MlirValue value, IndexArgument use, int depth) {
   if (!depth--) return;
   if (mlirValueIsAOpResult(value)) {
     MlirOperation op = mlirOpResultGetOwner(value);
     size_t count = module_op_is(op, "tensor.extract") ? 1 : ir_operand_count(op);
-    for (size_t i = 0; i < count; i++) trace_pointer(groups, ir_operand(op, i), pointer, depth);
+    for (size_t i = 0; i < count; i++) trace_index(groups, ir_operand(op, i), use, depth);
     return;
   }
   MlirOperation owner = mlirBlockGetParentOperation(mlirBlockArgumentGetOwner(value));
-  pointer.argument = (size_t)mlirBlockArgumentGetArgNumber(value);
+  use.argument = (size_t)mlirBlockArgumentGetArgNumber(value);
   if (module_op_is(owner, "func.func")) {
-    *ARENA_PUSH(groups->arena, groups->pointers, groups->pointer_count) = pointer;
+    *ARENA_PUSH(groups->arena, groups->index_arguments, groups->index_argument_count) = use;
   } else if (ir_is_structured(owner)) {
-    trace_pointer(groups, ir_operand(owner, pointer.argument), pointer, depth);
-  } else if (module_op_is(owner, "scf.for") && pointer.argument == 0) {
-    pointer.is_bound = true;
-    for (size_t i = 0; i < 2; i++) trace_pointer(groups, ir_operand(owner, i), pointer, depth);
+    trace_index(groups, ir_operand(owner, use.argument), use, depth);
+  } else if (module_op_is(owner, "scf.for") && use.argument == 0) {
+    use.is_bound = true;
+    for (size_t i = 0; i < 2; i++) trace_index(groups, ir_operand(owner, i), use, depth);
   }
 }
 
 static void relate_extracts(Groups *groups, MlirOperation op, size_t first_loop) {
   enum { TRACE_DEPTH = 10 };
   size_t count;
-  MlirOperation *extracts = module_find_ops(groups->subject.module, op, "tensor.extract", &count);
+  MlirOperation *extracts = module_find_ops(groups->model.module, op, "tensor.extract", &count);
   for (size_t i = 0; i < count; i++) {
     for (size_t axis = 0; axis + 1 < ir_operand_count(extracts[i]); axis++) {
       size_t dimension = dimension_of(groups, ir_operand(extracts[i], 0), axis);
       MlirValue index = ir_operand(extracts[i], axis + 1);
-      if (!ir_made_by(index, "linalg.index")) {
-        trace_pointer(groups, index, (Pointer){.dimension = dimension}, TRACE_DEPTH);
+      if (!ir_is_defined_by(index, "linalg.index")) {
+        trace_index(groups, index, (IndexArgument){.dimension = dimension}, TRACE_DEPTH);
         continue;
       }
       MlirAttribute number = module_op_attribute(mlirOpResultGetOwner(index), "dim");
@@ -198,9 +198,9 @@ static void relate(Groups *groups, MlirOperation op) {
 
 static Error *groups_open(Arena *arena, const Artifact *piece, Groups *out_groups) {
   Groups groups = {arena, .firsts = {{arena}, sizeof(size_t)}};
-  Error *err = subject_open(arena, piece, false, &groups.subject);
+  Error *err = parsed_model_open(arena, piece, false, &groups.model);
   if (err) return err;
-  IR_FOR_EACH_OP(op, groups.subject.block) relate(&groups, op);
+  IR_FOR_EACH_OP(op, groups.model.block) relate(&groups, op);
   *out_groups = groups;
   return NULL;
 }
@@ -240,14 +240,14 @@ static void retype(Groups *groups, const Resize *resize, MlirValue value) {
 static void update_constants(const Groups *groups, const Resize *resize) {
   int64_t old_size = groups->dimensions[resize->group].size;
   size_t count;
-  Module *module = groups->subject.module;
+  Module *module = groups->model.module;
   MlirOperation *constants =
       module_find_ops(module, mlirModuleGetOperation(module->module), "arith.constant", &count);
   for (size_t i = 0; i < count; i++) {
     MlirAttribute value = module_op_attribute(constants[i], "value");
     if (!mlirAttributeIsAInteger(value)) continue;
     int64_t number = mlirIntegerAttrGetValueInt(value);
-    if (number >= LEAST_TELLING_SIZE && (number == old_size || number == old_size - 1))
+    if (number >= MIN_SIZE_CONSTANT && (number == old_size || number == old_size - 1))
       set_attribute(
           constants[i], "value",
           mlirIntegerAttrGet(mlirAttributeGetType(value), number - old_size + resize->size));
@@ -256,7 +256,7 @@ static void update_constants(const Groups *groups, const Resize *resize) {
 
 // The argument's leading corner, with any indices in it brought within the new size.
 static Error *crop(Groups *groups, const Resize *resize, size_t argument, Tensor *out_tensor) {
-  const Binding *old = &groups->subject.arguments.items[argument];
+  const Binding *old = &groups->model.arguments.items[argument];
   Array array = {{old->tensor.dtype, shape_of(old->value)}};
   for (size_t i = 0; i < array.tensor.shape.rank; i++)
     if (array.tensor.shape.dims[i] == DIM_DYNAMIC)
@@ -265,7 +265,8 @@ static Error *crop(Groups *groups, const Resize *resize, size_t argument, Tensor
   if (err) return err;
   Layout to = layout_row_major(&array.tensor.shape), from = layout_row_major(&old->tensor.shape);
   array_copy(&array, &to, &old->tensor, &from, &array.tensor.shape);
-  for (const Pointer *at = groups->pointers; at < groups->pointers + groups->pointer_count; at++) {
+  for (const IndexArgument *at = groups->index_arguments;
+       at < groups->index_arguments + groups->index_argument_count; at++) {
     if (at->argument != argument || group_of(groups, at->dimension) != resize->group) continue;
     for (size_t i = 0; i < shape_count(&array.tensor.shape); i++) {
       int64_t index = tensor_i64(&array.tensor, i);
@@ -285,34 +286,35 @@ static Error *make_resized(Arena *arena, const void *context, Artifact *out_piec
   if (err) return err;
   for (size_t i = 0; i < groups.value_count; i++) retype(&groups, resize, groups.values[i]);
   update_constants(&groups, resize);
-  Module *module = groups.subject.module;
-  module_update_signature(module, mlirBlockGetParentOperation(groups.subject.block));
+  Module *module = groups.model.module;
+  module_update_signature(module, mlirBlockGetParentOperation(groups.model.block));
 
-  Tensor *arguments = arena_alloc(arena, groups.subject.arguments.count, sizeof *arguments);
-  for (size_t i = 0; !err && i < groups.subject.arguments.count; i++)
+  Tensor *arguments = arena_alloc(arena, groups.model.arguments.count, sizeof *arguments);
+  for (size_t i = 0; !err && i < groups.model.arguments.count; i++)
     err = crop(&groups, resize, i, &arguments[i]);
   return err ? err
-             : piece_vary(arena, resize->piece, module_print(module, arena), arguments, out_piece);
+             : piece_create_variant(arena, resize->piece, module_print(module, arena), arguments,
+                                    out_piece);
 }
 
 // Halving keeps what a size has in common with a tile, for as long as it can.
 static int64_t halved(int64_t size, int times) { return ((size - 1) >> times) + 1; }
 
 // Finds how many times the group can be halved, by bisection from the boldest guess.
-static void shrink_group(Hunt *hunt, size_t group, int64_t size) {
+static void shrink_group(Reducer *reducer, size_t group, int64_t size) {
   int too_many = 1;
   while (halved(size, too_many) >= LEAST_SIZE) too_many++;
   for (int done = 0, times = too_many - 1; times > done; times = (done + too_many) / 2) {
-    if (hunt_try(hunt, make_resized, &(Resize){&hunt->piece, group, halved(size, times)}))
+    if (reducer_try(reducer, make_resized, &(Resize){&reducer->piece, group, halved(size, times)}))
       done = times;
     else
       too_many = times;
   }
 }
 
-Error *hunt_shrink_shapes(Hunt *hunt) {
+Error *reducer_shrink_shapes(Reducer *reducer) {
   Groups groups;
-  Error *err = groups_open(hunt->arena, &hunt->piece, &groups);
+  Error *err = groups_open(reducer->arena, &reducer->piece, &groups);
   if (err) return err;
   // The largest come first, which makes the later tries cheap.
   for (;;) {
@@ -324,6 +326,6 @@ Error *hunt_shrink_shapes(Hunt *hunt) {
     }
     if (!largest) return NULL;
     largest->is_pinned = true;
-    shrink_group(hunt, largest->parent, largest->size);
+    shrink_group(reducer, largest->parent, largest->size);
   }
 }

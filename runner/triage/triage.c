@@ -13,20 +13,20 @@
 #include "runner/triage/findings.h"
 #include "runner/triage/host.h"
 #include "runner/triage/reproducer.h"
-#include "runner/triage/tool.h"
+#include "runner/triage/smoke_test.h"
 #include "tank/artifact/folder.h"
 #include "tank/base/text.h"
 #include "tank/os/clock.h"
 #include "tank/os/file.h"
 #include "tank/os/process.h"
 
-enum { EXTRA_RUNS = HUNT_RUNS - 1, WALKS_WHEN_UNSTABLE = 3 };
+enum { EXTRA_RUNS = WHOLE_MODEL_RUNS - 1, WALKS_WHEN_UNSTABLE = 3 };
 
 // The share of the budget after which no candidate starts, which leaves time to write.
 #define SEARCH_SHARE 0.7
 
 typedef struct {
-  Hunt hunt;
+  Reducer reducer;
   Channel *channel;
   json_t *findings;
   const char *kernel_directory;  // Where the walk leaves the wrong kernel's piece.
@@ -40,88 +40,88 @@ static Error *send_json(Arena *arena, Channel *channel, const json_t *document) 
 // ---- The runs
 
 // Gives the case the tolerances of this request, and the host's goldens if it has none.
-static Error *settle_case(Arena *arena, const RunRequest *request, Case *settled) {
+static Error *prepare_case(Arena *arena, const RunRequest *request, Case *prepared) {
   const Artifact *artifact = request->artifact;
   Tolerance *tolerances = arena_alloc(arena, artifact->output_count, sizeof *tolerances);
   for (size_t i = 0; i < artifact->output_count; i++)
     tolerances[i] = tolerance_override(
         &request->override,
-        settled->goldens ? settled->tolerances[i] : tolerance_fixed(artifact->outputs[i].dtype));
-  settled->tolerances = tolerances;
-  if (settled->goldens) return NULL;
-  return interpret_artifact(arena, artifact, settled->inputs, (Tensor **)&settled->goldens);
+        prepared->goldens ? prepared->tolerances[i] : tolerance_fixed(artifact->outputs[i].dtype));
+  prepared->tolerances = tolerances;
+  if (prepared->goldens) return NULL;
+  return interpret_artifact(arena, artifact, prepared->inputs, (Tensor **)&prepared->goldens);
 }
 
 // Starts the hunt with the first case that fails, or else with the first.
-static Error *choose_case(Hunt *hunt) {
-  const RunRequest *request = &hunt->request->run;
+static Error *choose_case(Reducer *reducer) {
+  const RunRequest *request = &reducer->request->run;
   Artifact whole = *request->artifact;
   if (request->cases) whole.case_count = request->case_count;
   if (!whole.case_count) return error_new(ERROR_INPUT, "%s has no cases", whole.name);
-  whole.cases = arena_copy(hunt->arena, request->cases ? request->cases : whole.cases,
+  whole.cases = arena_copy(reducer->arena, request->cases ? request->cases : whole.cases,
                            whole.case_count, sizeof(Case));
   Error *err = NULL;
   for (size_t i = 0; !err && i < whole.case_count; i++)
-    err = settle_case(hunt->arena, request, &whole.cases[i]);
+    err = prepare_case(reducer->arena, request, &whole.cases[i]);
   Result *results;
-  if (err || (err = hunt_run(hunt, hunt->arena, &whole, &results))) return err;
+  if (err || (err = reducer_run(reducer, reducer->arena, &whole, &results))) return err;
 
   size_t chosen = 0;
   for (size_t i = whole.case_count; i--;)
     if (results[i].status != STATUS_PASS) chosen = i;
-  hunt->result = results[chosen];
-  hunt->piece = whole;
-  hunt->piece.cases += chosen;
-  hunt->piece.case_count = 1;
-  if (hunt->result.status == STATUS_INFRA)
-    return error_new(ERROR_ENVIRONMENT, "%s", hunt->result.message);
-  if (hunt->result.bad_input && !hunt_is_on_vulkan(hunt))
-    return error_new(ERROR_INPUT, "%s", hunt->result.message);
+  reducer->result = results[chosen];
+  reducer->piece = whole;
+  reducer->piece.cases += chosen;
+  reducer->piece.case_count = 1;
+  if (reducer->result.status == STATUS_INFRA)
+    return error_new(ERROR_ENVIRONMENT, "%s", reducer->result.message);
+  if (reducer->result.bad_input && !reducer_is_on_vulkan(reducer))
+    return error_new(ERROR_INPUT, "%s", reducer->result.message);
   return NULL;
 }
 
 // How these outputs differ from the first run's, or NULL if they do not by much.
-static const char *describe_outputs_change(const Hunt *hunt, const Tensor *outputs) {
-  for (size_t i = 0; i < hunt->piece.output_count; i++) {
-    const Tensor *a = &hunt->result.execution.outputs[i], *b = &outputs[i];
-    Comparison change = compare_tensors(b, a, hunt->piece.cases->tolerances[i]);
+static const char *describe_outputs_change(const Reducer *reducer, const Tensor *outputs) {
+  for (size_t i = 0; i < reducer->piece.output_count; i++) {
+    const Tensor *a = &reducer->result.execution.outputs[i], *b = &outputs[i];
+    Comparison change = compare_tensors(b, a, reducer->piece.cases->tolerances[i]);
     if (change.matches || !change.same_type) continue;
-    return arena_printf(hunt->arena, "%s%s was %s in one run, and %s in another",
-                        hunt->piece.outputs[i].name,
-                        shape_describe_index(hunt->arena, &a->shape, change.worst),
-                        compare_element_text(hunt->arena, a, change.worst),
-                        compare_element_text(hunt->arena, b, change.worst));
+    return arena_printf(reducer->arena, "%s%s was %s in one run, and %s in another",
+                        reducer->piece.outputs[i].name,
+                        shape_describe_index(reducer->arena, &a->shape, change.worst),
+                        compare_element_text(reducer->arena, a, change.worst),
+                        compare_element_text(reducer->arena, b, change.worst));
   }
   return NULL;
 }
 
-static const char *describe_change(const Hunt *hunt, const Result *again) {
-  const Result *first = &hunt->result;
+static const char *describe_change(const Reducer *reducer, const Result *again) {
+  const Result *first = &reducer->result;
   if (again->status != first->status)
-    return arena_printf(hunt->arena, "one run gave %s, and another %s", status_name(first->status),
-                        status_name(again->status));
-  size_t count = hunt->piece.output_count;
+    return arena_printf(reducer->arena, "one run gave %s, and another %s",
+                        status_name(first->status), status_name(again->status));
+  size_t count = reducer->piece.output_count;
   bool has_outputs =
       first->execution.output_count == count && again->execution.output_count == count;
   if (first->status != STATUS_MISMATCH || !has_outputs) return NULL;
-  return describe_outputs_change(hunt, again->execution.outputs);
+  return describe_outputs_change(reducer, again->execution.outputs);
 }
 
 static Error *run_again(Triage *triage) {
-  Hunt *hunt = &triage->hunt;
-  Status status = hunt->result.status;
+  Reducer *reducer = &triage->reducer;
+  Status status = reducer->result.status;
   if (status != STATUS_PASS && status != STATUS_MISMATCH && status != STATUS_CRASH) return NULL;
   Case copies[EXTRA_RUNS];
-  for (size_t i = 0; i < EXTRA_RUNS; i++) copies[i] = *hunt->piece.cases;
-  Artifact repeated = hunt->piece;
+  for (size_t i = 0; i < EXTRA_RUNS; i++) copies[i] = *reducer->piece.cases;
+  Artifact repeated = reducer->piece;
   repeated.cases = copies;
   repeated.case_count = EXTRA_RUNS;
   Result *results;
-  Error *err = hunt_run(hunt, hunt->arena, &repeated, &results);
+  Error *err = reducer_run(reducer, reducer->arena, &repeated, &results);
   for (size_t i = 0; !err && i < EXTRA_RUNS; i++) {
     if (results[i].status == STATUS_INFRA)
       return error_new(ERROR_ENVIRONMENT, "%s", results[i].message);
-    const char *change = describe_change(hunt, &results[i]);
+    const char *change = describe_change(reducer, &results[i]);
     if (change)
       findings_conclude(triage->findings, VERDICT_UNSTABLE,
                         "The result changes between runs on the same inputs: %s.", change);
@@ -134,64 +134,64 @@ static Error *run_again(Triage *triage) {
 // Replies with the findings, to which it has added what the walk saw.
 static Error *walk_in_child(void *context, Channel *channel) {
   const Triage *triage = context;
-  const Hunt *hunt = &triage->hunt;
+  const Reducer *reducer = &triage->reducer;
   json_t *findings = triage->findings;
   bool is_unstable = findings_say(findings, VERDICT_UNSTABLE);
-  Examination examination = {0};
-  const Walk *walk = &examination.walk;
+  ProbedRun probed = {0};
+  const Walk *walk = &probed.walk;
   Error *err = NULL;
   for (int i = 0; !err && !walk->fault && i < (is_unstable ? WALKS_WHEN_UNSTABLE : 1); i++)
-    err = examine_kernels(hunt->arena, &hunt->piece, &hunt->target, &examination);
+    err = probed_run_open(reducer->arena, &reducer->piece, &reducer->target, &probed);
   if (err) return err;
-  examination_report(hunt->arena, &examination, findings);
+  probed_run_report(reducer->arena, &probed, findings);
 
   if (walk->fault && !is_unstable) {
-    findings_conclude(findings, VERDICT_KERNEL, "%s", fault_describe(hunt->arena, walk->fault));
+    findings_conclude(findings, VERDICT_KERNEL, "%s", fault_describe(reducer->arena, walk->fault));
     Artifact piece;
-    if (triage->kernel_directory && !(err = examination_cut(hunt->arena, &examination, &piece)))
+    if (triage->kernel_directory && !(err = probed_run_cut(reducer->arena, &probed, &piece)))
       err = folder_write(&piece, triage->kernel_directory);
-  } else if (!is_unstable && hunt->result.status == STATUS_MISMATCH) {
-    const char *change = describe_outputs_change(hunt, walk->outputs);
+  } else if (!is_unstable && reducer->result.status == STATUS_MISMATCH) {
+    const char *change = describe_outputs_change(reducer, walk->outputs);
     if (change)
       findings_conclude(findings, VERDICT_UNSTABLE,
                         "The result changes when the kernels run one at a time, as it would with a "
                         "missing barrier: %s.",
                         change);
   }
-  return err ? err : send_json(hunt->arena, channel, findings);
+  return err ? err : send_json(reducer->arena, channel, findings);
 }
 
 static Error *check_each_kernel(Triage *triage) {
-  Hunt *hunt = &triage->hunt;
-  progress_note(hunt->request->progress, "Checking each kernel against the host");
-  ProcessOptions options = {.timeout_ms = hunt->request->run.timeout_ms};
+  Reducer *reducer = &triage->reducer;
+  progress_note(reducer->request->progress, "Checking each kernel against the host");
+  ProcessOptions options = {.timeout_ms = reducer->request->run.timeout_ms};
   ProcessReport report;
   Error *err = NULL;
-  if (hunt->request->reproducer_directory)
-    err = process_make_scratch(hunt->arena, &triage->kernel_directory);
-  if (err || (err = process_call(hunt->arena, &options, walk_in_child, triage, &report)))
+  if (reducer->request->reproducer_directory)
+    err = process_make_scratch(reducer->arena, &triage->kernel_directory);
+  if (err || (err = process_call(reducer->arena, &options, walk_in_child, triage, &report)))
     return err;
-  return json_parse(hunt->arena, "the findings", report.reply, &triage->findings);
+  return json_parse(reducer->arena, "the findings", report.reply, &triage->findings);
 }
 
 // Cut once more with static shapes, the piece drops the inputs that it needed only for their sizes.
 static Error *read_kernel(Arena *arena, const void *directory, Artifact *out_piece) {
   Artifact *kernel = arena_alloc(arena, 1, sizeof *kernel);
-  Subject subject;
+  ParsedModel model;
   Error *err;
   if ((err = folder_read(arena, directory, kernel))) return err;
-  if ((err = subject_open(arena, kernel, true, &subject))) return err;
+  if ((err = parsed_model_open(arena, kernel, true, &model))) return err;
   size_t count;
-  const MlirValue *results = subject_results(arena, &subject, &count);
-  return piece_cut(arena, &subject, (Bindings){0}, results, count, out_piece);
+  const MlirValue *results = parsed_model_results(arena, &model, &count);
+  return piece_cut(arena, &model, (Bindings){0}, results, count, out_piece);
 }
 
 // ---- A failure that no kernel explains
 
 static Error *report(Triage *triage) {
   json_object_set_new(triage->findings, "compilations",
-                      json_integer((json_int_t)triage->hunt.compilations));
-  return send_json(triage->hunt.arena, triage->channel, triage->findings);
+                      json_integer((json_int_t)triage->reducer.compilations));
+  return send_json(triage->reducer.arena, triage->channel, triage->findings);
 }
 
 static void conclude_unfinished(json_t *findings, const char *status, const char *reached) {
@@ -203,95 +203,104 @@ static void conclude_unfinished(json_t *findings, const char *status, const char
 }
 
 static Error *bisect(Triage *triage) {
-  Hunt *hunt = &triage->hunt;
+  Reducer *reducer = &triage->reducer;
   json_t *findings = triage->findings;
-  const char *status = status_name(hunt->result.status);
-  Error *err = hunt->result.status == STATUS_MISMATCH ? NULL : tool_check(hunt);
+  const char *status = status_name(reducer->result.status);
+  Error *err = reducer->result.status == STATUS_MISMATCH ? NULL : smoke_test_target(reducer);
   if (err) return err;
   // These findings stand if the budget ends in the middle of a try.
   conclude_unfinished(findings, status, "");
-  progress_note(hunt->request->progress, "Bisecting the %s", status);
-  if ((err = report(triage)) || (err = hunt_bisect(hunt)) ||
-      (hunt->is_cut && (err = hunt_describe(hunt, findings))))
+  progress_note(reducer->request->progress, "Bisecting the %s", status);
+  if ((err = report(triage)) || (err = reducer_bisect(reducer)) ||
+      (reducer->is_cut && (err = reducer_describe(reducer, findings))))
     return err;
 
-  const json_t *culprit = json_object_get(findings, hunt->is_out_of_time ? "suspects" : "culprit");
+  const json_t *culprit =
+      json_object_get(findings, reducer->is_out_of_time ? "suspects" : "culprit");
   size_t count = json_array_size(json_object_get(culprit, "ops"));
-  const char *message = hunt->result.message, *name = findings_text(culprit, "name");
+  const char *message = reducer->result.message, *name = findings_text(culprit, "name");
   json_object_set_new(findings, "complete", json_true());
-  if (hunt->is_out_of_time)
+  if (reducer->is_out_of_time)
     conclude_unfinished(findings, status,
-                        hunt->is_cut ? arena_printf(hunt->arena, " further than to %s",
-                                                    text_of_count(hunt->arena, count, "operation"))
-                                     : "");
-  else if (!hunt->is_cut)
-    findings_conclude(findings, VERDICT_KERNEL, "The %s could not be narrowed: %s.", status,
-                      hunt->obstacle ? hunt->obstacle : "no piece of the model shows it");
+                        reducer->is_cut
+                            ? arena_printf(reducer->arena, " further than to %s",
+                                           text_of_count(reducer->arena, count, "operation"))
+                            : "");
+  else if (!reducer->is_cut)
+    findings_conclude(
+        findings, VERDICT_KERNEL, "The %s could not be narrowed: %s.", status,
+        reducer->candidate_error ? reducer->candidate_error : "no piece of the model shows it");
   else
     findings_conclude(
         findings, VERDICT_KERNEL, "The %s narrows to %s%s (%s): %s.", status,
-        count > 1 ? arena_printf(hunt->arena, "%zu operations, which end with ", count) : "", name,
-        findings_text(culprit, "kind"),
-        hunt->result.worst.output ? culprit_describe_worst(hunt->arena, culprit)
-                                  : arena_strndup(hunt->arena, message, strcspn(message, "\n")));
+        count > 1 ? arena_printf(reducer->arena, "%zu operations, which end with ", count) : "",
+        name, findings_text(culprit, "kind"),
+        reducer->result.worst.output
+            ? culprit_describe_worst(reducer->arena, culprit)
+            : arena_strndup(reducer->arena, message, strcspn(message, "\n")));
   return NULL;
 }
 
 // ---- The whole
 
-static bool is_open(const Triage *triage) { return !*findings_text(triage->findings, "verdict"); }
+static bool lacks_verdict(const Triage *triage) {
+  return !*findings_text(triage->findings, "verdict");
+}
 
 static Error *reach_verdict(Triage *triage) {
-  Hunt *hunt = &triage->hunt;
-  bool has_outputs = hunt->result.status == STATUS_PASS || hunt->result.status == STATUS_MISMATCH;
+  Reducer *reducer = &triage->reducer;
+  bool has_outputs =
+      reducer->result.status == STATUS_PASS || reducer->result.status == STATUS_MISMATCH;
   Error *err;
   if ((err = run_again(triage))) return err;
-  if (hunt_is_on_vulkan(hunt) && (has_outputs || hunt->result.bad_input) &&
+  if (reducer_is_on_vulkan(reducer) && (has_outputs || reducer->result.bad_input) &&
       (err = check_each_kernel(triage)))
     return err;
-  if (is_open(triage) && hunt->result.bad_input)
-    return error_new(ERROR_INPUT, "%s", hunt->result.message);
-  if (is_open(triage) && has_outputs && (err = host_conclude(hunt, triage->findings))) return err;
-  return is_open(triage) ? bisect(triage) : NULL;
+  if (lacks_verdict(triage) && reducer->result.bad_input)
+    return error_new(ERROR_INPUT, "%s", reducer->result.message);
+  if (lacks_verdict(triage) && has_outputs && (err = host_conclude(reducer, triage->findings)))
+    return err;
+  return lacks_verdict(triage) ? bisect(triage) : NULL;
 }
 
 static Error *shrink(Triage *triage) {
-  Hunt *hunt = &triage->hunt;
+  Reducer *reducer = &triage->reducer;
   Error *err = NULL;
-  progress_note(hunt->request->progress, "Shrinking the reproducer");
+  progress_note(reducer->request->progress, "Shrinking the reproducer");
   if (triage->kernel_directory) {
-    hunt->result.status = STATUS_MISMATCH;  // A wrong index may have ended the whole model's run.
+    reducer->result.status =
+        STATUS_MISMATCH;  // A wrong index may have ended the whole model's run.
     // A fault that is too slight to show in the kernel's own result is followed with the check.
-    if (!hunt_try(hunt, read_kernel, triage->kernel_directory)) {
-      hunt->target.checks_kernels = true;
-      hunt->result.max_ratio = 0;
-      hunt_try(hunt, read_kernel, triage->kernel_directory);
+    if (!reducer_try(reducer, read_kernel, triage->kernel_directory)) {
+      reducer->target.checks_kernels = true;
+      reducer->result.max_ratio = 0;
+      reducer_try(reducer, read_kernel, triage->kernel_directory);
     }
-    err = hunt_bisect(hunt);
+    err = reducer_bisect(reducer);
   }
-  if (!err && hunt->is_cut && !(err = hunt_shrink_shapes(hunt))) hunt_thin_out(hunt);
+  if (!err && reducer->is_cut && !(err = reducer_shrink_shapes(reducer))) reducer_sparsify(reducer);
   return err;
 }
 
 static Error *triage_in_child(void *context, Channel *channel) {
-  Triage triage = {*(Hunt *)context, channel};
-  Hunt *hunt = &triage.hunt;
-  const char *directory = hunt->request->reproducer_directory;
+  Triage triage = {*(Reducer *)context, channel};
+  Reducer *reducer = &triage.reducer;
+  const char *directory = reducer->request->reproducer_directory;
   // The parent's time limit would start afresh with each reply.
-  int64_t budget_us = (int64_t)fmin(hunt->request->budget_ms * 1e3, 1e15);
+  int64_t budget_us = (int64_t)fmin(reducer->request->budget_ms * 1e3, 1e15);
   setitimer(ITIMER_REAL,
             &(struct itimerval){.it_value = {budget_us / 1000000, budget_us % 1000000}}, NULL);
   Error *err;
-  if ((err = choose_case(hunt))) return err;
+  if ((err = choose_case(reducer))) return err;
   // The walk does the check's work from here on.
-  hunt->target.checks_kernels = false;
-  hunt->target.cache_directory = NULL;  // No piece is compiled twice.
-  triage.findings = findings_create(hunt->arena, &hunt->request->run, &hunt->result);
+  reducer->target.checks_kernels = false;
+  reducer->target.cache_directory = NULL;  // No piece is compiled twice.
+  triage.findings = findings_create(reducer->arena, &reducer->request->run, &reducer->result);
   if ((err = reach_verdict(&triage)) || (err = report(&triage))) return err;
   if (!directory || !findings_say(triage.findings, VERDICT_KERNEL)) return NULL;
 
   if ((err = shrink(&triage)) || (err = report(&triage))) return err;
-  if ((err = reproducer_write(hunt, triage.findings, directory))) return err;
+  if ((err = reproducer_write(reducer, triage.findings, directory))) return err;
   json_object_set_new(triage.findings, "reproducer", json_of_text(directory));
   return report(&triage);
 }
@@ -301,13 +310,13 @@ Error *triage_run(Arena *arena, const TriageRequest *request, json_t **out_findi
   Error *err = directory ? reproducer_check_directory(directory) : NULL;
   if (err) return err;
   double started_ms = clock_now_ms(), budget_ms = request->budget_ms;
-  Hunt hunt = {arena, request, *request->run.target,
-               budget_ms > 0 ? started_ms + SEARCH_SHARE * budget_ms : INFINITY};
+  Reducer reducer = {arena, request, *request->run.target,
+                     budget_ms > 0 ? started_ms + SEARCH_SHARE * budget_ms : INFINITY};
   ProcessOptions options = {.environment = request->run.target->environment,
                             .has_scratch = true,
                             .shares_output = request->progress != NULL};
   ProcessReport last = {0};
-  err = process_call(arena, &options, triage_in_child, &hunt, &last);
+  err = process_call(arena, &options, triage_in_child, &reducer, &last);
   if (error_is(err, ERROR_CRASH) && budget_ms > 0 && clock_now_ms() - started_ms >= budget_ms) {
     error_free(err);
     err = error_new(ERROR_TIMEOUT, "the budget of %g s ran out", budget_ms / 1e3);

@@ -39,23 +39,24 @@ static MlirWalkResult learn_from_part(MlirOperation op, void *context) {
   facts->has_loop |= is_softmax || module_op_is(op, "scf.for") || module_op_is(op, "scf.while") ||
                      (ir_is_structured(op) &&
                       !mlirAffineMapIsPermutation(ir_indexing_map(op, ir_operand_count(op) - 1)));
-  facts->has_steps |= scalar && (scalar->course == COURSE_STEPS || module_op_is(op, "arith.remf"));
+  facts->has_steps |=
+      scalar && (scalar->monotonicity == MONOTONICITY_STEPS || module_op_is(op, "arith.remf"));
   return MlirWalkResultAdvance;
 }
 
 // NULL for an argument, and for a value inside an operation.
-static Facts *facts_of_maker(const Finder *finder, MlirValue value) {
+static Facts *facts_of_producer(const Finder *finder, MlirValue value) {
   return mlirValueIsAOpResult(value) ? ir_map_find(&finder->facts, mlirOpResultGetOwner(value).ptr)
                                      : NULL;
 }
 
 static void learn_from_use(void *context, MlirOperation user, MlirValue value) {
   Finder *finder = context;
-  const Facts *maker = facts_of_maker(finder, value);
+  const Facts *producer = facts_of_producer(finder, value);
   // The size of a tensor does not depend on its elements.
-  if (!maker || module_op_is(user, "tensor.dim")) return;
-  finder->current->follows_sum |= maker->follows_sum;
-  finder->current->is_dependent |= maker->is_dependent;
+  if (!producer || module_op_is(user, "tensor.dim")) return;
+  finder->current->follows_sum |= producer->follows_sum;
+  finder->current->is_dependent |= producer->is_dependent;
 }
 
 static bool is_returned(const Finder *finder, MlirValue value) {
@@ -89,19 +90,20 @@ static void learn(Finder *finder, MlirOperation op) {
   }
 }
 
-static void pin_maker(void *context, MlirOperation user, MlirValue value) {
+static void pin_producer(void *context, MlirOperation user, MlirValue value) {
   Finder *finder = context;
-  if (facts_of_maker(finder, value) && !module_op_is(user, "tensor.dim"))
+  if (facts_of_producer(finder, value) && !module_op_is(user, "tensor.dim"))
     ir_map_at(&finder->found.pinned, mlirOpResultGetOwner(value).ptr);
 }
 
 static void trace_source(void *context, MlirOperation user, MlirValue value) {
   Finder *finder = context;
-  Facts *maker = facts_of_maker(finder, value);
-  if (!maker || !maker->follows_sum || maker->is_choice || ir_map_find(&finder->sources, value.ptr))
+  Facts *producer = facts_of_producer(finder, value);
+  if (!producer || !producer->follows_sum || producer->is_choice ||
+      ir_map_find(&finder->sources, value.ptr))
     return;
-  maker->feeds_choice = !maker->rounds || !holds_floats(value);
-  if (maker->feeds_choice) return;
+  producer->feeds_choice = !producer->rounds || !holds_floats(value);
+  if (producer->feeds_choice) return;
   ir_map_at(&finder->sources, value.ptr);
   *ARENA_PUSH(finder->arena, finder->found.sources.items, finder->found.sources.count) = value;
 }
@@ -118,7 +120,7 @@ Decisions decisions_find(Arena *arena, MlirBlock block) {
   while (count--) {
     const Facts *facts = ir_map_find(&finder.facts, ops[count].ptr);
     if (ir_map_find(&finder.found.pinned, ops[count].ptr))
-      ir_visit_uses(ops[count], pin_maker, &finder);
+      ir_visit_uses(ops[count], pin_producer, &finder);
     if (facts->feeds_choice) ir_visit_uses(ops[count], trace_source, &finder);
   }
   return finder.found;

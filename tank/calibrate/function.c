@@ -98,7 +98,7 @@ static Evaluations evaluations_of(const Calibration *calibration, size_t index) 
 // A source of choices, and the tensor that stands for it in one trial.
 typedef struct {
   const Tensor *exact;
-  double *reaches;  // How far each element may move.
+  double *radii;  // How far each element may move.
   double *moved;
 } Source;
 
@@ -109,7 +109,7 @@ static Error *open_source(const Calibration *calibration, size_t index, Binding 
   Source source = {evaluations.exact};
   *binding = (Binding){calibration->exact.items[index].value, {DTYPE_F64, source.exact->shape}};
   Error *err = tensor_alloc(calibration->arena, &(Tensor){DTYPE_F64, source.exact->shape},
-                            (void **)&source.reaches);
+                            (void **)&source.radii);
   if (err || (err = tensor_alloc(calibration->arena, &binding->tensor, (void **)&source.moved)))
     return err;
   double noise = noise_measure(&evaluations, &(Tolerance){0});
@@ -117,9 +117,9 @@ static Error *open_source(const Calibration *calibration, size_t index, Binding 
     double value = tensor_f64(source.exact, i), error = 0;
     for (size_t k = 0; k < evaluations.sample_count; k++)
       error = fmax(error, fabs(tensor_f64(&evaluations.samples[k], i) - value));
-    double reach =
+    double radius =
         2.5 * noise + 2 * error + dtype_info(evaluations.dtype)->epsilon / 2 * fabs(value);
-    source.reaches[i] = isfinite(reach) ? reach : 0;
+    source.radii[i] = isfinite(radius) ? radius : 0;
   }
   *out_source = source;
   return NULL;
@@ -129,7 +129,7 @@ static Error *open_source(const Calibration *calibration, size_t index, Binding 
 static void move_source(const Source *source, uint64_t seed, size_t trial) {
   for (size_t i = 0, count = shape_count(&source->exact->shape); i < count; i++) {
     bool goes_up = (arithmetic_hash(seed + i) >> (63 - trial / 2) ^ trial) & 1;
-    source->moved[i] = tensor_f64(source->exact, i) + (goes_up ? 1 : -1) * source->reaches[i];
+    source->moved[i] = tensor_f64(source->exact, i) + (goes_up ? 1 : -1) * source->radii[i];
   }
 }
 

@@ -77,16 +77,16 @@ void noise_set_bounds(const Evaluations *evaluations, Tolerance *tolerance) {
   double noise = rms_value(&found.errors), size = rms_value(&found.values);
   double share = size > noise ? noise / size : 0;
   double excess = tally(evaluations, tolerance, share).excess;
-  double doubt = 1 + FEW_ERRORS / fmax((double)found.errors.count, 1);
+  double small_sample_factor = 1 + FEW_ERRORS / fmax((double)found.errors.count, 1);
   Floor floor = floor_of(evaluations->dtype);
   double rms_floor = fmax(floor.rms, floor.element / sqrt(fmax((double)found.values.count, 1)));
 
   tolerance->is_calibrated = true;
-  tolerance->rtol = to_three_digits(ELEMENT_MARGIN * doubt * share + floor.element);
+  tolerance->rtol = to_three_digits(ELEMENT_MARGIN * small_sample_factor * share + floor.element);
   // A mask of -1e38 among the values must not widen the floor.
-  tolerance->atol =
-      to_three_digits(ELEMENT_MARGIN * doubt * excess + floor.element * fmin(size, 1));
-  tolerance->rms = to_three_digits(RMS_MARGIN * doubt * noise + rms_floor * size);
+  tolerance->atol = to_three_digits(ELEMENT_MARGIN * small_sample_factor * excess +
+                                    floor.element * fmin(size, 1));
+  tolerance->rms = to_three_digits(RMS_MARGIN * small_sample_factor * noise + rms_floor * size);
   // The healthy error may point against the fault, and hide that much more of it.
   tolerance->sensitivity =
       size > 0 ? to_three_digits((tolerance->rms + M_SQRT2 * noise) / size) : 0;

@@ -134,13 +134,13 @@ Error *archive_read_path(Archive *archive, const char *path, Bytes *out_bytes) {
 Error *archive_write(const char *path, const ArchiveFile *files, size_t count) {
   zip_t *zip = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, NULL);
   if (!zip) return error_from_errno("%s", path);
-  bool is_sound = true;
-  for (size_t i = 0; is_sound && i < count; i++) {
+  bool is_ok = true;
+  for (size_t i = 0; is_ok && i < count; i++) {
     zip_source_t *source = zip_source_file(zip, files[i].source, 0, -1);
-    is_sound = source && zip_file_add(zip, files[i].path, source, ZIP_FL_ENC_GUESS) >= 0;
-    if (!is_sound) zip_source_free(source);
+    is_ok = source && zip_file_add(zip, files[i].path, source, ZIP_FL_ENC_GUESS) >= 0;
+    if (!is_ok) zip_source_free(source);
   }
-  if (is_sound && zip_close(zip) == 0) return NULL;
+  if (is_ok && zip_close(zip) == 0) return NULL;
   Error *err = error_new(ERROR_ENVIRONMENT, "%s: %s", path, zip_strerror(zip));
   zip_discard(zip);
   return err;

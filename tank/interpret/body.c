@@ -68,7 +68,7 @@ static size_t emit_jump_unless(Body *body, Register condition, size_t target) {
 }
 
 // Makes the jump at `jump` land on the next instruction.
-static void land(Body *body, size_t jump) {
+static void patch_jump(Body *body, size_t jump) {
   body->machine.instructions[jump].target = body->machine.instruction_count;
 }
 
@@ -104,10 +104,10 @@ static Register number(Body *body, DType dtype, Word word) {
 
 static const Array *find_outside(Body *body, MlirValue value) {
   static const int64_t zero;
-  static const Array stand_in = {{DTYPE_I64, .data = &zero}};
+  static const Array placeholder = {{DTYPE_I64, .data = &zero}};
   const Array *array = call_lookup(body->call, value);
   if (!array) body_fail(body, error_new(ERROR_UNSUPPORTED, "its body makes tensors"));
-  return array ? array : &stand_in;
+  return array ? array : &placeholder;
 }
 
 Register body_find(Body *body, MlirValue value) {
@@ -282,10 +282,10 @@ static void compile_if(Body *body, MlirOperation op) {
   size_t to_else = emit_jump_unless(body, body_find(body, ir_operand(op, 0)), 0);
   move_operands(body, body_compile_block(body, ir_block(op, 0)), 0, results);
   size_t to_end = emit_jump_unless(body, constant(body, 0), 0);
-  land(body, to_else);
+  patch_jump(body, to_else);
   if (!mlirBlockIsNull(ir_block(op, 1)))
     move_operands(body, body_compile_block(body, ir_block(op, 1)), 0, results);
-  land(body, to_end);
+  patch_jump(body, to_end);
 }
 
 static MlirWalkResult find_branch(MlirOperation op, void *has_branch) {
@@ -296,7 +296,7 @@ static MlirWalkResult find_branch(MlirOperation op, void *has_branch) {
 }
 
 // Whether the block can neither branch nor fail, so that it may run in lanes that do not need it.
-static bool is_straight(MlirBlock block) {
+static bool is_branch_free(MlirBlock block) {
   bool has_branch = false;
   IR_FOR_EACH_OP(op, block) mlirOperationWalk(op, find_branch, &has_branch, MlirWalkPreOrder);
   return !has_branch;
@@ -354,12 +354,12 @@ static void compile_for(Body *body, MlirOperation op) {
   comparison->predicate = mlirAttributeIsNull(module_op_attribute(op, "unsignedCmp"))
                               ? PREDICATE_SIGNED_LESS
                               : PREDICATE_UNSIGNED_LESS;
-  bool masks = is_straight(ir_block(op, 0));
+  bool masks = is_branch_free(ir_block(op, 0));
   size_t to_end =
       emit(body, (Instruction){masks ? CODE_JUMP_IF_NONE : CODE_JUMP_UNLESS, .a = goes_on});
   compile_step(body, &loop, masks ? goes_on : 0);
   emit_jump_unless(body, constant(body, 0), top);
-  land(body, to_end);
+  patch_jump(body, to_end);
 }
 
 void body_begin_scan(Body *body, MlirOperation op, size_t loop, int64_t length) {
@@ -384,7 +384,7 @@ static void compile_while(Body *body, MlirOperation op) {
   size_t to_end = emit_jump_unless(body, body_find(body, ir_operand(condition, 0)), 0);
   move_operands(body, body_compile_block(body, ir_block(op, 1)), 0, carried);
   emit_jump_unless(body, constant(body, 0), top);
-  land(body, to_end);
+  patch_jump(body, to_end);
 }
 
 // One without loops, on JAX's wrapped scalars.

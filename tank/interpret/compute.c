@@ -184,7 +184,7 @@ static Error *run_copy(Call *call, const Loops *loops, const Layout *from, const
 static MlirValue find_term(MlirOperation op, const char *name) {
   MlirBlock block = ir_block(op, 0);
   if (ir_result_count(op) != 1 || ir_argument_count(block) != ir_operand_count(op) ||
-      !ir_made_by(only_yield(block), name))
+      !ir_is_defined_by(only_yield(block), name))
     return (MlirValue){0};
   MlirValue carried = ir_argument(block, ir_argument_count(block) - 1);
   MlirOperation sum = mlirOpResultGetOwner(only_yield(block)), user = ir_only_user(carried);
@@ -195,7 +195,7 @@ static MlirValue find_term(MlirOperation op, const char *name) {
 }
 
 static bool is_widened(MlirValue value, MlirValue argument) {
-  if (ir_made_by(value, "arith.extf")) value = ir_operand(mlirOpResultGetOwner(value), 0);
+  if (ir_is_defined_by(value, "arith.extf")) value = ir_operand(mlirOpResultGetOwner(value), 0);
   return mlirValueEqual(value, argument);
 }
 
@@ -204,7 +204,7 @@ static bool is_contraction(MlirOperation op) {
   static const char *const parts[] = {"arith.addf", "arith.mulf", "arith.extf"};
   MlirBlock block = ir_block(op, 0);
   MlirValue term = find_term(op, "arith.addf");
-  if (ir_operand_count(op) != 3 || mlirValueIsNull(term) || !ir_made_by(term, "arith.mulf") ||
+  if (ir_operand_count(op) != 3 || mlirValueIsNull(term) || !ir_is_defined_by(term, "arith.mulf") ||
       !has_only(block, parts, COUNT_OF(parts)) ||
       !mlirAffineMapIsProjectedPermutation(ir_indexing_map(op, 2)))
     return false;
@@ -268,7 +268,7 @@ static void compile_parts(const Call *call, Body *body, const Loops *loops, bool
 static Error *run_body(Call *call, size_t input_count, const Loops *loops) {
   MlirBlock block = ir_block(call->op, 0);
   bool takes_maximum = call->arithmetic.precision != PRECISION_INTERVAL &&
-                       ir_made_by(only_yield(block), "arith.maximumf");
+                       ir_is_defined_by(only_yield(block), "arith.maximumf");
   const char *combiner = takes_maximum ? "arith.maximumf" : "arith.addf";
   MlirValue term = has_steps(loops) ? find_term(call->op, combiner) : (MlirValue){0};
   bool has_term = !mlirValueIsNull(term);

@@ -90,15 +90,15 @@ static void need_value(void *context, MlirOperation user, MlirValue value) {
 
 static void note_use(void *context, MlirOperation user, MlirValue value) {
   Scope *scope = context;
-  MlirOperation holder = ir_holder(defining_block(value), user);
+  MlirOperation ancestor = ir_ancestor_in(defining_block(value), user);
   Slot *slot = slot_of(scope, value);
-  if (!mlirOperationEqual(slot->last_user, holder)) {
-    Step *step = ir_map_at(&scope->steps, holder.ptr);
+  if (!mlirOperationEqual(slot->last_user, ancestor)) {
+    Step *step = ir_map_at(&scope->steps, ancestor.ptr);
     *ARENA_PUSH(scope->arena, step->uses, step->use_count) = slot;
-    slot->last_user = holder;
+    slot->last_user = ancestor;
     slot->is_captured = false;
   }
-  slot->is_captured |= !mlirOperationEqual(holder, user);
+  slot->is_captured |= !mlirOperationEqual(ancestor, user);
 }
 
 static int by_position(const void *a, const void *b) {
@@ -157,12 +157,12 @@ static void move_all(Array *to, Array *from, size_t count) {
 }
 
 // A size, an offset, a bound or a condition must be one number, and not an interval.
-static Error *check_decided(const Array *array) {
+static Error *check_single_value(const Array *array) {
   return array->high ? error_new(ERROR_UNSUPPORTED, "rounding decides what it does") : NULL;
 }
 
 static Error *run_if(Call *call) {
-  Error *err = check_decided(call->operands);
+  Error *err = check_single_value(call->operands);
   if (err) return err;
   MlirBlock block = ir_block(call->op, tensor_i64(&call->operands->tensor, 0) ? 0 : 1);
   return mlirBlockIsNull(block) ? NULL : run_block(call->scope, block, NULL, call->results);
@@ -171,7 +171,7 @@ static Error *run_if(Call *call) {
 static Error *run_for(Call *call) {
   int64_t bounds[3];
   for (size_t i = 0; i < 3; i++) {
-    Error *err = check_decided(&call->operands[i]);
+    Error *err = check_single_value(&call->operands[i]);
     if (err) return err;
     bounds[i] = tensor_i64(&call->operands[i].tensor, 0);
   }
@@ -198,7 +198,7 @@ static Error *run_while(Call *call) {
   Array *condition = arena_alloc(call->arena, count + 1, sizeof *condition);
   for (;;) {
     Error *err = run_block(call->scope, ir_block(call->op, 0), call->operands, condition);
-    if (!err) err = check_decided(condition);
+    if (!err) err = check_single_value(condition);
     if (err) {
       for (size_t i = 0; i <= count; i++) array_release(&condition[i]);
       return err;
@@ -220,7 +220,7 @@ static Error *run_movement(Call *call) {
       call->arithmetic.precision == PRECISION_INTERVAL && mlirOperationGetNumRegions(call->op);
   for (size_t i = 0; i < count; i++) {
     Error *err = mlirTypeIsAIndex(ir_element_type(ir_operand(call->op, i)))
-                     ? check_decided(&call->operands[i])
+                     ? check_single_value(&call->operands[i])
                      : NULL;
     if (err) return err;
     has_intervals |= call->operands[i].high != NULL;

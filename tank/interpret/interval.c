@@ -16,7 +16,7 @@ static void make_interval(Lanes *lanes, size_t count) {
   lanes->is_interval = true;
 }
 
-void interval_forget(Lanes *lanes, size_t count, size_t lane, DType dtype) {
+void interval_set_unbounded(Lanes *lanes, size_t count, size_t lane, DType dtype) {
   make_interval(lanes, count);
   bool is_float = dtype_info(dtype)->is_float;
   lanes->low[lane] = is_float ? (Word){.f = -INFINITY} : (Word){.i = 0};
@@ -61,11 +61,12 @@ SIMD_FUNCTION static bool reaches_zero(const Lanes *lanes, size_t count) {
 }
 
 // A device need not keep the sign of a zero, so a range that has one zero has both.
-static void choose_samples(Course course, const Lanes *operand, size_t count, Samples *samples) {
+static void choose_samples(Monotonicity monotonicity, const Lanes *operand, size_t count,
+                           Samples *samples) {
   samples->count = 0;
   samples->points[samples->count++] = operand->low;
   if (operand->is_interval) samples->points[samples->count++] = operand->high;
-  if (course != COURSE_EACH_SIGN || !reaches_zero(operand, count)) return;
+  if (monotonicity != MONOTONICITY_EACH_SIGN || !reaches_zero(operand, count)) return;
   for (size_t i = 0; i < count; i++) {
     double low = operand->low[i].f, high = lanes_high(operand)[i].f;
     samples->zeros[0][i].f = low <= 0 && high >= 0 ? -0.0 : low;
@@ -94,14 +95,14 @@ static void include(DType dtype, const Word *lows, const Word *highs, size_t cou
   else
     for (size_t i = 0; i < count; i++)
       if (lows[i].i != result->low[i].i || highs[i].i != result->high[i].i)
-        interval_forget(result, count, i, dtype);
+        interval_set_unbounded(result, count, i, dtype);
 }
 
 static void span_corners(const Operation *operation, const Lanes *const operands[3], size_t count,
                          Lanes *result) {
   Samples samples[3];
   for (size_t k = 0; k < 3; k++)
-    choose_samples(k < operation->float_count ? operation->op->course : COURSE_MONOTONE,
+    choose_samples(k < operation->float_count ? operation->op->monotonicity : MONOTONICITY_MONOTONE,
                    operands[k], count, &samples[k]);
   Word values[MAX_LANES];
   size_t a = samples[0].count, b = samples[1].count;
@@ -128,19 +129,20 @@ static bool lanes_overlap(const Lanes *a, const Lanes *b, size_t lane) {
 // Widens `result`, which holds the operation at the operands' lower ends, to all their values.
 static void span(const Operation *operation, const Lanes *const operands[3], size_t count,
                  Lanes *result) {
-  Course course = operation->op->course;
+  Monotonicity monotonicity = operation->op->monotonicity;
   DType dtype = operation->form.to;
-  bool is_irregular = course == COURSE_IRREGULAR || course == COURSE_DIVISION;
+  bool is_irregular =
+      monotonicity == MONOTONICITY_IRREGULAR || monotonicity == MONOTONICITY_DIVISION;
   if (!is_irregular) span_corners(operation, operands, count, result);
-  for (size_t i = 0; (is_irregular || course == COURSE_COMPARISON) && i < count; i++)
+  for (size_t i = 0; (is_irregular || monotonicity == MONOTONICITY_COMPARISON) && i < count; i++)
     if (lane_varies(operands, i) && (is_irregular || lanes_overlap(operands[0], operands[1], i)))
-      interval_forget(result, count, i, dtype);
+      interval_set_unbounded(result, count, i, dtype);
   // A negative base has powers only at whole exponents, which may lie between the corners.
   for (size_t i = 0; operation->op->accuracy == ACCURACY_POWER && i < count; i++)
     if ((operands[0]->low[i].f <= 0 || operation->float_count < 2) &&
         !lane_is_known(operands[1], i))
-      interval_forget(result, count, i, dtype);
-  for (size_t i = 0; course == COURSE_WAVE && i < count; i++) {
+      interval_set_unbounded(result, count, i, dtype);
+  for (size_t i = 0; monotonicity == MONOTONICITY_WAVE && i < count; i++) {
     double width = operands[0]->high[i].f - operands[0]->low[i].f;
     result->low[i].f -= width * width / 8;
     result->high[i].f += width * width / 8;
@@ -149,7 +151,7 @@ static void span(const Operation *operation, const Lanes *const operands[3], siz
     if (!operands[k]->is_interval || !has_unbounded(operands[k], count)) continue;
     for (size_t i = 0; i < count; i++)
       if (interval_is_unbounded(operands[k]->low[i].f, operands[k]->high[i].f))
-        interval_forget(result, count, i, dtype);
+        interval_set_unbounded(result, count, i, dtype);
   }
 }
 
@@ -229,7 +231,7 @@ void interval_apply(const Operation *operation, const Lanes *const operands[3], 
   scalar_narrow(operation->form.to, result->low, count);
   result->is_interval = false;
   if (operands[0]->is_interval || operands[1]->is_interval || operands[2]->is_interval ||
-      operation->op->course == COURSE_EACH_SIGN)
+      operation->op->monotonicity == MONOTONICITY_EACH_SIGN)
     span(operation, operands, count, result);
   if (operation->op->accuracy != ACCURACY_EXACT) round_result(operation, operands, count, result);
   if (result->is_interval)

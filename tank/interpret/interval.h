@@ -28,7 +28,7 @@ static inline bool interval_is_unbounded(double low, double high) {
 }
 
 // Lets one lane of the `count` hold any value of `dtype`.
-void interval_forget(Lanes *lanes, size_t count, size_t lane, DType dtype);
+void interval_set_unbounded(Lanes *lanes, size_t count, size_t lane, DType dtype);
 
 // Admits zero for each denormal that was loaded.
 void interval_admit_flushing(Lanes *lanes, size_t count, DType dtype);

@@ -13,7 +13,7 @@ MlirOperation *ir_block_ops(Arena *arena, MlirBlock block, size_t *out_count) {
   return ops;
 }
 
-MlirOperation ir_holder(MlirBlock block, MlirOperation op) {
+MlirOperation ir_ancestor_in(MlirBlock block, MlirOperation op) {
   while (!mlirBlockEqual(mlirOperationGetBlock(op), block))
     op = mlirOperationGetParentOperation(op);
   return op;
@@ -35,7 +35,7 @@ MlirOperation ir_only_user(MlirValue value) {
   return is_only ? mlirOpOperandGetOwner(use) : (MlirOperation){0};
 }
 
-bool ir_made_by(MlirValue value, const char *name) {
+bool ir_is_defined_by(MlirValue value, const char *name) {
   return mlirValueIsAOpResult(value) && module_op_is(mlirOpResultGetOwner(value), name);
 }
 

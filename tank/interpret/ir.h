@@ -44,7 +44,7 @@ static inline const char *ir_op_name(MlirOperation op) {
 MlirOperation *ir_block_ops(Arena *arena, MlirBlock block, size_t *out_count);
 
 // The operation of `block` that is `op`, or holds it.
-MlirOperation ir_holder(MlirBlock block, MlirOperation op);
+MlirOperation ir_ancestor_in(MlirBlock block, MlirOperation op);
 
 // The global that `op` loads or stores. Null for any other operation.
 MlirOperation ir_find_global(MlirOperation op);
@@ -53,7 +53,7 @@ MlirOperation ir_find_global(MlirOperation op);
 MlirOperation ir_only_user(MlirValue value);
 
 // Whether `value` is a result of an operation called `name`.
-bool ir_made_by(MlirValue value, const char *name);
+bool ir_is_defined_by(MlirValue value, const char *name);
 
 // Whether `op` is linalg.generic, or a named operation with a body and indexing maps.
 bool ir_is_structured(MlirOperation op);

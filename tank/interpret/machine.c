@@ -75,7 +75,7 @@ static void apply(const Worker *worker, const Instruction *at, Value *result) {
   const Value *a = &worker->values[at->a], *b = &worker->values[at->b], *c = &worker->values[at->c];
   Lanes second = b->lanes;
   Word divisors[MAX_LANES];
-  if (operation->op->course == COURSE_DIVISION) {
+  if (operation->op->monotonicity == MONOTONICITY_DIVISION) {
     second.low = divisors;
     for (size_t i = 0; i < count; i++) {
       bool is_known = lane_is_known(&b->lanes, i);
@@ -112,7 +112,7 @@ SIMD_FUNCTION static void choose(const Worker *worker, const Instruction *at, Va
   spread_poison(a, count, result);
   for (size_t i = 0; (b->has_poison || c->has_poison) && i < count; i++) {
     if (!lane_is_known(&a->lanes, i) && (is_poison(b, i) || is_poison(c, i)))
-      interval_forget(&result->lanes, count, i, at->operation.form.to);
+      interval_set_unbounded(&result->lanes, count, i, at->operation.form.to);
     else if (is_poison(a->lanes.low[i].i ? b : c, i))
       add_poison(result, count, i);
   }
@@ -193,7 +193,7 @@ static void load(const Worker *worker, const Instruction *at, Value *result) {
     gather(tensor->dtype, at->array->high ?: tensor->data, offsets, count, lanes->high);
   for (size_t lane = 0; lane < count; lane++) {
     if (lanes->is_interval && !has_known_indices(worker, at, lane))
-      interval_forget(lanes, count, lane, tensor->dtype);
+      interval_set_unbounded(lanes, count, lane, tensor->dtype);
     else if (offsets[lane] < 0)
       add_poison(result, count, lane);
   }
@@ -271,7 +271,7 @@ static void store_unknown(Worker *worker) {
     for (const Instruction *at = machine->instructions;
          at < machine->instructions + machine->instruction_count; at++) {
       Lanes unknown = {&(Word){0}, &(Word){0}};
-      interval_forget(&unknown, 1, 0, at->operation.form.to);
+      interval_set_unbounded(&unknown, 1, 0, at->operation.form.to);
       if (at->code == CODE_WRITE) write_lanes(worker, at, &unknown);
       if (at->code == CODE_REDUCE) add_terms(worker, at, &unknown);
     }

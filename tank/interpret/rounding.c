@@ -14,9 +14,9 @@
 // in any model that has them. Those get the error that it allows log.
 typedef struct {
   double relative, relative_per_x, relative_per_log, absolute, absolute_per_x, per_square;
-} Allowance;
+} ErrorModel;
 
-static const Allowance allowances[] = {
+static const ErrorModel error_models[] = {
     [ACCURACY_QUOTIENT] = {.relative = 2.5},
     [ACCURACY_ROOT] = {.relative = 4.5},
     [ACCURACY_EXP] = {.relative = 3, .relative_per_x = 2},
@@ -33,15 +33,15 @@ static inline double binades_from_one(int64_t bits) {
 
 SIMD_FUNCTION void rounding_find_errors(const Operation *operation, const Word *operands,
                                         const Word *results, size_t count, double *out_errors) {
-  Allowance by = allowances[operation->op->accuracy];
+  ErrorModel model = error_models[operation->op->accuracy];
   double epsilon = dtype_info(rounding_type(operation->form.to))->epsilon;
   SIMD_FOR(i, count) {
     double x = fabs(operands[i].f) < 0x1p128 ? fabs(operands[i].f) : 0x1p128,
            y = fabs(results[i].f);
-    double relative =
-        by.relative + by.relative_per_x * x + by.relative_per_log * binades_from_one(results[i].i);
-    double error = epsilon * (y * relative +
-                              (by.absolute + by.absolute_per_x * x) * (1 + by.per_square * y * y));
+    double relative = model.relative + model.relative_per_x * x +
+                      model.relative_per_log * binades_from_one(results[i].i);
+    double error = epsilon * (y * relative + (model.absolute + model.absolute_per_x * x) *
+                                                 (1 + model.per_square * y * y));
     out_errors[i] = error < INFINITY ? error : 0;  // Infinities and NaN are exact.
   }
 }
@@ -55,10 +55,10 @@ static inline double hash_to_share(uint64_t hash) {
 // function's errors lean one way. A result that is a float as it stands, such as exp(0), stays.
 SIMD_FUNCTION static void perturb(uint64_t seed, const double *errors, size_t count,
                                   Word *results) {
-  double lean = hash_to_share(arithmetic_hash(seed)) / 2;
+  double bias = hash_to_share(arithmetic_hash(seed)) / 2;
   SIMD_FOR(i, count) {
     double exact = results[i].f;
-    double share = lean + hash_to_share(arithmetic_hash((uint64_t)results[i].i ^ seed)) / 2;
+    double share = bias + hash_to_share(arithmetic_hash((uint64_t)results[i].i ^ seed)) / 2;
     results[i].f = (float)exact == exact ? exact : exact + share * errors[i];
   }
 }

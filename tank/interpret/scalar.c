@@ -30,14 +30,14 @@ static uint64_t without_sign(Word word, const ScalarForm *form) {
 
 // Unlike C's, these two are defined for the most negative number over -1.
 static int64_t quotient(int64_t a, int64_t b) { return b == -1 ? (int64_t)-(uint64_t)a : a / b; }
-static int64_t left_over(int64_t a, int64_t b) { return b == -1 ? 0 : a % b; }
+static int64_t remainder_of(int64_t a, int64_t b) { return b == -1 ? 0 : a % b; }
 
 static int64_t floor_quotient(int64_t a, int64_t b) {
-  return quotient(a, b) - (left_over(a, b) && (a < 0) != (b < 0));
+  return quotient(a, b) - (remainder_of(a, b) && (a < 0) != (b < 0));
 }
 
 static int64_t ceiling_quotient(int64_t a, int64_t b) {
-  return quotient(a, b) + (left_over(a, b) && (a < 0) == (b < 0));
+  return quotient(a, b) + (remainder_of(a, b) && (a < 0) == (b < 0));
 }
 
 static uint64_t integer_power(int64_t base, int64_t exponent) {
@@ -116,7 +116,7 @@ static bool is_normal(double value, DType dtype) {
   X(arith, floordivsi, EXACT, DIVISION, I(floor_quotient(a.i, b.i))) \
   X(arith, ceildivsi, EXACT, DIVISION, I(ceiling_quotient(a.i, b.i))) \
   X(arith, ceildivui, EXACT, DIVISION, I(U(a) / U(b) + (U(a) % U(b) != 0))) \
-  X(arith, remsi, EXACT, DIVISION, I(left_over(a.i, b.i))) \
+  X(arith, remsi, EXACT, DIVISION, I(remainder_of(a.i, b.i))) \
   X(arith, remui, EXACT, DIVISION, I(U(a) % U(b))) \
   X(arith, andi, EXACT, IRREGULAR, I(a.i & b.i)) \
   X(arith, ori, EXACT, IRREGULAR, I(a.i | b.i)) \
@@ -190,14 +190,14 @@ static bool is_normal(double value, DType dtype) {
   X(math, trunc, EXACT, STEPS, F(trunc(a.f)))
 // clang-format on
 
-#define DEFINE(dialect, name, accuracy, course, expression)                                        \
+#define DEFINE(dialect, name, accuracy, monotonicity, expression)                                  \
   SIMD_FUNCTION static void dialect##_##name(const Word *as, const Word *bs, const Word *cs,       \
                                              size_t count, const ScalarForm *form, Word *result) { \
     SIMD_FOR(k, count) result[k].i = dialect##_##name##_one(as[k].i, bs[k].i, cs[k].i, form);      \
   }
 
 // Words are passed as their bits, since the compiler makes no vectors of unions.
-#define DEFINE_ONE(dialect, name, accuracy, course, expression)                 \
+#define DEFINE_ONE(dialect, name, accuracy, monotonicity, expression)           \
   static inline int64_t dialect##_##name##_one(int64_t x, int64_t y, int64_t z, \
                                                const ScalarForm *form) {        \
     __attribute__((unused)) Word a = {.i = x}, b = {.i = y}, c = {.i = z};      \
@@ -206,8 +206,8 @@ static bool is_normal(double value, DType dtype) {
 SCALAR_OPS(DEFINE_ONE)
 SCALAR_OPS(DEFINE)
 
-#define ROW(dialect, name, accuracy, course, expression) \
-  {#dialect "." #name, dialect##_##name, ACCURACY_##accuracy, COURSE_##course},
+#define ROW(dialect, name, accuracy, monotonicity, expression) \
+  {#dialect "." #name, dialect##_##name, ACCURACY_##accuracy, MONOTONICITY_##monotonicity},
 static const ScalarOp scalar_ops[] = {SCALAR_OPS(ROW)};
 
 const ScalarOp *scalar_find(const char *name) {

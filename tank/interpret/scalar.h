@@ -32,14 +32,14 @@ typedef enum {
 
 // How the result moves when an operand does.
 typedef enum {
-  COURSE_MONOTONE,    // Always one way, while the other operands stay.
-  COURSE_STEPS,       // Likewise, but in jumps.
-  COURSE_EACH_SIGN,   // Monotone on either side of zero.
-  COURSE_WAVE,        // With a second derivative of at most 1.
-  COURSE_COMPARISON,  // It changes where two floats meet.
-  COURSE_IRREGULAR,   // In no simple way. So are all operations on integers.
-  COURSE_DIVISION,    // Irregular, and undefined for a second operand of zero.
-} Course;
+  MONOTONICITY_MONOTONE,    // Always one way, while the other operands stay.
+  MONOTONICITY_STEPS,       // Likewise, but in jumps.
+  MONOTONICITY_EACH_SIGN,   // Monotone on either side of zero.
+  MONOTONICITY_WAVE,        // With a second derivative of at most 1.
+  MONOTONICITY_COMPARISON,  // It changes where two floats meet.
+  MONOTONICITY_IRREGULAR,   // In no simple way. So are all operations on integers.
+  MONOTONICITY_DIVISION,    // Irregular, and undefined for a second operand of zero.
+} Monotonicity;
 
 // Sets result[i] from a[i], b[i] and c[i]. The caller narrows or rounds it to its type.
 typedef void ScalarRun(const Word *a, const Word *b, const Word *c, size_t count,
@@ -49,7 +49,7 @@ typedef struct {
   const char *name;
   ScalarRun *run;
   Accuracy accuracy;
-  Course course;
+  Monotonicity monotonicity;
 } ScalarOp;
 
 // NULL if there is none of that name.

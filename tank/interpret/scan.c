@@ -19,10 +19,10 @@ static size_t loop_of_index(MlirOperation op) {
 
 // Adds `value` to the sum, and does not look into `whole`. False if it does not have that form.
 static bool add_index(MlirValue value, MlirValue whole, int depth_left, IndexSum *sum) {
-  MlirOperation maker =
+  MlirOperation producer =
       mlirValueIsAOpResult(value) ? mlirOpResultGetOwner(value) : (MlirOperation){0};
-  if (ir_made_by(value, "arith.constant")) {
-    sum->constant += (uint64_t)mlirIntegerAttrGetValueInt(module_op_attribute(maker, "value"));
+  if (ir_is_defined_by(value, "arith.constant")) {
+    sum->constant += (uint64_t)mlirIntegerAttrGetValueInt(module_op_attribute(producer, "value"));
     return true;
   }
   if (mlirValueEqual(value, whole)) {
@@ -30,13 +30,13 @@ static bool add_index(MlirValue value, MlirValue whole, int depth_left, IndexSum
     sum->other = value;
     return true;
   }
-  if (ir_made_by(value, "linalg.index") && !sum->has_loop) {
-    sum->loop = loop_of_index(maker);
+  if (ir_is_defined_by(value, "linalg.index") && !sum->has_loop) {
+    sum->loop = loop_of_index(producer);
     return sum->has_loop = true;
   }
-  return depth_left > 0 && ir_made_by(value, "arith.addi") &&
-         add_index(ir_operand(maker, 0), whole, depth_left - 1, sum) &&
-         add_index(ir_operand(maker, 1), whole, depth_left - 1, sum);
+  return depth_left > 0 && ir_is_defined_by(value, "arith.addi") &&
+         add_index(ir_operand(producer, 0), whole, depth_left - 1, sum) &&
+         add_index(ir_operand(producer, 1), whole, depth_left - 1, sum);
 }
 
 // Whether the scf.for takes linalg.index(loop) + 1 steps of 1, and for which loop.
@@ -45,7 +45,7 @@ static bool takes_prefix(MlirOperation op, size_t *out_loop) {
   IndexSum low = {0}, high = {0}, step = {0};
   if (!mlirAttributeIsNull(module_op_attribute(op, "unsignedCmp")) ||
       !add_index(start, start, 0, &low) || !add_index(ir_operand(op, 1), start, 2, &high) ||
-      !ir_made_by(ir_operand(op, 2), "arith.constant") ||
+      !ir_is_defined_by(ir_operand(op, 2), "arith.constant") ||
       !add_index(ir_operand(op, 2), start, 0, &step))
     return false;
   *out_loop = high.loop;

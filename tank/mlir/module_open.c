@@ -4,7 +4,7 @@
 
 #include "tank/base/text.h"
 #include "tank/mlir/module.h"
-#include "tank/mlir/module_advice.h"
+#include "tank/mlir/module_hint.h"
 #include "tank/mlir/module_limits.h"
 #include "tank/mlir/module_shim.h"
 
@@ -17,11 +17,11 @@ static Error *explain_refusal(Module *module, Bytes ir) {
     shim_verify_by_position(module->context, module->name, ir.data, ir.size);
     if (!module->diagnostic) module->diagnostic = first;
   }
-  const char *advice =
-      module->diagnostic ? module_advice(module->arena, ir, module->diagnostic, module->fault_line)
+  const char *hint = module->diagnostic
+                         ? module_hint(module->arena, ir, module->diagnostic, module->fault_line)
                          : NULL;
-  if (advice)
-    module->diagnostic = arena_printf(module->arena, "%.300s\n%s", module->diagnostic, advice);
+  if (hint)
+    module->diagnostic = arena_printf(module->arena, "%.300s\n%s", module->diagnostic, hint);
   return module_take_diagnostic(module, ERROR_INPUT);
 }
 

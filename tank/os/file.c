@@ -56,7 +56,7 @@ Error *file_map_joined(Arena *arena, const char *const *paths, size_t count, Byt
   for (size_t i = 0; i < count; i++) {
     struct stat status;
     if (stat(paths[i], &status) != 0) return error_from_errno("%s", paths[i]);
-    if (!status.st_size || (i + 1 < count && status.st_size % FILE_JOINT_BYTES))
+    if (!status.st_size || (i + 1 < count && status.st_size % FILE_JOIN_ALIGNMENT_BYTES))
       return error_new(ERROR_INPUT, "%s is cut short", paths[i]);
     offsets[i + 1] = offsets[i] + (size_t)status.st_size;
   }

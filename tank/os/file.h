@@ -7,7 +7,7 @@
 MUST_CHECK Error *file_map(Arena *arena, const char *path, Bytes *out_bytes);
 
 // Maps files end to end, as one. The size of each but the last must be a multiple of 64 KiB.
-enum { FILE_JOINT_BYTES = 64 << 10 };
+enum { FILE_JOIN_ALIGNMENT_BYTES = 64 << 10 };
 MUST_CHECK Error *file_map_joined(Arena *arena, const char *const *paths, size_t count,
                                   Bytes *out_bytes);
 

@@ -52,7 +52,7 @@ struct Channel {
 struct Process {
   Arena *arena;  // Holds the process and its scratch folder.
   pid_t child;   // 0 once it is gone.
-  pid_t guard;
+  pid_t watchdog;
   int channel;  // Each is -1 once it is closed.
   int output;
   const char *scratch;
@@ -129,7 +129,7 @@ static _Noreturn void finish_child(Channel *channel, Error *err) {
   _exit(send_frame(channel, frame, &message, 1) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-static _Noreturn void guard(const Process *process, pid_t parent) {
+static _Noreturn void watchdog(const Process *process, pid_t parent) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, NULL);
@@ -149,12 +149,12 @@ static void close_descriptor(int *fd) {
   *fd = -1;
 }
 
-static Error *fork_guard(Process *process) {
+static Error *fork_watchdog(Process *process) {
   pid_t parent = getpid(), pid = fork();
   if (pid < 0) return error_from_errno("starting a process");
-  if (pid == 0) guard(process, parent);
+  if (pid == 0) watchdog(process, parent);
   setpgid(pid, pid);  // Here too, or a kill of our group could take the guard before it has run.
-  process->guard = pid;
+  process->watchdog = pid;
   return NULL;
 }
 
@@ -191,7 +191,7 @@ static Error *fork_both(Process *process, const ProcessOptions *options, Process
     process->child = pid;
     setpgid(pid, pid);
   }
-  Error *err = pid < 0 ? error_from_errno("starting a process") : fork_guard(process);
+  Error *err = pid < 0 ? error_from_errno("starting a process") : fork_watchdog(process);
   close_descriptor(&channel[1]);
   close_descriptor(&output[1]);
   process->channel = channel[0];
@@ -319,15 +319,15 @@ static int stop(Process *process, struct rusage *out_usage) {
   int status = SIGKILL;
   *out_usage = (struct rusage){0};
   if (process->child) kill(-process->child, SIGKILL);
-  if (process->guard) {
-    kill(process->guard, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(process->guard, NULL, 0));
+  if (process->watchdog) {
+    kill(process->watchdog, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(process->watchdog, NULL, 0));
   }
   double give_up_ms = clock_now_ms() + KILL_TIMEOUT_MS;
   while (process->child && wait4(process->child, &status, WNOHANG, out_usage) == 0 &&
          clock_now_ms() < give_up_ms)
     usleep(250);
-  process->child = process->guard = 0;
+  process->child = process->watchdog = 0;
   return status;
 }
 
@@ -398,7 +398,7 @@ Error *process_make_scratch(Arena *arena, const char **out_path) {
   Process *process = arena_alloc(own, 1, sizeof *process);
   *process = (Process){.arena = own, .channel = -1, .output = -1};
   arena_defer(arena, close_scratch, process);
-  Error *err = directory_make_temporary(own, &process->scratch) ?: fork_guard(process);
+  Error *err = directory_make_temporary(own, &process->scratch) ?: fork_watchdog(process);
   if (!err) *out_path = process->scratch;
   return err;
 }

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "tank/mlir/loose.h"
+#include "tank/mlir/ir_file.h"
 #include "tank/mlir/specialize.h"
 #include "tests/unit/check.h"
 
@@ -30,7 +30,8 @@ static const char model[] =
 static Artifact with_weight(Arena *arena, DType dtype) {
   static const float scale = 2;
   Artifact artifact;
-  assert_ok(loose_read(arena, &(Loose){.path = "m.mlir", .ir = bytes_of_string(model)}, &artifact));
+  assert_ok(
+      ir_file_read(arena, &(IrFile){.path = "m.mlir", .ir = bytes_of_string(model)}, &artifact));
   artifact.input_count = 1;
   *ARENA_PUSH(arena, artifact.weights, artifact.weight_count) =
       (Weight){"head.weight", {.dtype = dtype, .data = &scale}};

@@ -134,7 +134,7 @@ static void packs_and_chunks_under_their_titles_are_a_folder_too(void **state) {
   Artifact written = sample(*state), read = {0};
   const char *folder = new_folder(*state);
   PendingLayers layers = {0};
-  assert_ok(packing_plan(*state, &written, 4 * (size_t)FILE_JOINT_BYTES, &layers));
+  assert_ok(packing_plan(*state, &written, 4 * (size_t)FILE_JOIN_ALIGNMENT_BYTES, &layers));
   assert_int_equal(layers.count, 13);
   for (const PendingLayer *pending = layers.items + 1; pending < layers.items + layers.count;
        pending++)

@@ -4,4 +4,4 @@
 #include "tank/base/arena.h"
 
 // `words` are the command that printed `output`, ended by NULL. Gives "" if it printed nothing.
-const char *complaint_find(Arena *arena, const char *const *words, const char *output);
+const char *error_line_find(Arena *arena, const char *const *words, const char *output);

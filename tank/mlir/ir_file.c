@@ -1,6 +1,6 @@
 // The child verifies the IR and sends back what the artifact needs, as one reply: a Header, then
 // the parts that it counts, each padded so that the next is aligned.
-#include "tank/mlir/loose.h"
+#include "tank/mlir/ir_file.h"
 
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
@@ -116,16 +116,16 @@ static void add_part(Reader *reader, const void *data, size_t size) {
       (Bytes){zeros, padding(size)};
 }
 
-static Error *reply(Reader *reader, const Loose *loose, Channel *channel) {
+static Error *reply(Reader *reader, const IrFile *ir_file, Channel *channel) {
   MlirStringRef name = mlirStringAttrGetValue(module_op_attribute(reader->function, "sym_name"));
   Error *err = read_ports(reader);
   if (err)
-    return error_wrap(err, "%s: the function %.*s", loose->path, (int)name.length, name.data);
+    return error_wrap(err, "%s: the function %.*s", ir_file->path, (int)name.length, name.data);
 
   Header *header = &reader->header;
   Bytes ir = {0};
-  if (loose->is_for_keeping && loose->ir.size >= VERBATIM_BYTES) extract_weights(reader);
-  if (loose->is_for_keeping && (header->weight_count || module_is_bytecode(loose->ir)))
+  if (ir_file->is_for_import && ir_file->ir.size >= VERBATIM_BYTES) extract_weights(reader);
+  if (ir_file->is_for_import && (header->weight_count || module_is_bytecode(ir_file->ir)))
     ir = module_print(reader->module, reader->module->arena);
   header->function_size = name.length;
   header->ir_size = ir.size;
@@ -142,13 +142,13 @@ static Error *reply(Reader *reader, const Loose *loose, Channel *channel) {
 }
 
 static Error *read_in_child(void *context, Channel *channel) {
-  const Loose *loose = context;
+  const IrFile *ir_file = context;
   Reader reader = {0};
-  Error *err = module_open(loose->path, loose->ir, &reader.module);
+  Error *err = module_open(ir_file->path, ir_file->ir, &reader.module);
   if (!err)
-    err = error_wrap(module_find_function(reader.module, loose->function, &reader.function), "%s",
-                     loose->path);
-  if (!err) err = reply(&reader, loose, channel);
+    err = error_wrap(module_find_function(reader.module, ir_file->function, &reader.function), "%s",
+                     ir_file->path);
+  if (!err) err = reply(&reader, ir_file, channel);
   module_close(reader.module);
   return err;
 }
@@ -187,51 +187,51 @@ static void unpack(Arena *arena, const uint8_t *cursor, Artifact *artifact) {
 }
 
 // Text parses at about 250 MB/s, so this leaves room for a machine a hundred times as slow.
-static Error *call_child(Arena *arena, const Loose *loose, ProcessReport *out_report) {
-  ProcessOptions options = {.timeout_ms = 60e3 + (double)loose->ir.size / 2.5e3};
-  return process_call(arena, &options, read_in_child, (void *)loose, out_report);
+static Error *call_child(Arena *arena, const IrFile *ir_file, ProcessReport *out_report) {
+  ProcessOptions options = {.timeout_ms = 60e3 + (double)ir_file->ir.size / 2.5e3};
+  return process_call(arena, &options, read_in_child, (void *)ir_file, out_report);
 }
 
 // Bisects for the shortest start of the text that crashes the parser. A shorter one only gives a
 // syntax error.
-static const char *locate_crash(Arena *arena, const Loose *loose) {
-  size_t safe = 0, fatal = loose->ir.size;
+static const char *locate_crash(Arena *arena, const IrFile *ir_file) {
+  size_t safe = 0, fatal = ir_file->ir.size;
   while (fatal - safe > 1) {
-    Loose start = {.path = loose->path, .ir = {loose->ir.data, safe + (fatal - safe) / 2}};
+    IrFile start = {.path = ir_file->path, .ir = {ir_file->ir.data, safe + (fatal - safe) / 2}};
     Error *err = call_child(arena, &start, NULL);
     *(error_is(err, ERROR_CRASH) ? &fatal : &safe) = start.ir.size;
     error_free(err);
   }
   size_t line = 1, column = 1;
   for (size_t i = 0; i < safe; i++) {
-    line += loose->ir.data[i] == '\n';
-    column = loose->ir.data[i] == '\n' ? 1 : column + 1;
+    line += ir_file->ir.data[i] == '\n';
+    column = ir_file->ir.data[i] == '\n' ? 1 : column + 1;
   }
-  return arena_printf(arena, "%s:%zu:%zu", loose->path, line, column);
+  return arena_printf(arena, "%s:%zu:%zu", ir_file->path, line, column);
 }
 
-Error *loose_read(Arena *arena, const Loose *loose, Artifact *out_artifact) {
+Error *ir_file_read(Arena *arena, const IrFile *ir_file, Artifact *out_artifact) {
   ProcessReport report;
-  Error *err = call_child(arena, loose, &report);
+  Error *err = call_child(arena, ir_file, &report);
   if (error_is(err, ERROR_CRASH) || error_is(err, ERROR_TIMEOUT)) {
-    bool has_place = err->code == ERROR_CRASH && !module_is_bytecode(loose->ir);
+    bool has_place = err->code == ERROR_CRASH && !module_is_bytecode(ir_file->ir);
     error_free(err);
     if (has_place)
       return error_new(ERROR_INPUT,
                        "%s: the IR is malformed at or before this place, or nested too deeply, in "
                        "a way that stops MLIR's parser",
-                       locate_crash(arena, loose));
+                       locate_crash(arena, ir_file));
     return error_new(ERROR_INPUT,
                      "%s stops MLIR's parser: it is damaged, or from another version of MLIR",
-                     loose->path);
+                     ir_file->path);
   }
   if (err) return err;
-  *out_artifact = (Artifact){.name = loose->path, .ir = bytes_without_bom(loose->ir)};
+  *out_artifact = (Artifact){.name = ir_file->path, .ir = bytes_without_bom(ir_file->ir)};
   unpack(arena, report.reply.data, out_artifact);
   return NULL;
 }
 
-void loose_adopt_signs(Port *ports, const Tensor *tensors, size_t count) {
+void ir_file_adopt_signs(Port *ports, const Tensor *tensors, size_t count) {
   for (size_t i = 0; i < count; i++)
     if (dtype_is_alike(ports[i].dtype, tensors[i].dtype)) ports[i].dtype = tensors[i].dtype;
 }

@@ -4,4 +4,4 @@
 #include "tank/base/arena.h"
 
 // A sentence to follow MLIR's `diagnostic` about `ir`, or NULL. `line` counts from 1; 0 is unknown.
-const char *module_advice(Arena *arena, Bytes ir, const char *diagnostic, size_t line);
+const char *module_hint(Arena *arena, Bytes ir, const char *diagnostic, size_t line);

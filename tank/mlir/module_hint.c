@@ -1,4 +1,4 @@
-#include "tank/mlir/module_advice.h"
+#include "tank/mlir/module_hint.h"
 
 #include <ctype.h>
 #include <llvm/Config/llvm-config.h>
@@ -9,7 +9,7 @@
 
 typedef struct {
   const char *names;  // Each between spaces.
-  const char *advice;
+  const char *hint;
 } ForeignDialect;
 
 static const ForeignDialect foreign_dialects[] = {
@@ -76,16 +76,16 @@ static const char *missing_dialect(Arena *arena, const char *diagnostic, const c
   return name ? name : word_after(arena, line, "\"");
 }
 
-static const char *advise_dialect(Arena *arena, const char *name) {
-  const char *advice = "lower it to linalg, tensor, arith, math and scf first";
+static const char *dialect_hint(Arena *arena, const char *name) {
+  const char *hint = "lower it to linalg, tensor, arith, math and scf first";
   for (size_t i = 0; i < COUNT_OF(foreign_dialects); i++)
     if (strstr(foreign_dialects[i].names, arena_printf(arena, " %s ", name)))
-      advice = foreign_dialects[i].advice;
-  return arena_printf(arena, "tank's MLIR lacks the %s dialect: %s", name, advice);
+      hint = foreign_dialects[i].hint;
+  return arena_printf(arena, "tank's MLIR lacks the %s dialect: %s", name, hint);
 }
 
 // The magic and a one-byte version come before the producer's name, such as "MLIR24.0.0git".
-static const char *advise_bytecode(Arena *arena, Bytes ir) {
+static const char *bytecode_hint(Arena *arena, Bytes ir) {
   const char *producer = ir.size > 5
                              ? arena_printf(arena, "%.*s", ir.size < 45 ? (int)ir.size - 5 : 40,
                                             (const char *)ir.data + 5)
@@ -101,7 +101,7 @@ static const char *advise_bytecode(Arena *arena, Bytes ir) {
                       LLVM_VERSION_MAJOR);
 }
 
-static const char *advise_old(Arena *arena, const char *now) {
+static const char *old_syntax_hint(Arena *arena, const char *now) {
   return arena_printf(
       arena,
       "this IR is too old for tank's MLIR %d, which wants %s here; export the model again with a "
@@ -109,17 +109,17 @@ static const char *advise_old(Arena *arena, const char *now) {
       LLVM_VERSION_MAJOR, now);
 }
 
-const char *module_advice(Arena *arena, Bytes ir, const char *diagnostic, size_t line) {
+const char *module_hint(Arena *arena, Bytes ir, const char *diagnostic, size_t line) {
   if (ir.size >= 2 && (!memcmp(ir.data, "\xFF\xFE", 2) || !memcmp(ir.data, "\xFE\xFF", 2)))
     return "this text is UTF-16; save the file as UTF-8";
   const char *text = line_text(arena, ir, line);
   const char *dialect = missing_dialect(arena, diagnostic, text);
-  if (dialect) return advise_dialect(arena, dialect);
-  if (module_is_bytecode(ir)) return advise_bytecode(arena, ir);
+  if (dialect) return dialect_hint(arena, dialect);
+  if (module_is_bytecode(ir)) return bytecode_hint(arena, ir);
   for (size_t i = 0; i < COUNT_OF(old_forms); i++)
-    if (strstr(text, old_forms[i].old)) return advise_old(arena, old_forms[i].now);
+    if (strstr(text, old_forms[i].old)) return old_syntax_hint(arena, old_forms[i].now);
   if (strstr(text, "tensor.expand_shape") && !strstr(text, "output_shape"))
-    return advise_old(arena, "an output_shape");
+    return old_syntax_hint(arena, "an output_shape");
   if (strstr(diagnostic, "is unknown") || strstr(diagnostic, "unregistered operation"))
     return arena_printf(arena,
                         "unless that is a misspelling, this IR is too old or too new for tank's "

@@ -1,7 +1,7 @@
 // Fewer elements that are not zero, for a fault that goes away when a shape changes.
 #include <string.h>
 
-#include "runner/triage/hunt.h"
+#include "runner/triage/reducer.h"
 
 enum { SMALL_BYTES = 16 << 10 };
 
@@ -11,7 +11,7 @@ typedef struct {
   size_t argument;
   size_t first, count;
   const bool *rows;  // If given, these rows instead.
-} Thinning;
+} KeptElements;
 
 static size_t count_non_zeros(const Tensor *tensor) {
   size_t found = 0;
@@ -20,25 +20,25 @@ static size_t count_non_zeros(const Tensor *tensor) {
   return found;
 }
 
-static Error *make_thinned(Arena *arena, const void *context, Artifact *out_piece) {
-  const Thinning *thinning = context;
-  Tensor *arguments = piece_arguments(arena, thinning->piece);
-  Tensor old = arguments[thinning->argument];
+static Error *make_sparse(Arena *arena, const void *context, Artifact *out_piece) {
+  const KeptElements *kept = context;
+  Tensor *arguments = piece_arguments(arena, kept->piece);
+  Tensor old = arguments[kept->argument];
   char *elements;
-  Error *err = tensor_alloc(arena, &arguments[thinning->argument], (void **)&elements);
+  Error *err = tensor_alloc(arena, &arguments[kept->argument], (void **)&elements);
   if (err) return err;
   size_t size = dtype_info(old.dtype)->size_bytes, count = shape_count(&old.shape);
   size_t row_length = count / (size_t)old.shape.dims[0];
   for (size_t i = 0, seen = 0; i < count; i++) {
-    if (thinning->rows ? thinning->rows[i / row_length]
-                       : tensor_f64(&old, i) != 0 && seen++ - thinning->first < thinning->count)
+    if (kept->rows ? kept->rows[i / row_length]
+                   : tensor_f64(&old, i) != 0 && seen++ - kept->first < kept->count)
       memcpy(elements + i * size, (const char *)old.data + i * size, size);
   }
-  return piece_vary(arena, thinning->piece, thinning->piece->ir, arguments, out_piece);
+  return piece_create_variant(arena, kept->piece, kept->piece->ir, arguments, out_piece);
 }
 
 // A table matters only in the rows that some id names. NULL if the piece has no ids.
-static const bool *named_rows(Arena *arena, const Artifact *piece, int64_t row_count) {
+static const bool *indexed_rows(Arena *arena, const Artifact *piece, int64_t row_count) {
   bool *rows = NULL;
   for (const Tensor *ids = piece->cases->inputs; ids < piece->cases->inputs + piece->input_count;
        ids++) {
@@ -52,26 +52,30 @@ static const bool *named_rows(Arena *arena, const Artifact *piece, int64_t row_c
   return rows;
 }
 
-static bool try_keeping(Hunt *hunt, size_t argument, size_t first, size_t count) {
-  return hunt_try(hunt, make_thinned, &(Thinning){&hunt->piece, argument, first, count});
+static bool try_keeping(Reducer *reducer, size_t argument, size_t first, size_t count) {
+  return reducer_try(reducer, make_sparse,
+                     &(KeptElements){&reducer->piece, argument, first, count});
 }
 
-static void thin_argument(Hunt *hunt, size_t argument) {
-  const Tensor *tensor = &piece_arguments(hunt->arena, &hunt->piece)[argument];
+static void sparsify_argument(Reducer *reducer, size_t argument) {
+  const Tensor *tensor = &piece_arguments(reducer->arena, &reducer->piece)[argument];
   if (!dtype_info(tensor->dtype)->is_float || tensor_size_bytes(tensor) <= SMALL_BYTES) return;
-  const bool *rows = named_rows(hunt->arena, &hunt->piece, tensor->shape.dims[0]);
-  if (rows && hunt_try(hunt, make_thinned, &(Thinning){&hunt->piece, argument, .rows = rows}))
-    tensor = &piece_arguments(hunt->arena, &hunt->piece)[argument];
+  const bool *rows = indexed_rows(reducer->arena, &reducer->piece, tensor->shape.dims[0]);
+  if (rows &&
+      reducer_try(reducer, make_sparse, &(KeptElements){&reducer->piece, argument, .rows = rows}))
+    tensor = &piece_arguments(reducer->arena, &reducer->piece)[argument];
 
   size_t few = SMALL_BYTES / dtype_info(tensor->dtype)->size_bytes, count = count_non_zeros(tensor);
-  if (count <= few || try_keeping(hunt, argument, 0, few)) return;
+  if (count <= few || try_keeping(reducer, argument, 0, few)) return;
   while (count > few) {
     size_t half = (count + 1) / 2;
-    if (!try_keeping(hunt, argument, 0, half) && !try_keeping(hunt, argument, half, half)) return;
+    if (!try_keeping(reducer, argument, 0, half) && !try_keeping(reducer, argument, half, half))
+      return;
     count = half;
   }
 }
 
-void hunt_thin_out(Hunt *hunt) {
-  for (size_t i = hunt->piece.input_count + hunt->piece.weight_count; i--;) thin_argument(hunt, i);
+void reducer_sparsify(Reducer *reducer) {
+  for (size_t i = reducer->piece.input_count + reducer->piece.weight_count; i--;)
+    sparsify_argument(reducer, i);
 }

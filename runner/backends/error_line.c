@@ -1,5 +1,5 @@
 // The first line of the highest rank is taken, since later ones tend to be its consequences.
-#include "runner/backends/complaint.h"
+#include "runner/backends/error_line.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -7,11 +7,11 @@
 #include "tank/base/text.h"
 
 typedef enum {
-  RANK_NOISE,    // A traceback's frames, usage text, or a wrapper's account of its child's failure.
-  RANK_PLAIN,    // Here the last line is taken.
-  RANK_REFUSAL,  // It has a word such as "invalid".
-  RANK_ERROR,    // It calls itself an error.
-  RANK_FLAG,     // It is either of those, and names one of the command's flags.
+  RANK_NOISE,  // A traceback's frames, usage text, or a wrapper's account of its child's failure.
+  RANK_PLAIN,  // Here the last line is taken.
+  RANK_REJECTION,  // It has a word such as "invalid".
+  RANK_ERROR,      // It calls itself an error.
+  RANK_FLAG,       // It is either of those, and names one of the command's flags.
 } Rank;
 
 #define MARKS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -72,16 +72,16 @@ static Rank rank_of(Arena *arena, const char *const *words, const char *text) {
       has_any(text, MARKS("(most recent call last)", "CalledProcessError", "FLAGS ERROR:",
                           "Program arguments:", "for more information", "Stack dump")))
     return RANK_NOISE;
-  bool is_refusal =
+  bool is_rejection =
       !has_any(text, MARKS("warning:", "note:")) &&
       has_any(text, MARKS("unknown", "unrecogni", "not recogni", "invalid", "not a valid",
                           "illegal", "no such option", " option: ", "assertion"));
-  for (size_t i = 1; (is_error || is_refusal) && words[i]; i++)
+  for (size_t i = 1; (is_error || is_rejection) && words[i]; i++)
     if (names_flag(arena, text, words[i])) return RANK_FLAG;
-  return is_error ? RANK_ERROR : is_refusal ? RANK_REFUSAL : RANK_PLAIN;
+  return is_error ? RANK_ERROR : is_rejection ? RANK_REJECTION : RANK_PLAIN;
 }
 
-const char *complaint_find(Arena *arena, const char *const *words, const char *output) {
+const char *error_line_find(Arena *arena, const char *const *words, const char *output) {
   const char *best = "";
   Rank best_rank = RANK_NOISE;
   char *rest = (char *)without_colours(arena, output);

@@ -1,0 +1,50 @@
+#include "runner/triage/reducer.h"
+
+#include <math.h>
+
+#include "runner/vulkan/backend.h"
+#include "tank/os/clock.h"
+
+// A candidate must miss its tolerance by this factor, or by nearly as much as the piece does, lest
+// the search drift from the fault to rounding.
+#define CLEAR_RATIO 4.0
+
+bool reducer_is_on_vulkan(const Reducer *reducer) {
+  return reducer->target.backend == &vulkan_backend;
+}
+
+Error *reducer_run(Reducer *reducer, Arena *arena, const Artifact *artifact, Result **out_results) {
+  RunRequest request = {artifact, &reducer->target,
+                        .repeat = reducer_is_on_vulkan(reducer) && !reducer->is_cut,
+                        .timeout_ms = reducer->request->run.timeout_ms, .keep_outputs = true};
+  reducer->compilations++;
+  return run_cases(arena, &request, out_results);
+}
+
+static bool fails_the_same_way(const Reducer *reducer, const Result *result) {
+  if (result->status != reducer->result.status || result->bad_input) return false;
+  if (result->status != STATUS_MISMATCH) return true;
+  return !(result->max_ratio < fmin(CLEAR_RATIO, reducer->result.max_ratio / 2));
+}
+
+bool reducer_try(Reducer *reducer, CandidateMaker *make, const void *context) {
+  reducer->is_out_of_time |= clock_now_ms() > reducer->deadline_ms;
+  if (reducer->is_out_of_time) return false;
+  Arena *arena = arena_create();
+  Artifact candidate;
+  Result *result = NULL;
+  Error *err = make(arena, context, &candidate);
+  if (!err) err = reducer_run(reducer, arena, &candidate, &result);
+  if (err) reducer->candidate_error = arena_strdup(reducer->arena, err->message);
+  bool is_kept = !err && fails_the_same_way(reducer, result);
+  error_free(err);
+  if (!is_kept) {
+    arena_destroy(arena);
+    return false;
+  }
+  arena_adopt(reducer->arena, arena);
+  reducer->piece = candidate;
+  reducer->result = *result;
+  reducer->is_cut = true;
+  return true;
+}

@@ -150,10 +150,13 @@ static void compare_values(Differ *differ, const char *part, const char *path, j
     add(differ, part, path, describe_values(differ->arena, a, b));
     return;
   }
-  json_t *keys = json_in_arena(differ->arena, json_copy(a)), *value;
-  json_object_update(keys, b);
+  Map keys = {differ->arena};
   const char *key;
-  json_object_foreach (keys, key, value) {
+  json_t *value;
+  json_object_foreach (a, key, value) map_add(&keys, key);
+  json_object_foreach (b, key, value) map_add(&keys, key);
+  for (size_t i = 0; i < keys.count; i++) {
+    key = keys.entries[i].key;
     compare_values(differ, part, path ? arena_printf(differ->arena, "%s.%s", path, key) : key,
                    json_object_get(a, key), json_object_get(b, key));
   }

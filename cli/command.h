@@ -1,4 +1,5 @@
-// What a command is: one row of facts, from which parsing and help follow, and one function.
+// A command is a struct that describes it, which drives both parsing and help, and a function that
+// runs it.
 #pragma once
 
 #include "tank/base/progress.h"

@@ -12,7 +12,8 @@ enum { ITEMS_SHOWN = 8 };  // Of one part of one model.
 
 typedef struct {
   Entries entries;  // Sorted.
-  bool is_one;      // The REF names an artifact, rather than a set that may have one in it.
+  // The REF is one model's name, and not a glob or a tag that happens to match one model.
+  bool is_one;
 } Side;
 
 static Error *read_side(const Store *store, Arena *arena, const char *ref, Side *side) {

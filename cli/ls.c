@@ -14,7 +14,8 @@ typedef struct {
   Words tags;
 } Contents;
 
-// No name holds a slash, but a folder nearby may be written without one.
+// A model's name has no slash. A word without one is still a remote if it is a folder with refs/ in
+// it.
 static bool is_remote(Arena *arena, const char *word) {
   return strchr(word, '/') || directory_exists(path_join(arena, word, "refs"));
 }
@@ -26,7 +27,7 @@ static Error *read_remote(Invocation *call, Selection selection, Contents *conte
   selection.ref_count--;
   err = remote_list(remote, NULL, call->arena, selection, &contents->entries);
   if (err && err->code != ERROR_NOT_FOUND) return err;
-  // Whoever may read a remote's models need not be allowed to list its tags.
+  // A user who may read a remote's models may lack the permission to list its tags.
   Error *unlisted =
       remote_list_tags(remote, call->arena, &contents->tags.items, &contents->tags.count);
   if (unlisted) progress_note(call->progress, "cannot list the tags: %s", unlisted->message);

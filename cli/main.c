@@ -103,7 +103,8 @@ static Error *dispatch(Invocation *call, Words words) {
   return find_tank(call) ?: store_refuse_newer(call->arena, call->tank) ?: call->command->run(call);
 }
 
-// Otherwise the first files that we open would take their numbers, and receive what we print.
+// Opens /dev/null on any of stdin, stdout and stderr that is closed. Otherwise a file that we open
+// later would get that descriptor, and receive what we print.
 static void occupy_closed_streams(void) {
   int fd;
   while ((fd = open("/dev/null", O_RDONLY)) >= 0 && fd <= STDERR_FILENO) continue;
@@ -118,7 +119,7 @@ int main(int argc, const char **argv) {
                      .document = json_in_arena(arena, json_object()),
                      .progress = output_progress(arena)};
   Error *err = dispatch(&call, (Words){argv + 1, (size_t)argc - 1});
-  // Words that could not be parsed are answered in JSON too.
+  // With --json, an error in parsing the arguments is reported as JSON too.
   for (int i = 1; err && i < argc; i++) call.json |= !call.tank && strcmp(argv[i], "--json") == 0;
   output_error(&call, err);
   output_error(&call, output_finish(&call));

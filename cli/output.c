@@ -55,7 +55,7 @@ static void add_errors_to_document(Invocation *call) {
 
 Error *output_finish(Invocation *call) {
   if (call->json) add_errors_to_document(call);
-  errno = EIO;  // For an earlier write that failed, whose own reason is lost.
+  errno = EIO;  // The fallback reason if an earlier write failed, since its errno is lost.
   if (call->json) {
     json_dumpf(call->document, stdout, JSON_INDENT(2));
     putchar('\n');

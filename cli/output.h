@@ -16,8 +16,9 @@ void raise_status(Invocation *call, ExitStatus status);
 // Prints the document, if it is wanted and has not been printed, and flushes stdout.
 MUST_CHECK Error *output_finish(Invocation *call);
 
-// `text` with control characters and stray bytes made visible, so that it cannot drive the
-// terminal. The first keeps it to one line; the second keeps its line breaks and tabs.
+// `text` with control characters and stray bytes made visible, so that it cannot send escape
+// sequences to the terminal. The first keeps it to one line; the second keeps its line breaks and
+// tabs.
 const char *output_safe(Arena *arena, const char *text);
 const char *output_safe_lines(Arena *arena, const char *text);
 

@@ -97,7 +97,8 @@ static Error *report_run(Invocation *call, Query query, const char *imported_id)
   query_freeze(query);
   const RunSummary *run;
   Error *err = history_find_run(call, query, imported_id, &run);
-  if (err) return call->status ? error_unless_absent(err) : err;  // An import has said why.
+  // A failed import has already reported why there is no run.
+  if (err) return call->status ? error_unless_absent(err) : err;
   Report report = query_report(query, run, option_given(call, "junit") ? ROWS_FULL : ROWS_SUMMARY);
   Changes open = query_changes(query, CHANGES_OPEN, NULL, WHOLE);
   err = results_take_fault(query.results) ?: write_files(call, &report);

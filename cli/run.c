@@ -17,7 +17,7 @@
 
 typedef struct {
   const char *model;
-  const char *digest;  // NULL for a loose file.
+  const char *digest;  // NULL for a FILE.mlir.
   Result result;
   const Port *ports;  // Of the outputs, where they were kept.
 } Row;
@@ -73,7 +73,8 @@ static Error *choose_cases(const Invocation *call, Artifact *artifact, RunReques
   return read_inputs(call, artifact, &own->inputs);
 }
 
-// Where there is no output, an earlier run's file goes, so that it cannot be taken for this one's.
+// If an output is missing, removes any file that an earlier run left, so that it is not mistaken
+// for this run's.
 static Error *write_outputs(const Invocation *call, size_t count, const Execution *execution) {
   const char *directory = option_value(call, "output-dir");
   Error *err = NULL;
@@ -144,7 +145,7 @@ static Error *run_ir_file(Run *run, const char *path) {
   return error_wrap(run_artifact(run, &artifact, NULL), "%s", path);
 }
 
-// A model that cannot be had, or that refuses its input, does not keep the others from running.
+// A model that cannot be loaded, or that refuses its input, does not keep the others from running.
 static void run_stored(Run *run, Entry *entry) {
   Invocation *call = run->call;
   const char *digest = arena_strdup(call->arena, digest_text(&entry->digest).text);
@@ -210,7 +211,7 @@ static void print_json(const Run *run, const char *trace) {
   output_json(run->call, json_pack("{so so}", "results", results, "trace", json_of_text(trace)));
 }
 
-// Of the output that came nearest to its bound. NaN if nothing was compared.
+// The largest error of any output, as a share of its bound. NaN if nothing was compared.
 static double share_used(const Result *result) {
   double used = NAN;
   for (size_t i = 0; i < result->bound_count; i++) used = fmax(used, result->bounds[i].used);

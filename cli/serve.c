@@ -18,7 +18,7 @@ static Error *serve(Invocation *call) {
       .progress = call->progress,
   };
 
-  // Blocked before any thread starts, these reach only the loop below.
+  // These signals are blocked before any thread starts, so only sigtimedwait below receives them.
   sigset_t stops;
   sigemptyset(&stops);
   sigaddset(&stops, SIGINT);

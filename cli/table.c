@@ -30,7 +30,7 @@ void table_print(const Table *table) {
   for (size_t i = 0; i < table->cells.count; i++)
     widths[i % column_count] = MAX(widths[i % column_count], display_width(table->cells.items[i]));
 
-  int pending_spaces = 0;  // Spaces wait until text follows, so that no line ends with any.
+  int pending_spaces = 0;  // Printed only before more text, so that no line ends with spaces.
   for (size_t i = 0; i < table->cells.count; i++) {
     size_t column = i % column_count;
     const char *cell = table->cells.items[i];

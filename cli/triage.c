@@ -44,7 +44,7 @@ static void print_culprit(Arena *arena, const json_t *culprit, bool is_final) {
   if (json_array_size(ops) > SHOWN_OPS) printf("and %zu more\n", json_array_size(ops) - SHOWN_OPS);
 }
 
-// Where no kernel is to blame, the one that came nearest.
+// When no kernel is wrong, prints the one that came nearest to its bound.
 static void print_nearest(Arena *arena, const json_t *kernels) {
   const json_t *nearest = NULL;
   double largest = -1;

@@ -1,11 +1,11 @@
-// What is new about one case on one target: against its history or, in a pre-merge run, against the
-// baseline.
+// A change in the result of one case on one target, compared with its history or, in a pre-merge
+// run, with the baseline.
 #pragma once
 
 #include "nightly/record.h"
 
 typedef enum {
-  CHANGE_BROKE,  // Also a failure of another status than before, and a first result that fails.
+  CHANGE_BROKE,  // Includes a failure whose status changed, and a first result that fails.
   CHANGE_SLOWER,
   CHANGE_LESS_ACCURATE,
   CHANGE_FIXED,
@@ -14,7 +14,8 @@ typedef enum {
 } ChangeKind;
 enum { CHANGE_KIND_COUNT = CHANGE_MORE_ACCURATE + 1 };
 
-// A fact or a label that is not what it was. Either value may be NULL.
+// A fact (such as the driver) or a label that differs between two results. Either value may be
+// NULL.
 typedef struct {
   const char *name;
   const char *before;
@@ -22,7 +23,7 @@ typedef struct {
 } Difference;
 
 typedef struct {
-  int64_t id;  // By which it is acknowledged.
+  int64_t id;  // Users acknowledge a change by this id.
   ChangeKind kind;
   const char *model;
   const char *case_name;
@@ -37,7 +38,9 @@ typedef struct {
   int64_t result_after;
   const char *status_before;
   const char *status_after;
-  double before;  // The levels around a step: milliseconds, or absolute error. Otherwise NaN.
+  // The values before and after a step in time (milliseconds) or in absolute error. NaN for other
+  // kinds.
+  double before;
   double after;
   const char *message;  // Of the first bad result.
   const char *note;     // Of the acknowledgement, if there is one.

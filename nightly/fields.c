@@ -34,14 +34,15 @@ bool field_is_empty(const Field *field, const void *base) {
 }
 
 const char *log_shorten(Arena *arena, const char *log) {
-  enum { KEPT = MAX_LOG_BYTES / 2 - 64 };  // Leaves room for the notice, so once is enough.
+  // Leaves room for the notice, so a shortened log is not shortened again.
+  enum { KEPT = MAX_LOG_BYTES / 2 - 64 };
   size_t size = log ? strlen(log) : 0;
   if (size <= MAX_LOG_BYTES) return log;
   return arena_printf(arena, "%.*s\n[%zu bytes left out]\n%s", KEPT, log, size - 2 * KEPT,
                       log + size - KEPT);
 }
 
-// For the types that are written as a string which must first be made.
+// For the types whose JSON is a string that needs formatting: logs, times and bytes.
 static json_t *formatted_to_json(const Field *field, const void *base) {
   Arena *arena = arena_create();
   const char *text = NULL;

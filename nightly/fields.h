@@ -1,4 +1,4 @@
-// A struct's members, listed once, so that JSON, SQL and CSV all follow from the list.
+// Tables that describe a struct's members. The JSON, SQL and CSV code all work from these tables.
 #pragma once
 
 #include "tank/formats/json.h"
@@ -21,7 +21,8 @@ typedef enum {
   FIELD_STRUCT,   // One such struct. It begins with a bool, which says whether it is there.
 } FieldType;
 
-// A table of these ends with a row without a name, whose `items` may lead on to another table.
+// A table of these ends with a row without a name, whose `items` may point to another table that
+// continues it.
 typedef struct Field Field;
 struct Field {
   const char *name;
@@ -70,8 +71,8 @@ bool field_is_empty(const Field *field, const void *base);
 json_t *field_to_json(const Field *field, const void *base);
 json_t *fields_to_json(const Field *fields, const void *base);
 
-// These borrow from the JSON. Keys that the table lacks are ignored, so that a format can gain
-// some.
+// These borrow from the JSON. Keys that the table lacks are ignored, so that later releases can add
+// keys.
 MUST_CHECK Error *field_from_json(Arena *arena, const Field *field, const json_t *value,
                                   void *base);
 MUST_CHECK Error *fields_from_json(Arena *arena, const Field *fields, const json_t *object,

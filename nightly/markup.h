@@ -1,4 +1,4 @@
-// Users' text, made safe for HTML and XML.
+// Escapes text for HTML and XML.
 #pragma once
 
 #include "tank/base/text.h"

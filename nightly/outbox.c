@@ -18,7 +18,8 @@ typedef struct {
   const char *directory;
 } Sender;
 
-// A record that the server will never take must not hold up the others, nor be lost.
+// Moves a record that the server rejects to refused/, so that it neither blocks the others nor is
+// lost.
 static Error *move_to_refused(const Sender *sender, const char *path, Error *refusal) {
   const char *folder = path_join(sender->arena, sender->directory, "refused");
   const char *kept = path_join(sender->arena, folder, basename(path));

@@ -14,7 +14,7 @@ typedef struct {
 // Puts `record` in the outbox, then sends all that waits there for this server, the oldest first.
 // With NULL it only sends. After an error, what was not sent is kept for the next call.
 //
-// `out_changes` gets what the server found new in `record`. Prefer that to what the worker's own
-// database found, which may know no history.
+// `out_changes` gets the changes that the server found in `record`. Prefer them to those from the
+// worker's own database, which may have no history.
 MUST_CHECK Error *outbox_send(Arena *arena, const Outbox *outbox, const Record *record,
                               Changes *out_changes);

@@ -114,7 +114,7 @@ Error *record_check(const Record *record) {
   if (record->shard < 0 || record->shard >= record->shard_count || record->shard_count > MAX_SHARDS)
     return error_new(ERROR_INPUT, "no shard %" PRId64 "/%" PRId64 "; shards count from 0, up to %d",
                      record->shard, record->shard_count, MAX_SHARDS);
-  // One run from a wrong clock would stay the latest, and hide every night until that date.
+  // A run dated in the future would stay the newest, and hide every real run until that date.
   if (record->started_ms <= 0 || record->started_ms > timestamp_now_ms() + DAY_MS)
     return error_new(ERROR_INPUT, "the run starts in the future or before 1970; check the clock");
 

@@ -23,7 +23,8 @@ enum {
 typedef enum {
   OUTCOME_INFRA,
   OUTCOME_PASS,
-  OUTCOME_FAILURE,  // Unexpected: also `ran`, and a known failure that has changed.
+  // Not expected. Includes the status `ran`, and a known failure that has changed.
+  OUTCOME_FAILURE,
   OUTCOME_KNOWN_FAILURE,
   OUTCOME_UNEXPECTED_PASS,
   OUTCOME_FLAKE,  // It failed, then passed when run again. The result is the failed attempt.
@@ -49,7 +50,8 @@ static inline bool outcome_is_known(Outcome outcome) {
   return outcome == OUTCOME_KNOWN_FAILURE || outcome == OUTCOME_KNOWN_FLAKE;
 }
 
-// One case of one model on one target.
+// A trial is one case of one model on one target: its result, how it ran, and how that compares
+// with the expectations. The database's view `trials` has a row for each.
 typedef struct {
   const char *model;   // A name, as are `target` and, unless it is empty, the case.
   const char *target;  // From the configuration. History follows this name.
@@ -68,8 +70,8 @@ typedef struct {
 
   Outcome outcome;
   const char *expected;  // The status that the expectations name, if they name one.
-  const char *reason;    // Theirs, and how a failure differs from what they know.
-  const char *command;   // The exact shell command that reproduces the result.
+  const char *reason;  // The expectation's reason, and how the failure differs from it, if it does.
+  const char *command;  // The exact shell command that reproduces the result.
 
   json_t *triage;    // What `tank triage --json` prints.
   Bytes reproducer;  // A zip file: see trial_attach_reproducer.
@@ -96,7 +98,7 @@ typedef struct {
   // or, given BASELINE_LATEST, with the latest result of each case.
   const char *baseline;
 
-  // Of all the run's shards, so that the work of one that never reports shows as missing. A run of
+  // The work of all the run's shards, so that a shard that never reports shows as missing. A run of
   // one shard needs none.
   Assignment *assignments;
   size_t assignment_count;

@@ -9,7 +9,7 @@ typedef struct {
   Changes changes;
   int64_t *missing_shards;  // Of a whole run; a job's report on its own shard has none.
   size_t missing_shard_count;
-  bool is_one_shard;  // Of several, so it may rightly have had nothing to run.
+  bool is_one_shard;  // It covers one of several shards, so having no results is not an error.
 } Report;
 
 // A run is incomplete when nothing failed, but a shard or a result is missing, or nothing ran.

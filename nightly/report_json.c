@@ -42,7 +42,7 @@ json_t *report_webhook(const Report *report, const char *dashboard_url) {
                      text_of_count(arena, count, "new regression"), text_string(&lines),
                      count > MAX_WEBHOOK_LINES ? "\nand more" : "", dashboard_url ? "\n" : "",
                      dashboard_url ?: "");
-    // Chat services take <!channel> and <url|label> for markup, and entities for text.
+    // Chat services treat <!channel> and <url|label> as markup, so the text is escaped as in HTML.
     Text escaped = {0};
     markup_append_text(&escaped, plain);
     body = json_pack("{so so sO}", "text", json_of_text(text_finish(&escaped, arena)), "run_id",

@@ -143,7 +143,7 @@ double trial_bound_used(const Trial *trial) {
   return most;
 }
 
-// Findings without the key are from a release whose searches were all taken as complete.
+// Findings from older releases lack the key, and count as complete.
 bool trial_triage_is_complete(const Trial *trial) {
   return !json_is_false(json_object_get(trial->triage, "complete"));
 }

@@ -1,6 +1,6 @@
-// The interface behind which every compiler and runtime stands. A back end is only ever called in a
-// child process with a time limit, on inputs that already meet the artifact's constraints. It
-// computes; whether the outputs are right is not its business.
+// The interface that every compiler and runtime implements. A back end is always called in a child
+// process with a time limit, on inputs that already meet the artifact's constraints. It only
+// computes outputs; run.c checks them.
 #pragma once
 
 #include "tank/artifact/artifact.h"
@@ -18,7 +18,7 @@ typedef struct {
   bool profile;                 // Time each kernel.
   bool checks_kernels;          // Judge each dispatch too. Only the vulkan back end can.
 
-  // "NAME=value" settings, ended by NULL, which the child has already taken on. Optional.
+  // "NAME=value" settings, ended by NULL, which are already set in the child. Optional.
   const char *const *environment;
 
   // For back ends that drive other programs. All are optional.
@@ -35,8 +35,8 @@ typedef struct {
 typedef struct {
   const char *device;
   const char *driver;  // With its version.
-  const char *build;   // Of the back end.
-  bool is_cpu;  // All such devices are the same processors, and a job runs them one at a time.
+  const char *build;   // The back end's version.
+  bool is_cpu;  // All CPU devices share the same processors, so a job runs them one at a time.
 } Platform;
 
 // The kernels of one kind, such as "matmul", or of one form, such as "matmul.shared".
@@ -63,14 +63,14 @@ typedef struct {
   bool has_run;
   size_t dispatches;
   double coverage;      // The share of the elements that kernels wrote which had a bound.
-  double used;          // The share of its bound that the worst kernel took. Above 1 is wrong.
+  double used;          // The worst kernel's error divided by its bound. Above 1 is wrong.
   const char *culprit;  // The first wrong kernel, or NULL.
   const char *message;  // What is wrong, or NULL.
 } KernelCheck;
 
 // One inference, checked once and then timed.
 typedef struct {
-  Tensor *outputs;        // From the first run, on poisoned buffers.
+  Tensor *outputs;        // From the first run, whose buffers were filled with NaN beforehand.
   Tensor *timed_outputs;  // As many, from the last timed run. Optional.
   size_t output_count;
   double compile_ms;
@@ -91,7 +91,7 @@ typedef struct {
   size_t repeat;  // Timing samples, after the first run.
 } Inference;
 
-// Each back end has its own struct behind these.
+// Opaque types: each back end casts them to its own structs.
 typedef void Session;     // One artifact on one device.
 typedef void Executable;  // That artifact, compiled for one case.
 
@@ -104,8 +104,8 @@ struct Backend {
   MUST_CHECK Error *(*open)(const Artifact *artifact, const Target *target, Session **out_session,
                             Platform *out_platform);
 
-  // Compiles for the shapes of the inputs. The executable ends with `arena`. This and the next each
-  // fill in their part of `execution`.
+  // Compiles for the shapes of the inputs. The executable ends with `arena`. `compile` and
+  // `execute` each fill in their part of `execution`.
   MUST_CHECK Error *(*compile)(Session *session, const Inference *inference, Arena *arena,
                                Executable **out_executable, Execution *execution);
 
@@ -115,7 +115,7 @@ struct Backend {
 
   void (*close)(Session *session);
 
-  bool is_external;  // It drives other programs, and takes a target's settings for those.
+  bool is_external;  // It runs external programs, and accepts the target's settings for them.
 
   // For a back end that takes command templates: refuses wrong ones, as ERROR_INPUT.
   MUST_CHECK Error *(*check_commands)(Arena *arena, const Target *target);

@@ -12,7 +12,7 @@ static inline long device_index(const char *wanted) {
   return digits && digits <= 2 && !wanted[digits] ? strtol(wanted, NULL, 10) : -1;
 }
 
-// NULL wants any device.
+// A NULL `wanted` matches any device.
 static inline bool device_is_wanted(const char *wanted, size_t index, const char *name,
                                     const char *driver) {
   if (device_index(wanted) >= 0) return (size_t)device_index(wanted) == index;

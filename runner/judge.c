@@ -10,7 +10,8 @@
 #define BIAS_LIMIT 0.2
 #define BIAS_BY_CHANCE 6.0
 
-// The middle of a wider range than this, as a share of its size, need not be the likeliest value.
+// A range is narrow if its radius is below this share of its middle. Only then is the middle a good
+// estimate of the right value.
 #define NARROW_RANGE 0x1p-6
 
 static bool admits_float(double low, double high, double got) {
@@ -48,8 +49,8 @@ static void judge_integers(const Tensor *got, Judgement *judgement) {
   }
 }
 
-// The offsets of the elements that have one value. Equal values may all come from the same inputs,
-// so together they count only once.
+// The summed errors, in ulps, of the elements with the same expected value. Such elements may all
+// come from the same inputs, so the bias counts their mean as one sample.
 typedef struct {
   float total;
   uint32_t count;
@@ -57,7 +58,8 @@ typedef struct {
 
 enum { VALUE_BITS = 16 };
 
-// The low bits of the exponent and all the fraction, which tell the sizes of an f16 or bf16 apart.
+// An index for the magnitude of an f16 or bf16 value: the low bits of its exponent, and its
+// fraction.
 static size_t key_of(double value, DType dtype) {
   return (size_t)((Word){.f = value}.i >> (dtype == DTYPE_F16 ? 42 : 45)) &
          ((1 << (VALUE_BITS - 1)) - 1);
@@ -104,7 +106,8 @@ static void judge_floats(const Tensor *got, DType dtype, Judgement *judgement) {
         note_ratio(judgement, first + i, INFINITY);
         continue;
       }
-      // Half a place more, so that either of two neighbours takes half of the bound and not all.
+      // Half an ulp is added, so that when the range is two adjacent floats, each has a ratio of
+      // 0.5 and not 1.
       double error = fabs(value - middle), ulp = ulp_of(middle, info),
              ratio = error / (radius + ulp / 2);
       if (error > judgement->max_abs_error) judgement->max_abs_error = error;

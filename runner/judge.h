@@ -10,24 +10,26 @@
 typedef struct {
   Tensor low, high;  // The ends of each element's range.
   bool is_right;
-  size_t
-      bounded_count;  // Of elements. The others may be anything, as after a near tie in an argmax.
+  // Elements whose range is bounded. The others may have any value, as after a near tie in an
+  // argmax.
+  size_t bounded_count;
   size_t wrong_count;
 
-  // From the middle of the range. Above 1 is outside it, or too much bias.
+  // Errors are measured from the middle of the range. A ratio above 1 means that an element is
+  // outside its range, or that the bias is too large.
   double max_abs_error;
   double max_ratio;
   size_t worst;             // Where that ratio is, or NO_ELEMENT.
   size_t first_non_finite;  // The first NaN or infinity that is wrong, or NO_ELEMENT.
 
-  // For f16 and bf16, how far the elements lie from zero beyond their ranges' middles, on average,
-  // in units in the last place. Truncating in place of rounding gives -0.5.
+  // For f16 and bf16: the mean of |element| - |middle of its range|, in units in the last place. A
+  // device that truncates instead of rounding gives -0.5.
   double bias;
   bool is_biased;
 } Judgement;
 
-// `got` stands for `value`, and may be wider than its type. Where the host cannot evaluate the
-// operations, no element is bounded. The tensors belong to `arena`.
+// `got` is the device's result for `value`, and may have a wider type. Where the host cannot
+// evaluate the operations, no element is bounded. The tensors belong to `arena`.
 MUST_CHECK Error *judge_tensor(Arena *arena, Bindings known, MlirValue value, const Tensor *got,
                                Judgement *out_judgement);
 

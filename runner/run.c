@@ -101,8 +101,8 @@ static void compare_outputs(Arena *arena, const RunRequest *request, const Case 
   result->worst.golden = tensor_f64(golden, worst.worst);
 }
 
-// Timed runs have no queries between their dispatches, so a race may show only there. The result
-// keeps the outputs that it speaks of.
+// Timed runs have no queries between their dispatches, so a race may show only there. If it does,
+// the result keeps the timed run's outputs.
 static void compare_timed_outputs(Arena *arena, const RunRequest *request, const Case *checked,
                                   Result *result) {
   Result timed = *result;
@@ -115,7 +115,7 @@ static void compare_timed_outputs(Arena *arena, const RunRequest *request, const
   *result = timed;
 }
 
-// With no goldens, the function's own type is all that outputs can be held to.
+// Without goldens, the outputs can only be checked against the function's result types.
 static void check_types(Arena *arena, const Artifact *artifact, Result *result) {
   result->status = STATUS_RAN;
   for (size_t i = 0; i < artifact->output_count && !result->message; i++) {
@@ -217,7 +217,7 @@ Result result_of_error(Arena *arena, const char *case_name, const Error *err) {
   return result;
 }
 
-// Waits for the child's next step, whose log, time and memory go to `result`'s account.
+// Waits for the child's next reply, and adds its log, time and memory use to `result`.
 static Error *receive(Process *child, Arena *reply_arena, Arena *arena, Result *result,
                       Bytes *out_reply) {
   ProcessReport report;
@@ -263,7 +263,7 @@ static size_t run_in_child(Arena *arena, RunRequest *request, Result *results) {
   if ((err = process_start(&options, child_main, request, &child)) ||
       (err = receive(child, arena, arena, &results[0], &reply)) ||
       (err = wire_read_platform(arena, reply, &platform))) {
-    // No case had a part in this, so each would meet it again.
+    // This failure came before any case ran, so it is the result of them all.
     for (; done < request->case_count; done++) {
       take_error(arena, err, &results[done]);
       results[done].log = results[0].log;
@@ -273,7 +273,7 @@ static size_t run_in_child(Arena *arena, RunRequest *request, Result *results) {
       results[done].platform = platform;
       err = receive_case(arena, child, request, done, &results[done]);
     }
-    // A driver that falls over as it is closed has failed too, but a mismatch says more.
+    // A crash while closing the device fails the last case, unless that has already failed.
     Result *last = &results[done - 1];
     if (!err) err = error_wrap(receive(child, arena, arena, last, NULL), "closing the device");
     if (err && !status_is_failure(last->status)) take_error(arena, err, last);

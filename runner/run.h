@@ -1,8 +1,8 @@
 // Runs an artifact's cases on a target, and judges them.
 //
-// The back end works in a child process; the verdict is reached here, out of its reach. A case
-// passes only if every golden was matched by an output of the same type. After a crash, a hang or a
-// lost device, the cases that are left get a new child.
+// The back end works in a child process; the verdict is reached in the parent, which the back end
+// cannot corrupt. A case passes only if every golden was matched by an output of the same type.
+// After a crash, a hang or a lost device, the cases that are left get a new child.
 #pragma once
 
 #include "runner/backend.h"
@@ -23,14 +23,14 @@ typedef struct {
   bool keep_outputs;
 } RunRequest;
 
-// How one output stands to its bound.
+// One output's errors, and the tolerance that they were compared with.
 typedef struct {
   const char *output;
   Tolerance tolerance;  // As it was applied, without the ranges of its open elements.
   size_t open_count;    // Of elements that were not compared.
   double max_abs_error;
   double rms_error;
-  double used;  // The share of the bound that the errors take. Above 1 is a mismatch.
+  double used;  // The error divided by its bound. Above 1 is a mismatch.
 } OutputBound;
 
 typedef struct {
@@ -49,9 +49,9 @@ typedef struct {
 
   OutputBound *bounds;  // One for each output that was compared.
   size_t bound_count;
-  const char *warning;  // Why a pass says little, such as a tolerance that zeros would pass.
+  const char *warning;  // Why a pass would prove little, such as a tolerance that zeros would meet.
 
-  KernelCheck kernel_check;  // The execution's.
+  KernelCheck kernel_check;  // A copy of the execution's.
 
   // The element that is furthest beyond its tolerance, for a mismatch that has one.
   struct {
@@ -74,7 +74,8 @@ MUST_CHECK Error *run_cases(Arena *arena, const RunRequest *request, Result **ou
 MUST_CHECK Error *run_identify(Arena *arena, const Target *target, double timeout_ms,
                                Platform *out_platform);
 
-// The result of a case, or with NULL of a whole model, that `err` kept from running.
+// The result for a case that could not run because of `err`. A NULL `case_name` stands for the
+// whole model.
 Result result_of_error(Arena *arena, const char *case_name, const Error *err);
 
 // A new object, with the keys that docs/running.md lists for `tank run --json`, but for "model".

@@ -34,7 +34,7 @@ Status status_of_error(ErrorCode code) {
     case ERROR_UNSUPPORTED: return STATUS_UNSUPPORTED;
     case ERROR_COMPILE: return STATUS_COMPILE_ERROR;
     case ERROR_TIMEOUT: return STATUS_TIMEOUT;
-    case ERROR_INPUT:  // A stored case that a device refuses must not hide among network faults.
+    case ERROR_INPUT:  // A case that a device refuses is a failure, and must not count as infra.
     case ERROR_CRASH: return STATUS_CRASH;
     case ERROR_NOT_FOUND:
     case ERROR_NEWER:

@@ -1,9 +1,9 @@
-// What became of one case on one target.
+// The status of one case on one target.
 #pragma once
 
 #include "tank/base/error.h"
 
-// A status that nobody set is not a pass.
+// STATUS_INFRA is zero, so that a status which was never set is not a pass.
 typedef enum {
   STATUS_INFRA,  // Network, disk or no device: nothing is known about the model.
   STATUS_PASS,
@@ -19,7 +19,7 @@ enum { STATUS_COUNT = STATUS_UNSUPPORTED + 1 };
 const char *status_name(Status status);
 MUST_CHECK Error *status_parse(const char *name, Status *out_status);
 
-// The status of a case that a back end, or the child around it, failed with `code`.
+// The status for an error from a back end, or from the child process that runs it.
 Status status_of_error(ErrorCode code);
 
 // Whether the model itself failed: anything but pass, ran and infra.

@@ -1,4 +1,4 @@
-// A target in words that a shell, and then `tank run`, take back.
+// Writes a target as the shell words that select it in `tank run`.
 #pragma once
 
 #include "runner/backend.h"
@@ -10,8 +10,8 @@ void command_line_add(Text *line, Arena *arena, const char *name, const char *va
 // "A=1 B='x y'", or "".
 const char *target_describe_environment(Arena *arena, const Target *target);
 
-// The compiler's flags as they are, and then all else that it and its runner are told.
+// The compiler's flags, followed by the options for run flags, tools and commands.
 const char *target_describe_flags(Arena *arena, const Target *target);
 
-// The whole command that runs `ref` there.
+// The whole `tank run` command that runs `ref` on the target.
 const char *target_describe_run(Arena *arena, const Target *target, const char *ref);

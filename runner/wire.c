@@ -1,4 +1,4 @@
-// A reply is a row of pieces, each padded so that the next is aligned for any type.
+// A reply is a sequence of parts, each padded so that the next is aligned for any type.
 #include "runner/wire.h"
 
 #include <stdalign.h>

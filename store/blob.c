@@ -186,9 +186,10 @@ typedef struct {
   const Blob *blob;
   const char *path;
   int fd;
-  Hasher *hasher;     // NULL where the bytes come hashed.
-  bool is_replaying;  // The bytes are the file's own, and only to be hashed.
-  bool is_unusable;   // Not worth resuming.
+  Hasher *hasher;  // NULL if the caller has already hashed the bytes.
+  // The bytes come from the partial file itself, so they are hashed but not written.
+  bool is_replaying;
+  bool is_unusable;  // Not worth resuming.
 } Staging;
 
 static Error *staging_append(Staging *staging, uint64_t offset, Bytes bytes) {
@@ -200,7 +201,7 @@ static Error *staging_append(Staging *staging, uint64_t offset, Bytes bytes) {
       (ftruncate(staging->fd, 0) != 0 || lseek(staging->fd, 0, SEEK_SET) != 0))
     return error_from_errno("writing %s", staging->path);
   Error *err = file_write_all(staging->fd, staging->path, bytes);
-  // The disk gets to work while more arrives, which leaves little for the final sync.
+  // Starts write-back while more arrives, so that the final sync is short.
   if (!err && offset / WRITE_BACK_BYTES != (offset + bytes.size) / WRITE_BACK_BYTES)
     sync_file_range(staging->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
   return err;
@@ -273,7 +274,7 @@ static Error *staging_claim(Staging *staging, bool *out_is_ours) {
 static Error *staging_resume(Staging *staging, Error *(*fill)(void *, Sink *), void *context) {
   staging->hasher = hasher_create();
   staging->is_replaying = true;
-  // Through our own descriptor: on NFS, closing another would drop the lock.
+  // Reads through the descriptor that holds the lock: on NFS, closing another one would drop it.
   Reader own = {
       {reader_read, (uint64_t)lseek(staging->fd, 0, SEEK_END)}, staging->fd, staging->path};
   Error *err = copy_to_sink(&own.source, &staging->sink);
@@ -295,7 +296,8 @@ Error *blob_receive(const char *root, const Blob *blob, Error *(*fill)(void *con
     Error *err = staging_open(&staging, root, blob, "part");
     if (!err) err = staging_claim(&staging, &is_ours);
     bool has_arrived =
-        !err && blob_is_intact(root, blob);  // While we waited, from another process.
+        // Another process may have finished the blob while we waited for the lock.
+        !err && blob_is_intact(root, blob);
     if (is_ours && has_arrived) unlink(staging.path);
     if (is_ours && !has_arrived) err = staging_resume(&staging, fill, context);
     staging_close(&staging);

@@ -35,7 +35,7 @@ const char *blob_path(Arena *arena, const char *root, const Digest *digest);
 // ERROR_DAMAGED, naming the blob.
 MUST_CHECK NEVER_NULL Error *blob_damaged(const Blob *blob);
 MUST_CHECK NEVER_NULL Error *blob_missing(const Blob *blob);
-bool blob_fault_is_missing(const Error *err);  // However it was wrapped.
+bool blob_fault_is_missing(const Error *err);  // Also after error_wrap.
 
 // Whether a file of the right size is there.
 bool blob_is_present(const char *root, const Blob *blob);
@@ -44,8 +44,8 @@ bool blob_is_present(const char *root, const Blob *blob);
 MUST_CHECK Error *blob_verify(const char *root, const Blob *blob);
 bool blob_is_intact(const char *root, const Blob *blob);
 
-// Reads a blob and hashes it on the way. The read that would end a damaged blob fails, so nobody
-// ever receives all of one. It closes with the arena.
+// Reads a blob and hashes it on the way. If the blob is damaged, the last read fails, so a damaged
+// blob is never copied in full. It closes with the arena.
 MUST_CHECK Error *blob_open(Arena *arena, const char *root, const Blob *blob, Source **out_source);
 
 // Writes `parts`, joined, which the caller has hashed.
@@ -54,8 +54,9 @@ MUST_CHECK Error *blob_write(const char *root, const Blob *blob, const Bytes *pa
 // Copies from a source that blob_open gave.
 MUST_CHECK Error *blob_copy(const char *root, const Blob *blob, Source *source);
 
-// Has `fill` write the blob from the sink's `held_bytes` on, and hashes what arrives. What an
-// interrupted call received is kept for the next, and one process at a time fills a blob.
+// Receives a blob: calls `fill` to write it from the sink's `held_bytes` on, and hashes what
+// arrives. If it is interrupted, the next call resumes. Only one process at a time receives a given
+// blob.
 MUST_CHECK Error *blob_receive(const char *root, const Blob *blob,
                                Error *(*fill)(void *context, Sink *sink), void *context);
 

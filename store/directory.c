@@ -1,5 +1,6 @@
-// Two files are locked with flock, which a killed process lets go of. `lock` is shared by readers
-// and writers, and held alone by gc. `refs.lock` makes comparing and replacing a tag one step.
+// Two files are locked with flock, which is released if the process is killed. `lock` is shared by
+// readers and writers, and held alone by gc. `refs.lock` makes comparing and replacing a tag one
+// step.
 #include "store/directory.h"
 
 #include <errno.h>
@@ -41,7 +42,7 @@ static Error *lock_file(Arena *arena, int fd, const char *path, int operation, P
 static Error *lock_to_write(Arena *arena, const char *path, int operation, Progress *progress) {
   int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (fd < 0 && errno == EACCES && file_exists(path))
-    fd = open(path, O_RDONLY | O_CLOEXEC);  // Another user's.
+    fd = open(path, O_RDONLY | O_CLOEXEC);  // The file belongs to another user.
   return fd < 0 ? error_from_errno("locking %s", path)
                 : lock_file(arena, fd, path, operation, progress);
 }
@@ -89,7 +90,8 @@ static Error *directory_get(Remote *remote, Arena *arena, const Blob *blob, Sink
 }
 
 static Error *directory_has(Remote *remote, Arena *arena, const Blob *blob, bool *out_has) {
-  // Documents are small enough to hash, so that writing one again mends it.
+  // Manifests and indexes are small enough to hash, so a damaged one counts as missing and is
+  // written again.
   *out_has = blob->kind == BLOB_LAYER ? blob_is_present(remote->name, blob)
                                       : blob_is_intact(remote->name, blob);
   return NULL;
@@ -119,7 +121,8 @@ static Error *directory_remove_file(Remote *remote, Arena *arena, const char *fo
                                     const char *name) {
   const char *path = path_of(arena, remote, folder, name);
   if (unlink(path) != 0) return error_unless_absent(error_from_errno("removing %s", path));
-  // A name or tag must not come back, after a power cut, to find its blobs gone.
+  // The removal of a name or tag is synced. Otherwise a power cut could restore it after its blobs
+  // are deleted.
   return strcmp(folder, BLOBS_FOLDER) == 0 ? NULL : directory_sync(path_parent(arena, path));
 }
 

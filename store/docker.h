@@ -11,7 +11,7 @@ typedef struct {
   const char *refresh_token;  // In place of those two.
 } Account;
 
-// Docker Hub goes by several names, and answers at this one.
+// Docker Hub has several host names. This one serves its API.
 #define DOCKER_HUB_HOST "registry-1.docker.io"
 bool docker_is_hub(const char *host);
 

@@ -3,7 +3,7 @@
 
 #include "store/driver.h"
 
-// Reads manifests or indexes side by side, and checks their digests. With a `cache`, it looks there
+// Reads manifests or indexes in parallel, and checks their digests. With a `cache`, it looks there
 // first, and leaves a copy. A missing or wrong one is ERROR_DAMAGED.
 MUST_CHECK Error *remote_read_documents(Remote *remote, const Store *cache, Arena *arena,
                                         Blobs blobs, Bytes **out_documents);

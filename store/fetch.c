@@ -40,7 +40,7 @@ typedef struct {
   const Store *store;
   Arena *arena;
   FetchMode mode;
-  Error *err;  // The first. Work goes on for the artifacts that it does not touch.
+  Error *err;  // The first error. The artifacts that it does not affect are still fetched.
 } Fetch;
 
 static bool concerns_one_artifact(const Error *err) {

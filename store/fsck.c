@@ -1,5 +1,6 @@
 // Every blob is hashed once; then the names and tags are followed to see what they need. A blob
-// that the first step did not see is looked at when it is met, since writers go on meanwhile.
+// that the first step did not see is hashed when it is first needed, since other processes may add
+// blobs meanwhile.
 #include "store/fsck.h"
 
 #include <assert.h>
@@ -17,11 +18,10 @@ typedef struct {
   const Store *store;
   Arena *arena;
   Blobs listed;
-  bool *is_intact;  // For each that is listed.
-  Map intact;       // The sizes of sound blobs, by digest.
-  Map positions;    // Of blobs' faults, by digest.
-  Error *
-      newer_format;  // For the first thing of a newer format, which is no fault and ends the audit.
+  bool *is_intact;      // For each that is listed.
+  Map intact;           // The sizes of intact blobs, by digest.
+  Map positions;        // For each faulty blob's digest, its index in the report's faults.
+  Error *newer_format;  // The first ERROR_NEWER. That is not damage, but it ends the check.
   FsckReport report;
 } Checker;
 
@@ -76,7 +76,7 @@ static void note_unreadable(Checker *checker, Error *err, const char *ref) {
     add_user(add_fault(checker, FAULT_RECORD, err), ref);
 }
 
-// Whether the blob is sound. If not, that is noted against `ref`, which may be NULL.
+// Whether the blob is intact. If not, that is noted against `ref`, which may be NULL.
 static bool check_blob(Checker *checker, const Blob *blob, const char *ref) {
   const MapEntry *size = map_find(&checker->intact, blob->digest.hex);
   if (size && (blob->size_bytes == BLOB_SIZE_UNKNOWN || blob->size_bytes == size->number))
@@ -200,8 +200,8 @@ static Error *delete_unneeded(Checker *checker) {
   return err;
 }
 
-// A mended index or manifest may show more that is missing, so this goes on while it gains
-// anything.
+// Repairing an index or a manifest may reveal more missing blobs, so this repeats until a round
+// repairs nothing.
 static Error *repair(Checker *checker, Remote *source) {
   Error *err = NULL;
   for (size_t gained = 1; !err && gained && checker->report.fault_count;) {

@@ -7,7 +7,7 @@
 typedef enum {
   FAULT_DAMAGED,  // A blob that is not what its digest says.
   FAULT_MISSING,  // A blob that is needed and not there.
-  FAULT_RECORD,   // A name, tag or document that makes no sense.
+  FAULT_RECORD,   // A name, tag or document that cannot be parsed.
 } FaultKind;
 
 typedef struct {

@@ -18,8 +18,9 @@ typedef struct {
   const Store *store;  // NULL for a remote.
   Arena *arena;
   Retention retention;
-  Map needed;          // The set of digests.
-  Map manifests_read;  // Apart, since a layer may have the same bytes as a manifest.
+  Map needed;  // The set of digests.
+  // Separate from `needed`, since a layer may have the same bytes as a manifest.
+  Map manifests_read;
   Sweep sweep;
 } Collector;
 
@@ -69,7 +70,8 @@ static Error *mark(Collector *collector) {
   Arena *arena = collector->arena;
   Names tags = {0};
   Error *err = remote_list_tags(collector->remote, arena, &tags.items, &tags.count);
-  // Other programs keep blobs/sha256 too, in folders that have no tags of ours.
+  // A folder without tags may belong to another program that also uses blobs/sha256, so it is not
+  // swept.
   if (!err && !tags.count && !collector->store) return error_new(ERROR_NOT_FOUND, "it has no tags");
   int64_t night_count = 0;
   time_t date;
@@ -111,8 +113,8 @@ static Error *remove_all(const Collector *collector, const char *folder, Names n
                       &(Removal){collector->remote, folder, names});
 }
 
-// Only what tank itself would have called a file is removed: a blob's is its digest, a staged one's
-// starts with it, and file_write's start with ".tmp-".
+// Removes only files with names that tank gives: a blob is named by its digest, a staged blob's
+// name starts with its digest, and file_write's temporary files start with ".tmp-".
 static Error *sweep_folder(Collector *collector, const char *folder) {
   Remote *remote = collector->remote;
   Listing listing = {0};

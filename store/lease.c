@@ -11,8 +11,8 @@
 
 enum {
   RENEW_SECONDS = 10,
-  TRUST_SECONDS = 40,  // For this long its holder relies on a renewal,
-  LAPSE_SECONDS = 60,  // and for this long the others respect it.
+  TRUST_SECONDS = 40,  // The holder relies on its lease for this long after a renewal.
+  LAPSE_SECONDS = 60,  // Other processes respect it for this long.
   FIRST_PAUSE_MS = 100,
   MAX_PAUSE_MS = 3000,
 };

@@ -36,7 +36,8 @@ Login *login_create(Arena *arena, const char *origin, const char *repository, Ac
   return login;
 }
 
-// Some registries deny a token for pulling outright, and would not ask for a better one.
+// Drops a token that allows only pulling. Some registries refuse a push with such a token without
+// sending a new challenge.
 void login_want_push(Login *login) {
   pthread_mutex_lock(&login->lock);
   if (!login->wants_push) login->credentials.bearer = NULL;

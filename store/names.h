@@ -11,7 +11,7 @@
 // Sorted. The files are not read.
 MUST_CHECK Error *names_list(const Store *store, Arena *arena, Names *out_names);
 
-// Those of `wanted` that exist, sorted. A file that makes no sense is ERROR_DAMAGED.
+// Those of `wanted` that exist, sorted. A file that cannot be parsed is ERROR_DAMAGED.
 MUST_CHECK Error *names_read(const Store *store, Arena *arena, Names wanted, Entries *out_entries);
 
 // Points each name at its entry, whose blobs are there. Of two with one name, the later wins.

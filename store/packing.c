@@ -1,6 +1,6 @@
 // A large tensor is a blob of its own, so that artifacts share it. Small ones are packed, folder by
-// folder, so that a change to one case leaves the weights and the other cases alone. What counts as
-// small grows until the layers are few enough for any registry.
+// folder, so that a change to one case leaves the weights and the other cases alone. The threshold
+// for small is raised until the layers are few enough for any registry.
 #include "store/packing.h"
 
 #include <string.h>

@@ -109,7 +109,7 @@ static Error *push(Remote *remote, const Store *store, Arena *arena, Entries ent
   if ((err = send_missing(remote, store, arena, manifests))) return err;
   if ((err = tag_update(remote, store, tag, TAG_MERGE, entries, out_snapshot))) return err;
   if (strcmp(tag, TAG_LATEST) == 0) return NULL;
-  // The push has succeeded, even from a store that cannot be written.
+  // Failing to record the tag locally, as in a read-only store, does not fail the push.
   if ((err = tag_update(store->files, NULL, tag, TAG_MERGE, entries, NULL)))
     progress_note(remote->options.progress, "the store will not know this tag: %s", err->message);
   error_free(err);

@@ -19,6 +19,6 @@ typedef struct {
   const Store *names;  // Optional: its names stand in for TAG_LATEST.
 } Scope;
 
-// Reads each tag once, so that what it gives is of one snapshot.
+// Reads each tag once, so that all its entries come from the same snapshot.
 MUST_CHECK Error *selection_resolve(Scope scope, Arena *arena, Selection selection,
                                     Entries *out_entries);

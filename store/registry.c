@@ -77,7 +77,7 @@ static Error *call(Remote *remote, Arena *arena, HttpRequest request, HttpRespon
   return may_be_plain ? error_wrap(err, "a registry without TLS needs --plain-http") : err;
 }
 
-// A registry has no locks, but its tokens say what they allow.
+// A registry has no locks, but writing needs a token that allows pushing.
 static Error *registry_lock(Remote *remote, Arena *arena, Access access) {
   if (access != ACCESS_READ) login_want_push(((Registry *)remote->state)->login);
   return NULL;

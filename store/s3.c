@@ -69,7 +69,8 @@ static const char *bucket_url(Arena *arena, const char *endpoint, const char *re
   }
   const char *host =
       arena_printf(arena, "s3.%s.amazonaws.com%s", region, strncmp(region, "cn-", 3) ? "" : ".cn");
-  // Amazon's certificate covers only one more label, and old buckets have names that no host can.
+  // Such a bucket goes in the path. Amazon's wildcard certificate does not cover a name with dots,
+  // and old buckets have names that are not valid in a host name.
   return strpbrk(bucket, "._" CAPITALS) ? arena_printf(arena, "https://%s/%s", host, bucket)
                                         : arena_printf(arena, "https://%s.%s", bucket, host);
 }
@@ -80,7 +81,8 @@ Error *s3_open(Arena *arena, const char *location, Progress *progress, S3 **out_
   if (!length || (path[length] && path[length] != '/'))
     return error_new(ERROR_INPUT,
                      "a bucket is written s3://BUCKET/PREFIX, with its keys in AWS_* variables");
-  // A URL's path would lose these, and a listing's prefix would keep them.
+  // These are refused because a URL's path is normalised and a listing's prefix is not, so the two
+  // would disagree.
   const char *folders = arena_printf(arena, "/%s/", path);
   if (strstr(folders, "//") || strstr(folders, "/./") || strstr(folders, "/../"))
     return error_new(ERROR_INPUT, "a bucket's prefix cannot have \".\", \"..\" or \"//\" in it");
@@ -115,7 +117,7 @@ typedef struct {
   HttpRequest request;
   const Digest *payload;  // Of the request's source.
   const char *condition;
-  bool may_change;  // The object that it writes.
+  bool may_change;  // The object may be overwritten later, so it must not be cached.
   bool may_be_absent;
   HttpResponse response;
 } Call;
@@ -232,7 +234,8 @@ Error *s3_list(const S3 *s3, Arena *arena, const char *folder, Listing *out_list
     if (err) return err;
     const XmlElement *page = xml_parse(arena, call.response.body, "ListBucketResult");
     const char *last = page ? read_page(arena, page, prefix, &listing) : NULL;
-    // Amazon gives none. Services that do may end a page with no key on it.
+    // Amazon gives no NextMarker, so the last key is used. Services that do give one may send a
+    // page with no keys.
     const char *next = xml_text(page, "NextMarker");
     has_more = strcmp(xml_text(page, "IsTruncated"), "true") == 0;
     // A listing that silently lacked a tag would have gc delete that tag's blobs.

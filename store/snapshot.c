@@ -9,7 +9,9 @@
 #define SNAPSHOT_TYPE "application/vnd.tank.snapshot"
 
 enum {
-  SNAPSHOT_FORMAT = 1,  // Also with newer models in it, so that an old release finds the old ones.
+  // It stays 1 even for models of a newer format, so that an old release can still find the old
+  // models.
+  SNAPSHOT_FORMAT = 1,
   BRANCHES = 64,
   MAX_DEPTH = 4,
   MAX_ENTRIES = 500000,
@@ -66,7 +68,7 @@ Error *index_parse(Arena *arena, Bytes bytes, size_t depth, Names wanted, Snapsh
   return err;
 }
 
-// Each level of the tree is read side by side.
+// Each level of the tree is read in parallel.
 static Error *read_levels(Remote *remote, const Store *cache, Arena *arena, Names wanted,
                           Snapshot *snapshot) {
   uint64_t total_bytes = 0;

@@ -1,6 +1,6 @@
 // A snapshot is an OCI index of entries, sorted by name. Past PORTABLE_REFERENCES entries it is a
-// tree of indexes, in which the digest of a name picks the branch. So one name is found, and one
-// entry changed, along one path; and the same entries always give the same snapshot.
+// tree of indexes, in which the digest of a name picks the branch. So finding or changing one entry
+// touches only one path from the root, and the same entries always give the same snapshot.
 #pragma once
 
 #include "store/driver.h"

@@ -60,7 +60,8 @@ static Error *remove_matches(const Store *store, Arena *arena, const Ref *ref, E
     err = error_only(
         remote_read_manifests(files, arena, (Entries){&removed->items[i], 1}, &(Manifest *){0}),
         ERROR_NEWER);
-  if (is_one_file && (!err || err->code == ERROR_DAMAGED)) {  // What is damaged can still go.
+  // A damaged name or tag can still be removed.
+  if (is_one_file && (!err || err->code == ERROR_DAMAGED)) {
     error_free(err);
     return is_tagged ? files->driver->remove(files, arena, TAGS_FOLDER, ref->tag)
                      : files->driver->remove(files, arena, NAMES_FOLDER, ref->pattern);

@@ -16,7 +16,7 @@
 MUST_CHECK Error *store_open(Arena *arena, const char *root, Store **out_store);
 
 // Stores `artifact` and points its name at it. Tensors are hashed and written without being copied,
-// on all processors. Sound blobs are not written again, and damaged ones are replaced.
+// on all processors. Intact blobs are not written again, and damaged ones are replaced.
 MUST_CHECK Error *store_put(const Store *store, Arena *arena, const Artifact *artifact,
                             Entry *out_entry);
 

@@ -13,7 +13,7 @@ enum { MAX_SWAPS = 40, FIRST_PAUSE_MS = 20, MAX_PAUSE_MS = 2000 };
 static Error *parse_tag(Arena *arena, const char *tag, const char *text, Digest *out_digest) {
   Error *err = digest_parse(arena_strndup(arena, text, strcspn(text, " \t\r\n")), out_digest);
   if (!err) return NULL;
-  error_free(err);  // It would quote whatever page a server gave.
+  error_free(err);  // Its message would quote the text, which may be a server's whole error page.
   return error_new(ERROR_DAMAGED, "the tag %s does not hold a digest", tag);
 }
 

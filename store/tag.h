@@ -11,8 +11,8 @@ MUST_CHECK Error *remote_pin(Remote *remote, const char *tag, Digest *out_snapsh
 MUST_CHECK Error *remote_list_tags(Remote *remote, Arena *arena, const char ***out_tags,
                                    size_t *out_count);
 
-// ERROR_NEWER if the tag's snapshot is. A tag that is missing or damaged may be replaced, and
-// passes.
+// Gives ERROR_NEWER if the tag's snapshot has a newer format. A missing or damaged tag is no error,
+// since it may be replaced.
 MUST_CHECK Error *tag_refuse_newer(Remote *remote, const Store *cache, const char *tag);
 
 typedef enum {
@@ -21,7 +21,7 @@ typedef enum {
   TAG_DROP,     // The entries' names leave the tag.
 } TagEdit;
 
-// Reads the tag, edits its snapshot and swaps it, until no other writer has come between. The
-// caller holds the remote's lock, and has seen to it that the entries' blobs are there.
+// Reads the tag, edits its snapshot and swaps it, and retries if another writer moved it meanwhile.
+// The caller holds the remote's lock, and has already sent the entries' blobs.
 MUST_CHECK Error *tag_update(Remote *remote, const Store *cache, const char *tag, TagEdit edit,
                              Entries entries, Digest *out_snapshot);

@@ -19,7 +19,8 @@ static const Difference *find_difference(const Change *change, const char *name)
   return NULL;
 }
 
-// A fact that changed in several ways, as artifacts do, is counted and not spelt out.
+// If the fact changed in the same way for all the card's changes, shows the two values. Otherwise,
+// as for artifacts, shows only how many it changed for.
 static void add_shared_difference(Page *page, View *view, Changes card,
                                   const Difference *difference) {
   size_t changed = 0, alike = 0;

@@ -6,7 +6,8 @@
 
 enum { MAX_CARD_CHANGES = 400 };
 
-// Ask for this slice, which is one more than is shown, so that the cards can say there are more.
+// Query this slice. It has one more change than is shown, so that the page can tell whether there
+// are more.
 #define CARD_SLICE ((Slice){0, MAX_CARD_CHANGES + 1})
 
 // For cards.html.

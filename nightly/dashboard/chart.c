@@ -5,7 +5,8 @@
 
 #include "nightly/markup.h"
 
-// Maps values to whole SVG units, for which viewBoxes are twice their size on screen.
+// Maps values to integer SVG coordinates. Each viewBox is twice its size on screen, so these are
+// precise to half a pixel.
 typedef struct {
   double low;
   double high;
@@ -26,7 +27,8 @@ static double height_of(const Point *point, bool is_error) {
   return isfinite(point->max_abs_error) ? log10(fmax(point->max_abs_error, SMALLEST_ERROR)) : NAN;
 }
 
-// A lone outlier in time runs off the edge, so that it does not flatten the steps.
+// Sets the axis's range. A single outlier in time is left outside it, so that real steps stay
+// visible.
 static void fit(Axis *axis, Points points, bool is_error) {
   for (size_t i = 0; i < points.count; i++) {
     double value = height_of(&points.items[i], is_error);

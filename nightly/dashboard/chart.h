@@ -3,12 +3,12 @@
 
 #include "nightly/dashboard/parts.h"
 
-// "sparkline": a word-sized trend of time, with a mark for each failure.
+// "sparkline": a small inline chart of time, with a mark for each failure.
 void add_sparkline(Page *page, View *view, Points points);
 
 typedef struct {
   Points points;
-  Changes changes;     // Any; those that began with one of the points are marked.
+  Changes changes;  // Each change that began at one of the points gets a mark. Others are ignored.
   double baseline_ms;  // Drawn on the chart of time, unless it is NaN.
   bool has_tips;       // Each point names its run and value, and links to its result.
 } History;

@@ -8,7 +8,7 @@
 
 enum { STATIC_RUNS = 10 };
 
-// Not synced, unlike file_write: there are hundreds, and the database can give them again.
+// Unlike file_write, this does not sync: there are hundreds of pages, and they can be regenerated.
 static Error *write_page(Arena *arena, const char *path, Bytes bytes) {
   Error *err = directory_make(path_parent(arena, path));
   if (err) return err;

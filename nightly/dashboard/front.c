@@ -1,4 +1,4 @@
-// The front page: what is new, what still needs someone, and then the grid.
+// The front page: what is new, what still needs attention, and then the grid.
 #include <string.h>
 
 #include "nightly/dashboard/cards.h"
@@ -58,7 +58,7 @@ static size_t new_regressions(const Overview *overview) {
                   overview->new_counts[CHANGE_LESS_ACCURATE]);
 }
 
-// The most urgent thing that is true. "All as expected" comes last.
+// The page's headline: the most urgent problem, or "All as expected" if there is none.
 static const char *headline(Page *page, const Overview *overview, Style *out_style) {
   const RunSummary *run = overview->run;
   *out_style = style_of_outcome(OUTCOME_FAILURE);

@@ -6,9 +6,10 @@
 typedef struct {
   const char *model;
   const char *target;
-  Rows rows;           // The cases of its latest run. None if it has never reported.
-  const Row *worst;    // Or NULL.
-  const Row *missing;  // Its place in a later run whose shard never reported, or NULL.
+  Rows rows;         // The cases of its latest run. None if it has never reported.
+  const Row *worst;  // Or NULL.
+  // Set if a later run should have had this cell, but its shard never reported.
+  const Row *missing;
 } Cell;
 
 typedef struct {

@@ -21,7 +21,7 @@ typedef struct {
   Catalogue catalogue;
   const Listing *listing;
   Rows rows;             // The latest of each series.
-  const char *artifact;  // That ran last, or NULL.
+  const char *artifact;  // The digest of the artifact that ran last, or NULL.
 } Model;
 
 static Error *model_read(Page *page, Model *model) {
@@ -123,7 +123,7 @@ static View *add_target(Page *page, View *view, const Trial *trial) {
   return target;
 }
 
-// That of the least sensitive output, or NaN if none has a calibrated bound.
+// The sensitivity of the least sensitive output, or NaN if none has a calibrated bound.
 static double sensitivity_of(const Result *result) {
   double least = NAN;
   for (size_t i = 0; i < result->bound_count; i++)
@@ -174,8 +174,8 @@ static void add_change(Page *page, View *view, const Change *change) {
   view_text(row, "note", change->note);
 }
 
-// Those of one target, if the page asks for one. A result without a case stands for a model that
-// could not be had, and is dropped once the target has run the model.
+// The rows to show: only one target's, if the page asks for that. A row without a case means that
+// the model could not be generated or fetched, and is hidden once the target has a later result.
 static Rows shown_rows(Page *page, Rows rows) {
   const char *wanted = name_unescape(page->arena, page_parameter(page, "target") ?: "");
   Rows shown = {0};

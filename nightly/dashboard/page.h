@@ -11,7 +11,7 @@ typedef struct {
   Query query;
   Arena *arena;
   const char *name;  // What the route's "*" stood for.
-  const char *root;  // The way up to the front page: "" or "../". No link is absolute.
+  const char *root;  // The relative path to the front page: "" or "../". No link is absolute.
   Text text;         // The body, unless the route sets the reply's.
   Reply reply;
 } Page;

@@ -7,7 +7,7 @@
 
 typedef struct {
   const char *tank;
-  const char *token;  // That writes need. NULL: there are no writes.
+  const char *token;  // The token that writes must carry. NULL: the site is read-only.
 
   // For static files: the set of run ids that get pages, and the set of paths that pages have
   // linked to. NULL in a server.
@@ -20,7 +20,7 @@ typedef struct {
   const char *path;  // Decoded, without the leading slash.
   Map parameters;    // Strings or NULL, from the query or the form.
   Bytes body;
-  bool has_token;  // The right one.
+  bool has_token;  // The request carried the right token.
 } Request;
 
 typedef struct {
@@ -32,6 +32,6 @@ typedef struct {
   unsigned status;
   const char *type;
   Bytes body;
-  Header header;      // One more, or none.
+  Header header;      // An optional extra header.
   const char *fault;  // The message of the Error that this stands for, or NULL.
 } Reply;

@@ -13,7 +13,7 @@ static const char *text_of_bound(Page *page, double bound) {
   return isnan(bound) ? "" : arena_printf(page->arena, "%.3g", bound);
 }
 
-// A record has no number for an infinite share.
+// An infinite share is stored as null, and so arrives here as NaN.
 static void add_used(Page *page, View *view, double used) {
   const char *share = isfinite(used) ? text_of_share(page->arena, used) : "∞";
   if (used <= 1)

@@ -1,4 +1,5 @@
-// Each connection has a thread, and each request its own view of the database. Writes take turns.
+// Each connection has a thread, and each request its own view of the database. A mutex serialises
+// writes.
 #include "nightly/dashboard/server.h"
 
 #include <fcntl.h>
@@ -122,7 +123,7 @@ static Reply refusal(Exchange *exchange, unsigned status, const char *message) {
 
 // ---- The tank as a remote
 
-// Takes "bytes=A-" and "bytes=A-B". Any other range may be ignored, and is.
+// Takes "bytes=A-" and "bytes=A-B". Any other range is ignored, as HTTP allows.
 static bool parse_range(const char *header, uint64_t *first, uint64_t *end) {
   const char *range = after_prefix(header, "bytes=");
   char *rest;
@@ -240,8 +241,8 @@ static enum MHD_Result answer_post(Exchange *exchange) {
   return send_reply(exchange, reply);
 }
 
-// Refuses at once what the headers already rule out. Without the token, no more than a form is
-// kept.
+// Refuses a request early if its headers rule it out. Without the token, the body is kept only up
+// to the size of a form.
 static enum MHD_Result begin_exchange(Exchange *exchange, const char *url, const char *method) {
   Request *request = &exchange->request;
   request->path = arena_strdup(exchange->arena, url + (*url == '/'));

@@ -153,7 +153,8 @@ Reply site_answer(const Site *site, Query query, const Request *request) {
 
   page.reply.type = route->type;
   Error *err = check_parameters(route, &page) ?: route->handle(&page);
-  Error *fault = results_take_fault(query.results);  // It explains any "not found" that followed.
+  // A database error takes priority, since it makes queries find nothing.
+  Error *fault = results_take_fault(query.results);
   if (!err && !fault) return page_finish(&page);
   if (fault) error_free(err);
   text_free(&page.text);

@@ -239,7 +239,8 @@ void *sql_rows(Sql sql, Arena *arena, const Field *fields, size_t size, size_t *
   fields_clear(fields, blank);
 
   *out_count = 0;
-  // Rows are large, and a run has thousands. realloc spares the copies that an arena would keep.
+  // Rows are large, and a run has thousands. They grow with realloc, since an arena would keep
+  // every outgrown copy.
   for (size_t capacity = 0; step(sql); ++*out_count) {
     if (*out_count == capacity) rows = memory_resize(rows, capacity = 2 * capacity + 1, size);
     void *row = memcpy((char *)rows + *out_count * size, blank, size);
@@ -260,8 +261,9 @@ void *sql_row(Sql sql, Arena *arena, const Field *fields, size_t size) {
   return sql_rows(sql, arena, fields, size, &count);
 }
 
-// Reading through SQLite would make the log's files, so this takes user_version from the header.
-// It uses SQLite's descriptor, since closing another would drop this process's locks.
+// Reads user_version straight from the file's header, since a query would create the write-ahead
+// log's files. It uses SQLite's own descriptor, since closing another one would drop this process's
+// locks.
 static void check_header(Results *results) {
   enum { USER_VERSION_OFFSET = 60 };
   static const char magic[] = "SQLite format 3";
@@ -336,7 +338,7 @@ Error *results_open(const char *tank, Results **out_results) {
   execute(results,
           "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
           "PRAGMA journal_size_limit = 0");
-  // An older database that cannot be written is still to be read.
+  // An older database that is read-only cannot be migrated in place, so a copy of it is.
   if (!results->fault && sqlite3_db_readonly(results->connection, "main") &&
       stored_version(results) < RESULTS_FORMAT) {
     switch_to_copy(results);

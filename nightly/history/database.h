@@ -25,7 +25,8 @@ static inline SqlValue sql_text(const char *value) {
 }
 
 // A statement that is ready to run: `SQL(results, "... WHERE run = ?1", sql_int(run))`. Its text
-// must be a literal, by whose address it is kept for the next time. Strings are borrowed.
+// must be a string literal, since prepared statements are cached by its address. Strings are
+// borrowed.
 typedef struct {
   Results *results;
   sqlite3_stmt *statement;
@@ -35,7 +36,8 @@ typedef struct {
   sql_prepare(results, "" text, (const SqlValue[]){{0}, ##__VA_ARGS__, {0}} + 1)
 Sql sql_prepare(Results *results, const char *text, const SqlValue *values);
 
-// Gives each `:name` in the statement that member of `base`. They must follow any `?1` in its text.
+// Binds each `:name` in the statement to that member of `base`. In the text, these must come after
+// any `?1`.
 Sql sql_bind(Sql sql, Arena *arena, const Field *fields, const void *base);
 
 // Each of these runs the statement.
@@ -49,6 +51,7 @@ void *sql_row(Sql sql, Arena *arena, const Field *fields, size_t size);  // NULL
 // Takes `err`, which may be NULL. The first fault is the one that is kept.
 void results_fail(Results *results, Error *err);
 
-// Waits for other writers. The second commits or, after a fault, rolls back and returns the fault.
+// Begins a transaction, waiting for other writers. results_end_write commits it or, after a fault,
+// rolls it back and returns the fault.
 void results_begin_write(Results *results);
 MUST_CHECK Error *results_end_write(Results *results);

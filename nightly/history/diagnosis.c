@@ -88,7 +88,7 @@ Growths diagnosis_growth(Query query, const Change *change) {
   }
   if (growths.count) qsort(growths.items, growths.count, sizeof(Growth), by_growth);
 
-  // Beside the largest, those that grew far less are noise.
+  // Kernels that grew by less than a tenth as much as the largest are taken for noise.
   size_t count = 0;
   while (count < growths.count && count < MAX_KERNELS &&
          grown_ms(&growths.items[count]) > fmax(grown_ms(growths.items) / MAX_SPREAD, 0))

@@ -1,17 +1,19 @@
-// What other results say about one: where a failure comes from, and where the time went.
+// Compares a result with others, to find what a failure depends on and which kernels caused a
+// slowdown.
 #pragma once
 
 #include "nightly/history/query.h"
 
 typedef enum {
   FOLLOWS_UNKNOWN,   // No other target shares its device or its compiler.
-  FOLLOWS_DEVICE,    // With its driver.
+  FOLLOWS_DEVICE,    // The device or its driver.
   FOLLOWS_COMPILER,  // The back end, with its build and flags.
-  FOLLOWS_PAIR,      // Each works with another.
+  FOLLOWS_PAIR,      // Only this compiler and this device together: each passes with another.
   FOLLOWS_ARTIFACT,  // It fails on other devices and with other compilers, and passes nowhere.
 } Follows;
 
-// What a failure follows, going by the results of other targets on the same artifact.
+// Which of these the failure follows from one target to another, judging by other targets' results
+// on the same artifact.
 Follows diagnosis_follows(const Trial *failure, Rows peers);
 
 // "device", and a sentence. NULL for FOLLOWS_UNKNOWN.

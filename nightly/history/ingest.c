@@ -91,7 +91,8 @@ static void check_attempt(const Ingest *ingest, Rows stored, bool keeps_stored) 
       refuse(ingest, "is already stored with other models or targets");
 }
 
-// Two records that end at one moment are taken for the same, and the second is passed over.
+// A record with the same finish time as the stored one is a duplicate, and is skipped. This refuses
+// it if its outcomes differ.
 static void check_repeat(const Ingest *ingest, Rows stored) {
   int64_t old[OUTCOME_COUNT] = {0}, new[OUTCOME_COUNT] = {0};
   for (size_t i = 0; i < stored.count; i++) old[stored.items[i].trial.outcome]++;
@@ -112,9 +113,9 @@ static Digest digest_of_split(Arena *arena, const Record *record) {
   return digest_of(bytes_of_string(words_join(arena, lines, record->assignment_count)));
 }
 
-// The first record that gives a split makes all of its work awaited. Each later one adds its own
-// part again, since it may replace an attempt that had done that part. False if the run has another
-// split.
+// A split says which shard runs which model on which target. The first record that has one fills
+// the table `awaited` with the work of all shards. Each later record adds its own work again, since
+// it may replace an attempt that had done it. False if the run has a different split.
 static bool join_split(const Ingest *ingest) {
   const Record *record = ingest->record;
   Results *results = ingest->results;

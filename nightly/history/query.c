@@ -77,7 +77,7 @@ const Shard *query_shards(Query query, const RunSummary *run) {
   " length(reproducer) AS has_reproducer"
 #define BY_NAME " ORDER BY model, target, \"case\""
 
-// Walking the series in the order of their names spares a sort, and lets a slice stop early.
+// Walking the series in the order of their names avoids a sort, and lets a slice stop early.
 #define OF_RUN \
   " FROM series CROSS JOIN results USING (series) WHERE run = ?1" BY_NAME " LIMIT ?2 OFFSET ?3"
 #define TRIALS_OF_RUN " FROM trials WHERE id IN (SELECT id" OF_RUN ")" BY_NAME

@@ -1,5 +1,5 @@
-// What the results database can be asked. Answers live in the arena. A fault gives an empty answer
-// and waits in results_take_fault.
+// What the results database can be asked. Answers live in the arena. After a fault the answer is
+// empty, and results_take_fault returns the error.
 //
 // A series is the results of one case of one model on one target. A run's key is the time at which
 // it started, and orders history.
@@ -67,8 +67,8 @@ typedef enum {
 // These are sorted by model, target and case.
 Rows query_run_rows(Query query, const RunSummary *run, RowDetail detail, Slice slice);
 
-// The newest result in history of each series that is not retired, in brief. That of each series of
-// one model, retired or not, is a summary.
+// The newest result in history of each series. The first covers all series that are not retired, as
+// ROWS_BRIEF. The second covers all of one model's, as ROWS_SUMMARY.
 Rows query_latest_rows(Query query);
 Rows query_model_rows(Query query, const char *model);
 
@@ -111,7 +111,7 @@ void query_change_counts(Query query, ChangeState state, int64_t out_counts[CHAN
 typedef struct {
   int64_t series;
   ChangeKind kind;
-  double ratio;  // Of the level after it to the level before.
+  double ratio;  // The level after the step divided by the level before it.
 } OpenStep;
 
 typedef struct {

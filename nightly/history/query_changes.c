@@ -1,5 +1,5 @@
-// The queries about changes. They choose among the bare rows, and look up only the chosen ones'
-// results, since thousands may be open.
+// The queries about changes. Thousands may be open, so each query first selects ids from the table
+// `changes`, and joins only those rows with their results.
 #include <string.h>
 
 #include "nightly/history/query.h"

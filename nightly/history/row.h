@@ -9,9 +9,9 @@ typedef struct {
   int64_t series;
   int64_t run;
   const char *run_id;
-  int64_t artifact_id;  // The same for the same artifact, even in brief. 0 for none.
+  int64_t artifact_id;  // Equal for equal artifacts, and set in ROWS_BRIEF too. 0 for none.
   bool has_reproducer;
-  double bound_used;  // trial_bound_used, which a brief row lacks the bounds for.
+  double bound_used;  // Stored, since a brief row lacks the bounds that trial_bound_used needs.
 } Row;
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include <math.h>
 
 const Metric time_metric = {.floor = 1e-6, .min_ratio = 1.05};
-// Its floor is two f32 roundings of 1, which any change in the order of a sum can move.
+// The floor is about two f32 ulps at 1. Reordering a sum can change an error by that much.
 const Metric error_metric = {.floor = 2.5e-7, .min_ratio = 2, .repeats_exactly = true};
 
 enum { CONFIRMING_NIGHTS = 3, MIN_HISTORY = 3 };
@@ -55,7 +55,7 @@ static double agreed_shift(const double recent[CONFIRMING_NIGHTS], double level,
   for (size_t i = 0; i < CONFIRMING_NIGHTS; i++) {
     double distance = side * (recent[i] - level);
     if (distance < -OUTLIER * noise) {
-      has_outlier = true;  // One on the other side says nothing against the step.
+      has_outlier = true;  // An outlier in the opposite direction does not count against the step.
       continue;
     }
     nearest = fmin(nearest, distance);
@@ -89,7 +89,8 @@ Step step_find(const Metric *metric, Nights nights) {
       .after = median(nights.values + first, needed),
       .resolution = exp(resolution),
   };
-  // A night on the other side is not part of the step, and a step confirmed late began earlier.
+  // Finds where the step began: skips a first night that is an outlier in the opposite direction,
+  // and then goes back over earlier nights that were already at the new level.
   first += (logs[first] - level) * shift < 0;
   while (first > nights.level_start + 1 && fabs(logs[first - 1] - level - shift) < fabs(shift) / 2)
     first--;

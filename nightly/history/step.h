@@ -1,5 +1,5 @@
-// Finds steps in a nightly series, against the noise that the series itself shows.
-// docs/dashboard.md gives the method.
+// Change-point detection: finds lasting steps in a series of nightly values, measured against the
+// series' own noise. docs/dashboard.md gives the method.
 #pragma once
 
 #include <stdbool.h>
@@ -33,7 +33,8 @@ typedef struct {
 // Whether the newest value completes a step.
 Step step_find(const Metric *metric, Nights nights);
 
-// Whether one more value, by itself, lies clear of the present level. `first` is not set.
+// Whether a single new value differs from the present level by more than the noise. `first` is not
+// set.
 Step step_compare(const Metric *metric, Nights nights, double value);
 
 // The present level.

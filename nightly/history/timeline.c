@@ -115,7 +115,8 @@ typedef struct {
   Nights nights;
 } Window;
 
-// The passes that have the measure. False if there is none since the last step.
+// Fills `window` with the passes that have a value for `measure`. False if there is none since the
+// last step.
 static bool window_fill(Window *window, const Timeline *timeline, const Measure *measure,
                         Points passes) {
   if (!passes.count) return false;

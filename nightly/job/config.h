@@ -40,7 +40,7 @@ typedef struct {
 } Estimate;
 
 typedef struct {
-  Digest digest;  // Of all that the file and its expectations say.
+  Digest digest;  // Of the text of this file and of its expectations file.
   Mode mode;
   const char *remote;
   bool plain_http;

@@ -3,8 +3,8 @@
 
 #include "nightly/job/state.h"
 
-// Removes an earlier job's report files, which would pass for this one's if it never ended. It is
-// called before all the rest.
+// Removes an earlier job's report files, so that they are not mistaken for this job's if it is
+// killed. Call it first.
 void deliver_clear_reports(Job *job);
 
 // Stores the record, sends it, writes the reports and calls the webhook. False if the record could

@@ -15,7 +15,7 @@
 typedef struct {
   const Task *task;
   size_t index;  // Of its trial, and of the artifact's case.
-  size_t rank;   // Among the task's new failures.
+  size_t rank;   // Its position among the task's new failures.
 } Failure;
 
 static int by_rank(const void *a, const void *b) {
@@ -24,8 +24,8 @@ static int by_rank(const void *a, const void *b) {
   return (x->task > y->task) - (x->task < y->task);
 }
 
-// One case of each model and target comes before the second of any, which likely has the same
-// cause.
+// Lists the first failing case of each model and target before any second one, since cases of one
+// model often fail for the same reason.
 static Error *list_failures(Job *job, Failure **out_failures, size_t *out_count) {
   Results *results = NULL;
   Error *err = results_open(job->options->tank, &results);
@@ -70,7 +70,8 @@ static Error *diagnose(Job *job, Arena *arena, const Failure *failure, double bu
   if (error_is(err, ERROR_TIMEOUT)) mark_incomplete(job, failure);
   if (err) return err;
   if (json_is_null(json_object_get(trial->triage, "reproducer"))) return NULL;
-  json_object_set_new(trial->triage, "reproducer", json_null());  // The folder is about to go.
+  // The folder is temporary, so its path is useless.
+  json_object_set_new(trial->triage, "reproducer", json_null());
   return trial_attach_reproducer(job->arena, trial, folder);
 }
 

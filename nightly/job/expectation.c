@@ -53,8 +53,8 @@ static Error *read_statuses(Arena *arena, const DocNode *node, Expectation *entr
   return NULL;
 }
 
-// fnmatch takes exponential time over groups that repeat, and a power of the name's length for each
-// of the others.
+// Limits a glob's groups. fnmatch takes exponential time on repeating groups, *(...) and +(...),
+// and each other group multiplies its time by the name's length.
 static Error *check_groups(const DocNode *node, const char *glob) {
   enum { MAX_GROUPS = 2 };
   size_t count = 0;
@@ -70,7 +70,7 @@ static Error *read_pattern(const DocNode *node, Expectation *entry, const Expect
   const char **glob = expectation_pattern(entry, key);
   Error *err = node->kind == DOC_NULL ? NULL : document_string(node, glob);
   if (err) return err;
-  // A key that has lost its value must not widen the entry to everything.
+  // An empty value is refused, since it would make the entry match everything.
   if (!*glob || !**glob) return document_error(node, "%s is empty", key->name);
   if (strlen(*glob) > MAX_GLOB_BYTES)
     return document_error(node, "%s is longer than the limit of %d bytes", key->name,
@@ -79,7 +79,7 @@ static Error *read_pattern(const DocNode *node, Expectation *entry, const Expect
 }
 
 static Error *read_max_error(const DocNode *node, Expectation *entry) {
-  // A key that has lost its value must not lift the bound.
+  // An empty value is refused, since it would remove the bound.
   if (node->kind == DOC_NULL) return document_error(node, "max_error is empty");
   entry->has_max_error = true;
   entry->max_error = INFINITY;
@@ -194,7 +194,8 @@ static bool is_beyond_bound(const Expectation *entry, const Result *result) {
          !(result->max_abs_error <= entry->max_error);
 }
 
-// The kernel check can also fail with no culprit, and then only its message tells it.
+// The kernel check can also fail without naming a kernel. Only an entry with a `message` expects
+// that.
 static bool has_unexpected_kernel_failure(const Expectation *entry, const Result *result) {
   const KernelCheck *check = &result->kernel_check;
   return check->culprit ? !entry->kernel : check->message && !entry->message;

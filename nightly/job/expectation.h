@@ -1,5 +1,5 @@
 // Known failures and flakes: docs/expectations.md gives the file's format. Of the entries that
-// match a result, the last one holds.
+// match a result, the last one applies.
 #pragma once
 
 #include "nightly/job/expectation_index.h"
@@ -16,9 +16,10 @@ typedef struct {
   const char *driver;
   const char *build;
 
-  // What a failure must be like, to be this one. The globs match any part, and are optional.
+  // A failure is the known one only if it also matches these. The globs are optional, and match any
+  // part of the text.
   const char *message;
-  const char *kernel;  // The first wrong one. Without it, no wrong kernel is known.
+  const char *kernel;  // Matches the first wrong kernel. If NULL, any wrong kernel is unexpected.
   bool has_max_error;
   double max_error;  // Of a mismatch. Only infinity admits an error that is not finite.
 
@@ -40,8 +41,8 @@ typedef struct {
 MUST_CHECK Error *expectations_parse(Arena *arena, const char *name, Bytes text,
                                      Expectations *out_expectations);
 
-// The entry that holds for a trial's model, case, target, back end and platform, or NULL. One that
-// has the result's message and kernel comes before later ones that have others.
+// The entry that applies to a trial's model, case, target, back end and platform, or NULL. An entry
+// whose message and kernel match the result wins over later ones whose do not.
 const Expectation *expectations_find(Expectations expectations, const Trial *trial);
 
 // `expectation` may be NULL.

@@ -51,7 +51,7 @@ static int entry_indent(const char *text) {
   return 0;
 }
 
-// An entry is its dash's line and the deeper ones that follow.
+// An entry is the line with its dash, and the more deeply indented lines that follow.
 static Error *remove_entries(File *file, const bool *is_removed, size_t removed_count) {
   size_t margin = (size_t)entry_indent(file->text), next = 0;
   const char *line = skip_bom(file->text);
@@ -73,7 +73,8 @@ static Error *remove_entries(File *file, const bool *is_removed, size_t removed_
   return refuse(file);
 }
 
-// A string in JSON is one in YAML too, once all that YAML forbids or folds is escaped.
+// Writes `value` as a YAML scalar. A JSON string is valid YAML once the characters that YAML
+// forbids, or treats as line breaks, are escaped.
 static const char *scalar(Arena *arena, const char *value) {
   size_t plain = strspn(value, "abcdefghijklmnopqrstuvwxyz0123456789-_.");
   if (*value >= 'a' && !value[plain] && strcmp(value, "null") != 0) return value;

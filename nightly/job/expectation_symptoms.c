@@ -46,7 +46,8 @@ Expectation expectation_of_result(Arena *arena, const Result *result) {
     if (culprit) entry.kernel = glob_of_name(arena, culprit);
     if (!culprit && result->kernel_check.message)
       entry.message = glob_of_message(arena, result->kernel_check.message, ",");
-    // With no number to go by, the message tells a NaN from an infinity or a wrong shape.
+    // Without a finite error to bound, only the message distinguishes a NaN, an infinity and a
+    // wrong shape.
     if (!entry.message && isinf(entry.max_error))
       entry.message = glob_of_message(arena, result->message, ";\n");
   } else if (status_is_failure(result->status) && result->status != STATUS_TIMEOUT) {

@@ -27,8 +27,8 @@ Error *job_pin(Arena *arena, const JobOptions *options, Digest *out_snapshot) {
              ?: remote_pin(remote, options->config->tag, out_snapshot);
 }
 
-// Checks that the database opens and has the baseline. With a server, the baseline is the server's
-// to find.
+// Checks that the database opens and has the baseline. With a server, the server looks for the
+// baseline instead.
 static Error *check_history(Arena *arena, const JobOptions *options) {
   const char *baseline = options->config->server ? NULL : options->baseline;
   Results *results = NULL;

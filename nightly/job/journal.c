@@ -2,7 +2,7 @@
 // record and the footprint of its tools.
 //
 // A stale result must never be reused. So the folder's name is a digest of the job's configuration
-// and options, and a task's files are named by its artifact, platform and surroundings. A result is
+// and options, and a task's files are named by its artifact, platform and environment. A result is
 // reused only if no file in its footprint has changed. Unless the run id is given, a job that
 // started over 12 hours ago is not resumed, and neither is a pre-merge run, which may have tested
 // another change.
@@ -149,10 +149,12 @@ static bool is_traced(const Target *target) {
   return !target->backend->is_external || target->cache_directory;
 }
 
-// An earlier attempt's record goes first, or it could be paired with this one's footprint.
+// An earlier attempt's record is removed first, so that it cannot be paired with this attempt's
+// footprint.
 Error *journal_begin_task(const Job *job, const Task *task) {
   if (!is_traced(&task->target_state->config->target)) return NULL;
-  // A driver may talk to a display server, but it does its work in our process.
+  // Opening a driver may connect to a display server. That does not make the footprint incomplete,
+  // since the driver computes in our process.
   Footprint opening = task->target_state->footprint;
   if (opening.files) opening.incomplete_reason = NULL;
   return directory_remove(task_path(job, task, RECORD))

@@ -3,14 +3,15 @@
 
 #include "nightly/job/state.h"
 
-// Waits for the same job, if it is running. If it was killed, takes over its run id and the tasks
-// that it finished on the same artifact, with the same tools and driver.
+// If the same job is running, waits for it. If it was killed, reuses its run id, and the results of
+// the tasks whose artifact, tools and driver have not changed.
 MUST_CHECK Error *journal_open(Job *job);
 
 // A record of just the task's trials, which a child sends to its parent and the journal saves.
 MUST_CHECK Error *journal_encode(const Job *job, const Task *task, Bytes *out_encoded);
 
-// In the task's own process, before and after its work: keeps the footprint of its tools.
+// Call these in the task's own process, before and after its work. They save the footprint of its
+// tools.
 MUST_CHECK Error *journal_begin_task(const Job *job, const Task *task);
 void journal_end_task(const Job *job, const Task *task);
 

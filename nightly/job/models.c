@@ -233,7 +233,8 @@ Error *models_produce(Job *job) {
     note_snapshot(job, &snapshot);
     if (job->config->mode == MODE_BOTH) err = relist(job);
   }
-  // The models are here, so the devices can be checked even if the remote is down.
+  // A failure to publish does not stop the job: the models are in the local store, so they can
+  // still run.
   job_note_fault(job, error_wrap(err, "publishing to %s", remote_name(job->remote)));
   return NULL;
 }

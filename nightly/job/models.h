@@ -6,7 +6,7 @@
 // Makes the selected models, or finds them unchanged, and publishes them under today's date.
 MUST_CHECK Error *models_produce(Job *job);
 
-// Pins the tag, and selects among what it has.
+// Resolves the tag to one snapshot, and selects among that snapshot's models.
 MUST_CHECK Error *models_select(Job *job);
 
 // Marks in `out_chosen` the models that `selectors` match. One that matches none is an error.

@@ -24,7 +24,7 @@ typedef struct {
   const char *published;  // The tag of the night that was published, or NULL.
   size_t promoted_count;  // How many of its models went on to the configured tag.
 
-  // What went wrong beside the results, such as a remote that is down. The arena owns them.
+  // Errors other than failing results, such as a remote that is down. The arena owns them.
   Error **faults;
   size_t fault_count;
 } JobSummary;

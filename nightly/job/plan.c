@@ -7,8 +7,8 @@
 #include "runner/backends/tracer.h"
 #include "runner/device_choice.h"
 
-// Cards of one model have one name, and only their indices tell them apart. Without both indices,
-// they count as one device.
+// Identical GPUs have the same name, and differ only in their indices. Unless both targets give an
+// index, they are assumed to share a device.
 static bool share_a_device(const TargetState *a, const TargetState *b) {
   if (a->fault || b->fault) return false;
   if (a->platform.is_cpu || b->platform.is_cpu) return a->platform.is_cpu == b->platform.is_cpu;

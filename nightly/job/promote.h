@@ -1,7 +1,8 @@
-// Moves the tag that consumers follow, once the night has judged the models.
+// Moves the tag that consumers follow, after the night's run has validated the models.
 #pragma once
 
 #include "nightly/job/state.h"
 
-// Moves the configured tag, unless something failed, to the models that every target judged.
+// Does nothing if any result fails the job. Otherwise pushes, under the configured tag, each model
+// that ran and had no infra result.
 void promote_models(Job *job);

@@ -1,6 +1,6 @@
-// Runs a job's tasks: a lane, which stands for one device, runs one at a time, and the lanes run
-// side by side, while one more child fetches the models that are yet to run. This process only
-// waits and hands out work. It loads each model once, and so hashes it once, for all its targets.
+// Runs a job's tasks. Each device has a slot, which runs one task at a time in a child process. The
+// slots run in parallel, while another child fetches the models that have yet to run. This process
+// only hands out work and waits. It loads and hashes each model once, for all its targets.
 #include "nightly/job/schedule.h"
 
 #include <stdlib.h>
@@ -21,7 +21,7 @@ typedef struct {
 } QueuedModel;
 
 typedef struct {
-  size_t next_model;  // The place in the queue of the next task that may be this lane's.
+  size_t next_model;  // The position in the queue from which this slot looks for its next task.
   size_t next_task;
   QueuedModel *queued;  // What it is running.
   Task *task;
@@ -33,7 +33,7 @@ typedef struct {
   size_t queue_length;
   size_t arrived_count;
   DeviceSlot *slots;
-  Process **children;  // For each lane, and then the fetcher.
+  Process **children;  // For each slot, and then the fetcher.
   size_t done_count;
 } Schedule;
 
@@ -125,7 +125,7 @@ static void load_model(Job *job, QueuedModel *queued) {
   if (err) fail_model(job, queued->model, err);
 }
 
-// ---- Lanes
+// ---- Running the tasks
 
 typedef struct {
   const Job *job;
@@ -153,7 +153,7 @@ static void finish_task(Schedule *schedule, QueuedModel *queued, const Task *tas
   if (--queued->unfinished_count == 0) arena_destroy(queued->arena);
 }
 
-// False if the lane's next task has yet to arrive, or there is none.
+// False if the slot has no more tasks, or the next one's model is still being fetched.
 static bool find_task(Schedule *schedule, size_t index) {
   DeviceSlot *slot = &schedule->slots[index];
   for (; slot->next_model < schedule->arrived_count; slot->next_model++, slot->next_task = 0) {

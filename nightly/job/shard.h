@@ -6,9 +6,9 @@
 #include "store/entry.h"
 #include "tank/base/map.h"
 
-// The configuration's estimates, arranged so that a job may have one for each of its models.
+// The configuration's estimates, indexed so that a lookup is fast even with one for each model.
 typedef struct {
-  Map by_name;             // Of those whose pattern is one name, the last for each.
+  Map by_name;             // The estimates whose pattern is a plain name. The last for a name wins.
   const Estimate **globs;  // The others, in order.
   size_t glob_count;
 } Estimates;

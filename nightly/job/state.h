@@ -16,7 +16,7 @@ typedef struct {
   Platform platform;
   Footprint footprint;  // Of opening it, which loads a driver and its layers.
   const Error *fault;   // Why it did not open.
-  size_t slot;          // Targets on one device share a lane, and take turns.
+  size_t slot;          // Targets on one device share a slot, and run one at a time.
 } TargetState;
 
 // One model on one target.
@@ -36,7 +36,8 @@ typedef struct {
   Remote *remote;
   bool fetches;  // The models are to come from the remote.
   const char *journal;
-  const char *environment_digest;  // A digest of this program, its variables and its processor.
+  // Covers this program, its environment variables and the processor.
+  const char *environment_digest;
 
   Model *models;  // By name.
   size_t model_count;

@@ -42,7 +42,7 @@ static const char *reproducing_command(const Job *job, const TargetConfig *confi
 
 // ---- Trials
 
-// A record has no number for what was not measured tonight, or does not apply.
+// Sets to NaN the numbers that were not measured in this run, or do not apply.
 static void clear_unmeasured(Result *result) {
   if (result->execution.is_cached) result->execution.compile_ms = NAN;
   for (size_t i = 0; i < result->bound_count; i++) {
@@ -96,18 +96,19 @@ static void start_trials(const Job *job, const Artifact *outline, const Error *f
   }
 }
 
-// If tonight's artifact could not be had, the names of the cases come from an earlier one of that
-// name.
+// If tonight's artifact could not be generated or fetched, the names of the cases come from an
+// earlier one of that name.
 void task_fail(const Job *job, const Error *fault, Task *task) {
   Artifact outline = {0};
   Entry entry = task->model->entry;
   Error *err =
       task->model->fault ? store_resolve_one(job->store, job->arena, entry.name, &entry) : NULL;
   error_free(err ?: store_load_outline(job->store, job->arena, &entry, &outline));
-  // A wrong spec or flag is no failure of the model's.
+  // A wrong spec or flag is the user's mistake, so it counts as infra and not as a failure of the
+  // model.
   Error cause = {fault->code == ERROR_INPUT ? ERROR_ENVIRONMENT : fault->code, fault->message};
   start_trials(job, &outline, &cause, task);
-  // No case ran, so this is not the failure that an expectation knows, whatever its status.
+  // No case ran, so no expectation may excuse this, even one with the same status.
   cause.code = ERROR_ENVIRONMENT;
   for (Trial *trial = task->trials; trial < task->trials + task->trial_count; trial++)
     if (outcome_is_known(trial->outcome))

@@ -1,5 +1,5 @@
-// An entry is the file, named by its key, and a note beside it with its digest, its compile time
-// and the compiler's files.
+// An entry is two files: the compiler's output, named by its key, and a JSON note with that
+// output's digest, the compile time and the compiler's footprint.
 #include "runner/backends/cache.h"
 
 #include <fcntl.h>

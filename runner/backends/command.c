@@ -55,7 +55,7 @@ static Error *open_command(const Artifact *artifact, const Target *target, Sessi
   return NULL;
 }
 
-// Milliseconds, with white space between.
+// The file lists times in milliseconds, separated by white space.
 static Error *read_timings(Arena *arena, const char *path, Execution *execution) {
   Bytes text;
   Error *err = file_read(arena, path, MAX_TIMINGS_BYTES, &text);

@@ -1,4 +1,5 @@
-// The first line of the highest rank is taken, since later ones tend to be its consequences.
+// Ranks each line by how likely it is to state the error. Among lines of the highest rank the first
+// is chosen, since later ones tend to be its consequences.
 #include "runner/backends/error_line.h"
 
 #include <ctype.h>
@@ -8,7 +9,7 @@
 
 typedef enum {
   RANK_NOISE,  // A traceback's frames, usage text, or a wrapper's account of its child's failure.
-  RANK_PLAIN,  // Here the last line is taken.
+  RANK_PLAIN,  // Any other line. Of these, the last is chosen.
   RANK_REJECTION,  // It has a word such as "invalid".
   RANK_ERROR,      // It calls itself an error.
   RANK_FLAG,       // It is either of those, and names one of the command's flags.
@@ -34,7 +35,7 @@ static const char *without_colours(Arena *arena, const char *output) {
 
 static bool is_in_name(char c) { return isalnum((uint8_t)c) || c == '-' || c == '_'; }
 
-// As --name, -name or 'name', and not as part of a longer one.
+// Whether `text` mentions the flag as --name, -name or 'name', and not within a longer name.
 static bool names_flag(Arena *arena, const char *text, const char *flag) {
   const char *start = flag + strspn(flag, "-");
   const char *name = arena_strndup(arena, start, strcspn(start, "="));
@@ -49,8 +50,8 @@ static bool names_flag(Arena *arena, const char *text, const char *flag) {
   return false;
 }
 
-// Where "error:" begins, with any word that it ends, as in "ValueError:". What stands before it is
-// a location, in a file that will be gone.
+// Finds "error:", or the word that ends with it, such as "ValueError:". The text before it is only
+// a location in a temporary file, and is dropped.
 static const char *find_error(const char *text) {
   const char *at = strcasestr(text, "error:");
   while (at && at > text && isalpha((uint8_t)at[-1])) at--;

@@ -24,8 +24,8 @@ void external_close(Session *session) {
   if (session) arena_destroy(((External *)session)->arena);
 }
 
-// Unlike file_write, this does not wait for the disk: the file is gone in a moment. It may be run,
-// since what a compiler made may be a program.
+// Unlike file_write, this does not sync, since the file is temporary. The file is executable, since
+// a compiler's output may be a program.
 static Error *write_scratch(const char *path, Bytes head, Bytes body) {
   int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
   Error *err = fd < 0 ? error_from_errno("writing %s", path) : file_write_all(fd, path, head);
@@ -46,8 +46,8 @@ static const char **number_files(Arena *arena, const char *folder, const char *s
   return paths;
 }
 
-// The target may have set $TMPDIR to a shared folder. This process is the back end's own, so it can
-// point the tools at one that holds nothing but their inputs and outputs.
+// Gives the tools a $TMPDIR that holds only their inputs and outputs, since the target's may be
+// shared. Changing the variable is safe, because only this back end runs in this process.
 static Error *make_scratch(External *session) {
   const Artifact *artifact = session->artifact;
   Error *err = directory_make_temporary(session->arena, &session->scratch);
@@ -103,7 +103,7 @@ Error *external_check_template(Arena *arena, const char *template) {
                          &(CommandLine){0});
 }
 
-// The workspace's folder differs each time, so only what stands around it in a word counts.
+// Hashes `word` without the workspace's folder, whose name differs in each run.
 static void hash_around(Hasher *hasher, const char *word, const char *folder) {
   for (const char *at; (at = strstr(word, folder)); word = at + strlen(folder))
     hasher_update(hasher, (Bytes){(const uint8_t *)word, (size_t)(at - word)});
@@ -139,7 +139,7 @@ static Error *compile(const External *session, Arena *arena, Bytes ir, const Wor
   Error *err = tool_expand(arena, session->target, session->compile_template,
                            workspace->placeholders, &line);
   if (err) return err;
-  // A compiler that is given the tensors may build them in.
+  // A compiler that is given the input tensors may embed them, so its output is not cached.
   bool may_cache = session->compiler && !strstr(session->compile_template, "{inputs}");
   const char *cache = may_cache ? session->target->cache_directory : NULL;
   Digest key =
@@ -237,7 +237,7 @@ Error *external_read_output(const External *session, Arena *arena, const Workspa
   Error *err = npy_read(arena, path, out_tensor);
   if (err) return error_recode(err, ERROR_CRASH);
 
-  // The IR's integers have no sign, so a runner cannot know ours.
+  // MLIR's integers are signless, so a runner cannot know whether the output is signed.
   DType wanted = session->artifact->outputs[index].dtype;
   if (dtype_is_alike(wanted, out_tensor->dtype)) out_tensor->dtype = wanted;
   return NULL;

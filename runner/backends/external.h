@@ -9,7 +9,7 @@ typedef struct {
   const Artifact *artifact;
   const Target *target;
 
-  // The back end sets these as it opens.
+  // The back end's `open` sets these.
   const char *device;            // For {device}.
   const char *compile_template;  // NULL: {compiled} is the IR itself.
   const Digest *compiler;        // Its fingerprint. NULL: nothing is cached.
@@ -20,7 +20,8 @@ typedef struct {
   bool has_traced_run;
 } External;
 
-// The files of one case, in a folder of their own so that no earlier output can be taken for its.
+// The files of one case. Each case has its own folder, so that an earlier case's output cannot be
+// mistaken for this one's.
 typedef struct {
   const char *ir;
   const char *compiled;
@@ -48,8 +49,9 @@ MUST_CHECK Error *external_run(const External *session, Arena *arena, const Work
 MUST_CHECK Error *external_time(const External *session, Arena *arena, const Workspace *workspace,
                                 const char *template);
 
-// For a template that only ever runs timed. If footprints are being logged, it runs once more in
-// the session, traced, and what it writes is dropped.
+// Timed runs are not traced, so a template that always runs timed would have no footprint. If
+// footprints are being logged, this runs it under the tracer once a session, and discards its
+// output.
 MUST_CHECK Error *external_trace_once(External *session, Arena *arena, const Workspace *workspace,
                                       const char *template);
 

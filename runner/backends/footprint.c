@@ -44,8 +44,9 @@ static void hash_listing(Hasher *hasher, Arena *arena, const char *folder) {
     if (!footprint_ignores(names[i])) hash_text(hasher, names[i]);
 }
 
-// No program can set a file's ctime. An image may give all files the same, so a small file's
-// contents count too. A folder's own times say only that some file in it has changed.
+// The ctime is hashed because no program can set it. A container image may give all its files the
+// same times, so a small file's contents are hashed too. A folder's times are not, since they
+// change with any file in it.
 static void hash_file(Hasher *hasher, Arena *arena, const char *path) {
   char link[PATH_MAX] = "";
   if (readlink(path, link, sizeof link - 1) > 0) hash_text(hasher, link);
@@ -87,7 +88,7 @@ const char *footprint_find_change(json_t *files) {
   return NULL;
 }
 
-// ---- Surroundings
+// ---- The environment
 
 static bool is_session_variable(const char *setting) {
   static const char *const patterns[] = {

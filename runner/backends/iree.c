@@ -26,7 +26,7 @@ static bool has_flag(const Target *target, const char *flag) {
   return false;
 }
 
-// The user's flag of the same name takes its place.
+// Adds a compiler flag, unless the user gave one of the same name.
 static void add_default(External *session, const char *flag) {
   if (has_flag(session->target, flag)) return;
   session->compile_template =
@@ -88,8 +88,8 @@ static Error *set_up_vulkan(External *session, Platform *out_platform) {
   return NULL;
 }
 
-// IREE hands $TMPDIR to a shell unquoted when it links, and LLVM takes a % in it for a wildcard. So
-// this process, which is the back end's own, gives such a folder a plain name.
+// When it links, IREE passes $TMPDIR to a shell unquoted, and LLVM treats a % in it as a wildcard.
+// So a folder with special characters in its name is reached through /proc/PID/fd instead.
 static void rename_scratch(Arena *arena) {
   const char *path = getenv("TMPDIR");
   if (!path || (word_quote(arena, path) == path && !strchr(path, '%'))) return;
@@ -134,7 +134,7 @@ static Error *open_iree(External *session, Error *(*set_up)(External *, Platform
   Digest *compiler = arena_alloc(arena, 1, sizeof *compiler);
   session->compiler = compiler;
   session->compile_template = "iree-compile {ir} -o {compiled} {flags}";
-  // Otherwise IREE changes the function's own type.
+  // Without this flag, IREE changes f64 to f32 in the function's signature.
   if (passes_f64(session->artifact)) add_default(session, "--iree-input-demote-f64-to-f32=false");
 
   const char *answer;
@@ -143,7 +143,7 @@ static Error *open_iree(External *session, Error *(*set_up)(External *, Platform
     external_close(session);
     return err;
   }
-  // Only a release knows its revision.
+  // Only a released build prints its revision, after an "@".
   const char *version = field(arena, answer, "IREE compiler version");
   out_platform->build = strchr(version, '@')
                             ? arena_printf(arena, "IREE %s", version)
@@ -177,7 +177,7 @@ static Error *read_bf16(Arena *arena, const char *path, const char *printed, siz
   Error *err;
   if ((err = shape_check(&tensor.shape, tensor.dtype)) || (err = file_map(arena, path, &elements)))
     return error_recode(err, ERROR_CRASH);
-  // An input that is handed back is still the 16 opaque bits that its file called it.
+  // A bf16 input that is returned unchanged prints as "*16", the opaque type of its .npy file.
   bool is_bf16 = strncmp(at, "bf16=", 5) == 0 || strncmp(at, "*16=", 4) == 0;
   if (!is_bf16 || elements.size != tensor_size_bytes(&tensor))
     return error_new(ERROR_CRASH, "IREE's output %zu is not the bf16 tensor it should be", index);
@@ -209,7 +209,7 @@ static Error *run_once(External *session, Arena *arena, Workspace *workspace, Te
   return err;
 }
 
-// One more inference than was asked for, since the driver compiles during the first.
+// Runs one extra inference and discards its time, since the driver compiles during the first.
 static Error *take_samples(External *session, Arena *arena, const Workspace *workspace,
                            size_t repeat, Execution *execution) {
   const char *template =

@@ -74,7 +74,7 @@ void recorder_add(Recorder *recorder, const char *path, Access access) {
   arena_destroy(arena);
 }
 
-// For a folder that the tool made, whether or not it removed it again.
+// Removes the paths under a folder that the tool created, even if it later deleted the folder.
 static void forget_under(json_t *files, const char *folder) {
   const char *path;
   json_t *stamp;

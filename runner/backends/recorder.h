@@ -9,7 +9,7 @@ typedef struct {
   Footprint footprint;
   Map written;          // The paths that it may have changed.
   Map touched;          // The folders in which it may have added or removed a name.
-  const char *scratch;  // Without links. NULL if there is none.
+  const char *scratch;  // With symbolic links resolved. NULL if there is none.
 } Recorder;
 
 typedef enum {
@@ -19,10 +19,11 @@ typedef enum {
   ACCESS_APPEND,  // To a log, which is neither an input nor an output.
 } Access;
 
-// `scratch` is the folder of the tool's inputs and outputs, which are no part of it. Optional.
+// `scratch` is the folder of the tool's inputs and outputs, which the footprint leaves out.
+// Optional.
 Recorder recorder_create(Arena *arena, const char *scratch);
 
 void recorder_add(Recorder *recorder, const char *path, Access access);
 
-// For when the tool has ended. Leaves out the files that it wrote itself.
+// Call it when the tool has ended. Leaves out the files that the tool wrote itself.
 Footprint recorder_finish(Recorder *recorder);

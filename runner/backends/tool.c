@@ -29,7 +29,7 @@ static Error *find_placeholder(const Placeholder *placeholders, const char *name
                            error_new(ERROR_INPUT, "{%s} stands for nothing in this command", name));
 }
 
-// Adds to `line` each word that begins with `head` and goes on as `rest` says.
+// Expands the placeholders in `rest`, and adds each resulting word to `line` with `head` before it.
 static Error *expand_word(Arena *arena, const Placeholder *placeholders, const char *head,
                           const char *rest, CommandLine *line) {
   int plain = (int)strcspn(rest, "{");
@@ -143,7 +143,8 @@ Error *tool_ask(Arena *arena, const Target *target, const char *template, const 
 
 // ---- Builds
 
-// Some package and build tools give all files one time, so a small file's contents count too.
+// Some package and build tools give all files the same modification time, so a small file's
+// contents count too.
 static void hash_file(Hasher *hasher, const char *path) {
   enum { SMALL_BYTES = 1 << 20 };
   struct stat status;

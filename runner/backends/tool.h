@@ -1,4 +1,4 @@
-// Other people's programs: running them from templates, and telling one build from another.
+// External programs: running them from command templates, and identifying their builds.
 #pragma once
 
 #include "runner/backend.h"
@@ -28,20 +28,22 @@ MUST_CHECK Error *tool_expand(Arena *arena, const Target *target, const char *te
                               const Placeholder *placeholders, CommandLine *out_line);
 
 // Runs `line`, with the line and its output in our log. If it fails, the error has the code
-// `failure` and quotes the output's most telling line. `out_output` may be NULL.
+// `failure` and quotes the line of output that best explains the failure. `out_output` may be NULL.
 MUST_CHECK Error *tool_run(Arena *arena, CommandLine line, ErrorCode failure,
                            const char **out_output);
 
-// Runs a command that only answers a question. It is logged only if it fails, as ERROR_ENVIRONMENT.
+// Runs a query, such as a list of devices, and gives its output. It is logged only if it fails,
+// which is ERROR_ENVIRONMENT.
 MUST_CHECK Error *tool_ask(Arena *arena, const Target *target, const char *template,
                            const char **out_answer);
 
-// The same for a question of version. The fingerprint also stands for the program and each library
-// that it loaded, since builds from one checkout often give the same answer.
+// The same for a command that prints a version. The fingerprint covers the output, the program and
+// each library that it loaded, since different builds of one checkout often print the same version.
 MUST_CHECK Error *tool_identify(Arena *arena, const Target *target, const char *template,
                                 const char **out_answer, Digest *out_fingerprint);
 
-// Hashes `word`, and the state of any file that it, or what follows an "=" or "@" in it, names.
+// Hashes `word`. If the word, or the part after an "=" or "@", names a file, hashes that file's
+// state too.
 void tool_hash_word(Hasher *hasher, const char *word);
 
 // The rest of the first line in `text` that holds `marker`, trimmed. NULL if there is none.

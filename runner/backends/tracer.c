@@ -1,5 +1,5 @@
-// The tracer is a child that attaches to its own parent, and so to all that the parent starts. When
-// it exits, the kernel lets them all go on untraced. It leaves the footprint in a shared file.
+// The tracer is a child that attaches to its own parent, and so to every process that the parent
+// starts. When it exits, the kernel detaches them all. It leaves the footprint in a shared file.
 //
 // A seccomp filter would stop the tools at fewer calls, but can never be taken off again. That
 // would break sanitized builds, setuid programs, and any daemon that a tool leaves running.
@@ -58,14 +58,15 @@ typedef struct {
   Access access;
   int folder;  // These are indices of arguments. Without a folder, paths start at the working one.
   int path;
-  int flags;  // Those of open, which then give the access.
+  int flags;  // The flags of an open call, which then decide the access.
 } PathCall;
 
 // A call with two paths has two rows.
 static const PathCall path_calls[] = {
     {SYS_openat, ACCESS_READ, 0, 1, 2},
     {SYS_openat2, ACCESS_WRITE, 0, 1,
-     NONE},  // It may be either, and a write is checked at the end.
+     // It may read or write. Counting it as a write is safe: recorder_finish checks for a change.
+     NONE},
     {SYS_newfstatat, ACCESS_READ, 0, 1, NONE},
     {SYS_statx, ACCESS_READ, 0, 1, NONE},
     {SYS_faccessat, ACCESS_READ, 0, 1, NONE},
@@ -126,7 +127,8 @@ static const char *read_memory(const Call *call, uint64_t address) {
   return bytes;
 }
 
-// `path` as another process can use it. NULL for the thread's own descriptors.
+// An absolute form of `path` that is valid in the tracer too. NULL if it names one of the thread's
+// own descriptors.
 static const char *make_absolute(const Call *call, int folder, const char *path) {
   Arena *arena = call->arena;
   if (fnmatch("/dev/@(fd|fd/*|std*)", path, FNM_EXTMATCH) == 0) return NULL;
@@ -147,7 +149,8 @@ static Access access_of_flags(uint64_t flags) {
   return flags & (O_ACCMODE | O_CREAT) ? ACCESS_WRITE : ACCESS_READ;
 }
 
-// The kernel does not grant a traced program its privileges.
+// Whether the program is setuid, setgid or has capabilities. The kernel grants none of those while
+// it is traced.
 static bool gains_privileges(const char *path) {
   struct stat status;
   return stat(path, &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID) ||
@@ -216,8 +219,9 @@ static void follow_stop(Tracer *tracer, pid_t thread) {
   arena_destroy(call.arena);
 }
 
-// The kernel opens a script's interpreter and the dynamic linker itself, with no call to show it.
-// The first is now the program's first argument, and both are mapped.
+// The kernel opens a script's interpreter and the dynamic linker without a system call that we
+// could see. So they are found after the exec: the interpreter is the first argument, and both are
+// in the memory map.
 static void follow_exec(Tracer *tracer, pid_t thread) {
   Arena *arena = arena_create();
   Bytes words = bytes_of_string(""), maps = words;
@@ -272,13 +276,16 @@ Tracer *tracer_start(Arena *arena, const char *scratch) {
   error_free(process_start(NULL, trace, tracer, &tracer->process));
   close(ready[1]);
   char none;
-  TEMP_FAILURE_RETRY(read(ready[0], &none, 1));  // It ends when the child has attached, or is gone.
+  // The read returns when the child has attached, or has died.
+  TEMP_FAILURE_RETRY(read(ready[0], &none, 1));
   close(ready[0]);
   return tracer;
 }
 
 Footprint tracer_finish(Tracer *tracer) {
-  prctl(PR_SET_PTRACER, 0);  // The child holds us in this call until it has written and exited.
+  // This call tells the tracer to finish. It blocks until the tracer has written the footprint and
+  // exited.
+  prctl(PR_SET_PTRACER, 0);
   process_close(tracer->process);
   Footprint footprint = footprint_read(tracer->arena, tracer->result_fd);
   if (tracer->result_fd >= 0) close(tracer->result_fd);

@@ -1,5 +1,5 @@
-// Bisection over a function's operations, in their order. A range of them runs on what the host
-// computes for the earlier ones, and is judged on all that the later ones use.
+// Bisects a function's operations, in their order. To test a range of them, the host computes its
+// inputs from the earlier operations, and its outputs are the values that the later ones use.
 #include <mlir-c/BuiltinTypes.h>
 #include <string.h>
 
@@ -90,7 +90,8 @@ static bool try_range(Reducer *reducer, Range *range, size_t begin, size_t end) 
   return true;
 }
 
-// Neither half fails alone, so the fault needs operations from both: move each end inward.
+// When neither half fails alone, the fault needs operations from both. This moves each end of the
+// range inward by bisection.
 static void narrow_both_ends(Reducer *reducer, Range *range, size_t middle) {
   for (size_t too_late = middle; too_late - range->begin > 1;) {
     size_t begin = (range->begin + too_late) / 2;

@@ -6,7 +6,7 @@
 #include "runner/triage/overflow.h"
 #include "tank/calibrate/calibrate.h"
 
-// One output that missed its golden, and what the host makes of it.
+// An output that does not match its golden, with the host's result and calibrated tolerance for it.
 typedef struct {
   const char *name;
   const Tensor *got, *golden;
@@ -14,7 +14,8 @@ typedef struct {
   Tolerance calibrated;
 } Output;
 
-// A golden from a wider type has numbers where the IR overflows. That is no fault of the golden's.
+// Leaves the elements that overflow on the host out of the comparison. A golden that was computed
+// in a wider type is finite there, which does not make it wrong.
 static Error *leave_overflows_open(Arena *arena, const Output *output, Tolerance *tolerance) {
   size_t count = shape_count(&output->expected.shape);
   bool *is_open;
@@ -26,7 +27,8 @@ static Error *leave_overflows_open(Arena *arena, const Output *output, Tolerance
   return NULL;
 }
 
-// The calibrated atol and rtol, and wider ones if this run needs that. Null if no numbers would do.
+// An atol and rtol that this output would pass: the calibrated ones, widened if need be. JSON null
+// if none would do.
 static json_t *find_bound(const Output *output) {
   Tolerance bound = {output->calibrated.atol, output->calibrated.rtol};
   double ratio = compare_tensors(output->got, output->golden, bound).max_ratio;

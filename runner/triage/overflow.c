@@ -1,4 +1,5 @@
-// The function runs once without any rounding, so each value shows the size that it would need.
+// The function runs once without any rounding, so a value that would overflow keeps its true
+// magnitude.
 #include "runner/triage/overflow.h"
 
 #include <math.h>
@@ -9,7 +10,8 @@
 
 enum { SHOWN_BEFORE = 4 };
 
-// Attention adds such numbers to the scores that it masks, and means them to become -infinity.
+// Attention masks a score by adding a number at least this negative. The overflow to -infinity is
+// then intended.
 #define WIDE_MASK (-1e9)
 
 // Of a tensor's finite elements.
@@ -72,8 +74,8 @@ static const char *name_of(Arena *arena, const ParsedModel *model, MlirValue val
              : artifact->weights[position - artifact->input_count].name;
 }
 
-// Goes back through the largest operand of each operation, and passes over those that keep the
-// size.
+// Lists the values that led to the overflow, by following each operation's largest operand.
+// Operations that leave the magnitude unchanged are skipped.
 static json_t *list_before(Arena *arena, const ParsedModel *model, const Search *search) {
   json_t *list = json_array();
   for (MlirValue value = search->first;

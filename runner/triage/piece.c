@@ -58,7 +58,7 @@ static Error *describe_ports(Arena *arena, const char *prefix, const MlirValue *
   return NULL;
 }
 
-// Gives a piece that has its IR, its weights and its case's inputs all the rest.
+// Fills in the ports, goldens and tolerances of a piece that has its IR, weights and inputs.
 static Error *complete(Arena *arena, Artifact *piece, Tensor *inputs) {
   ParsedModel model;
   Error *err = parsed_model_open(arena, piece, false, &model);
@@ -106,10 +106,10 @@ Error *piece_create_variant(Arena *arena, const Artifact *like, Bytes ir, const 
 typedef struct {
   Arena *arena;
   const ParsedModel *model;
-  IrMap cut_points;  // With the arguments.
-  IrMap reached;     // Stops that the outputs depend on, and the operations in between.
-  IrMap copies;      // The piece's value for each of the subject's.
-  Module module;     // The piece's, in the subject's context.
+  IrMap cut_points;  // Includes the model's arguments.
+  IrMap reached;     // The cut points that the outputs depend on, and the operations in between.
+  IrMap copies;      // The piece's value for each of the model's.
+  Module module;     // The piece's, in the model's MLIR context.
   MlirBlock block;
 } Cut;
 
@@ -179,7 +179,7 @@ static void add_ops(Cut *cut, const MlirValue *outputs, size_t output_count) {
   IR_FOR_EACH_OP(op, cut->model->block) {
     if (!ir_map_find(&cut->reached, op.ptr)) continue;
     MlirOperation copy = mlirOperationClone(op);
-    // An operation without a name is known by its line in the whole model.
+    // Keeps the label that the operation had in the whole model, which may be its line there.
     MlirStringRef label = mlirStringRefCreateFromCString(module_op_label(cut->arena, op));
     mlirOperationSetLocation(copy,
                              mlirLocationNameGet(cut->module.context, label, (MlirLocation){0}));

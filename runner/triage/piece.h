@@ -1,11 +1,11 @@
-// Pieces of a model. A piece is an artifact with one case, whose goldens the host computed and
-// whose tolerances are calibrated. These functions open IR, so they belong in a
-// child.
+// A piece is a part of a model, cut out as an artifact of its own. It has one case, with goldens
+// from the host and calibrated tolerances. These functions parse IR, so call them in a child
+// process.
 #pragma once
 
 #include "tank/interpret/interpret.h"
 
-// An artifact's open IR, with the arguments of one case.
+// An artifact's parsed IR, with the arguments of one case.
 typedef struct {
   const Artifact *artifact;
   Module *module;
@@ -17,19 +17,20 @@ typedef struct {
 MUST_CHECK Error *parsed_model_open(Arena *arena, const Artifact *artifact, bool specializes,
                                     ParsedModel *out_model);
 
-// For a function that is already open.
+// The same for a module that is already parsed.
 ParsedModel parsed_model_of(Arena *arena, const Artifact *artifact, Module *module,
                             MlirOperation function);
 
 // The values that the function returns.
 MlirValue *parsed_model_results(Arena *arena, const ParsedModel *model, size_t *out_count);
 
-// The piece that computes `outputs`. It starts at the subject's arguments and at `cut_points`, for
-// which the host works out any tensors that are missing. It borrows the subject's weights.
+// Cuts out the operations that compute `outputs`. The piece's inputs are the model's arguments and
+// the values in `cut_points`; the host computes any of those that come without a tensor. The piece
+// borrows the model's weights.
 MUST_CHECK Error *piece_cut(Arena *arena, const ParsedModel *model, Bindings cut_points,
                             const MlirValue *outputs, size_t output_count, Artifact *out_piece);
 
-// A piece like `like`, but with this IR and these tensors for its inputs and weights.
+// A copy of the piece `like`, with other IR, and with `arguments` as its inputs and weights.
 MUST_CHECK Error *piece_create_variant(Arena *arena, const Artifact *like, Bytes ir,
                                        const Tensor *arguments, Artifact *out_piece);
 

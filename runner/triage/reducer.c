@@ -5,8 +5,8 @@
 #include "runner/vulkan/backend.h"
 #include "tank/os/clock.h"
 
-// A candidate must miss its tolerance by this factor, or by nearly as much as the piece does, lest
-// the search drift from the fault to rounding.
+// A candidate must exceed its tolerance by this factor, or by half as much as the current piece
+// does. Otherwise the search could drift from the real fault to mere rounding error.
 #define CLEAR_RATIO 4.0
 
 bool reducer_is_on_vulkan(const Reducer *reducer) {

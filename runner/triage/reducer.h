@@ -1,24 +1,27 @@
-// The search for the smallest piece of a model that fails as the model does. Each step makes a
-// candidate and runs it on the target; one that fails alike becomes the new `piece`.
+// Test-case reduction: searches for the smallest piece of a model that fails as the whole model
+// does. Each step makes a candidate and runs it on the target. A candidate that fails in the same
+// way becomes the new `piece`.
 #pragma once
 
 #include "runner/triage/piece.h"
 #include "runner/triage/request.h"
 
-enum { WHOLE_MODEL_RUNS = 3 };  // Of the whole model, to see that it always ends the same way.
+enum { WHOLE_MODEL_RUNS = 3 };  // Enough to see whether its result changes between runs.
 
 typedef struct {
   Arena *arena;
   const TriageRequest *request;
-  Target target;        // The request's, which checks the kernels once a fault needs that to show.
+  // A copy of the request's. `checks_kernels` is turned on if the fault shows only with that check.
+  Target target;
   double deadline_ms;   // On clock_now_ms. After it, no candidate runs.
   bool is_out_of_time;  // Some candidate did not run for that reason.
   size_t compilations;
 
-  Artifact piece;               // At first the whole model, with the failing case alone.
-  Result result;                // The piece's, with its outputs.
-  bool is_cut;                  // The piece is no longer the whole model.
-  const char *candidate_error;  // Why the last candidate that could not be made was not, or NULL.
+  Artifact piece;  // At first the whole model, with the failing case alone.
+  Result result;   // The piece's, with its outputs.
+  bool is_cut;     // The piece is no longer the whole model.
+  // Why the latest candidate that gave an error could not be made or run. NULL if none did.
+  const char *candidate_error;
 } Reducer;
 
 bool reducer_is_on_vulkan(const Reducer *reducer);
@@ -30,7 +33,8 @@ MUST_CHECK Error *reducer_run(Reducer *reducer, Arena *arena, const Artifact *ar
 
 typedef Error *CandidateMaker(Arena *arena, const void *context, Artifact *out_candidate);
 
-// Whether the candidate could be made, and fails alike.
+// Makes and runs a candidate. If it fails in the same way as `piece`, it replaces that, and this
+// gives true.
 bool reducer_try(Reducer *reducer, CandidateMaker *make, const void *context);
 
 // Narrows the piece to the fewest operations in a row, in a logarithmic number of tries.
@@ -39,7 +43,8 @@ MUST_CHECK Error *reducer_bisect(Reducer *reducer);
 // Makes the piece's operations the findings' culprit, or their suspects if time ran out.
 MUST_CHECK Error *reducer_describe(const Reducer *reducer, json_t *findings);
 
-// These two need a piece that was cut. The first makes its dimensions smaller. The second turns
-// most of a tensor that is still large to zeros, which changes no shader and takes no room.
+// These two need `is_cut`. The first makes the piece's dimensions smaller. The second zeroes most
+// of each tensor that is still large, which leaves the shaders unchanged and lets the tensor
+// compress well.
 MUST_CHECK Error *reducer_shrink_shapes(Reducer *reducer);
 void reducer_sparsify(Reducer *reducer);

@@ -36,7 +36,8 @@ Error *reproducer_check_directory(const char *directory) {
   return err;
 }
 
-// Moves a folder's large tensors, which thinning has left mostly zero, into one compressed pack.
+// Moves a folder's large tensors, which reducer_sparsify has left mostly zero, into one compressed
+// pack.
 static Error *pack_large_files(Arena *arena, const char *folder) {
   if (!directory_exists(folder)) return NULL;
   const char **names;

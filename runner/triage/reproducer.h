@@ -1,4 +1,4 @@
-// The folder that shows a fault to someone who has nothing but that folder.
+// Writes a reproducer: a self-contained folder that demonstrates a fault.
 #pragma once
 
 #include "runner/triage/reducer.h"
@@ -6,5 +6,5 @@
 // Refuses a folder that holds anything.
 MUST_CHECK Error *reproducer_check_directory(const char *directory);
 
-// Writes the hunt's piece, what the target made of it, and a report.
+// Writes the reducer's piece, the target's outputs for it, and a report.
 MUST_CHECK Error *reproducer_write(Reducer *reducer, const json_t *findings, const char *directory);

@@ -5,7 +5,7 @@
 #include "tank/base/progress.h"
 
 typedef struct {
-  // Of its cases, the first that fails is triaged. `repeat` and `keep_outputs` do not count.
+  // Of its cases, the first that fails is triaged. `repeat` and `keep_outputs` are ignored.
   RunRequest run;
   const char *reproducer_directory;  // NULL: write none. It is written only for a wrong kernel.
   double budget_ms;                  // For all the work. 0: no limit.

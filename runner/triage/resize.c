@@ -1,6 +1,6 @@
-// Smaller shapes. Dimensions that must be equal form a group, and a group that no operation pins
-// can take a new size. The result need not mean what the piece meant: it only has to be valid,
-// which the verifier and the host check, and to fail alike.
+// Shrinks a piece's shapes. Dimensions that must be equal form a group, and a group can be resized
+// unless some operation needs its present size, which pins it. The result need not compute the same
+// thing: it only has to be valid IR that fails in the same way.
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
@@ -13,7 +13,8 @@
 
 enum {
   LEAST_SIZE = 4,
-  // A constant this large that equals a size, or is one short of it, is taken to stand for it.
+  // A constant of at least this value that equals a size, or that size minus 1, is assumed to come
+  // from the size, and changes with it.
   MIN_SIZE_CONSTANT = 5,
 };
 
@@ -35,7 +36,7 @@ typedef struct {
   ParsedModel model;
   Dimension *dimensions;
   size_t count;
-  IrMap firsts;       // By value, its first dimension plus one.
+  IrMap firsts;       // For each value, the index of its first dimension plus 1.
   MlirValue *values;  // All that have dimensions.
   size_t value_count;
   IndexArgument *index_arguments;
@@ -75,7 +76,8 @@ static void pin(Groups *groups, size_t dimension) {
   groups->dimensions[group_of(groups, dimension)].is_pinned = true;
 }
 
-// The earlier dimension leads, so a group keeps its number when sizes change.
+// Merges two groups. The earlier dimension becomes the root, so that a group has the same number
+// after a resize.
 static void join(Groups *groups, size_t a, size_t b) {
   a = group_of(groups, a);
   b = group_of(groups, b);
@@ -158,7 +160,7 @@ static void relate_structured(Groups *groups, MlirOperation op) {
   relate_extracts(groups, op, first_loop);
 }
 
-// A merged dimension can follow its parts only if all but one of them are 1.
+// A collapsed dimension can be resized only if at most one of its parts is larger than 1.
 static void relate_reshape(Groups *groups, MlirOperation op, MlirValue merged, MlirValue split) {
   MlirAttribute lists = module_op_attribute(op, "reassociation");
   Shape whole = shape_of(merged), parts = shape_of(split);
@@ -254,7 +256,8 @@ static void update_constants(const Groups *groups, const Resize *resize) {
   }
 }
 
-// The argument's leading corner, with any indices in it brought within the new size.
+// Crops an argument to its new shape. If its elements are indices, they are brought within the new
+// size.
 static Error *crop(Groups *groups, const Resize *resize, size_t argument, Tensor *out_tensor) {
   const Binding *old = &groups->model.arguments.items[argument];
   Array array = {{old->tensor.dtype, shape_of(old->value)}};
@@ -297,10 +300,10 @@ static Error *make_resized(Arena *arena, const void *context, Artifact *out_piec
                                     out_piece);
 }
 
-// Halving keeps what a size has in common with a tile, for as long as it can.
+// Sizes are halved, rounding up, since that tends to keep a size a multiple of a tile, or not one.
 static int64_t halved(int64_t size, int times) { return ((size - 1) >> times) + 1; }
 
-// Finds how many times the group can be halved, by bisection from the boldest guess.
+// Finds how many times the group can be halved, by bisection, starting with the smallest size.
 static void shrink_group(Reducer *reducer, size_t group, int64_t size) {
   int too_many = 1;
   while (halved(size, too_many) >= LEAST_SIZE) too_many++;

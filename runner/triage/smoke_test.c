@@ -1,6 +1,6 @@
 #include "runner/triage/smoke_test.h"
 
-// They have no operation or type in common, so that a fault in one does not look like the tool's.
+// The two share no operation or type, so a bug in one operation cannot make both fail.
 static const struct {
   DType dtype;
   const char *op;

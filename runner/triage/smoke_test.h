@@ -1,7 +1,9 @@
-// Tells a target that fails on any model, as with a mistyped flag, from one that fails on this one.
+// Checks whether a target fails on every model, as it does with a mistyped flag, or only on this
+// one.
 #pragma once
 
 #include "runner/triage/reducer.h"
 
-// An error, with the target's own message, if the simplest models end as the hunt's piece did.
+// Runs two trivial models. If both fail with the same status as the reducer's piece, it gives an
+// error with the target's own message.
 MUST_CHECK Error *smoke_test_target(Reducer *reducer);

@@ -1,11 +1,13 @@
-// Fewer elements that are not zero, for a fault that goes away when a shape changes.
+// Zeroes as much of a piece's tensors as it can, for a fault that disappears when a shape is made
+// smaller.
 #include <string.h>
 
 #include "runner/triage/reducer.h"
 
 enum { SMALL_BYTES = 16 << 10 };
 
-// Which elements of one argument to keep: those of `count` that are not zero, from `first` on.
+// Which elements of one argument to keep: `count` of its non-zero elements, starting with number
+// `first`.
 typedef struct {
   const Artifact *piece;
   size_t argument;
@@ -37,7 +39,8 @@ static Error *make_sparse(Arena *arena, const void *context, Artifact *out_piece
   return piece_create_variant(arena, kept->piece, kept->piece->ir, arguments, out_piece);
 }
 
-// A table matters only in the rows that some id names. NULL if the piece has no ids.
+// The rows that the piece's integer inputs index, since only those of an embedding table are read.
+// NULL if it has no integer input.
 static const bool *indexed_rows(Arena *arena, const Artifact *piece, int64_t row_count) {
   bool *rows = NULL;
   for (const Tensor *ids = piece->cases->inputs; ids < piece->cases->inputs + piece->input_count;

@@ -52,9 +52,10 @@ static void put_runs(Text *text, Bytes bytes) {
 typedef struct {
   const Plan *plan;
   size_t first, end;
-  size_t *buffer_numbers;  // From 1, for each of the whole plan's, like the next.
+  // For each buffer and shader of the whole plan: its number here plus 1, or 0 if it is unused.
+  size_t *buffer_numbers;
   size_t *shader_numbers;
-  ProbeBuffer *buffers;  // Each as the first step that uses it found it.
+  ProbeBuffer *buffers;  // With the contents that each had before its first use.
   size_t buffer_count;
   PlanShader *shaders;
   size_t shader_count;
@@ -66,8 +67,8 @@ static Bytes bytes_left_by(const ProbeStep *step, size_t buffer) {
   return (Bytes){0};
 }
 
-// How many of the fault's steps it takes to make the wrong tensor. 0 if they made it right, and
-// something else spoilt it.
+// How many of the fault's steps it takes to make the wrong tensor. 0 if they made it right, and it
+// was overwritten later.
 static size_t count_steps(Arena *arena, const Fault *fault) {
   if (!fault->is_on_arrival) return fault->step_count;
   const PlanTensor *place = fault->got.place;
@@ -256,7 +257,7 @@ static void put_check(Arena *arena, Text *text, const Excerpt *excerpt, const Fa
   text_puts(text, "\n};\n");
 }
 
-// The files follow each other, so the lines that join them are left out.
+// Concatenates the player's sources, without their `#pragma once` and their includes of each other.
 static void put_player(Text *text) {
   static const char *const files[] = {"runner/plan/plan.h",       "runner/player/device.h",
                                       "runner/player/player.h",   "runner/player/device.c",

@@ -1,5 +1,5 @@
-// The order of the questions: does it fail, does it fail the same way each time, is one kernel or
-// operation wrong, and if not, who disagrees with the IR.
+// Triage asks, in order: does the model fail; does it fail the same way each time; is one kernel or
+// operation wrong; and if not, is it the golden or the device that disagrees with the IR.
 //
 // One child does the work, and replies whenever it knows more. It never opens a device itself, so
 // it can go on starting children that do.
@@ -22,7 +22,8 @@
 
 enum { EXTRA_RUNS = WHOLE_MODEL_RUNS - 1, WALKS_WHEN_UNSTABLE = 3 };
 
-// The share of the budget after which no candidate starts, which leaves time to write.
+// The share of the budget after which no candidate starts, which leaves time to write the
+// reproducer.
 #define SEARCH_SHARE 0.7
 
 typedef struct {
@@ -52,7 +53,7 @@ static Error *prepare_case(Arena *arena, const RunRequest *request, Case *prepar
   return interpret_artifact(arena, artifact, prepared->inputs, (Tensor **)&prepared->goldens);
 }
 
-// Starts the hunt with the first case that fails, or else with the first.
+// Starts the reducer with the first case that fails, or else with the first.
 static Error *choose_case(Reducer *reducer) {
   const RunRequest *request = &reducer->request->run;
   Artifact whole = *request->artifact;
@@ -80,7 +81,7 @@ static Error *choose_case(Reducer *reducer) {
   return NULL;
 }
 
-// How these outputs differ from the first run's, or NULL if they do not by much.
+// How these outputs differ from the first run's, or NULL if they agree within the tolerance.
 static const char *describe_outputs_change(const Reducer *reducer, const Tensor *outputs) {
   for (size_t i = 0; i < reducer->piece.output_count; i++) {
     const Tensor *a = &reducer->result.execution.outputs[i], *b = &outputs[i];
@@ -174,7 +175,8 @@ static Error *check_each_kernel(Triage *triage) {
   return json_parse(reducer->arena, "the findings", report.reply, &triage->findings);
 }
 
-// Cut once more with static shapes, the piece drops the inputs that it needed only for their sizes.
+// Reads the wrong kernel's piece and cuts it again with static shapes, which drops the inputs that
+// were needed only for their sizes.
 static Error *read_kernel(Arena *arena, const void *directory, Artifact *out_piece) {
   Artifact *kernel = arena_alloc(arena, 1, sizeof *kernel);
   ParsedModel model;
@@ -208,7 +210,7 @@ static Error *bisect(Triage *triage) {
   const char *status = status_name(reducer->result.status);
   Error *err = reducer->result.status == STATUS_MISMATCH ? NULL : smoke_test_target(reducer);
   if (err) return err;
-  // These findings stand if the budget ends in the middle of a try.
+  // These findings are the final ones if the budget runs out while a candidate is running.
   conclude_unfinished(findings, status, "");
   progress_note(reducer->request->progress, "Bisecting the %s", status);
   if ((err = report(triage)) || (err = reducer_bisect(reducer)) ||
@@ -269,8 +271,9 @@ static Error *shrink(Triage *triage) {
   progress_note(reducer->request->progress, "Shrinking the reproducer");
   if (triage->kernel_directory) {
     reducer->result.status =
-        STATUS_MISMATCH;  // A wrong index may have ended the whole model's run.
-    // A fault that is too slight to show in the kernel's own result is followed with the check.
+        // The piece should give a mismatch, even if a wrong index made the whole model crash.
+        STATUS_MISMATCH;
+    // If the error is too small to exceed the piece's tolerance, the kernel check must detect it.
     if (!reducer_try(reducer, read_kernel, triage->kernel_directory)) {
       reducer->target.checks_kernels = true;
       reducer->result.max_ratio = 0;
@@ -286,13 +289,13 @@ static Error *triage_in_child(void *context, Channel *channel) {
   Triage triage = {*(Reducer *)context, channel};
   Reducer *reducer = &triage.reducer;
   const char *directory = reducer->request->reproducer_directory;
-  // The parent's time limit would start afresh with each reply.
+  // The child enforces the budget itself, since the parent's time limit restarts with each reply.
   int64_t budget_us = (int64_t)fmin(reducer->request->budget_ms * 1e3, 1e15);
   setitimer(ITIMER_REAL,
             &(struct itimerval){.it_value = {budget_us / 1000000, budget_us % 1000000}}, NULL);
   Error *err;
   if ((err = choose_case(reducer))) return err;
-  // The walk does the check's work from here on.
+  // From here on, check_each_kernel takes the place of the back end's own kernel check.
   reducer->target.checks_kernels = false;
   reducer->target.cache_directory = NULL;  // No piece is compiled twice.
   triage.findings = findings_create(reducer->arena, &reducer->request->run, &reducer->result);
@@ -324,7 +327,8 @@ Error *triage_run(Arena *arena, const TriageRequest *request, json_t **out_findi
   if (!last.reply.data) return err ? err : error_new(ERROR_CRASH, "triage gave no findings");
 
   Error *fault = json_parse(arena, "the findings", last.reply, out_findings);
-  // Findings that are not complete say that the budget ran out, which must then be true.
+  // Incomplete findings say that the budget ran out. If another error stopped the child, report
+  // that error instead.
   if (fault || (err && err->code != ERROR_TIMEOUT &&
                 !json_is_true(json_object_get(*out_findings, "complete"))))
     return error_first(err, fault);

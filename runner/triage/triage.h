@@ -1,5 +1,5 @@
-// From a red result to the operation that is wrong, and to a small program that shows it.
-// docs/triage.md says how each verdict is reached, and lists the keys of the findings.
+// Takes a failing result, finds the operation that is wrong, and writes a small program that shows
+// it.
 #pragma once
 
 #include "runner/triage/request.h"

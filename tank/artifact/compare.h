@@ -1,7 +1,7 @@
 // The one rule by which an output is right. An element passes when |got - golden| <= atol + rtol *
 // |golden|. Shape and dtype must match, integers exactly, and NaN and infinity must stand where the
-// golden has them. A calibrated tolerance also bounds the RMS of the errors. Open elements are
-// passed over.
+// golden has them. A calibrated tolerance also bounds the RMS of the errors. Open elements (see
+// tolerance.h) are not compared.
 #pragma once
 
 #include "tank/artifact/artifact.h"
@@ -16,7 +16,9 @@ typedef struct {
   // Over the elements. A NaN or infinity out of place is an infinite error.
   double max_abs_error;
   double rms_error;
-  double max_ratio;  // Of an error, or their RMS, to what the tolerance allows. Above 1 is wrong.
+  // The largest of each element's error and the RMS error, divided by what the tolerance allows.
+  // Above 1 is wrong.
+  double max_ratio;
 
   // Row-major indices, or NO_ELEMENT.
   size_t worst;             // The element that takes the most of its tolerance.

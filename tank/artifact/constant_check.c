@@ -63,7 +63,8 @@ Error *constant_check_output(const Artifact *artifact, size_t output) {
                      name);
   double middle = low == high ? low : low / 2 + high / 2;
   double whole = low <= 0 && high >= 0 ? 0 : rint(middle);
-  // One number always equals some constant, but a fault gives it only if it is 0 or saturated.
+  // An output of one number always equals some constant. That matters only if a faulty device might
+  // give it: 0, 1, -1 or a value that is not finite.
   if (number_count == 1 && isfinite(low) && (whole < low || whole > high || fabs(whole) > 1))
     return NULL;
   return error_new(ERROR_INPUT, "the constant %g in place of %s would pass every case",

@@ -1,4 +1,4 @@
-// The constraints come from a manifest, so nothing about them is taken on trust.
+// The constraints come from a manifest, so they are untrusted input.
 #include "tank/artifact/constraint.h"
 
 #include <inttypes.h>

@@ -33,7 +33,9 @@ Error *folder_write(const Artifact *artifact, const char *directory) {
   Error *err;
   if ((err = outline_format(arena, artifact, &outline))) goto done;
   if ((err = layout_list(arena, artifact, &export.files))) goto done;
-  interrupt_hold(arena);  // Otherwise an idle thread could take the signal while others write.
+  // Blocks the signal in all the writers. Otherwise an idle thread could receive it, and end the
+  // process while others write.
+  interrupt_hold(arena);
   if ((err = parallel_try(WRITER_COUNT, export.files.count, write_file, &export))) goto done;
   err = file_write(path_join(arena, directory, OUTLINE_PATH), outline);
 done:

@@ -30,7 +30,7 @@ const char *layout_escape(Arena *arena, const char *name);
 // Refuses a path that could lead out of a folder.
 MUST_CHECK Error *layout_check_path(const char *path);
 
-// The files of a folder stand together. Refuses names that are unsafe or that clash.
+// Lists the artifact's files, grouped by folder. Refuses names that are unsafe or that clash.
 MUST_CHECK Error *layout_list(Arena *arena, const Artifact *artifact, ArtifactFiles *out_files);
 
 // What a file holds: a header, which only a tensor has, and then the rest.
@@ -50,5 +50,6 @@ const Bytes *tree_find(const FileTree *tree, const char *path);  // NULL if it i
 // been hashed.
 MUST_CHECK Error *tree_add_pack(FileTree *tree, const char *path, Bytes bytes, bool is_verified);
 
-// Gives what outline_parse made its IR, elements and attachments, as views of the tree's files.
+// Fills in the IR, the tensors' data and the attachments of an artifact from outline_parse, as
+// views of the tree's files.
 MUST_CHECK Error *layout_fill(const FileTree *tree, Artifact *outline);

@@ -1,6 +1,6 @@
 // A dimension is written as its size, as null if it is dynamic, or as the rule that ties it to a
-// symbol. Readers pass over keys that they do not know; a change that they must not pass over takes
-// a new format number.
+// symbol. Readers ignore keys that they do not know, so a change that must not be ignored needs a
+// new format number.
 #include "tank/artifact/outline.h"
 
 #include <ctype.h>

@@ -15,11 +15,12 @@ typedef struct {
   double atol;
   double rtol;
 
-  bool is_calibrated;  // The numbers were measured, and the next two are set.
+  bool is_calibrated;  // The tolerance was measured, and `rms` and `sensitivity` are set.
   double rms;          // The bound on the root mean square of the elements' errors.
   double sensitivity;  // An error of this RMS, as a share of the golden's RMS, is caught.
 
-  // Elements that have no single right value, and are not compared. In order, without overlap.
+  // Open elements: those that have no single right value, such as an argmax over a near tie, and so
+  // are not compared. The ranges are sorted, and do not overlap.
   const ElementRange *open;
   size_t open_range_count;
 } Tolerance;
@@ -35,7 +36,8 @@ static inline bool override_is_given(const ToleranceOverride *override) {
   return override->has_atol || override->has_rtol;
 }
 
-// `stored` with the user's numbers in place of its own. Either number ends the bound on the RMS.
+// `stored` with the user's numbers in place of its own. Giving either number also removes the bound
+// on the RMS.
 Tolerance tolerance_override(const ToleranceOverride *override, Tolerance stored);
 
 // The dtype's usual atol and rtol.

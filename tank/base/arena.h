@@ -1,5 +1,5 @@
-// Memory with one owner and one end: all that an arena holds goes when it is destroyed.
-// An arena belongs to one thread at a time.
+// An arena allocator: all that is allocated from an arena is freed when it is destroyed. An arena
+// belongs to one thread at a time.
 #pragma once
 
 #include <stdarg.h>

@@ -50,7 +50,7 @@ int64_t dtype_load_i64(DType dtype, const void *data, size_t index);
 void dtype_store_f64(DType dtype, void *data, size_t index, double value);
 void dtype_store_i64(DType dtype, void *data, size_t index, int64_t value);
 
-// `value` after a trip through `dtype`.
+// `value` converted to `dtype` and back.
 double dtype_round(DType dtype, double value);
 
 // The same for `count` elements at once: loading those that lie `stride` apart from the one at

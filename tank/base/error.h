@@ -66,7 +66,7 @@ MUST_CHECK static inline Error *error_only(Error *err, ErrorCode code) {
   return NULL;
 }
 
-// Frees an ERROR_NOT_FOUND and gives NULL for it, for where absence is an answer.
+// Frees an ERROR_NOT_FOUND and gives NULL for it, for callers that expect something may be missing.
 MUST_CHECK static inline Error *error_unless_absent(Error *err) {
   if (!error_is(err, ERROR_NOT_FOUND)) return err;
   error_free(err);

@@ -44,5 +44,5 @@ void *map_get(const Map *map, const char *key);
 // Keeps the pointer, and does not copy what it points to.
 void map_set(Map *map, const char *key, const void *value);
 
-// Adds `key` if it is missing, and says whether it was.
+// Adds `key` if it is missing. True if it was added.
 bool map_add(Map *map, const char *key);

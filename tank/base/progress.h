@@ -1,4 +1,5 @@
-// How long work tells the command line what it is doing. A NULL Progress stays silent.
+// Callbacks through which slow work reports its progress to the command line. A NULL Progress
+// reports nothing.
 #pragma once
 
 #include <stdint.h>

@@ -48,7 +48,8 @@ static Error *reply_for_case(Arena *arena, const Request *request, MlirOperation
 static Error *calibrate_in_child(void *context, Channel *channel) {
   const Request *request = context;
   const Artifact *artifact = request->artifact;
-  // Freed tensors serve the next ones, where fresh pages would cost more than the arithmetic.
+  // Makes malloc keep and reuse freed memory, since faulting in fresh pages would cost more than
+  // the arithmetic.
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, INT_MAX);
   Arena *arena = arena_create();

@@ -2,7 +2,7 @@
 // the tolerance. docs/verdicts.md gives the method.
 //
 // The IR is evaluated on the host: once in f64, and a few times as devices may evaluate it. Neither
-// the goldens nor any device have a part in it. The numbers are the same on every processor.
+// the goldens nor any device are used. The numbers are the same on every processor.
 #pragma once
 
 #include "tank/artifact/artifact.h"
@@ -12,7 +12,8 @@
 // What the user asks of an output's tolerance.
 typedef struct {
   ToleranceOverride numbers;
-  bool is_fixed;  // Even with no number, the dtype's usual ones in place of calibrated ones.
+  // Use the dtype's default tolerance instead of calibrating, even if no number is given.
+  bool is_fixed;
 } ToleranceRequest;
 
 // A fixed tolerance, or else one that is still to be calibrated. Open elements may be added to it.

@@ -66,8 +66,9 @@ static bool is_returned(const Finder *finder, MlirValue value) {
   return false;
 }
 
-// A comparison after a sum mostly picks between two pieces of a continuous function, as in a leaky
-// ReLU. It counts as a choice only once an integer or a result is made of it.
+// A comparison after a sum usually selects between two pieces of a continuous function, as in a
+// leaky ReLU, so rounding barely matters. It counts as a choice only if it is returned or turned
+// into an integer.
 static void learn(Finder *finder, MlirOperation op) {
   Facts *facts = finder->current = ir_map_at(&finder->facts, op.ptr);
   mlirOperationWalk(op, learn_from_part, facts, MlirWalkPreOrder);

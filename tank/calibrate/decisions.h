@@ -1,8 +1,9 @@
 // Finds where a function turns floats into discrete results: an argmax, a comparison that it
 // returns, a floor, a cast to an integer. There, an error of one rounding can change a whole value.
 //
-// A decision on values that no sum precedes, such as T5's buckets of relative positions, has one
-// right result. One that follows a sum may go either way near a tie.
+// There are two kinds. If no sum of floats comes before a decision, as with T5's buckets of
+// relative positions, it has one right result. A decision that depends on a sum may go either way
+// near a tie, and is called a choice.
 #pragma once
 
 #include "tank/interpret/ir.h"
@@ -13,9 +14,9 @@ typedef struct {
 } Values;
 
 typedef struct {
-  IrMap pinned;     // The operations that make and feed decisions of the first kind.
-  Values choices;   // The results of those of the second.
-  Values sources;   // The last floats before those that arithmetic made.
+  IrMap pinned;     // The decisions with one right result, and the operations that feed them.
+  Values choices;   // The results of the decisions that may go either way.
+  Values sources;   // The nearest floats before each choice that came from rounded arithmetic.
   IrMap dependent;  // The choices, and all values that depend on one.
 } Decisions;
 

@@ -10,13 +10,15 @@
 enum {
   MIN_SAMPLES = 2,
   MAX_SAMPLES = 16,
-  WANTED_ERRORS = 8,  // For each result. One of few elements takes more samples to give them.
+  // The fewest errors to measure for each result. A result with few elements needs more samples.
+  WANTED_ERRORS = 8,
   TIE_TRIALS = 20,
 };
 
 // In units of Arithmetic.work, each of which takes about a nanosecond.
-#define SPARE_WORK 1e7  // More than the fewest samples are taken while they cost no more than this.
-#define LONG_WORK 1e8   // An evaluation of this much is announced.
+// Samples beyond MIN_SAMPLES are taken while the total work stays below this.
+#define SPARE_WORK 1e7
+#define LONG_WORK 1e8  // An evaluation with this much work reports its progress.
 
 // The evaluations give the same values in the same order: the results, then the choices, and then
 // their sources.
@@ -84,7 +86,7 @@ static Error *evaluate(Calibration *calibration) {
   return err;
 }
 
-// Those of value number `index`, with room for one more sample.
+// The evaluations of value number `index`, with room for one more sample.
 static Evaluations evaluations_of(const Calibration *calibration, size_t index) {
   const Binding *exact = &calibration->exact.items[index];
   Tensor *samples = arena_alloc(calibration->arena, calibration->sample_count + 1, sizeof *samples);
@@ -95,14 +97,15 @@ static Evaluations evaluations_of(const Calibration *calibration, size_t index) 
 
 // ---- Near ties
 
-// A source of choices, and the tensor that stands for it in one trial.
+// A value that choices depend on (see Decisions), and its perturbed copy for one trial.
 typedef struct {
   const Tensor *exact;
   double *radii;  // How far each element may move.
   double *moved;
 } Source;
 
-// Two elements meet if each comes half way, so ties of up to about five times the noise are found.
+// Each element may move by about 2.5 times the noise. Two can move toward each other, so this finds
+// ties with a gap of up to about 5 times the noise.
 static Error *open_source(const Calibration *calibration, size_t index, Binding *binding,
                           Source *out_source) {
   Evaluations evaluations = evaluations_of(calibration, index);
@@ -150,7 +153,8 @@ static bool take_differences(Bindings exact, const Binding *got, Bindings others
   return has_any;
 }
 
-// The choices, with each element that can go another way having gone it. None if no element can.
+// A copy of the choices, in which each element that some trial flipped has its flipped value. Empty
+// if none was flipped.
 static Error *find_other_choices(const Calibration *calibration, Bindings *out_others) {
   Arena *arena = calibration->arena;
   size_t first = calibration->result_count, source_count = calibration->decisions.sources.count;
@@ -202,8 +206,9 @@ static Error *evaluate_other_choices(const Calibration *calibration, Bindings *o
 
 // ---- The tolerances
 
-// What other choices change is open. Where that is nearly all of a float result, as when
-// activations are quantized, the change is one more sample of the noise.
+// Marks as open the elements that change when near ties go the other way. If nearly all of a float
+// result changes, as when activations are quantized, the changed result counts as one more sample
+// of the noise instead.
 static void admit_other_choices(const Tensor *other, Evaluations *evaluations, bool *is_open) {
   size_t count = shape_count(&other->shape), changed = 0;
   for (size_t i = 0; i < count; i++) changed += !compare_elements(evaluations->exact, other, i);
@@ -230,7 +235,8 @@ static Error *conclude(Arena *arena, const Calibration *calibration, size_t resu
   return NULL;
 }
 
-// The f64 result in its own type, but with the infinities and NaN that this type leads to.
+// The f64 result in its own type, except that an element which overflows or becomes NaN in that
+// type takes the first sample's value.
 static Error *round_result(Arena *arena, const Calibration *calibration, size_t result,
                            Tensor *out_tensor) {
   const Binding *exact = &calibration->exact.items[result];

@@ -12,11 +12,13 @@
 #define RMS_MARGIN 3.0
 #define ELEMENT_MARGIN 5.0
 
-// With this many errors to go by, the margins are doubled. They shrink as the estimate firms up.
+// An estimate from few errors is uncertain, so the margins are multiplied by 1 + FEW_ERRORS / (the
+// number of errors).
 #define FEW_ERRORS 24.0
 
 // Shares of a value that are allowed beyond the noise, since a framework may compute the same
-// function by other steps. For f16 and bf16 that is one unit in the last place, now and then.
+// function by other steps. For f16 and bf16 that is one unit in the last place, for an occasional
+// element.
 typedef struct {
   double element, rms;
 } Floor;
@@ -65,7 +67,7 @@ double noise_measure(const Evaluations *evaluations, const Tolerance *open) {
   return rms_value(&found.errors);
 }
 
-// More digits would say nothing.
+// The noise is only an estimate, so three digits are enough.
 static double to_three_digits(double value) {
   char digits[32];
   snprintf(digits, sizeof digits, "%.2e", fmin(value, DBL_MAX / 2));
@@ -87,7 +89,8 @@ void noise_set_bounds(const Evaluations *evaluations, Tolerance *tolerance) {
   tolerance->atol = to_three_digits(ELEMENT_MARGIN * small_sample_factor * excess +
                                     floor.element * fmin(size, 1));
   tolerance->rms = to_three_digits(RMS_MARGIN * small_sample_factor * noise + rms_floor * size);
-  // The healthy error may point against the fault, and hide that much more of it.
+  // Normal rounding error can partly cancel a fault, so a fault must exceed the bound by that much
+  // to be sure of being caught.
   tolerance->sensitivity =
       size > 0 ? to_three_digits((tolerance->rms + M_SQRT2 * noise) / size) : 0;
 }

@@ -1,4 +1,4 @@
-// From the evaluations of one tensor to its tolerance.
+// Derives a tensor's tolerance from its evaluations.
 #pragma once
 
 #include "tank/artifact/tolerance.h"
@@ -14,7 +14,7 @@ typedef struct {
 // differ, and floats that overflow in only some of them.
 void noise_mark_open(const Evaluations *evaluations, bool *is_open);
 
-// The RMS of the samples' errors, over the finite elements that `open` leaves.
+// The RMS of the samples' errors, over the finite elements that are not open in `open`.
 double noise_measure(const Evaluations *evaluations, const Tolerance *open);
 
 // Sets the numbers of a float tensor's tolerance, whose open elements are set.

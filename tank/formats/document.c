@@ -92,7 +92,7 @@ Error *document_check_keys(const DocNode *mapping, const char *const *required,
   return NULL;
 }
 
-// The one thing about a node that changes once it is parsed.
+// This is the only change that is made to a node after parsing.
 static void set_read_as(const DocNode *node, const char *read_as) {
   ((DocNode *)node)->read_as = read_as;
 }

@@ -232,8 +232,8 @@ static void open_yaml(yaml_parser_t *yaml, Bytes bytes) {
   yaml_parser_set_input_string(yaml, bytes.data ?: (const uint8_t *)"", bytes.size);
 }
 
-// libyaml's parser takes quadratic time over these before it gives an event, so they are looked for
-// among the tokens. Any other fault is left for the parser to meet.
+// libyaml's parser takes quadratic time on %TAG directives before it gives any event, so the
+// scanner looks for them first. Other errors are left for the parser to report.
 static Error *refuse_tag_directives(const char *name, Bytes bytes) {
   if (!bytes.size || !memchr(bytes.data, '%', bytes.size)) return NULL;
   yaml_parser_t yaml;

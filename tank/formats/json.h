@@ -13,7 +13,7 @@ enum { MAX_JSON_BYTES = 256 << 20, MAX_JSON_VALUES = 1 << 24, MAX_JSON_DEPTH = 1
 // Parses an object or array, after any byte order mark. Errors give `name`, line and column.
 MUST_CHECK Error *json_parse(Arena *arena, const char *name, Bytes bytes, json_t **out_value);
 
-// json_unpack, with its complaint as ERROR_INPUT.
+// json_unpack, with its error message as ERROR_INPUT.
 MUST_CHECK Error *json_take(json_t *value, const char *format, ...);
 
 bool json_is_list_of_strings(const json_t *value);

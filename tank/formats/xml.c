@@ -46,7 +46,7 @@ static void on_end(void *context, const char *name) {
   reader->open = reader->open->parent;
 }
 
-// Only there can entities be declared, which may swell without bound.
+// A DOCTYPE is refused, since it can declare entities that expand without limit.
 static void on_doctype(void *context, const char *name, const char *system, const char *public,
                        int has_subset) {
   XML_StopParser(((Reader *)context)->parser, XML_FALSE);

@@ -1,7 +1,7 @@
 // Reads a zip archive in memory, through libzip (which owns the prefix `zip_`).
 //
-// However its entries overlap or lie about their sizes, an archive yields no more than its
-// allowance. An archive belongs to one thread at a time.
+// However its entries overlap or lie about their sizes, an archive yields no more than its memory
+// allowance (see allowance.h). An archive belongs to one thread at a time.
 #pragma once
 
 #include "tank/base/allowance.h"
@@ -16,8 +16,9 @@ typedef struct {
   const char *name;
   ArchiveEntry *entries;  // In the archive's order, without folders.
   size_t entry_count;
-  Allowance allowance;  // With the entries' sizes spent. The rest is for what is made of them.
-  bool is_verified;     // Set it to skip the checksums of stored entries, after a stronger check.
+  // The entries' sizes are already charged to it. The caller may spend the rest.
+  Allowance allowance;
+  bool is_verified;  // Set it to skip the checksums of stored entries, after a stronger check.
   struct ArchiveReader *reader;
 } Archive;
 

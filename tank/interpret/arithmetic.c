@@ -1,7 +1,7 @@
 #include "tank/interpret/arithmetic.h"
 
-// One term after another loses the most to rounding, so a device's sums differ only in where they
-// start. Seed 0 starts at the first term.
+// Adding terms one by one has the largest rounding error, so the simulated device always does that.
+// The seed only chooses the term to start with; seed 0 starts with the first.
 size_t arithmetic_term(const Arithmetic *arithmetic, size_t step, size_t count) {
   if (arithmetic->precision != PRECISION_DEVICE) return step;
   return (step + arithmetic_hash(arithmetic->seed) % count) % count;

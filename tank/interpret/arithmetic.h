@@ -8,8 +8,9 @@ typedef enum {
   PRECISION_UNROUNDED,  // Floats are f64 throughout.
   PRECISION_DECLARED,   // Each operation is correctly rounded to its type.
 
-  // As declared, but with the liberties that Vulkan gives a device, taken as the seed says: the
-  // order of sums, fused multiply-add, flushed denormals, and errors in built-in functions.
+  // Like PRECISION_DECLARED, but varying as Vulkan allows a device to: in the order of sums, fused
+  // multiply-add, flushed denormals, and errors in built-in functions. The seed chooses among
+  // these.
   PRECISION_DEVICE,
 
   // Each value is an interval that holds whatever tank's own kernels give on a healthy device.
@@ -19,15 +20,17 @@ typedef enum {
 typedef struct {
   Precision precision;
   uint64_t seed;
-  const IrMap *pinned;  // Optional: operations that run at PRECISION_DECLARED all the same.
-  double *work;         // Optional: grows by one for each instruction on an element.
+  // Optional: operations that run at PRECISION_DECLARED whatever `precision` is.
+  const IrMap *pinned;
+  double *work;  // Optional: grows by one for each instruction on an element.
 
-  // Optional: is shown each value as it is given or computed.
+  // Optional: called with each argument and each computed value.
   void (*observe)(void *observer, MlirValue value, const Tensor *tensor);
   void *observer;
 } Arithmetic;
 
-// What a seed decides. Between them, seeds 0 and 1 take each liberty both ways.
+// Even seeds flush denormals, and odd ones fuse multiply-adds, so seeds 0 and 1 cover each both
+// ways.
 static inline bool arithmetic_flushes(const Arithmetic *arithmetic) {
   return arithmetic->precision == PRECISION_DEVICE && arithmetic->seed % 2 == 0;
 }

@@ -1,5 +1,5 @@
-// The interpreter's tensors. Their elements are shared and counted, so that memory follows what is
-// live, and an operation that holds the last reference writes in place.
+// The interpreter's tensors. Their elements are reference-counted, so they are freed after their
+// last use, and an operation that holds the only reference writes in place.
 #pragma once
 
 #include "tank/base/tensor.h"
@@ -34,8 +34,8 @@ void array_release(Array *array);  // Leaves it empty, and accepts an empty one.
 // Hands this reference to `arena`.
 Tensor array_finish(Array *array, Arena *arena);
 
-// Gives `array`, whose dtype is set, the shape and elements of `source`, held by nobody else. May
-// leave `source` empty. The upper ends of intervals are not taken.
+// Gives `array`, whose dtype is set, the shape and elements of `source`, in storage that is not
+// shared. May leave `source` empty. The upper ends of intervals are not taken.
 MUST_CHECK Error *array_take(Array *source, Array *array);
 
 // Takes the upper ends out of `array`. If it has none, they are its own elements.

@@ -67,7 +67,7 @@ static size_t emit_jump_unless(Body *body, Register condition, size_t target) {
   return emit(body, (Instruction){CODE_JUMP_UNLESS, .a = condition, .target = target});
 }
 
-// Makes the jump at `jump` land on the next instruction.
+// Sets the target of the jump at position `jump` to the next instruction to be emitted.
 static void patch_jump(Body *body, size_t jump) {
   body->machine.instructions[jump].target = body->machine.instruction_count;
 }
@@ -242,7 +242,8 @@ static Register compile_dim(Body *body, MlirOperation op) {
                                         .array = find_outside(body, ir_operand(op, 0))});
 }
 
-// affine.apply has one result to choose from; affine.min and affine.max may have more.
+// The map of an affine.apply has one result. affine.min and affine.max take the least or greatest
+// of several.
 static Register compile_affine(Body *body, MlirOperation op) {
   MlirAffineMap map = mlirAffineMapAttrGetValue(module_op_attribute(op, "map"));
   const Register *results = body_apply_map(body, map, find_operands(body, op, 0));
@@ -343,7 +344,8 @@ static void compile_step(Body *body, const ForLoop *loop, Register mask) {
             mask ? masked_copy(body, mask, DTYPE_I64, counter, loop->counter) : counter);
 }
 
-// Lanes may take different numbers of steps. If the body is straight, they still run together.
+// Lanes may take different numbers of steps. If the body has no branches, they still run together,
+// with the finished lanes masked.
 static void compile_for(Body *body, MlirOperation op) {
   Register end = body_find(body, ir_operand(op, 1));
   ForLoop loop = begin_for(body, op);
@@ -387,7 +389,8 @@ static void compile_while(Body *body, MlirOperation op) {
   patch_jump(body, to_end);
 }
 
-// One without loops, on JAX's wrapped scalars.
+// A nested linalg.generic without loops, which JAX uses for scalars that it wraps in tensors of
+// rank 0.
 static void compile_generic(Body *body, MlirOperation op) {
   if (mlirAffineMapGetNumDims(ir_indexing_map(op, 0)) != 0)
     body_fail(body, error_new(ERROR_UNSUPPORTED, "its body computes on whole tensors"));

@@ -1,4 +1,4 @@
-// Compiles scalar operations into a Machine. The first fault sticks, and body_run returns it.
+// Compiles scalar operations into a Machine. The first error is kept, and body_run returns it.
 #pragma once
 
 #include <mlir-c/AffineExpr.h>

@@ -10,8 +10,9 @@ typedef struct {
   Array *operands;  // The call's own references, which it may take.
   Array *results;   // Each starts with its declared shape and the dtype to store, and no elements.
   Arithmetic arithmetic;
-  bool moves_high;  // Elements are moved once for each end of their intervals, and now the upper.
-  Arena *arena;     // Lasts as long as the call.
+  // With intervals, an operation that moves elements runs twice. This is set for the upper ends.
+  bool moves_high;
+  Arena *arena;  // Lasts as long as the call.
   struct Scope *scope;
 } Call;
 

@@ -28,7 +28,7 @@ static Error *fill_result(Call *call, Body *body, Register element) {
   return body_run(body, &loops);
 }
 
-// Also runs what makes a scalar or nothing, as a nest of no loops.
+// Also runs operations with a scalar result or none, as a nest of zero loops.
 Error *call_elementwise(Call *call) {
   MlirOperation op = call->op;
   Body *body = body_create(call);
@@ -65,8 +65,8 @@ Error *call_fill_from_body(Call *call) {
 
 // ---- linalg
 
-// A loop's size is that of the dimensions that it alone indexes. It is parallel if it so indexes a
-// dimension of every output.
+// A loop gets its size from the operand dimensions whose index is exactly that loop. It is parallel
+// if every output has such a dimension.
 static Error *find_loops(const Call *call, size_t input_count, Loops *out_loops) {
   Loops loops = {.count = (size_t)mlirAffineMapGetNumDims(ir_indexing_map(call->op, 0))};
   if (loops.count > MAX_LOOPS)
@@ -95,7 +95,8 @@ static Error *find_loops(const Call *call, size_t input_count, Loops *out_loops)
   return NULL;
 }
 
-// Adds `scale` times the expression to `sum`. False unless it is linear, with modest factors.
+// Adds `scale` times the expression to `sum`. False unless it is linear, with factors that fit in
+// 32 bits.
 static bool add_linear(MlirAffineExpr expression, int64_t scale, Layout *sum) {
   if (mlirAffineExprIsADim(expression)) {
     sum->strides[mlirAffineDimExprGetPosition(expression)] += scale;
@@ -115,7 +116,8 @@ static bool add_linear(MlirAffineExpr expression, int64_t scale, Layout *sum) {
   return true;
 }
 
-// False unless the operand is indexed linearly, at some point, and always within its bounds.
+// False unless the operand is indexed linearly, no loop is empty, and the index stays always within
+// its bounds.
 static bool find_layout(const Call *call, size_t operand, const Array *array, const Loops *loops,
                         Layout *out_layout) {
   MlirAffineMap map = ir_indexing_map(call->op, operand);
@@ -180,7 +182,7 @@ static Error *run_copy(Call *call, const Loops *loops, const Layout *from, const
   return err;
 }
 
-// The term that a body of one result combines with it by `name`, or null if it does anything else.
+// For a body that yields `name`(accumulator, term), gives the term. Null for any other body.
 static MlirValue find_term(MlirOperation op, const char *name) {
   MlirBlock block = ir_block(op, 0);
   if (ir_result_count(op) != 1 || ir_argument_count(block) != ir_operand_count(op) ||
@@ -226,7 +228,7 @@ static bool is_empty(const Loops *loops) {
   return false;
 }
 
-// Whether the result for this operand needs the elements that the operand starts it with.
+// Whether the result needs the initial values in this `outs` operand.
 static bool keeps_start(const Call *call, size_t operand, const Loops *loops) {
   MlirBlock block = ir_block(call->op, 0);
   return is_empty(loops) || !mlirAffineMapIsPermutation(ir_indexing_map(call->op, operand)) ||

@@ -1,5 +1,6 @@
-// Each loop belongs to the batch, the rows, the columns or the terms of a matrix product. Offsets
-// add up, so one table for each of these and each tensor turns any contraction into such products.
+// Runs any contraction as a batch of matrix products. Each loop has a role: batch, rows, columns or
+// terms. For each role, a table gives the offset in each tensor of each point of its loops, and an
+// element's offset is the sum over the roles.
 #include "tank/interpret/contraction.h"
 
 #include <stdlib.h>
@@ -119,7 +120,8 @@ SIMD_FUNCTION static void load_line(const Line *line, Part part, int64_t start, 
   if (line->array->high) load_ends(line, line->array->high, start, highs);
   const double *high = line->array->high ? highs : values;
   if (part == PART_MAGNITUDE) {
-    // A device may flush a denormal factor. The floor makes its whole product one rounding's worth.
+    // A device may flush a denormal factor to zero. Scaling its magnitude by 2^24 makes the
+    // rounding allowance cover the loss of the whole product.
     SIMD_FOR(i, count) {
       double size = fabs(values[i]) > fabs(high[i]) ? fabs(values[i]) : fabs(high[i]);
       values[i] = (size > 0) & (size < 0x1p-126) ? size * 0x1p24 : size;
@@ -328,7 +330,8 @@ Error *contraction_run(Arena *arena, const Arithmetic *arithmetic, DType dtype,
         point_count / PRODUCTS_PER_INSTRUCTION +
         point_count / (double)MIN(product.axes[ROLE_ROWS].count, product.axes[ROLE_COLUMNS].count);
   product.row_blocks = howmany(product.axes[ROLE_ROWS].count, BLOCK_ROWS);
-  // Wide blocks pack the left factors less often, but there must be enough of them to share out.
+  // Wide blocks pack the left factors less often, but there must be enough of them to keep all
+  // threads busy.
   size_t strip_count = product.axes[ROLE_BATCH].count * product.row_blocks,
          columns = product.axes[ROLE_COLUMNS].count;
   product.block_columns =

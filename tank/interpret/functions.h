@@ -1,5 +1,5 @@
-// The functions of the math dialect that tank/base/portable_math.h lacks, or has too slowly for
-// whole models. Like those, they give the same bits on every processor.
+// The functions of the math dialect that tank/base/portable_math.h lacks, or computes too slowly
+// for whole models. Like those, they give the same bits on every processor.
 #pragma once
 
 #include <math.h>
@@ -21,7 +21,7 @@ static inline double function_scale(double n) {
   return (Word){.i = (int64_t)((uint64_t)(Word){.f = n + (0x1p52 + 1023)}.i << 52)}.f;
 }
 
-// 2^n e^r, with a short r. It has no branch, so that a loop over it is made of vector instructions.
+// Computes e^x as 2^n e^r, where r is small. It has no branch, so a loop over it vectorises.
 static inline double function_exp(double x) {
   double clamped = x < -750 ? -750 : x > 750 ? 750 : x;
   double n = clamped * M_LOG2E + 0x1.8p52 - 0x1.8p52, half = n / 2 + 0x1.8p52 - 0x1.8p52;

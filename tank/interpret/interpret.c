@@ -1,4 +1,4 @@
-// Chooses the operations to run, runs them in order, and lets go of each value after its last use.
+// Chooses the operations to run, runs them in order, and frees each value after its last use.
 #include "tank/interpret/interpret.h"
 
 #include <mlir-c/BuiltinTypes.h>
@@ -115,7 +115,7 @@ static void plan(Scope *scope) {
 
 // ---- Running
 
-// Lets go of the values that `op` uses last. What its regions use must wait until it has run.
+// Frees the values that `op` uses last. What its regions use must wait until it has run.
 static void release_uses(Scope *scope, MlirOperation op, bool has_run) {
   const Step *step = ir_map_find(&scope->steps, op.ptr);
   for (size_t i = 0; step && i < step->use_count; i++) {

@@ -2,8 +2,8 @@
 // the Vulkan compiler, so that it can judge it.
 //
 // Calls must be inlined; no other pass is needed. Shapes may be dynamic. An operation that it lacks
-// is ERROR_UNSUPPORTED. A failed assertion is ERROR_INPUT, and so is a result that rests on a read
-// out of bounds or on an integer division by zero. Results do not depend on the thread count.
+// is ERROR_UNSUPPORTED. A failed assertion is ERROR_INPUT, and so is a result that depends on a
+// read out of bounds or on an integer division by zero. Results do not depend on the thread count.
 #pragma once
 
 #include "tank/artifact/artifact.h"

@@ -45,7 +45,7 @@ static bool lane_varies(const Lanes *const operands[3], size_t lane) {
          !lane_is_known(operands[2], lane);
 }
 
-// The values of one operand among which the result has its extremes.
+// The values of one operand at which the result may have its extremes.
 typedef struct {
   const Word *points[4];
   size_t count;
@@ -76,7 +76,8 @@ static void choose_samples(Monotonicity monotonicity, const Lanes *operand, size
   samples->points[samples->count++] = samples->zeros[1];
 }
 
-// NaN stays only where every value is NaN. Beside a number, it makes the interval unbounded.
+// Widens `result` to include these intervals. An interval stays NaN only if all its values are NaN;
+// a mix of NaN and numbers makes it unbounded.
 SIMD_FUNCTION static void include_floats(const Word *lows, const Word *highs, size_t count,
                                          Lanes *result) {
   Word *low = result->low, *high = result->high;
@@ -157,7 +158,8 @@ static void span(const Operation *operation, const Lanes *const operands[3], siz
 
 // ---- Rounding
 
-// Moves one end outward, which is the way of `side`: -1 or 1.
+// Moves one end of each interval outward by the operation's error. `side` is -1 for the lower end,
+// and 1 for the upper.
 SIMD_FUNCTION static void add_errors(const Operation *operation, const Word *operands, double side,
                                      size_t count, Word *ends) {
   double errors[MAX_LANES];
@@ -286,7 +288,7 @@ void sum_bound(const Sum *sum, DType dtype, double *out_low, double *out_high) {
     *out_high = is_non_finite ? sum->centre : INFINITY;
     return;
   }
-  // The host's own sum is no better than the device's if that is in f64.
+  // For f64 the error is doubled, since the host's own sum is then as inexact as the device's.
   double error = sum->radius + rounding_error_of(sum, accumulator) * (dtype == DTYPE_F64 ? 2 : 1);
   *out_low = sum->centre - error;
   *out_high = sum->centre + error;

@@ -65,7 +65,7 @@ MlirType ir_element_type(MlirValue value);  // Of a scalar, its type.
 // The declared type, as a tensor without elements. A scalar has rank 0, and an index is i64.
 MUST_CHECK Error *ir_type(MlirValue value, Tensor *out_type);
 
-// The same, of a value whose type is known to be sound.
+// The same, of a value whose type is known to be supported.
 DType ir_dtype(MlirValue value);
 
 // Calls `visit` for each operand of `op`, and of all the operations inside it.

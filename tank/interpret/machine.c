@@ -24,7 +24,8 @@ enum { MAX_SPARSE_STEPS = 32, SPARSE_RATIO = 8 };
 static const char too_long[] = "it takes more than 10^10 steps";
 static const char undefined[] = "it reads outside a tensor, or divides an integer by zero";
 
-// These two are not faults of the IR. The first has a run done again, in smaller parts.
+// These two are not errors in the IR. `diverged` makes run_points retry with fewer lanes, and
+// `undecided` makes the point's results unbounded.
 static const char diverged[] = "its lanes take different branches";
 static const char undecided[] = "rounding decides one of its branches";
 

@@ -1,4 +1,5 @@
-// The points of a loop nest, taken a run at a time.
+// Iterates over the points of a loop nest in runs. A run is a batch of consecutive points, with one
+// in each lane.
 #pragma once
 
 #include "tank/interpret/array.h"

@@ -52,7 +52,7 @@ static inline double hash_to_share(uint64_t hash) {
 }
 
 // Moves each result by up to its error. A part of the move is the same for all, since a real
-// function's errors lean one way. A result that is a float as it stands, such as exp(0), stays.
+// function's errors are biased. A result that is exactly an f32, such as exp(0), is not moved.
 SIMD_FUNCTION static void perturb(uint64_t seed, const double *errors, size_t count,
                                   Word *results) {
   double bias = hash_to_share(arithmetic_hash(seed)) / 2;
@@ -63,8 +63,9 @@ SIMD_FUNCTION static void perturb(uint64_t seed, const double *errors, size_t co
   }
 }
 
-// Evaluations would otherwise round alike wherever no sum comes first, and more of them would say
-// nothing new. From seed 2 on, a result may round to either neighbour, as Vulkan allows.
+// From seed 2 on, a result may round to either neighbour, as Vulkan allows. Without this, values
+// that depend on no sum would round the same way for every seed, and more samples would add no
+// information.
 static void dither(uint64_t seed, DType dtype, size_t count, Word *results) {
   for (size_t i = 0; seed >= 2 && i < count; i++) {
     double exact = results[i].f,

@@ -13,8 +13,8 @@ typedef struct {
   ScalarForm form;
   size_t float_count;  // Of its operands. Any integers come after those.
   bool feeds_sum;      // A product that only an addition uses, and that a device may fuse with it.
-  bool is_in_loop;     // Its result may be carried to the loop's next step, and left wide until the
-                       // end.
+  // It is in a loop, where a device may keep its result in a wider type until the loop ends.
+  bool is_in_loop;
 } Operation;
 
 // The type in which a device computes results of `dtype`: f32 for f16 and bf16.

@@ -196,7 +196,7 @@ static bool is_normal(double value, DType dtype) {
     SIMD_FOR(k, count) result[k].i = dialect##_##name##_one(as[k].i, bs[k].i, cs[k].i, form);      \
   }
 
-// Words are passed as their bits, since the compiler makes no vectors of unions.
+// Words are passed as their bits, since the compiler does not vectorise unions.
 #define DEFINE_ONE(dialect, name, accuracy, monotonicity, expression)           \
   static inline int64_t dialect##_##name##_one(int64_t x, int64_t y, int64_t z, \
                                                const ScalarForm *form) {        \

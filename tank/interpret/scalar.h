@@ -20,7 +20,7 @@ typedef struct {
 typedef enum {
   ACCURACY_EXACT,
   ACCURACY_ROUNDED,
-  ACCURACY_CONVERTED,  // Rounded too, and at PRECISION_F64 as well.
+  ACCURACY_CONVERTED,  // Like ACCURACY_ROUNDED, but it is rounded even at PRECISION_F64.
   ACCURACY_QUOTIENT,
   ACCURACY_ROOT,
   ACCURACY_EXP,
@@ -30,7 +30,8 @@ typedef enum {
   ACCURACY_SERIES,  // Any other function.
 } Accuracy;
 
-// How the result moves when an operand does.
+// How the result changes as one operand grows. Interval arithmetic uses this to find the result's
+// extremes.
 typedef enum {
   MONOTONICITY_MONOTONE,    // Always one way, while the other operands stay.
   MONOTONICITY_STEPS,       // Likewise, but in jumps.

@@ -138,7 +138,7 @@ static Error *replace(Expansion *expansion) {
   return NULL;
 }
 
-// Both the compiler and the interpreter would round to nearest even all the same.
+// Refuses other rounding modes, since the compiler and the interpreter would both ignore them.
 static Error *check_rounding(MlirOperation op) {
   MlirAttribute mode = module_op_attribute(op, "roundingmode");
   if (mlirAttributeIsNull(mode) || !mlirAttributeIsAInteger(mode) ||
@@ -158,7 +158,7 @@ Error *expand_module(Module *module) {
   size_t count;
   MlirOperation *ops =
       module_find_ops(module, mlirModuleGetOperation(module->module), NULL, &count);
-  // From the last, so that what is inside an operation is done with before that one is destroyed.
+  // In reverse order, so that nested operations are expanded before their parent is destroyed.
   while (count--) {
     Error *err = expand_op(module, ops[count]);
     if (err)

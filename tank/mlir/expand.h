@@ -4,5 +4,5 @@
 
 #include "tank/mlir/module.h"
 
-// ERROR_COMPILE names an operation that has a form which nothing runs.
+// Gives ERROR_COMPILE, with the operation's name, for a form that tank cannot run.
 MUST_CHECK Error *expand_module(Module *module);

@@ -15,8 +15,8 @@ static const char *each_result(Expansion *expansion, const char *stem, size_t fi
   return expansion_list(expansion, names, count);
 }
 
-// The loops are written empty: they only pass on what they carry. Loop d calls that %in, from its
-// own first number on, and calls its results %out in the same way.
+// Writes the loops with empty bodies, which expand_forall_body fills later. Each loop has its own
+// range of numbers: %in<k> for its iter_args, and %out<k> for its results.
 void expand_forall(Expansion *expansion) {
   size_t count = (size_t)mlirOperationGetNumResults(expansion->op), first = 0;
   if (!count || !loop_count(expansion->op)) return;
@@ -46,7 +46,8 @@ static MlirBlock body_of(MlirOperation op) {
   return mlirRegionGetFirstBlock(mlirOperationGetRegion(op, 0));
 }
 
-// Has `yield` give its tensor with the slice of a tensor.parallel_insert_slice in it.
+// Turns a tensor.parallel_insert_slice into a tensor.insert_slice on the tensor that `yield` gives,
+// and yields the result instead.
 static void insert_in_turn(MlirOperation parallel, MlirOperation yield) {
   intptr_t slot = mlirBlockArgumentGetArgNumber(mlirOperationGetOperand(parallel, 1)) - 1;
   MlirValue target = mlirOperationGetOperand(yield, slot);

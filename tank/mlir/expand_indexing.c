@@ -125,8 +125,8 @@ static bool is_indexed(const Expansion *expansion, const Slicing *slicing, size_
   return false;
 }
 
-// Joins something for each leading dimension and for each of the whole, as the slices have them.
-// `unit` stands for an indexed dimension.
+// Builds a list with an item for each dimension of the tensor of slices: first `leading`, and then
+// `whole`, with `unit` for each indexed dimension that the slices keep.
 static const char **as_slices(Expansion *expansion, const Slicing *slicing,
                               const char *const *leading, const char *const *whole,
                               const char *unit) {
@@ -171,7 +171,7 @@ void expand_gather(Expansion *expansion) {
   close_generator(expansion, &generator, extract(expansion, 0, at));
 }
 
-// Each element of the result looks through all the indices for its own.
+// Each element of the result searches all the indices for a slice that lands on it.
 void expand_scatter(Expansion *expansion) {
   Slicing slicing = slicing_of(expansion, "scatter_dims", expansion_operand(expansion, 1),
                                expansion_operand(expansion, 0));

@@ -15,7 +15,7 @@ typedef struct {
   size_t name_count;
 } Expansion;
 
-// Each writes the code. With none, the operation stays.
+// An expander writes the replacement into `code`. If it writes nothing, the operation is kept.
 typedef void Expander(Expansion *expansion);
 Expander expand_pack, expand_unpack, expand_gather, expand_scatter;
 Expander expand_sincos, expand_wide_sum, expand_wide_product;
@@ -37,7 +37,7 @@ const char **expansion_mixed(Expansion *expansion, const char *attribute, size_t
 // The sizes of a ranked operand.
 const char **expansion_sizes(Expansion *expansion, size_t operand);
 
-// Those of `sizes` that the ranked `type` leaves open, as tensor.empty takes them.
+// Those of `sizes` that the ranked `type` leaves dynamic, as tensor.empty takes them.
 const char *expansion_open_sizes(Expansion *expansion, MlirType type, const char *const *sizes);
 
 // "a, b, c".

@@ -1,4 +1,5 @@
-// MLIR that comes without an artifact around it: a file from torch-mlir, JAX or an editor.
+// Reads an MLIR file that is not part of an artifact, such as one from torch-mlir, JAX or an
+// editor.
 #pragma once
 
 #include "tank/artifact/artifact.h"
@@ -7,7 +8,8 @@ typedef struct {
   const char *path;      // Stands for the IR in messages.
   Bytes ir;              // Text or bytecode.
   const char *function;  // NULL: the only public one.
-  bool is_for_import;    // Makes the IR text, and moves a large module's constants into weights.
+  // Converts the IR to text, and moves a large module's constants into weights.
+  bool is_for_import;
 } IrFile;
 
 // Verifies the IR in a child process, and makes an artifact with no cases. Its name is the path,

@@ -17,8 +17,8 @@ typedef struct {
 } Module;
 
 // Parses text or bytecode. `name` stands for the file in messages. Faults are ERROR_INPUT, with
-// line and column. A dense_resource without all its data is one, and so is a module past the
-// limits.
+// line and column. They include a dense_resource that lacks some of its data, and a module past the
+// limits in module_limits.h.
 MUST_CHECK Error *module_open(const char *name, Bytes ir, Module **out_module);
 void module_close(Module *module);
 

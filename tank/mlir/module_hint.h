@@ -1,4 +1,4 @@
-// What to do about IR that is not malformed, but too old, too new, or in a dialect that we lack.
+// Hints for error messages about IR that is too old, too new, or in a dialect that tank lacks.
 #pragma once
 
 #include "tank/base/arena.h"

@@ -132,7 +132,8 @@ Error *specialize_shapes(Module *module, MlirOperation function, const Tensor *i
   return give_shapes(module, function, inputs, count) ?: expand_module(module);
 }
 
-// Resources keep the body readable. Booleans are not resources, whose layout readers disagree on.
+// Weights become dense_resource attributes, which keep the function's text readable. Booleans do
+// not, since tools disagree on their layout in a resource.
 static MlirAttribute weight_attribute(Module *module, MlirType type, const Weight *weight) {
   const Tensor *tensor = &weight->tensor;
   size_t count = shape_count(&tensor->shape);

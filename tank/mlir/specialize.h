@@ -1,4 +1,4 @@
-// An artifact's IR as other compilers like it: with static shapes, and with its weights inside.
+// Prepares an artifact's IR for other compilers: gives it static shapes, and inlines its weights.
 //
 // specialize_artifact opens the IR in a child process. Call the others in one (see
 // tank/mlir/module.h).

@@ -108,7 +108,7 @@ static bool is_success(int status) { return status >= 200 && status < 300; }
 
 // ---- One hop
 
-// Lines the sink up with the body that is about to come.
+// Sets the sink's position to where the response's body starts.
 static Error *begin_download(Call *call, Sink *sink) {
   const char *range = http_header(&call->response, "Content-Range");
   const char *wanted = arena_printf(call->arena, "bytes %" PRIu64 "-", sink->held_bytes);
@@ -278,7 +278,7 @@ static Error *hop(Call *call, const char *url, const HttpResponse *redirect) {
   call->response.body = text_finish_bytes(&call->body, call->arena);
 
   if (call->has_begun && !is_success(call->response.status)) {
-    error_free(call->fault);  // The status matters, and not what became of the page behind it.
+    error_free(call->fault);  // For a failing status, an error in reading the body does not matter.
     return NULL;
   }
   if (call->fault) return call->fault;

@@ -26,7 +26,7 @@ typedef struct {
   const char *password;
   const char *sigv4;      // "aws:amz:REGION:s3".
   const char *header;     // One more secret, as "Name: value".
-  const char *elsewhere;  // One in the body or the URL's path, for messages to leave out.
+  const char *elsewhere;  // A secret in the body or the URL's path, which messages must not show.
 } HttpCredentials;
 
 typedef struct {

@@ -1,4 +1,4 @@
-// Time for measuring, not for dates.
+// A monotonic clock, for measuring durations.
 #pragma once
 
 #include <time.h>
@@ -12,5 +12,5 @@ static inline double clock_now_ms(void) {
 void clock_sleep_ms(double duration_ms);
 
 // How long to wait after so many failures in a row. It doubles from `first_ms` up to `max_ms`, less
-// a random part of up to half, so that those who failed together do not return together.
+// a random part of up to half, so that clients which failed together do not all retry together.
 double clock_back_off_ms(double first_ms, double max_ms, int failures);

@@ -37,7 +37,8 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *cont
   search->is_past_handler |= was_interrupted;
   if (!search->is_past_handler) return _URC_NO_REASON;
 
-  // What lies in no file is code that a driver has generated, or a wild jump. Neither is known.
+  // An address outside every loaded file is code that a driver generated, or a wild jump. We cannot
+  // tell which.
   Dl_info own, found;
   if (!dladdr(&watched, &own) || !dladdr(address, &found)) return _URC_END_OF_STACK;
   site->is_own = found.dli_fbase == own.dli_fbase;
@@ -51,8 +52,8 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *frame, void *cont
 
 static void note_crash(int number, siginfo_t *info, void *context) {
   Search search = {0};
-  alarm(SEARCH_TIMEOUT_S);  // The search takes the loader's lock, which another thread may hold for
-                            // good.
+  // The search takes the loader's lock, which another thread may never release.
+  alarm(SEARCH_TIMEOUT_S);
   bool was_sent = info->si_code <= 0 && info->si_pid != getpid();
   if (!was_sent) _Unwind_Backtrace(visit_frame, &search);
   if (watched)

@@ -1,10 +1,11 @@
-// Holds Ctrl-C and SIGTERM back, so that they leave no file behind under a temporary name.
+// Defers Ctrl-C and SIGTERM while files are written, so that no temporary file is left behind.
 #pragma once
 
 #include "tank/base/arena.h"
 
-// In this thread and those that it starts, until the arena is destroyed. Start no child meanwhile.
+// Blocks both signals in this thread and the threads that it starts, until the arena is destroyed.
+// Start no child process meanwhile.
 void interrupt_hold(Arena *arena);
 
-// An error if one is being held back, for long work to stop at.
+// Gives an error if either signal is pending, so that long work can stop early.
 MUST_CHECK Error *interrupt_check(void);

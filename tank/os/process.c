@@ -1,5 +1,6 @@
-// Each child has a guard: a sibling that sleeps until we die, and then kills the child's group and
-// removes its scratch folder. The kernel's own parent-death signal would reach only the child.
+// Each child has a watchdog: a sibling process that sleeps until we die, and then kills the child's
+// group and removes its scratch folder. The kernel's own parent-death signal would reach only the
+// child.
 //
 // Child and parent talk over a socket, in frames. The child waits for each to be acknowledged, so
 // all that is in the log pipe at that moment was written before the frame.
@@ -30,7 +31,8 @@ enum {
   LOG_HEAD_BYTES = 256 << 10,
   LOG_TAIL_BYTES = 256 << 10,  // At least; up to twice that.
   PIPE_BYTES = 64 << 10,
-  // How soon we notice an end that closed no descriptor, because a grandchild holds a copy.
+  // How often to poll for a child's exit. Its descriptors may stay open if a grandchild has
+  // inherited them.
   CHECK_INTERVAL_MS = 200,
   // A process stuck inside a driver may outlive SIGKILL, and must not hang us too.
   KILL_TIMEOUT_MS = 10000,
@@ -59,7 +61,7 @@ struct Process {
   CrashSite *crash;  // Shared with the child.
   double timeout_ms;
   double since_ms;  // The last report.
-  bool is_program;  // It ends by exiting, not by returning.
+  bool is_program;  // It runs another program, so it ends with an exit status and not with a frame.
 
   Text log;
   size_t dropped_bytes;
@@ -67,7 +69,7 @@ struct Process {
   Frame frame;
   void *payload;
   size_t received_bytes;  // Of the frame and then its payload.
-  Error *fault;           // Ours, while reading.
+  Error *fault;           // An error of the parent's, while reading from the child.
 };
 
 // ---- In the child
@@ -100,7 +102,8 @@ static void die_with(pid_t parent, int signal_number) {
   if (getppid() != parent) raise(signal_number);
 }
 
-// Whatever the parent installed, a fault must end the child, and `output` must get all it prints.
+// Resets the signal handlers, so that a fault ends the child whatever the parent had installed, and
+// redirects the child's output to `output`.
 static Error *set_up_child(const Process *process, const ProcessOptions *options, int output) {
   static const int signals[] = {SIGBUS, SIGCHLD, SIGPIPE, SIGSYS};
   for (size_t i = 0; i < COUNT_OF(signals); i++) signal(signals[i], SIG_DFL);
@@ -153,7 +156,9 @@ static Error *fork_watchdog(Process *process) {
   pid_t parent = getpid(), pid = fork();
   if (pid < 0) return error_from_errno("starting a process");
   if (pid == 0) watchdog(process, parent);
-  setpgid(pid, pid);  // Here too, or a kill of our group could take the guard before it has run.
+  // The parent sets this too. Otherwise a signal to our group could kill the watchdog before it has
+  // left the group.
+  setpgid(pid, pid);
   process->watchdog = pid;
   return NULL;
 }
@@ -221,7 +226,7 @@ Error *process_start(const ProcessOptions *options, ProcessBody *body, void *con
     return err;
   }
   fcntl(process->output, F_SETFL, O_NONBLOCK);
-  acknowledge(process);  // The child waits for this, so that it never runs without its guard.
+  acknowledge(process);  // The child waits for this, so that it never runs without its watchdog.
   *out_process = process;
   return NULL;
 }
@@ -392,7 +397,7 @@ void process_close(Process *process) {
 
 static void close_scratch(void *process) { process_close(process); }
 
-// It is a process that has a guard, but no child.
+// Uses a Process with a watchdog and no child: the watchdog removes the folder if we die.
 Error *process_make_scratch(Arena *arena, const char **out_path) {
   Arena *own = arena_create();
   Process *process = arena_alloc(own, 1, sizeof *process);

@@ -25,7 +25,7 @@ typedef struct {
   bool is_own_crash;  // It crashed in tank's code, as the error says too, and not in a library.
 } ProcessReport;
 
-// The child's way back to its parent.
+// The child's connection to its parent.
 typedef struct Channel Channel;
 
 // Runs in the child, on a copy of our memory. The error that it returns reaches the parent.
@@ -44,7 +44,7 @@ MUST_CHECK Error *process_call(Arena *arena, const ProcessOptions *options, Proc
 MUST_CHECK Error *process_run(Arena *arena, const ProcessOptions *options, const char *const *argv,
                               ProcessReport *out_report);
 
-// directory_make_temporary, for the first process: the folder goes even if a signal ends us.
+// Like directory_make_temporary, but the folder is removed even if a signal kills this process.
 MUST_CHECK Error *process_make_scratch(Arena *arena, const char **out_path);
 
 // The file that process_run would run for `name`, or NULL.

@@ -12,12 +12,12 @@
 #include "runner/profile.h"
 #include "tank/artifact/layout.h"
 #include "tank/formats/npy.h"
-#include "tank/mlir/loose.h"
+#include "tank/mlir/ir_file.h"
 #include "tank/os/file.h"
 
 typedef struct {
   const char *model;
-  const char *digest;  // NULL for a loose file.
+  const char *digest;  // NULL for a FILE.mlir.
   Result result;
   const Port *ports;  // Of the outputs, where they were kept.
 } Row;
@@ -53,7 +53,7 @@ static Error *read_inputs(const Invocation *call, Artifact *artifact, const Tens
   Error *err = NULL;
   for (size_t i = 0; !err && i < paths.count; i++)
     err = npy_read(call->arena, paths.items[i], &inputs[i]);
-  if (!err && artifact->case_count == 0) loose_adopt_signs(artifact->inputs, inputs, paths.count);
+  if (!err && artifact->case_count == 0) ir_file_adopt_signs(artifact->inputs, inputs, paths.count);
   *out_inputs = inputs;
   return err;
 }
@@ -73,7 +73,8 @@ static Error *choose_cases(const Invocation *call, Artifact *artifact, RunReques
   return read_inputs(call, artifact, &own->inputs);
 }
 
-// Where there is no output, an earlier run's file goes, so that it cannot be taken for this one's.
+// If an output is missing, removes any file that an earlier run left, so that it is not mistaken
+// for this run's.
 static Error *write_outputs(const Invocation *call, size_t count, const Execution *execution) {
   const char *directory = option_value(call, "output-dir");
   Error *err = NULL;
@@ -133,17 +134,18 @@ static Error *run_artifact(Run *run, Artifact *artifact, const char *digest) {
   return err;
 }
 
-static Error *run_loose(Run *run, const char *path) {
+static Error *run_ir_file(Run *run, const char *path) {
   Arena *arena = run->call->arena;
-  Loose loose = {.path = path, .function = option_value(run->call, "function")};
+  IrFile ir_file = {.path = path, .function = option_value(run->call, "function")};
   Artifact artifact;
   Error *err;
-  if ((err = file_map(arena, path, &loose.ir)) || (err = loose_read(arena, &loose, &artifact)))
+  if ((err = file_map(arena, path, &ir_file.ir)) ||
+      (err = ir_file_read(arena, &ir_file, &artifact)))
     return err;
   return error_wrap(run_artifact(run, &artifact, NULL), "%s", path);
 }
 
-// A model that cannot be had, or that refuses its input, does not keep the others from running.
+// A model that cannot be loaded, or that refuses its input, does not keep the others from running.
 static void run_stored(Run *run, Entry *entry) {
   Invocation *call = run->call;
   const char *digest = arena_strdup(call->arena, digest_text(&entry->digest).text);
@@ -209,7 +211,7 @@ static void print_json(const Run *run, const char *trace) {
   output_json(run->call, json_pack("{so so}", "results", results, "trace", json_of_text(trace)));
 }
 
-// Of the output that came nearest to its bound. NaN if nothing was compared.
+// The largest error of any output, as a share of its bound. NaN if nothing was compared.
 static double share_used(const Result *result) {
   double used = NAN;
   for (size_t i = 0; i < result->bound_count; i++) used = fmax(used, result->bounds[i].used);
@@ -253,13 +255,13 @@ static void print_text(const Run *run, const char *trace) {
   }
   if (platform) print_platform(arena, run->target.backend->name, platform);
   table_print(&table);
-  const char *said = NULL;
+  const char *last_message = NULL;
   for (const Row *row = run->rows; row < end; row++) {
     if (!row->result.case_name) continue;  // It never loaded, and stderr has said why.
     // A missing device has one message for all its results.
-    if (row->result.status != STATUS_INFRA || !same_text(row->result.message, said))
+    if (row->result.status != STATUS_INFRA || !same_text(row->result.message, last_message))
       print_fault(arena, title_of(arena, row), &row->result);
-    said = row->result.message;
+    last_message = row->result.message;
     print_kernel_check(arena, row);
     if (row->result.status == STATUS_RAN) print_outputs(arena, row->ports, &row->result.execution);
     print_profile(arena, title_of(arena, row), &row->result.execution);
@@ -274,7 +276,7 @@ static void print_text(const Run *run, const char *trace) {
 
 // ---- The command
 
-static bool is_loose(const char *argument) {
+static bool is_ir_file(const char *argument) {
   return path_has_extension(argument, ".mlir") || path_has_extension(argument, ".mlirbc");
 }
 
@@ -283,12 +285,12 @@ static Error *check_usage(const Invocation *call) {
   if (option_given(call, "input") + option_given(call, "text") + option_given(call, "case") > 1)
     return error_new(ERROR_INPUT, "give only one of --case, --input and --text");
   for (size_t i = 0; words.count > 1 && i < words.count; i++)
-    if (is_loose(words.items[i]))
+    if (is_ir_file(words.items[i]))
       return error_new(ERROR_INPUT, "a file runs alone: %s", words.items[i]);
   if (path_has_extension(words.items[0], ".pt2") && file_exists(words.items[0]))
     return error_new(ERROR_INPUT, "%s must be in the tank first; `tank import` puts it there",
                      words.items[0]);
-  const char *misplaced = is_loose(words.items[0]) ? "remote" : "function";
+  const char *misplaced = is_ir_file(words.items[0]) ? "remote" : "function";
   if (option_given(call, misplaced))
     return error_new(ERROR_INPUT, "--%s does not go with %s", misplaced, words.items[0]);
   return NULL;
@@ -305,7 +307,7 @@ static Error *run_main(Invocation *call) {
   run.target.profile = option_given(call, "profile") || option_given(call, "trace");
 
   const char *first = call->arguments.items[0], *trace = NULL;
-  if ((err = is_loose(first) ? run_loose(&run, first) : run_refs(&run))) return err;
+  if ((err = is_ir_file(first) ? run_ir_file(&run, first) : run_refs(&run))) return err;
   if (run.row_count == 0) return NULL;
   if (run.target.profile) err = write_trace(&run, &trace);
   (call->json ? print_json : print_text)(&run, err ? NULL : trace);

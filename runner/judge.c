@@ -10,7 +10,8 @@
 #define BIAS_LIMIT 0.2
 #define BIAS_BY_CHANCE 6.0
 
-// The middle of a wider range than this, as a share of its size, need not be the likeliest value.
+// A range is narrow if its radius is below this share of its middle. Only then is the middle a good
+// estimate of the right value.
 #define NARROW_RANGE 0x1p-6
 
 static bool admits_float(double low, double high, double got) {
@@ -48,8 +49,8 @@ static void judge_integers(const Tensor *got, Judgement *judgement) {
   }
 }
 
-// The offsets of the elements that have one value. Equal values may all come from the same inputs,
-// so together they count only once.
+// The summed errors, in ulps, of the elements with the same expected value. Such elements may all
+// come from the same inputs, so the bias counts their mean as one sample.
 typedef struct {
   float total;
   uint32_t count;
@@ -57,13 +58,14 @@ typedef struct {
 
 enum { VALUE_BITS = 16 };
 
-// The low bits of the exponent and all the fraction, which tell the sizes of an f16 or bf16 apart.
+// An index for the magnitude of an f16 or bf16 value: the low bits of its exponent, and its
+// fraction.
 static size_t key_of(double value, DType dtype) {
   return (size_t)((Word){.f = value}.i >> (dtype == DTYPE_F16 ? 42 : 45)) &
          ((1 << (VALUE_BITS - 1)) - 1);
 }
 
-static double last_place_of(double value, const DTypeInfo *info) {
+static double ulp_of(double value, const DTypeInfo *info) {
   double binade = (Word){.i = (Word){.f = value}.i & 0x7ff0000000000000}.f;
   return info->epsilon * (binade > info->least_normal ? binade : info->least_normal);
 }
@@ -92,7 +94,7 @@ static void judge_floats(const Tensor *got, DType dtype, Judgement *judgement) {
     dtype_load_run(got->dtype, got->data, (int64_t)first, 1, run, values);
     for (size_t i = 0; i < run; i++) {
       double value = values[i], middle = lows[i] / 2 + highs[i] / 2,
-             reach = highs[i] / 2 - lows[i] / 2;
+             radius = highs[i] / 2 - lows[i] / 2;
       bool is_admitted = admits_float(lows[i], highs[i], value);
       judgement->bounded_count += !interval_is_unbounded(lows[i], highs[i]);
       judgement->wrong_count += !is_admitted;
@@ -104,16 +106,17 @@ static void judge_floats(const Tensor *got, DType dtype, Judgement *judgement) {
         note_ratio(judgement, first + i, INFINITY);
         continue;
       }
-      // Half a place more, so that either of two neighbours takes half of the bound and not all.
-      double error = fabs(value - middle), place = last_place_of(middle, info),
-             ratio = error / (reach + place / 2);
+      // Half an ulp is added, so that when the range is two adjacent floats, each has a ratio of
+      // 0.5 and not 1.
+      double error = fabs(value - middle), ulp = ulp_of(middle, info),
+             ratio = error / (radius + ulp / 2);
       if (error > judgement->max_abs_error) judgement->max_abs_error = error;
-      bool is_narrow = reach < NARROW_RANGE * fabs(middle);
+      bool is_narrow = radius < NARROW_RANGE * fabs(middle);
       if (!is_admitted || is_narrow)
         note_ratio(judgement, first + i, is_admitted || ratio > 1 ? ratio : 1 + ratio);
       if (!by_value || !is_narrow) continue;
       Offsets *offsets = &by_value[key_of(middle, dtype) * 2 + (middle < 0)];
-      double offset = (fabs(value) - fabs(middle)) / place;
+      double offset = (fabs(value) - fabs(middle)) / ulp;
       offsets->total += (float)(offset < -1 ? -1 : offset > 1 ? 1 : offset);
       offsets->count++;
     }

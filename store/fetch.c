@@ -21,7 +21,8 @@ static void check_one(void *context, size_t index) {
   const LocalCheck *check = context;
   const Blob *blob = &check->blobs.items[index];
   bool is_trusted = check->mode == FETCH_MISSING && blob->kind == BLOB_LAYER;
-  check->is_there[index] = (is_trusted ? blob_is_present : blob_is_sound)(check->store->root, blob);
+  check->is_there[index] =
+      (is_trusted ? blob_is_present : blob_is_intact)(check->store->root, blob);
 }
 
 // Those of the sorted `blobs` that the store lacks.
@@ -39,7 +40,7 @@ typedef struct {
   const Store *store;
   Arena *arena;
   FetchMode mode;
-  Error *err;  // The first. Work goes on for the artifacts that it does not touch.
+  Error *err;  // The first error. The artifacts that it does not affect are still fetched.
 } Fetch;
 
 static bool concerns_one_artifact(const Error *err) {

@@ -19,7 +19,8 @@ static const Difference *find_difference(const Change *change, const char *name)
   return NULL;
 }
 
-// A fact that changed in several ways, as artifacts do, is counted and not spelt out.
+// If the fact changed in the same way for all the card's changes, shows the two values. Otherwise,
+// as for artifacts, shows only how many it changed for.
 static void add_shared_difference(Page *page, View *view, Changes card,
                                   const Difference *difference) {
   size_t changed = 0, alike = 0;
@@ -52,8 +53,8 @@ static void add_heading(Page *page, View *view, Changes card) {
                                                        [CHANGE_FASTER] = "Faster",
                                                        [CHANGE_MORE_ACCURATE] = "More accurate"};
   const Change *first = card.items;
-  set_look(view, look_of_change(first->kind));
-  add_badge(view, "kind", look_of_change(first->kind), words[first->kind]);
+  set_style(view, style_of_change(first->kind));
+  add_badge(view, "kind", style_of_change(first->kind), words[first->kind]);
   view_text(view, "cases", text_of_count(page->arena, card.count, "case"));
   view_text(view, "target", first->target);
   view_flag(

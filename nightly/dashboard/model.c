@@ -21,7 +21,7 @@ typedef struct {
   Catalogue catalogue;
   const Listing *listing;
   Rows rows;             // The latest of each series.
-  const char *artifact;  // That ran last, or NULL.
+  const char *artifact;  // The digest of the artifact that ran last, or NULL.
 } Model;
 
 static Error *model_read(Page *page, Model *model) {
@@ -123,7 +123,7 @@ static View *add_target(Page *page, View *view, const Trial *trial) {
   return target;
 }
 
-// That of the least sensitive output, or NaN if none has a calibrated bound.
+// The sensitivity of the least sensitive output, or NaN if none has a calibrated bound.
 static double sensitivity_of(const Result *result) {
   double least = NAN;
   for (size_t i = 0; i < result->bound_count; i++)
@@ -141,7 +141,7 @@ static void fill_series(Page *page, View *view, const Row *row, const History *h
     if (change->is_regression && change->kind != CHANGE_BROKE &&
         strcmp(change->target, trial->target) == 0 &&
         strcmp(change->case_name, result->case_name) == 0)
-      add_badge(view, "regressions", look_of_change(change->kind),
+      add_badge(view, "regressions", style_of_change(change->kind),
                 change_describe(page->arena, change));
 
   int64_t dispatches = result->execution.dispatches;
@@ -163,7 +163,7 @@ static void fill_series(Page *page, View *view, const Row *row, const History *h
 
 static void add_change(Page *page, View *view, const Change *change) {
   View *row = view_add(view, "changes");
-  add_badge(row, "kind", look_of_change(change->kind), change_kind_name(change->kind));
+  add_badge(row, "kind", style_of_change(change->kind), change_kind_name(change->kind));
   view_text(row, "case", change->case_name);
   view_text(row, "target", change->target);
   view_text(row, "detail", change_describe(page->arena, change));
@@ -174,8 +174,8 @@ static void add_change(Page *page, View *view, const Change *change) {
   view_text(row, "note", change->note);
 }
 
-// Those of one target, if the page asks for one. A result without a case stands for a model that
-// could not be had, and is dropped once the target has run the model.
+// The rows to show: only one target's, if the page asks for that. A row without a case means that
+// the model could not be generated or fetched, and is hidden once the target has a later result.
 static Rows shown_rows(Page *page, Rows rows) {
   const char *wanted = name_unescape(page->arena, page_parameter(page, "target") ?: "");
   Rows shown = {0};

@@ -55,7 +55,7 @@ static Error *open_command(const Artifact *artifact, const Target *target, Sessi
   return NULL;
 }
 
-// Milliseconds, with white space between.
+// The file lists times in milliseconds, separated by white space.
 static Error *read_timings(Arena *arena, const char *path, Execution *execution) {
   Bytes text;
   Error *err = file_read(arena, path, MAX_TIMINGS_BYTES, &text);
@@ -75,7 +75,7 @@ static Error *execute(Session *opaque, Executable *executable, const Inference *
   const Workspace *workspace = executable;
   const char *template = session->target->run_command;
   bool is_timed = inference->repeat && strstr(template, "{timings}");
-  Error *err = is_timed ? external_rehearse(session, arena, workspace, template)
+  Error *err = is_timed ? external_trace_once(session, arena, workspace, template)
                               ?: external_time(session, arena, workspace, template)
                         : external_run(session, arena, workspace, template, NULL);
   for (size_t i = 0; !err && i < session->artifact->output_count; i++)
@@ -89,5 +89,5 @@ const Backend command_backend = {"command",
                                  external_compile,
                                  execute,
                                  external_close,
-                                 .is_outside = true,
+                                 .is_external = true,
                                  .check_commands = check_commands};

@@ -9,7 +9,7 @@ typedef struct {
   const Artifact *artifact;
   const Target *target;
 
-  // The back end sets these as it opens.
+  // The back end's `open` sets these.
   const char *device;            // For {device}.
   const char *compile_template;  // NULL: {compiled} is the IR itself.
   const Digest *compiler;        // Its fingerprint. NULL: nothing is cached.
@@ -17,10 +17,11 @@ typedef struct {
   // Made for the first case.
   const char *scratch;  // The tools' $TMPDIR.
   const char **weight_paths;
-  bool has_rehearsed;
+  bool has_traced_run;
 } External;
 
-// The files of one case, in a folder of their own so that no earlier output can be taken for its.
+// The files of one case. Each case has its own folder, so that an earlier case's output cannot be
+// mistaken for this one's.
 typedef struct {
   const char *ir;
   const char *compiled;
@@ -48,10 +49,11 @@ MUST_CHECK Error *external_run(const External *session, Arena *arena, const Work
 MUST_CHECK Error *external_time(const External *session, Arena *arena, const Workspace *workspace,
                                 const char *template);
 
-// For a template that only ever runs timed. If footprints are being logged, it runs once more in
-// the session, traced, and what it writes is dropped.
-MUST_CHECK Error *external_rehearse(External *session, Arena *arena, const Workspace *workspace,
-                                    const char *template);
+// Timed runs are not traced, so a template that always runs timed would have no footprint. If
+// footprints are being logged, this runs it under the tracer once a session, and discards its
+// output.
+MUST_CHECK Error *external_trace_once(External *session, Arena *arena, const Workspace *workspace,
+                                      const char *template);
 
 // Reads an output's .npy file. One that is missing or malformed is ERROR_CRASH.
 MUST_CHECK Error *external_read_output(const External *session, Arena *arena,

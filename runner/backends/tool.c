@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "runner/backends/complaint.h"
+#include "runner/backends/error_line.h"
 #include "tank/base/suggest.h"
 #include "tank/base/text.h"
 #include "tank/base/words.h"
@@ -29,7 +29,7 @@ static Error *find_placeholder(const Placeholder *placeholders, const char *name
                            error_new(ERROR_INPUT, "{%s} stands for nothing in this command", name));
 }
 
-// Adds to `line` each word that begins with `head` and goes on as `rest` says.
+// Expands the placeholders in `rest`, and adds each resulting word to `line` with `head` before it.
 static Error *expand_word(Arena *arena, const Placeholder *placeholders, const char *head,
                           const char *rest, CommandLine *line) {
   int plain = (int)strcspn(rest, "{");
@@ -107,10 +107,10 @@ static void log_line(Arena *arena, CommandLine line) {
 static Error *explain(Arena *arena, Error *err, CommandLine line, const char *output,
                       ErrorCode failure) {
   if (!err) return NULL;
-  const char *said = trimmed_line(arena, complaint_find(arena, line.words, output));
+  const char *error_line = trimmed_line(arena, error_line_find(arena, line.words, output));
   Error *explained = error_new(error_is(err, ERROR_CRASH) ? failure : err->code, "%s%s%s%.400s",
                                basename(line.words[0]), err->message + strlen(line.words[0]),
-                               *said ? ": " : "", said);
+                               *error_line ? ": " : "", error_line);
   error_free(err);
   return explained;
 }
@@ -143,7 +143,8 @@ Error *tool_ask(Arena *arena, const Target *target, const char *template, const 
 
 // ---- Builds
 
-// Some package and build tools give all files one time, so a small file's contents count too.
+// Some package and build tools give all files the same modification time, so a small file's
+// contents count too.
 static void hash_file(Hasher *hasher, const char *path) {
   enum { SMALL_BYTES = 1 << 20 };
   struct stat status;

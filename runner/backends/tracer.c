@@ -1,5 +1,5 @@
-// The tracer is a child that attaches to its own parent, and so to all that the parent starts. When
-// it exits, the kernel lets them all go on untraced. It leaves the footprint in a shared file.
+// The tracer is a child that attaches to its own parent, and so to every process that the parent
+// starts. When it exits, the kernel detaches them all. It leaves the footprint in a shared file.
 //
 // A seccomp filter would stop the tools at fewer calls, but can never be taken off again. That
 // would break sanitized builds, setuid programs, and any daemon that a tool leaves running.
@@ -58,14 +58,15 @@ typedef struct {
   Access access;
   int folder;  // These are indices of arguments. Without a folder, paths start at the working one.
   int path;
-  int flags;  // Those of open, which then give the access.
+  int flags;  // The flags of an open call, which then decide the access.
 } PathCall;
 
 // A call with two paths has two rows.
 static const PathCall path_calls[] = {
     {SYS_openat, ACCESS_READ, 0, 1, 2},
     {SYS_openat2, ACCESS_WRITE, 0, 1,
-     NONE},  // It may be either, and a write is checked at the end.
+     // It may read or write. Counting it as a write is safe: recorder_finish checks for a change.
+     NONE},
     {SYS_newfstatat, ACCESS_READ, 0, 1, NONE},
     {SYS_statx, ACCESS_READ, 0, 1, NONE},
     {SYS_faccessat, ACCESS_READ, 0, 1, NONE},
@@ -108,12 +109,12 @@ static const PathCall path_calls[] = {
 
 // ---- In the child
 
-static _Noreturn void leave(const Tracer *tracer, Footprint footprint) {
+static _Noreturn void exit_with_footprint(const Tracer *tracer, Footprint footprint) {
   _exit(footprint_write(tracer->result_fd, &footprint) ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
 static _Noreturn void give_up(const Tracer *tracer, const char *why) {
-  leave(tracer, (Footprint){.blind_spot = why});
+  exit_with_footprint(tracer, (Footprint){.incomplete_reason = why});
 }
 
 // Up to PATH_MAX bytes of the thread's memory, and zeros in place of what is past its end.
@@ -126,7 +127,8 @@ static const char *read_memory(const Call *call, uint64_t address) {
   return bytes;
 }
 
-// `path` as another process can use it. NULL for the thread's own descriptors.
+// An absolute form of `path` that is valid in the tracer too. NULL if it names one of the thread's
+// own descriptors.
 static const char *make_absolute(const Call *call, int folder, const char *path) {
   Arena *arena = call->arena;
   if (fnmatch("/dev/@(fd|fd/*|std*)", path, FNM_EXTMATCH) == 0) return NULL;
@@ -147,7 +149,8 @@ static Access access_of_flags(uint64_t flags) {
   return flags & (O_ACCMODE | O_CREAT) ? ACCESS_WRITE : ACCESS_READ;
 }
 
-// The kernel does not grant a traced program its privileges.
+// Whether the program is setuid, setgid or has capabilities. The kernel grants none of those while
+// it is traced.
 static bool gains_privileges(const char *path) {
   struct stat status;
   return stat(path, &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID) ||
@@ -177,7 +180,7 @@ static void follow_connection(const Call *call) {
   if (path && access(path, F_OK) != 0)
     recorder_add(recorder, path, ACCESS_READ);
   else
-    recorder->footprint.blind_spot = "it connects to a server";
+    recorder->footprint.incomplete_reason = "it connects to a server";
 }
 
 static void follow_call(const Call *call) {
@@ -185,7 +188,8 @@ static void follow_call(const Call *call) {
   switch (call->number) {
     case SYS_prctl:
       if ((int)call->arguments[0] != PR_SET_PTRACER) return;
-      if (call->thread == tracer->parent) leave(tracer, recorder_finish(&tracer->recorder));
+      if (call->thread == tracer->parent)
+        exit_with_footprint(tracer, recorder_finish(&tracer->recorder));
       __attribute__((fallthrough));
     case SYS_ptrace: give_up(tracer, "it traces itself, as a sanitizer does");
     case SYS_chroot:
@@ -215,8 +219,9 @@ static void follow_stop(Tracer *tracer, pid_t thread) {
   arena_destroy(call.arena);
 }
 
-// The kernel opens a script's interpreter and the dynamic linker itself, with no call to show it.
-// The first is now the program's first argument, and both are mapped.
+// The kernel opens a script's interpreter and the dynamic linker without a system call that we
+// could see. So they are found after the exec: the interpreter is the first argument, and both are
+// in the memory map.
 static void follow_exec(Tracer *tracer, pid_t thread) {
   Arena *arena = arena_create();
   Bytes words = bytes_of_string(""), maps = words;
@@ -271,13 +276,16 @@ Tracer *tracer_start(Arena *arena, const char *scratch) {
   error_free(process_start(NULL, trace, tracer, &tracer->process));
   close(ready[1]);
   char none;
-  TEMP_FAILURE_RETRY(read(ready[0], &none, 1));  // It ends when the child has attached, or is gone.
+  // The read returns when the child has attached, or has died.
+  TEMP_FAILURE_RETRY(read(ready[0], &none, 1));
   close(ready[0]);
   return tracer;
 }
 
 Footprint tracer_finish(Tracer *tracer) {
-  prctl(PR_SET_PTRACER, 0);  // The child holds us in this call until it has written and exited.
+  // This call tells the tracer to finish. It blocks until the tracer has written the footprint and
+  // exited.
+  prctl(PR_SET_PTRACER, 0);
   process_close(tracer->process);
   Footprint footprint = footprint_read(tracer->arena, tracer->result_fd);
   if (tracer->result_fd >= 0) close(tracer->result_fd);

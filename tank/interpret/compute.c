@@ -28,7 +28,7 @@ static Error *fill_result(Call *call, Body *body, Register element) {
   return body_run(body, &loops);
 }
 
-// Also runs what makes a scalar or nothing, as a nest of no loops.
+// Also runs operations with a scalar result or none, as a nest of zero loops.
 Error *call_elementwise(Call *call) {
   MlirOperation op = call->op;
   Body *body = body_create(call);
@@ -65,8 +65,8 @@ Error *call_fill_from_body(Call *call) {
 
 // ---- linalg
 
-// A loop's size is that of the dimensions that it alone indexes. It is parallel if it so indexes a
-// dimension of every output.
+// A loop gets its size from the operand dimensions whose index is exactly that loop. It is parallel
+// if every output has such a dimension.
 static Error *find_loops(const Call *call, size_t input_count, Loops *out_loops) {
   Loops loops = {.count = (size_t)mlirAffineMapGetNumDims(ir_indexing_map(call->op, 0))};
   if (loops.count > MAX_LOOPS)
@@ -95,7 +95,8 @@ static Error *find_loops(const Call *call, size_t input_count, Loops *out_loops)
   return NULL;
 }
 
-// Adds `scale` times the expression to `sum`. False unless it is linear, with modest factors.
+// Adds `scale` times the expression to `sum`. False unless it is linear, with factors that fit in
+// 32 bits.
 static bool add_linear(MlirAffineExpr expression, int64_t scale, Layout *sum) {
   if (mlirAffineExprIsADim(expression)) {
     sum->strides[mlirAffineDimExprGetPosition(expression)] += scale;
@@ -115,7 +116,8 @@ static bool add_linear(MlirAffineExpr expression, int64_t scale, Layout *sum) {
   return true;
 }
 
-// False unless the operand is indexed linearly, at some point, and always within its bounds.
+// False unless the operand is indexed linearly, no loop is empty, and the index stays always within
+// its bounds.
 static bool find_layout(const Call *call, size_t operand, const Array *array, const Loops *loops,
                         Layout *out_layout) {
   MlirAffineMap map = ir_indexing_map(call->op, operand);
@@ -180,11 +182,11 @@ static Error *run_copy(Call *call, const Loops *loops, const Layout *from, const
   return err;
 }
 
-// The term that a body of one result combines with it by `name`, or null if it does anything else.
+// For a body that yields `name`(accumulator, term), gives the term. Null for any other body.
 static MlirValue find_term(MlirOperation op, const char *name) {
   MlirBlock block = ir_block(op, 0);
   if (ir_result_count(op) != 1 || ir_argument_count(block) != ir_operand_count(op) ||
-      !ir_made_by(only_yield(block), name))
+      !ir_is_defined_by(only_yield(block), name))
     return (MlirValue){0};
   MlirValue carried = ir_argument(block, ir_argument_count(block) - 1);
   MlirOperation sum = mlirOpResultGetOwner(only_yield(block)), user = ir_only_user(carried);
@@ -195,7 +197,7 @@ static MlirValue find_term(MlirOperation op, const char *name) {
 }
 
 static bool is_widened(MlirValue value, MlirValue argument) {
-  if (ir_made_by(value, "arith.extf")) value = ir_operand(mlirOpResultGetOwner(value), 0);
+  if (ir_is_defined_by(value, "arith.extf")) value = ir_operand(mlirOpResultGetOwner(value), 0);
   return mlirValueEqual(value, argument);
 }
 
@@ -204,7 +206,7 @@ static bool is_contraction(MlirOperation op) {
   static const char *const parts[] = {"arith.addf", "arith.mulf", "arith.extf"};
   MlirBlock block = ir_block(op, 0);
   MlirValue term = find_term(op, "arith.addf");
-  if (ir_operand_count(op) != 3 || mlirValueIsNull(term) || !ir_made_by(term, "arith.mulf") ||
+  if (ir_operand_count(op) != 3 || mlirValueIsNull(term) || !ir_is_defined_by(term, "arith.mulf") ||
       !has_only(block, parts, COUNT_OF(parts)) ||
       !mlirAffineMapIsProjectedPermutation(ir_indexing_map(op, 2)))
     return false;
@@ -226,7 +228,7 @@ static bool is_empty(const Loops *loops) {
   return false;
 }
 
-// Whether the result for this operand needs the elements that the operand starts it with.
+// Whether the result needs the initial values in this `outs` operand.
 static bool keeps_start(const Call *call, size_t operand, const Loops *loops) {
   MlirBlock block = ir_block(call->op, 0);
   return is_empty(loops) || !mlirAffineMapIsPermutation(ir_indexing_map(call->op, operand)) ||
@@ -268,7 +270,7 @@ static void compile_parts(const Call *call, Body *body, const Loops *loops, bool
 static Error *run_body(Call *call, size_t input_count, const Loops *loops) {
   MlirBlock block = ir_block(call->op, 0);
   bool takes_maximum = call->arithmetic.precision != PRECISION_INTERVAL &&
-                       ir_made_by(only_yield(block), "arith.maximumf");
+                       ir_is_defined_by(only_yield(block), "arith.maximumf");
   const char *combiner = takes_maximum ? "arith.maximumf" : "arith.addf";
   MlirValue term = has_steps(loops) ? find_term(call->op, combiner) : (MlirValue){0};
   bool has_term = !mlirValueIsNull(term);

@@ -1,5 +1,6 @@
-// The first line of the highest rank is taken, since later ones tend to be its consequences.
-#include "runner/backends/complaint.h"
+// Ranks each line by how likely it is to state the error. Among lines of the highest rank the first
+// is chosen, since later ones tend to be its consequences.
+#include "runner/backends/error_line.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -7,11 +8,11 @@
 #include "tank/base/text.h"
 
 typedef enum {
-  RANK_NOISE,    // A traceback's frames, usage text, or a wrapper's account of its child's failure.
-  RANK_PLAIN,    // Here the last line is taken.
-  RANK_REFUSAL,  // It has a word such as "invalid".
-  RANK_ERROR,    // It calls itself an error.
-  RANK_FLAG,     // It is either of those, and names one of the command's flags.
+  RANK_NOISE,  // A traceback's frames, usage text, or a wrapper's account of its child's failure.
+  RANK_PLAIN,  // Any other line. Of these, the last is chosen.
+  RANK_REJECTION,  // It has a word such as "invalid".
+  RANK_ERROR,      // It calls itself an error.
+  RANK_FLAG,       // It is either of those, and names one of the command's flags.
 } Rank;
 
 #define MARKS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -34,7 +35,7 @@ static const char *without_colours(Arena *arena, const char *output) {
 
 static bool is_in_name(char c) { return isalnum((uint8_t)c) || c == '-' || c == '_'; }
 
-// As --name, -name or 'name', and not as part of a longer one.
+// Whether `text` mentions the flag as --name, -name or 'name', and not within a longer name.
 static bool names_flag(Arena *arena, const char *text, const char *flag) {
   const char *start = flag + strspn(flag, "-");
   const char *name = arena_strndup(arena, start, strcspn(start, "="));
@@ -49,8 +50,8 @@ static bool names_flag(Arena *arena, const char *text, const char *flag) {
   return false;
 }
 
-// Where "error:" begins, with any word that it ends, as in "ValueError:". What stands before it is
-// a location, in a file that will be gone.
+// Finds "error:", or the word that ends with it, such as "ValueError:". The text before it is only
+// a location in a temporary file, and is dropped.
 static const char *find_error(const char *text) {
   const char *at = strcasestr(text, "error:");
   while (at && at > text && isalpha((uint8_t)at[-1])) at--;
@@ -72,16 +73,16 @@ static Rank rank_of(Arena *arena, const char *const *words, const char *text) {
       has_any(text, MARKS("(most recent call last)", "CalledProcessError", "FLAGS ERROR:",
                           "Program arguments:", "for more information", "Stack dump")))
     return RANK_NOISE;
-  bool is_refusal =
+  bool is_rejection =
       !has_any(text, MARKS("warning:", "note:")) &&
       has_any(text, MARKS("unknown", "unrecogni", "not recogni", "invalid", "not a valid",
                           "illegal", "no such option", " option: ", "assertion"));
-  for (size_t i = 1; (is_error || is_refusal) && words[i]; i++)
+  for (size_t i = 1; (is_error || is_rejection) && words[i]; i++)
     if (names_flag(arena, text, words[i])) return RANK_FLAG;
-  return is_error ? RANK_ERROR : is_refusal ? RANK_REFUSAL : RANK_PLAIN;
+  return is_error ? RANK_ERROR : is_rejection ? RANK_REJECTION : RANK_PLAIN;
 }
 
-const char *complaint_find(Arena *arena, const char *const *words, const char *output) {
+const char *error_line_find(Arena *arena, const char *const *words, const char *output) {
   const char *best = "";
   Rank best_rank = RANK_NOISE;
   char *rest = (char *)without_colours(arena, output);

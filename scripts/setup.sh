@@ -22,11 +22,15 @@ test_packages=(
   apache2-utils chromium curl docker-registry fonts-dejavu-core git libcmocka-dev mlir-22-tools
   groff-base locales mandoc mold nginx-light python3-venv qemu-user strace systemd time
   vulkan-validationlayers zsh
+  chromium-common # For SwiftShader, and a validation layer that knows today's extensions.
 )
 full_packages=(clang-22 debootstrap lintian munge slurm-wlm)
 declare -A services=(
   [docker-registry]=docker-registry [munge]=munge [nginx-light]=nginx [slurm-wlm]='slurmctld slurmd'
 )
+# Mesa's compilers for real GPUs, and the stand-ins for their kernel drivers. Debian 12's are too old.
+mesa_packages=(mesa-drm-shim mesa-vulkan-drivers)
+mesa_release=trixie
 conda_packages=(mesa-lavapipe oras seaweedfs)
 # Debian 13's GCC 14.2 miscompiles what 12 does not, and so does this one.
 gcc14_package=gcc_impl_$([[ $(uname -m) == x86_64 ]] && echo linux-64 || echo "linux-$(uname -m)")=14.3
@@ -121,12 +125,43 @@ install_conda() {
   echo "$*" >"$prefix/packages.txt"
 }
 
+# Unpacks a later Debian's Mesa, with that Debian's libraries, from the mirror that apt already uses.
+# It needs no root, and the system's own packages and lists stay as they are.
+install_mesa() {
+  local prefix=$TOOLS/mesa wanted="$mesa_release ${mesa_packages[*]}" mirror suite package libraries
+  [[ $(cat "$prefix/packages.txt" 2>/dev/null) == "$wanted" ]] && return
+  # shellcheck disable=SC2016 # apt expands it.
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | sed -n 1p) || true
+  if [[ -z $mirror ]]; then
+    echo "Without a Debian mirror in apt's lists, the tests of GPU compilers will be skipped." >&2
+    return
+  fi
+  announce "${mesa_packages[*]} of $mesa_release-backports, in $prefix" || return 0
+  rm -rf "$prefix"
+  mkdir -p "$prefix"/apt/{lists/partial,archives/partial}
+  for suite in "$mesa_release" "$mesa_release-backports"; do
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+  done >"$prefix/apt/sources.list"
+  local options=(-qq -o Dir::Etc::sourcelist="$prefix/apt/sources.list" -o Dir::Etc::sourceparts=-
+    -o Dir::State::lists="$prefix/apt/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$prefix/apt"
+    -o Dir::Cache::pkgcache=pkgcache.bin -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)")
+  apt-get "${options[@]}" update
+  options+=(-t "$mesa_release-backports")
+  mapfile -t libraries < <(apt-cache "${options[@]}" depends --important "${mesa_packages[@]}" |
+    sed -n 's/^ *Depends: \(lib.*\)/\1/p' | sort -u)
+  (cd "$prefix/apt" && apt-get "${options[@]}" download "${mesa_packages[@]}" "${libraries[@]}")
+  for package in "$prefix"/apt/*.deb; do dpkg -x "$package" "$prefix"; done
+  rm -rf "$prefix/apt"
+  echo "$wanted" >"$prefix/packages.txt"
+}
+
 case ${1:-} in
   build) install_system "${build_packages[@]}" ;;
   test | full)
     [[ $1 == test ]] || test_packages+=("${full_packages[@]}")
     install_system "${build_packages[@]}" "${test_packages[@]}"
     install_python
+    install_mesa
     install_conda conda "${conda_packages[@]}"
     install_conda gcc14 "$gcc14_package"
     ;;

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from support import LAVAPIPES, lavapipe, rounds, zoo
+from support import LAVAPIPES, lavapipe, on_driver, rounds, zoo
 from support.compute import ELEMENTS, Compute
 from support.layers import Validation
 
@@ -26,13 +26,15 @@ MODES = [
     ("conda", []),
     ("conda", ["tiling=gpu", "addressing=pointers"]),
     ("conda", ["bindings=small"]),
+    ("swiftshader", ["tiling=gpu"]),
+    ("swiftshader", []),
 ]
 
 
 @pytest.mark.parametrize(("driver", "flags"), MODES, ids=str)
 def test_the_validation_layer_has_nothing_to_say(tank, tmp_path, driver, flags):
     validation = Validation(tmp_path)
-    env = lavapipe(driver) | validation.env
+    env = on_driver(driver) | validation.env
     # The table takes three of the small bindings.
     tank("gen", zoo.write_spec(tmp_path, family="embedding-bag", rows=20000, dim=32))
     tank("gen", *rounds(["bert-tiny", "dlrm-toy"], ["label:default"]))

@@ -12,10 +12,12 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = ROOT / "build" / "tank"
 CONDA = Path(sys.prefix).parent / "conda"
+CHROMIUM = Path("/usr/lib/chromium")
 FULL = bool(os.environ.get("TANK_TEST_FULL"))
 
 # Debian's lavapipe and conda-forge's newer one fail in different ways.
 LAVAPIPES = {"debian": Path("/usr/share/vulkan/icd.d"), "conda": CONDA / "share/vulkan/icd.d"}
+DRIVERS = [*LAVAPIPES, "swiftshader"]  # All that run shaders.
 
 
 def rounds(quick, full):
@@ -38,6 +40,14 @@ def lavapipe(name):
     """The environment in which that lavapipe is the only Vulkan driver."""
     manifest = next(LAVAPIPES[name].glob("lvp_icd*.json"), None) or missing(f"{name} lavapipe")
     return {"VK_DRIVER_FILES": str(manifest)}
+
+
+def on_driver(name):
+    """The same for any of DRIVERS."""
+    if name in LAVAPIPES:
+        return lavapipe(name)
+    manifest = {"swiftshader": CHROMIUM / "vk_swiftshader_icd.json"}[name]
+    return {"VK_DRIVER_FILES": str(manifest if manifest.exists() else missing(name))}
 
 
 def private_mounts():

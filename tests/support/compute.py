@@ -5,7 +5,7 @@ import re
 import numpy as np
 from ml_dtypes import bfloat16
 
-from support import lavapipe
+from support import on_driver
 
 ELEMENTS = {
     "i1": np.bool_, "i8": np.int8, "i16": np.int16, "i32": np.int32, "i64": np.int64,
@@ -36,7 +36,7 @@ class Compute:
         )
         options += ["--output-dir", out, "--repeat", 0]
         options += ["--dump", dump] if dump else []
-        env = lavapipe(driver or self.driver) | self.env
+        env = on_driver(driver or self.driver) | self.env
         done = self.tank("run", model, *options, env=env, status=status)
         if status:
             return done.stdout + done.stderr

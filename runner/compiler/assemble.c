@@ -190,8 +190,9 @@ static size_t find_shader(Assembler *assembler, const Batch *batch) {
   if (built->listing)
     *ARENA_PUSH(arena, compilation->listings, compilation->listing_count) =
         (Listing){arena_printf(arena, "shader_%zu.txt", plan->shader_count), built->listing};
-  ARENA_PUSH(arena, plan->shaders, plan->shader_count)->glsl =
-      count == 1 ? built->glsl : glsl_print(arena, built->kernel, uses_pointers, count);
+  *ARENA_PUSH(arena, plan->shaders, plan->shader_count) = (PlanShader){
+      count == 1 ? built->glsl : glsl_print(arena, built->kernel, uses_pointers, count),
+      .needs_full_subgroups = built->kernel->matrix != NULL};
   entry->number = plan->shader_count;
   return plan->shader_count - 1;
 }

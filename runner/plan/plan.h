@@ -42,6 +42,7 @@ typedef struct {
   const char *glsl;
   const uint32_t *spirv;  // For Vulkan 1.1, with the entry point "main".
   size_t spirv_bytes;
+  bool needs_full_subgroups;
 } PlanShader;
 
 typedef enum {

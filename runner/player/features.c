@@ -23,6 +23,7 @@ static const FeatureRow feature_rows[FEATURE_COUNT] = {
     {FEATURE_BFLOAT16, "VK_KHR_shader_bfloat16", 1000141000, 0, 0},
     {FEATURE_BFLOAT16_MATRICES, "VK_KHR_shader_bfloat16", 1000141000, 2, 0},
     {FEATURE_STATISTICS, "VK_KHR_pipeline_executable_properties", 1000269000, 0, 0},
+    {FEATURE_FULL_SUBGROUPS, "VK_EXT_subgroup_size_control", 1000225002, 1, 0},
 };
 
 void features_request(unsigned features, FeatureRequest *out_request) {

@@ -18,9 +18,10 @@ typedef enum {
   FEATURE_BFLOAT16 = 1 << 8,
   FEATURE_BFLOAT16_MATRICES = 1 << 9,
   FEATURE_STATISTICS = 1 << 10,  // Of compiled pipelines.
+  FEATURE_FULL_SUBGROUPS = 1 << 11,
 } Feature;
 
-enum { FEATURE_COUNT = 11 };
+enum { FEATURE_COUNT = 12 };
 
 // Each of Vulkan's structures of features has this layout, with at most four members.
 typedef struct {

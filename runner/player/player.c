@@ -198,6 +198,8 @@ VkResult player_compile(const Player *player, size_t shader) {
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .pName = "main"},
       .layout = pipeline->layout};
+  if (player->plan->shaders[shader].needs_full_subgroups)
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT;
   VK_TRY(vkCreateShaderModule(device, &code, NULL, &info.stage.module));
   VkResult result =
       vkCreateComputePipelines(device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline->handle);

@@ -129,7 +129,10 @@ static void put_shaders(Text *text, const Excerpt *excerpt) {
   }
   text_puts(text, "static PlanShader shaders[] = {");
   for (size_t i = 0; i < excerpt->shader_count; i++)
-    text_printf(text, "\n    {.spirv = spirv_%zu, .spirv_bytes = sizeof spirv_%zu},", i, i);
+    text_printf(
+        text,
+        "\n    {.spirv = spirv_%zu, .spirv_bytes = sizeof spirv_%zu, .needs_full_subgroups = %d},",
+        i, i, excerpt->shaders[i].needs_full_subgroups);
   text_puts(text, "\n};\n\n");
 }
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from support import lavapipe, rounds, zoo
+from support import on_driver, rounds, zoo
 from support.compute import ELEMENTS, Compute, tensor_type
 from support.layers import Validation
 
@@ -117,7 +117,8 @@ def test_tiled_matmuls(gpu, product):
 
 
 @pytest.mark.parametrize(
-    ("product", "sizes"), [("f32", (1024, 20, 1024)), ("f32", (520, 9, 1000)), ("f16", (512, 8, 256))]
+    ("product", "sizes"),
+    [("f32", (1024, 20, 1024)), ("f32", (520, 9, 1000)), ("f16", (512, 8, 256))],
 )
 def test_large_tiles(gpu, product, sizes):
     for layout in some_layouts():
@@ -193,7 +194,9 @@ def test_narrow_results_take_only_their_own_bytes(gpu, element):
                %1 = tensor.concat dim(0) %0, %a : ({kind}, {kind}) -> tensor<8002x{element}>
                return %0, %1 : {kind}, tensor<8002x{element}>"""
     squares, both = gpu(body, [kind, f"tensor<8002x{element}>"], x)
-    assert squares.tobytes() == (x * x).tobytes() and both.tobytes() == squares.tobytes() + x.tobytes()
+    assert (
+        squares.tobytes() == (x * x).tobytes() and both.tobytes() == squares.tobytes() + x.tobytes()
+    )
     assert ("_narrow[" in gpu.glsl) == ("half" in gpu.features)
 
 
@@ -261,7 +264,7 @@ def test_bags_of_very_different_lengths(gpu, tank, tmp_path, mode, dim):
     table = {"rows": 50, "dim": dim, "mode": mode, "padding_idx": 3}
     tank("gen", zoo.write_spec(tmp_path, "m", family="embedding-bag", cases=[case], **table))
     options = [word for flag in gpu.flags for word in ("--flag", flag)]
-    env = lavapipe(gpu.compute.driver) | gpu.validation.env
+    env = on_driver(gpu.compute.driver) | gpu.validation.env
     [result] = tank.json("run", "m", "--check", "kernels", *options, env=env)["results"]
     gpu.validation.check()
     assert list(result["forms"]) == ["bags"]

@@ -39,6 +39,7 @@ struct Builder {
   bool uses_subgroups;  // To combine the totals of its one team.
 
   Expr *invocation;
+  size_t totals_arrays[TYPE_HALF];  // For each type, a shared array, counted from 1.
   Scope *scopes;
   size_t scope_count;
   size_t depth;  // Of the innermost scope.

@@ -37,13 +37,12 @@ Instruction *builder_combine_totals(Builder *builder, Totals totals) {
 
 // Reductions of one type take turns at one array, so that any number of them fits shared memory.
 static size_t claim_array(Builder *builder, ValueType type) {
-  Kernel *kernel = builder->kernel;
-  for (size_t i = 0; i < kernel->array_count; i++) {
-    if (kernel->arrays[i].type.scalar != type.scalar) continue;
+  size_t *number = &builder->totals_arrays[type.scalar];
+  if (*number)
     builder_barrier(builder);
-    return i;
-  }
-  return kernel_add_array(kernel, type, kernel->workgroup_size);
+  else
+    *number = 1 + kernel_add_array(builder->kernel, type, builder->kernel->workgroup_size);
+  return *number - 1;
 }
 
 // Halves the number of totals until few are left, and gives that number for each team.

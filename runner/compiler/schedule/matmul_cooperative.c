@@ -79,10 +79,11 @@ static Expr *first_position(ExprPool *pool, const Schedule *schedule, size_t fac
                       schedule->matrix->sides[factor], 0);
 }
 
-static Instruction *load_matrix(Builder *builder, const Slab *slab, Expr *position, int64_t step) {
+static Instruction *load_matrix(Builder *builder, const Slab *slab, Expr *position, Expr *step) {
   int64_t stride = QUAD * slab->stride;
   Instruction *index = builder_value(
-      builder, index_affine(builder->pool, position, stride, step / pack_count(slab->dtype)));
+      builder, index_step(builder->pool, position, stride,
+                          index_divide(builder->pool, step, pack_count(slab->dtype))));
   ValueType type = {builder->problem.product->sum->type, 1,
                     slab->side ? MATRIX_SECOND : MATRIX_FIRST};
   return block_add(
@@ -93,22 +94,25 @@ static Instruction *load_matrix(Builder *builder, const Slab *slab, Expr *positi
 static void multiply_slabs(Builder *builder, const Schedule *schedule, const Slab slabs[2],
                            Expr *subgroup, Instruction **sums) {
   ExprPool *pool = builder->pool;
+  int64_t depth = schedule->matrix->depth;
+  Expr *step =
+      index_affine(pool, builder_open_loop(builder, "step", schedule->unroll / depth), depth, 0);
   Block *block = builder_block(builder);
-  for (int64_t step = 0; step < schedule->unroll; step += schedule->matrix->depth) {
-    Instruction *matrices[2][MAX(schedule->rows, schedule->columns)];
-    for (size_t side = 0; side < 2; side++)
-      for (int64_t i = 0; i < reach_of(schedule, side); i++)
-        matrices[side][i] =
-            load_matrix(builder, &slabs[side],
-                        first_position(pool, schedule, side, subgroup, expr_index(pool, i)), step);
-    for (int64_t i = 0; i < schedule->rows * schedule->columns; i++) {
-      Instruction product = {
-          KERNEL_MATRIX_MULTIPLY,
-          sums[i]->type,
-          {matrices[0][i / schedule->columns], matrices[1][i % schedule->columns], sums[i]}};
-      block_assign(block, sums[i], block_add(block, product));
-    }
+
+  Instruction *matrices[2][MAX(schedule->rows, schedule->columns)];
+  for (size_t side = 0; side < 2; side++)
+    for (int64_t i = 0; i < reach_of(schedule, side); i++)
+      matrices[side][i] =
+          load_matrix(builder, &slabs[side],
+                      first_position(pool, schedule, side, subgroup, expr_index(pool, i)), step);
+  for (int64_t i = 0; i < schedule->rows * schedule->columns; i++) {
+    Instruction product = {
+        KERNEL_MATRIX_MULTIPLY,
+        sums[i]->type,
+        {matrices[0][i / schedule->columns], matrices[1][i % schedule->columns], sums[i]}};
+    block_assign(block, sums[i], block_add(block, product));
   }
+  builder_close(builder);
 }
 
 // In each round every subgroup hands over its first matrix, and moves the others up.
@@ -150,7 +154,6 @@ static void build(Builder *builder, const Schedule *schedule) {
   Expr *numbers[3];
   tile_launch(builder, grid, numbers);
   builder->kernel->matrix = schedule->matrix;
-  // A driver that makes smaller subgroups than it says only does the same work more often.
   Expr *subgroup = index_modulo(builder->pool, builder_subgroup(builder), schedule->teams);
 
   Type type = builder->problem.product->sum->type;

@@ -2,7 +2,7 @@
 //
 // Building never returns an error. The first fault stays in `graph->error`, and from then on every
 // builder returns a harmless scalar, so check once, with graph_check, when the graph is built.
-// The builders are in gen/ops/ops.h and gen/nn/layers.h. All that a graph holds belongs to its
+// The builders are in gen/ops/ops.h and gen/nn/. All that a graph holds belongs to its
 // arena.
 #pragma once
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gen/models/sparse.h"
+#include "gen/nn/tensors.h"
 #include "tank/artifact/outline.h"
 
 typedef struct {

@@ -2,6 +2,8 @@
 #include <math.h>
 
 #include "gen/models/sparse.h"
+#include "gen/nn/products.h"
+#include "gen/nn/tensors.h"
 #include "tank/base/portable_math.h"
 
 #define DLRM_KEYS MODEL_KEYS, "max_rows", "bag_sizes", "interaction"

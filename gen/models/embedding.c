@@ -2,6 +2,7 @@
 #include <float.h>
 
 #include "gen/models/sparse.h"
+#include "gen/nn/tensors.h"
 
 #define TABLE_KEYS MODEL_KEYS, "scale", "dtype", "ids_dtype", "padding_idx"
 

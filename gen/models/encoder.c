@@ -1,4 +1,8 @@
 #include "gen/models/encoder.h"
+#include "gen/nn/attention.h"
+#include "gen/nn/norms.h"
+#include "gen/nn/products.h"
+#include "gen/nn/reductions.h"
 
 #include <float.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 
 #include "gen/family/family.h"
 #include "gen/models/random.h"
-#include "gen/nn/layers.h"
+#include "gen/ops/ops.h"
 
 // The spec's keys that are read here.
 #define MODEL_KEYS "seed", "weights", "tolerance", "cases"

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "gen/nn/products.h"
+#include "gen/nn/tensors.h"
 #include "tank/base/portable_math.h"
 
 // ---- Tables

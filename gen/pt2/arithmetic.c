@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "gen/graph/op.h"
+#include "gen/nn/sorting.h"
 #include "gen/pt2/aten.h"
 #include "tank/base/portable_math.h"
 

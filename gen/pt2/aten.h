@@ -9,16 +9,6 @@ extern const AtenOp aten_ops[];
 // By the op's name without its overload ("add"), or a Python function's in full ("math.floor").
 const AtenOp *aten_find(const char *name);
 
-// Parts of formulas. Each guards against overflow on the way.
-#define SOFTPLUS(x) "(max(" x ", 0) + log1p(exp(-abs(" x "))))"
-#define LOG_ADD_EXP(a, b) \
-  "max(" a ", " b ") + log1p(where(" a " == " b ", 1, exp(-abs(" a " - " b "))))"
-#define HYPOT(a, b)                                                       \
-  "large := max(abs(" a "), abs(" b ")); ratio := min(abs(" a "), abs(" b \
-  ")) / large; "                                                          \
-  "where(abs(" a ") == inf | abs(" b                                      \
-  ") == inf, inf, where(large == 0, 0, large * sqrt(1 + ratio * ratio)))"
-
 // arithmetic.c
 Translation aten_add, aten_clamp, aten_compare, aten_divide, aten_fake_quantize, aten_formula,
     aten_frexp, aten_gelu, aten_glu, aten_is_close, aten_is_in, aten_logical, aten_logit,
@@ -58,7 +48,7 @@ Translation aten_block_diag, aten_cartesian_product, aten_cat, aten_channel_shuf
     aten_pixel_shuffle, aten_repeat, aten_repeat_interleave, aten_roll, aten_roll_halfway,
     aten_rotate;
 enum { JOIN_CAT, JOIN_STACK, JOIN_VERTICAL, JOIN_HORIZONTAL, JOIN_COLUMNS, JOIN_DEPTH };
-enum { PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE, PAD_CIRCULAR, PAD_BY_MODE };
+enum { PAD_BY_MODE = -1 };  // In place of a PadMode.
 
 // indexing.c
 Translation aten_embedding, aten_embedding_bag, aten_embedding_renorm, aten_gather, aten_histogram,
@@ -71,9 +61,7 @@ Translation aten_count, aten_extreme, aten_log_cumsum_exp, aten_logsumexp, aten_
     aten_sum_to_size, aten_trace, aten_variance;
 enum { EXTREME_MAX = 1, EXTREME_INDEX_ONLY = 2 };
 enum { VARIANCE_ROOT = 1, VARIANCE_WITH_MEAN = 2 };
-const Node *vector_norm(Call *call, const Node *x, double order, unsigned axes);
 const Node *keep_if_asked(Call *call, const Node *reduced, unsigned axes);
-const Node *widened_self(Call *call);
 
 // sorting.c
 Translation aten_kth_value, aten_median, aten_mode, aten_quantile, aten_search, aten_sort;
@@ -83,7 +71,6 @@ Translation aten_addbmm, aten_addmm, aten_addr, aten_attention, aten_bilinear, a
     aten_cosine_similarity, aten_cross, aten_distances, aten_einsum, aten_inner, aten_kronecker,
     aten_linear, aten_matmul, aten_outer, aten_quantized_linear, aten_tensordot, aten_trilinear,
     aten_vector_dot;
-const Node *matmul(Graph *graph, const Node *a, const Node *b);  // In f32, for f16 and bf16.
 
 // solvers.c
 Translation aten_cholesky, aten_cholesky_solve, aten_determinant, aten_inverse, aten_matrix_power,
@@ -94,21 +81,20 @@ Translation aten_cholesky, aten_cholesky_solve, aten_determinant, aten_inverse, 
 Translation aten_batch_norm, aten_group_norm, aten_layer_norm, aten_rms_norm, aten_softmax,
     aten_weight_norm;
 enum { SOFTMAX_PLAIN, SOFTMAX_LOG, SOFTMAX_SAFE };
-const Node *log_softmax(Call *call, const Node *x, size_t axis);
 
 // losses.c
 Translation aten_cosine_loss, aten_loss, aten_nll_loss, aten_poisson_loss, aten_triplet_loss;
 
 // windows.c
-Translation aten_avg_pool, aten_col2im, aten_convolution, aten_im2col, aten_max_pool;
+Translation aten_adaptive_avg_pool, aten_adaptive_max_pool, aten_avg_pool, aten_col2im,
+    aten_convolution, aten_im2col, aten_max_pool;
 
 // resample.c
-Translation aten_adaptive_avg_pool, aten_adaptive_max_pool, aten_upsample;
-enum { SAMPLE_NEAREST, SAMPLE_NEAREST_EXACT, SAMPLE_LINEAR, SAMPLE_CUBIC, SAMPLE_ANTIALIASED = 4 };
+Translation aten_upsample;
+enum { SAMPLE_ANTIALIASED = 4 };  // Added to a SampleFilter.
 
 // grid.c
 Translation aten_affine_grid, aten_grid_sample;
 
 // recurrent.c
 Translation aten_recurrent, aten_recurrent_cell;
-enum { CELL_TANH, CELL_RELU, CELL_GRU, CELL_LSTM };

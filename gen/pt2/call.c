@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "gen/graph/op.h"
+#include "gen/nn/formula.h"
 
 int word_index(const char *words, char separator, const char *word) {
   size_t length = strlen(word);
@@ -50,10 +51,7 @@ Value *arg_first(Call *call) {
 const Node *arg_self(Call *call) { return value_read(call->graph, arg_first(call)); }
 
 const Node *call_stored(Call *call, const Node *x) {
-  Graph *graph = call->graph;
-  if (!dtype_info(x->dtype)->is_float || !dtype_info(call->result_dtype)->is_float)
-    return graph_round(graph, x);
-  return graph_cast(graph, graph_cast(graph, graph_round(graph, x), call->result_dtype), x->dtype);
+  return graph_stored(call->graph, x, call->result_dtype);
 }
 
 const Node *call_operand(Call *call, Value *value) {

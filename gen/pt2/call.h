@@ -49,11 +49,6 @@ typedef struct {
   size_t count;
 } SizeList;
 
-typedef struct {
-  const Node **items;  // NULL for None.
-  size_t count;
-} NodeList;
-
 // NULL if absent. The required forms fail the graph instead, and return something harmless.
 Value *arg(Call *call, const char *name);
 Value *arg_required(Call *call, const char *name);
@@ -61,8 +56,7 @@ Value *arg_required(Call *call, const char *name);
 // Whether it is a number that only the run will know, or a list with one.
 bool arg_is_late(Call *call, const char *name);
 
-// x rounded as if PyTorch had stored it in a tensor of the result's dtype, in the reference too.
-// That matters before a jump, such as trunc, and where f16 or bf16 cancels or overflows.
+// graph_stored, in the result's dtype.
 const Node *call_stored(Call *call, const Node *x);
 
 // An operand as `call->dtype`. PyTorch first gives it the result's dtype, so that the 0.1 which

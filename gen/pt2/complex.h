@@ -1,12 +1,8 @@
 // Complex tensors, as their real and imaginary parts. The graph knows only those.
 #pragma once
 
+#include "gen/nn/fourier.h"
 #include "gen/pt2/call.h"
-
-typedef struct {
-  const Node *real;
-  const Node *imaginary;
-} Complex;
 
 // Any tensor or number, with parts of `call->dtype`.
 Complex complex_read(Call *call, Value *value);

@@ -1,6 +1,7 @@
 // New tensors, and copies.
 #include <math.h>
 
+#include "gen/nn/rearrange.h"
 #include "gen/ops/primitive.h"
 #include "gen/pt2/aten.h"
 
@@ -199,7 +200,7 @@ const Node *aten_convert(Call *call) {
   }
   const Node *x = arg_self(call);
   if (arg_int(call, "copy", call->op->variant) || x->dtype != call->result_dtype) return x;
-  return call_yield_value(call, value_opaque_view(call->graph, arg_first(call), x));
+  return call_yield_value(call, value_opaque_view(graph, arg_first(call), x));
 }
 
 const Node *aten_copy(Call *call) {

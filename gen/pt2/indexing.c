@@ -1,7 +1,8 @@
 // Reading and writing by index.
-#include <math.h>
 
-#include "gen/nn/layers.h"
+#include "gen/nn/gather.h"
+#include "gen/nn/reductions.h"
+#include "gen/nn/scatter.h"
 #include "gen/pt2/aten.h"
 #include "gen/pt2/selection.h"
 
@@ -58,19 +59,13 @@ const Node *aten_embedding_bag(Call *call) {
                             "are not the same across PyTorch's modes");
 }
 
-// How often each position along `axis` of `shape` is among the indices.
-static const Node *count_hits(Graph *graph, Shape shape, size_t axis, const Node *indices) {
-  return graph_scatter(graph, SCALAR_ADD, graph_filled(graph, DTYPE_I32, 0, shape), axis, indices,
-                       graph_filled(graph, DTYPE_I32, 1, indices->shape));
-}
-
 const Node *aten_embedding_renorm(Call *call) {
   Graph *graph = call->graph;
   const Node *table = arg_operand(call);
   const Node *ids = graph_ravel(graph, arg_tensor(call, "indices"));
-  const Node *norms = vector_norm(call, table, arg_real(call, "norm_type", 2), 1U << 1);
+  const Node *norms = graph_vector_norm(graph, table, arg_real(call, "norm_type", 2), 1U << 1);
   const Node *scales = FORMULA(call, "where($0 > 0 & $1 > max_norm, max_norm / ($1 + 1e-7), 1)",
-                               count_hits(graph, norms->shape, 0, ids), norms);
+                               graph_count_hits(graph, norms->shape, 0, ids), norms);
   return FORMULA(call, "$0 * $1", table, graph_place(graph, scales, table->shape, 0));
 }
 
@@ -122,13 +117,6 @@ const Node *aten_masked_select(Call *call) {
 
 // ---- Advanced indexing: x[:, i, j]
 
-typedef struct {
-  const Node *indices[MAX_RANK];  // For each axis of x; NULL where it is taken whole.
-  Shape common;                   // What they broadcast to.
-  size_t place;                   // Where that stands in the result.
-  Shape shape;                    // Of the result.
-} Indexing;
-
 static bool is_mask(const Node *index) {
   return index->dtype == DTYPE_BOOL || index->dtype == DTYPE_U8;
 }
@@ -145,29 +133,11 @@ static const Node *find_lone_mask(NodeList list, size_t *out_first) {
 }
 
 static Indexing read_indexing(Call *call, const Node *x, NodeList list) {
-  Graph *graph = call->graph;
-  Indexing indexing = {0};
-  const Node *present[MAX_RANK];
-  size_t count = 0;
-  Shape rest = {0};
-  for (size_t i = 0; i < x->shape.rank; i++) {
-    const Node *index = i < list.count ? list.items[i] : NULL;
-    if (!index) {
-      shape_append(graph, &rest, x->shape.dims[i]);
-      continue;
-    }
-    if (is_mask(index))
-      graph_fail(graph,
+  for (size_t i = 0; i < list.count; i++)
+    if (list.items[i] && is_mask(list.items[i]))
+      graph_fail(call->graph,
                  "indexing by a mask gives a shape that depends on the data; use torch.where");
-    // Indices that are not neighbours put their dimensions first.
-    indexing.place = count == 0 ? i : list.items[i - 1] ? indexing.place : 0;
-    present[count++] = indexing.indices[i] = graph_wrap_index(graph, index, x->shape.dims[i]);
-  }
-  if (count == 0 || list.count > x->shape.rank)
-    graph_fail(graph, "its indices do not fit the tensor");
-  indexing.common = graph_broadcast_shape(graph, present, count);
-  indexing.shape = shape_splice(graph, &rest, indexing.place, indexing.place, indexing.common);
-  return indexing;
+  return indexing_of(call->graph, x, list);
 }
 
 const Node *aten_index(Call *call) {
@@ -178,28 +148,23 @@ const Node *aten_index(Call *call) {
   const Node *mask = find_lone_mask(list, &first);
   if (mask) return call_yield_value(call, selection_of(graph, x, mask, first));
   Indexing indexing = read_indexing(call, x, list);
-  const Node *all[MAX_RANK];
-  for (size_t i = 0, whole = 0; i < x->shape.rank; i++) {
-    const Node *index = indexing.indices[i];
-    if (index) {
-      all[i] = graph_place(graph, index, indexing.shape,
-                           indexing.place + indexing.common.rank - index->shape.rank);
-    } else {
-      all[i] = graph_positions(graph, indexing.shape,
-                               whole + (whole < indexing.place ? 0 : indexing.common.rank));
-      whole++;
-    }
-  }
-  return graph_gather(graph, x, all, x->shape.rank, indexing.shape);
+  return graph_index(graph, x, &indexing);
 }
 
-// ---- Scattering. SCALAR_SELECT stands for replacing.
+// ---- Scattering
 
-static const Node *scatter(Graph *graph, Scalar combine, const Node *base, size_t axis,
-                           const Node *indices, const Node *updates) {
-  if (combine == SCALAR_SELECT) return graph_scatter_over(graph, base, axis, indices, updates);
-  if (combine == SCALAR_ADD && base->dtype == DTYPE_BOOL) combine = SCALAR_MAX;
-  return graph_scatter(graph, combine, base, axis, indices, updates);
+static ScatterReduction arg_accumulate(Call *call) {
+  return (ScatterReduction){arg_int(call, "accumulate", false) ? SCALAR_ADD : SCALAR_SELECT};
+}
+
+// Without `reduce`, the variant is the way to combine.
+static ScatterReduction arg_reduction(Call *call) {
+  static const Scalar combines[] = {SCALAR_ADD, SCALAR_ADD, SCALAR_ADD, SCALAR_MUL,
+                                    SCALAR_MUL, SCALAR_MAX, SCALAR_MIN};
+  if (!arg(call, "reduce")) return (ScatterReduction){(Scalar)call->op->variant};
+  int choice = arg_choice(call, "reduce", "mean add sum multiply prod amax amin");
+  return (ScatterReduction){combines[choice], choice == 0, !arg_int(call, "include_self", true),
+                            call->result_dtype};
 }
 
 // The values of x[:, mask] = values, each where it goes. `after` axes follow those of the mask.
@@ -230,7 +195,6 @@ static const Node *put_masked(Call *call, const Node *x, const Node *mask, size_
       graph, graph_place(graph, graph_cast(graph, mask, DTYPE_BOOL), x->shape, first), values, x);
 }
 
-// The indexed axes become one, in front, and so do the dimensions of the indices.
 const Node *aten_index_put(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_operand(call);
@@ -241,58 +205,7 @@ const Node *aten_index_put(Call *call) {
 
   const Node *values = arg_as(call, "values", call->dtype);
   Indexing indexing = read_indexing(call, x, list);
-  size_t order[MAX_RANK] = {0}, count = 0;
-  const Node *flat = graph_filled(graph, DTYPE_I64, 0, indexing.common);
-  for (size_t i = 0; i < x->shape.rank; i++) {
-    if (!indexing.indices[i]) continue;
-    order[count++] = i;
-    const Node *checked =
-        graph_take(graph, graph_iota(graph, x->shape.dims[i]), 0, indexing.indices[i]);
-    flat = FORMULA(call, "$0 * $1 + $2", flat, graph_size(graph, x->shape.dims[i]), checked);
-  }
-  for (size_t i = 0, next = count; i < x->shape.rank; i++)
-    if (!indexing.indices[i]) order[next++] = i;
-  const Node *fronted = graph_transpose(graph, x, order);
-
-  for (size_t rank = values->shape.rank; rank > indexing.shape.rank; rank--)
-    values = graph_pick(graph, values, 0, 0);
-  values = graph_flatten(graph, graph_broadcast(graph, values, indexing.shape), indexing.place,
-                         indexing.place + indexing.common.rank);
-  values = graph_move_axis(graph, values, indexing.place, 0);
-  flat = graph_place(graph, graph_ravel(graph, flat), values->shape, 0);
-  Scalar combine = arg_int(call, "accumulate", false) ? SCALAR_ADD : SCALAR_SELECT;
-  const Node *result =
-      scatter(graph, combine, graph_flatten(graph, fronted, 0, count), 0, flat, values);
-  return graph_untranspose(graph, graph_reshape(graph, result, fronted->shape), order);
-}
-
-static const Node *scatter_reduce(Call *call, const Node *base, size_t axis, const Node *indices,
-                                  const Node *updates) {
-  static const struct {
-    Scalar combine;
-    const char *without_self;
-  } reductions[] = {{SCALAR_ADD, "0"}, {SCALAR_ADD, "0"}, {SCALAR_ADD, "0"}, {SCALAR_MUL, "1"},
-                    {SCALAR_MUL, "1"}, {SCALAR_MAX},      {SCALAR_MIN}};
-  Graph *graph = call->graph;
-  if (!arg(call, "reduce"))
-    return scatter(graph, (Scalar)call->op->variant, base, axis, indices, updates);
-  int choice = arg_choice(call, "reduce", "mean add sum multiply prod amax amin");
-  bool includes_self = arg_int(call, "include_self", true);
-  const Node *hits = count_hits(graph, base->shape, axis, indices);
-  if (!includes_self) {
-    // A maximum or minimum may as well start from any of its own updates.
-    const char *start = reductions[choice].without_self;
-    base = graph_select(graph, FORMULA(call, "$0 > 0", hits),
-                        start ? FORMULA(call, start, NULL)
-                              : graph_scatter_over(graph, base, axis, indices, updates),
-                        base);
-  }
-  const Node *result = scatter(graph, reductions[choice].combine, base, axis, indices, updates);
-  if (choice != 0) return result;
-  hits =
-      graph_cast(graph, FORMULA(call, includes_self ? "$0 + 1" : "max($0, 1)", hits), call->dtype);
-  return FORMULA(call, dtype_info(call->dtype)->is_float ? "stored($0) / $1" : "floor_div($0, $1)",
-                 result, hits);
+  return graph_index_put(graph, x, &indexing, values, arg_accumulate(call));
 }
 
 const Node *aten_index_update(Call *call) {
@@ -303,8 +216,9 @@ const Node *aten_index_update(Call *call) {
   if (arg(call, "value")) indices = graph_wrap_index(graph, indices, x->shape.dims[axis]);
   Shape shape = shape_splice(graph, &x->shape, axis, axis + 1, indices->shape);
   const Node *updates = FORMULA(call, "$0 * alpha=1", arg_as(call, "source|value", call->dtype));
-  x = scatter_reduce(call, x, axis, graph_place(graph, indices, shape, axis),
-                     graph_broadcast(graph, updates, shape));
+  x = graph_scatter_reduce(graph, arg_reduction(call), x, axis,
+                           graph_place(graph, indices, shape, axis),
+                           graph_broadcast(graph, updates, shape));
   return graph_reshape(graph, x, arg_self(call)->shape);
 }
 
@@ -313,31 +227,23 @@ const Node *aten_put(Call *call) {
   const Node *x = graph_ravel(graph, arg_operand(call));
   const Node *places =
       graph_wrap_index(graph, graph_ravel(graph, arg_tensor(call, "index")), dim(x, 0));
-  x = scatter(graph, arg_int(call, "accumulate", false) ? SCALAR_ADD : SCALAR_SELECT, x, 0, places,
-              graph_ravel(graph, arg_as(call, "source", call->dtype)));
+  x = graph_scatter_reduce(graph, arg_accumulate(call), x, 0, places,
+                           graph_ravel(graph, arg_as(call, "source", call->dtype)));
   return graph_reshape(graph, x, arg_self(call)->shape);
 }
 
-// The indices may cover only a corner of the other axes.
 const Node *aten_scatter(Call *call) {
   Graph *graph = call->graph;
-  const Node *corners[MAX_RANK + 1] = {graph_at_least_1d(graph, arg_operand(call))};
+  const Node *x = graph_at_least_1d(graph, arg_operand(call));
   const Node *indices = graph_at_least_1d(graph, arg_tensor(call, "index")),
              *updates = arg_as(call, "src|value", call->dtype);
-  size_t rank = corners[0]->shape.rank, axis = arg_axis(call, "dim", 0, rank);
+  size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
   if (size_product(graph, &indices->shape, 0, indices->shape.rank) == 0) {
     arg_ignore(call, "reduce|include_self");
     return arg_self(call);
   }
-  if (updates->shape.rank == 0) updates = graph_broadcast(graph, updates, indices->shape);
-  for (size_t i = 0; i < rank; i++) {
-    Size count = dim(indices, (int64_t)i);
-    updates = graph_narrow(graph, updates, i, 0, count);
-    corners[i + 1] = i == axis ? corners[i] : graph_narrow(graph, corners[i], i, 0, count);
-  }
-  const Node *result = scatter_reduce(call, corners[rank], axis, indices, updates);
-  for (size_t i = rank; i-- > 0;)
-    result = graph_overwrite(graph, corners[i], (Span){i, 0, dim(result, (int64_t)i), 1}, result);
+  const Node *result =
+      graph_scatter_elements(graph, arg_reduction(call), x, axis, indices, updates);
   return graph_reshape(graph, result, arg_self(call)->shape);
 }
 
@@ -351,19 +257,10 @@ const Node *aten_masked_scatter(Call *call) {
                       both[0]);
 }
 
-// The coordinates of the first `size` elements that are not 0.
 const Node *aten_nonzero(Call *call) {
-  Graph *graph = call->graph;
-  const Node *x = arg_as(call, "self", DTYPE_BOOL), *flat = graph_ravel(graph, x);
-  const Node *places = graph_unsqueeze(
-      graph, graph_find_true(graph, flat, graph_iota(graph, arg_size(call, "size", 0))), 1);
-  const Node *columns[MAX_RANK + 1] = {graph_narrow(graph, places, 1, 0, 0)};
-  for (size_t i = 0; i < x->shape.rank; i++)
-    columns[i + 1] =
-        FORMULA(call, "where($0 == $3, fill_value=-1, $0 / max($1, 1) % max($2, 1))", places,
-                graph_size(graph, size_product(graph, &x->shape, i + 1, x->shape.rank)),
-                graph_size(graph, x->shape.dims[i]), graph_size(graph, dim(flat, 0)));
-  return graph_concat(graph, columns, x->shape.rank + 1, 1);
+  const Node *x = arg_as(call, "self", DTYPE_BOOL);
+  return graph_nonzero(call->graph, x, arg_size(call, "size", 0),
+                       FORMULA(call, "fill_value=-1", NULL));
 }
 
 // The variant is the number of spatial axes.
@@ -399,7 +296,7 @@ const Node *aten_histogram(Call *call) {
       "where($0 >= low & $0 <= high, min(bin, bins=100 - 1), bins=100)",
       x, low, high);
   int64_t count = arg_int(call, "bins", 100);
-  return graph_narrow(graph,
-                      count_hits(graph, SHAPE(count + 1), 0, graph_cast(graph, bins, DTYPE_I32)), 0,
-                      0, count);
+  return graph_narrow(
+      graph, graph_count_hits(graph, SHAPE(count + 1), 0, graph_cast(graph, bins, DTYPE_I32)), 0, 0,
+      count);
 }

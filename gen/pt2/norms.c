@@ -1,63 +1,41 @@
 // Softmax and normalisation.
 #include <float.h>
-#include <math.h>
 
-#include "gen/nn/layers.h"
+#include "gen/nn/norms.h"
+#include "gen/nn/reductions.h"
+#include "gen/nn/softmax.h"
 #include "gen/pt2/aten.h"
-
-static const Node *spread_max(Graph *graph, const Node *x, size_t axis) {
-  return graph_unreduce(graph, graph_reduce(graph, SCALAR_MAX, x, 1U << axis), x, 1U << axis);
-}
-
-const Node *log_softmax(Call *call, const Node *x, size_t axis) {
-  Graph *graph = call->graph;
-  x = FORMULA(call, "$0 - $1", x, spread_max(graph, x, axis));
-  const Node *sum = graph_reduce(graph, SCALAR_ADD, FORMULA(call, "exp($0)", x), 1U << axis);
-  return FORMULA(call, "$0 - $1", x,
-                 graph_unreduce(graph, FORMULA(call, "log($0)", sum), x, 1U << axis));
-}
 
 const Node *aten_softmax(Call *call) {
   Graph *graph = call->graph;
   arg_ignore(call, "half_to_float");
   const Node *x = graph_at_least_1d(graph, arg_operand(call));
   size_t axis = arg_axis(call, "dim", -1, x->shape.rank);
-  const Node *y =
-      call->op->variant == SOFTMAX_LOG ? log_softmax(call, x, axis) : graph_softmax(graph, x, axis);
-  if (call->op->variant == SOFTMAX_SAFE)
-    y = FORMULA(call, "where($0 == -inf, 0, $1)", spread_max(graph, x, axis), y);
+  const Node *y = call->op->variant == SOFTMAX_LOG ? graph_log_softmax(graph, x, axis)
+                                                   : graph_softmax(graph, x, axis);
+  if (call->op->variant == SOFTMAX_SAFE) {
+    const Node *max = graph_reduce(graph, SCALAR_MAX, x, 1U << axis);
+    y = FORMULA(call, "where($0 == -inf, 0, $1)", graph_unreduce(graph, max, x, 1U << axis), y);
+  }
   return graph_reshape(graph, y, arg_self(call)->shape);
 }
 
 // ---- Normalisation
 
-typedef struct {
-  const Node *mean;
-  const Node *variance;
-} Moments;
-
-static Moments moments_of(Call *call, const Node *x, unsigned axes) {
-  Graph *graph = call->graph;
-  const Node *mean = graph_mean(graph, x, axes);
-  const Node *centred = FORMULA(call, "$0 - $1", x, graph_unreduce(graph, mean, x, axes));
-  return (Moments){mean, graph_mean(graph, FORMULA(call, "$0 * $0", centred), axes)};
-}
+static double arg_epsilon(Call *call) { return arg_real(call, "eps", 1e-5); }
 
 // The results that the native ops have beside the first: the mean, and the inverse deviation.
 static void yield_statistics(Call *call, Moments moments, unsigned kept_axes) {
   call_yield(call, graph_keep_axes(call->graph, moments.mean, kept_axes));
-  call_yield(call,
-             graph_keep_axes(call->graph, FORMULA(call, "rsqrt($0 + eps=1e-5)", moments.variance),
-                             kept_axes));
-}
-
-static const Node *per_channel(Call *call, const char *name, const Node *x) {
-  return graph_place(call->graph, arg_as(call, name, call->dtype), x->shape, 1);
+  call_yield(call, graph_keep_axes(
+                       call->graph,
+                       graph_inverse_deviation(call->graph, moments.variance, arg_epsilon(call)),
+                       kept_axes));
 }
 
 static const Node *scale_channels(Call *call, const Node *x) {
-  if (arg(call, "weight")) x = FORMULA(call, "$0 * $1", x, per_channel(call, "weight", x));
-  return arg(call, "bias") ? FORMULA(call, "$0 + $1", x, per_channel(call, "bias", x)) : x;
+  const Node *weight = arg_optional(call, "weight", call->dtype);
+  return graph_scale_channels(call->graph, x, weight, arg_optional(call, "bias", call->dtype));
 }
 
 static unsigned normalized_axes(Call *call, const Node *x) {
@@ -68,10 +46,9 @@ const Node *aten_layer_norm(Call *call) {
   arg_ignore(call, "cudnn_enable");
   const Node *x = arg_operand(call);
   unsigned axes = normalized_axes(call, x);
-  call_yield(
-      call, graph_layer_norm(call->graph, x, axes, arg_optional(call, "weight", call->dtype),
-                             arg_optional(call, "bias", call->dtype), arg_real(call, "eps", 1e-5)));
-  yield_statistics(call, moments_of(call, x, axes), axes);
+  call_yield(call, graph_layer_norm(call->graph, x, axes, arg_optional(call, "weight", call->dtype),
+                                    arg_optional(call, "bias", call->dtype), arg_epsilon(call)));
+  yield_statistics(call, graph_moments(call->graph, x, axes), axes);
   return NULL;
 }
 
@@ -80,10 +57,7 @@ const Node *aten_rms_norm(Call *call) {
   const Node *x = arg_operand(call);
   unsigned axes = normalized_axes(call, x);
   double epsilon = arg_real(call, "eps", call->dtype == DTYPE_F64 ? DBL_EPSILON : FLT_EPSILON);
-  const Node *scale =
-      FORMULA(call, "rsqrt($0 + $1)", graph_mean(graph, FORMULA(call, "$0 * $0", x), axes),
-              graph_scalar(graph, call->dtype, epsilon));
-  return FORMULA(call, "$0 * $1 * weight=1", x, graph_unreduce(graph, scale, x, axes));
+  return graph_rms_norm(graph, x, axes, arg_optional(call, "weight", call->dtype), epsilon);
 }
 
 const Node *aten_group_norm(Call *call) {
@@ -91,12 +65,9 @@ const Node *aten_group_norm(Call *call) {
   arg_ignore(call, "cudnn_enabled|N|C|HxW");
   const Node *x = arg_operand(call);
   Size groups = arg_int(call, "num_groups|group", 1);
-  const Node *grouped =
-      graph_regroup(graph, x, 1, 2, SHAPE(groups, size_divide(graph, dim(x, 1), groups)));
-  unsigned axes = axes_between(2, grouped->shape.rank);
-  const Node *y = graph_layer_norm(graph, grouped, axes, NULL, NULL, arg_real(call, "eps", 1e-5));
-  call_yield(call, scale_channels(call, graph_reshape(graph, y, x->shape)));
-  yield_statistics(call, moments_of(call, grouped, axes), 0);
+  call_yield(call, scale_channels(call, graph_group_norm(graph, x, groups, arg_epsilon(call))));
+  const Node *grouped = graph_group_channels(graph, x, groups);
+  yield_statistics(call, graph_moments(graph, grouped, axes_between(2, grouped->shape.rank)), 0);
   return NULL;
 }
 
@@ -106,12 +77,8 @@ static bool is_f32_tensor(const Value *value) {
 
 // The statistics are stored before they are used: in f32 only beside parameters of f32.
 static const Node *standardize(Call *call, const Node *x, unsigned axes, Moments moments) {
-  Call steps = *call;
-  if (call_find(call, is_f32_tensor)) steps.result_dtype = call->dtype;
-  const Node *scale = FORMULA(&steps, "stored(rsqrt($0 + eps=1e-5))", moments.variance);
-  return FORMULA(call, "($0 - $1) * $2", x,
-                 graph_unreduce(call->graph, call_stored(&steps, moments.mean), x, axes),
-                 graph_unreduce(call->graph, scale, x, axes));
+  DType stored = call_find(call, is_f32_tensor) ? call->dtype : call->result_dtype;
+  return graph_standardize(call->graph, x, axes, moments, arg_epsilon(call), stored);
 }
 
 // Moves the running statistics toward those of x. A functional op yields them, and others write
@@ -142,17 +109,16 @@ const Node *aten_batch_norm(Call *call) {
   bool has_reserve = call_is(call, "_batch_norm_with_update _batch_norm_with_update_functional");
   if (arg_int(call, "training|use_input_stats", has_reserve)) {
     unsigned axes = axes_between(2, x->shape.rank) | !call->op->variant;
-    Moments moments = moments_of(call, x, axes);
+    Moments moments = graph_moments(graph, x, axes);
     call_yield(call, scale_channels(call, standardize(call, x, axes, moments)));
     yield_statistics(call, moments, 0);
     if (has_reserve) call_yield(call, nothing);
     update_statistics(call, x, axes, moments);
     return NULL;
   }
-  const Node *scale =
-      graph_place(graph, FORMULA(call, "rsqrt(running_var + eps)", NULL), x->shape, 1);
-  call_yield(call, scale_channels(call, FORMULA(call, "($0 - $1) * $2", x,
-                                                per_channel(call, "running_mean", x), scale)));
+  Moments running = {.variance = arg_as(call, "running_var", call->dtype)};
+  running.mean = arg_as(call, "running_mean", call->dtype);
+  call_yield(call, scale_channels(call, graph_batch_norm(graph, x, running, arg_epsilon(call))));
   call_yield(call, nothing);
   call_yield(call, nothing);
   call_yield(call, arg_tensor(call, "running_mean"));
@@ -163,7 +129,7 @@ const Node *aten_weight_norm(Call *call) {
   const Node *v = arg_operand(call);
   unsigned axes = axes_between(0, v->shape.rank);
   if (arg_int(call, "dim", 0) != -1) axes &= ~(1U << arg_axis(call, "dim", 0, v->shape.rank));
-  const Node *norm = graph_keep_axes(call->graph, vector_norm(call, v, 2, axes), axes);
+  const Node *norm = graph_keep_axes(call->graph, graph_vector_norm(call->graph, v, 2, axes), axes);
   call_yield(call, FORMULA(call, "$0 * (g / $1)", v, norm));
   return norm;
 }

@@ -1,4 +1,6 @@
 // Ops that copy elements into another arrangement.
+#include "gen/nn/rearrange.h"
+#include "gen/nn/padding.h"
 #include "gen/pt2/aten.h"
 
 const Node *aten_cat(Call *call) {
@@ -112,22 +114,13 @@ const Node *aten_rotate(Call *call) {
   return x;
 }
 
-static const Node *roll(Call *call, const Node *x, size_t axis, Size shift) {
-  Graph *graph = call->graph;
-  if (x->shape.rank == 0) return x;
-  Size length = x->shape.dims[axis];
-  return graph_take(graph, x, axis,
-                    FORMULA(call, "($0 - $1) % $2", graph_iota(graph, length),
-                            graph_size(graph, shift), graph_size(graph, length)));
-}
-
 const Node *aten_roll(Call *call) {
   Graph *graph = call->graph;
   SizeList shifts = arg_sizes(call, "shifts"), axes = arg_sizes(call, "dims");
   const Node *x = axes.count ? arg_self(call) : graph_ravel(graph, arg_self(call));
   for (size_t i = 0; i < shifts.count; i++)
-    x = roll(call, x, i < axes.count ? call_axis(call, axes.items[i], x->shape.rank) : 0,
-             shifts.items[i]);
+    x = graph_roll(graph, x, i < axes.count ? call_axis(call, axes.items[i], x->shape.rank) : 0,
+                   shifts.items[i]);
   return graph_reshape(graph, x, arg_self(call)->shape);
 }
 
@@ -138,8 +131,9 @@ const Node *aten_roll_halfway(Call *call) {
   unsigned axes = arg_axes(call, "dim", x->shape.rank);
   for (size_t axis = 0; axis < x->shape.rank; axis++)
     if (axes >> axis & 1)
-      x = roll(call, x, axis,
-               size_multiply(graph, size_divide(graph, x->shape.dims[axis], 2), call->op->variant));
+      x = graph_roll(
+          graph, x, axis,
+          size_multiply(graph, size_divide(graph, x->shape.dims[axis], 2), call->op->variant));
   return x;
 }
 
@@ -167,15 +161,7 @@ const Node *aten_diag_embed(Call *call) {
   int64_t offset = arg_int(call, "offset|diagonal", 0);
   size_t rows = arg_axis(call, "dim1", -2, last + 2),
          columns = arg_axis(call, "dim2", -1, last + 2);
-  x = graph_pad_axis(graph, x, last, offset > 0 ? offset : 0, offset < 0 ? -offset : 0, 0);
-  Shape square = SHAPE(dim(x, -1), dim(x, -1));
-  x = FORMULA(call, "where($0 - $1 == $2, $3, 0)", graph_positions(graph, square, 1),
-              graph_positions(graph, square, 0), graph_size(graph, offset),
-              graph_unsqueeze(graph, x, last));
-  size_t order[MAX_RANK];
-  for (size_t i = 0, next = 0; i < MAX_RANK; i++)
-    order[i] = i == rows ? last : i == columns ? last + 1 : next++;
-  return graph_transpose(graph, x, order);
+  return graph_embed_diagonal(graph, x, rows, columns, offset);
 }
 
 const Node *aten_diag(Call *call) {
@@ -202,28 +188,10 @@ const Node *aten_overwrite_diagonal(Call *call) {
          columns = arg_axis(call, "dim2", 1, x->shape.rank);
   int64_t offset = arg_int(call, "offset", 0);
   const Node *source = arg_as(call, "src", x->dtype);
-  if (dim(source, -1) == 0) return x;
-  const Node *row = graph_positions(graph, x->shape, rows),
-             *column = graph_positions(graph, x->shape, columns);
-  const Node *hits = FORMULA(call, "$0 - $1 == $2", column, row, graph_size(graph, offset));
-  const Node *indices[MAX_RANK];
-  for (size_t i = 0, axis = 0; i < source->shape.rank; i++, axis++) {
-    while (axis == rows || axis == columns) axis++;
-    indices[i] = i + 1 < source->shape.rank
-                     ? graph_positions(graph, x->shape, axis)
-                     : FORMULA(call, "where($0, min($1, $2), 0)", hits, row, column);
-  }
-  return graph_select(graph, hits,
-                      graph_gather(graph, source, indices, source->shape.rank, x->shape), x);
+  return graph_overwrite_diagonal(graph, x, rows, columns, offset, source);
 }
 
 const Node *aten_pad(Call *call) {
-  // Of the position, and the length.
-  static const char *const sources[] = {
-      [PAD_REFLECT] = "$1 - 1 - abs($1 - 1 - abs($0))",
-      [PAD_REPLICATE] = "min(max($0, 0), $1 - 1)",
-      [PAD_CIRCULAR] = "$0 % $1",
-  };
   Graph *graph = call->graph;
   const Node *x = arg_self(call);
   int mode = call->op->variant;
@@ -233,54 +201,19 @@ const Node *aten_pad(Call *call) {
   Margin margins[MAX_RANK] = {0};
   for (size_t i = 0; 2 * i + 1 < amounts.count; i++) {
     size_t axis = call_axis(call, -1 - (Size)i, x->shape.rank);
-    Margin margin = margins[axis] = (Margin){amounts.items[2 * i], amounts.items[2 * i + 1]};
-    if (mode == PAD_CONSTANT || (margin.low == 0 && margin.high == 0)) continue;
-    // What a circular padding cuts off does not come round again.
-    if (mode == PAD_CIRCULAR) {
-      x = graph_pad_axis(graph, x, axis, size_min(graph, margin.low, 0),
-                         size_min(graph, margin.high, 0), 0);
-      margin = (Margin){size_max(graph, margin.low, 0), size_max(graph, margin.high, 0)};
-    }
-    Size length = x->shape.dims[axis];
-    const Node *positions =
-        graph_iota(graph, size_add(graph, length, size_add(graph, margin.low, margin.high)));
-    positions = FORMULA(call, "$0 - $1", positions, graph_size(graph, margin.low));
-    x = graph_take(graph, x, axis,
-                   FORMULA(call, sources[mode], positions, graph_size(graph, length)));
+    margins[axis] = (Margin){amounts.items[2 * i], amounts.items[2 * i + 1]};
   }
-  return mode == PAD_CONSTANT
-             ? graph_pad(graph, x, margins, fill ? fill : graph_scalar(graph, x->dtype, 0))
-             : x;
+  return graph_pad_by_mode(graph, x, margins, (PadMode)mode, fill);
 }
 
 // The variant says unshuffle.
 const Node *aten_pixel_shuffle(Call *call) {
-  static const size_t order[MAX_RANK] = {0, 1, 4, 2, 5, 3};
-  Graph *graph = call->graph;
-  const Node *x = arg_self(call);
-  if (x->shape.rank < 3) return graph_fail(graph, "it needs channels, rows and columns");
-  size_t first = x->shape.rank - 3;
-  Size r = arg_int(call, "upscale_factor|downscale_factor", 1);
-  Size n = size_product(graph, &x->shape, 0, first), c = dim(x, -3), h = dim(x, -2), w = dim(x, -1);
-  const Node *y;
-  Shape image;
-  if (call->op->variant) {
-    image =
-        SHAPE(size_multiply(graph, c, r * r), size_divide(graph, h, r), size_divide(graph, w, r));
-    y = graph_untranspose(
-        graph, graph_reshape(graph, x, SHAPE(n, c, image.dims[1], r, image.dims[2], r)), order);
-  } else {
-    image =
-        SHAPE(size_divide(graph, c, r * r), size_multiply(graph, h, r), size_multiply(graph, w, r));
-    y = graph_transpose(graph, graph_reshape(graph, x, SHAPE(n, image.dims[0], r, r, h, w)), order);
-  }
-  return graph_reshape(graph, y, shape_splice(graph, &x->shape, first, MAX_RANK, image));
+  int64_t factor = arg_int(call, "upscale_factor|downscale_factor", 1);
+  return graph_pixel_shuffle(call->graph, arg_self(call), factor, call->op->variant);
 }
 
 const Node *aten_channel_shuffle(Call *call) {
   Graph *graph = call->graph;
-  const Node *x = arg_self(call);
-  Size groups = arg_int(call, "groups", 1);
-  x = graph_regroup(graph, x, 1, 2, SHAPE(groups, size_divide(graph, dim(x, 1), groups)));
+  const Node *x = graph_group_channels(graph, arg_self(call), arg_int(call, "groups", 1));
   return graph_flatten(graph, graph_move_axis(graph, x, 1, 2), 1, 3);
 }

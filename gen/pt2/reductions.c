@@ -1,17 +1,11 @@
 // Reductions and scans.
-#include <math.h>
 
-#include "gen/nn/layers.h"
-#include "gen/ops/primitive.h"
+#include "gen/nn/reductions.h"
+#include "gen/nn/rearrange.h"
 #include "gen/pt2/aten.h"
 
 const Node *keep_if_asked(Call *call, const Node *reduced, unsigned axes) {
   return arg_int(call, "keepdim", false) ? graph_keep_axes(call->graph, reduced, axes) : reduced;
-}
-
-const Node *widened_self(Call *call) {
-  const Node *x = arg_self(call);
-  return graph_cast(call->graph, x, op_compute_dtype(x->dtype));
 }
 
 // A formula, if there is one, says what to reduce.
@@ -76,7 +70,7 @@ const Node *aten_count(Call *call) {
 const Node *aten_extreme(Call *call) {
   if (arg(call, "other")) return aten_formula(call);
   Graph *graph = call->graph;
-  const Node *x = widened_self(call);
+  const Node *x = graph_widen(graph, arg_self(call));
   unsigned axes = arg_axes(call, "dim", x->shape.rank);
   const Node *extreme =
       graph_reduce(graph, call->op->variant & EXTREME_MAX ? SCALAR_MAX : SCALAR_MIN, x, axes);
@@ -93,59 +87,18 @@ const Node *aten_variance(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_operand(call);
   unsigned axes = arg_axes(call, "dim", x->shape.rank);
-  Size count = size_along(graph, &x->shape, axes);
   const Node *mean = graph_mean(graph, x, axes);
-  const Node *centred = FORMULA(call, "$0 - $1", x, graph_unreduce(graph, mean, x, axes));
   const Node *variance =
-      FORMULA(call, "$0 / max($1 - $2, 0)",
-              graph_reduce(graph, SCALAR_ADD, FORMULA(call, "$0 * $0", centred), axes),
-              graph_size_as(graph, count, call->dtype),
-              graph_scalar(graph, call->dtype, arg_real(call, "correction|unbiased", 1)));
+      graph_variance(graph, x, mean, axes, arg_real(call, "correction|unbiased", 1));
   if (call->op->variant & VARIANCE_ROOT) variance = FORMULA(call, "sqrt($0)", variance);
   call_yield(call, keep_if_asked(call, variance, axes));
   return keep_if_asked(call, mean, axes);
 }
 
-static const Node *log_sum_exp(Call *call, const Node *x, unsigned axes) {
-  Graph *graph = call->graph;
-  const Node *shift =
-      FORMULA(call, "where(abs($0) == inf, 0, $0)", graph_reduce(graph, SCALAR_MAX, x, axes));
-  const Node *powers = FORMULA(call, "exp($0 - $1)", x, graph_unreduce(graph, shift, x, axes));
-  return FORMULA(call, "log($0) + $1", graph_reduce(graph, SCALAR_ADD, powers, axes), shift);
-}
-
 const Node *aten_logsumexp(Call *call) {
   const Node *x = arg_operand(call);
   unsigned axes = arg_axes(call, "dim", x->shape.rank);
-  return keep_if_asked(call, log_sum_exp(call, x, axes), axes);
-}
-
-const Node *vector_norm(Call *call, const Node *x, double order, unsigned axes) {
-  Graph *graph = call->graph;
-  if (isinf(order))
-    return graph_reduce(graph, order > 0 ? SCALAR_MAX : SCALAR_MIN, FORMULA(call, "abs($0)", x),
-                        axes);
-  const Node *p = graph_scalar(graph, x->dtype, order);
-  const char *term = order == 0   ? "where($0 != 0, 1, $1)"
-                     : order == 1 ? "abs($0)"
-                     : order == 2 ? "$0 * $0"
-                                  : "pow(abs($0), $1)";
-  const Node *sum = graph_reduce(graph, SCALAR_ADD, FORMULA(call, term, x, p), axes);
-  return order == 0 || order == 1
-             ? sum
-             : FORMULA(call, order == 2 ? "sqrt($0)" : "pow($0, 1 / $1)", sum, p);
-}
-
-// The greatest or least sum of magnitudes, in a column for the order 1 and in a row for infinity.
-static const Node *matrix_norm(Call *call, const Node *x, double order, size_t rows,
-                               size_t columns) {
-  Graph *graph = call->graph;
-  if (fabs(order) != 1 && !isinf(order))
-    return graph_fail(graph, "the matrix norms that need singular values are not supported");
-  size_t summed = isinf(order) ? columns : rows, other = isinf(order) ? rows : columns;
-  x = vector_norm(call, x, 1, 1U << summed);
-  x = graph_reduce(graph, order > 0 ? SCALAR_MAX : SCALAR_MIN, x, 1U << (other - (other > summed)));
-  return order > 0 ? FORMULA(call, "max($0, 0)", x) : x;
+  return keep_if_asked(call, graph_log_sum_exp(call->graph, x, axes), axes);
 }
 
 // The variant says that an order, over two axes, is a matrix's. A formula says what to measure.
@@ -159,17 +112,17 @@ const Node *aten_norm(Call *call) {
   bool is_plain = !arg(call, "ord|p") || arg_is(call, "ord", "fro");
   double order = is_plain || arg_is(call, "ord", "nuc") ? 2 : arg_real(call, "ord|p", 2);
   if (!call->op->variant || is_plain || __builtin_popcount(axes) != 2)
-    return keep_if_asked(call, vector_norm(call, x, order, axes), axes);
+    return keep_if_asked(call, graph_vector_norm(call->graph, x, order, axes), axes);
   size_t rows = call_axis(call, arg_int_at(call, "dim", 0, -2), rank);
   size_t columns = call_axis(call, arg_int_at(call, "dim", 1, -1), rank);
-  return keep_if_asked(call, matrix_norm(call, x, order, rows, columns), axes);
+  return keep_if_asked(call, graph_matrix_norm(call->graph, x, order, rows, columns), axes);
 }
 
 const Node *aten_renorm(Call *call) {
   const Node *x = arg_operand(call);
   unsigned axes = axes_between(0, x->shape.rank) & ~(1U << arg_axis(call, "dim", 0, x->shape.rank));
-  const Node *norms =
-      graph_unreduce(call->graph, vector_norm(call, x, arg_real(call, "p", 2), axes), x, axes);
+  const Node *norms = graph_unreduce(
+      call->graph, graph_vector_norm(call->graph, x, arg_real(call, "p", 2), axes), x, axes);
   return FORMULA(call, "$0 * stored(where($1 > maxnorm, maxnorm / ($1 + 1e-7), 1))", x, norms);
 }
 
@@ -182,19 +135,10 @@ const Node *aten_scan(Call *call) {
   if (shape.rank == 0) x = graph_unsqueeze(graph, x, 0);
   const Node *running = graph_scan(graph, (Scalar)call->op->variant, x, axis);
   call_yield(call, graph_reshape(graph, running, shape));
-  const Node *records = FORMULA(call, "where($0 == $1 | $0 != $0, $2, 0)", x, running,
-                                graph_positions(graph, x->shape, axis));
-  return graph_reshape(graph, graph_scan(graph, SCALAR_MAX, records, axis), shape);
+  return graph_reshape(graph, graph_locate_running(graph, x, running, axis), shape);
 }
 
-// Each round joins every element with the one that lies twice as far back as the last.
 const Node *aten_log_cumsum_exp(Call *call) {
-  Graph *graph = call->graph;
   const Node *x = arg_operand(call);
-  size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
-  int64_t length = size_require_static(graph, dim(x, (int64_t)axis), "its length");
-  for (int64_t back = 1; back < length; back *= 2)
-    x = FORMULA(call, LOG_ADD_EXP("$0", "$1"), x,
-                graph_pad_axis(graph, x, axis, back, -back, -INFINITY));
-  return x;
+  return graph_log_cumsum_exp(call->graph, x, arg_axis(call, "dim", 0, x->shape.rank));
 }

@@ -1,5 +1,6 @@
 #include "gen/pt2/selection.h"
 
+#include "gen/nn/gather.h"
 #include "gen/ops/primitive.h"
 #include "gen/pt2/aten.h"
 

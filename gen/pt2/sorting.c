@@ -1,48 +1,19 @@
 // Sorting, and the statistics and searches that rest on order. NaN is the greatest element.
-#include <math.h>
 
+#include "gen/nn/sorting.h"
+#include "gen/nn/gather.h"
+#include "gen/nn/reductions.h"
 #include "gen/pt2/aten.h"
-
-// Finds the best few one by one, which beats sorting all of a long axis.
-static const Node *select_best(Call *call, const Node *x, size_t axis, Size count,
-                               bool descending) {
-  Graph *graph = call->graph;
-  unsigned axes = 1U << axis;
-  Scalar better = descending ? SCALAR_MAX : SCALAR_MIN;
-  const Node *worst = graph_scalar(graph, x->dtype, descending ? -INFINITY : INFINITY);
-  const Node *positions = graph_positions(graph, x->shape, axis);
-  if (!descending) x = FORMULA(call, "where($0 != $0, inf, $0)", x);
-  const Node **found = arena_alloc(graph->arena, (size_t)count, sizeof *found);
-  for (Size i = 0; i < count; i++) {
-    found[i] = graph_unsqueeze(
-        graph, graph_locate(graph, x, graph_reduce(graph, better, x, axes), axes, positions), axis);
-    const Node *taken = FORMULA(call, "$0 == $1", positions, found[i]);
-    x = graph_select(graph, taken, worst, x);
-    positions = graph_select(graph, taken, graph_integer(graph, DTYPE_I64, INT32_MAX), positions);
-  }
-  return graph_concat(graph, found, (size_t)count, axis);
-}
-
-// The positions of the first `count` elements in a stable sort.
-static const Node *sorted_positions(Call *call, const Node *x, size_t axis, Size count,
-                                    bool descending) {
-  enum { FEW = 64, LONG_AXIS = 1024 };
-  Graph *graph = call->graph;
-  if (dtype_info(x->dtype)->is_float && count > 0 && count <= FEW &&
-      x->shape.dims[axis] >= LONG_AXIS)
-    return select_best(call, x, axis, count, descending);
-  return graph_narrow(graph, graph_sort(graph, x, axis, descending), axis, 0, count);
-}
 
 // Equal elements keep their order, whether or not PyTorch promises it. The variant says that only
 // the indices are wanted.
 const Node *aten_sort(Call *call) {
   Graph *graph = call->graph;
-  const Node *x = graph_at_least_1d(graph, widened_self(call));
+  const Node *x = graph_at_least_1d(graph, graph_widen(graph, arg_self(call)));
   size_t axis = arg_axis(call, "dim", call_is(call, "msort") ? 0 : -1, x->shape.rank);
   Size count = arg_size(call, "k", x->shape.dims[axis]);
   bool descending = arg_int(call, "descending|largest", arg(call, "k") != NULL);
-  const Node *indices = sorted_positions(call, x, axis, count, descending);
+  const Node *indices = graph_top_positions(graph, x, axis, count, descending);
   if (!arg_int(call, "stable", false)) indices = graph_any_tie(graph, indices, x, axis);
   if (!arg_int(call, "sorted", true)) {
     const Node *alike = graph_filled(graph, DTYPE_BOOL, 0, SHAPE(count));
@@ -58,56 +29,28 @@ const Node *aten_sort(Call *call) {
 
 // The operand with the axis to reduce last, or flattened if the op is given none.
 typedef struct {
-  const Node *x;
-  size_t last;
-  unsigned axes;          // That the operand loses.
-  const Node *positions;  // Sorted.
+  SortedRows sorted;
+  unsigned axes;  // That the operand loses.
 } Rows;
 
 static Rows read_rows(Call *call, bool flattens) {
   Graph *graph = call->graph;
-  const Node *x = widened_self(call);
+  const Node *x = graph_widen(graph, arg_self(call));
   size_t rank = x->shape.rank, axis = arg_axis(call, "dim", -1, rank);
-  Rows rows = {.axes = axes_between(0, rank)};
-  if (rank == 0 || (flattens && !arg(call, "dim"))) {
-    rows.x = graph_ravel(graph, x);
-  } else {
-    rows.last = rank - 1;
-    rows.axes = 1U << axis;
-    rows.x = graph_move_axis(graph, x, axis, rows.last);
-  }
-  rows.positions = sorted_positions(call, rows.x, rows.last, dim(rows.x, -1), false);
-  return rows;
-}
-
-static const Node *reduce_rows(Graph *graph, Scalar combine, const Node *x) {
-  return graph_unsqueeze(graph, graph_reduce_last(graph, combine, x), x->shape.rank - 1);
-}
-
-// The place, in each sorted row, of its last number. With `keeps_nan`, -1 if it has a NaN.
-static const Node *last_place(Call *call, const Rows *rows, bool keeps_nan) {
-  Graph *graph = call->graph;
-  const Node *count = reduce_rows(graph, SCALAR_ADD,
-                                  graph_cast(graph, FORMULA(call, "$0 == $0", rows->x), DTYPE_I64));
-  return FORMULA(call, keeps_nan ? "where($0 == $1, $0 - 1, -1)" : "$0 - 1", count,
-                 graph_size(graph, dim(rows->x, -1)));
-}
-
-// Where the elements lie that sort to `places`. -1 is the last.
-static const Node *positions_at(Graph *graph, const Rows *rows, const Node *places) {
-  Shape shape = shape_splice(graph, &rows->x->shape, rows->last, MAX_RANK, SHAPE(dim(places, -1)));
-  places = graph_broadcast(graph, graph_wrap_index(graph, places, dim(rows->x, -1)), shape);
-  return graph_gather_along(graph, rows->positions, rows->last, places);
+  if (rank == 0 || (flattens && !arg(call, "dim")))
+    return (Rows){graph_sort_rows(graph, graph_ravel(graph, x)), axes_between(0, rank)};
+  return (Rows){graph_sort_rows(graph, graph_move_axis(graph, x, axis, rank - 1)), 1U << axis};
 }
 
 // The element at one place of each sorted row, and where it or one of its equals lies.
 static const Node *yield_place(Call *call, const Rows *rows, const Node *place) {
   Graph *graph = call->graph;
-  const Node *position = positions_at(graph, rows, place);
-  const Node *results[] = {graph_gather_along(graph, rows->x, rows->last, position),
-                           graph_any_tie(graph, position, rows->x, rows->last)};
+  const Node *position = graph_positions_at(graph, &rows->sorted, place);
+  const Node *results[] = {graph_gather_along(graph, rows->sorted.x, rows->sorted.last, position),
+                           graph_any_tie(graph, position, rows->sorted.x, rows->sorted.last)};
   for (size_t i = 0; i < COUNT_OF(results); i++)
-    call_yield(call, keep_if_asked(call, graph_pick(graph, results[i], rows->last, 0), rows->axes));
+    call_yield(
+        call, keep_if_asked(call, graph_pick(graph, results[i], rows->sorted.last, 0), rows->axes));
   return NULL;
 }
 
@@ -117,49 +60,28 @@ const Node *aten_kth_value(Call *call) {
       call, &rows, graph_size(call->graph, size_subtract(call->graph, arg_size(call, "k", 1), 1)));
 }
 
-// Of two middle elements, the lower. The variant says that NaN is passed over.
+// Of two middle elements, the lower. The variant says that NaN is skipped.
 const Node *aten_median(Call *call) {
   Rows rows = read_rows(call, true);
-  if (dim(rows.x, -1) == 0 && !arg(call, "dim")) return FORMULA(call, "nan", NULL);
-  return yield_place(
-      call, &rows, FORMULA(call, "floor_div($0, 2)", last_place(call, &rows, !call->op->variant)));
+  if (dim(rows.sorted.x, -1) == 0 && !arg(call, "dim")) return FORMULA(call, "nan", NULL);
+  return yield_place(call, &rows, graph_median_place(call->graph, &rows.sorted, call->op->variant));
 }
 
-// The least of the most frequent elements ends the first of the longest runs in a sorted row.
 const Node *aten_mode(Call *call) {
   Graph *graph = call->graph;
   Rows rows = read_rows(call, false);
-  const Node *sorted = graph_gather_along(graph, rows.x, rows.last, rows.positions);
-  const Node *places = graph_positions(graph, sorted->shape, rows.last);
-  const Node *starts = FORMULA(call, "where($0 == $1, 0, $2)", sorted,
-                               graph_pad_axis(graph, sorted, rows.last, 1, -1, 0), places);
-  const Node *runs =
-      FORMULA(call, "$0 - $1", places, graph_scan(graph, SCALAR_MAX, starts, rows.last));
-  const Node *ends =
-      FORMULA(call, "where($0 == $1, $2, $3)", runs, reduce_rows(graph, SCALAR_MAX, runs), places,
-              graph_size(graph, dim(sorted, -1)));
-  return yield_place(call, &rows, reduce_rows(graph, SCALAR_MIN, ends));
+  return yield_place(call, &rows, graph_mode_place(graph, &rows.sorted));
 }
 
-// The variant says that NaN is passed over.
+// The variant says that NaN is skipped.
 const Node *aten_quantile(Call *call) {
-  static const char *const adjusted[] = {"$0", "floor($0)", "ceil($0)",
-                                         "(floor($0) + ceil($0)) / 2", "round($0)"};
   Graph *graph = call->graph;
   Rows rows = read_rows(call, true);
   const Node *q = arg_as(call, "q", call->dtype);
-  const Node *place =
-      FORMULA(call, "where($1 < 0, -1, stored($0 * $1))", graph_ravel(graph, q),
-              graph_cast(graph, last_place(call, &rows, !call->op->variant), call->dtype));
-  place = FORMULA(
-      call, adjusted[arg_choice(call, "interpolation", "linear lower higher midpoint nearest")],
-      place);
-  const Node *sides[] = {FORMULA(call, "floor($0)", place), FORMULA(call, "ceil($0)", place)};
-  for (size_t i = 0; i < COUNT_OF(sides); i++)
-    sides[i] = graph_gather_along(graph, rows.x, rows.last, positions_at(graph, &rows, sides[i]));
-  const Node *y = FORMULA(call, "where($0 == floor($0), $1, $1 + ($2 - $1) * ($0 - floor($0)))",
-                          place, sides[0], sides[1]);
-  y = graph_move_axis(graph, y, rows.last, 0);
+  int method = arg_choice(call, "interpolation", "linear lower higher midpoint nearest");
+  const Node *y = graph_quantiles(graph, &rows.sorted, graph_ravel(graph, q),
+                                  (QuantileMethod)method, call->op->variant, call->result_dtype);
+  y = graph_move_axis(graph, y, rows.sorted.last, 0);
   if (arg_int(call, "keepdim", false)) y = graph_keep_axes(graph, y, rows.axes << 1);
   return q->shape.rank ? y : graph_pick(graph, y, 0, 0);
 }

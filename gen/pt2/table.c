@@ -1,4 +1,7 @@
 // Every op that tank imports. docs/pytorch.md lists them, and tests/unit/test_aten.c keeps it so.
+#include "gen/nn/padding.h"
+#include "gen/nn/recurrent.h"
+#include "gen/nn/resize.h"
 #include "gen/pt2/aten.h"
 
 #define ELU(alpha, input_scale) "where(self > 0, self, expm1(self * " input_scale ") * " alpha ")"

@@ -1,4 +1,5 @@
 #include "gen/pt2/value.h"
+#include "gen/nn/scatter.h"
 
 enum { MAX_VIEW_DEPTH = 1000 };
 

@@ -1,4 +1,8 @@
 // Ops whose results share their operand's elements.
+#include "gen/nn/gather.h"
+#include "gen/nn/rearrange.h"
+#include "gen/nn/reductions.h"
+#include "gen/nn/scatter.h"
 #include "gen/pt2/archive.h"
 #include "gen/pt2/aten.h"
 

@@ -5,7 +5,10 @@
 
 #include <math.h>
 
-#include "gen/nn/layers.h"
+#include "gen/nn/attention.h"
+#include "gen/nn/norms.h"
+#include "gen/nn/products.h"
+#include "gen/nn/softmax.h"
 #include "tests/unit/random_operand.h"
 
 enum { MAX_STEPS = 14, MAX_MAGNITUDE = 4096 };

@@ -1,7 +1,9 @@
 // Sizes, the builders' refusals, and the reference on cases whose answers are known.
 #include <math.h>
 
-#include "gen/nn/layers.h"
+#include "gen/nn/attention.h"
+#include "gen/nn/scatter.h"
+#include "gen/nn/softmax.h"
 #include "gen/nn/tensors.h"
 #include "tank/artifact/constant_check.h"
 #include "tank/base/text.h"

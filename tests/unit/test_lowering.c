@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "gen/models/random.h"
-#include "gen/nn/layers.h"
 #include "tank/artifact/compare.h"
 #include "tank/artifact/constraint.h"
 #include "tank/interpret/interpret.h"

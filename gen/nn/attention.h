@@ -1,0 +1,20 @@
+// Scaled dot-product attention.
+#pragma once
+
+#include "gen/nn/tensors.h"
+
+// The leading dimensions of the query, the key and the value broadcast together.
+typedef struct {
+  const Node *query;  // [..., queries, dim]
+  const Node *key;    // [..., keys, dim]
+  const Node *value;  // [..., keys, value_dim]
+  const Node *mask;  // Optional; broadcasts to [..., queries, keys]. A bool one is true where a key
+                     // is visible, and a float one is added.
+  double scale;
+  bool mask_is_finite;  // So every query sees some key, and the guard is left out.
+  bool is_causal;       // Query i sees only keys 0 to i.
+  bool is_grouped;      // Each head (axis -3) of keys and values serves several heads of queries.
+} Attention;
+
+// A query that sees no key gives zeros.
+const Node *graph_attention(Graph *graph, Attention attention);

@@ -1,0 +1,12 @@
+// Softmax and its variants, along one axis.
+#pragma once
+
+#include "gen/nn/tensors.h"
+
+// A row of nothing but -inf gives NaN.
+const Node *graph_softmax(Graph *graph, const Node *x, size_t axis);
+
+// A row of nothing but -inf gives zeros, as for a query that sees no key.
+const Node *graph_masked_softmax(Graph *graph, const Node *x, size_t axis);
+
+const Node *graph_log_softmax(Graph *graph, const Node *x, size_t axis);

@@ -55,6 +55,6 @@ stack '(tank|store|gen|runner)(/.*)?' nightly nightly/{history,dashboard,job}
 
 no_circles tank/{base,os,formats,net,artifact,mlir} store nightly nightly/*/ cli \
   runner runner/{plan,player,vulkan,backends,triage,compiler} runner/compiler/*/ \
-  gen/{family,ops,nn,checkpoint,models,pt2}
+  gen gen/{family,graph,ops,nn,text,checkpoint,models,pt2,import}
 
 exit $status

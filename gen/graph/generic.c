@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "gen/graph/op.h"
+#include "gen/graph/lowering.h"
 
 static Arena *arena_of(const Generic *generic) { return lowering_graph(generic->lowering)->arena; }
 

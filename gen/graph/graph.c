@@ -7,11 +7,6 @@
 // A few bytes of a model's file can ask for any number of either.
 enum { MAX_NODES = 1 << 20, MAX_TABLE_BYTES = 128 << 20 };
 
-const Op input_op = {.name = "input"};    // Its attribute is its place among the inputs.
-const Op weight_op = {.name = "weight"};  // Its attribute is a Tensor.
-
-static const Node harmless = {.op = &input_op, .dtype = DTYPE_F32, .kind = "", .name = ""};
-
 static void release(void *resource) {
   Graph *graph = resource;
   error_free(graph->error);
@@ -27,16 +22,6 @@ Graph *graph_create(Arena *arena) {
 
 Error *graph_check(const Graph *graph) {
   return graph->error ? error_new(ERROR_INPUT, "%s", graph->error->message) : NULL;
-}
-
-const Node *graph_fail(Graph *graph, const char *format, ...) {
-  if (graph->error) return &harmless;
-  va_list args;
-  va_start(args, format);
-  graph->error = error_new(ERROR_INPUT, "%s%s%s", graph->scope, *graph->scope ? ": " : "",
-                           arena_vprintf(graph->arena, format, args));
-  va_end(args);
-  return &harmless;
 }
 
 void *graph_table(Graph *graph, size_t count, size_t size) {
@@ -83,12 +68,12 @@ static const char *name_for(Graph *graph, const char *kind) {
 const Node *graph_add(Graph *graph, Node node, size_t attribute_bytes) {
   if (graph->node_count == MAX_NODES)
     graph_fail(graph, "the model has more than the limit of %d operations", MAX_NODES);
-  if (graph->error) return &harmless;
+  if (graph->error) return &harmless_node;
   Error *err = check_shape(&node);
   if (err) {
     graph_fail(graph, "%s", err->message);
     error_free(err);
-    return &harmless;
+    return &harmless_node;
   }
   Arena *arena = graph->arena;
   node.operands = arena_copy(arena, node.operands, node.operand_count, sizeof(const Node *));

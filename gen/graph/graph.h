@@ -7,56 +7,11 @@
 #pragma once
 
 #include "gen/graph/size.h"
-#include "tank/artifact/artifact.h"
-#include "tank/base/map.h"
-
-typedef struct Op Op;
-typedef struct SizeEntry SizeEntry;
-
-// One operation and its one result. A node never changes, and comes after its operands.
-typedef struct Node Node;
-struct Node {
-  const Op *op;
-  DType dtype;
-  Shape shape;  // Of Sizes.
-  const Node *const *operands;
-  size_t operand_count;
-  const void *attributes;  // The op's own struct.
-  const char *kind;        // What is counted and shown: "exp", "matmul". By default the op's name.
-  const char *name;        // "encoder.layer.3.attention.softmax.exp"
-  size_t index;            // In `graph->nodes`.
-  bool rounds;             // See graph_round.
-};
-
-typedef struct {
-  const char *name;
-  const Node *node;
-} Output;
-
-struct Graph {
-  Arena *arena;
-  const Node **nodes;
-  size_t node_count;
-  const Node **inputs;
-  size_t input_count;
-  Output *outputs;
-  size_t output_count;
-  SizeEntry *sizes;
-  size_t size_count;
-  json_t *constraints;
-  Map name_counts;
-  const char *scope;  // What the names of new nodes start with. May be set directly.
-  size_t table_bytes;
-  Error *error;
-};
 
 Graph *graph_create(Arena *arena);
 
 // A copy of the first fault, as ERROR_INPUT, or NULL.
 MUST_CHECK Error *graph_check(const Graph *graph);
-
-// Records a fault in the current scope, unless there is one already. Returns the harmless scalar.
-const Node *graph_fail(Graph *graph, const char *format, ...) PRINTF_LIKE(2);
 
 // Zeroed room for a table that a builder computes. NULL after a fault, such as too many of them.
 void *graph_table(Graph *graph, size_t count, size_t size);
@@ -102,3 +57,17 @@ MUST_CHECK Error *graph_evaluate(const Graph *graph, const Tensor *inputs, Arena
 // an index out of range.
 MUST_CHECK Error *graph_evaluate_choices(const Graph *graph, const Tensor *inputs, Arena *arena,
                                          Tensor **out_outputs, Tensor **out_others);
+
+// ---- For the builders of gen/ops and gen/nn
+
+// Appends a copy of `node`, with copies of its operand list and of `attribute_bytes` of its
+// attributes, and names it. On a failed graph it returns the harmless scalar.
+const Node *graph_add(Graph *graph, Node node, size_t attribute_bytes);
+
+// "f32[batch,384]", for messages.
+const char *op_describe(const Graph *graph, const Node *node);
+
+bool op_is_integer(DType dtype);  // Not bool.
+
+// f32 for f16 and bf16, and otherwise `dtype`.
+DType op_compute_dtype(DType dtype);

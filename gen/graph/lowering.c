@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gen/graph/op.h"
-
 #define FUNCTION "forward"
 
 struct Lowering {

@@ -4,8 +4,6 @@
 #include "gen/graph/reference.h"
 #include "tank/base/text.h"
 
-typedef struct Lowering Lowering;
-
 Graph *lowering_graph(const Lowering *lowering);
 
 // The name of a node's tensor, and of a size as an index.
@@ -54,14 +52,14 @@ const char *lowering_by_element(Lowering *lowering, const Node *node);
 
 // One linalg.generic whose result is `node`. Its first loops run over the result's dimensions, and
 // `reduction_count` more follow. Start with the first three fields and end with generic_finish.
-typedef struct {
+struct Generic {
   Lowering *lowering;
   const Node *node;
   size_t reduction_count;
 
   Text maps, operands, types, arguments, body;
   size_t operand_count, value_count, depth;
-} Generic;
+};
 
 // Where `loops` is asked for, it gives the loop that runs over each of the operand's dimensions, or
 // LOOP_NONE to stay at 0. NULL is the first loops in order.

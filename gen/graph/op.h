@@ -1,8 +1,12 @@
 // The interface between the graph and the primitives of gen/ops/.
 #pragma once
 
-#include "gen/graph/lowering.h"
-#include "gen/graph/reference.h"
+#include "tank/base/error.h"
+
+typedef struct Node Node;
+typedef struct Evaluation Evaluation;  // In gen/graph/reference.h.
+typedef struct Lowering Lowering;      // In gen/graph/lowering.h, like Generic.
+typedef struct Generic Generic;
 
 struct Op {
   const char *name;
@@ -18,17 +22,3 @@ struct Op {
   // by itself only if something needs it whole.
   const char *(*element)(Generic *generic, const Node *node, const int *loops);
 };
-
-extern const Op input_op, weight_op;
-
-// Appends a copy of `node`, with copies of its operand list and of `attribute_bytes` of its
-// attributes, and names it. On a failed graph it returns the harmless scalar.
-const Node *graph_add(Graph *graph, Node node, size_t attribute_bytes);
-
-// "f32[batch,384]", for messages.
-const char *op_describe(const Graph *graph, const Node *node);
-
-bool op_is_integer(DType dtype);  // Not bool.
-
-// f32 for f16 and bf16, and otherwise `dtype`.
-DType op_compute_dtype(DType dtype);

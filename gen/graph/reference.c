@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "gen/graph/op.h"
 #include "tank/os/parallel.h"
 
 enum { WORK_PER_RUN = 1 << 14, WORK_FOR_THREADS = 1 << 15 };

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "gen/graph/graph.h"
+#include "gen/graph/op.h"
 
 typedef union {
   double real;
@@ -43,7 +44,7 @@ typedef struct {
 } Choices;
 
 // One node on one set of inputs.
-typedef struct {
+struct Evaluation {
   const Graph *graph;
   const Node *node;
   const View *operands;
@@ -54,7 +55,7 @@ typedef struct {
 
   const int64_t *sizes;
   Cell *allocation;
-} Evaluation;
+};
 
 int64_t evaluation_size(const Evaluation *evaluation, Size size);
 

@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "gen/graph/graph.h"
 #include "tank/base/text.h"
 
 enum { MAX_TERMS = 16, MAX_DEGREE = 8, MAX_ENTRIES = 1 << 14 };

@@ -5,9 +5,8 @@
 // such as overflow, fail the graph.
 #pragma once
 
-#include "tank/artifact/artifact.h"
+#include "gen/graph/node.h"
 
-typedef struct Graph Graph;
 typedef int64_t Size;
 
 #define SIZE_LIMIT (INT64_C(1) << 62)  // Plain numbers lie within this, either side of 0.

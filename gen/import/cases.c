@@ -1,6 +1,7 @@
 // An import's cases: from their files to inputs, goldens and tolerances that fit the model.
 #include <string.h>
 
+#include "gen/import/import.h"
 #include "gen/import/importer.h"
 #include "tank/artifact/compare.h"
 #include "tank/artifact/constraint.h"

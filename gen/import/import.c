@@ -1,41 +1,13 @@
-// The table of importers, and the steps that they share.
-#include "gen/import/importer.h"
+// The table of importers.
+#include "gen/import/import.h"
 
 #include "gen/import/shark.h"
 #include "gen/import/stablehlo.h"
 #include "tank/artifact/folder.h"
 #include "tank/artifact/outline.h"
-#include "tank/base/digest.h"
 #include "tank/formats/zip.h"
 #include "tank/mlir/ir_file.h"
 #include "tank/os/file.h"
-
-void intake_warn(Intake *intake, const char *format, ...) {
-  va_list args;
-  va_start(args, format);
-  *ARENA_PUSH(intake->arena, intake->result.warnings, intake->result.warning_count) =
-      arena_vprintf(intake->arena, format, args);
-  va_end(args);
-}
-
-Error *intake_read_mlir(Intake *intake, const char *path, Bytes ir, const char *function) {
-  IrFile ir_file = {.path = path, .ir = ir, .function = function, .is_for_import = true};
-  if (stablehlo_recognize(ir)) {
-    Error *err = stablehlo_convert(intake->arena, path, ir, &ir_file.ir);
-    if (err) return err;
-    ir_file.path = arena_printf(intake->arena, "%s (as linalg)", path);
-  }
-  Artifact *artifact = &intake->result.artifact;
-  Error *err = ir_file_read(intake->arena, &ir_file, artifact);
-  if (err) return err;
-  Digest digest = digest_of(ir);
-  artifact->provenance =
-      json_in_arena(intake->arena, json_pack("{s:s, s:s}", "imported", intake->result.format,
-                                             "source", digest_text(&digest).text));
-  return NULL;
-}
-
-// ---- The importers
 
 static bool is_export(const Intake *intake) { return folder_recognize(intake->request->path); }
 static bool is_shark(const Intake *intake) {

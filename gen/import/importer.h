@@ -1,7 +1,7 @@
 // What an importer works with. Each is one row of the table in import.c.
 #pragma once
 
-#include "gen/import/import.h"
+#include "gen/import/request.h"
 #include "gen/pt2/pt2.h"
 
 // One case's tensors, before they are checked against the model.

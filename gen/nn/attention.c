@@ -1,6 +1,7 @@
 #include "gen/nn/attention.h"
+
 #include <math.h>
-#include "gen/graph/op.h"
+
 #include "gen/nn/formula.h"
 #include "gen/nn/softmax.h"
 

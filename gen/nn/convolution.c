@@ -1,6 +1,6 @@
 #include "gen/nn/convolution.h"
+
 #include "gen/nn/formula.h"
-#include "gen/nn/windows.h"
 
 // A transposed convolution is a plain one, of a dilated input by the mirrored kernel. Makes
 // `convolution` that plain one, and returns its input.

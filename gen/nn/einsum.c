@@ -1,5 +1,7 @@
 #include "gen/nn/einsum.h"
+
 #include <string.h>
+
 #include "gen/nn/rearrange.h"
 
 // Labels for the axes of an ellipsis, counted from its end.

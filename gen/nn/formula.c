@@ -1,4 +1,5 @@
 #include "gen/nn/formula.h"
+
 #include <assert.h>
 #include <ctype.h>
 #include <math.h>

@@ -1,5 +1,7 @@
 #include "gen/nn/fourier.h"
+
 #include <math.h>
+
 #include "gen/nn/formula.h"
 #include "gen/nn/products.h"
 #include "tank/base/portable_math.h"

@@ -1,4 +1,5 @@
 #include "gen/nn/gather.h"
+
 #include "gen/nn/formula.h"
 
 const Node *graph_wrap_index(Graph *graph, const Node *indices, Size length) {

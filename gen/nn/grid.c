@@ -1,4 +1,5 @@
 #include "gen/nn/grid.h"
+
 #include "gen/nn/formula.h"
 
 // The taps along one axis, for every point.

@@ -1,4 +1,5 @@
 #include "gen/nn/losses.h"
+
 #include "gen/nn/formula.h"
 #include "gen/nn/gather.h"
 #include "gen/nn/reductions.h"

@@ -1,4 +1,5 @@
 #include "gen/nn/norms.h"
+
 #include "gen/nn/formula.h"
 #include "gen/nn/reductions.h"
 

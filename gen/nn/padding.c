@@ -1,4 +1,5 @@
 #include "gen/nn/padding.h"
+
 #include "gen/nn/formula.h"
 
 const Node *graph_pad_by_mode(Graph *graph, const Node *x, const Margin *margins, PadMode mode,

@@ -1,9 +1,10 @@
 #include "gen/nn/pooling.h"
+
 #include <math.h>
+
 #include "gen/nn/formula.h"
 #include "gen/nn/reductions.h"
 #include "gen/nn/taps.h"
-#include "gen/nn/windows.h"
 
 static unsigned tap_axes(const Node *x, const Sliding *sliding) {
   return axes_between(x->shape.rank, x->shape.rank + sliding->count);

@@ -1,4 +1,5 @@
 #include "gen/nn/products.h"
+
 #include "gen/nn/formula.h"
 #include "gen/nn/reductions.h"
 #include "gen/ops/primitive.h"

@@ -1,4 +1,5 @@
 #include "gen/nn/rearrange.h"
+
 #include "gen/nn/formula.h"
 
 const Node *graph_diagonal(Graph *graph, const Node *x, size_t rows, size_t columns,

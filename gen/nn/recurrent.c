@@ -1,4 +1,5 @@
 #include "gen/nn/recurrent.h"
+
 #include "gen/nn/formula.h"
 #include "gen/nn/products.h"
 

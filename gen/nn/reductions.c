@@ -1,5 +1,7 @@
 #include "gen/nn/reductions.h"
+
 #include <math.h>
+
 #include "gen/nn/formula.h"
 
 const Node *graph_reduce_last(Graph *graph, Scalar combine, const Node *x) {

@@ -1,5 +1,7 @@
 #include "gen/nn/resize.h"
+
 #include <math.h>
+
 #include "gen/nn/taps.h"
 
 // Keys's cubic, whose `slope` at 1 is -0.75 in PyTorch and -0.5 in its antialiasing.

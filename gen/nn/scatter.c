@@ -1,6 +1,6 @@
 #include "gen/nn/scatter.h"
+
 #include "gen/nn/formula.h"
-#include "gen/nn/gather.h"
 
 const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, const Node *indices,
                                const Node *updates) {

@@ -1,6 +1,7 @@
 #include "gen/nn/softmax.h"
+
 #include <float.h>
-#include "gen/graph/op.h"
+
 #include "gen/nn/formula.h"
 #include "gen/nn/reductions.h"
 

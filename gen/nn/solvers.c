@@ -1,4 +1,5 @@
 #include "gen/nn/solvers.h"
+
 #include "gen/nn/einsum.h"
 #include "gen/nn/formula.h"
 #include "gen/nn/gather.h"

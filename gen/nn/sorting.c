@@ -1,5 +1,7 @@
 #include "gen/nn/sorting.h"
+
 #include <math.h>
+
 #include "gen/nn/formula.h"
 #include "gen/nn/gather.h"
 #include "gen/nn/reductions.h"

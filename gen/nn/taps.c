@@ -1,5 +1,7 @@
 #include "gen/nn/taps.h"
+
 #include <math.h>
+
 #include "gen/nn/formula.h"
 
 enum { MAX_TABLE = 1 << 22 };

@@ -1,7 +1,5 @@
 #include "gen/nn/tensors.h"
 
-#include "gen/graph/op.h"
-
 Size dim(const Node *x, int64_t axis) {
   int64_t rank = (int64_t)x->shape.rank;
   return axis >= -rank && axis < rank ? x->shape.dims[axis < 0 ? axis + rank : axis] : 1;

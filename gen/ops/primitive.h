@@ -3,7 +3,7 @@
 // that a mistake in one shows against the other.
 #pragma once
 
-#include "gen/graph/op.h"
+#include "gen/graph/lowering.h"
 #include "gen/ops/ops.h"
 
 // The table of ops. Each is defined as `<name>_op`.

@@ -2,7 +2,6 @@
 #include <float.h>
 #include <math.h>
 
-#include "gen/graph/op.h"
 #include "gen/nn/sorting.h"
 #include "gen/pt2/aten.h"
 #include "tank/base/portable_math.h"

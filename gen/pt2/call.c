@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "gen/graph/op.h"
 #include "gen/nn/formula.h"
 
 int word_index(const char *words, char separator, const char *word) {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "gen/text/vocabulary.h"
+#include "gen/text/tokenizer.h"
 
 static const char pairs_note[] = "Each row is two texts, with the separator token between them.\n";
 const Attachment text_pairs_attachment = {TOKENIZER_FOLDER "pairs.txt",

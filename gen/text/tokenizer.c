@@ -6,7 +6,6 @@
 #include <string.h>
 #include <utf8proc.h>
 
-#include "gen/text/vocabulary.h"
 #include "tank/base/text.h"
 
 enum { MAX_BATCH_TOKENS = 1 << 22 };

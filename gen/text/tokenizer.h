@@ -3,14 +3,7 @@
 // row.
 #pragma once
 
-#include "tank/artifact/artifact.h"
-
-#define TOKENIZER_FOLDER "tokenizer/"
-#define TOKENIZER_JSON TOKENIZER_FOLDER "tokenizer.json"
-#define TOKENIZER_VOCAB TOKENIZER_FOLDER "vocab.txt"
-#define TOKENIZER_CONFIG TOKENIZER_FOLDER "tokenizer_config.json"
-
-typedef struct Tokenizer Tokenizer;
+#include "gen/text/vocabulary.h"
 
 typedef struct {
   const char *first;

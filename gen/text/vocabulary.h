@@ -1,8 +1,13 @@
 // What a tokenizer's files say, whichever files they were.
 #pragma once
 
-#include "gen/text/tokenizer.h"
+#include "tank/artifact/artifact.h"
 #include "tank/base/map.h"
+
+#define TOKENIZER_FOLDER "tokenizer/"
+#define TOKENIZER_JSON TOKENIZER_FOLDER "tokenizer.json"
+#define TOKENIZER_VOCAB TOKENIZER_FOLDER "vocab.txt"
+#define TOKENIZER_CONFIG TOKENIZER_FOLDER "tokenizer_config.json"
 
 enum { MAX_TOKEN_BYTES = 1024 };
 
@@ -14,7 +19,7 @@ typedef struct {
   bool single_word;  // Not matched inside a word.
 } AddedToken;
 
-struct Tokenizer {
+typedef struct {
   Map ids;  // Of each piece, by its text.
   size_t longest_piece_bytes;
   const char *continuation;
@@ -27,7 +32,7 @@ struct Tokenizer {
   bool isolate_ideographs;
   bool strip_accents;
   bool lowercase;
-};
+} Tokenizer;
 
 MUST_CHECK Error *vocabulary_read(Arena *arena, const Attachment *attachments,
                                   size_t attachment_count, Tokenizer *out_tokenizer);

@@ -1,11 +1,12 @@
 #include "gen/models/encoder.h"
+
+#include <float.h>
+#include <math.h>
+
 #include "gen/nn/attention.h"
 #include "gen/nn/norms.h"
 #include "gen/nn/products.h"
 #include "gen/nn/reductions.h"
-
-#include <float.h>
-#include <math.h>
 
 typedef struct {
   Model *model;

@@ -53,11 +53,13 @@ const Node *graph_scale_channels(Graph *graph, const Node *x, const Node *weight
   return bias ? COMPUTE(graph, "$0 + $1", x, graph_place(graph, bias, x->shape, 1)) : x;
 }
 
-const Node *graph_group_norm(Graph *graph, const Node *x, Size groups, double epsilon) {
+const Node *graph_group_norm(Graph *graph, const Node *x, Size groups, double epsilon,
+                             Moments *out_moments) {
   const Node *grouped = graph_group_channels(graph, x, groups);
   unsigned axes = axes_between(2, grouped->shape.rank);
-  return graph_reshape(graph, graph_layer_norm(graph, grouped, axes, NULL, NULL, epsilon),
-                       x->shape);
+  const Node *y = graph_layer_norm(graph, grouped, axes, NULL, NULL, epsilon);
+  *out_moments = graph_moments(graph, grouped, axes);
+  return graph_reshape(graph, y, x->shape);
 }
 
 const Node *graph_batch_norm(Graph *graph, const Node *x, Moments running, double epsilon) {

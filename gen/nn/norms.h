@@ -24,9 +24,10 @@ const Node *graph_rms_norm(Graph *graph, const Node *x, unsigned axes, const Nod
 // x * weight + bias, with one of each for each channel.
 const Node *graph_scale_channels(Graph *graph, const Node *x, const Node *weight, const Node *bias);
 
-// Normalises each group of channels of each sample. This and the next two leave the weight and the
-// bias to graph_scale_channels.
-const Node *graph_group_norm(Graph *graph, const Node *x, Size groups, double epsilon);
+// Normalises each group of channels of each sample, and gives their moments as [batch, groups].
+// This and the next two leave the weight and the bias to graph_scale_channels.
+const Node *graph_group_norm(Graph *graph, const Node *x, Size groups, double epsilon,
+                             Moments *out_moments);
 
 // Normalises by running statistics, which have an element for each channel.
 const Node *graph_batch_norm(Graph *graph, const Node *x, Moments running, double epsilon);

@@ -2,6 +2,13 @@
 
 #include "gen/nn/formula.h"
 
+const Node *graph_overwrite_at(Graph *graph, const Node *base, size_t axis, const Node *index,
+                               const Node *part) {
+  const Node *indices[MAX_RANK] = {0};
+  indices[axis % MAX_RANK] = index;
+  return graph_insert_at(graph, base, indices, part);
+}
+
 const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, const Node *indices,
                                const Node *updates) {
   if (size_product(graph, &indices->shape, 0, indices->shape.rank) == 0) return base;
@@ -10,6 +17,8 @@ const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, cons
   if (!shape_equal(&fitting, &base->shape))
     return graph_fail(graph, "its indices do not fit the tensor");
   indices = graph_distinct_lines(graph, indices, axis);
+  if (size_product(graph, &indices->shape, 0, indices->shape.rank) == 1)
+    return graph_overwrite_at(graph, base, axis, indices, updates);
   Shape shape =
       shape_splice(graph, &indices->shape, axis, axis + 1, SHAPE(dim(base, (int64_t)axis)));
   const Node *last = graph_scatter(graph, SCALAR_MAX, graph_filled(graph, DTYPE_I64, -1, shape),
@@ -71,9 +80,16 @@ const Node *graph_scatter_elements(Graph *graph, ScatterReduction reduction, con
   return result;
 }
 
-// The indexed axes become one, in front, and so do the dimensions of the indices.
 const Node *graph_index_put(Graph *graph, const Node *x, const Indexing *indexing,
                             const Node *values, ScatterReduction reduction) {
+  for (size_t rank = values->shape.rank; rank > indexing->shape.rank; rank--)
+    values = graph_pick(graph, values, 0, 0);
+  values = graph_broadcast(graph, values, indexing->shape);
+  if (reduction.combine == SCALAR_SELECT &&
+      size_product(graph, &indexing->common, 0, indexing->common.rank) == 1)
+    return graph_insert_at(graph, x, indexing->indices, values);
+
+  // The indexed axes become one, in front, and so do the dimensions of the indices.
   size_t order[MAX_RANK] = {0}, count = 0;
   const Node *flat = graph_filled(graph, DTYPE_I64, 0, indexing->common);
   for (size_t i = 0; i < x->shape.rank; i++) {
@@ -87,10 +103,7 @@ const Node *graph_index_put(Graph *graph, const Node *x, const Indexing *indexin
     if (!indexing->indices[i]) order[next++] = i;
   const Node *fronted = graph_transpose(graph, x, order);
 
-  for (size_t rank = values->shape.rank; rank > indexing->shape.rank; rank--)
-    values = graph_pick(graph, values, 0, 0);
-  values = graph_flatten(graph, graph_broadcast(graph, values, indexing->shape), indexing->place,
-                         indexing->place + indexing->common.rank);
+  values = graph_flatten(graph, values, indexing->place, indexing->place + indexing->common.rank);
   values = graph_move_axis(graph, values, indexing->place, 0);
   flat = graph_place(graph, graph_ravel(graph, flat), values->shape, 0);
   const Node *result = graph_scatter_reduce(

@@ -11,6 +11,11 @@ typedef struct {
   DType stored;        // For a mean, of the sum.
 } ScatterReduction;
 
+// graph_insert_at, with an index for one axis. The functions below use it to replace by a single
+// index, so that a back end can write in place.
+const Node *graph_overwrite_at(Graph *graph, const Node *base, size_t axis, const Node *index,
+                               const Node *part);
+
 // graph_scatter that replaces. Of several updates to one place, the last stays, though any may.
 const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, const Node *indices,
                                const Node *updates);

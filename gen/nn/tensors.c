@@ -145,22 +145,8 @@ const Node *graph_dilate(Graph *graph, const Node *x, size_t axis, int64_t step)
 const Node *graph_overwrite(Graph *graph, const Node *base, Span span, const Node *part) {
   if (span.count == 0) return base;
   Shape shape = shape_splice(graph, &base->shape, span.axis, span.axis + 1, SHAPE(span.count));
-  part = graph_dilate(graph, graph_reshape(graph, part, shape), span.axis, span.step);
-  Size length = dim(part, (int64_t)span.axis);
-  if (span.step > 1) {
-    const Node *marks = graph_filled(graph, DTYPE_BOOL, 1, SHAPE(span.count));
-    marks = graph_place(graph, graph_dilate(graph, marks, 0, span.step), part->shape, span.axis);
-    part =
-        graph_select(graph, marks, part, graph_narrow(graph, base, span.axis, span.start, length));
-  }
-  Size end = size_add(graph, span.start, length);
-  Size rest = size_subtract(graph, dim(base, (int64_t)span.axis), end);
-  const Node *parts[3];
-  size_t count = 0;
-  if (span.start != 0) parts[count++] = graph_narrow(graph, base, span.axis, 0, span.start);
-  parts[count++] = part;
-  if (rest != 0) parts[count++] = graph_narrow(graph, base, span.axis, end, rest);
-  return count == 1 ? part : graph_concat(graph, parts, count, span.axis);
+  return graph_insert(graph, base, span.axis, span.start, span.step,
+                      graph_reshape(graph, part, shape));
 }
 
 const Node *graph_constant_of(Graph *graph, DType dtype, Shape shape, const double *elements) {

@@ -1,4 +1,4 @@
-// reshape, slice and concat.
+// reshape, slice, insert and concat.
 #include <inttypes.h>
 
 #include "gen/ops/primitive.h"
@@ -104,15 +104,20 @@ const Node *graph_slice(Graph *graph, const Node *x, size_t axis, Size start, Si
   return graph_add(graph, (Node){&slice_op, x->dtype, shape, &x, 1, &slice}, sizeof slice);
 }
 
+static Error *check_fit(int64_t start, int64_t count, int64_t step, int64_t size) {
+  if (slice_fits(start, count, step, size)) return NULL;
+  return error_new(ERROR_INPUT,
+                   "%" PRId64 " positions from %" PRId64 " do not fit in a dimension of %" PRId64,
+                   count, start, size);
+}
+
 static Error *evaluate_slice(Evaluation *evaluation) {
   const Slice *slice = evaluation->node->attributes;
   View view = evaluation->operands[0];
   int64_t start = evaluation_size(evaluation, slice->start);
   int64_t count = evaluation->shape.dims[slice->axis], size = view.shape.dims[slice->axis];
-  if (!slice_fits(start, count, slice->step, size))
-    return error_new(ERROR_INPUT,
-                     "%" PRId64 " positions from %" PRId64 " do not fit in a dimension of %" PRId64,
-                     count, start, size);
+  Error *err = check_fit(start, count, slice->step, size);
+  if (err) return err;
   view.shape = evaluation->shape;
   if (shape_count(&view.shape)) {
     int64_t *stride = &view.strides[slice->axis];
@@ -142,6 +147,112 @@ static const char *lower_slice(Lowering *lowering, const Node *node) {
 }
 
 const Op slice_op = {"slice", evaluate_slice, lower_slice};
+
+// ---- insert. Its operands are the base, the part, and then each index that is given.
+
+typedef struct {
+  Size starts[MAX_RANK];
+  Size steps[MAX_RANK];
+  size_t index_operands[MAX_RANK];  // Unless 0, the operand that holds the start.
+} Insert;
+
+static const Node *add_insert(Graph *graph, const Node *const *operands, size_t count,
+                              const Insert *insert, Shape shape) {
+  const Node *base = operands[0], *part = operands[1];
+  if (part->dtype != base->dtype || !shape_equal(&part->shape, &shape))
+    return graph_fail(graph, "%s cannot replace a slice of %s", op_describe(graph, part),
+                      op_describe(graph, base));
+  return graph_add(graph, (Node){&insert_op, base->dtype, base->shape, operands, count, insert},
+                   sizeof *insert);
+}
+
+const Node *graph_insert(Graph *graph, const Node *base, size_t axis, Size start, int64_t step,
+                         const Node *part) {
+  Size count = axis < part->shape.rank ? part->shape.dims[axis] : 0;
+  const Node *replaced = graph_slice(graph, base, axis, start, count, step);
+  if (graph->error || count == 0) return base;
+  if (replaced == base && shape_equal(&part->shape, &base->shape)) return part;
+  Insert insert = {0};
+  for (size_t i = 0; i < MAX_RANK; i++) insert.steps[i] = i == axis && count != 1 ? step : 1;
+  insert.starts[axis] = start;
+  return add_insert(graph, (const Node *[]){base, part}, 2, &insert, replaced->shape);
+}
+
+const Node *graph_insert_at(Graph *graph, const Node *base, const Node *const *indices,
+                            const Node *part) {
+  const Node *operands[2 + MAX_RANK] = {base};
+  size_t count = 2;
+  Insert insert = {0};
+  Shape shape = base->shape;
+  for (size_t i = 0; i < shape.rank; i++) {
+    insert.steps[i] = 1;
+    if (!indices[i]) continue;
+    // tensor.insert_slice does not check its offsets. Looking one up makes it an error everywhere.
+    insert.index_operands[i] = count;
+    operands[count++] = graph_take(graph, graph_iota(graph, shape.dims[i]), 0,
+                                   graph_reshape(graph, indices[i], (Shape){0}));
+    shape.dims[i] = 1;
+  }
+  operands[1] = graph_reshape(graph, part, shape);
+  return add_insert(graph, operands, count, &insert, shape);
+}
+
+static Error *evaluate_insert(Evaluation *evaluation) {
+  const Insert *insert = evaluation->node->attributes;
+  const View *part = &evaluation->operands[1];
+  Cell *result;
+  const Cell *cells;
+  Error *err;
+  if ((err = evaluation_allocate(evaluation, &result)) ||
+      (err = evaluation_read(evaluation, part, &cells)))
+    return err;
+  view_read(&evaluation->operands[0], 0, shape_count(&evaluation->shape), result);
+  int64_t starts[MAX_RANK];
+  for (size_t i = 0; i < part->shape.rank; i++) {
+    size_t operand = insert->index_operands[i];
+    starts[i] = operand ? view_load(&evaluation->operands[operand], 0).integer
+                        : evaluation_size(evaluation, insert->starts[i]);
+    if ((err = check_fit(starts[i], part->shape.dims[i], insert->steps[i],
+                         evaluation->shape.dims[i])))
+      return err;
+  }
+  for (int64_t k = 0, count = (int64_t)shape_count(&part->shape); k < count; k++) {
+    int64_t place = 0, rest = k;
+    for (size_t i = part->shape.rank; i-- > 0; rest /= part->shape.dims[i])
+      place += (starts[i] + rest % part->shape.dims[i] * insert->steps[i]) *
+               evaluation->result.strides[i];
+    result[place] = cells[k];
+  }
+  return NULL;
+}
+
+static const char *lower_start(Lowering *lowering, const Node *node, size_t axis) {
+  const Insert *insert = node->attributes;
+  if (!insert->index_operands[axis]) return lowering_size_list(lowering, &insert->starts[axis], 1);
+  const char *tensor = lowering_value(lowering, node->operands[insert->index_operands[axis]]);
+  const char *index =
+      lowering_emit(lowering, node, "index", "tensor.extract %s[] : tensor<i64>", tensor);
+  return lowering_emit(lowering, node, "start", "arith.index_cast %s : i64 to index", index);
+}
+
+static const char *lower_insert(Lowering *lowering, const Node *node) {
+  const Insert *insert = node->attributes;
+  const Node *part = node->operands[1];
+  size_t rank = node->shape.rank;
+  const char *base = lowering_value(lowering, node->operands[0]);
+  const char *source = lowering_value(lowering, part);
+  Text starts = {0};
+  for (size_t i = 0; i < rank; i++)
+    text_printf(&starts, "%s%s", i ? ", " : "", lower_start(lowering, node, i));
+  const char *sizes = lowering_size_list(lowering, part->shape.dims, rank);
+  return lowering_emit(lowering, node, NULL,
+                       "tensor.insert_slice %s into %s[%s] [%s] [%s] : %s into %s", source, base,
+                       text_finish(&starts, lowering_graph(lowering)->arena), sizes,
+                       lowering_size_list(lowering, insert->steps, rank),
+                       lowering_type_of(lowering, part), lowering_type_of(lowering, node));
+}
+
+const Op insert_op = {"insert", evaluate_insert, lower_insert};
 
 // ---- concat. Its attribute is the axis, a size_t.
 

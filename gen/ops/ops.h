@@ -62,6 +62,17 @@ const Node *graph_reshape(Graph *graph, const Node *x, Shape shape);
 // `count` positions along `axis`, from `start` by `step`, which is positive. They must all exist.
 const Node *graph_slice(Graph *graph, const Node *x, size_t axis, Size start, Size count,
                         int64_t step);
+
+// `base` with `part` in place of such a slice. A back end may write it in place.
+const Node *graph_insert(Graph *graph, const Node *base, size_t axis, Size start, int64_t step,
+                         const Node *part);
+
+// The same at one position that the data names. For each dimension, `indices` has an integer tensor
+// of one element, or NULL for the whole dimension. `part` is reshaped to fit. An index that is
+// negative or too large is an error.
+const Node *graph_insert_at(Graph *graph, const Node *base, const Node *const *indices,
+                            const Node *part);
+
 const Node *graph_concat(Graph *graph, const Node *const *parts, size_t count, size_t axis);
 
 typedef struct {

@@ -11,7 +11,7 @@
 #define OPS(X) \
   X(scalar) X(size) X(iota) X(constant) \
   X(map) X(cast) X(bitcast) \
-  X(spread) X(reshape) X(slice) X(concat) \
+  X(spread) X(reshape) X(slice) X(insert) X(concat) \
   X(reduce) X(contract) \
   X(gather) X(bag) \
   X(pad) X(window) \

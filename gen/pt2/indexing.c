@@ -167,6 +167,11 @@ static ScatterReduction arg_reduction(Call *call) {
                             call->result_dtype};
 }
 
+// Replacing needs no f32. Casts of the whole tensor would keep it from being written in place.
+static void keep_narrow_if_replacing(Call *call, ScatterReduction reduction) {
+  if (reduction.combine == SCALAR_SELECT) call->dtype = call->result_dtype;
+}
+
 // The values of x[:, mask] = values, each where it goes. `after` axes follow those of the mask.
 static const Node *spread_values(Call *call, const Node *mask, size_t after) {
   Graph *graph = call->graph;
@@ -197,19 +202,20 @@ static const Node *put_masked(Call *call, const Node *x, const Node *mask, size_
 
 const Node *aten_index_put(Call *call) {
   Graph *graph = call->graph;
-  const Node *x = arg_operand(call);
   NodeList list = arg_tensors(call, "indices");
   size_t first;
   const Node *mask = find_lone_mask(list, &first);
-  if (mask) return put_masked(call, x, mask, first);
+  if (mask) return put_masked(call, arg_operand(call), mask, first);
 
-  const Node *values = arg_as(call, "values", call->dtype);
+  keep_narrow_if_replacing(call, arg_accumulate(call));
+  const Node *x = arg_operand(call), *values = arg_as(call, "values", call->dtype);
   Indexing indexing = read_indexing(call, x, list);
   return graph_index_put(graph, x, &indexing, values, arg_accumulate(call));
 }
 
 const Node *aten_index_update(Call *call) {
   Graph *graph = call->graph;
+  keep_narrow_if_replacing(call, arg_reduction(call));
   const Node *x = graph_at_least_1d(graph, arg_operand(call));
   size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
   const Node *indices = graph_ravel(graph, arg_tensor(call, "index"));

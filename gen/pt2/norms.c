@@ -65,9 +65,10 @@ const Node *aten_group_norm(Call *call) {
   arg_ignore(call, "cudnn_enabled|N|C|HxW");
   const Node *x = arg_operand(call);
   Size groups = arg_int(call, "num_groups|group", 1);
-  call_yield(call, scale_channels(call, graph_group_norm(graph, x, groups, arg_epsilon(call))));
-  const Node *grouped = graph_group_channels(graph, x, groups);
-  yield_statistics(call, graph_moments(graph, grouped, axes_between(2, grouped->shape.rank)), 0);
+  Moments moments;
+  const Node *y = graph_group_norm(graph, x, groups, arg_epsilon(call), &moments);
+  call_yield(call, scale_channels(call, y));
+  yield_statistics(call, moments, 0);
   return NULL;
 }
 

@@ -1,6 +1,7 @@
 // Ops that copy elements into another arrangement.
 #include "gen/nn/rearrange.h"
 #include "gen/nn/padding.h"
+#include "gen/nn/scatter.h"
 #include "gen/pt2/aten.h"
 
 const Node *aten_cat(Call *call) {
@@ -170,10 +171,21 @@ const Node *aten_diag(Call *call) {
   return graph_diagonal(call->graph, x, 0, 1, arg_int(call, "diagonal", 0));
 }
 
+// select_scatter, at an index that only the run will know.
+static const Node *overwrite_late(Call *call, const Node *x) {
+  Graph *graph = call->graph;
+  size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
+  Shape shape = shape_splice(graph, &x->shape, axis, axis + 1, (Shape){0});
+  const Node *index = graph_wrap_index(graph, arg_tensor(call, "index"), x->shape.dims[axis]);
+  return graph_overwrite_at(graph, x, axis, index,
+                            graph_broadcast(graph, arg_as(call, "src", x->dtype), shape));
+}
+
 // The variant says select, not slice.
 const Node *aten_overwrite(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_self(call);
+  if (arg_is_late(call, "index")) return overwrite_late(call, x);
   Span span = call->op->variant ? arg_selection(call, x) : arg_slice(call, x);
   Shape shape = shape_splice(graph, &x->shape, span.axis, span.axis + 1,
                              call->op->variant ? (Shape){0} : SHAPE(span.count));

@@ -1,5 +1,6 @@
 // Resizing, with the roundings of the kernel that PyTorch would choose.
 #include <math.h>
+
 #include "gen/nn/resize.h"
 #include "gen/pt2/aten.h"
 

@@ -1,4 +1,5 @@
 #include "gen/pt2/value.h"
+
 #include "gen/nn/scatter.h"
 
 enum { MAX_VIEW_DEPTH = 1000 };
@@ -54,6 +55,7 @@ static const Node *take_view(Graph *graph, const Alias *alias, const Node *base)
       return graph_reshape(
           graph, graph_slice(graph, base, span->axis, span->start, span->count, span->step),
           alias->shape);
+    case ALIAS_SELECT: return graph_take(graph, base, span->axis, alias->index);
     case ALIAS_TRANSPOSE: return graph_transpose(graph, base, alias->order);
     case ALIAS_GATHER: return graph_take(graph, graph_ravel(graph, base), 0, alias->places);
     case ALIAS_OPAQUE: break;
@@ -66,6 +68,7 @@ static const Node *put_view(Graph *graph, const Alias *alias, const Node *base, 
   switch (alias->kind) {
     case ALIAS_RESHAPE: return graph_reshape(graph, view, base->shape);
     case ALIAS_SLICE: return graph_overwrite(graph, base, alias->span, view);
+    case ALIAS_SELECT: return graph_overwrite_at(graph, base, alias->span.axis, alias->index, view);
     case ALIAS_TRANSPOSE: return graph_untranspose(graph, view, alias->order);
     case ALIAS_GATHER: return graph_put(graph, base, alias->places, view);
     case ALIAS_OPAQUE: break;

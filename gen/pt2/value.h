@@ -24,10 +24,19 @@ typedef enum {
 
 // How a view follows from its base.
 typedef struct {
-  enum { ALIAS_RESHAPE, ALIAS_SLICE, ALIAS_TRANSPOSE, ALIAS_GATHER, ALIAS_OPAQUE } kind;
+  enum {
+    ALIAS_RESHAPE,
+    ALIAS_SLICE,
+    ALIAS_SELECT,
+    ALIAS_TRANSPOSE,
+    ALIAS_GATHER,
+    ALIAS_OPAQUE
+  } kind;
   Span span;    // ALIAS_SLICE takes this,
   Shape shape;  // and then, like ALIAS_RESHAPE, this shape.
   size_t order[MAX_RANK];
+  const Node
+      *index;  // ALIAS_SELECT takes this position, known only at run time, along `span.axis`.
   const Node *places;  // For ALIAS_GATHER: each element's place in the base, in row-major order.
 } Alias;
 

@@ -347,9 +347,8 @@ const Node *aten_select(Call *call) {
   const Node *x = arg_self(call);
   if (!arg_is_late(call, "index")) return yield_slice(call, arg_selection(call, x), false);
   size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
-  return yield_opaque_view(
-      call, graph_take(graph, x, axis,
-                       graph_wrap_index(graph, arg_tensor(call, "index"), x->shape.dims[axis])));
+  const Node *index = graph_wrap_index(graph, arg_tensor(call, "index"), x->shape.dims[axis]);
+  return yield_view(call, (Alias){ALIAS_SELECT, {axis}, .index = index});
 }
 
 // Where piece `i` of `count` ends.

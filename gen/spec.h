@@ -27,7 +27,7 @@ MUST_CHECK Error *spec_parse(Arena *arena, const char *path, Bytes text, const S
 MUST_CHECK Error *spec_generate(Arena *arena, const Spec *spec, const GenOptions *options,
                                 Artifact *out_artifact);
 
-// Stands for the spec, its sources and this build of tank: while it stays the same, so does the
-// artifact. It is quick, uses no network, and means nothing on another machine. False if there is
-// no telling (a source is missing, or follows a branch), and then the model must be generated.
+// A digest of the spec, its sources and this build of tank. While it is unchanged, so is the
+// artifact. It is quick, uses no network, and means nothing on another machine. False if it cannot
+// be known (a source is missing, or follows a branch), and then the model must be generated.
 bool spec_fingerprint(const Spec *spec, Digest *out_fingerprint);

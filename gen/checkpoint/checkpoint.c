@@ -123,7 +123,7 @@ static Error *read_tokenizer(Reader *reader) {
   return err || *count == 0 ? err : attach(reader, TOKENIZER_CONFIG);
 }
 
-// A pin that nothing was checked against would be a false comfort.
+// Refuses a pin for a file that was not read, since it would check nothing.
 static Error *check_pins_used(const Reader *reader) {
   const char *pinned, *name;
   const json_t *digest;

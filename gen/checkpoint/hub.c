@@ -1,7 +1,8 @@
 // The cache has a folder for each repository and revision, laid out as the repository is. Beside
 // each file NAME, .NAME.state holds the digest that it arrived with, or says that the hub lacks it.
 // Both appear by rename, so readers take no lock; writers lock .NAME.lock, so that only one
-// downloads. `.commit` holds the commit that the first file came from, and the others then do.
+// downloads. `.commit` holds the commit that the first file came from, and the others are fetched
+// from it.
 #include "gen/checkpoint/hub.h"
 
 #include <ctype.h>
@@ -92,7 +93,7 @@ static Error *download_write(Sink *sink, uint64_t offset, Bytes bytes) {
   return file_write_all(download->fd, download->path, bytes);
 }
 
-// NULL if there is none. One that was read from a file often has its line's end.
+// NULL if there is none. A token that was read from a file often ends in a newline.
 static const char *find_token(Arena *arena) {
   const char *token = environment_get("HF_TOKEN") ?: "";
   token += strspn(token, SPACES);
@@ -113,7 +114,7 @@ static const char *commit_path(const HubFile *file) {
   return path_join(file->arena, file->folder, ".commit");
 }
 
-// A branch may have moved since its first file came. A pin says for itself what is wanted.
+// A branch may have moved since its first file came. A pinned file is checked by its digest.
 static const char *revision_to_ask(const HubFile *file) {
   Bytes commit = bytes_of_string("");
   if (!file->pin) error_free(file_read(file->arena, commit_path(file), COMMIT_DIGITS, &commit));
@@ -230,7 +231,7 @@ static Error *find_on_hub(HubFile *file) {
   if (!is_plain_path(source->repository, 2))
     return error_new(ERROR_INPUT, "\"%s\" is not a repository's name, such as \"owner/model\"",
                      source->repository);
-  // It is escaped, in the URL and as a folder, which leaves only "." and ".." to fear.
+  // It is escaped, in the URL and as a folder, so only "." and ".." are unsafe.
   if (source->revision && (!*source->revision || *source->revision == '.'))
     return error_new(ERROR_INPUT, "\"%s\" is not a branch, tag or commit", source->revision);
   const char *cache = environment_get("XDG_CACHE_HOME");

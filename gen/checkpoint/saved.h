@@ -6,7 +6,7 @@
 #include "tank/artifact/artifact.h"
 
 // What torch.save wrote, as a zip or in the older form of bare pickles. Each PICKLED_TENSOR has its
-// `tensor`. The allowance is that of the outermost file.
+// `tensor`. `allowance` limits the bytes that are copied, and is shared with the outermost file.
 MUST_CHECK Error *saved_read(Arena *arena, const char *name, Bytes bytes, Allowance *allowance,
                              const Pickled **out_root);
 

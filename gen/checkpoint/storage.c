@@ -29,7 +29,7 @@ StorageView storage_dense_view(DType dtype, Shape shape) {
   return view;
 }
 
-// A count that is negative stays so, and one that overflows becomes so.
+// The result is negative if the count was negative or overflows.
 static int64_t twice(int64_t count) { return count < 0 || count > INT64_MAX / 2 ? -1 : 2 * count; }
 
 bool storage_view_as_real(StorageView *view) {

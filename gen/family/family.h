@@ -44,7 +44,7 @@ struct Family {
   // For a family that reads more than the spec: adds what stands for that, or returns false.
   bool (*fingerprint)(const Spec *spec, Hasher *hasher);
 
-  // Left out of the provenance. What files held is part of an artifact, and where they lay is not.
+  // Left out of the provenance. An artifact depends on the files' contents, not on their paths.
   const char *const *path_keys;
 };
 

@@ -4,7 +4,7 @@
 
 #include "gen/graph/op.h"
 
-// A few bytes of a model's file can ask for any number of either.
+// Limits, since a few bytes of a model's file can ask for any number of nodes or tables.
 enum { MAX_NODES = 1 << 20, MAX_TABLE_BYTES = 128 << 20 };
 
 static void release(void *resource) {
@@ -50,7 +50,7 @@ const char *graph_qualify(const Graph *graph, const char *name) {
   return arena_printf(graph->arena, "%s%s%s", graph->scope, *graph->scope ? "." : "", name);
 }
 
-// Judges the static dimensions; the others are judged when they get their values.
+// Checks the static dimensions. The others are checked when they get their values.
 static Error *check_shape(const Node *node) {
   Shape shape = node->shape;
   for (size_t i = 0; i < shape.rank && i < MAX_RANK; i++)

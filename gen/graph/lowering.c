@@ -23,7 +23,8 @@ struct Lowering {
 
 Graph *lowering_graph(const Lowering *lowering) { return lowering->graph; }
 
-// Bodies use %0, %in0 and %out, so a name like those gets an underscore. '-' marks repeats alone.
+// Bodies use %0, %in0 and %out, so a name like those gets an underscore. '-' is kept for repeated
+// names.
 static const char *new_name(Lowering *lowering, const char *wanted) {
   Arena *arena = lowering->graph->arena;
   bool is_reserved = !isalpha((unsigned char)wanted[0]) || strcmp(wanted, "out") == 0 ||

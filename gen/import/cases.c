@@ -127,8 +127,7 @@ static Error *take_for_ir(Intake *intake, const GivenCase *given) {
   return err;
 }
 
-// PyTorch may have made any of the choices that it leaves open, so what they change is not
-// compared.
+// Elements that depend on a choice that PyTorch leaves open are not compared.
 static Error *leave_open(Arena *arena, const Tensor *reference, const Tensor *other,
                          Tolerance *tolerance) {
   size_t count = shape_count(&reference->shape);

@@ -186,7 +186,7 @@ static Error *read_bag_sizes(const DocNode *node, Sample *sample) {
                                 &sample->max_ids);
 }
 
-// Goes by the fullest bags, since even adding up their true sizes takes as long as drawing them.
+// Assumes that every bag is full, since adding up their true sizes is as slow as drawing them.
 static Error *check_sample_size(const Sample *sample, const SparseInputs *inputs) {
   int64_t per_row = inputs->dense ? inputs->dense->shape.dims[1] : 0;
   for (const SparseInput *input = inputs->sparse; input < inputs->sparse + inputs->sparse_count;

@@ -37,7 +37,7 @@ static Factor make_factor(Graph *graph, const Node *node, const char *labels) {
   return factor;
 }
 
-// Drops each axis of 1 that the other factor stretches.
+// Drops each axis of 1 that broadcasts against a longer one of the other factor.
 static void drop_stretched(Graph *graph, Factor *factor, const Factor *other) {
   for (size_t i = strlen(factor->labels); i-- > 0;) {
     const char *shared = strchr(other->labels, factor->labels[i]);

@@ -95,8 +95,7 @@ static Loop begin_chunk_loop(Body *body, const char *initial) {
   return loop;
 }
 
-// For each element, how many of its chunk go before it. Of two elements, the later goes first only
-// if it must.
+// For each element, how many of its chunk go before it. Equal elements keep their order.
 static const char *rank_in_chunks(Lowering *lowering, const Node *sort, const Node *ranks) {
   Body body = body_open(lowering, sort, ranks);
   Generic *generic = &body.generic;

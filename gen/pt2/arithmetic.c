@@ -8,7 +8,7 @@
 
 const Node *aten_formula(Call *call) { return formula_build(call, call->op->formula, NULL); }
 
-// The variant says that it asks about floats, whatever it is given.
+// The variant says that integers are converted to floats first.
 const Node *aten_compare(Call *call) {
   Value *self = arg_first(call);
   Value *other = arg(call, "other");
@@ -40,7 +40,7 @@ static const Node *second_factor(Call *call) {
 
 const Node *aten_multiply(Call *call) { return FORMULA(call, "self * $0", second_factor(call)); }
 
-// A quotient that rounds up to a whole number is that number to trunc. Python's floor division,
+// trunc sees the quotient after rounding, which may be a whole number. Python's floor division,
 // which PyTorch follows, takes the remainder off first. The variant says floor.
 const Node *aten_divide(Call *call) {
   static const char floored[] =
@@ -146,7 +146,7 @@ const Node *aten_logit(Call *call) {
   return FORMULA(call, "log(stored($0 / stored(1 - $0)))", x);
 }
 
-// A float's neighbours are the neighbours of its bits.
+// Adding 1 to a float's bits, or taking 1 away, gives its neighbour.
 const Node *aten_next_after(Call *call) {
   Graph *graph = call->graph;
   DType dtype = call->result_dtype;

@@ -170,7 +170,7 @@ int64_t arg_int_at(Call *call, const char *name, size_t index, int64_t fallback)
   return option_of(call, name, sizes.items[index < sizes.count ? index : 0]);
 }
 
-// A tensor of rank 0 answers to axis 0 and -1, as in PyTorch.
+// A tensor of rank 0 accepts the axes 0 and -1, as in PyTorch.
 size_t call_axis(Call *call, Size axis, size_t rank) {
   int64_t count = rank ? (int64_t)rank : 1;
   if (axis >= -count && axis < count && count <= MAX_RANK)

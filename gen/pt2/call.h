@@ -20,7 +20,7 @@ typedef struct {
   Translation *translate;
   const char *formula;  // See gen/pt2/formula.h.
   int variant;          // For the translation to tell its rows apart.
-  bool takes_complex;   // The translation sees to complex tensors itself.
+  bool takes_complex;   // The translation handles complex tensors itself.
 } AtenOp;
 
 typedef struct {

@@ -14,7 +14,7 @@ const Node *aten_embedding(Call *call) {
   return graph_take(call->graph, arg_self(call), 0, arg_tensor(call, "indices"));
 }
 
-// Bags in a piece of a vector are bags in the whole of it, further on.
+// If the ids are a Piece of a vector, reads the whole vector, with offsets moved to the piece.
 static void read_ids(Call *call, Bag *bag) {
   Graph *graph = call->graph;
   Value *ids = arg_required(call, "indices"), *weights = arg(call, "per_sample_weights");

@@ -43,7 +43,8 @@ const Node *aten_quantized_linear(Call *call) {
       graph_einsum_two(call->graph, "ik,jk->ij", factor(call, "self"), factor(call, "mat2")));
 }
 
-// The formula is the product's equation. Not even a NaN counts in a term whose factor is 0.
+// The formula is the product's equation. A term whose factor is 0 is left out, even if it has a
+// NaN.
 const Node *aten_addmm(Call *call) {
   const Node *product =
       graph_einsum_two(call->graph, call->op->formula, factor(call, "mat1|batch1|mat"),

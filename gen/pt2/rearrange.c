@@ -11,7 +11,7 @@ const Node *aten_cat(Call *call) {
   size_t count = 0;
   for (size_t i = 0; i < parts.count; i++) {
     const Node *part = parts.items[i];
-    // For history's sake, an empty vector may be joined to anything.
+    // As in PyTorch, an empty vector may be joined to anything.
     bool is_void = !part || (join == JOIN_CAT && shape_equal(&part->shape, &SHAPE(0)));
     if (is_void) continue;
     if (join == JOIN_STACK)

@@ -22,8 +22,8 @@ static void align_heads(Graph *graph, Attention *attention) {
       graph_broadcast_shape(graph, (const Node *[]){leading, leading + 1, leading + 2}, 3);
   for (size_t i = 0; i < 3; i++) {
     const Shape *shape = &(*all[i])->shape;
-    *all[i] =
-        graph_broadcast(graph, *all[i], shape_splice(graph, shape, 0, shape->rank - 2, common));
+    Shape aligned = shape_splice(graph, shape, 0, shape->rank - 2, common);
+    if (!shape_equal(shape, &aligned)) *all[i] = graph_broadcast(graph, *all[i], aligned);
   }
 }
 

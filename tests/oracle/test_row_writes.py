@@ -10,9 +10,11 @@ from support import pt2
 
 SIDE = 1024
 
+
 def assign(x, index, value):
     x[index] = value
     return x
+
 
 # Of a tensor, a row, and a vector that holds one negative index.
 WRITES = {
@@ -27,6 +29,7 @@ WRITES = {
     "select_scatter": lambda x, row, i: x.select_scatter(row, 1, -3),
     "select by the data": lambda x, row, i: assign(x, i.item(), row),
 }
+
 
 def export(tmp_path, write, dtype=torch.float32, index=-7, table=None):
     def compute(a, row, i):
@@ -43,6 +46,7 @@ def export(tmp_path, write, dtype=torch.float32, index=-7, table=None):
         program = program.run_decompositions(table)
     return pt2.save(program, tmp_path / "model.pt2"), module, args
 
+
 def assert_writes_in_place(tank, tmp_path, archive, module, args):
     assert not pt2.import_with_goldens(tank, archive, pt2.outputs_of(module, args))
     assert tank.json("run", "model", "--dump", tmp_path / "dump")["results"][0]["status"] == "pass"
@@ -54,17 +58,21 @@ def assert_writes_in_place(tank, tmp_path, archive, module, args):
     [shape] = re.findall(rf"\[([\d,]*)\] part of {result}$", program, re.M)
     assert math.prod(map(int, shape.split(","))) <= 4 * SIDE
 
+
 @pytest.mark.parametrize("name", WRITES)
 def test_only_the_row_is_written(tank, tmp_path, name):
     assert_writes_in_place(tank, tmp_path, *export(tmp_path, WRITES[name]))
+
 
 @pytest.mark.parametrize("name", ["index_put", "index_copy"])
 def test_half_precision_is_not_widened_first(tank, tmp_path, name):
     assert_writes_in_place(tank, tmp_path, *export(tmp_path, WRITES[name], torch.float16))
 
+
 def test_select_scatter_takes_an_index_from_the_data(tank, tmp_path):
     exported = export(tmp_path, WRITES["select by the data"], table={})
     assert_writes_in_place(tank, tmp_path, *exported)
+
 
 @pytest.mark.parametrize(
     ("name", "index"), [("index_put", SIDE), ("index_put", -SIDE - 1), ("index_copy", 1)]

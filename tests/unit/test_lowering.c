@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gen/models/random.h"
+#include "gen/ops/ops.h"
 #include "tank/artifact/compare.h"
 #include "tank/artifact/constraint.h"
 #include "tank/interpret/interpret.h"

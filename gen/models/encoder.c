@@ -3,6 +3,11 @@
 #include <float.h>
 #include <math.h>
 
+#include "gen/nn/attention.h"
+#include "gen/nn/norms.h"
+#include "gen/nn/products.h"
+#include "gen/nn/reductions.h"
+
 typedef struct {
   Model *model;
   Graph *graph;

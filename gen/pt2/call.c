@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "gen/graph/op.h"
+#include "gen/nn/formula.h"
 
 int word_index(const char *words, char separator, const char *word) {
   size_t length = strlen(word);
@@ -50,10 +50,7 @@ Value *arg_first(Call *call) {
 const Node *arg_self(Call *call) { return value_read(call->graph, arg_first(call)); }
 
 const Node *call_stored(Call *call, const Node *x) {
-  Graph *graph = call->graph;
-  if (!dtype_info(x->dtype)->is_float || !dtype_info(call->result_dtype)->is_float)
-    return graph_round(graph, x);
-  return graph_cast(graph, graph_cast(graph, graph_round(graph, x), call->result_dtype), x->dtype);
+  return graph_stored(call->graph, x, call->result_dtype);
 }
 
 const Node *call_operand(Call *call, Value *value) {
@@ -173,7 +170,7 @@ int64_t arg_int_at(Call *call, const char *name, size_t index, int64_t fallback)
   return option_of(call, name, sizes.items[index < sizes.count ? index : 0]);
 }
 
-// A tensor of rank 0 answers to axis 0 and -1, as in PyTorch.
+// A tensor of rank 0 accepts the axes 0 and -1, as in PyTorch.
 size_t call_axis(Call *call, Size axis, size_t rank) {
   int64_t count = rank ? (int64_t)rank : 1;
   if (axis >= -count && axis < count && count <= MAX_RANK)

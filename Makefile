@@ -181,6 +181,7 @@ endef
 $(foreach compiler,gcc14 clang,$(eval $(call built_by,$(compiler))))
 
 unit: $(UNIT_TESTS:build/unit/%=unit-%)
+unit-%: export MESA_SHADER_CACHE_DISABLE ?= false
 unit-%: build/unit/%
 	@$< >$<.log 2>&1; status=$$?; cat $<.log; exit $$status
 

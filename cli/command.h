@@ -62,6 +62,8 @@ extern const Option common_options[];
 // Fills in `arguments` and `option_values` from the words after the command's name.
 MUST_CHECK Error *invocation_parse(Invocation *call, Words words);
 
+bool option_exists(const Command *command, const char *name);
+
 // The options that were given. `name` must be one of the command's.
 bool option_given(const Invocation *call, const char *name);
 const char *option_value(const Invocation *call, const char *name);  // NULL if not given.

@@ -89,6 +89,10 @@ Words option_values(const Invocation *call, const char *name) {
   return call->option_values[index];
 }
 
+bool option_exists(const Command *command, const char *name) {
+  return option_at(command, option_index(command, name)) != NULL;
+}
+
 bool option_given(const Invocation *call, const char *name) {
   return option_values(call, name).count > 0;
 }

@@ -111,7 +111,7 @@ static Error *report_run(Invocation *call, Query query, const char *imported_id)
     print_run(call->arena, run, &report, open);
   }
   RunVerdict verdict = run_verdict(run->counts, report.missing_shard_count);
-  if (option_given(call, "check") && verdict != RUN_PASSED)
+  if (option_given(call, "check") && verdict != RUN_PASSED && verdict != RUN_COMPILED)
     raise_status(call, verdict == RUN_FAILED ? EXIT_FAILED : EXIT_ENVIRONMENT);
   return NULL;
 }

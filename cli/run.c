@@ -35,10 +35,30 @@ static bool has_own_inputs(const Invocation *call) {
   return option_given(call, "input") || option_given(call, "text");
 }
 
+// A compiler needs only the shapes. False if some of those are left to the inputs.
+static bool make_blank_inputs(Arena *arena, const Artifact *artifact, const Tensor **out_inputs) {
+  Tensor *inputs = arena_alloc(arena, artifact->input_count, sizeof *inputs);
+  for (size_t i = 0; i < artifact->input_count; i++) {
+    const Port *port = &artifact->inputs[i];
+    void *zeros = NULL;
+    inputs[i] = (Tensor){port->dtype, port->shape};
+    Error *err = shape_check(&port->shape, port->dtype)
+                     ?: arena_alloc_large(arena, tensor_size_bytes(&inputs[i]), &zeros);
+    error_free(err);
+    if (err) return false;
+    inputs[i].data = zeros;
+  }
+  *out_inputs = inputs;
+  return true;
+}
+
 static Error *read_inputs(const Invocation *call, Artifact *artifact, const Tensor **out_inputs) {
   Words texts = option_values(call, "text"), paths = option_values(call, "input");
   if (texts.count)
     return text_make_inputs(call->arena, artifact, texts.items, texts.count, out_inputs);
+  if (!paths.count && option_given(call, "compile-only") &&
+      make_blank_inputs(call->arena, artifact, out_inputs))
+    return NULL;
   if (paths.count != artifact->input_count) {
     const char *ports = "";
     for (size_t i = 0; i < artifact->input_count; i++) {
@@ -284,6 +304,11 @@ static Error *check_usage(const Invocation *call) {
   Words words = call->arguments;
   if (option_given(call, "input") + option_given(call, "text") + option_given(call, "case") > 1)
     return error_new(ERROR_INPUT, "give only one of --case, --input and --text");
+  static const char *const for_running[] = {"profile", "trace", "output-dir"};
+  for (size_t i = 0; option_given(call, "compile-only") && i < COUNT_OF(for_running); i++)
+    if (option_given(call, for_running[i]))
+      return error_new(ERROR_INPUT, "--%s does not go with --compile-only, which runs nothing",
+                       for_running[i]);
   for (size_t i = 0; words.count > 1 && i < words.count; i++)
     if (is_ir_file(words.items[i]))
       return error_new(ERROR_INPUT, "a file runs alone: %s", words.items[i]);
@@ -324,6 +349,7 @@ static const Option options[] = {
     {"profile", NULL, "time each kernel, and write a trace that Perfetto opens"},
     {"trace", "FILE", "profile, and write the trace there and not in the tank"},
     {"dump", "DIR", "write each step of the compiler there"},
+    {"compile-only", NULL, "stop when the driver or compiler has built every shader; run nothing"},
     SOURCE_OPTIONS,
     TARGET_OPTIONS,
     {NULL},

@@ -21,6 +21,8 @@ Error *target_from_options(const Invocation *call, Target *out_target, RunReques
       .cache_directory = option_given(call, "no-cache")
                              ? NULL
                              : path_join(call->arena, call->tank, TARGET_CACHE_FOLDER),
+      .compiles_only =
+          option_exists(call->command, "compile-only") && option_given(call, "compile-only"),
       .run_flags = run_flags.items,
       .run_flag_count = run_flags.count,
       .tools_directory = option_value(call, "tools"),

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "nightly/timestamp.h"
+#include "tank/base/text.h"
 
 const Field *field_find(const Field *fields, const char *name) {
   FOR_EACH_FIELD (field, fields)
@@ -76,6 +77,7 @@ static json_t *array_to_json(const Field *field, const void *base) {
 json_t *field_to_json(const Field *field, const void *base) {
   switch (field->type) {
     case FIELD_TEXT: return json_of_text(FIELD_MEMBER(const char *, field, base));
+    case FIELD_WORDS: return json_of_words(FIELD_MEMBER(const char *, field, base));
     case FIELD_LOG:
     case FIELD_TIME:
     case FIELD_BYTES: return formatted_to_json(field, base);
@@ -137,6 +139,18 @@ static Error *array_from_json(Arena *arena, const Field *field, const json_t *ar
   return err;
 }
 
+static Error *words_from_json(Arena *arena, const Field *field, const json_t *array, void *base) {
+  Text words = {0};
+  bool is_list = json_is_array(array);
+  for (size_t i = 0; is_list && i < json_array_size(array); i++) {
+    const char *word = json_string_value(json_array_get(array, i));
+    is_list = word && *word && !strchr(word, ' ');
+    if (is_list) text_printf(&words, "%s%s", i ? " " : "", word);
+  }
+  FIELD_MEMBER(const char *, field, base) = text_finish(&words, arena);
+  return require(is_list, field, "a list of words");
+}
+
 Error *field_from_json(Arena *arena, const Field *field, const json_t *value, void *base) {
   const char *text = json_string_value(value);
   switch (field->type) {
@@ -144,6 +158,7 @@ Error *field_from_json(Arena *arena, const Field *field, const json_t *value, vo
     case FIELD_LOG:
       FIELD_MEMBER(const char *, field, base) = text;
       return require(text != NULL, field, "a string");
+    case FIELD_WORDS: return words_from_json(arena, field, value, base);
     case FIELD_INTEGER:
     case FIELD_COUNT:
       FIELD_MEMBER(int64_t, field, base) = json_integer_value(value);

@@ -7,7 +7,8 @@ enum { MAX_LOG_BYTES = 256 << 10 };  // A longer log loses its middle.
 
 typedef enum {
   FIELD_TEXT,     // const char *, or NULL.
-  FIELD_LOG,      // The same, but it loses its middle past MAX_LOG_BYTES, and is stored compressed.
+  FIELD_WORDS,    // The same, of words with spaces between. In JSON, a list.
+  FIELD_LOG,      // A text that loses its middle past MAX_LOG_BYTES, and is stored compressed.
   FIELD_INTEGER,  // int64_t, not below 0.
   FIELD_COUNT,    // The same, or -1 if unknown.
   FIELD_TIME,     // int64_t milliseconds since 1970, or 0. In JSON, RFC 3339.

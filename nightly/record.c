@@ -82,7 +82,13 @@ static Error *check_trial(const Trial *trial) {
       (case_name && *case_name && (err = record_check_name("a case's name", case_name))))
     return err;
   Status status = trial->result.status;
-  if (outcome_is_pass(trial->outcome) && status != STATUS_PASS)
+  if (trial->outcome == OUTCOME_COMPILED && status != STATUS_COMPILED)
+    return error_new(ERROR_INPUT, "the outcome is compiled, but the status is %s",
+                     status_name(status));
+  if (status == STATUS_PASS && same_text(trial->check, CHECK_COMPILATION))
+    return error_new(ERROR_INPUT, "the status is pass, but the target only compiles");
+  bool is_surprise = trial->outcome == OUTCOME_UNEXPECTED_PASS && status == STATUS_COMPILED;
+  if (outcome_is_pass(trial->outcome) && status != STATUS_PASS && !is_surprise)
     return error_new(ERROR_INPUT, "the outcome is a pass, but the status is %s",
                      status_name(status));
   if (outcome_is_known(trial->outcome) && status == STATUS_INFRA)
@@ -129,11 +135,18 @@ Error *record_check(const Record *record) {
   return err;
 }
 
+// The lowest that can hold the record, so that an older server still takes what it understands.
+static int format_of(const Record *record) {
+  for (size_t i = 0; i < record->trial_count; i++)
+    if (record->trials[i].result.status == STATUS_COMPILED) return 2;
+  return 1;
+}
+
 Error *record_encode(Arena *arena, const Record *record, Bytes *out_bytes) {
   Error *err = record_check(record);
   if (err) return err;
   Arena *scratch = arena_create();
-  json_t *object = json_in_arena(scratch, json_pack("{si}", "format", RECORD_FORMAT));
+  json_t *object = json_in_arena(scratch, json_pack("{si}", "format", format_of(record)));
   json_object_update_new(object, fields_to_json(record_fields, record));
   Bytes text = bytes_of_string(json_format(scratch, object, JSON_COMPACT));
   if (text.size > MAX_RECORD_BYTES)

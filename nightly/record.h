@@ -26,12 +26,13 @@ typedef enum {
   // Not expected. Includes the status `ran`, and a known failure that has changed.
   OUTCOME_FAILURE,
   OUTCOME_KNOWN_FAILURE,
-  OUTCOME_UNEXPECTED_PASS,
+  OUTCOME_UNEXPECTED_PASS,  // Also `compiled`, of what was known not to compile.
   OUTCOME_FLAKE,  // It failed, then passed when run again. The result is the failed attempt.
   OUTCOME_KNOWN_FLAKE,
-  OUTCOME_SKIPPED,  // Not run. Only the result's `case_name` counts.
+  OUTCOME_SKIPPED,   // Not run. Only the result's `case_name` counts.
+  OUTCOME_COMPILED,  // On a target that only compiles. It is no pass.
 } Outcome;
-enum { OUTCOME_COUNT = OUTCOME_SKIPPED + 1 };
+enum { OUTCOME_COUNT = OUTCOME_COMPILED + 1 };
 
 typedef struct {
   const char *name;  // In JSON: "known-failure".
@@ -50,6 +51,8 @@ static inline bool outcome_is_known(Outcome outcome) {
   return outcome == OUTCOME_KNOWN_FAILURE || outcome == OUTCOME_KNOWN_FLAKE;
 }
 
+#define CHECK_COMPILATION "compilation"  // The fact `check`, on a target that only compiles.
+
 // A trial is one case of one model on one target: its result, how it ran, and how that compares
 // with the expectations. The database's view `trials` has a row for each.
 typedef struct {
@@ -66,7 +69,7 @@ typedef struct {
   const char *tolerance;    // The target's overrides: "atol 0.001".
   const char *timeout;      // "600 s".
   const char *host;
-  const char *check;  // "kernels", or NULL where only the outputs are checked.
+  const char *check;  // "kernels", CHECK_COMPILATION, or NULL where the outputs are checked.
 
   Outcome outcome;
   const char *expected;  // The status that the expectations name, if they name one.
@@ -109,7 +112,8 @@ typedef struct {
 
 #define BASELINE_LATEST "latest"
 
-// Of a Trial: all that a record holds, and the same without its log, profile and reproducer.
+// Of a Trial: all that a record holds, and the same without its log, profile, shaders and
+// reproducer.
 extern const Field trial_fields[];
 extern const Field trial_summary_fields[];
 
@@ -147,7 +151,7 @@ const char *trial_triage_summary(Arena *arena, const Trial *trial);
 const char *trial_triage_verdict(const Trial *trial);
 const json_t *trial_culprit(const Trial *trial);
 
-// A new object, without the log, the profile and the reproducer.
+// A new object, without the log, the profile, the shaders and the reproducer.
 json_t *trial_summary_json(const Trial *trial);
 
 // A record is saved and sent as gzipped JSON, in a file named *.json.gz. Plain JSON is read too. A

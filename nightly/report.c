@@ -26,12 +26,15 @@ RunVerdict run_verdict(const int64_t counts[OUTCOME_COUNT], size_t missing_shard
   for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
     if (counts[outcome] && outcome_info((Outcome)outcome)->fails_job) return RUN_FAILED;
   bool is_whole = !missing_shard_count && !counts[OUTCOME_INFRA] && !counts_show_no_run(counts);
-  return is_whole ? RUN_PASSED : RUN_INCOMPLETE;
+  if (!is_whole) return RUN_INCOMPLETE;
+  return counts[OUTCOME_COMPILED] && !counts[OUTCOME_PASS] ? RUN_COMPILED : RUN_PASSED;
 }
 
 const char *run_verdict_name(RunVerdict verdict) {
-  static const char *const names[] = {
-      [RUN_INCOMPLETE] = "incomplete", [RUN_PASSED] = "passed", [RUN_FAILED] = "failed"};
+  static const char *const names[] = {[RUN_INCOMPLETE] = "incomplete",
+                                      [RUN_PASSED] = "passed",
+                                      [RUN_COMPILED] = "compiled",
+                                      [RUN_FAILED] = "failed"};
   return names[verdict];
 }
 
@@ -41,6 +44,7 @@ const char *counts_describe(Arena *arena, const int64_t counts[OUTCOME_COUNT]) {
     const char *words;
   } order[OUTCOME_COUNT] = {
       {OUTCOME_PASS, "passed"},
+      {OUTCOME_COMPILED, "compiled"},
       {OUTCOME_FAILURE, "failed"},
       {OUTCOME_UNEXPECTED_PASS, "passed unexpectedly"},
       {OUTCOME_FLAKE, "flaky"},
@@ -60,6 +64,7 @@ const char *counts_describe(Arena *arena, const int64_t counts[OUTCOME_COUNT]) {
 const char *trial_explain(Arena *arena, const Trial *trial) {
   if (trial->outcome == OUTCOME_UNEXPECTED_PASS)
     return arena_printf(arena, "expected to fail: %s", trial->reason ?: "no reason given");
+  if (trial->outcome == OUTCOME_COMPILED) return "not run, since the target only compiles";
   if (trial->reason && trial->result.message)
     return arena_printf(arena, "%s (%s)", trial->reason, trial->result.message);
   return trial->reason ?: trial->result.message ?: "";

@@ -13,7 +13,8 @@ typedef struct {
 } Report;
 
 // A run is incomplete when nothing failed, but a shard or a result is missing, or nothing ran.
-typedef enum { RUN_INCOMPLETE, RUN_PASSED, RUN_FAILED } RunVerdict;
+// RUN_COMPILED is as good as RUN_PASSED for a run whose targets only compile.
+typedef enum { RUN_INCOMPLETE, RUN_PASSED, RUN_COMPILED, RUN_FAILED } RunVerdict;
 
 RunVerdict run_verdict(const int64_t counts[OUTCOME_COUNT], size_t missing_shard_count);
 const char *run_verdict_name(RunVerdict verdict);

@@ -6,7 +6,8 @@
 #include "nightly/report.h"
 #include "nightly/template.h"
 
-// The element inside a test case, or NULL. As in pytest, a known failure counts as skipped.
+// The element inside a test case, or NULL. As in pytest, a known failure counts as skipped. So
+// does a case that was only compiled, which JUnit would otherwise show as passed.
 static const char *junit_element(Outcome outcome) {
   if (outcome == OUTCOME_PASS) return NULL;
   return outcome == OUTCOME_INFRA           ? "error"

@@ -46,6 +46,7 @@ typedef enum { LIST_UNEXPECTED, LIST_WARNED, LIST_KNOWN, LIST_NONE } List;
 
 static List list_of(const Trial *trial) {
   if (trial->outcome == OUTCOME_PASS) return trial->result.warning ? LIST_WARNED : LIST_NONE;
+  if (trial->outcome == OUTCOME_COMPILED) return LIST_NONE;
   bool is_unexpected = outcome_info(trial->outcome)->fails_job || trial->outcome == OUTCOME_INFRA;
   return is_unexpected ? LIST_UNEXPECTED : LIST_KNOWN;
 }

@@ -16,6 +16,7 @@ static const OutcomeInfo outcomes[OUTCOME_COUNT] = {
     [OUTCOME_FLAKE] = {"flake", .fails_job = true},
     [OUTCOME_KNOWN_FLAKE] = {"known-flake"},
     [OUTCOME_SKIPPED] = {"skipped"},
+    [OUTCOME_COMPILED] = {"compiled"},
 };
 
 const OutcomeInfo *outcome_info(Outcome outcome) { return &outcomes[outcome]; }
@@ -32,10 +33,12 @@ const char *trial_label(Arena *arena, Outcome outcome, Status status) {
   switch (outcome) {
     case OUTCOME_INFRA:
     case OUTCOME_PASS:
+    case OUTCOME_COMPILED:
     case OUTCOME_SKIPPED: return outcomes[outcome].name;
     case OUTCOME_FAILURE: break;
     case OUTCOME_KNOWN_FAILURE: return arena_printf(arena, "known %s", status_name(status));
-    case OUTCOME_UNEXPECTED_PASS: return "unexpected pass";
+    case OUTCOME_UNEXPECTED_PASS:
+      return status == STATUS_COMPILED ? "unexpectedly compiled" : "unexpected pass";
     case OUTCOME_FLAKE: return arena_printf(arena, "flaky %s", status_name(status));
     case OUTCOME_KNOWN_FLAKE: return "known flake";
   }
@@ -115,7 +118,18 @@ static const Field kernel_time_fields[] = {
     {0},
 };
 
+static const Field shader_fields[] = {
+    {FIELD("name", TEXT, ShaderReport, name), .is_required = true},
+    {FIELD("form", TEXT, ShaderReport, form)},
+    {FIELD("features", WORDS, ShaderReport, features)},
+    {FIELD("statistics", OBJECT, ShaderReport, statistics)},
+    {0},
+};
+
 const Field trial_fields[] = {
+    {FIELD_ITEMS("shaders", Trial, result.execution.shaders, result.execution.shader_count,
+                 shader_fields)},
+    {FIELD("device_features", WORDS, Trial, result.platform.features)},
     {FIELD("log", LOG, Trial, result.log)},
     {FIELD_ITEMS("profile", Trial, result.execution.profile, result.execution.profile_count,
                  kernel_time_fields)},

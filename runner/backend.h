@@ -17,6 +17,7 @@ typedef struct {
   const char *dump_directory;   // For the plan and the shaders. NULL: write none.
   bool profile;                 // Time each kernel.
   bool checks_kernels;          // Judge each dispatch too. Only the vulkan back end can.
+  bool compiles_only;           // Stop after the compiler, and run nothing.
 
   // "NAME=value" settings, ended by NULL, which are already set in the child. Optional.
   const char *const *environment;
@@ -37,6 +38,9 @@ typedef struct {
   const char *driver;  // With its version.
   const char *build;   // The back end's version.
   bool is_cpu;  // All CPU devices share the same processors, so a job runs them one at a time.
+
+  // The optional SPIR-V capabilities that the device offers, with spaces between. NULL: unknown.
+  const char *features;
 } Platform;
 
 // The kernels of one kind, such as "matmul", or of one form, such as "matmul.shared".
@@ -57,6 +61,14 @@ typedef struct {
   double start_ms;
   double duration_ms;
 } KernelTime;
+
+// What one shader asks of the device, and what the driver's compiler made of it.
+typedef struct {
+  const char *name;  // That of its first dispatch.
+  const char *form;
+  const char *features;  // Its SPIR-V capabilities, with spaces between.
+  json_t *statistics;    // An object, with the driver's own names. Empty if it reports none.
+} ShaderReport;
 
 // What judging each dispatch found, for a target that `checks_kernels`.
 typedef struct {
@@ -82,6 +94,8 @@ typedef struct {
   KernelCounts kinds, forms;
   KernelTime *profile;
   size_t profile_count;
+  ShaderReport *shaders;
+  size_t shader_count;
   KernelCheck kernel_check;
 } Execution;
 
@@ -106,6 +120,7 @@ struct Backend {
 
   // Compiles for the shapes of the inputs. The executable ends with `arena`. `compile` and
   // `execute` each fill in their part of `execution`.
+  // For a target that `compiles_only`, `execute` is not called.
   MUST_CHECK Error *(*compile)(Session *session, const Inference *inference, Arena *arena,
                                Executable **out_executable, Execution *execution);
 

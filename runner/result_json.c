@@ -56,6 +56,18 @@ static json_t *counts_to_json(KernelCounts counts) {
   return object;
 }
 
+static json_t *shaders_to_json(const Execution *execution) {
+  json_t *list = json_array();
+  for (size_t i = 0; i < execution->shader_count; i++) {
+    const ShaderReport *shader = &execution->shaders[i];
+    json_array_append_new(
+        list, json_pack("{so so so sO}", "name", json_of_text(shader->name), "form",
+                        json_of_text(shader->form), "features", json_of_words(shader->features),
+                        "statistics", shader->statistics));
+  }
+  return list;
+}
+
 static void add_execution(json_t *object, const Execution *execution) {
   json_t *samples = json_array(), *profile = json_array();
   for (size_t i = 0; i < execution->sample_count; i++)
@@ -73,6 +85,7 @@ static void add_execution(json_t *object, const Execution *execution) {
   json_object_set_new(object, "dispatches", count_or_null(execution->dispatches));
   json_object_set_new(object, "counters", counts_to_json(execution->kinds));
   json_object_set_new(object, "forms", counts_to_json(execution->forms));
+  json_object_set_new(object, "shaders", shaders_to_json(execution));
   json_object_set_new(object, "profile", profile);
   json_object_set_new(object, "device_bytes", size_or_null(execution->device_bytes));
 }
@@ -95,6 +108,7 @@ json_t *result_to_json(const Result *result) {
   json_object_set_new(object, "device", json_of_text(result->platform.device));
   json_object_set_new(object, "driver", json_of_text(result->platform.driver));
   json_object_set_new(object, "build", json_of_text(result->platform.build));
+  json_object_set_new(object, "device_features", json_of_words(result->platform.features));
   json_object_set_new(object, "log", json_of_text(result->log));
   return object;
 }

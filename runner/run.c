@@ -27,7 +27,10 @@ static Error *child_main(void *context, Channel *channel) {
     Inference inference = {request->cases[i].inputs, request->repeat};
     Executable *executable = NULL;
     err = backend->compile(session, &inference, arena, &executable, &execution);
-    if (!err) err = backend->execute(session, executable, &inference, arena, &execution);
+    if (request->target->compiles_only)
+      execution.output_count = 0;
+    else if (!err)
+      err = backend->execute(session, executable, &inference, arena, &execution);
     if (!err) err = wire_send_execution(channel, &execution);
     arena_destroy(arena);
   }
@@ -182,6 +185,11 @@ static double median_of(Arena *arena, const double *samples, size_t count) {
 static void judge(Arena *arena, const RunRequest *request, const Case *checked, Result *result) {
   const Artifact *artifact = request->artifact;
   const Execution *execution = &result->execution;
+  if (request->target->compiles_only) {
+    result->status = STATUS_COMPILED;
+    check_demands(arena, artifact, result);
+    return;
+  }
   result->median_ms = median_of(arena, execution->samples_ms, execution->sample_count);
   if (execution->output_count != artifact->output_count) {
     result->status = STATUS_MISMATCH;

@@ -13,6 +13,7 @@ static const char *const names[STATUS_COUNT] = {
     [STATUS_CRASH] = "crash",
     [STATUS_TIMEOUT] = "timeout",
     [STATUS_UNSUPPORTED] = "unsupported",
+    [STATUS_COMPILED] = "compiled",
 };
 
 const char *status_name(Status status) { return names[status]; }
@@ -47,5 +48,6 @@ Status status_of_error(ErrorCode code) {
 }
 
 bool status_is_failure(Status status) {
-  return status != STATUS_PASS && status != STATUS_RAN && status != STATUS_INFRA;
+  return status != STATUS_PASS && status != STATUS_RAN && status != STATUS_COMPILED &&
+         status != STATUS_INFRA;
 }

@@ -13,8 +13,9 @@ typedef enum {
   STATUS_CRASH,
   STATUS_TIMEOUT,
   STATUS_UNSUPPORTED,  // The device lacks something.
+  STATUS_COMPILED,     // The target only compiles, so nothing is known about the outputs.
 } Status;
-enum { STATUS_COUNT = STATUS_UNSUPPORTED + 1 };
+enum { STATUS_COUNT = STATUS_COMPILED + 1 };
 
 const char *status_name(Status status);
 MUST_CHECK Error *status_parse(const char *name, Status *out_status);
@@ -22,5 +23,5 @@ MUST_CHECK Error *status_parse(const char *name, Status *out_status);
 // The status for an error from a back end, or from the child process that runs it.
 Status status_of_error(ErrorCode code);
 
-// Whether the model itself failed: anything but pass, ran and infra.
+// Whether the model itself failed: anything but pass, ran, compiled and infra.
 bool status_is_failure(Status status);

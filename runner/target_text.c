@@ -46,5 +46,6 @@ const char *target_describe_run(Arena *arena, const Target *target, const char *
   add_tools(&line, arena, target);
   command_line_add(&line, arena, "shapes", target->dynamic_shapes ? "dynamic" : NULL);
   command_line_add(&line, arena, "check", target->checks_kernels ? "kernels" : NULL);
+  if (target->compiles_only) text_puts(&line, " --compile-only");
   return text_finish(&line, arena);
 }

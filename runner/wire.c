@@ -35,6 +35,16 @@ static void put_counts(Writer *writer, KernelCounts counts) {
   for (size_t i = 0; i < counts.count; i++) put_string(writer, counts.items[i].name);
 }
 
+static void put_shaders(Writer *writer, const ShaderReport *shaders, size_t count) {
+  put(writer, shaders, count, sizeof *shaders);
+  for (const ShaderReport *shader = shaders; shader < shaders + count; shader++) {
+    put_string(writer, shader->name);
+    put_string(writer, shader->form);
+    put_string(writer, shader->features);
+    put_string(writer, json_format(writer->arena, shader->statistics, JSON_COMPACT));
+  }
+}
+
 static Error *send_all(Writer *writer, Channel *channel) {
   Error *err = channel_send(channel, writer->parts, writer->part_count);
   arena_destroy(writer->arena);
@@ -47,6 +57,7 @@ Error *wire_send_platform(Channel *channel, const Platform *platform) {
   put_string(&writer, platform->device);
   put_string(&writer, platform->driver);
   put_string(&writer, platform->build);
+  put_string(&writer, platform->features);
   return send_all(&writer, channel);
 }
 
@@ -61,6 +72,7 @@ Error *wire_send_execution(Channel *channel, const Execution *execution) {
     put_string(&writer, execution->profile[i].name);
     put_string(&writer, execution->profile[i].kind);
   }
+  put_shaders(&writer, execution->shaders, execution->shader_count);
   put_string(&writer, execution->kernel_check.culprit);
   put_string(&writer, execution->kernel_check.message);
   put_tensors(&writer, execution->outputs, execution->output_count);
@@ -126,6 +138,25 @@ static void take_counts(Reader *reader, KernelCounts *counts) {
     counts->items[i].name = take_string(reader);
 }
 
+static json_t *take_object(Reader *reader) {
+  const char *text = take_string(reader);
+  json_t *object = NULL;
+  if (text) error_free(json_parse(reader->arena, "reply", bytes_of_string(text), &object));
+  reader->is_broken |= !json_is_object(object);
+  return object;
+}
+
+static ShaderReport *take_shaders(Reader *reader, size_t count) {
+  ShaderReport *shaders = take_copy(reader, count, sizeof *shaders);
+  for (size_t i = 0; !reader->is_broken && i < count; i++) {
+    shaders[i].name = take_string(reader);
+    shaders[i].form = take_string(reader);
+    shaders[i].features = take_string(reader);
+    shaders[i].statistics = take_object(reader);
+  }
+  return shaders;
+}
+
 static Error *finish(const Reader *reader) {
   if (!reader->is_broken && reader->rest.size == 0) return NULL;
   return error_new(ERROR_CRASH, "the back end's reply is garbled");
@@ -138,6 +169,7 @@ Error *wire_read_platform(Arena *arena, Bytes reply, Platform *out_platform) {
   platform.device = take_string(&reader);
   platform.driver = take_string(&reader);
   platform.build = take_string(&reader);
+  platform.features = take_optional_string(&reader);
   Error *err = finish(&reader);
   if (!err) *out_platform = platform;
   return err;
@@ -155,6 +187,7 @@ Error *wire_read_execution(Arena *arena, Bytes reply, Execution *out_execution) 
     execution->profile[i].name = take_string(&reader);
     execution->profile[i].kind = take_string(&reader);
   }
+  execution->shaders = take_shaders(&reader, execution->shader_count);
   execution->kernel_check.culprit = take_optional_string(&reader);
   execution->kernel_check.message = take_optional_string(&reader);
   execution->outputs = take_tensors(&reader, execution->output_count);

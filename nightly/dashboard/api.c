@@ -2,9 +2,11 @@
 #include <string.h>
 
 #include "nightly/dashboard/catalogue.h"
+#include "nightly/history/coverage.h"
 #include "nightly/history/diagnosis.h"
 #include "nightly/history/run_diff.h"
 #include "tank/base/version.h"
+#include "tank/formats/document.h"
 
 enum { DEFAULT_LIMIT = 100, MAX_LIMIT = 1000, DEFAULT_POINTS = 30 };
 
@@ -52,6 +54,22 @@ Error *api_runs(Page *page) {
   return answer(page, json_pack("{so}", "runs", list));
 }
 
+static json_t *coverage_json(Coverages coverages) {
+  json_t *targets = json_array();
+  for (const Coverage *target = coverages.items; target < coverages.items + coverages.count;
+       target++) {
+    json_t *features = json_array();
+    for (const FeatureUse *use = target->features; use < target->features + target->feature_count;
+         use++)
+      json_array_append_new(features, json_pack("{so sI sI}", "name", json_of_text(use->name),
+                                                "ran", (json_int_t)use->run_count, "compiled",
+                                                (json_int_t)use->compiled_count));
+    json_array_append_new(targets, json_pack("{so so}", "target", json_of_text(target->target),
+                                             "features", features));
+  }
+  return targets;
+}
+
 Error *api_run(Page *page) {
   const RunSummary *run;
   Error *err = page_find_run(page, page->name, &run);
@@ -60,7 +78,9 @@ Error *api_run(Page *page) {
   json_t *missing = json_array();
   for (int64_t i = 0; i < run->record.shard_count; i++)
     if (!shards[i].has_reported) json_array_append_new(missing, json_integer(i));
-  return answer(page, with(run_json(run), json_pack("{so}", "missing_shards", missing)));
+  return answer(page,
+                with(run_json(run), json_pack("{so so}", "missing_shards", missing, "coverage",
+                                              coverage_json(query_coverage(page->query, run)))));
 }
 
 // ---- Results
@@ -99,9 +119,12 @@ Error *api_result(Page *page) {
   Follows follows = status_is_failure(trial->result.status)
                         ? diagnosis_follows(trial, query_peers(page->query, row))
                         : FOLLOWS_UNKNOWN;
+  json_t *object = row_json(row);
+  for (const char *const *key = KEYS("shaders", "device_features"); *key; key++)
+    json_object_set_new(object, *key, field_to_json(field_find(trial_fields, *key), trial));
   return answer(
       page,
-      with(row_json(row),
+      with(object,
            json_pack(
                "{so so ss? ss? so so}", "log", json_of_text(trial->result.log), "profile",
                field_to_json(field_find(trial_fields, "profile"), trial), "reproducer",
@@ -190,6 +213,20 @@ static json_t *side_json(const Row *row) {
                                  trial->result.median_ms, trial->result.max_abs_error});
 }
 
+static json_t *shader_diff_json(const ShaderDiff *diff) {
+  json_t *object = json_pack("{sI sI}", "compared", (json_int_t)diff->compared_count, "changed",
+                             (json_int_t)diff->change_count);
+  for (Cost cost = 0; (int)cost < COST_COUNT; cost++) {
+    const CostChange *total = &diff->costs[cost];
+    json_object_set_new(
+        object, cost_name(cost),
+        json_pack("{so so sI sI}", "before", json_of_number(total->before), "after",
+                  json_of_number(total->after), "helped", (json_int_t)total->helped_count, "hurt",
+                  (json_int_t)total->hurt_count));
+  }
+  return object;
+}
+
 Error *api_compare(Page *page) {
   const RunSummary *before, *after;
   Slice slice;
@@ -202,10 +239,10 @@ Error *api_compare(Page *page) {
   json_t *targets = json_array(), *pairs = json_array();
   for (const TargetDiff *target = diff.targets; target < diff.targets + diff.target_count; target++)
     json_array_append_new(
-        targets,
-        json_pack("{so so so}", "target", json_of_text(target->target), "time_ratio",
-                  json_of_number(target->time_ratio), "differences",
-                  field_to_json(field_find(change_fields, "differences"), &target->facts)));
+        targets, json_pack("{so so so so}", "target", json_of_text(target->target), "time_ratio",
+                           json_of_number(target->time_ratio), "differences",
+                           field_to_json(field_find(change_fields, "differences"), &target->facts),
+                           "shaders", shader_diff_json(&target->shaders)));
   for (size_t i = slice.offset; i < diff.pair_count && i < slice.offset + slice.limit; i++) {
     const Pair *pair = &diff.pairs[i];
     const Trial *trial = &(pair->after ?: pair->before)->trial;

@@ -57,9 +57,10 @@ static void add_heading(Page *page, View *view, Changes card) {
   add_badge(view, "kind", style_of_change(first->kind), words[first->kind]);
   view_text(view, "cases", text_of_count(page->arena, card.count, "case"));
   view_text(view, "target", first->target);
-  view_flag(
-      view, "was_good",
-      change_is_worse(first->kind) && same_text(first->status_before, status_name(STATUS_PASS)));
+  view_flag(view, "was_good",
+            change_is_worse(first->kind) &&
+                (same_text(first->status_before, status_name(STATUS_PASS)) ||
+                 same_text(first->status_before, status_name(STATUS_COMPILED))));
   if (first->run_before) add_run_link(page, view, "run_before", first->run_before);
   add_run_link(page, view, "run_after", first->run_after);
   view_text(view, "compare_href", href_compare(page, first->run_before, first->run_after));

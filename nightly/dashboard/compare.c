@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "nightly/dashboard/parts.h"
+#include "nightly/dashboard/shaders.h"
 #include "nightly/history/run_diff.h"
 
 enum { MAX_PAIR_ROWS = 2000 };
@@ -27,6 +27,8 @@ static void add_target(Page *page, View *view, const TargetDiff *target) {
     add_chip(row, "artifact",
              arena_printf(page->arena, "in %s",
                           text_of_count(page->arena, target->changed_artifact_count, "case")));
+  // The table of targets shows how the drivers differ.
+  add_shader_changes(page, view, target->target, (const char *[2]){0}, &target->shaders);
 }
 
 static void add_side(Page *page, View *view, const Row *row) {

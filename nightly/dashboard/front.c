@@ -3,6 +3,7 @@
 
 #include "nightly/dashboard/cards.h"
 #include "nightly/dashboard/grid.h"
+#include "nightly/dashboard/shaders.h"
 
 enum { MAX_ATTENTION_ROWS = 20 };
 #define OVERDUE_MS (36 * HOUR_MS)
@@ -79,7 +80,12 @@ static const char *headline(Page *page, const Overview *overview, Style *out_sty
   if (overview->inconclusive.count)
     return arena_printf(page->arena, "%s to look at",
                         text_of_count(page->arena, overview->inconclusive.count, "result"));
-  if (run_verdict(run->counts, 0) != RUN_PASSED) return "The latest run ran nothing";
+  RunVerdict verdict = run_verdict(run->counts, 0);
+  if (verdict == RUN_COMPILED) {
+    *out_style = style_of_outcome(OUTCOME_COMPILED);
+    return "Compiled as expected; the latest run ran nothing";
+  }
+  if (verdict != RUN_PASSED) return "The latest run ran nothing";
   *out_style = style_of_outcome(OUTCOME_PASS);
   return "All as expected";
 }
@@ -135,6 +141,7 @@ Error *front_page(Page *page) {
   add_inconclusive(page, view, overview.inconclusive);
   add_changes(page, view, "older_changes", CHANGES_OLDER);
   add_grid(page, view, &overview.grid, overview.run->key);
+  add_coverage(page, view, query_coverage(page->query, overview.run));
   page_render(page, "front", view, SECTION_OVERVIEW, title);
   return NULL;
 }

@@ -8,10 +8,11 @@ static const struct {
   Style style;
   int severity;
 } outcomes[OUTCOME_COUNT] = {
-    [OUTCOME_PASS] = {{"good", "✓"}, 0},        [OUTCOME_SKIPPED] = {{"mute", "–"}, 1},
-    [OUTCOME_KNOWN_FLAKE] = {{"mute", "≈"}, 2}, [OUTCOME_KNOWN_FAILURE] = {{"mute", "○"}, 3},
-    [OUTCOME_INFRA] = {{"warn", "?"}, 4},       [OUTCOME_UNEXPECTED_PASS] = {{"warn", "!"}, 5},
-    [OUTCOME_FLAKE] = {{"warn", "≈"}, 6},       [OUTCOME_FAILURE] = {{"bad", "✕"}, 7},
+    [OUTCOME_COMPILED] = {{"info", "◐"}, 0},        [OUTCOME_PASS] = {{"good", "✓"}, 0},
+    [OUTCOME_SKIPPED] = {{"mute", "–"}, 1},         [OUTCOME_KNOWN_FLAKE] = {{"mute", "≈"}, 2},
+    [OUTCOME_KNOWN_FAILURE] = {{"mute", "○"}, 3},   [OUTCOME_INFRA] = {{"warn", "?"}, 4},
+    [OUTCOME_UNEXPECTED_PASS] = {{"warn", "!"}, 5}, [OUTCOME_FLAKE] = {{"warn", "≈"}, 6},
+    [OUTCOME_FAILURE] = {{"bad", "✕"}, 7},
 };
 
 Style style_of_outcome(Outcome outcome) { return outcomes[outcome].style; }
@@ -28,6 +29,7 @@ Style style_of_change(ChangeKind kind) {
 }
 
 static Style style_of_verdict(RunVerdict verdict) {
+  if (verdict == RUN_COMPILED) return style_of_outcome(OUTCOME_COMPILED);
   return verdict == RUN_INCOMPLETE
              ? STYLE_MISSING
              : style_of_outcome(verdict == RUN_PASSED ? OUTCOME_PASS : OUTCOME_FAILURE);
@@ -61,8 +63,8 @@ void add_outcome(Page *page, View *view, const Trial *trial, const char *href) {
 }
 
 void add_outcome_link(Page *page, View *view, const Row *row, bool is_notable) {
-  add_outcome(page, view, &row->trial,
-              href_result(page, row->id, is_notable || row->trial.outcome != OUTCOME_PASS));
+  is_notable |= outcome_severity(row->trial.outcome) > outcome_severity(OUTCOME_PASS);
+  add_outcome(page, view, &row->trial, href_result(page, row->id, is_notable));
 }
 
 void add_names(Page *page, View *view, const Trial *trial) {

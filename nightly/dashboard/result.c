@@ -4,6 +4,7 @@
 
 #include "nightly/dashboard/cards.h"
 #include "nightly/dashboard/findings.h"
+#include "nightly/dashboard/shaders.h"
 #include "nightly/history/diagnosis.h"
 #include "tank/base/words.h"
 
@@ -135,6 +136,7 @@ Error *result_page(Page *page) {
   add_facts(view, trial);
   add_all_measures(page, view, result);
   add_profile(page, view, &result->execution);
+  add_shaders(page, view, &result->execution);
   view_text(view, "log", result->log);
   page_render(page, "result", view, SECTION_NONE,
               arena_printf(page->arena, "%s on %s", trial->model, trial->target));

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "nightly/dashboard/cards.h"
+#include "nightly/dashboard/shaders.h"
 
 enum { RUNS_PER_PAGE = 50, NEARBY_RUNS = 10, MAX_INLINE_LOGS = 30, LOG_TAIL_BYTES = 4000 };
 
@@ -99,12 +100,13 @@ static void add_not_passed(Page *page, View *view, Rows rows) {
     }
 }
 
-static void add_passed(Page *page, View *view, const RunSummary *run, Rows rows) {
+static void add_passed_and_compiled(Page *page, View *view, const RunSummary *run, Rows rows) {
   const RunSummary *newest = query_runs(page->query, NEWEST, 1).items;
   bool is_newest = newest && newest->key == run->key;
   for (const Row *row = rows.items; row < rows.items + rows.count; row++) {
-    if (row->trial.outcome != OUTCOME_PASS) continue;
-    View *item = view_add(view, "passed");
+    bool is_pass = row->trial.outcome == OUTCOME_PASS;
+    if (!is_pass && row->trial.outcome != OUTCOME_COMPILED) continue;
+    View *item = view_add(view, is_pass ? "passed" : "compiled");
     add_outcome_link(page, item, row, is_newest || row->trial.result.warning);
     add_names(page, item, &row->trial);
     add_measures(page, item, &row->trial.result);
@@ -128,7 +130,10 @@ Error *run_page(Page *page) {
   add_shards(page, view, run);
   add_cards(page, view, query_run_changes(page->query, run->key, ALL_SHARDS, CARD_SLICE));
   add_not_passed(page, view, rows);
-  add_passed(page, view, run, rows);
+  add_passed_and_compiled(page, view, run, rows);
+  Coverages coverages = query_coverage(page->query, run);
+  add_coverage(page, view, coverages);
+  add_driver_changes(page, view, run, coverages);
   page_render(page, "run", view, SECTION_RUNS, record->run_id);
   return NULL;
 }

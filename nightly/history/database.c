@@ -125,6 +125,7 @@ static int bind_member(sqlite3_stmt *statement, int index, Arena *arena, const F
                        const void *base) {
   const char *text = NULL;
   switch (field->type) {
+    case FIELD_WORDS:
     case FIELD_TEXT: text = FIELD_MEMBER(const char *, field, base); break;
     case FIELD_CHOICE: text = field->choice(FIELD_MEMBER(int, field, base)); break;
     case FIELD_OBJECT: {
@@ -206,6 +207,7 @@ static Error *member_of_blob(Arena *arena, const Field *field, Bytes blob, void 
 
 static Error *read_member(Arena *arena, const Field *field, sqlite3_value *value, void *base) {
   switch (field->type) {
+    case FIELD_WORDS:
     case FIELD_TEXT:
       FIELD_MEMBER(const char *, field, base) =
           arena_strdup(arena, (const char *)sqlite3_value_text(value));

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "nightly/history/coverage.h"
 #include "nightly/history/tables.h"
 #include "nightly/history/timeline.h"
 #include "tank/base/digest.h"
@@ -173,6 +174,19 @@ static int64_t intern_text(Results *results, const char *text) {
                                 sql_text(text)));
 }
 
+static int64_t intern_shaders(Results *results, Arena *arena, const Trial *trial) {
+  if (!trial->result.execution.shader_count) return 0;
+  json_t *list = json_in_arena(arena, field_to_json(field_find(trial_fields, "shaders"), trial));
+  Digest digest = digest_of(bytes_of_string(json_format(arena, list, JSON_COMPACT)));
+  SqlValue key = sql_text(digest.hex);
+  return sql_integer(SQL(results, "SELECT shader_list FROM shader_lists WHERE digest = ?1", key))
+             ?: sql_integer(sql_bind(SQL(results,
+                                         "INSERT INTO shader_lists VALUES (NULL, ?1, :shaders)"
+                                         " RETURNING shader_list",
+                                         key),
+                                     arena, trial_fields, trial));
+}
+
 static int64_t add_trial(const Ingest *ingest, Arena *arena, const Trial *trial) {
   Results *results = ingest->results;
   int64_t series = intern(arena, trial, SQL(results, "SELECT " SERIES_OF_TRIAL),
@@ -184,18 +198,23 @@ static int64_t add_trial(const Ingest *ingest, Arena *arena, const Trial *trial)
              SQL(results,
                  "INSERT INTO facts VALUES (NULL, :backend, :build, :flags, :device, :driver,"
                  " :environment, :shapes, :tolerance, :timeout, :host, :check) RETURNING facts"));
-  Sql sql = SQL(
-      results,
-      "INSERT OR IGNORE INTO results (run, shard, in_history, series, facts, artifact_text,"
-      " command_text, bound_used, status, outcome, median_ms, max_abs_error, max_ratio, compile_ms,"
-      " wall_ms, dispatches, device_bytes, peak_bytes, expected, reason, message, samples_ms,"
-      " cached, warning, kernel_check)"
-      " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, :status, :outcome, :median_ms, :max_abs_error,"
-      " :max_ratio, :compile_ms, :wall_ms, :dispatches, :device_bytes, :peak_bytes, :expected,"
-      " :reason, :message, :samples_ms, :cached, :warning, :kernel_check) RETURNING id",
-      sql_int(ingest->run), sql_int(ingest->record->shard), sql_int(!ingest->record->baseline),
-      sql_int(series), sql_int(facts), sql_int(intern_text(results, trial->artifact)),
-      sql_int(intern_text(results, trial->command)), sql_real(trial_bound_used(trial)));
+  Sql sql =
+      SQL(results,
+          "INSERT OR IGNORE INTO results (run, shard, in_history, series, facts, artifact_text,"
+          " command_text, bound_used, shader_list, offered_text, used_text,"
+          " status, outcome, median_ms, max_abs_error, max_ratio, compile_ms,"
+          " wall_ms, dispatches, device_bytes, peak_bytes, expected, reason, message, samples_ms,"
+          " cached, warning, kernel_check)"
+          " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11,"
+          " :status, :outcome, :median_ms, :max_abs_error,"
+          " :max_ratio, :compile_ms, :wall_ms, :dispatches, :device_bytes, :peak_bytes, :expected,"
+          " :reason, :message, :samples_ms, :cached, :warning, :kernel_check) RETURNING id",
+          sql_int(ingest->run), sql_int(ingest->record->shard), sql_int(!ingest->record->baseline),
+          sql_int(series), sql_int(facts), sql_int(intern_text(results, trial->artifact)),
+          sql_int(intern_text(results, trial->command)), sql_real(trial_bound_used(trial)),
+          sql_int(intern_shaders(results, arena, trial)),
+          sql_int(intern_text(results, trial->result.platform.features)),
+          sql_int(intern_text(results, features_used(arena, &trial->result.execution))));
   int64_t id = sql_integer(sql_bind(sql, arena, trial_fields, trial));
   if (!id)
     refuse(ingest,

@@ -68,7 +68,8 @@ const Shard *query_shards(Query query, const RunSummary *run) {
 
 #define BRIEF                                                                              \
   "id, series, run, model, \"case\", target, status, outcome, message, reason, median_ms," \
-  " max_abs_error, artifact_text, warning, ifnull(bound_used, max_ratio) AS bound_used"
+  " max_abs_error, artifact_text, shader_list, warning, ifnull(bound_used, max_ratio) AS " \
+  "bound_used"
 #define SUMMARY                                                                               \
   BRIEF                                                                                       \
   ", run_id, expected, max_ratio, compile_ms, samples_ms, wall_ms, dispatches, device_bytes," \
@@ -92,7 +93,8 @@ Rows query_run_rows(Query query, const RunSummary *run, RowDetail detail, Slice 
   static const char *const statements[] = {
       [ROWS_BRIEF] = "SELECT " BRIEF OF_RUN,
       [ROWS_SUMMARY] = "SELECT " SUMMARY TRIALS_OF_RUN,
-      [ROWS_FULL] = "SELECT " SUMMARY ", iif(outcome = 'pass', NULL, log) AS log" TRIALS_OF_RUN,
+      [ROWS_FULL] = "SELECT " SUMMARY
+                    ", iif(outcome IN ('pass', 'compiled'), NULL, log) AS log" TRIALS_OF_RUN,
   };
   const SqlValue values[] = {
       sql_int(run->key), sql_int((int64_t)slice.limit), sql_int((int64_t)slice.offset), {0}};
@@ -117,11 +119,13 @@ Rows query_model_rows(Query query, const char *model) {
 }
 
 const Row *query_row(Query query, int64_t id, RowDetail detail) {
-  Sql sql = detail == ROWS_FULL
-                ? SQL(query.results,
-                      "SELECT " SUMMARY ", log, profile, reproducer FROM trials WHERE id = ?1",
-                      sql_int(id))
-                : SQL(query.results, "SELECT " SUMMARY " FROM trials WHERE id = ?1", sql_int(id));
+  Sql sql =
+      detail == ROWS_FULL
+          ? SQL(query.results,
+                "SELECT " SUMMARY
+                ", log, profile, reproducer, shaders, device_features FROM trials WHERE id = ?1",
+                sql_int(id))
+          : SQL(query.results, "SELECT " SUMMARY " FROM trials WHERE id = ?1", sql_int(id));
   return read_rows(query, sql).items;
 }
 

@@ -72,7 +72,7 @@ Rows query_run_rows(Query query, const RunSummary *run, RowDetail detail, Slice 
 Rows query_latest_rows(Query query);
 Rows query_model_rows(Query query, const char *model);
 
-// One result, or NULL. In full, it has its log, profile and reproducer.
+// One result, or NULL. In full, it has its log, profile, shaders and reproducer.
 const Row *query_row(Query query, int64_t id, RowDetail detail);
 
 // The nearest result of each other target on the same artifact and case, within a day of `row`.

@@ -26,8 +26,9 @@ MUST_CHECK Error *results_import(Results *results, const char *path);
 MUST_CHECK Error *results_acknowledge(Results *results, const int64_t *change_ids, size_t count,
                                       const char *note);
 
-// Drops the log, profile, bounds and triage of each result older than `keep_days`, unless it is the
-// latest of its case or stands on either side of a change. Counts the results that lose them.
+// Drops the log, profile, bounds, shaders and triage of each result older than `keep_days`, unless
+// it is the latest of its case or stands on either side of a change. Counts the results that lose
+// them.
 MUST_CHECK Error *results_prune_logs(Results *results, int64_t keep_days, bool is_dry_run,
                                      int64_t *out_count);
 

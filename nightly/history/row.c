@@ -6,6 +6,7 @@ const Field row_fields[] = {
     {FIELD("run", INTEGER, Row, run)},
     {FIELD("run_id", TEXT, Row, run_id)},
     {FIELD("artifact_text", INTEGER, Row, artifact_id)},
+    {FIELD("shader_list", INTEGER, Row, shader_list)},
     {FIELD("has_reproducer", FLAG, Row, has_reproducer)},
     {FIELD("bound_used", NUMBER, Row, bound_used)},
     {.items = trial_fields},

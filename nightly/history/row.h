@@ -10,6 +10,7 @@ typedef struct {
   int64_t run;
   const char *run_id;
   int64_t artifact_id;  // Equal for equal artifacts, and set in ROWS_BRIEF too. 0 for none.
+  int64_t shader_list;  // Likewise, for the same shaders with the same statistics.
   bool has_reproducer;
   double bound_used;  // Stored, since a brief row lacks the bounds that trial_bound_used needs.
 } Row;

@@ -38,6 +38,7 @@ static TargetDiff *find_target(Differ *differ, const Pair *pair) {
 
   TargetDiff *target = ARENA_PUSH(differ->query.arena, diff->targets, diff->target_count);
   target->target = name;
+  target->shaders = (ShaderDiff){differ->query};
   const Row *before = query_row(differ->query, pair->before->id, ROWS_SUMMARY);
   const Row *after = query_row(differ->query, pair->after->id, ROWS_SUMMARY);
   if (!before || !after) return target;
@@ -57,6 +58,7 @@ static bool compare_pair(Differ *differ, Pair *pair) {
   TargetDiff *target = find_target(differ, pair);
   int64_t artifacts[] = {pair->before->artifact_id, pair->after->artifact_id};
   target->changed_artifact_count += artifacts[0] && artifacts[1] && artifacts[0] != artifacts[1];
+  shader_diff_add(&target->shaders, pair->before, pair->after);
   pair->result_differs =
       before->outcome != after->outcome || before->result.status != after->result.status;
   if (!outcome_is_pass(before->outcome) || !outcome_is_pass(after->outcome))
@@ -90,6 +92,7 @@ RunDiff run_diff(Query query, const RunSummary *before, const RunSummary *after)
   if (diff->pair_count) qsort(diff->pairs, diff->pair_count, sizeof(Pair), by_interest);
   for (size_t i = 0; i < diff->target_count; i++) {
     TargetDiff *target = &diff->targets[i];
+    shader_diff_finish(&target->shaders);
     target->time_ratio =
         target->timed_count ? exp(target->time_ratio / (double)target->timed_count) : NAN;
   }

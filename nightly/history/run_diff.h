@@ -1,7 +1,7 @@
 // Two runs side by side. Unlike a change, this takes no account of noise.
 #pragma once
 
-#include "nightly/history/query.h"
+#include "nightly/history/shader_diff.h"
 
 #define DIFF_TIME_RATIO 1.1  // Times that are closer than this count as the same.
 
@@ -19,6 +19,7 @@ typedef struct {
   size_t timed_count;
   size_t changed_artifact_count;  // Of its pairs.
   Change facts;                   // Only its differences, as one of the target's pairs shows them.
+  ShaderDiff shaders;
 } TargetDiff;
 
 typedef struct {

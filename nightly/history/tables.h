@@ -4,8 +4,8 @@
 #include "nightly/history/database.h"
 #include "nightly/history/row.h"
 
-// The results that say whether a case works. Infra, skips and flakes do not.
-#define IS_VERDICT "outcome IN ('pass', 'unexpected-pass', 'failure', 'known-failure')"
+// The results that say whether a case works, or compiles. Infra, skips and flakes do not.
+#define IS_VERDICT "outcome IN ('pass', 'unexpected-pass', 'failure', 'known-failure', 'compiled')"
 
 // Oldest first, from a statement that gives the newest first.
 Points points_read(Sql sql, Arena *arena);

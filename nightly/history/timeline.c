@@ -85,13 +85,28 @@ static bool is_new_failure(const Point *before, Outcome outcome, Status status) 
          !(before && before->outcome == OUTCOME_FAILURE && before->status == status);
 }
 
+// Whether a result that only compiled leaves the one before it standing: on a target that used to
+// run, compiling mends nothing but a compile error.
+static bool is_left_standing(Query query, const Point *before, const Point *point) {
+  if (!before || point->status != STATUS_COMPILED || before->status == STATUS_COMPILED ||
+      before->status == STATUS_COMPILE_ERROR)
+    return false;
+  const Row *row = query_row(query, before->id, ROWS_SUMMARY);
+  return !row || !same_text(row->trial.check, CHECK_COMPILATION);
+}
+
 static void find_status_change(const Timeline *timeline, const Point *before, const Point *point) {
+  if (is_left_standing(timeline->query, before, point)) return;
   bool is_unexpected = is_new_failure(before, point->outcome, point->status);
   bool differs = before && before->status != point->status;
-  if (timeline->in_history && before && (differs || before->outcome != point->outcome))
+  bool stays_compiled = !differs && point->status == STATUS_COMPILED;
+  if (timeline->in_history && before && !stays_compiled &&
+      (differs || before->outcome != point->outcome))
     close_changes(timeline, CHANGE_BROKE, point->run, 0);
   if (!is_unexpected && !differs) return;
-  Change change = {.kind = outcome_is_pass(point->outcome) ? CHANGE_FIXED : CHANGE_BROKE,
+  if (!is_unexpected && before->status == STATUS_COMPILED && point->status == STATUS_PASS) return;
+  bool is_well = outcome_is_pass(point->outcome) || point->outcome == OUTCOME_COMPILED;
+  Change change = {.kind = is_well ? CHANGE_FIXED : CHANGE_BROKE,
                    .is_regression = is_unexpected,
                    .before = NAN,
                    .after = NAN};

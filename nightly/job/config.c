@@ -127,13 +127,15 @@ static Error *read_backend(Arena *arena, const DocNode *node, Target *target) {
       (err = read_command(arena, document_get(node, "run_command"), &target->run_command)) ||
       (err = read_command(arena, document_get(node, "version_command"), &target->version_command)))
     return err;
+  if ((err = document_bool(document_get(node, "compile_only"), &target->compiles_only))) return err;
   target->dynamic_shapes = shapes == 1;
   target->checks_kernels = check == 1;
   if (!target->device || !target->device[strspn(target->device, "*?")])
     return document_error(node,
                           "a target must name its device (see `tank devices`, or write cpu), "
                           "so that another cannot pass in its place");
-  bool is_check_at_fault = target->checks_kernels && target->backend->is_external;
+  bool is_check_at_fault =
+      target->checks_kernels && (target->backend->is_external || target->compiles_only);
   return document_wrap(is_check_at_fault ? document_get(node, "check") : node,
                        target_check(arena, target));
 }
@@ -146,7 +148,7 @@ static Error *read_target(Arena *arena, const DocNode *node, TargetConfig *confi
            node, KEYS("name"),
            KEYS("backend", "device", "flags", "run_flags", "environment", "shapes", "tools",
                 "compile_command", "run_command", "version_command", "models", "timeout", "repeat",
-                "atol", "rtol", "check"))) ||
+                "atol", "rtol", "check", "compile_only"))) ||
       (err = document_string(document_get(node, "name"), &config->name)) ||
       (err = document_wrap(node, record_check_name("a target's name", config->name))) ||
       (err = read_backend(arena, node, &config->target)) ||

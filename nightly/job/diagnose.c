@@ -30,6 +30,7 @@ static Error *list_failures(Job *job, Failure **out_failures, size_t *out_count)
   Results *results = NULL;
   Error *err = results_open(job->options->tank, &results);
   for (const Task *task = job->tasks; !err && task < job->tasks + job->task_count; task++) {
+    if (task->target_state->config->target.compiles_only) continue;  // Triage has to run it.
     for (size_t i = 0, rank = 0; !err && !task->model->fault && i < task->trial_count; i++) {
       const Trial *trial = &task->trials[i];
       bool is_new = false;

@@ -42,6 +42,7 @@ static Error *read_statuses(Arena *arena, const DocNode *node, Expectation *entr
     if (err || (!is_any && (err = document_wrap(item, status_parse(name, &status))))) return err;
     if (status == STATUS_INFRA)
       return document_error(item, "infra says nothing of a model, and cannot be expected");
+    if (status == STATUS_COMPILED) status = STATUS_PASS;  // Each is the best that a target gives.
     if (status == STATUS_PASS && items.count > 1)
       return document_error(item, "for what may fail or pass, write `flaky: true`");
     unsigned statuses = is_any ? any_failure() : bit(status);
@@ -173,6 +174,14 @@ static bool has_symptoms(const Expectation *entry, const Result *result) {
          matches_part(entry->kernel, result->kernel_check.culprit);
 }
 
+// An entry may be shared with targets that run. Compiling then says nothing about a failure that
+// could come later, such as a crash.
+static bool bears_on_compiling(const Expectation *entry, const Trial *trial) {
+  bool is_own = entry->target && strcasecmp(entry->target, trial->target) == 0;
+  return entry->is_skipped || entry->statuses == bit(STATUS_COMPILE_ERROR) ||
+         (is_own && entry->statuses != bit(STATUS_MISMATCH));
+}
+
 const Expectation *expectations_find(Expectations expectations, const Trial *trial) {
   const Expectation *last = NULL;
   Candidates candidates = expectation_index_find(
@@ -180,6 +189,7 @@ const Expectation *expectations_find(Expectations expectations, const Trial *tri
   for (size_t i; candidates_take_last(&candidates, &i);) {
     const Expectation *entry = &expectations.items[i];
     if (!applies_to(entry, trial)) continue;
+    if (trial->result.status == STATUS_COMPILED && !bears_on_compiling(entry, trial)) return NULL;
     if (!status_is_failure(trial->result.status)) return entry;
     if (!entry->is_skipped && has_symptoms(entry, &trial->result)) return entry;
     if (!last && entry->is_skipped) return entry;
@@ -207,6 +217,9 @@ Outcome expectation_judge(const Expectation *expectation, const Result *result) 
   bool is_expected = entry->statuses & bit(result->status);
   if (entry->is_skipped) return OUTCOME_SKIPPED;
   if (result->status == STATUS_INFRA) return OUTCOME_INFRA;
+  if (result->status == STATUS_COMPILED)
+    return entry->statuses == bit(STATUS_PASS) || entry->is_flaky ? OUTCOME_COMPILED
+                                                                  : OUTCOME_UNEXPECTED_PASS;
   if (result->status == STATUS_PASS)
     return is_expected || entry->is_flaky ? OUTCOME_PASS : OUTCOME_UNEXPECTED_PASS;
   if (!is_expected || !has_symptoms(entry, result) ||

@@ -169,7 +169,7 @@ Error *expectations_update(Arena *arena, const char *name, Bytes text, const Rec
     if (!same_text(result->case_name, NULL))
       entry.case_name = glob_of_name(arena, result->case_name);
     entry.is_flaky = outcome == OUTCOME_FLAKE;
-    if (result->status != STATUS_PASS)
+    if (result->status != STATUS_PASS && result->status != STATUS_COMPILED)
       entry.reason = reason ?: result->message ?: "It has no goldens.";
     *ARENA_PUSH(arena, edit.added.items, edit.added.count) = entry;
   }

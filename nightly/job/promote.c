@@ -11,7 +11,8 @@ void promote_models(Job *job) {
       for (size_t i = 0; i < task->trial_count; i++) {
         if (outcome_info(task->trials[i].outcome)->fails_job) return;
         is_judged &= task->trials[i].outcome != OUTCOME_INFRA;
-        has_run |= task->trials[i].outcome != OUTCOME_SKIPPED;
+        has_run |= task->trials[i].outcome != OUTCOME_SKIPPED &&
+                   !task->target_state->config->target.compiles_only;
       }
     }
     if (is_judged && has_run) *ARENA_PUSH(job->arena, judged.items, judged.count) = model->entry;

@@ -18,6 +18,11 @@ static const char *describe_tolerance(Arena *arena, ToleranceOverride override) 
   return text_finish(&text, arena);
 }
 
+static const char *describe_check(const Target *target) {
+  if (target->compiles_only) return CHECK_COMPILATION;
+  return target->checks_kernels ? "kernels" : NULL;
+}
+
 static const char *reproducing_command(const Job *job, const TargetConfig *config,
                                        const Trial *trial) {
   Arena *arena = job->arena;
@@ -36,7 +41,8 @@ static const char *reproducing_command(const Job *job, const TargetConfig *confi
                    number_if(arena, override->has_rtol, override->tolerance.rtol));
   bool has_limit = config->timeout_ms != RUN_DEFAULT_TIMEOUT_MS;
   command_line_add(&line, arena, "timeout", number_if(arena, has_limit, config->timeout_ms / 1e3));
-  command_line_add(&line, arena, "repeat", number_if(arena, true, (double)config->repeat));
+  command_line_add(&line, arena, "repeat",
+                   number_if(arena, !config->target.compiles_only, (double)config->repeat));
   return text_finish(&line, arena);
 }
 
@@ -83,7 +89,7 @@ static void start_trials(const Job *job, const Artifact *outline, const Error *f
       .tolerance = describe_tolerance(arena, config->override),
       .timeout = arena_printf(arena, "%g s", config->timeout_ms / 1e3),
       .host = job->record->host,
-      .check = config->target.checks_kernels ? "kernels" : NULL,
+      .check = describe_check(&config->target),
   };
   task->trial_count = outline->case_count ?: 1;
   task->trials = arena_alloc(arena, task->trial_count, sizeof *task->trials);
@@ -171,6 +177,7 @@ void task_run(const Job *job, const Artifact *artifact, Task *task) {
   results = attempt(job, artifact, task, may_be_flake);
   for (size_t i = 0; i < artifact->case_count; i++) {
     Trial *trial = &task->trials[i];
-    if (may_be_flake(trial) && results[i].status == STATUS_PASS) trial->outcome = OUTCOME_FLAKE;
+    bool went_well = results[i].status == STATUS_PASS || results[i].status == STATUS_COMPILED;
+    if (may_be_flake(trial) && went_well) trial->outcome = OUTCOME_FLAKE;
   }
 }

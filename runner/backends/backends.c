@@ -30,6 +30,8 @@ Error *target_check(Arena *arena, const Target *target) {
   if (target->checks_kernels && backend != &vulkan_backend)
     return error_new(ERROR_INPUT, "only the vulkan back end can check kernels, not %s",
                      backend->name);
+  if (target->checks_kernels && target->compiles_only)
+    return error_new(ERROR_INPUT, "kernels that are only compiled cannot be checked");
   if (target->device && !*target->device) return error_new(ERROR_INPUT, "the device has no name");
   if (backend->check_commands) return backend->check_commands(arena, target);
   if (target->compile_command || target->run_command || target->version_command)

@@ -9,18 +9,20 @@
 enum { MAX_TIMINGS_BYTES = 16 << 20 };
 
 static bool mentions(const Target *target, const char *placeholder) {
-  return strstr(target->run_command, placeholder) ||
+  return (target->run_command && strstr(target->run_command, placeholder)) ||
          (target->compile_command && strstr(target->compile_command, placeholder));
 }
 
 static Error *check_commands(Arena *arena, const Target *target) {
-  if (!target->run_command)
+  if (target->compiles_only && !target->compile_command)
+    return error_new(ERROR_INPUT, "to compile only, the command back end needs a compile command");
+  if (!target->compiles_only && !target->run_command)
     return error_new(ERROR_INPUT, "the command back end needs a run command");
   Error *err;
-  if ((err = external_check_template(arena, target->run_command)) ||
+  if ((target->run_command && (err = external_check_template(arena, target->run_command))) ||
       (target->compile_command && (err = external_check_template(arena, target->compile_command))))
     return err;
-  if (!strstr(target->run_command, "{outputs}"))
+  if (target->run_command && !strstr(target->run_command, "{outputs}"))
     return error_new(ERROR_INPUT, "the run command has no {outputs} to write to");
   if (target->flag_count && !mentions(target, "{flags}"))
     return error_new(ERROR_INPUT, "there are flags, but no command has {flags}");

@@ -55,6 +55,7 @@ static Error *make_scratch(External *session) {
   setenv("TMPDIR", session->scratch, 1);
   session->weight_paths =
       number_files(session->arena, session->scratch, "weight", artifact->weight_count);
+  if (session->target->compiles_only && !strstr(session->compile_template, "{inputs}")) return NULL;
   for (size_t i = 0; !err && i < artifact->weight_count; i++)
     err = write_tensor(session->arena, session->weight_paths[i], &artifact->weights[i].tensor);
   return err;

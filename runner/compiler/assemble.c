@@ -3,6 +3,7 @@
 #include "runner/compiler/assemble.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -301,16 +302,48 @@ static void extend_loops(Assembler *assembler, PointerMap *known, const StageLoo
   plan->loops[*number].end = index + 1;
 }
 
+// The operations of one invocation, whatever the data. A loop that they decide on counts once: its
+// bound may be all of a batch's ids, for a bag that has a few.
+static double count_operations(const Block *block) {
+  double count = 0;
+  for (size_t i = 0; i < block->count; i++) {
+    const Instruction *instruction = block->items[i];
+    bool repeats = instruction->opcode == KERNEL_LOOP && !instruction->is_dynamic;
+    count += MAX(instruction->type.width, 1) +
+             (repeats ? instruction->steps : 1) * count_operations(&instruction->body);
+  }
+  return count;
+}
+
+static double certain_steps(const Kernel *kernel) {
+  enum { OPERATIONS_PER_STEP = 32 };
+  return (double)(kernel->workgroup_count * kernel->workgroup_size) *
+         count_operations(&kernel->body) / OPERATIONS_PER_STEP;
+}
+
+// A part with too few workgroups to fill even a small GPU would take no less time.
+static uint32_t count_parts(const PlanDispatch *dispatch, double jobs) {
+  enum { MIN_WORKGROUPS = 16, MAX_PARTS = 4096 };
+  const uint32_t *size = dispatch->workgroups;
+  double most = fmin(size[0], floor((double)size[0] * size[1] * size[2] / MIN_WORKGROUPS));
+  return (uint32_t)fmax(1, fmin(ceil(jobs), fmin(most, MAX_PARTS)));
+}
+
+// What may be long gets a job to itself, and what surely is gets several.
 static void divide_into_jobs(Assembler *assembler, const Batch *batches) {
   PointerMap loops = {assembler->arena};
   double job_steps = 0, max_steps = (double)assembler->target->device.max_job_steps;
   for (size_t i = 0; i < assembler->plan->dispatch_count; i++) {
     const BuiltKernel *first = batches[i].items[0];
     const StageLoop *loop = first->fusion->stage->loop;
-    double steps = max_steps ? kernel_steps(first->kernel) * (double)batches[i].count : 0;
+    PlanDispatch *dispatch = &assembler->plan->dispatches[i];
+    double instances = max_steps ? (double)batches[i].count : 0;
+    double certain = certain_steps(first->kernel) * instances;
+    double steps = fmax(certain, kernel_steps(first->kernel) * instances);
+    dispatch->part_count = max_steps ? count_parts(dispatch, certain / max_steps) : 1;
     bool starts_job = i && (job_steps + steps > max_steps ||
                             loop != batches[i - 1].items[0]->fusion->stage->loop);
-    assembler->plan->dispatches[i].starts_job = starts_job;
+    dispatch->starts_job = starts_job;
     job_steps = starts_job ? steps : job_steps + steps;
     extend_loops(assembler, &loops, loop, i);
   }

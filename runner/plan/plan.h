@@ -72,6 +72,10 @@ typedef struct {
   bool must_wait;   // For all before it.
   bool starts_job;  // It and those after it are submitted apart from those before.
 
+  // At least 1. Past that, its workgroups are divided along x, and each part is a job of its own.
+  // The next dispatch then starts a job, as this one does.
+  uint32_t part_count;
+
   const char *name;  // The model's name for its first kernel, and how many more it has.
   const char *kind;  // What it does, such as "matmul".
   const char *form;  // How, such as "matmul.shared".

@@ -50,6 +50,7 @@ const char *plan_print(Arena *arena, const Plan *plan) {
     text_printf(&text, "\ndispatch %zu: %s, shader %zu, %u x %u x %u groups, form %s\n", i,
                 dispatch->kind, dispatch->shader, dispatch->workgroups[0], dispatch->workgroups[1],
                 dispatch->workgroups[2], dispatch->form);
+    if (dispatch->part_count > 1) text_printf(&text, "  in %u submissions\n", dispatch->part_count);
     for (size_t k = 0; k < dispatch->workgroups[2]; k++)
       print_kernel(&text, arena, plan, &dispatch->kernels[k]);
   }

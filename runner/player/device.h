@@ -65,7 +65,8 @@ typedef struct {
   VkDeviceMemory memory;
   size_t offset_bytes;
   VkDeviceAddress address;  // With FEATURE_ADDRESSES.
-  uint8_t *mapped;          // Coherent. NULL for MEMORY_DEVICE.
+  uint8_t *mapped;          // NULL for MEMORY_DEVICE.
+  bool is_incoherent;       // Only for MEMORY_READBACK.
 } Region;
 
 VkResult region_create(const Device *device, MemoryUse use, size_t size_bytes, Region *out_region);
@@ -74,6 +75,11 @@ void region_destroy(const Device *device, Region region);
 // Whole pages of the host's own memory, for shaders to read. It needs VK_EXT_external_memory_host.
 VkResult region_import(const Device *device, const void *pages, size_t size_bytes,
                        Region *out_region);
+
+// For all of an incoherent region's allocation: the first after the host has written to it, and the
+// second before the host reads what the device wrote. recording_play does both for its copies.
+VkResult region_flush(const Device *device, Region region);
+VkResult region_invalidate(const Device *device, Region region);
 
 Region region_at(Region region, size_t offset_bytes);
 

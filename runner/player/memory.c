@@ -2,8 +2,8 @@
 #include "runner/player/device.h"
 
 enum {
-  // Vulkan promises a type with both, so nothing ever needs flushing.
-  MAPPABLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
+  VISIBLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT,
+  MAPPABLE = VISIBLE | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,  // Vulkan promises such a type.
   LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
   CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
   ORDINARY = MAPPABLE | LOCAL | CACHED,  // Other kinds, such as AMD's uncached one, need a feature.
@@ -63,17 +63,28 @@ static VkResult allocate(const Device *device, uint64_t size_bytes, const void *
   return VK_SUCCESS;
 }
 
-// Weights and intermediates never spill into the host's memory, where their times would mislead.
+// For each use, the best first. Weights and intermediates never spill into the host's memory, where
+// their times would mislead. The host reads uncached memory very slowly, and on many Malis no
+// memory is both cached and coherent.
+static const VkMemoryPropertyFlags choices[][4] = {
+    [MEMORY_DEVICE] = {LOCAL},
+    [MEMORY_UPLOAD] = {MAPPABLE},
+    [MEMORY_READBACK] = {MAPPABLE | CACHED, VISIBLE | CACHED, MAPPABLE},
+};
+
 VkResult region_create(const Device *device, MemoryUse use, size_t size_bytes, Region *out_region) {
   VkMemoryRequirements needs;
   *out_region = (Region){0};
   VK_TRY(create_buffer(device, size_bytes, NULL, out_region, &needs));
-  uint32_t types = needs.memoryTypeBits &
-                   types_with(device, use == MEMORY_DEVICE ? LOCAL : MAPPABLE, needs.size);
-  uint32_t preferred = use == MEMORY_READBACK ? types & types_with(device, CACHED, needs.size) : 0;
-  VkResult result = allocate(device, needs.size, NULL, preferred, out_region);
-  if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY && !out_region->memory)
-    result = allocate(device, needs.size, NULL, types & ~preferred, out_region);
+  VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
+  uint32_t untried = needs.memoryTypeBits;
+  for (const VkMemoryPropertyFlags *wanted = choices[use];
+       *wanted && result == VK_ERROR_OUT_OF_DEVICE_MEMORY && !out_region->memory; wanted++) {
+    uint32_t types = untried & types_with(device, *wanted, needs.size);
+    untried &= ~types;
+    result = allocate(device, needs.size, NULL, types, out_region);
+    out_region->is_incoherent = (*wanted & MAPPABLE) == VISIBLE;
+  }
   if (result != VK_SUCCESS || use == MEMORY_DEVICE) return result;
   return vkMapMemory(device->handle, out_region->memory, 0, VK_WHOLE_SIZE, 0,
                      (void **)&out_region->mapped);
@@ -105,6 +116,23 @@ VkResult region_import(const Device *device, const void *pages, size_t size_byte
 void region_destroy(const Device *device, Region region) {
   vkDestroyBuffer(device->handle, region.buffer, NULL);
   vkFreeMemory(device->handle, region.memory, NULL);
+}
+
+static VkMappedMemoryRange whole_range(Region region) {
+  return (VkMappedMemoryRange){.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
+                               .memory = region.memory,
+                               .size = VK_WHOLE_SIZE};
+}
+
+VkResult region_flush(const Device *device, Region region) {
+  VkMappedMemoryRange range = whole_range(region);
+  return region.is_incoherent ? vkFlushMappedMemoryRanges(device->handle, 1, &range) : VK_SUCCESS;
+}
+
+VkResult region_invalidate(const Device *device, Region region) {
+  VkMappedMemoryRange range = whole_range(region);
+  return region.is_incoherent ? vkInvalidateMappedMemoryRanges(device->handle, 1, &range)
+                              : VK_SUCCESS;
 }
 
 Region region_at(Region region, size_t offset_bytes) {

@@ -134,8 +134,7 @@ static VkResult write_descriptor(Player *player, VkDescriptorSet set, PlanAccess
 }
 
 static VkResult bind_buffers(Player *player, const PlanDispatch *dispatch, Launch *launch) {
-  Pipeline *pipeline = &player->pipelines[dispatch->shader];
-  if (!pipeline->layout) VK_TRY(lay_out(player->device, dispatch, pipeline));
+  const Pipeline *pipeline = &player->pipelines[dispatch->shader];
   VkDescriptorSetAllocateInfo set = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
                                      .descriptorPool = player->pool,
                                      .descriptorSetCount = 1,
@@ -157,11 +156,21 @@ static VkResult bind_buffers(Player *player, const PlanDispatch *dispatch, Launc
 
 // ---- The player
 
-VkResult player_open(Player *player) {
+VkResult player_open_to_compile(Player *player) {
   const Plan *plan = player->plan;
   player->pipelines = calloc(plan->shader_count + 1, sizeof(Pipeline));
   player->launches = calloc(plan->dispatch_count + 1, sizeof(Launch));
   if (!player->pipelines || !player->launches) return VK_ERROR_OUT_OF_HOST_MEMORY;
+  for (size_t i = 0; i < plan->dispatch_count; i++) {
+    Pipeline *pipeline = &player->pipelines[plan->dispatches[i].shader];
+    if (!pipeline->layout) VK_TRY(lay_out(player->device, &plan->dispatches[i], pipeline));
+  }
+  return VK_SUCCESS;
+}
+
+VkResult player_open(Player *player) {
+  const Plan *plan = player->plan;
+  VK_TRY(player_open_to_compile(player));
   VK_TRY(place_arguments(player));
   VK_TRY(create_pool(player));
   for (size_t i = 0; i < plan->dispatch_count; i++)
@@ -186,6 +195,19 @@ void player_close(Player *player) {
   free(player->pipelines);
 }
 
+static VkPipelineCreateFlags pipeline_flags(const Player *player, size_t shader) {
+  VkPipelineCreateFlags flags = 0;
+  if (player->device->more_features & FEATURE_STATISTICS) {
+    flags |= VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
+    if (player->keeps_disassembly)
+      flags |= VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR;
+  }
+  for (size_t i = 0; i < player->plan->dispatch_count; i++)
+    if (player->plan->dispatches[i].shader == shader && player->plan->dispatches[i].part_count > 1)
+      flags |= VK_PIPELINE_CREATE_DISPATCH_BASE_BIT;
+  return flags;
+}
+
 VkResult player_compile(const Player *player, size_t shader) {
   VkDevice device = player->device->handle;
   Pipeline *pipeline = &player->pipelines[shader];
@@ -194,6 +216,7 @@ VkResult player_compile(const Player *player, size_t shader) {
                                    .pCode = player->plan->shaders[shader].spirv};
   VkComputePipelineCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .flags = pipeline_flags(player, shader),
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .pName = "main"},
@@ -205,19 +228,30 @@ VkResult player_compile(const Player *player, size_t shader) {
   return result;
 }
 
-void player_record_dispatch(const Player *player, VkCommandBuffer commands, size_t dispatch,
-                            const uint32_t workgroups[3]) {
+static void record_bindings(const Player *player, VkCommandBuffer commands, size_t dispatch) {
   const Pipeline *pipeline = &player->pipelines[player->plan->dispatches[dispatch].shader];
   vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle);
   vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, 1,
                           &player->launches[dispatch].set, 0, NULL);
-  vkCmdDispatch(commands, workgroups[0], workgroups[1], workgroups[2]);
+}
+
+void player_record_dispatch(const Player *player, VkCommandBuffer commands, size_t dispatch,
+                            uint32_t part) {
+  const uint32_t *size = player->plan->dispatches[dispatch].workgroups;
+  uint32_t count = player->plan->dispatches[dispatch].part_count;
+  uint32_t first = size[0] * part / count, end = size[0] * (part + 1) / count;
+  record_bindings(player, commands, dispatch);
+  if (count == 1)
+    vkCmdDispatch(commands, size[0], size[1], size[2]);
+  else
+    vkCmdDispatchBase(commands, first, 0, 0, end - first, size[1], size[2]);
 }
 
 VkResult player_warm_up(const Player *player, size_t dispatch) {
   VkCommandBuffer commands;
   VK_TRY(commands_begin(player->device, false, &commands));
-  player_record_dispatch(player, commands, dispatch, (uint32_t[]){0, 1, 1});
+  record_bindings(player, commands, dispatch);
+  vkCmdDispatch(commands, 0, 1, 1);
   return commands_finish(player->device, commands);
 }
 

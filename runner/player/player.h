@@ -20,7 +20,8 @@ typedef struct {
   // The caller sets these, and they outlive the player.
   const Device *device;
   const Plan *plan;
-  const Region *buffers;  // One for each of the plan's.
+  const Region *buffers;   // One for each of the plan's.
+  bool keeps_disassembly;  // For a device with FEATURE_STATISTICS.
 
   Pipeline *pipelines;  // One for each shader.
   Launch *launches;     // One for each dispatch.
@@ -31,7 +32,11 @@ typedef struct {
   size_t argument_bytes, fault_bytes;
 } Player;
 
-// Binds each dispatch's buffers, and uploads its arguments.
+// Only lays out the pipelines, which is enough for player_compile. It needs no buffers, and submits
+// nothing.
+VkResult player_open_to_compile(Player *player);
+
+// In its place: also binds each dispatch's buffers, and uploads its arguments.
 VkResult player_open(Player *player);
 void player_close(Player *player);
 
@@ -48,7 +53,7 @@ enum { POISON = 0x7ff87ff8 };
 VkResult player_reset(const Player *player, const Region *scratch, size_t scratch_count);
 
 void player_record_dispatch(const Player *player, VkCommandBuffer commands, size_t dispatch,
-                            const uint32_t workgroups[3]);
+                            uint32_t part);
 
 // ---- Recordings
 
@@ -67,7 +72,8 @@ typedef struct {
   size_t before_count, after_count;
   Measure measure;
 
-  VkCommandBuffer *jobs;               // For each dispatch from `first` that starts one.
+  uint32_t *parts_before;              // For each dispatch from `first`, and for `end`.
+  VkCommandBuffer *jobs;               // For each part of a dispatch that starts one.
   VkCommandBuffer *tests;              // For each loop that has a condition.
   VkCommandBuffer prologue, epilogue;  // For the copies, if they are not in the first and last job.
   Region condition;
@@ -82,4 +88,6 @@ void recording_close(Recording *recording);
 VkResult recording_play(Recording *recording);
 
 // For the last run of a dispatch that has run: its invocations, or the ticks at its start and end.
+// VK_NOT_READY if the driver has no answer. It never waits, since the play has ended and an answer
+// that is missing now will never come.
 VkResult recording_measure(const Recording *recording, size_t dispatch, uint64_t out_values[2]);

@@ -17,12 +17,17 @@ static size_t end_of_job(const Recording *recording, size_t first) {
   return end;
 }
 
-static uint32_t queries_per_dispatch(const Recording *recording) {
+// Its place among the parts of all the recording's dispatches.
+static uint32_t first_part(const Recording *recording, size_t dispatch) {
+  return recording->parts_before[dispatch - recording->first];
+}
+
+static uint32_t queries_per_part(const Recording *recording) {
   return recording->measure == MEASURE_TIME ? 2 : 1;
 }
 
 static uint32_t first_query(const Recording *recording, size_t dispatch) {
-  return (uint32_t)(dispatch - recording->first) * queries_per_dispatch(recording);
+  return first_part(recording, dispatch) * queries_per_part(recording);
 }
 
 // ---- Recording
@@ -39,40 +44,42 @@ static VkResult create_queries(Recording *recording) {
   return vkCreateQueryPool(recording->player->device->handle, &info, NULL, &recording->queries);
 }
 
-static void record_measured(const Recording *recording, VkCommandBuffer commands, size_t index) {
+static void record_measured(const Recording *recording, VkCommandBuffer commands, size_t index,
+                            uint32_t part) {
   const PlanDispatch *dispatch = &recording->player->plan->dispatches[index];
   bool times = recording->measure == MEASURE_TIME,
        counts = recording->measure == MEASURE_INVOCATIONS;
   VkQueryPool queries = recording->queries;
-  uint32_t query = first_query(recording, index);
+  uint32_t query = first_query(recording, index) + part * queries_per_part(recording);
   if (times || dispatch->must_wait) commands_barrier(commands);
   if (times) vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries, query);
   if (counts) vkCmdBeginQuery(commands, queries, query, 0);
-  player_record_dispatch(recording->player, commands, index, dispatch->workgroups);
+  player_record_dispatch(recording->player, commands, index, part);
   if (counts) vkCmdEndQuery(commands, queries, query);
   if (times)
     vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries, query + 1);
 }
 
-// What one command buffer does. Any of its three parts may be empty.
+// What one command buffer does. It may lack the copies, or the dispatches.
 typedef struct {
   const Copy *before;
   size_t before_count;
   size_t first, end;
   const Copy *after;
   size_t after_count;
+  uint32_t part;  // Of a dispatch that has several, and is then the only one.
 } Job;
 
 static VkResult record_job(const Recording *recording, Job job, VkCommandBuffer *out_commands) {
   VK_TRY(commands_begin(recording->player->device, recording->player->plan->loop_count > 0,
                         out_commands));
   VkCommandBuffer commands = *out_commands;
-  if (recording->queries && job.first < job.end)
+  if (recording->queries && job.first < job.end && !job.part)
     vkCmdResetQueryPool(commands, recording->queries, first_query(recording, job.first),
                         first_query(recording, job.end) - first_query(recording, job.first));
   for (size_t i = 0; i < job.before_count; i++) commands_copy(commands, job.before[i]);
   if (job.before_count) commands_barrier(commands);
-  for (size_t i = job.first; i < job.end; i++) record_measured(recording, commands, i);
+  for (size_t i = job.first; i < job.end; i++) record_measured(recording, commands, i, job.part);
   if (job.after_count) commands_barrier(commands);
   for (size_t i = 0; i < job.after_count; i++) commands_copy(commands, job.after[i]);
   return commands_end(commands);
@@ -91,7 +98,11 @@ static VkResult record_test(Recording *recording, size_t loop) {
 VkResult recording_open(Recording *recording) {
   const Plan *plan = recording->player->plan;
   size_t count = recording->end - recording->first;
-  recording->jobs = calloc(count + 1, sizeof(VkCommandBuffer));
+  uint32_t *before = recording->parts_before = calloc(count + 1, sizeof(uint32_t));
+  if (!before) return VK_ERROR_OUT_OF_HOST_MEMORY;
+  for (size_t i = 0; i < count; i++)
+    before[i + 1] = before[i] + plan->dispatches[recording->first + i].part_count;
+  recording->jobs = calloc(before[count] + 1, sizeof(VkCommandBuffer));
   recording->tests = calloc(plan->loop_count + 1, sizeof(VkCommandBuffer));
   recording->runs = calloc(count + 1, sizeof(uint64_t));
   if (!recording->jobs || !recording->tests || !recording->runs) return VK_ERROR_OUT_OF_HOST_MEMORY;
@@ -110,17 +121,21 @@ VkResult recording_open(Recording *recording) {
 
   for (size_t first = recording->first, end; first < recording->end; first = end) {
     end = end_of_job(recording, first);
-    Job job = {recording->before, 0, first, end, recording->after, 0};
-    if (!copies_apart && first == recording->first) job.before_count = recording->before_count;
-    if (!copies_apart && end == recording->end) job.after_count = recording->after_count;
-    VK_TRY(record_job(recording, job, &recording->jobs[first - recording->first]));
+    for (uint32_t part = 0, last = plan->dispatches[first].part_count - 1; part <= last; part++) {
+      Job job = {recording->before, 0, first, end, recording->after, 0, part};
+      if (!copies_apart && first == recording->first && part == 0)
+        job.before_count = recording->before_count;
+      if (!copies_apart && end == recording->end && part == last)
+        job.after_count = recording->after_count;
+      VK_TRY(record_job(recording, job, &recording->jobs[first_part(recording, first) + part]));
+    }
   }
   return VK_SUCCESS;
 }
 
 void recording_close(Recording *recording) {
   const Device *device = recording->player->device;
-  for (size_t i = 0; recording->jobs && i < recording->end - recording->first; i++)
+  for (size_t i = 0; recording->jobs && i < first_part(recording, recording->end); i++)
     commands_destroy(device, recording->jobs[i]);
   for (size_t i = 0; recording->tests && i < recording->player->plan->loop_count; i++)
     commands_destroy(device, recording->tests[i]);
@@ -128,6 +143,7 @@ void recording_close(Recording *recording) {
   commands_destroy(device, recording->epilogue);
   region_destroy(device, recording->condition);
   vkDestroyQueryPool(device->handle, recording->queries, NULL);
+  free(recording->parts_before);
   free(recording->jobs);
   free(recording->tests);
   free(recording->runs);
@@ -167,8 +183,10 @@ static VkResult play_loop(Playing *playing, size_t index) {
       // A device that does nothing must not keep the loop going.
       uint32_t *holds = (uint32_t *)recording->condition.mapped;
       *holds = 0;
+      VK_TRY(region_flush(recording->player->device, recording->condition));
       VK_TRY(enqueue(playing, recording->tests[index]));
       VK_TRY(submit_held(playing, true));
+      VK_TRY(region_invalidate(recording->player->device, recording->condition));
       if (!*holds || *holds == POISON) break;
     }
     VK_TRY(play_range(playing, loop->first, loop->end, index + 1));
@@ -187,26 +205,45 @@ static VkResult play_range(Playing *playing, size_t first, size_t end, size_t ne
       first = plan->loops[next_loop].end;
       continue;
     }
-    VK_TRY(enqueue(playing, recording->jobs[first - recording->first]));
+    for (uint32_t i = first_part(recording, first); i < first_part(recording, first + 1); i++)
+      VK_TRY(enqueue(playing, recording->jobs[i]));
     for (size_t job_end = end_of_job(recording, first); first < job_end; first++)
       recording->runs[first - recording->first]++;
   }
   return VK_SUCCESS;
 }
 
+// Calls `sync` for each allocation that the copies write to. Those that share one stand together.
+static VkResult sync_targets(const Recording *recording, VkResult (*sync)(const Device *, Region)) {
+  const Copy *lists[] = {recording->before, recording->after};
+  size_t counts[] = {recording->before_count, recording->after_count};
+  for (size_t k = 0; k < 2; k++)
+    for (size_t i = 0; i < counts[k]; i++)
+      if (!i || lists[k][i].to.memory != lists[k][i - 1].to.memory)
+        VK_TRY(sync(recording->player->device, lists[k][i].to));
+  return VK_SUCCESS;
+}
+
 VkResult recording_play(Recording *recording) {
   Playing playing = {.recording = recording};
   memset(recording->runs, 0, (recording->end - recording->first) * sizeof(uint64_t));
+  VK_TRY(sync_targets(recording, region_flush));  // The host may have poisoned them.
   VK_TRY(enqueue(&playing, recording->prologue));
   VK_TRY(play_range(&playing, recording->first, recording->end, 0));
   VK_TRY(enqueue(&playing, recording->epilogue));
-  return submit_held(&playing, true);
+  VK_TRY(submit_held(&playing, true));
+  return sync_targets(recording, region_invalidate);
 }
 
 VkResult recording_measure(const Recording *recording, size_t dispatch, uint64_t out_values[2]) {
-  uint32_t count = queries_per_dispatch(recording);
-  return vkGetQueryPoolResults(recording->player->device->handle, recording->queries,
-                               first_query(recording, dispatch), count, count * sizeof(uint64_t),
-                               out_values, sizeof(uint64_t),
-                               VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+  uint32_t first = first_query(recording, dispatch);
+  uint32_t count = first_query(recording, dispatch + 1) - first;
+  uint64_t values[count];
+  VK_TRY(vkGetQueryPoolResults(recording->player->device->handle, recording->queries, first, count,
+                               sizeof values, values, sizeof *values, VK_QUERY_RESULT_64_BIT));
+  out_values[0] = values[0];
+  out_values[1] = values[count - 1];
+  for (uint32_t i = 1; recording->measure == MEASURE_INVOCATIONS && i < count; i++)
+    out_values[0] += values[i];
+  return VK_SUCCESS;
 }

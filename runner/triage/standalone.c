@@ -157,11 +157,11 @@ static void put_dispatches(Text *text, const Excerpt *excerpt) {
     text_printf(
         text,
         "\n    {.shader = %zu, .workgroups = {%u, %u, %u}, .must_wait = %d, .starts_job = %d,"
-        "\n     .accesses = accesses_%zu, .access_count = %zu,"
+        "\n     .part_count = %u, .accesses = accesses_%zu, .access_count = %zu,"
         "\n     .arguments = arguments_%zu, .argument_count = %zu},",
         excerpt->shader_numbers[dispatch->shader] - 1, dispatch->workgroups[0],
         dispatch->workgroups[1], dispatch->workgroups[2], dispatch->must_wait, dispatch->starts_job,
-        i, dispatch->access_count, i, dispatch->argument_count);
+        dispatch->part_count, i, dispatch->access_count, i, dispatch->argument_count);
   }
   text_puts(text, "\n};\n\n");
 }

@@ -129,6 +129,7 @@ static void query_details(Arena *arena, Adapter *adapter) {
     adapter->subgroup_operations = subgroup.supportedOperations;
   adapter->float_controls = floats;
   adapter->float_controls.pNext = NULL;
+  adapter->has_budget = has_extension(offered, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
   adapter->driver_id = driver.driverID;
   adapter->subgroup_size = subgroup.subgroupSize;
   adapter->max_allocation_bytes = MIN(sizes.maxMemoryAllocationSize, buffers.maxBufferSize);
@@ -197,6 +198,25 @@ Error *adapters_list(Arena *arena, Adapters *out_adapters) {
         matrix_shapes_list(arena, instance, handles[i], adapter->more_features);
   }
   return NULL;
+}
+
+// Other devices have only the host's memory, and their budgets follow its caches from moment to
+// moment.
+uint64_t adapter_spare_bytes(const Adapter *adapter) {
+  if (!adapter->has_budget ||
+      adapter->properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)
+    return UINT64_MAX;
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  vkGetPhysicalDeviceMemoryProperties2(
+      adapter->handle, &(VkPhysicalDeviceMemoryProperties2){
+                           VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, &budget});
+  for (uint32_t i = 0; i < adapter->memory.memoryHeapCount; i++) {
+    VkMemoryHeap heap = adapter->memory.memoryHeaps[i];
+    if (heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT && heap.size == adapter->heap_bytes)
+      return budget.heapBudget[i] - MIN(budget.heapUsage[i], budget.heapBudget[i]);
+  }
+  return UINT64_MAX;
 }
 
 const char *adapters_advise(Arena *arena, Adapters adapters) {

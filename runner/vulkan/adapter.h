@@ -21,6 +21,7 @@ typedef struct {
   uint32_t queue_family;
   uint32_t timestamp_bits;
   uint64_t heap_bytes;  // Of the largest device-local heap.
+  bool has_budget;      // VK_EXT_memory_budget.
   uint64_t max_allocation_bytes;
   uint64_t import_alignment_bytes;             // 0 if it cannot use the host's own memory.
   unsigned more_features;                      // Of features.h.
@@ -43,6 +44,10 @@ MUST_CHECK Error *adapters_list(Arena *arena, Adapters *out_adapters);
 // that is not there is ERROR_ENVIRONMENT, and never another in its place.
 MUST_CHECK Error *adapters_choose(Arena *arena, Adapters adapters, const char *wanted,
                                   const Adapter **out_adapter);
+
+// How much more of its largest heap a discrete GPU can take now. Past that, an allocation may
+// succeed and be moved to the host in silence. UINT64_MAX for any device that sets no such limit.
+uint64_t adapter_spare_bytes(const Adapter *adapter);
 
 // What advice.h says of a machine that has these.
 const char *adapters_advise(Arena *arena, Adapters adapters);

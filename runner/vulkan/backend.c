@@ -3,9 +3,12 @@
 // To check the kernels, it runs a last time, and stops after each dispatch.
 #include "runner/vulkan/backend.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "runner/vulkan/check.h"
+#include "runner/vulkan/shader_report.h"
 #include "tank/os/clock.h"
 
 static Error *play_once(Arena *scratch, const VulkanExecutable *executable, Measure measure,
@@ -15,8 +18,12 @@ static Error *play_once(Arena *scratch, const VulkanExecutable *executable, Meas
   return open_recording(scratch, draft, out_recording) ?: play_recording(*out_recording);
 }
 
-static Error *read_measure(const Recording *recording, size_t dispatch, uint64_t out_values[2]) {
-  return vulkan_error(recording_measure(recording, dispatch, out_values), "reading queries");
+// A query that the driver leaves unanswered costs a figure, and not the verdict.
+static Error *read_measure(const Recording *recording, size_t dispatch, uint64_t out_values[2],
+                           bool *out_is_known) {
+  VkResult result = recording_measure(recording, dispatch, out_values);
+  *out_is_known = result == VK_SUCCESS;
+  return result == VK_NOT_READY ? NULL : vulkan_error(result, "reading queries");
 }
 
 static void add_count(Arena *arena, KernelCounts *counts, KernelCount more) {
@@ -26,7 +33,30 @@ static void add_count(Arena *arena, KernelCounts *counts, KernelCount more) {
     *ARENA_PUSH(arena, counts->items, counts->count) = more;
   } else {
     counts->items[at].dispatches += more.dispatches;
-    if (more.invocations > 0) counts->items[at].invocations += more.invocations;
+    int64_t *total = &counts->items[at].invocations;
+    *total = *total < 0 || more.invocations < 0 ? -1 : *total + more.invocations;
+  }
+}
+
+static void count_dispatch(Arena *arena, const PlanDispatch *dispatch, uint64_t runs,
+                           int64_t invocations, Execution *execution) {
+  execution->dispatches += (int64_t)runs;
+  add_count(arena, &execution->kinds, (KernelCount){dispatch->kind, runs, invocations});
+  add_count(arena, &execution->forms, (KernelCount){dispatch->form, runs, invocations});
+}
+
+// What a run would count. That stays unknown if the data decide on a loop's steps.
+static void count_planned(Arena *arena, const Plan *plan, Execution *execution) {
+  const PlanLoop *end = plan->loops + plan->loop_count;
+  for (const PlanLoop *loop = plan->loops; loop < end; loop++)
+    if (loop->steps < 0) return;
+  execution->dispatches = 0;
+  for (size_t i = 0; i < plan->dispatch_count; i++) {
+    uint64_t runs = 1;
+    for (const PlanLoop *loop = plan->loops; loop < end; loop++)
+      if (loop->first <= i && i < loop->end)
+        runs = MIN(runs * MIN((uint64_t)loop->steps, UINT32_MAX), UINT32_MAX);
+    if (runs) count_dispatch(arena, &plan->dispatches[i], runs, -1, execution);
   }
 }
 
@@ -37,16 +67,13 @@ static Error *count_kernels(Arena *arena, const Recording *recording, Execution 
   for (size_t i = 0; i < plan->dispatch_count; i++) {
     uint64_t runs = recording->runs[i], invocations[2];
     if (!runs) continue;
-    KernelCount count = {plan->dispatches[i].kind, runs, -1};
-    if (recording->measure == MEASURE_INVOCATIONS) {
-      Error *err = read_measure(recording, i, invocations);
-      if (err) return err;
-      count.invocations = (int64_t)(invocations[0] * runs);
-    }
-    execution->dispatches += (int64_t)runs;
-    add_count(arena, &execution->kinds, count);
-    count.name = plan->dispatches[i].form;
-    add_count(arena, &execution->forms, count);
+    bool is_known = false;
+    Error *err = recording->measure == MEASURE_INVOCATIONS
+                     ? read_measure(recording, i, invocations, &is_known)
+                     : NULL;
+    if (err) return err;
+    int64_t total = is_known ? (int64_t)(invocations[0] * runs) : -1;
+    count_dispatch(arena, &plan->dispatches[i], runs, total, execution);
   }
   return NULL;
 }
@@ -95,7 +122,9 @@ static Error *take_profile(const VulkanExecutable *executable, Arena *scratch, A
   Recording *recording;
   Error *err = play_once(scratch, executable, MEASURE_TIME, &recording);
   for (size_t i = 0; !err && i < plan->dispatch_count; i++) {
-    if (!recording->runs[i] || (err = read_measure(recording, i, ticks))) continue;
+    bool is_known = false;
+    if (recording->runs[i]) err = read_measure(recording, i, ticks, &is_known);
+    if (!is_known) continue;
     if (!execution->profile_count) origin = ticks[0];
     *ARENA_PUSH(arena, execution->profile, execution->profile_count) =
         (KernelTime){plan->dispatches[i].name, plan->dispatches[i].kind,
@@ -122,8 +151,12 @@ static Error *vulkan_compile(Session *opaque, const Inference *inference, Arena 
   Error *err = session_compile(session, arena, inference->inputs, &executable);
   execution->compile_ms = session->open_ms + clock_now_ms() - start_ms;
   session->open_ms = 0;
+  if (err) return err;
+  execution->shaders = shaders_report(arena, &executable->player);
+  execution->shader_count = executable->player.plan->shader_count;
+  if (session->target->compiles_only) count_planned(arena, executable->player.plan, execution);
   *out_executable = executable;
-  return err;
+  return NULL;
 }
 
 static Error *vulkan_execute(Session *opaque, Executable *executable, const Inference *inference,
@@ -144,8 +177,16 @@ static Error *vulkan_execute(Session *opaque, Executable *executable, const Infe
   return err;
 }
 
+// With a driver's disk cache, compile_ms would tell of earlier runs, and the compiler under test
+// might not run at all. The process is the back end's own, and the user's settings stand.
+static void turn_off_disk_caches(void) {
+  setenv("MESA_SHADER_CACHE_DISABLE", "true", false);
+  setenv("__GL_SHADER_DISK_CACHE", "0", false);  // NVIDIA's.
+}
+
 static Error *vulkan_open(const Artifact *artifact, const Target *target, Session **out_session,
                           Platform *out_platform) {
+  turn_off_disk_caches();
   VulkanSession *session = NULL;
   Error *err = session_open(artifact, target, &session, out_platform);
   if (!err) *out_session = session;

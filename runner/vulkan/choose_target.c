@@ -10,9 +10,10 @@
 #include "tank/os/parallel.h"
 
 enum {
-  // Linux resets a GPU whose job takes too long: an AMD one after as little as 2 s. This many steps
-  // of a tiled matmul are 17 GFLOP.
+  // Linux resets a GPU whose job takes too long: a Mali or an Adreno after 0.5 s, an Intel after
+  // 0.64 s, an AMD after 2 s. A step is about 32 operations, so a job is 17 or 1 billion of them.
   GPU_JOB_STEPS = 1 << 29,
+  SMALL_GPU_JOB_STEPS = 1 << 25,
   MAX_SET_DESCRIPTORS = 1024,  // For more in one set, Vulkan makes no promise.
   SMALL_BINDING_BYTES = 1 << 20,
 };
@@ -25,6 +26,11 @@ static bool is_cpu(const Adapter *adapter) {
 
 static size_t round_down(uint64_t size_bytes) {
   return size_bytes / PLAN_ALIGNMENT * PLAN_ALIGNMENT;
+}
+
+static int64_t job_steps_of(const Adapter *adapter) {
+  if (adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return GPU_JOB_STEPS;
+  return is_cpu(adapter) ? 0 : SMALL_GPU_JOB_STEPS;
 }
 
 static Capabilities capabilities_of(const Adapter *adapter) {
@@ -40,7 +46,7 @@ static Capabilities capabilities_of(const Adapter *adapter) {
       .threads = (int64_t)parallel_thread_count(),
       .max_invocations =
           MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
-      .max_job_steps = is_cpu(adapter) ? 0 : GPU_JOB_STEPS,
+      .max_job_steps = job_steps_of(adapter),
       .max_bindings = MIN(
           MIN(limits->maxPerStageDescriptorStorageBuffers, limits->maxDescriptorSetStorageBuffers),
           MIN(limits->maxPerStageResources, MAX_SET_DESCRIPTORS)),

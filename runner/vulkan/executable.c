@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "runner/vulkan/float_controls.h"
 #include "runner/vulkan/spirv.h"
@@ -19,11 +20,17 @@ static Error *count_device_bytes(Arena *arena, const Residents *residents,
   uint64_t room_bytes = executable->device->adapter->heap_bytes;
   for (size_t i = 0; i < plan->heap_count; i++) size_bytes += plan->heap_bytes[i];
   executable->device_bytes = size_bytes;
+  const char *limit = "the device has";
+  uint64_t spare_bytes = adapter_spare_bytes(executable->device->adapter);
+  if (size_bytes <= room_bytes && size_bytes - residents->size_bytes > spare_bytes) {
+    limit = "beside other programs the driver's budget leaves it";
+    room_bytes = residents->size_bytes + spare_bytes;
+  }
   if (size_bytes <= room_bytes) return NULL;
-  return error_new(
-      ERROR_UNSUPPORTED,
-      "the model needs %s of device memory (%zu bytes), but the device has %s (%" PRIu64 " bytes)",
-      text_of_size(arena, size_bytes), size_bytes, text_of_size(arena, room_bytes), room_bytes);
+  return error_new(ERROR_UNSUPPORTED,
+                   "the model needs %s of device memory (%zu bytes), but %s %s (%" PRIu64 " bytes)",
+                   text_of_size(arena, size_bytes), size_bytes, limit,
+                   text_of_size(arena, room_bytes), room_bytes);
 }
 
 static Error *allocate_heaps(Arena *arena, VulkanExecutable *executable, Region *buffers) {
@@ -129,25 +136,52 @@ static Error *compile_shaders(Arena *arena, const VulkanExecutable *executable) 
   return parallel_try(parallel_thread_count() + 1, plan->shader_count, compile_shader, jobs);
 }
 
+// ---- Making it
+
 static void close_player(void *player) { player_close(player); }
 
-Error *executable_create(Arena *arena, Residents *residents, Compilation compilation,
-                         VulkanExecutable **out_executable) {
-  VulkanExecutable *executable = arena_alloc(arena, 1, sizeof *executable);
-  Region *buffers = arena_alloc(arena, compilation.plan.buffer_count, sizeof *buffers);
-  *executable =
-      (VulkanExecutable){residents->device,
-                         compilation,
-                         {&residents->device->device, &executable->compilation.plan, buffers}};
+static Error *open_to_run(Arena *arena, Residents *residents, VulkanExecutable *executable,
+                          Region *buffers) {
   Error *err;
   if ((err = count_device_bytes(arena, residents, executable)) ||
-      (err = residents_add(residents, &compilation, buffers)) ||
+      (err = residents_add(residents, &executable->compilation, buffers)) ||
       (err = allocate_heaps(arena, executable, buffers)))
     return err;
   arena_defer(arena, close_player, &executable->player);
-  if ((err = vulkan_error(player_open(&executable->player), "binding buffers")) ||
-      (err = prepare_copies(arena, executable)) || (err = compile_shaders(arena, executable)))
-    return err;
+  return vulkan_error(player_open(&executable->player), "binding buffers")
+             ?: prepare_copies(arena, executable);
+}
+
+// A driver that compiles at the first dispatch needs something bound for it. Since that dispatch
+// has no workgroups, one buffer that is never touched stands in for all.
+static Error *open_to_compile(Arena *arena, VulkanExecutable *executable, Region *buffers) {
+  const Plan *plan = &executable->compilation.plan;
+  bool must_bind = executable->device->target.quirks & QUIRK_COMPILES_AT_FIRST_DISPATCH;
+  if (must_bind) {
+    size_t size_bytes = 0;
+    Region blank;
+    for (size_t i = 0; i < plan->buffer_count; i++)
+      size_bytes = MAX(size_bytes, plan_pad(plan->buffers[i].size_bytes));
+    Error *err = allocate_region(arena, executable->device, MEMORY_DEVICE, size_bytes, &blank);
+    if (err) return err;
+    for (size_t i = 0; i < plan->buffer_count; i++) buffers[i] = blank;
+  }
+  arena_defer(arena, close_player, &executable->player);
+  return vulkan_error((must_bind ? player_open : player_open_to_compile)(&executable->player),
+                      "laying out pipelines");
+}
+
+Error *executable_create(Arena *arena, const Target *target, Residents *residents,
+                         Compilation compilation, VulkanExecutable **out_executable) {
+  VulkanExecutable *executable = arena_alloc(arena, 1, sizeof *executable);
+  Region *buffers = arena_alloc(arena, compilation.plan.buffer_count, sizeof *buffers);
+  *executable = (VulkanExecutable){residents->device,
+                                   compilation,
+                                   {&residents->device->device, &executable->compilation.plan,
+                                    buffers, .keeps_disassembly = target->dump_directory != NULL}};
+  Error *err = target->compiles_only ? open_to_compile(arena, executable, buffers)
+                                     : open_to_run(arena, residents, executable, buffers);
+  if (err || (err = compile_shaders(arena, executable))) return err;
   *out_executable = executable;
   return NULL;
 }

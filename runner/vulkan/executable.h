@@ -15,11 +15,12 @@ typedef struct {
   Copy *readbacks;  // One for each output, and then one for the faults.
 } VulkanExecutable;
 
-// Also gives the plan's shaders their SPIR-V.
+// Also gives the plan's shaders their SPIR-V. For a target that `compiles_only`, it has pipelines
+// and no memory, and must not be run.
 //
 // ERROR_UNSUPPORTED, with both sizes, if the device has too little memory.
-MUST_CHECK Error *executable_create(Arena *arena, Residents *residents, Compilation compilation,
-                                    VulkanExecutable **out_executable);
+MUST_CHECK Error *executable_create(Arena *arena, const Target *target, Residents *residents,
+                                    Compilation compilation, VulkanExecutable **out_executable);
 
 // ---- In the order of use
 

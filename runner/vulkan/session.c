@@ -1,5 +1,7 @@
 #include "runner/vulkan/session.h"
 
+#include "runner/vulkan/capabilities.h"
+#include "runner/vulkan/shader_report.h"
 #include "runner/vulkan/spirv.h"
 #include "runner/vulkan/workers.h"
 #include "tank/base/version.h"
@@ -55,7 +57,8 @@ Error *session_open(const Artifact *artifact, const Target *target, VulkanSessio
   session->residents = (Residents){opening.device, {arena}};
   session->open_ms = clock_now_ms() - start_ms;
   *out_platform = (Platform){adapter->name, adapter->driver, "tank " TANK_VERSION,
-                             adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU};
+                             adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
+                             capabilities_offered(arena, adapter)};
   *out_session = session;
   return NULL;
 }
@@ -102,9 +105,12 @@ Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *input
   // The text is written first, so that it is there if the driver's compiler crashes.
   if (dump) err = error_first(err, dump_listings(arena, &compilation, dump));
   if (!err && dump) err = dump_plan(arena, &compilation.plan, dump);
-  if (!err) err = executable_create(arena, &session->residents, compilation, out_executable);
+  if (!err)
+    err =
+        executable_create(arena, session->target, &session->residents, compilation, out_executable);
   if (!err && dump)
-    err = shaders_write(compilation.plan.shaders, compilation.plan.shader_count, dump);
+    err = shaders_write(compilation.plan.shaders, compilation.plan.shader_count, dump)
+              ?: shaders_write_disassembly(&(*out_executable)->player, dump);
   return err;
 }
 

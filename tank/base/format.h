@@ -10,8 +10,8 @@ enum {
   STORE_FORMAT = 2,     // A tank's folder.
   MANIFEST_FORMAT = 2,  // Manifests and snapshots, and with them a remote's layout.
   OUTLINE_FORMAT = 2,   // artifact.json, and the files that it lists.
-  RESULTS_FORMAT = 2,   // results.db.
-  RECORD_FORMAT = 1,    // A run record.
+  RESULTS_FORMAT = 3,   // results.db.
+  RECORD_FORMAT = 2,    // A run record. Version 2 adds the status `compiled`.
 };
 
 // `subject` begins the message. A version past `newest` is ERROR_NEWER, and one below 1 is

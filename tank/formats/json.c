@@ -92,3 +92,15 @@ json_t *json_of_text(const char *text) {
 }
 
 json_t *json_of_number(double number) { return isfinite(number) ? json_real(number) : json_null(); }
+
+json_t *json_of_words(const char *text) {
+  if (!text) return json_null();
+  Arena *arena = arena_create();
+  json_t *words = json_array();
+  for (size_t length; *(text += strspn(text, " ")); text += length) {
+    length = strcspn(text, " ");
+    json_array_append_new(words, json_of_text(arena_strndup(arena, text, length)));
+  }
+  arena_destroy(arena);
+  return words;
+}

@@ -25,3 +25,6 @@ const char *json_format(Arena *arena, const json_t *value, size_t flags);
 // are not UTF-8 become U+FFFD.
 json_t *json_of_text(const char *text);
 json_t *json_of_number(double number);
+
+// A new array of the words that stand between the spaces of `text`, or null for NULL.
+json_t *json_of_words(const char *text);

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support import FULL, Tank, lavapipe, rounds, zoo
-from support.faults import WRONG_SQRT, build_standalone
+from support.faults import LAYER, WRONG_SQRT, build_standalone
 from support.layers import Validation
 
 
@@ -47,6 +47,7 @@ def test_a_clock_that_wraps_round_gives_times_that_make_sense(gpu):
     [
         ({"MODEST_BUFFERS": "4"}, "needs more than the device's 4 storage buffers"),
         ({"MODEST_BUSY": "1"}, "the device is out of memory"),
+        ({"MODEST_BUDGET": "1000"}, "the driver's budget leaves it 1.0 kB (1000 bytes)"),
     ],
 )
 def test_what_the_device_cannot_hold_is_unsupported(gpu, validation, env, fragment):
@@ -107,6 +108,73 @@ def test_long_work_is_submitted_in_parts_that_a_watchdog_spares(gpu, validation,
 
     [result] = gpu.json(*words, env={"MODEST_WATCHDOG": "0"}, status=1)["results"]
     assert result["status"] == "crash" and "the device was lost" in result["message"]
+
+
+def test_a_long_dispatch_is_divided_among_submissions(gpu, validation, tmp_path):
+    """It is long for a phone's GPU, and not for a card."""
+    size, steps = 65536 + 100, 3000
+    (tmp_path / "model.mlir").write_text(f"""
+        func.func @f(%x: tensor<{size}xi32>) -> tensor<{size}xi32> {{
+          %c0 = arith.constant 0 : index
+          %c1 = arith.constant 1 : index
+          %end = arith.constant {steps} : index
+          %zero = arith.constant 0 : i32
+          %y = tensor.generate {{
+          ^bb0(%i: index):
+            %own = tensor.extract %x[%i] : tensor<{size}xi32>
+            %sum = scf.for %j = %c0 to %end step %c1 iter_args(%part = %zero) -> i32 {{
+              %term = arith.index_cast %j : index to i32
+              %mixed = arith.xori %part, %term : i32
+              %scaled = arith.muli %mixed, %own : i32
+              %next = arith.addi %scaled, %own : i32
+              scf.yield %next : i32
+            }}
+            tensor.yield %sum : i32
+          }} : tensor<{size}xi32>
+          return %y : tensor<{size}xi32>
+        }}""")
+    x = np.arange(size, dtype=np.int32)
+    np.save(tmp_path / "x", x)
+    words = ["run", tmp_path / "model.mlir", "--input", tmp_path / "x.npy", "--dump", tmp_path]
+    gpu(*words, "--compile-only")
+    assert "submissions" not in (tmp_path / "plan.txt").read_text()
+
+    words += ["--output-dir", tmp_path, "--profile", "--repeat", 0]
+    [result] = gpu.json(*words, env={"MODEST_PHONE": "1", "MODEST_WATCHDOG": "1"})["results"]
+    validation.check()
+    assert "submissions" in (tmp_path / "plan.txt").read_text()
+    assert result["dispatches"] == len(result["profile"]) == 1
+    y = np.zeros_like(x)
+    for step in range(steps):
+        y = (y ^ step) * x + x
+    np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), y)
+
+
+def test_outputs_are_read_from_cached_memory_even_if_it_is_not_coherent(gpu, validation):
+    gpu("gen", "dlrm-toy")
+    words = ["run", "dlrm-toy", "--case", "single", "--check", "kernels"]
+    for env in {}, {"MODEST_PHONE": "1"}:
+        [result] = gpu.json(*words, env=env)["results"]
+        validation.check()
+        assert ("not coherent" in result["log"]) == bool(env)
+
+
+def test_a_query_that_is_never_answered_costs_only_its_figure(tank):
+    tank("gen", "embedding-bag-toy")
+    env = lavapipe("debian") | LAYER | {"FAULT_QUERIES": "1"}
+    result = tank.json("run", "embedding-bag-toy", "--profile", env=env)["results"][0]
+    assert (result["status"], result["profile"]) == ("pass", [])
+    assert {counter["invocations"] for counter in result["counters"].values()} == {None}
+
+
+def test_the_drivers_disk_cache_is_off_unless_the_user_turns_it_on(tank, tmp_path):
+    tank("gen", "embedding-bag-toy")
+    tank.env |= lavapipe("debian") | {"MESA_SHADER_CACHE_DIR": str(cache := tmp_path / "cache")}
+    del tank.env["MESA_SHADER_CACHE_DISABLE"]
+    tank("run", "embedding-bag-toy")
+    assert not cache.exists()
+    tank("run", "embedding-bag-toy", env={"MESA_SHADER_CACHE_DISABLE": "false"})
+    assert cache.exists()
 
 
 @pytest.mark.full

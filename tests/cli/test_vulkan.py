@@ -1,11 +1,12 @@
 """The vulkan back end: each form of kernel under the validation layer, and the drivers' traps."""
 
 import math
+import re
 
 import numpy as np
 import pytest
 
-from support import LAVAPIPES, lavapipe, on_driver, rounds, zoo
+from support import DRIVERS, LAVAPIPES, lavapipe, on_driver, rounds, zoo
 from support.compute import ELEMENTS, Compute
 from support.layers import Validation
 
@@ -144,6 +145,30 @@ def test_an_index_out_of_range_is_bad_input(compute, driver, index):
         generic("tensor<2xf32>", lookup), ["tensor<2xf32>"], *arrays, driver=driver, status=2
     )
     assert f"index {min(index, 2**31 - 1)} " in said and "input_0, which has size 5" in said
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_of_many_faults_at_once_one_is_reported_whole(compute, driver):
+    """Even elements fail one check with an even index, and odd ones another with an odd index.
+    Plain stores would let two invocations each leave one word."""
+    size = 1 << 14
+    lookups = f"""%id = tensor.extract %b[%i] : tensor<{size}xi32>
+                  %at = arith.index_cast %id : i32 to index
+                  %odd = arith.trunci %id : i32 to i1
+                  %r = scf.if %odd -> f32 {{
+                    %x = tensor.extract %a[%at] : tensor<5xf32>
+                    scf.yield %x : f32
+                  }} else {{
+                    %y = tensor.extract %c[%at] : tensor<6xf32>
+                    scf.yield %y : f32
+                  }}"""
+    kind, ids = f"tensor<{size}xf32>", np.arange(10, 10 + size, dtype=np.int32)
+    arrays = np.ones(5, np.float32), ids, np.ones(6, np.float32)
+    options = {"driver": driver, "flags": ["tiling=gpu"], "dump": compute.folder / "dump"}
+    said = compute(generic(kind, lookups), [kind], *arrays, status=2, **options)
+    index, extent = map(int, re.search(r"index (\d+) .* size (\d)", said).groups())
+    assert index % 2 == extent % 2
+    assert "atomicCompSwap" in (compute.folder / "dump/shader_0.comp").read_text()
 
 
 ID = """%id = tensor.extract %b[%i] : tensor<4xi64>

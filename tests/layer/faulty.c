@@ -7,6 +7,7 @@
 //     FAULT_TURNS     a file that counts the shader's appearances, of which every other is spared
 //     FAULT_FUNCTION  in place of those, a GLSL.std.450 instruction that is wrong in every shader
 //     FAULT_AFTER     or a number of dispatches with work in them, after which all are dropped
+//     FAULT_QUERIES   or anything, and no query is ever answered
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -153,8 +154,20 @@ static void dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t 
   if (!limit || !x || count++ < limit) NEXT(vkCmdDispatch)(commands, x, y, z);
 }
 
+// A real driver would wait for ever where this one stops the process.
+static VkResult get_queries(VkDevice device, VkQueryPool pool, uint32_t first, uint32_t count,
+                            size_t size, void *data, VkDeviceSize stride,
+                            VkQueryResultFlags flags) {
+  if (!getenv("FAULT_QUERIES"))
+    return NEXT(vkGetQueryPoolResults)(device, pool, first, count, size, data, stride, flags);
+  if (flags & VK_QUERY_RESULT_WAIT_BIT) abort();
+  return VK_NOT_READY;
+}
+
 static Hook *layer_hooks(void) {
-  static Hook hooks[] = {
-      HOOK(vkCreateShaderModule, create_shader), HOOK(vkCmdDispatch, dispatch), {0}};
+  static Hook hooks[] = {HOOK(vkCreateShaderModule, create_shader),
+                         HOOK(vkCmdDispatch, dispatch),
+                         HOOK(vkGetQueryPoolResults, get_queries),
+                         {0}};
   return hooks;
 }

@@ -5,7 +5,10 @@
 //     MODEST_BUFFERS   storage buffers for a shader: 8, though Vulkan allows 4
 //     MODEST_WATCHDOG  the device is lost if one submission has more dispatches than this
 //     MODEST_BUSY      other programs hold all of the device's own memory
+//     MODEST_BUDGET    they leave this many bytes of it, though more can be allocated
+//     MODEST_PHONE     it is integrated, and no memory is both cached and coherent, as on a Mali
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -24,7 +27,8 @@ static void get_properties(VkPhysicalDevice physical, VkPhysicalDeviceProperties
   NEXT_OF_INSTANCE(vkGetPhysicalDeviceProperties)(physical, out);
   memcpy(out->deviceName, "Modest GPU", sizeof "Modest GPU");
   out->apiVersion = VK_API_VERSION_1_1;
-  out->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  out->deviceType = getenv("MODEST_PHONE") ? VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU
+                                           : VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   VkPhysicalDeviceLimits *limits = &out->limits;
   limits->maxTexelBufferElements = 65536;
   limits->maxStorageBufferRange = 1 << 27;
@@ -71,7 +75,8 @@ static VkResult give(const void *items, size_t count, size_t size, uint32_t *roo
 static VkResult get_extensions(VkPhysicalDevice physical, const char *layer, uint32_t *count,
                                VkExtensionProperties *out) {
   static const VkExtensionProperties offered[] = {{"VK_KHR_portability_subset", 1},
-                                                  {"VK_KHR_shader_float_controls", 4}};
+                                                  {"VK_KHR_shader_float_controls", 4},
+                                                  {"VK_EXT_memory_budget", 1}};
   return give(offered, layer ? 0 : COUNT_OF(offered), sizeof *out, count, out);
 }
 
@@ -116,6 +121,7 @@ typedef struct {
   const void *handle;
   uint64_t amount;
   uint32_t type;
+  void *mapped, *cache;  // Of an allocation that is not coherent.
 } Note;
 
 static Note *note_on(const void *handle) {
@@ -137,6 +143,12 @@ static VkResult begin_commands(VkCommandBuffer commands, const VkCommandBufferBe
 static void dispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
   note_on(commands)->amount++;
   NEXT(vkCmdDispatch)(commands, x, y, z);
+}
+
+static void dispatch_part(VkCommandBuffer commands, uint32_t first_x, uint32_t first_y,
+                          uint32_t first_z, uint32_t x, uint32_t y, uint32_t z) {
+  note_on(commands)->amount++;
+  NEXT(vkCmdDispatchBase)(commands, first_x, first_y, first_z, x, y, z);
 }
 
 static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *batches, VkFence fence) {
@@ -175,6 +187,19 @@ static uint64_t used_bytes[HEAP_COUNT];
 
 static void get_memory(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties *out) {
   *out = memory;
+  for (uint32_t i = 0; getenv("MODEST_PHONE") && i < out->memoryTypeCount; i++)
+    if (out->memoryTypes[i].propertyFlags & COHERENT)
+      out->memoryTypes[i].propertyFlags &= ~(uint32_t)CACHED;
+}
+
+static void get_memory_2(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties2 *out) {
+  get_memory(physical, &out->memoryProperties);
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT *budget = out->pNext;
+  for (uint32_t i = 0; budget && i < HEAP_COUNT; i++) {
+    uint32_t size = (uint32_t)memory.memoryHeaps[i].size;
+    budget->heapBudget[i] = i == OWN_HEAP ? number_in("MODEST_BUDGET", size) : size;
+    budget->heapUsage[i] = used_bytes[i];
+  }
 }
 
 static void get_needs(VkDevice device, VkBuffer buffer, VkMemoryRequirements *out) {
@@ -204,13 +229,26 @@ static void release(VkDevice device, VkDeviceMemory handle,
   NEXT(vkFreeMemory)(device, handle, allocator);
 }
 
-// tank flushes nothing, so what is not coherent is mapped as a copy that the device never sees.
+// What is not coherent is mapped as a copy, which only flushing and invalidating keep in step.
 static VkResult map(VkDevice device, VkDeviceMemory handle, VkDeviceSize offset, VkDeviceSize size,
                     VkMemoryMapFlags flags, void **out_data) {
-  const Note *note = note_on(handle);
+  Note *note = note_on(handle);
   if (memory.memoryTypes[note->type].propertyFlags & COHERENT)
     return NEXT(vkMapMemory)(device, handle, offset, size, flags, out_data);
-  *out_data = calloc(1, note->amount);
+  fputs("Modest GPU: mapping cached memory that is not coherent\n", stderr);
+  *out_data = note->cache = calloc(1, note->amount);
+  return NEXT(vkMapMemory)(device, handle, offset, size, flags, &note->mapped);
+}
+
+static VkResult flush(VkDevice device, uint32_t count, const VkMappedMemoryRange *ranges) {
+  const Note *note = note_on(ranges->memory);
+  memcpy(note->mapped, note->cache, note->amount);
+  return VK_SUCCESS;
+}
+
+static VkResult invalidate(VkDevice device, uint32_t count, const VkMappedMemoryRange *ranges) {
+  const Note *note = note_on(ranges->memory);
+  memcpy(note->cache, note->mapped, note->amount);
   return VK_SUCCESS;
 }
 
@@ -226,12 +264,16 @@ static Hook *layer_hooks(void) {
                          HOOK(vkGetQueryPoolResults, get_timestamps),
                          HOOK(vkBeginCommandBuffer, begin_commands),
                          HOOK(vkCmdDispatch, dispatch),
+                         HOOK(vkCmdDispatchBase, dispatch_part),
                          HOOK(vkQueueSubmit, submit),
+                         HOOK(vkGetPhysicalDeviceMemoryProperties2, get_memory_2),
                          HOOK(vkGetPhysicalDeviceMemoryProperties, get_memory),
                          HOOK(vkGetBufferMemoryRequirements, get_needs),
                          HOOK(vkAllocateMemory, allocate),
                          HOOK(vkFreeMemory, release),
                          HOOK(vkMapMemory, map),
+                         HOOK(vkFlushMappedMemoryRanges, flush),
+                         HOOK(vkInvalidateMappedMemoryRanges, invalidate),
                          {0}};
   return hooks;
 }

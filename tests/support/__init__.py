@@ -74,6 +74,7 @@ class Tank:
         path = f"{sys.prefix}/bin{os.pathsep}{os.environ['PATH']}"
         self.env = {**os.environ, "PATH": path, "TANK_HOME": str(home)}
         self.env.pop("TANK_WEBHOOK_URL", None)  # A developer's own must not hear of tests.
+        self.env["MESA_SHADER_CACHE_DISABLE"] = "false"  # Tests compile much the same shaders.
         self.env.update(env or {})
 
     def __call__(self, *args, status=0, env=None, **options):

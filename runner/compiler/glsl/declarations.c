@@ -128,8 +128,7 @@ void glsl_print_declarations(const Printer *printer, Text *text) {
   text_printf(text, "\nlayout(local_size_x = %" PRId64 ") in;\n", kernel->workgroup_size);
   declare_arguments(printer, text);
   if (kernel->site_count)
-    text_printf(text, "layout(binding = %d) writeonly buffer Faults { ivec2 faults[]; };\n",
-                FAULTS_BINDING);
+    text_printf(text, "layout(binding = %d) buffer Faults { int faults[]; };\n", FAULTS_BINDING);
   for (size_t i = 0; !printer->uses_pointers && i < kernel->operand_count; i++)
     declare_buffer(printer, text, i);
   for (size_t i = 0; i < kernel->array_count; i++)

@@ -25,8 +25,12 @@ void tank_check(bool holds, int value, int site) {
   tank_fault = mix(ivec2(site + 1, value), tank_fault, bvec2(holds));
 }
 
+// Only the invocation that claims the site writes the value, so the two belong together. Under the
+// Vulkan memory model glslang gives the exchange the queue family's scope, which needs no feature.
 void tank_report() {
-  if (tank_fault.x != 0) faults[gl_WorkGroupID.z] = tank_fault;
+  if (tank_fault.x == 0) return;
+  uint at = 2 * gl_WorkGroupID.z;
+  if (atomicCompSwap(faults[at], 0, tank_fault.x) == 0) faults[at + 1] = tank_fault.y;
 }
 
 // Vulkan lets f64 be no more precise than f32. This square needs each of f64's 53 bits.

@@ -114,7 +114,7 @@ VkResult recording_open(Recording *recording) {
     copies_apart = true;
     if (plan->loops[i].steps < 0) VK_TRY(record_test(recording, i));
   }
-  Job copies = {recording->before, recording->before_count, 0, 0, NULL, 0};
+  Job copies = {.before = recording->before, .before_count = recording->before_count};
   if (copies_apart) VK_TRY(record_job(recording, copies, &recording->prologue));
   copies = (Job){.after = recording->after, .after_count = recording->after_count};
   if (copies_apart) VK_TRY(record_job(recording, copies, &recording->epilogue));

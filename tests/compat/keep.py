@@ -52,6 +52,7 @@ labels: {branch: main}
 reports: {records: records}
 targets:
   - {name: lavapipe, device: llvmpipe, check: kernels}
+  - {name: compiler, device: llvmpipe, compile_only: true, models: magnitude}
   - name: broken
     backend: command
     device: npu

@@ -1,0 +1,194 @@
+"""--compile-only and `compile_only`, on Mesa's compilers for real GPUs and in the nightly job."""
+
+import gzip
+import json
+import re
+import xml.etree.ElementTree as ElementTree
+
+import pytest
+
+from support import FULL, Tank, lavapipe, rounds, zoo
+from support.compilers import COMPILERS, on_compiler
+from support.dashboard import record, result, serve
+from support.layers import Validation
+from support.stage import DRIFT, outcomes
+
+# Each driver's statistics that count spills. RADV's and NVK's last also hold arrays in memory.
+SPILLS = {
+    "radeon": ["Spilled SGPRs", "Spilled VGPRs", "Scratch size"],
+    "nouveau": ["Spills to memory", "SLM size"],
+    "freedreno": ["STP Count"],
+    "asahi": ["Spills"],
+}
+
+EXP = """func.func @f(%x: tensor<{0}xf64>) -> tensor<{0}xf64> {{
+  %y = math.exp %x : tensor<{0}xf64>
+  return %y : tensor<{0}xf64>
+}}"""
+
+
+def spills(name, results):
+    return {
+        (found["model"], found["case"], shader["name"], shader["form"], key, count)
+        for found in results
+        for shader in found["shaders"]
+        for key in SPILLS[COMPILERS[name][0]]
+        if (count := shader["statistics"][key])
+    }
+
+
+@pytest.fixture(scope="module")
+def stocked(tmp_path_factory):
+    tank = Tank(tmp_path_factory.mktemp("tank"))
+    tank("gen", *rounds(["bert-tiny", "dlrm-toy"], zoo.SPECS))
+    return tank
+
+
+@pytest.mark.parametrize("name", COMPILERS)
+def test_real_compilers_take_the_zoo_without_a_spill(stocked, name):
+    results = on_compiler(stocked, name).json("run", "*", "--compile-only", status=None)["results"]
+    assert [(r["model"], r["message"]) for r in results if r["status"] != "compiled"] == []
+    assert all(found["shaders"] for found in results)
+    assert spills(name, results) == set()
+
+
+@pytest.mark.parametrize("name", COMPILERS if FULL else ["ampere"])
+def test_a_dump_has_the_drivers_machine_code(stocked, tmp_path, name):
+    words = "run", "dlrm-toy", "--case", "single", "--compile-only", "--dump", tmp_path
+    [found] = on_compiler(stocked, name).json(*words)["results"]
+    texts = [path.read_text() for path in tmp_path.glob("shader_*.driver.txt")]
+    if name != "apple":  # Honeykrisp gives none.
+        assert len(texts) == len(found["shaders"])
+        assert all(re.search("^== .*assembly", text, re.I | re.M) for text in texts)
+    stocked(*words, env=lavapipe("debian"))
+    assert not list(tmp_path.glob("shader_*.driver.txt"))
+
+
+def test_a_run_on_a_driver_that_runs_nothing_ends_and_fails(stocked):
+    done = on_compiler(stocked, "navi31")("run", "dlrm-toy", "--case", "single", status=1)
+    assert "timeout" not in done.stdout
+
+
+def test_it_tells_what_a_run_would_but_has_no_verdict_and_no_memory(stocked, tmp_path):
+    validation = Validation(tmp_path)
+    words = "run", "dlrm-toy", "--case", "single"
+    [ran] = stocked.json(*words, env=lavapipe("debian"))["results"]
+    env = lavapipe("debian") | validation.env
+    [compiled] = stocked.json(*words, "--compile-only", env=env)["results"]
+    validation.check()
+    assert (compiled["status"], compiled["samples_ms"], compiled["bounds"]) == ("compiled", [], [])
+    assert compiled["median_ms"] is compiled["max_abs_error"] is compiled["device_bytes"] is None
+    for key in "shaders", "dispatches", "device_features":
+        assert compiled[key] == ran[key]
+    assert {shader["form"] for shader in ran["shaders"]} == set(compiled["forms"])
+
+
+def test_a_file_needs_no_inputs_unless_they_give_its_shapes(tank, tmp_path):
+    (model := tmp_path / "model.mlir").write_text(EXP.format(8))
+    [found] = tank.json("run", model, "--compile-only", env=lavapipe("debian"))["results"]
+    [shader] = found["shaders"]
+    assert {"Shader", "Float64"} <= set(shader["features"]) and shader["statistics"] == {}
+    assert "Float64" in found["device_features"]
+    [found] = on_compiler(tank, "apple").json("run", model, "--compile-only", status=1)["results"]
+    assert found["status"] == "unsupported" and "Float64" not in found["device_features"]
+    model.write_text(EXP.format("?"))
+    assert "--input" in tank("run", model, "--compile-only", status=2).stderr
+
+
+def test_a_demand_is_still_checked(tank, tmp_path):
+    tank("gen", zoo.write_spec(tmp_path, family="embedding", rows=9, dim=4, demands={"matmul": 1}))
+    results = tank.json("run", "mine", "--compile-only", status=1)["results"]
+    assert {found["status"] for found in results} == {"compile-error"}
+
+
+@pytest.mark.parametrize("option", ["--profile", "--trace=t", "--output-dir=o", "--check=kernels"])
+def test_what_needs_a_run_is_refused(tank, option):
+    assert "compile" in tank("run", "m", "--compile-only", option, status=2).stderr
+
+
+# ---- The nightly job
+
+
+def compiler(stage, name="cc", **settings):
+    """A target whose compiler does as the models are directed."""
+    words = stage.target()["run_command"][:3] + ["{ir}", "{compiled}"]
+    keys = {"backend": "command", "device": name, "compile_command": words, "compile_only": True}
+    return {"name": name, **keys, **settings}
+
+
+def test_a_night_that_only_compiles_is_green_and_promotes_nothing(stage):
+    reports = {"junit": "junit.xml", "markdown": "summary.md", "records": "records"}
+    stage.configure(targets=[compiler(stage)], reports=reports)
+    report = stage.night()
+    assert set(outcomes(report).values()) == {("compiled", "compiled")}
+    assert (report["verdict"], report["counts"]["pass"]) == ("compiled", 0)
+    assert stage.published() == {}
+    assert "--compile-only" in report["results"][0]["command"]
+    assert "pass" not in (stage.folder / "summary.md").read_text()
+    assert len(ElementTree.parse(stage.folder / "junit.xml").findall(".//skipped")) == 2
+    stage.tank("report", "--check")
+
+    # Releases that do not know the status refuse it as newer, and it waits for them to upgrade.
+    def formats():
+        paths = sorted((stage.folder / "records").iterdir(), key=lambda p: p.stat().st_mtime_ns)
+        return [json.loads(gzip.decompress(path.read_bytes()))["format"] for path in paths]
+
+    stage.configure(reports=reports)
+    stage.night()
+    assert formats() == [2, 1]
+
+
+def test_only_the_models_that_another_target_ran_are_promoted(stage):
+    stage.configure(targets=[compiler(stage), stage.target(models="m_a")])
+    assert stage.night()["verdict"] == "passed"
+    assert list(stage.published()) == ["m_a"]
+
+
+def test_a_compiler_breaks_is_expected_to_and_is_mended(stage):
+    known = stage.folder / "known.yaml"
+    known.write_text("- {model: m_b, status: [crash, mismatch], reason: Only when it runs}\n")
+    stage.configure(targets=[compiler(stage)], expectations="known.yaml", triage_budget=100)
+    stage.night()
+    stage.direct(m_a="exit 1")
+    report = stage.night(status=1)
+    assert [change["kind"] for change in report["changes"]] == ["broke"]
+    assert report["results"][0]["triage"] is None
+    stage.tank("expect", known)
+    assert outcomes(stage.night())["m_a"] == ("known-failure", "compile-error")
+    stage.direct(m_a="")
+    report = stage.night(status=1)
+    assert outcomes(report)["m_a"] == ("unexpected-pass", "compiled")
+    assert [change["kind"] for change in report["changes"]] == ["fixed"]
+    stage.tank("expect", known)
+    assert "m_a" not in known.read_text() and "m_b" in known.read_text()
+    stage.night()
+
+
+def test_compiling_does_not_mend_a_wrong_result(stage):
+    stage.direct(m_a=DRIFT)
+    stage.night(status=1)
+    stage.direct(m_a="")
+    stage.configure(targets=[compiler(stage, "gpu")])
+    for _ in range(2):
+        assert stage.night()["changes"] == []
+        assert len(stage.tank.json("report")["open_regressions"]) == 1
+    stage.configure()
+    stage.night()
+    assert stage.tank.json("report")["open_regressions"] == []
+
+
+def test_a_target_that_cannot_only_compile_is_refused(stage):
+    kernels = {"name": "t", "device": "cpu", "compile_only": True, "check": "kernels"}
+    for target, words in (stage.target(compile_only=True), "compile command"), (kernels, "checked"):
+        stage.configure(targets=[target])
+        assert words in stage.tank("nightly", stage.config, status=2).stderr
+
+
+def test_a_record_cannot_call_compiling_a_pass(tank):
+    with serve(tank, "token") as server:
+        for keys in [
+            {"status": "compiled", "outcome": "pass"},
+            {"status": "crash", "outcome": "compiled"},
+            {"check": "compilation"},
+        ]:
+            server.post("records", record(0, [result(**keys)], format=2), status=400)

@@ -186,7 +186,7 @@ unit-%: build/unit/%
 	@$< >$<.log 2>&1; status=$$?; cat $<.log; exit $$status
 
 bench:
-	@scripts/setup.sh test
+	@scripts/setup.sh bench
 	@$(MAKE) test-programs
 	PYTHONPATH=tests:gen/python:gen/import $(VENV)/python -m bench $(BENCH)
 

@@ -4,6 +4,7 @@
 #   scripts/setup.sh build   what tank needs to build and run
 #   scripts/setup.sh test    that, and the linters, servers and outside judges
 #   scripts/setup.sh full    that, and what only `make test-full` needs
+#   scripts/setup.sh bench   what the tests need, and the benchmarks' other peers
 #
 # Debian packages go through apt-get, with sudo where needed. The rest goes into $TOOLS.
 # With SETUP=no it installs nothing, and only lists what it would have.
@@ -157,16 +158,17 @@ install_mesa() {
 
 case ${1:-} in
   build) install_system "${build_packages[@]}" ;;
-  test | full)
-    [[ $1 == test ]] || test_packages+=("${full_packages[@]}")
+  test | full | bench)
+    [[ $1 != full ]] || test_packages+=("${full_packages[@]}")
     install_system "${build_packages[@]}" "${test_packages[@]}"
     install_python
     install_mesa
     install_conda conda "${conda_packages[@]}"
     install_conda gcc14 "$gcc14_package"
+    [[ $1 != bench ]] || install_conda llama 'llama.cpp=*=cpu_mkl*' # This build has Vulkan too.
     ;;
   *)
-    echo "usage: $0 build|test|full" >&2
+    echo "usage: $0 build|test|full|bench" >&2
     exit 2
     ;;
 esac

@@ -19,6 +19,7 @@ static const FeatureRow feature_rows[FEATURE_COUNT] = {
     {FEATURE_INT8, "VK_KHR_shader_float16_int8", 1000082000, 1, 0},
     {FEATURE_DOT, "VK_KHR_shader_integer_dot_product", 1000280000, 0, 0},
     {FEATURE_MEMORY_MODEL, "VK_KHR_vulkan_memory_model", 1000211000, 0, 0},
+    {FEATURE_DEVICE_SCOPE, "VK_KHR_vulkan_memory_model", 1000211000, 1, 0},
     {FEATURE_MATRICES, "VK_KHR_cooperative_matrix", 1000506000, 0, 0},
     {FEATURE_BFLOAT16, "VK_KHR_shader_bfloat16", 1000141000, 0, 0},
     {FEATURE_BFLOAT16_MATRICES, "VK_KHR_shader_bfloat16", 1000141000, 2, 0},

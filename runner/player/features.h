@@ -19,9 +19,10 @@ typedef enum {
   FEATURE_BFLOAT16_MATRICES = 1 << 9,
   FEATURE_STATISTICS = 1 << 10,  // Of compiled pipelines.
   FEATURE_FULL_SUBGROUPS = 1 << 11,
+  FEATURE_DEVICE_SCOPE = 1 << 12,  // With the memory model, any shader's atomics need this.
 } Feature;
 
-enum { FEATURE_COUNT = 12 };
+enum { FEATURE_COUNT = 13 };
 
 // Each of Vulkan's structures of features has this layout, with at most four members.
 typedef struct {

@@ -59,7 +59,8 @@ static bool read_shape(const Listed *listed, unsigned features, MatrixShape *out
 MatrixShapes matrix_shapes_list(Arena *arena, VkInstance instance, VkPhysicalDevice device,
                                 unsigned features) {
   MatrixShapes shapes = {0};
-  const unsigned needs = FEATURE_MATRICES | FEATURE_MEMORY_MODEL | FEATURE_FULL_SUBGROUPS;
+  const unsigned needs =
+      FEATURE_MATRICES | FEATURE_MEMORY_MODEL | FEATURE_DEVICE_SCOPE | FEATURE_FULL_SUBGROUPS;
   if ((features & needs) != needs) return shapes;
   ListFunction list = (ListFunction)vkGetInstanceProcAddr(
       instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");

@@ -11,8 +11,9 @@ static unsigned list_features(const OpenDevice *open) {
   if (choices->half) wanted |= FEATURE_FLOAT16 | FEATURE_STORAGE_16 | FEATURE_STORAGE_8;
   if (choices->dot) wanted |= FEATURE_DOT;
   if (choices->matrices)
-    wanted |= FEATURE_MATRICES | FEATURE_FULL_SUBGROUPS | FEATURE_MEMORY_MODEL | FEATURE_FLOAT16 |
-              FEATURE_INT8 | FEATURE_BFLOAT16 | FEATURE_BFLOAT16_MATRICES;
+    wanted |= FEATURE_MATRICES | FEATURE_FULL_SUBGROUPS | FEATURE_MEMORY_MODEL |
+              FEATURE_DEVICE_SCOPE | FEATURE_FLOAT16 | FEATURE_INT8 | FEATURE_BFLOAT16 |
+              FEATURE_BFLOAT16_MATRICES;
   return wanted & open->adapter->more_features;
 }
 

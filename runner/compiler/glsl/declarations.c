@@ -86,7 +86,7 @@ static void declare_arguments(const Printer *printer, Text *text) {
 }
 
 typedef struct {
-  bool has_subgroups, has_reductions;
+  bool has_subgroups, has_reductions, has_rolled_loop;
   unsigned views;
 } Needs;
 
@@ -95,6 +95,7 @@ static void note_needs(void *context, Instruction *instruction) {
   needs->has_subgroups |=
       instruction->opcode == KERNEL_BUILTIN && instruction->integer >= BUILTIN_SUBGROUP;
   needs->has_reductions |= instruction->opcode == KERNEL_SUBGROUP_REDUCE;
+  needs->has_rolled_loop |= instruction->stays_rolled;
   needs->views |= instruction->view;
 }
 
@@ -108,6 +109,7 @@ static void declare_extensions(const Printer *printer, Text *text) {
       {true, "GL_EXT_spirv_intrinsics"},
       {printer->uses_int64, "GL_ARB_gpu_shader_int64"},
       {printer->uses_pointers, "GL_EXT_buffer_reference"},
+      {needs.has_rolled_loop, "GL_EXT_control_flow_attributes"},
       {needs.has_subgroups, "GL_KHR_shader_subgroup_basic"},
       {needs.has_reductions, "GL_KHR_shader_subgroup_arithmetic"},
       {needs.views & VIEW_BYTES, "GL_EXT_shader_8bit_storage"},

@@ -296,6 +296,7 @@ static void print_statement(Writer *writer, const Instruction *statement) {
       [KERNEL_BREAK] = "break;",
       [KERNEL_RETURN] = "return;",
   };
+  if (statement->stays_rolled) text_puts(writer->text, "[[dont_unroll]] ");
   if (statement->opcode == KERNEL_STORE)
     print_access(writer, statement);
   else if (statement->opcode == KERNEL_LOOP && !statement->args[0])

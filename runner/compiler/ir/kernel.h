@@ -110,8 +110,9 @@ struct Instruction {
   View view;          // Of an address.
 
   Block body;
-  double steps;     // Of a loop: the most that it is expected to take.
-  bool is_dynamic;  // Of a loop: the data decide on its steps, so it may take more.
+  double steps;       // Of a loop: the most that it is expected to take.
+  bool is_dynamic;    // Of a loop: the data decide on its steps, so it may take more.
+  bool stays_rolled;  // Of a loop: the driver is asked not to unroll it.
 
   size_t id;  // Set by kernel_number.
 };

@@ -77,6 +77,7 @@ static void print_operation(Text *text, const Kernel *kernel, const Instruction 
       }
     }
   }
+  if (instruction->stays_rolled) text_puts(text, " (not to be unrolled)");
   if (instruction->view == VIEW_TEXELS) text_puts(text, " as texels");
 }
 

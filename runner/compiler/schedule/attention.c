@@ -79,35 +79,53 @@ static void close_keys(const Work *work) {
   builder_close_share(work->builder);
 }
 
-// An invocation takes one key for all the queries, and so loads it once.
-static void compute_dots(const Work *work, Expr *block) {
+// In a block, the invocation's key number `i`.
+static Expr *own_key(const Work *work, int64_t i) {
+  return index_affine(work->builder->pool, builder_invocation(work->builder), 1,
+                      i * WORKGROUP_SIZE);
+}
+
+// Adds the term of step `step` to the dot product of a query and a key.
+static Instruction *add_term(const Work *work, int64_t query, Expr *key, Expr *step,
+                             Instruction *sum) {
   Builder *builder = work->builder;
   ExprPool *pool = builder->pool;
   const Expr *dot = work->found.dot;
-  int64_t depth = dot->args[0]->high + 1, run = depth % QUAD ? 1 : QUAD,
-          queries = work->schedule->teams;
-  Expr *key, *local = open_keys(work, block, builder_invocation(builder), WORKGROUP_SIZE, &key);
-  Instruction **sums = tile_add_sums(builder, TYPE_FLOAT, queries);
+  PointerMap replacements = bind_query(work, expr_index(pool, query));
+  pointer_map_set(&replacements, work->found.counter, index_cap(pool, key, work->found.length));
+  pointer_map_set(&replacements, dot->args[0], step);
+  Instruction *a = builder_value(builder, expr_rewrite(pool, dot->args[1]->args[0], &replacements));
+  Instruction *b = builder_value(builder, expr_rewrite(pool, dot->args[1]->args[1], &replacements));
+  return block_multiply_add(builder_block(builder), a, b, sum);
+}
+
+// An invocation takes a few keys for all the queries, so that each load serves several products.
+static void compute_dots(const Work *work, Expr *block) {
+  Builder *builder = work->builder;
+  ExprPool *pool = builder->pool;
+  int64_t depth = work->found.dot->args[0]->high + 1, run = depth % QUAD ? 1 : QUAD;
+  int64_t length = work->schedule->unroll, keys = divide_up(length, WORKGROUP_SIZE);
+  int64_t count = work->schedule->teams * keys;
+  Instruction **sums = tile_add_sums(builder, TYPE_FLOAT, count);
   Expr *pass = builder_open_loop(builder, "pass", depth / run);
-  for (int64_t query = 0; query < queries; query++) {
-    Instruction *sum = sums[query];
-    for (int64_t k = 0; k < run; k++) {
-      PointerMap replacements = bind_query(work, expr_index(pool, query));
-      pointer_map_set(&replacements, work->found.counter, key);
-      pointer_map_set(&replacements, dot->args[0], index_affine(pool, pass, run, k));
-      Instruction *a =
-          builder_value(builder, expr_rewrite(pool, dot->args[1]->args[0], &replacements));
-      Instruction *b =
-          builder_value(builder, expr_rewrite(pool, dot->args[1]->args[1], &replacements));
-      sum = block_multiply_add(builder_block(builder), a, b, sum);
-    }
-    block_assign(builder_block(builder), sums[query], sum);
+  builder_keep_rolled(builder);  // Unrolled, it would load all the queries at once, and spill.
+  for (int64_t i = 0; i < count; i++) {
+    Instruction *sum = sums[i];
+    for (int64_t k = 0; k < run; k++)
+      sum = add_term(work, i / keys, index_step(pool, block, length, own_key(work, i % keys)),
+                     index_affine(pool, pass, run, k), sum);
+    block_assign(builder_block(builder), sums[i], sum);
   }
   builder_close(builder);
-  for (int64_t query = 0; query < queries; query++)
-    builder_store_shared(builder, work->dots, dot_index(work, expr_index(pool, query), local),
-                         sums[query]);
-  close_keys(work);
+  for (int64_t key = 0; key < keys; key++) {
+    builder_open_branch(
+        builder, operator_binary(pool, OP_LESS, own_key(work, key), expr_index(pool, length)));
+    for (int64_t i = key; i < count; i += keys)
+      builder_store_shared(builder, work->dots,
+                           dot_index(work, expr_index(pool, i / keys), own_key(work, key)),
+                           sums[i]);
+    builder_close(builder);
+  }
   builder_barrier(builder);
 }
 

@@ -80,6 +80,9 @@ Expr *builder_open_loop(Builder *builder, const char *name, int64_t steps);
 void builder_open_branch(Builder *builder, Expr *condition);
 void builder_close(Builder *builder);
 
+// Asks the driver not to unroll the loop that was just opened.
+void builder_keep_rolled(Builder *builder);
+
 // A loop from `start` to `end`, which is at most `limit`.
 Expr *builder_open_range(Builder *builder, const char *name, Instruction *start, Instruction *end,
                          int64_t limit);

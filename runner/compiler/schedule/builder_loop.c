@@ -34,6 +34,11 @@ Expr *builder_open_loop(Builder *builder, const char *name, int64_t steps) {
   return counter;
 }
 
+void builder_keep_rolled(Builder *builder) {
+  Instruction *loop = builder->scopes[builder->depth].owner;
+  if (loop) loop->stays_rolled = true;
+}
+
 Expr *builder_open_range(Builder *builder, const char *name, Instruction *start, Instruction *end,
                          int64_t limit) {
   Expr *counter = expr_variable(builder->pool, TYPE_INT, 0, limit - 1);

@@ -45,18 +45,11 @@ static Error *list_fusions(const Compiler *compiler, const char *pass, Fusions f
   return error_wrap(fusions_verify(compiler->program, fusions), "a bug in tank, after %s", pass);
 }
 
-static bool is_for_gpu(const Choices *choices) { return choices->tiling == TILING_GPU; }
-
-// Any other form would compute the scores again for each element of the result.
-static bool wants_attention(const Choices *choices) {
-  return choices->form ? strcmp(choices->form, "attention") == 0 : is_for_gpu(choices);
-}
-
 static Error *run_passes(const Compiler *compiler, Fusions *out_fusions) {
   static const struct {
     const char *name;
     void (*run)(Program *program);
-    bool (*is_wanted)(const Choices *choices);  // NULL if always.
+    void (*run_for_target)(Program *program, const CompileTarget *target);  // In its place.
   } passes[] = {
       {"remove_dead", program_remove_dead},
       {"find_top_k", program_find_top_k},
@@ -65,16 +58,18 @@ static Error *run_passes(const Compiler *compiler, Fusions *out_fusions) {
       {"find_scans", program_find_scans},
       {"find_updates", program_find_updates},
       {"reuse_memory", program_reuse_memory},
-      {"find_attention", program_find_attention, wants_attention},
-      {"split_matmuls", program_split_matmuls, is_for_gpu},
+      {"find_attention", .run_for_target = program_find_attention},
+      {"split_matmuls", .run_for_target = program_split_matmuls},
       {"split_reductions", program_split_reductions},
   };
   const Capabilities *device = &compiler->target->device;
   Program *program = compiler->program;
   Error *err = list_program(compiler, "read");
   for (size_t i = 0; !err && i < COUNT_OF(passes); i++) {
-    if (passes[i].is_wanted && !passes[i].is_wanted(&compiler->target->choices)) continue;
-    passes[i].run(program);
+    if (passes[i].run)
+      passes[i].run(program);
+    else
+      passes[i].run_for_target(program, compiler->target);
     err = list_program(compiler, passes[i].name);
   }
   if (err) return err;

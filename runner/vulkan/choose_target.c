@@ -14,6 +14,7 @@ enum {
   // 0.64 s, an AMD after 2 s. A step is about 32 operations, so a job is 17 or 1 billion of them.
   GPU_JOB_STEPS = 1 << 29,
   SMALL_GPU_JOB_STEPS = 1 << 25,
+  GPU_WORKGROUPS = 128,        // A large GPU has about as many cores. Vulkan has no query for that.
   MAX_SET_DESCRIPTORS = 1024,  // For more in one set, Vulkan makes no promise.
   SMALL_BINDING_BYTES = 1 << 20,
 };
@@ -44,6 +45,7 @@ static Capabilities capabilities_of(const Adapter *adapter) {
       .subgroup_size = adapter->subgroup_size,
       .lanes = MIN(MAX(adapter->subgroup_size, 4), 64),
       .threads = (int64_t)parallel_thread_count(),
+      .busy_workgroups = is_cpu(adapter) ? 4 * (int64_t)parallel_thread_count() : GPU_WORKGROUPS,
       .max_invocations =
           MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
       .max_job_steps = job_steps_of(adapter),

@@ -28,6 +28,7 @@ typedef struct {
   int64_t subgroup_size;
   int64_t lanes;            // The same, from 4 to 64. On a CPU they are one vector.
   int64_t threads;          // The workgroups that a CPU device runs at once.
+  int64_t busy_workgroups;  // So many keep the whole device at work.
   int64_t max_invocations;  // In a workgroup.
   int64_t max_job_steps;    // The work that surely ends before a GPU's watchdog resets it, or 0.
   size_t max_bindings;
@@ -35,9 +36,6 @@ typedef struct {
   size_t max_texel_bytes;
   size_t max_allocation_bytes;
 } Capabilities;
-
-// So many workgroups keep a large GPU busy. Vulkan has no query for it.
-enum { GPU_WORKGROUPS = 128 };
 
 // legalize/quirks.c says what each is, which drivers have it, and what is done about it.
 typedef enum {

@@ -2,6 +2,8 @@
 // element for each query and key into the last of them, so that none of it needs memory.
 #include "runner/compiler/ir/attention.h"
 
+#include <string.h>
+
 #include "runner/compiler/ir/operator.h"
 #include "runner/compiler/ir/rewrite.h"
 #include "runner/compiler/passes/passes.h"
@@ -85,7 +87,11 @@ static void try_weights(Finder *finder, Stage *stage, const Factor *weights) {
     stage->body = body;
 }
 
-void program_find_attention(Program *program) {
+void program_find_attention(Program *program, const CompileTarget *target) {
+  // Any other form would compute the scores again for each element of the result.
+  const Choices *choices = &target->choices;
+  if (choices->form ? strcmp(choices->form, "attention") != 0 : choices->tiling != TILING_GPU)
+    return;
   Arena *arena = arena_create();
   Finder finder = {&program->pool, arena, {arena}};
   for (size_t i = 0; i < program->stages.count; i++) {

@@ -23,10 +23,10 @@ void program_find_updates(Program *program);
 void program_reuse_memory(Program *program);
 
 // Makes each attention one stage, which the form "attention" computes without its scores in memory.
-void program_find_attention(Program *program);
+void program_find_attention(Program *program, const CompileTarget *target);
 
 // Cuts the sum of a matmul with too few results to fill a GPU into runs, and adds up their sums.
-void program_split_matmuls(Program *program);
+void program_split_matmuls(Program *program, const CompileTarget *target);
 
 // Cuts long reductions into partial results and a reduction of those. They then run in parallel,
 // round less, and stay under the limit that some drivers put on loops.

@@ -16,23 +16,25 @@ enum {
 };
 
 // A thin matmul's workgroups share the sum already.
-static int64_t count_runs(const Contraction *product) {
+static int64_t count_runs(const Contraction *product, int64_t wanted_tiles) {
   int64_t rows = product->factors[0].own.size, columns = product->factors[1].own.size;
   int64_t tiles = product->batch.size * divide_up(rows, TILE_SIDE) * divide_up(columns, TILE_SIDE);
-  if (MIN(rows, columns) <= MAX_THIN_SIDE || tiles >= GPU_WORKGROUPS) return 1;
-  int64_t count = MIN(MIN(MAX_RUNS, product->depth / MIN_RUN), 2 * (int64_t)GPU_WORKGROUPS / tiles);
+  if (MIN(rows, columns) <= MAX_THIN_SIDE || tiles >= wanted_tiles) return 1;
+  int64_t count = MIN(MIN(MAX_RUNS, product->depth / MIN_RUN), 2 * wanted_tiles / tiles);
   while (count > 1 && product->depth % (count * RUN_MULTIPLE)) count--;
   return count;
 }
 
-static void split_matmul(void *context, Program *program, Stage *stage) {
+static void split_matmul(void *wanted_tiles, Program *program, Stage *stage) {
   ExprPool *pool = &program->pool;
   size_t rank = stage->shape.rank;
   Contraction product;
   if (stage->kind != STAGE_COMPUTED || rank == MAX_RANK || !stage_count(stage) ||
-      !contraction_find(stage, stage->body, &product) || count_runs(&product) <= 1)
+      !contraction_find(stage, stage->body, &product))
     return;
-  int64_t count = count_runs(&product), length = product.depth / count;
+  int64_t count = count_runs(&product, *(int64_t *)wanted_tiles);
+  if (count <= 1) return;
+  int64_t length = product.depth / count;
   Shape shape = {rank + 1, {count}};
   memcpy(shape.dims + 1, stage->shape.dims, rank * sizeof *shape.dims);
   Stage *runs =
@@ -55,4 +57,7 @@ static void split_matmul(void *context, Program *program, Stage *stage) {
   stage->body = expr_replace(pool, stage->body, product.sum, sum);
 }
 
-void program_split_matmuls(Program *program) { program_edit(program, split_matmul, NULL); }
+void program_split_matmuls(Program *program, const CompileTarget *target) {
+  if (target->choices.tiling == TILING_GPU)
+    program_edit(program, split_matmul, &(int64_t){target->device.busy_workgroups});
+}

@@ -62,7 +62,7 @@ static Schedule choose(const Problem *problem) {
   for (int64_t reach = LARGE_REACH; reach >= SMALL_REACH; reach /= 2) {
     schedule.rows = MAX(reach / shape->sides[0], 1);
     schedule.columns = MAX(reach / shape->sides[1], 1);
-    if (tile_grid_fills_gpu(problem->product, grid_of(problem, &schedule))) break;
+    if (tile_grid_fills_device(problem, grid_of(problem, &schedule))) break;
   }
   int64_t item_steps = QUAD * pack_count(shape->factors[0]);
   schedule.unroll = MIN_SLAB_ITEMS * item_steps;

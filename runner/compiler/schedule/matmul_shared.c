@@ -37,7 +37,7 @@ static Schedule choose(const Problem *problem) {
   for (size_t i = 0; i < COUNT_OF(sizes); i++) {
     schedule = sizes[i];
     schedule.lane_factor = tile_innermost_factor(problem);
-    if (may_be_large && tile_grid_fills_gpu(problem->product, grid_of(problem, &schedule))) break;
+    if (may_be_large && tile_grid_fills_device(problem, grid_of(problem, &schedule))) break;
   }
   schedule.unroll = SLAB_ITEMS * QUAD * pack_count(pack_for_products(problem).dtypes[0]);
   return schedule;

@@ -89,7 +89,8 @@ static Schedule strided_choose(const Problem *problem) {
   Schedule schedule = {
       .workgroup_size = STRIDED_INVOCATIONS, .rows = 1, .columns = 1, .unroll = 1, .teams = QUAD};
   while (schedule.teams < MAX_TEAMS &&
-         rows.size >= schedule.teams * (schedule.teams < 2 * QUAD ? 2 : GPU_WORKGROUPS))
+         rows.size >= schedule.teams *
+                          (schedule.teams < 2 * QUAD ? 2 : problem->target->device.busy_workgroups))
     schedule.teams *= 2;
   return schedule;
 }

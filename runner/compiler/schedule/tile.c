@@ -12,9 +12,11 @@ TileGrid tile_grid(const Contraction *product, int64_t first_width, int64_t seco
                      divide_up(product->factors[1].own.size, second_width)}};
 }
 
-bool tile_grid_fills_gpu(const Contraction *product, TileGrid grid) {
+bool tile_grid_fills_device(const Problem *problem, TileGrid grid) {
+  const Contraction *product = problem->product;
   int64_t covered = grid.counts[1] * grid.widths[0] * grid.counts[2] * grid.widths[1];
-  return grid.counts[0] * grid.counts[1] * grid.counts[2] >= GPU_WORKGROUPS &&
+  return grid.counts[0] * grid.counts[1] * grid.counts[2] >=
+             problem->target->device.busy_workgroups &&
          4 * covered <= 5 * product->factors[0].own.size * product->factors[1].own.size;
 }
 

@@ -13,7 +13,7 @@ typedef struct {
 TileGrid tile_grid(const Contraction *product, int64_t first_width, int64_t second_width);
 
 // Whether it has enough tiles, and they do not reach far past the result's edges.
-bool tile_grid_fills_gpu(const Contraction *product, TileGrid grid);
+bool tile_grid_fills_device(const Problem *problem, TileGrid grid);
 
 // Launches a workgroup for each tile, and gives its three numbers.
 void tile_launch(Builder *builder, TileGrid grid, Expr *out_numbers[3]);

@@ -31,6 +31,7 @@ typedef struct {
   size_t user_count;  // Of stages that load it, before any fusion.
   size_t load_count;  // In its own body.
   bool is_costly;
+  bool has_gathers;       // It checks an index, or would with the elementwise ops before it.
   bool ends_contraction;  // It is a contraction, or could be the epilogue of one.
   AxisSet row_axes;       // Those on which the reductions before it depend.
   bool follows_reduction;
@@ -96,6 +97,8 @@ static void learn_from_load(Fuser *fuser, const Stage *stage, const Expr *load) 
   facts->ends_contraction |= source->ends_contraction && source->user_count == 1 &&
                              !load->stage->is_kept &&
                              stage_count(load->stage) == stage_count(stage);
+  facts->has_gathers |=
+      load->is_guarded || (source->has_gathers && source->user_count == 1 && !load->stage->is_kept);
   facts->follows_reduction |= source->follows_reduction;
   for (size_t i = 0; i < load->arg_count; i++)
     if (source->row_axes >> i & 1) facts->row_axes |= axes_used(stage, load->args[i]);
@@ -110,6 +113,7 @@ static void learn(Fuser *fuser, Stage *stage) {
   }
   if (stage->body->has_loop) facts->ends_contraction = batch_of(fuser, stage, stage->body);
   if (stage->body->has_loop || facts->ends_contraction) {
+    facts->has_gathers = false;
     facts->follows_reduction = !facts->ends_contraction;
     facts->row_axes = facts->follows_reduction ? axes_used(stage, stage->body) : 0;
   }
@@ -154,6 +158,8 @@ static bool accepts_elementwise(const Fuser *fuser, const Stage *stage, const Fu
                  use->evaluations <= (double)stage_count(stage);
   if (facts->ends_contraction) return is_once && !use->is_irregular && !reader->body->has_loop;
   if (!keeps_rows(reader, use, facts->row_axes)) return false;
+  // A norm would gather three times, and its kernel would differ from the model's other norms.
+  if (facts->has_gathers && use->is_in_loop && use->loads.count > 1) return false;
 
   bool is_cheap = facts->load_count <= 1 && !facts->is_costly && !facts->follows_reduction;
   if (batch_of(fuser, reader->stage, reader->body)) {

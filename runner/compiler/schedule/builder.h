@@ -96,7 +96,7 @@ Instruction *builder_load_shared(Builder *builder, size_t array, Expr *index);
 void builder_store_shared(Builder *builder, size_t array, Expr *index, Instruction *value);
 
 // How many of a loop's `steps` to take in each pass, given builder->unroll.
-int64_t builder_unroll(const Builder *builder, const Expr *body, int64_t steps);
+int64_t builder_unroll(const Builder *builder, Expr *body, int64_t steps);
 
 // Carries out `count` copies of a fusion's body. Neighbouring floats are stored as one quad.
 void builder_store(Builder *builder, Expr **bodies, size_t count);

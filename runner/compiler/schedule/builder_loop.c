@@ -61,10 +61,21 @@ void builder_close_share(Builder *builder) {
   builder_close(builder);
 }
 
-int64_t builder_unroll(const Builder *builder, const Expr *body, int64_t steps) {
+// Whether it has a costly operator, such as exp, that cannot be computed before the loop.
+static bool is_costly(const Builder *builder, Expr *body) {
+  ExprList nodes = expr_nodes(builder->arena, body);
+  for (Expr **node = nodes.items; node < nodes.items + nodes.count; node++)
+    if ((*node)->kind == EXPR_APPLY && (*node)->op->is_costly &&
+        !builder_can_compute(builder, *node))
+      return true;
+  return false;
+}
+
+int64_t builder_unroll(const Builder *builder, Expr *body, int64_t steps) {
   enum { MIN_PASSES = 8 };
   int64_t unroll = builder->unroll;
-  return !body->is_guarded && steps >= MIN_PASSES * unroll && steps % unroll == 0 ? unroll : 1;
+  bool fits = unroll > 1 && steps >= MIN_PASSES * unroll && steps % unroll == 0;
+  return fits && !body->is_guarded && !is_costly(builder, body) ? unroll : 1;
 }
 
 // ---- Reductions

@@ -1,5 +1,6 @@
 // Forms for any kernel. An invocation computes one element, or a few along the innermost axis.
 // Those then share a loop and the indices that it loads, which is what makes an embedding bag fast.
+#include "runner/compiler/ir/lanes.h"
 #include "runner/compiler/schedule/untiled.h"
 
 enum { MAX_ELEMENTS_IN_LANES = 16 };
@@ -47,7 +48,13 @@ static bool lanes_apply(const Problem *problem) {
 
 static Schedule lanes_choose(const Problem *problem) {
   Expr *body = problem->fusion->body;
-  int64_t count = body->is_guarded && can_share_loop(body) ? MAX_ELEMENTS_IN_LANES : 1;
+  AxisGroup axes = axis_group_of(problem->fusion->stage);
+  // Several elements share the checks of their row's index, and the loop over a bag.
+  bool shares =
+      body->is_guarded && can_share_loop(body) &&
+      (body->has_loop || lanes_load_neighbours(problem->pool, body, axis_group_innermost(&axes),
+                                               problem->target->device.lanes));
+  int64_t count = shares ? MAX_ELEMENTS_IN_LANES : 1;
   while (innermost_extent(problem->fusion) / problem->target->device.lanes % count) count--;
   return schedule_of(problem, count);
 }

@@ -126,15 +126,22 @@ install_conda() {
   echo "$*" >"$prefix/packages.txt"
 }
 
+# Where apt gets Debian from. Without its lists, only the address tells that from another archive.
+# shellcheck disable=SC2016 # apt expands the format.
+find_mirror() {
+  local list=(apt-get indextargets --format '$(REPO_URI)')
+  { "${list[@]}" 'Label: Debian' && "${list[@]}" --no-release-info | grep '/debian/$'; } 2>/dev/null |
+    sed -n 1p
+}
+
 # Unpacks a later Debian's Mesa, with that Debian's libraries, from the mirror that apt already uses.
 # It needs no root, and the system's own packages and lists stay as they are.
 install_mesa() {
   local prefix=$TOOLS/mesa wanted="$mesa_release ${mesa_packages[*]}" mirror suite package libraries
   [[ $(cat "$prefix/packages.txt" 2>/dev/null) == "$wanted" ]] && return
-  # shellcheck disable=SC2016 # apt expands it.
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | sed -n 1p) || true
+  mirror=$(find_mirror) || true
   if [[ -z $mirror ]]; then
-    echo "Without a Debian mirror in apt's lists, the tests of GPU compilers will be skipped." >&2
+    echo "Without a Debian mirror in apt's sources, the tests of GPU compilers will be skipped." >&2
     return
   fi
   announce "${mesa_packages[*]} of $mesa_release-backports, in $prefix" || return 0

@@ -13,7 +13,7 @@ typedef struct {
   const char *wanted;
   const char *best;  // NULL while nothing is near.
   size_t distance;
-  const char *offers[16];  // The first few.
+  const char *offers[32];  // The first few.
   size_t offer_count;
 } Suggestion;
 

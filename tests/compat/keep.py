@@ -1,6 +1,6 @@
 """Has this build store one of everything in a new folder, for later releases to read.
 
-    PYTHONPATH=tests python tests/compat/keep.py tests/compat/2
+    PYTHONPATH=tests python tests/compat/keep.py tests/compat/4
 
 It needs `make test-programs`, lavapipe and user namespaces. A folder that has been released is
 never written again.

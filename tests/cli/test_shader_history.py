@@ -1,4 +1,4 @@
-"""Shaders in history: which features a night used, and what two drivers made of the same shaders."""
+"""Shaders in history: which features a night used, and what two drivers made of them."""
 
 import html
 import re
@@ -42,7 +42,9 @@ def server(tank):
 
 
 def test_a_nights_shaders_reach_the_api_as_a_run_gives_them(tank, tmp_path):
-    (job := tmp_path / "job.yaml").write_text("{models: dlrm-toy, targets: {name: t, device: llvm}}")
+    (job := tmp_path / "job.yaml").write_text(
+        "{models: dlrm-toy, targets: {name: t, device: llvm}}"
+    )
     tank("nightly", job, env=lavapipe("debian"))
     with serve(tank) as server:
         stored = server.api(f"results/{server.api('results')['results'][0]['id']}")

@@ -11,8 +11,12 @@ GET /api/v1/compare: results targets
 GET /api/v1/compare .results[]: after before case model target
 GET /api/v1/compare .results[].after: id max_abs_error median_ms outcome started status
 GET /api/v1/compare .results[].before: id max_abs_error median_ms outcome started status
-GET /api/v1/compare .targets[]: differences target time_ratio
+GET /api/v1/compare .targets[]: differences shaders target time_ratio
 GET /api/v1/compare .targets[].differences[]: after before name
+GET /api/v1/compare .targets[].shaders: changed compared instructions registers spills
+GET /api/v1/compare .targets[].shaders.instructions: after before helped hurt
+GET /api/v1/compare .targets[].shaders.registers: after before helped hurt
+GET /api/v1/compare .targets[].shaders.spills: after before helped hurt
 GET /api/v1/compare?: after before limit offset
 GET /api/v1/models: models
 GET /api/v1/models .models[]: description digest has_results labels name
@@ -55,10 +59,10 @@ GET /api/v1/results .results[].triage.first_non_finite: before dispatch index na
   value
 GET /api/v1/results .results[].triage.kernels[]: kind max_abs_error max_ratio name
 GET /api/v1/results/2: artifact backend bounds build cached case changes check command compile_ms
-  device device_bytes dispatches driver environment expected flags follows grown_kernels host
-  id kernel_check log max_abs_error max_ratio median_ms message model outcome peak_bytes profile
-  reason reproducer run_id samples_ms shapes status target timeout tolerance triage wall_ms
-  warning
+  device device_bytes device_features dispatches driver environment expected flags follows grown_kernels
+  host id kernel_check log max_abs_error max_ratio median_ms message model outcome peak_bytes
+  profile reason reproducer run_id samples_ms shaders shapes status target timeout tolerance
+  triage wall_ms warning
 GET /api/v1/results/2 .bounds[]: atol calibrated max_abs_error open_elements output rms rms_error
   rtol sensitivity used
 GET /api/v1/results/2 .changes[]: after before case differences id kind message model note regression
@@ -67,6 +71,7 @@ GET /api/v1/results/2 .changes[].differences[]: after before name
 GET /api/v1/results/2 .grown_kernels[]: after_ms before_ms name
 GET /api/v1/results/2 .kernel_check: coverage culprit dispatches message used
 GET /api/v1/results/2 .profile[]: duration_ms kind name
+GET /api/v1/results/2 .shaders[]: features form name statistics
 GET /api/v1/results/2 .triage: backend bound build case compilations complete culprit device
   driver first_non_finite kernels message model reproducer status summary suspects verdict
 GET /api/v1/results/2 .triage.culprit: dispatch inputs kind name ops outputs worst
@@ -78,11 +83,14 @@ GET /api/v1/results?: limit offset run_id
 GET /api/v1/runs: runs
 GET /api/v1/runs .runs[]: baseline counts finished labels reported_shards run_id shard_count
   snapshot started verdict
-GET /api/v1/runs .runs[].counts: failure flake infra known-failure known-flake pass skipped
+GET /api/v1/runs .runs[].counts: compiled failure flake infra known-failure known-flake pass
+  skipped unexpected-pass
+GET /api/v1/runs/bad: baseline counts coverage finished labels missing_shards reported_shards
+  run_id shard_count snapshot started verdict
+GET /api/v1/runs/bad .counts: compiled failure flake infra known-failure known-flake pass skipped
   unexpected-pass
-GET /api/v1/runs/bad: baseline counts finished labels missing_shards reported_shards run_id
-  shard_count snapshot started verdict
-GET /api/v1/runs/bad .counts: failure flake infra known-failure known-flake pass skipped unexpected-pass
+GET /api/v1/runs/bad .coverage[]: features target
+GET /api/v1/runs/bad .coverage[].features[]: compiled name ran
 GET /api/v1/runs?: before limit
 GET /health: latest_run status version
 GET /metrics: tank_last_run_timestamp_seconds tank_missing_shards tank_open_regressions tank_open_regressions{kind}
@@ -93,13 +101,13 @@ POST /api/v1/records .changes[]: after before case differences id kind message m
   result_after result_before run_after run_before status_after status_before target
 expectations[]: backend build case device driver flaky kernel max_error message model reason
   skip status target
-expectations[].status: compile-error crash infra mismatch pass ran timeout unsupported
+expectations[].status: compile-error compiled crash infra mismatch pass ran timeout unsupported
 job: estimates expectations labels mode models plain_http remote repeat reports server tag targets
   timeout triage_budget webhook
 job.mode: both consume produce
 job.reports: csv html json junit markdown records
-job.targets[]: atol backend check compile_command device environment flags models name repeat
-  rtol run_command run_flags shapes timeout tools version_command
+job.targets[]: atol backend check compile_command compile_only device environment flags models
+  name repeat rtol run_command run_flags shapes timeout tools version_command
 job.targets[].backend: command iree-cpu iree-vulkan vulkan
 job.targets[].check: kernels outputs
 spec of bert: cases config constant_outputs demands description digests family folder head labels
@@ -186,7 +194,8 @@ tank nightly --json: baseline changes counts finished labels missing_shards resu
 tank nightly --json .changes[]: after before case differences id kind message model note regression
   result_after result_before run_after run_before status_after status_before target
 tank nightly --json .changes[].differences[]: after before name
-tank nightly --json .counts: failure flake infra known-failure known-flake pass skipped unexpected-pass
+tank nightly --json .counts: compiled failure flake infra known-failure known-flake pass skipped
+  unexpected-pass
 tank nightly --json .results[]: artifact backend bounds build cached case check command compile_ms
   device device_bytes dispatches driver environment expected flags host kernel_check max_abs_error
   max_ratio median_ms message model outcome peak_bytes reason samples_ms shapes status target
@@ -215,7 +224,8 @@ tank report --json: baseline changes counts finished labels missing_shards open_
 tank report --json .changes[]: after before case differences id kind message model note regression
   result_after result_before run_after run_before status_after status_before target
 tank report --json .changes[].differences[]: after before name
-tank report --json .counts: failure flake infra known-failure known-flake pass skipped unexpected-pass
+tank report --json .counts: compiled failure flake infra known-failure known-flake pass skipped
+  unexpected-pass
 tank report --json .open_regressions[]: after before case differences id kind message model
   note regression result_after result_before run_after run_before status_after status_before
   target
@@ -237,21 +247,22 @@ tank report --json .results[].triage.kernels[]: kind max_abs_error max_ratio nam
 tank rm: --help --json --tank=
 tank rm --json: artifacts
 tank rm --json .artifacts[]: digest labels name size_bytes
-tank run: --atol= --backend= --case= --check= --compile-command= --device= --dump= --flag= --flag=...
-  --function= --help --input= --input=... --json --no-cache --output-dir= --plain-http --profile
-  --remote= --repeat= --rtol= --run-command= --run-flag= --run-flag=... --shapes= --tank= --text=
-  --text=... --timeout= --tools= --trace= --version-command=
+tank run: --atol= --backend= --case= --check= --compile-command= --compile-only --device= --dump=
+  --flag= --flag=... --function= --help --input= --input=... --json --no-cache --output-dir=
+  --plain-http --profile --remote= --repeat= --rtol= --run-command= --run-flag= --run-flag=...
+  --shapes= --tank= --text= --text=... --timeout= --tools= --trace= --version-command=
 tank run --check: kernels outputs
 tank run --json: results trace
 tank run --json .results[]: artifact backend bounds build cached case compile_ms counters device
-  device_bytes dispatches driver forms kernel_check log max_abs_error max_ratio median_ms message
-  model peak_bytes profile samples_ms status wall_ms warning worst
+  device_bytes device_features dispatches driver forms kernel_check log max_abs_error max_ratio
+  median_ms message model peak_bytes profile samples_ms shaders status wall_ms warning worst
 tank run --json .results[].bounds[]: atol calibrated max_abs_error open_elements output rms
   rms_error rtol sensitivity used
 tank run --json .results[].counters[]: dispatches invocations
 tank run --json .results[].forms[]: dispatches invocations
 tank run --json .results[].kernel_check: coverage culprit dispatches message used
 tank run --json .results[].profile[]: duration_ms kind name start_ms
+tank run --json .results[].shaders[]: features form name statistics
 tank run --json .results[].worst: golden got index output
 tank run --shapes: dynamic static
 tank serve: --help --import= --json --listen= --tank=

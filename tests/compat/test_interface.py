@@ -23,7 +23,8 @@ from support.relay import Answer, Relay
 
 RELEASED = Path(__file__).with_name("interface.yaml")
 WRONG = "zzzzzzzzzzzzzzzz"
-FREE_FORM = {"counters", "forms", "demands", "labels", "provenance", "statistics"}  # Their keys are data.
+# Their keys are data.
+FREE_FORM = {"counters", "forms", "demands", "labels", "provenance", "statistics"}
 
 PAGES = "index.html runs.html run/good.html compare.html?before=good&after=bad model/roots.html"
 PAGES += " result/2.html zoo.html ir/roots.mlir reproducer/2.zip refs/latest"

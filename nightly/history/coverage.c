@@ -51,12 +51,9 @@ static Coverage cover(Arena *arena, const Group *groups, const Group *end) {
   for (const Group *group = groups; group < end; group++) {
     Map used = {arena};
     add_words(&used, group->used);
-    for (size_t i = 0; i < used.count; i++) {
-      const MapEntry *entry = map_find(&offered, used.entries[i].key);
-      if (!entry) continue;
-      FeatureUse *use = &features[entry - offered.entries];
-      *(group->is_compiled ? &use->compiled_count : &use->run_count) += group->count;
-    }
+    for (FeatureUse *use = features; use < features + offered.count; use++)
+      if (map_find(&used, use->name))
+        *(group->is_compiled ? &use->compiled_count : &use->run_count) += group->count;
   }
   return (Coverage){groups->target, groups->device, groups->driver, features, offered.count};
 }

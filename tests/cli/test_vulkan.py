@@ -49,6 +49,18 @@ def test_the_validation_layer_has_nothing_to_say(tank, tmp_path, driver, flags):
         validation.check()
 
 
+def test_the_validation_layer_sees_a_missing_barrier(tank, tmp_path):
+    """Nothing else does: lavapipe gives the right outputs without any."""
+    validation = Validation(tmp_path, "faulty")
+    layers = ":".join(reversed(validation.env["VK_INSTANCE_LAYERS"].split(":")))
+    path = ":".join(reversed(validation.env["VK_LAYER_PATH"].split(":")))
+    above = {"VK_INSTANCE_LAYERS": layers, "VK_LAYER_PATH": path, "FAULT_BARRIERS": "1"}
+    tank("gen", "dlrm-toy")
+    tank("run", "dlrm-toy", "--case", "single", env=lavapipe("debian") | validation.env | above)
+    with pytest.raises(AssertionError, match=r"SYNC-HAZARD[^\n]*\nvkCmdDispatch"):
+        validation.check()
+
+
 # ---- Arithmetic
 
 

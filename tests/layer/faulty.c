@@ -8,6 +8,7 @@
 //     FAULT_FUNCTION  in place of those, a GLSL.std.450 instruction that is wrong in every shader
 //     FAULT_AFTER     or a number of dispatches with work in them, after which all are dropped
 //     FAULT_QUERIES   or anything, and no query is ever answered
+//     FAULT_BARRIERS  or anything, and all barriers are dropped
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -164,10 +165,20 @@ static VkResult get_queries(VkDevice device, VkQueryPool pool, uint32_t first, u
   return VK_NOT_READY;
 }
 
+static void barrier(VkCommandBuffer commands, VkPipelineStageFlags from, VkPipelineStageFlags to,
+                    VkDependencyFlags flags, uint32_t count, const VkMemoryBarrier *barriers,
+                    uint32_t buffer_count, const VkBufferMemoryBarrier *buffers,
+                    uint32_t image_count, const VkImageMemoryBarrier *images) {
+  if (getenv("FAULT_BARRIERS")) return;
+  NEXT(vkCmdPipelineBarrier)(commands, from, to, flags, count, barriers, buffer_count, buffers,
+                             image_count, images);
+}
+
 static Hook *layer_hooks(void) {
   static Hook hooks[] = {HOOK(vkCreateShaderModule, create_shader),
                          HOOK(vkCmdDispatch, dispatch),
                          HOOK(vkGetQueryPoolResults, get_queries),
+                         HOOK(vkCmdPipelineBarrier, barrier),
                          {0}};
   return hooks;
 }

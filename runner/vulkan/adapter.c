@@ -82,6 +82,18 @@ static bool take_extension(Arena *arena, Adapter *adapter, Extensions offered, c
   return is_offered;
 }
 
+// SwiftShader has the extension for the host's memory, but does not offer it for buffers.
+static bool imports_buffers(VkPhysicalDevice handle) {
+  VkPhysicalDeviceExternalBufferInfo info = {
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
+      .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
+      .handleType = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT};
+  VkExternalBufferProperties offer = {VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
+  vkGetPhysicalDeviceExternalBufferProperties(handle, &info, &offer);
+  return offer.externalMemoryProperties.externalMemoryFeatures &
+         VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT;
+}
+
 static void find_queue(Arena *arena, Adapter *adapter) {
   uint32_t count = 0;
   vkGetPhysicalDeviceQueueFamilyProperties(adapter->handle, &count, NULL);
@@ -133,7 +145,8 @@ static void query_details(Arena *arena, Adapter *adapter) {
   adapter->driver_id = driver.driverID;
   adapter->subgroup_size = subgroup.subgroupSize;
   adapter->max_allocation_bytes = MIN(sizes.maxMemoryAllocationSize, buffers.maxBufferSize);
-  adapter->import_alignment_bytes = host.minImportedHostPointerAlignment;
+  if (host.minImportedHostPointerAlignment && imports_buffers(adapter->handle))
+    adapter->import_alignment_bytes = host.minImportedHostPointerAlignment;
   if (*driver.driverName)
     adapter->driver = arena_printf(arena, "%s %s", driver.driverName, driver.driverInfo);
 }

@@ -37,6 +37,7 @@ static int64_t job_steps_of(const Adapter *adapter) {
 static Capabilities capabilities_of(const Adapter *adapter) {
   const VkPhysicalDeviceLimits *limits = &adapter->properties.limits;
   return (Capabilities){
+      .is_cpu = is_cpu(adapter),
       .has_int64 = adapter->features.shaderInt64,
       .has_float64 = adapter->features.shaderFloat64,
       .has_buffer_arrays = adapter->features.shaderStorageBufferArrayDynamicIndexing,
@@ -61,9 +62,12 @@ static Capabilities capabilities_of(const Adapter *adapter) {
 
 // lavapipe's driverVersion is 1 before Mesa 24 or so; its text always has the version.
 static unsigned quirks_of(const Adapter *adapter) {
-  if (adapter->driver_id != VK_DRIVER_ID_MESA_LLVMPIPE) return 0;
+  enum { DRIVER_ID_MESA_HONEYKRISP = 26 };
+  const char *name = adapter->driver_id == VK_DRIVER_ID_MESA_LLVMPIPE       ? "lavapipe"
+                     : (int)adapter->driver_id == DRIVER_ID_MESA_HONEYKRISP ? "honeykrisp"
+                                                                            : "";
   const char *mesa = strstr(adapter->driver, "Mesa ");
-  return quirks_of_driver("lavapipe", mesa ? strtol(mesa + strlen("Mesa "), NULL, 10) : 0);
+  return quirks_of_driver(name, mesa ? strtol(mesa + strlen("Mesa "), NULL, 10) : 0);
 }
 
 // ---- What the user chose

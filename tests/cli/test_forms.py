@@ -47,6 +47,14 @@ class Gpu:
         self.glsl = (self.dump / "shader_0.comp").read_text()
         return outputs
 
+    def check(self, model):
+        """The result of a stored model's only case, with each kernel checked."""
+        options = [word for flag in self.flags for word in ("--flag", flag)]
+        env = on_driver(self.compute.driver) | self.validation.env
+        report = self.compute.tank.json("run", model, "--check", "kernels", *options, env=env)
+        self.validation.check()
+        return report["results"][0]
+
 
 @pytest.fixture(params=MODES, ids=str)
 def gpu(request, tank, tmp_path):
@@ -66,6 +74,9 @@ PRODUCTS = {
     "f64": (None, None, "f64", "f64"),
 }
 LAYOUTS = list(itertools.product(["i, k", "k, i"], ["j, k", "k, j"], ["i, j", "j, i"]))
+
+
+TILED = [(64, 128, 32), (37, 70, 45)]
 
 
 def check_matmul(gpu, product, sizes, layout):
@@ -104,9 +115,9 @@ def some_layouts():
 
 @pytest.mark.parametrize("product", PRODUCTS)
 def test_tiled_matmuls(gpu, product):
-    if product == "f64" and "half" not in FEATURES[gpu.compute.driver]:
-        product = "f32"  # SwiftShader has no f64.
-    for sizes in (64, 128, 32), (37, 70, 45):
+    if product == "f64" and gpu.compute.driver == "swiftshader":
+        product = "f32"  # It has no f64.
+    for sizes in rounds([TILED[list(PRODUCTS).index(product) % 2]], TILED):
         for layout in some_layouts():
             check_matmul(gpu, product, sizes, layout)
             if "matrices" in gpu.features and product in ("f16", "i8", "u8"):
@@ -209,16 +220,18 @@ def attention_of(q, k, v, is_causal):
     groups, scores = heads // len(k), f"tensor<{heads}x{queries}x{k.shape[1]}xf32>"
     result = f"tensor<{heads}x{queries}x{v.shape[2]}xf32>"
 
-    def product(name, operands, maps, kind):
+    def product(name, operands, indices, kind):
+        maps = ", ".join(f"affine_map<(h, i, j, d) -> ({own})>" for own in indices)
+        last = ", ".join('"parallel"' if x in indices[2] else '"reduction"' for x in "jd")
         return f"""{name}_zeros = arith.constant dense<0.0> : {kind}
-          {name} = linalg.generic {{indexing_maps = [{", ".join(f"affine_map<(h, i, j, d) -> ({m})>" for m in maps)}],
-              iterator_types = ["parallel", "parallel", {'"parallel", "reduction"' if kind == scores else '"reduction", "parallel"'}]}}
+          {name} = linalg.generic {{indexing_maps = [{maps}],
+              iterator_types = ["parallel", "parallel", {last}]}}
               ins({operands}) outs({name}_zeros : {kind}) {{
           ^bb0(%x: f32, %y: f32, %sum: f32):
             %term = arith.mulf %x, %y : f32
             %next = arith.addf %sum, %term : f32
             linalg.yield %next : f32
-          }} -> {kind}\n"""  # fmt: skip
+          }} -> {kind}\n"""
 
     keys = f"h floordiv {groups}, j, d"
     operands = f"%a, %b : {tensor_type(q)}, {tensor_type(k)}"
@@ -263,11 +276,27 @@ def test_bags_of_very_different_lengths(gpu, tank, tmp_path, mode, dim):
     case = {"name": "skewed", "inputs": {name: x.tolist() for name, x in inputs.items()}}
     table = {"rows": 50, "dim": dim, "mode": mode, "padding_idx": 3}
     tank("gen", zoo.write_spec(tmp_path, "m", family="embedding-bag", cases=[case], **table))
-    options = [word for flag in gpu.flags for word in ("--flag", flag)]
-    env = on_driver(gpu.compute.driver) | gpu.validation.env
-    [result] = tank.json("run", "m", "--check", "kernels", *options, env=env)["results"]
-    gpu.validation.check()
+    result = gpu.check("m")
     assert list(result["forms"]) == ["bags"]
+
+
+# ---- Whole models
+
+
+@pytest.mark.parametrize("dtype", ["float16", pytest.param("bfloat16", marks=pytest.mark.full)])
+def test_a_decoder_passes_with_each_kernel_checked(gpu, tank, tmp_path, dtype):
+    import torch
+
+    from support import pt2, trained
+
+    module, args = trained.tiny_llama(getattr(torch, dtype))
+    archive = pt2.save(pt2.export(module, args), tmp_path / "model.pt2")
+    pt2.import_with_goldens(tank, archive, pt2.outputs_of(module, args))
+    result = gpu.check("model")
+    assert "attention" in result["forms"] and result["kernel_check"]["coverage"] > 0.999
+    if "matrices" in gpu.features and dtype == "float16":
+        used = {feature for shader in result["shaders"] for feature in shader["features"]}
+        assert used >= {"CooperativeMatrixKHR", "Float16", "GroupNonUniformArithmetic"}
 
 
 # ---- Switches

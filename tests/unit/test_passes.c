@@ -45,7 +45,7 @@ static CompileTarget target_of(Arena *arena, const char *source) {
                      .features = {.shaderInt64 = true, .shaderFloat64 = true},
                      .subgroup_size = 8,
                      .max_allocation_bytes = 1 << 30,
-                     .more_features = FEATURE_ADDRESSES};
+                     .more_features = FEATURE_ADDRESSES | FEATURE_FLOAT16 | FEATURE_STORAGE_16};
   const char *mesa = find_setting(arena, (const char *[]){source}, "// --mesa ");
   if (mesa) {
     adapter.driver = arena_printf(arena, "Mesa %s", mesa);
@@ -59,6 +59,7 @@ static CompileTarget target_of(Arena *arena, const char *source) {
   CompileTarget target;
   assert_ok(target_choose(&adapter, flags, count, &target));
   target.device.threads = 2;
+  if (mesa) target.device.busy_workgroups = 8;
   return target;
 }
 

@@ -18,6 +18,7 @@ typedef struct {
 
 // As the device reports them, or less if the user asked for that.
 typedef struct {
+  bool is_cpu;
   bool has_int64;
   bool has_float64;
   bool has_buffer_arrays;  // Arrays of storage buffers can be indexed by workgroup.
@@ -44,6 +45,7 @@ typedef enum {
   QUIRK_GATHERS_LANE_LOADS = 1 << 2,
   QUIRK_VECTORISES_ONLY_TEXELS = 1 << 3,
   QUIRK_COMPILES_AT_FIRST_DISPATCH = 1 << 4,
+  QUIRK_SPILLS_LARGE_TILES = 1 << 5,
 } Quirk;
 
 typedef enum {

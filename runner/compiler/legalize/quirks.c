@@ -26,6 +26,10 @@ const QuirkRow quirk_rows[] = {
     // A pipeline's code is generated at its first dispatch. So each gets an empty one at once.
     {QUIRK_COMPILES_AT_FIRST_DISPATCH, "warm_up", "lavapipe", 0, LONG_MAX,
      "make bench BENCH=models"},
+
+    // An invocation has 128 registers, which a tile of 8 x 4 sums overflows. So tiles stay at 4
+    // x 4.
+    {QUIRK_SPILLS_LARGE_TILES, "small_tiles", "honeykrisp", 0, LONG_MAX, "test_compile_only.py"},
     {0},
 };
 

@@ -56,6 +56,7 @@ static Error *define_constant(Reader *reader, MlirOperation op, MlirAttribute va
     return define_tensor(reader, stage,
                          scalar_of_attribute(reader, mlirDenseElementsAttrGetSplatValue(value)));
   stage->kind = STAGE_RESIDENT;
+  stage->element_bytes = dtype_info(stage->dtype)->size_bytes;
   err = find_data(reader, value, stage);
   return err ? err : define_tensor(reader, stage, NULL);
 }

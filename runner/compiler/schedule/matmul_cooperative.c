@@ -97,6 +97,7 @@ static void multiply_slabs(Builder *builder, const Schedule *schedule, const Sla
   int64_t depth = schedule->matrix->depth;
   Expr *step =
       index_affine(pool, builder_open_loop(builder, "step", schedule->unroll / depth), depth, 0);
+  if (builder->problem.target->device.is_cpu) builder_keep_rolled(builder);  // To compile sooner.
   Block *block = builder_block(builder);
 
   Instruction *matrices[2][MAX(schedule->rows, schedule->columns)];

@@ -34,7 +34,8 @@ static Schedule choose(const Problem *problem) {
   bool may_be_large =
       problem->target->device.max_invocations >= 256 && problem->product->sum->type != TYPE_DOUBLE;
   Schedule schedule;
-  for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+  for (size_t i = problem->target->quirks & QUIRK_SPILLS_LARGE_TILES ? 1 : 0; i < COUNT_OF(sizes);
+       i++) {
     schedule = sizes[i];
     schedule.lane_factor = tile_innermost_factor(problem);
     if (may_be_large && tile_grid_fills_device(problem, grid_of(problem, &schedule))) break;
@@ -58,16 +59,15 @@ static Expr *own_position(ExprPool *pool, const Share *share, Expr *i) {
 }
 
 // Sets out_words[QUAD * i + k] to word k of item number `item`, for each of its positions i.
-static void load_words(Builder *builder, const Share *share, int64_t item,
-                       Instruction **out_words) {
+static void load_words(Builder *builder, const Share *share, Expr *item, Instruction **out_words) {
   ExprPool *pool = builder->pool;
   const Slab *slab = share->slab;
   for (int64_t n = 0; n < share->reach; n++) {
     Expr *index =
         slab->is_along_sum
-            ? index_affine(pool, own_position(pool, share, expr_index(pool, n)), slab->stride, item)
-            : index_affine(pool, share->place, 1,
-                           (QUAD * item + n % QUAD) * slab->stride + n / QUAD * share->side);
+            ? index_step(pool, own_position(pool, share, expr_index(pool, n)), slab->stride, item)
+            : index_step(pool, index_affine(pool, item, QUAD, n % QUAD), slab->stride,
+                         index_affine(pool, share->place, 1, n / QUAD * share->side));
     Instruction *vector = builder_load_shared(builder, slab->array, index);
     for (int64_t c = 0; c < QUAD; c++)
       out_words[slab->is_along_sum ? QUAD * n + c : QUAD * (n / QUAD * QUAD + c) + n % QUAD] =
@@ -80,21 +80,23 @@ static void multiply_slabs(Builder *builder, const Share shares[2], const TileSu
   Packing packing = pack_for_products(&builder->problem);
   size_t row_side = !tile->column_side;
   int64_t count = tile->rows * tile->columns;
-  Block *block = builder_block(builder);
-  Instruction **parts = arena_alloc(builder->arena, (size_t)count, sizeof *parts);
-  for (int64_t item = 0; item < SLAB_ITEMS; item++) {
-    Instruction *words[2][QUAD * tile->rows], *pair[2];
-    for (size_t side = 0; side < 2; side++) load_words(builder, &shares[side], item, words[side]);
+  Instruction **parts = tile_add_sums(builder, tile->sums[0]->type.scalar, count);
+  Instruction *words[2][QUAD * tile->rows], *pair[2];
+  Expr *item = builder_open_loop(builder, "item", SLAB_ITEMS);
+  // A CPU driver would take four times as long to compile it, and gain nothing.
+  if (builder->problem.target->device.is_cpu) builder_keep_rolled(builder);
+  for (size_t side = 0; side < 2; side++) load_words(builder, &shares[side], item, words[side]);
+  for (int64_t i = 0; i < count; i++) {
+    Instruction *part = parts[i];
     for (int64_t k = 0; k < QUAD; k++) {
-      for (int64_t i = 0; i < count; i++) {
-        pair[row_side] = words[row_side][QUAD * (i / tile->columns) + k];
-        pair[!row_side] = words[!row_side][QUAD * (i % tile->columns) + k];
-        parts[i] = pack_multiply(block, packing, pair, parts[i]);
-      }
+      pair[row_side] = words[row_side][QUAD * (i / tile->columns) + k];
+      pair[!row_side] = words[!row_side][QUAD * (i % tile->columns) + k];
+      part = pack_multiply(builder_block(builder), packing, pair, part);
     }
-    // A variable keeps the products where they stand, so that few vectors are live at once.
-    for (int64_t i = 0; i < count; i++) parts[i] = block_variable(block, "part", parts[i]);
+    block_assign(builder_block(builder), parts[i], part);
   }
+  builder_close(builder);
+  Block *block = builder_block(builder);
   for (int64_t i = 0; i < count; i++)
     block_assign(block, tile->sums[i], block_apply(block, OP_ADD, tile->sums[i], parts[i]));
 }

@@ -81,13 +81,11 @@ Packing pack_for_products(const Problem *problem) {
 
 Instruction *pack_multiply(Block *block, Packing packing, Instruction *const words[2],
                            Instruction *sum) {
-  if (pack_count(packing.dtypes[0]) == 1)
-    return sum ? block_multiply_add(block, words[0], words[1], sum)
-               : block_apply(block, OP_MULTIPLY, words[0], words[1]);
+  if (pack_count(packing.dtypes[0]) == 1) return block_multiply_add(block, words[0], words[1], sum);
   bool first = packing.dtypes[0] == DTYPE_U8;  // The signed word of a mixed product stands first.
   OperatorId id = packing.dtypes[0] != packing.dtypes[1] ? OP_DOT_MIXED
                   : packing.dtypes[0] == DTYPE_U8        ? OP_DOT_UNSIGNED
                                                          : OP_DOT_SIGNED;
   Instruction *dot = block_apply(block, id, words[first], words[!first]);
-  return sum ? block_apply(block, OP_ADD, dot, sum) : dot;
+  return block_apply(block, OP_ADD, dot, sum);
 }

@@ -22,6 +22,6 @@ typedef struct {
 
 Packing pack_for_products(const Problem *problem);
 
-// `sum`, which may be NULL, plus the products of a word of each factor.
+// `sum` plus the products of a word of each factor.
 Instruction *pack_multiply(Block *block, Packing packing, Instruction *const words[2],
                            Instruction *sum);

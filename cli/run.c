@@ -247,6 +247,15 @@ static double least_sensitive(const Result *result) {
   return sensitivity;
 }
 
+static void print_widened_bounds(Arena *arena, const Row *row) {
+  for (size_t i = 0; i < row->result.bound_count; i++) {
+    const OutputBound *bound = &row->result.bounds[i];
+    if (!bound->tolerance.is_widened) continue;
+    printf("%s: %s is held to %s.\n", output_safe(arena, title_of(arena, row)),
+           output_safe(arena, bound->output), tolerance_describe(arena, &bound->tolerance));
+  }
+}
+
 static void print_kernel_check(Arena *arena, const Row *row) {
   const KernelCheck *check = &row->result.kernel_check;
   if (!check->has_run || check->message) return;
@@ -282,6 +291,7 @@ static void print_text(const Run *run, const char *trace) {
     if (row->result.status != STATUS_INFRA || !same_text(row->result.message, last_message))
       print_fault(arena, title_of(arena, row), &row->result);
     last_message = row->result.message;
+    print_widened_bounds(arena, row);
     print_kernel_check(arena, row);
     if (row->result.status == STATUS_RAN) print_outputs(arena, row->ports, &row->result.execution);
     print_profile(arena, title_of(arena, row), &row->result.execution);

@@ -48,6 +48,7 @@ const char *trial_label(Arena *arena, Outcome outcome, Status status) {
 static const Field bound_fields[] = {
     {FIELD("output", TEXT, OutputBound, output), .is_required = true},
     {FIELD("calibrated", FLAG, OutputBound, tolerance.is_calibrated)},
+    {FIELD("widened", FLAG, OutputBound, tolerance.is_widened)},
     {FIELD("atol", NUMBER, OutputBound, tolerance.atol)},
     {FIELD("rtol", NUMBER, OutputBound, tolerance.rtol)},
     {FIELD("rms", NUMBER, OutputBound, tolerance.rms)},

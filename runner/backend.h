@@ -41,6 +41,10 @@ typedef struct {
 
   // The optional SPIR-V capabilities that the device offers, with spaces between. NULL: unknown.
   const char *features;
+
+  // The flags that each switch off one optional feature that the session has on, such as
+  // "half=off", with spaces between them. Optional.
+  const char *off_flags;
 } Platform;
 
 // The kernels of one kind, such as "matmul", or of one form, such as "matmul.shared".
@@ -134,4 +138,8 @@ struct Backend {
 
   // For a back end that takes command templates: refuses wrong ones, as ERROR_INPUT.
   MUST_CHECK Error *(*check_commands)(Arena *arena, const Target *target);
+
+  // Optional: whether the target asks for the driver's own exp, log and the rest. This is called
+  // outside the child, and opens no device.
+  bool (*uses_builtin_math)(const Target *target);
 };

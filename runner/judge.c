@@ -70,20 +70,33 @@ static double ulp_of(double value, const DTypeInfo *info) {
   return info->epsilon * (binade > info->least_normal ? binade : info->least_normal);
 }
 
-static void judge_bias(const Offsets *by_value, Judgement *judgement) {
+static void add_offset(Offsets *by_value, double value, DType dtype, double offset) {
+  Offsets *offsets = &by_value[key_of(value, dtype) * 2 + (value < 0)];
+  offsets->total += (float)(offset < -1 ? -1 : offset > 1 ? 1 : offset);
+  offsets->count++;
+}
+
+static double mean_offset(const Offsets *by_value, double *out_value_count) {
   double total = 0, count = 0;
   for (size_t i = 0; i < 1 << VALUE_BITS; i++) {
     if (by_value[i].count) total += by_value[i].total / (double)by_value[i].count;
     count += by_value[i].count > 0;
   }
+  *out_value_count = count;
+  return count > 0 ? total / count : 0;
+}
+
+// `lean` is a bias that is allowed besides.
+static void judge_bias(const Offsets *by_value, double lean, Judgement *judgement) {
+  double count;
+  judgement->bias = mean_offset(by_value, &count);
   if (count == 0) return;
-  judgement->bias = total / count;
-  double ratio = fabs(judgement->bias) / (BIAS_LIMIT + BIAS_BY_CHANCE / sqrt(count));
+  double ratio = fabs(judgement->bias) / (BIAS_LIMIT + lean + BIAS_BY_CHANCE / sqrt(count));
   judgement->is_biased = ratio > 1;
   judgement->max_ratio = fmax(judgement->max_ratio, ratio);
 }
 
-static void judge_floats(const Tensor *got, DType dtype, Judgement *judgement) {
+static void judge_floats(const Tensor *got, DType dtype, double lean, Judgement *judgement) {
   const DTypeInfo *info = dtype_info(dtype);
   Offsets *by_value = dtype_is_half(dtype) ? memory_alloc(1 << VALUE_BITS, sizeof *by_value) : NULL;
   double lows[MAX_LANES], highs[MAX_LANES], values[MAX_LANES];
@@ -114,23 +127,43 @@ static void judge_floats(const Tensor *got, DType dtype, Judgement *judgement) {
       bool is_narrow = radius < NARROW_RANGE * fabs(middle);
       if (!is_admitted || is_narrow)
         note_ratio(judgement, first + i, is_admitted || ratio > 1 ? ratio : 1 + ratio);
-      if (!by_value || !is_narrow) continue;
-      Offsets *offsets = &by_value[key_of(middle, dtype) * 2 + (middle < 0)];
-      double offset = (fabs(value) - fabs(middle)) / ulp;
-      offsets->total += (float)(offset < -1 ? -1 : offset > 1 ? 1 : offset);
-      offsets->count++;
+      if (by_value && is_narrow)
+        add_offset(by_value, middle, dtype, (fabs(value) - fabs(middle)) / ulp);
     }
   }
-  if (by_value) judge_bias(by_value, judgement);
+  if (by_value) judge_bias(by_value, lean, judgement);
   free(by_value);
 }
 
+// A driver's sine may lean one way by a whole ULP of an f16. This gives the bias that such
+// functions explain: by how much they widen the narrow ranges on average.
+static Error *measure_builtin_lean(Arena *arena, Bindings known, MlirValue value,
+                                   const Judgement *judgement, double *out_lean) {
+  Binding own = {value};
+  Error *err =
+      interpret_values(arena, known, (Arithmetic){PRECISION_INTERVAL}, (Bindings){&own, 1});
+  if (err) return err;
+  Tensor own_high = {own.tensor.dtype, own.tensor.shape, own.high ?: own.tensor.data};
+  const DTypeInfo *info = dtype_info(ir_dtype(value));
+  Offsets *by_value = arena_alloc(arena, 1 << VALUE_BITS, sizeof *by_value);
+  for (size_t i = 0, count = shape_count(&own.tensor.shape); i < count; i++) {
+    double low = tensor_f64(&judgement->low, i), high = tensor_f64(&judgement->high, i);
+    double middle = low / 2 + high / 2, radius = high / 2 - low / 2;
+    if (!(radius < NARROW_RANGE * fabs(middle))) continue;
+    double gain = radius - (tensor_f64(&own_high, i) - tensor_f64(&own.tensor, i)) / 2;
+    add_offset(by_value, middle, ir_dtype(value), fmax(gain, 0) / ulp_of(middle, info));
+  }
+  *out_lean = mean_offset(by_value, &(double){0});
+  return NULL;
+}
+
 Error *judge_tensor(Arena *arena, Bindings known, MlirValue value, const Tensor *got,
-                    Judgement *out_judgement) {
+                    bool builtin_math, Judgement *out_judgement) {
   Judgement judgement = {.is_right = true, .worst = NO_ELEMENT, .first_non_finite = NO_ELEMENT};
   Binding range = {value};
   Error *err =
-      interpret_values(arena, known, (Arithmetic){PRECISION_INTERVAL}, (Bindings){&range, 1});
+      interpret_values(arena, known, (Arithmetic){PRECISION_INTERVAL, .builtin_math = builtin_math},
+                       (Bindings){&range, 1});
   *out_judgement = judgement;
   // ERROR_INPUT is a result that MLIR leaves undefined.
   if (error_is(err, ERROR_UNSUPPORTED) || error_is(err, ERROR_INPUT)) {
@@ -140,12 +173,20 @@ Error *judge_tensor(Arena *arena, Bindings known, MlirValue value, const Tensor 
   if (err) return error_wrap(err, "evaluating on the host");
   judgement.low = judgement.high = range.tensor;
   if (range.high) judgement.high.data = range.high;
+  Judgement blank = judgement;
   if (!shape_equal(&range.tensor.shape, &got->shape))
     judgement.max_ratio = judgement.max_abs_error = INFINITY;
   else if (dtype_info(got->dtype)->is_float)
-    judge_floats(got, ir_dtype(value), &judgement);
+    judge_floats(got, ir_dtype(value), 0, &judgement);
   else
     judge_integers(got, &judgement);
+  if (judgement.is_biased && builtin_math) {
+    double lean;
+    if ((err = measure_builtin_lean(arena, known, value, &judgement, &lean)))
+      return error_wrap(err, "evaluating on the host");
+    judgement = blank;
+    judge_floats(got, ir_dtype(value), lean, &judgement);
+  }
   judgement.is_right = judgement.max_ratio <= 1;
   *out_judgement = judgement;
   return NULL;

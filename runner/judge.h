@@ -29,9 +29,10 @@ typedef struct {
 } Judgement;
 
 // `got` is the device's result for `value`, and may have a wider type. Where the host cannot
-// evaluate the operations, no element is bounded. The tensors belong to `arena`.
+// evaluate the operations, no element is bounded. With `builtin_math`, the kernel called the
+// driver's own functions. The tensors belong to `arena`.
 MUST_CHECK Error *judge_tensor(Arena *arena, Bindings known, MlirValue value, const Tensor *got,
-                               Judgement *out_judgement);
+                               bool builtin_math, Judgement *out_judgement);
 
 bool judgement_admits(const Judgement *judgement, const Tensor *got, size_t index);
 

@@ -26,14 +26,15 @@ static json_t *bounds_to_json(const Result *result) {
        bound++) {
     const Tolerance *tolerance = &bound->tolerance;
     json_array_append_new(
-        list, json_pack("{so sb so so so so sI so so so}", "output", json_of_text(bound->output),
-                        "calibrated", tolerance->is_calibrated, "atol",
-                        json_of_number(tolerance->atol), "rtol", json_of_number(tolerance->rtol),
-                        "rms", calibrated_or_null(tolerance, tolerance->rms), "sensitivity",
-                        calibrated_or_null(tolerance, tolerance->sensitivity), "open_elements",
-                        (json_int_t)bound->open_count, "max_abs_error",
-                        json_of_number(bound->max_abs_error), "rms_error",
-                        json_of_number(bound->rms_error), "used", json_of_number(bound->used)));
+        list,
+        json_pack("{so sb sb so so so so sI so so so}", "output", json_of_text(bound->output),
+                  "calibrated", tolerance->is_calibrated, "widened", tolerance->is_widened, "atol",
+                  json_of_number(tolerance->atol), "rtol", json_of_number(tolerance->rtol), "rms",
+                  calibrated_or_null(tolerance, tolerance->rms), "sensitivity",
+                  calibrated_or_null(tolerance, tolerance->sensitivity), "open_elements",
+                  (json_int_t)bound->open_count, "max_abs_error",
+                  json_of_number(bound->max_abs_error), "rms_error",
+                  json_of_number(bound->rms_error), "used", json_of_number(bound->used)));
   }
   return list;
 }

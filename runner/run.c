@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "runner/widen.h"
 #include "runner/wire.h"
 #include "tank/artifact/constant_check.h"
 #include "tank/artifact/constraint.h"
@@ -198,7 +199,7 @@ static void judge(Arena *arena, const RunRequest *request, const Case *checked, 
   } else if (checked->goldens && artifact->output_count) {
     compare_outputs(arena, request, checked, result);
     compare_timed_outputs(arena, request, checked, result);
-    result->warning = describe_weak_check(arena, request, checked);
+    result->warning = describe_weak_check(arena, request, checked) ?: result->warning;
   } else {
     check_types(arena, artifact, result);
   }
@@ -291,6 +292,15 @@ static size_t run_in_child(Arena *arena, RunRequest *request, Result *results) {
   return done;
 }
 
+static void widen_bounds(Arena *arena, RunRequest *request, Result *results) {
+  if (request->has_final_bounds || !widen_is_needed(request->target, &request->override)) return;
+  Case *cases = arena_copy(arena, request->cases, request->case_count, sizeof *cases);
+  for (size_t i = 0; i < request->case_count; i++)
+    results[i].warning =
+        widen_case(arena, request->artifact, options_for(request).timeout_ms, &cases[i]);
+  request->cases = cases;
+}
+
 Error *run_cases(Arena *arena, const RunRequest *request, Result **out_results) {
   const Artifact *artifact = request->artifact;
   RunRequest rest = *request;
@@ -305,6 +315,7 @@ Error *run_cases(Arena *arena, const RunRequest *request, Result **out_results) 
     if (err) return next->goldens ? error_prefix(err, "case %s", next->name) : err;
     results[i] = blank_result(arena, next->name);
   }
+  widen_bounds(arena, &rest, results);
   *out_results = results;
   while (rest.case_count) {
     size_t done = run_in_child(arena, &rest, results);

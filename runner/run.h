@@ -21,6 +21,7 @@ typedef struct {
   double timeout_ms;           // For each case. 0: RUN_DEFAULT_TIMEOUT_MS.
   ToleranceOverride override;  // Replaces the stored tolerances.
   bool keep_outputs;
+  bool has_final_bounds;  // The caller has seen to widening them for math=builtin.
 } RunRequest;
 
 // One output's errors, and the tolerance that they were compared with.

@@ -58,6 +58,7 @@ Error *wire_send_platform(Channel *channel, const Platform *platform) {
   put_string(&writer, platform->driver);
   put_string(&writer, platform->build);
   put_string(&writer, platform->features);
+  put_string(&writer, platform->off_flags);
   return send_all(&writer, channel);
 }
 
@@ -170,6 +171,7 @@ Error *wire_read_platform(Arena *arena, Bytes reply, Platform *out_platform) {
   platform.driver = take_string(&reader);
   platform.build = take_string(&reader);
   platform.features = take_optional_string(&reader);
+  platform.off_flags = take_string(&reader);
   Error *err = finish(&reader);
   if (!err) *out_platform = platform;
   return err;

@@ -28,6 +28,7 @@ static void add_bound(Page *page, View *view, const OutputBound *bound) {
   View *row = view_add(view, "bounds");
   view_text(row, "output", bound->output);
   view_flag(row, "is_calibrated", tolerance->is_calibrated);
+  view_flag(row, "is_widened", tolerance->is_widened);
   add_used(page, row, bound->used);
   view_text(row, "sensitivity", text_of_share(page->arena, tolerance->sensitivity));
   view_text(row, "error", text_of_error(page->arena, bound->max_abs_error));

@@ -114,6 +114,10 @@ static Error *legalize(const Compiler *compiler, Kernel *kernel, KernelListing *
   if (!err && kernel_uses_type(kernel, TYPE_DOUBLE))
     err = kernel_check_doubles(kernel, &target->device)
               ?: list_kernel(compiler, "check_doubles", kernel, listing);
+  if (!err && target->choices.builtin_math) {
+    kernel_use_builtin_math(kernel);
+    err = list_kernel(compiler, "use_builtin_math", kernel, listing);
+  }
   for (const QuirkRow *row = quirk_rows; !err && row->name; row++) {
     if (!row->pass || !(target->quirks & row->quirk)) continue;
     row->pass(kernel, target);

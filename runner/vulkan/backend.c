@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "runner/vulkan/check.h"
+#include "runner/vulkan/choose_target.h"
 #include "runner/vulkan/shader_report.h"
 #include "tank/os/clock.h"
 
@@ -195,5 +196,10 @@ static Error *vulkan_open(const Artifact *artifact, const Target *target, Sessio
 
 static void vulkan_close(Session *session) { session_close(session); }
 
-const Backend vulkan_backend = {"vulkan", vulkan_open, vulkan_compile, vulkan_execute,
-                                vulkan_close};
+static bool uses_builtin_math(const Target *target) {
+  return flags_ask_for_builtin_math(target->flags, target->flag_count);
+}
+
+const Backend vulkan_backend = {"vulkan",       vulkan_open,
+                                vulkan_compile, vulkan_execute,
+                                vulkan_close,   .uses_builtin_math = uses_builtin_math};

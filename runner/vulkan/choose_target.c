@@ -97,7 +97,7 @@ static const struct {
     [KEY_ADDRESSING] = {"addressing", {"bindings", "texels", "pointers"}},  // As in Addressing.
     [KEY_INT64] = {"int64", {"off"}},
     [KEY_BINDINGS] = {"bindings", {"small"}},
-    [KEY_MATH] = {"math", {"builtin"}},
+    [KEY_MATH] = {"math", {"builtin", "tank"}},  // ON and OFF.
     [KEY_MATRICES] = {"matrices", {"on", "off"}},
     [KEY_HALF] = {"half", {"on", "off"}},
     [KEY_DOT] = {"dot", {"on", "off"}},
@@ -191,7 +191,7 @@ Error *target_choose(const Adapter *adapter, const char *const *flags, size_t fl
   CompileTarget target = {capabilities_of(adapter),
                           quirks_of(adapter),
                           {(Tiling)given.values[KEY_TILING], .form = given.form,
-                           .builtin_math = given.values[KEY_MATH]}};
+                           .builtin_math = given.values[KEY_MATH] == ON}};
   if (given.values[KEY_INT64]) target.device.has_int64 = false;
   if (given.values[KEY_BINDINGS]) target.device.max_binding_bytes = SMALL_BINDING_BYTES;
   target.choices.addressing = choose_addressing(adapter, &target, &given);
@@ -200,4 +200,29 @@ Error *target_choose(const Adapter *adapter, const char *const *flags, size_t fl
                      "addressing=pointers needs bufferDeviceAddress and shaderInt64");
   if (!(err = choose_features(adapter, &given, &target.choices))) *out_target = target;
   return err;
+}
+
+bool flags_ask_for_builtin_math(const char *const *flags, size_t flag_count) {
+  Arena *arena = arena_create();
+  Flags given = {0};
+  for (size_t i = 0; i < flag_count; i++) error_free(add_flag(arena, flags[i], &given));
+  arena_destroy(arena);
+  return given.values[KEY_MATH] == ON;
+}
+
+const char *choices_off_flags(Arena *arena, const Choices *choices) {
+  const struct {
+    Key key;
+    bool is_on;
+  } rows[] = {{KEY_MATRICES, choices->matrices},
+              {KEY_HALF, choices->half},
+              {KEY_DOT, choices->dot},
+              {KEY_SUBGROUPS, choices->subgroups},
+              {KEY_MATH, choices->builtin_math}};
+  const char *flags = "";
+  for (size_t i = 0; i < COUNT_OF(rows); i++)
+    if (rows[i].is_on)
+      flags = arena_printf(arena, "%s%s%s=%s", flags, *flags ? " " : "", keys[rows[i].key].name,
+                           keys[rows[i].key].values[OFF - 1]);
+  return flags;
 }

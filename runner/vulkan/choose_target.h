@@ -9,3 +9,9 @@
 // honour.
 MUST_CHECK Error *target_choose(const Adapter *adapter, const char *const *flags, size_t flag_count,
                                 CompileTarget *out_target);
+
+// The flags alone decide this, whatever the device. Unknown ones are passed over.
+bool flags_ask_for_builtin_math(const char *const *flags, size_t flag_count);
+
+// For Platform.off_flags.
+const char *choices_off_flags(Arena *arena, const Choices *choices);

@@ -84,6 +84,10 @@ Module *probe_module(const Probe *probe) { return probe->session->module; }
 
 MlirOperation probe_function(const Probe *probe) { return probe->session->function; }
 
+bool probe_uses_builtin_math(const Probe *probe) {
+  return probe->session->residents.device->target.choices.builtin_math;
+}
+
 const Player *probe_player(const Probe *probe) { return &probe->executable->player; }
 
 Error *probe_outputs(Probe *probe, Arena *arena, Tensor **out_outputs) {

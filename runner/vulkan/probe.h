@@ -63,6 +63,9 @@ const Tensor *probe_arguments(const Probe *probe);
 Module *probe_module(const Probe *probe);
 MlirOperation probe_function(const Probe *probe);
 
+// Whether its kernels call the driver's own functions.
+bool probe_uses_builtin_math(const Probe *probe);
+
 // With the plan, and the device.
 const Player *probe_player(const Probe *probe);
 

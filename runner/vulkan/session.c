@@ -1,6 +1,7 @@
 #include "runner/vulkan/session.h"
 
 #include "runner/vulkan/capabilities.h"
+#include "runner/vulkan/choose_target.h"
 #include "runner/vulkan/shader_report.h"
 #include "runner/vulkan/spirv.h"
 #include "runner/vulkan/workers.h"
@@ -59,6 +60,7 @@ Error *session_open(const Artifact *artifact, const Target *target, VulkanSessio
   *out_platform = (Platform){adapter->name, adapter->driver, "tank " TANK_VERSION,
                              adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
                              capabilities_offered(arena, adapter)};
+  out_platform->off_flags = choices_off_flags(arena, &opening.device->target.choices);
   *out_session = session;
   return NULL;
 }

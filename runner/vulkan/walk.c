@@ -79,8 +79,9 @@ static void note_non_finite(Walker *walker, const Fault *check) {
 static Error *judge(Walker *walker, Fault check) {
   Walk *walk = &walker->walk;
   Arena *arena = arena_create();
-  Error *err = judge_tensor(arena, bindings_join(arena, walk->arguments, check.reads),
-                            check.got.value, &check.got.tensor, &check.judgement);
+  Error *err =
+      judge_tensor(arena, bindings_join(arena, walk->arguments, check.reads), check.got.value,
+                   &check.got.tensor, probe_uses_builtin_math(walker->probe), &check.judgement);
   walk->element_count += shape_count(&check.got.tensor.shape);
   walk->bounded_count += check.judgement.bounded_count;
   walker->score.max_abs_error = fmax(walker->score.max_abs_error, check.judgement.max_abs_error);

@@ -103,6 +103,7 @@ const char *compare_describe(Arena *arena, const char *name, const Tensor *got,
     text_printf(&text, "beyond atol %g, rtol %g", tolerance.atol, tolerance.rtol);
   else
     text_puts(&text, "wrong");
+  if (tolerance.is_widened) text_puts(&text, ", as widened for math=builtin");
   size_t first = comparison.first_non_finite;
   if (first != NO_ELEMENT && first != comparison.worst)
     text_printf(&text, "; the first %s is at %s", compare_element_text(arena, got, first),

@@ -11,7 +11,8 @@ Tolerance tolerance_override(const ToleranceOverride *override, Tolerance stored
   if (!override_is_given(override)) return stored;
   return (Tolerance){override->has_atol ? override->tolerance.atol : stored.atol,
                      override->has_rtol ? override->tolerance.rtol : stored.rtol,
-                     .open = stored.open, .open_range_count = stored.open_range_count};
+                     .open = stored.open, .open_range_count = stored.open_range_count,
+                     .is_widened = stored.is_widened};
 }
 
 Tolerance tolerance_fixed(DType dtype) {
@@ -32,6 +33,7 @@ const char *tolerance_describe(Arena *arena, const Tolerance *tolerance) {
   if (tolerance->is_calibrated)
     text_printf(&text, ", RMS %g, sensitivity %.2g%%", tolerance->rms,
                 100 * tolerance->sensitivity);
+  if (tolerance->is_widened) text_puts(&text, ", widened for math=builtin");
   if (tolerance->open_range_count)
     text_printf(&text, ", %s not compared",
                 text_of_count(arena, tolerance_count_open(tolerance), "element"));

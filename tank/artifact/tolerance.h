@@ -23,6 +23,8 @@ typedef struct {
   // are not compared. The ranges are sorted, and do not overlap.
   const ElementRange *open;
   size_t open_range_count;
+
+  bool is_widened;  // For one run, by what the driver's own functions may add. It is never stored.
 } Tolerance;
 
 // The numbers that a user gave.

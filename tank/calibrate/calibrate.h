@@ -33,3 +33,8 @@ MUST_CHECK Error *calibrate_artifact(Arena *arena, Artifact *artifact, Progress 
 MUST_CHECK Error *calibrate_function(Arena *arena, MlirOperation function, const Tensor *arguments,
                                      Progress *progress, Tolerance *tolerances,
                                      Tensor **out_results);
+
+// Widens `tolerances`, fixed or calibrated, by what the errors that Vulkan permits a driver's own
+// functions do to the results. A result that depends on no such function keeps its tolerance.
+MUST_CHECK Error *calibrate_builtin_math(Arena *arena, MlirOperation function,
+                                         const Tensor *arguments, Tolerance *tolerances);

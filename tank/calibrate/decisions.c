@@ -2,12 +2,13 @@
 
 #include <mlir-c/BuiltinTypes.h>
 
-#include "tank/interpret/scalar.h"
+#include "tank/interpret/builtin.h"
 
 // What is known of one operation of the function's own block.
 typedef struct {
   bool rounds;  // It does arithmetic on floats.
   bool has_loop;
+  bool has_builtin;
   bool has_steps;    // It has a floor, a cast to an integer or the like.
   bool follows_sum;  // It is a sum of floats, or depends on one.
   bool is_dependent;
@@ -22,6 +23,7 @@ typedef struct {
   IrMap sources;   // By value.
   Facts *current;  // Of the operation whose uses are being visited.
   Decisions found;
+  bool builtin_math;
 } Finder;
 
 static bool holds_floats(MlirValue value) { return mlirTypeIsAFloat(ir_element_type(value)); }
@@ -36,6 +38,9 @@ static MlirWalkResult learn_from_part(MlirOperation op, void *context) {
   const ScalarOp *scalar = scalar_find(ir_op_name(op));
   bool is_softmax = module_op_is(op, "linalg.softmax");
   facts->rounds |= is_softmax || (scalar && scalar->accuracy != ACCURACY_EXACT);
+  if (is_softmax || scalar)
+    facts->has_builtin |= builtin_find(is_softmax ? scalar_find("math.exp") : scalar,
+                                       ir_dtype(ir_result(op, 0))) != NULL;
   facts->has_loop |= is_softmax || module_op_is(op, "scf.for") || module_op_is(op, "scf.while") ||
                      (ir_is_structured(op) &&
                       !mlirAffineMapIsPermutation(ir_indexing_map(op, ir_operand_count(op) - 1)));
@@ -72,7 +77,8 @@ static bool is_returned(const Finder *finder, MlirValue value) {
 static void learn(Finder *finder, MlirOperation op) {
   Facts *facts = finder->current = ir_map_at(&finder->facts, op.ptr);
   mlirOperationWalk(op, learn_from_part, facts, MlirWalkPreOrder);
-  facts->follows_sum = facts->rounds && facts->has_loop;
+  facts->follows_sum = finder->builtin_math ? facts->has_builtin : facts->rounds && facts->has_loop;
+  finder->found.has_builtins |= facts->has_builtin;
   ir_visit_uses(op, learn_from_use, finder);
   bool decides = facts->has_steps;
   for (size_t i = 0; i < ir_result_count(op); i++) {
@@ -109,12 +115,13 @@ static void trace_source(void *context, MlirOperation user, MlirValue value) {
   *ARENA_PUSH(finder->arena, finder->found.sources.items, finder->found.sources.count) = value;
 }
 
-Decisions decisions_find(Arena *arena, MlirBlock block) {
+Decisions decisions_find(Arena *arena, MlirBlock block, bool builtin_math) {
   Finder finder = {arena,
                    block,
                    {{arena}, sizeof(Facts)},
                    {{arena}, 1},
-                   .found = {.pinned = {{arena}, 1}, .dependent = {{arena}, 1}}};
+                   .found = {.pinned = {{arena}, 1}, .dependent = {{arena}, 1}},
+                   .builtin_math = builtin_math};
   size_t count;
   MlirOperation *ops = ir_block_ops(arena, block, &count);
   for (size_t i = 0; i < count; i++) learn(&finder, ops[i]);

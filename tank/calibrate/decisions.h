@@ -14,11 +14,13 @@ typedef struct {
 } Values;
 
 typedef struct {
-  IrMap pinned;     // The decisions with one right result, and the operations that feed them.
-  Values choices;   // The results of the decisions that may go either way.
-  Values sources;   // The nearest floats before each choice that came from rounded arithmetic.
-  IrMap dependent;  // The choices, and all values that depend on one.
+  IrMap pinned;       // The decisions with one right result, and the operations that feed them.
+  Values choices;     // The results of the decisions that may go either way.
+  Values sources;     // The nearest floats before each choice that came from rounded arithmetic.
+  IrMap dependent;    // The choices, and all values that depend on one.
+  bool has_builtins;  // Some function could be the driver's own.
 } Decisions;
 
-// For a function's body. All that it gives belongs to `arena`.
-Decisions decisions_find(Arena *arena, MlirBlock block);
+// For a function's body. With `builtin_math`, the driver's own functions take the place of sums in
+// all the above. All that it gives belongs to `arena`.
+Decisions decisions_find(Arena *arena, MlirBlock block, bool builtin_math);

@@ -9,6 +9,7 @@
 
 enum {
   MIN_SAMPLES = 2,
+  MIN_BUILTIN_SAMPLES = 4,  // One for each way in which a driver's functions may err.
   MAX_SAMPLES = 16,
   // The fewest errors to measure for each result. A result with few elements needs more samples.
   WANTED_ERRORS = 8,
@@ -28,6 +29,7 @@ typedef struct {
   Decisions decisions;
   Bindings arguments;
   size_t result_count;
+  bool builtin_math;  // The samples are exact but for the errors of the driver's functions.
   Bindings exact;
   Bindings samples[MAX_SAMPLES];
   size_t sample_count;
@@ -47,7 +49,8 @@ static Arithmetic arithmetic_of(const Calibration *calibration, Precision precis
 }
 
 static size_t count_samples(const Calibration *calibration, double work) {
-  size_t count = (size_t)fmin(MAX_SAMPLES, fmax(MIN_SAMPLES, SPARE_WORK / work));
+  double fewest = calibration->builtin_math ? MIN_BUILTIN_SAMPLES : MIN_SAMPLES;
+  size_t count = (size_t)fmin(MAX_SAMPLES, fmax(fewest, SPARE_WORK / work));
   for (size_t i = 0; i < calibration->result_count; i++) {
     const Tensor *result = &calibration->exact.items[i].tensor;
     if (dtype_info(result->dtype)->is_float && shape_count(&result->shape))
@@ -71,7 +74,9 @@ static Error *evaluate(Calibration *calibration) {
       interpret_values(calibration->arena, calibration->arguments, arithmetic, calibration->exact);
   if (err) return err;
   calibration->sample_count = count_samples(calibration, work);
-  arithmetic = arithmetic_of(calibration, PRECISION_DEVICE);
+  arithmetic = arithmetic_of(calibration,
+                             calibration->builtin_math ? PRECISION_UNROUNDED : PRECISION_DEVICE);
+  arithmetic.builtin_math = calibration->builtin_math;
   for (size_t i = 0; !err && i < calibration->sample_count; i++) {
     if (work >= LONG_WORK)
       progress_note(calibration->progress, "Calibrating: evaluation %zu of %zu", i + 2,
@@ -229,9 +234,12 @@ static Error *conclude(Arena *arena, const Calibration *calibration, size_t resu
   tolerance_mark_open(tolerance, is_open);
   if (other) admit_other_choices(other, &evaluations, is_open);
   noise_mark_open(&evaluations, is_open);
-  *tolerance = (Tolerance){0};
   tolerance_set_open(arena, tolerance, is_open, count);
-  if (dtype_info(evaluations.dtype)->is_float) noise_set_bounds(&evaluations, tolerance);
+  if (!calibration->builtin_math)
+    *tolerance =
+        (Tolerance){.open = tolerance->open, .open_range_count = tolerance->open_range_count};
+  if (dtype_info(evaluations.dtype)->is_float)
+    (calibration->builtin_math ? noise_widen_bounds : noise_set_bounds)(&evaluations, tolerance);
   return NULL;
 }
 
@@ -248,14 +256,22 @@ static Error *round_result(Arena *arena, const Calibration *calibration, size_t 
   return err;
 }
 
-Error *calibrate_function(Arena *arena, MlirOperation function, const Tensor *arguments,
-                          Progress *progress, Tolerance *tolerances, Tensor **out_results) {
+static Error *calibrate(Arena *arena, MlirOperation function, const Tensor *arguments,
+                        bool builtin_math, Progress *progress, Tolerance *tolerances,
+                        Tensor **out_results) {
   Arena *scratch = arena_create();
   MlirBlock block = ir_block(function, 0);
   MlirOperation end = mlirBlockGetTerminator(block);
-  Calibration calibration = {scratch, progress, decisions_find(scratch, block),
+  Calibration calibration = {scratch,
+                             progress,
+                             decisions_find(scratch, block, builtin_math),
                              interpret_bind_arguments(scratch, block, arguments),
-                             ir_operand_count(end)};
+                             ir_operand_count(end),
+                             builtin_math};
+  if (builtin_math && !calibration.decisions.has_builtins) {
+    arena_destroy(scratch);
+    return NULL;
+  }
   for (size_t i = 0; i < calibration.result_count; i++)
     ARENA_PUSH(scratch, calibration.exact.items, calibration.exact.count)->value =
         ir_operand(end, i);
@@ -275,4 +291,14 @@ Error *calibrate_function(Arena *arena, MlirOperation function, const Tensor *ar
   }
   arena_destroy(scratch);
   return err;
+}
+
+Error *calibrate_function(Arena *arena, MlirOperation function, const Tensor *arguments,
+                          Progress *progress, Tolerance *tolerances, Tensor **out_results) {
+  return calibrate(arena, function, arguments, false, progress, tolerances, out_results);
+}
+
+Error *calibrate_builtin_math(Arena *arena, MlirOperation function, const Tensor *arguments,
+                              Tolerance *tolerances) {
+  return calibrate(arena, function, arguments, true, NULL, tolerances, NULL);
 }

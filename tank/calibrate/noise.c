@@ -12,6 +12,10 @@
 #define RMS_MARGIN 3.0
 #define ELEMENT_MARGIN 5.0
 
+// A device whose functions err by all that they may is like one more of the samples that widen a
+// bound. The worst of those can fall short of it by this factor.
+#define WORST_CASE_MARGIN 2.0
+
 // An estimate from few errors is uncertain, so the margins are multiplied by 1 + FEW_ERRORS / (the
 // number of errors).
 #define FEW_ERRORS 24.0
@@ -93,4 +97,47 @@ void noise_set_bounds(const Evaluations *evaluations, Tolerance *tolerance) {
   // to be sure of being caught.
   tolerance->sensitivity =
       size > 0 ? to_three_digits((tolerance->rms + M_SQRT2 * noise) / size) : 0;
+}
+
+// About the logarithm of the product of all elements' bounds.
+static double looseness(const Tensor *exact, const Tolerance *open, Tolerance bound) {
+  double total = 0;
+  for (ElementWalk at = {open, shape_count(&exact->shape)}; element_walk_next(&at);) {
+    double width = bound.atol + bound.rtol * fabs(tensor_f64(exact, at.index));
+    if (isfinite(width)) total += logb(fmax(width, FLT_MIN));
+  }
+  return total;
+}
+
+// The error of a sine is absolute, and that of an exponential relative. So several values of rtol
+// are tried, each with the atol that it leaves, for the pair that is tightest on the whole.
+static Tolerance cover_errors(const Evaluations *evaluations, const Tolerance *open, double share) {
+  static const double multiples[] = {0, 1, 1.5, 2, 3, 4, 8};
+  Tolerance best = {0};
+  double least = INFINITY;
+  for (size_t i = 0; i < COUNT_OF(multiples); i++) {
+    Tolerance bound = {tally(evaluations, open, multiples[i] * share).excess, multiples[i] * share};
+    double measure = looseness(evaluations->exact, open, bound);
+    if (measure < least) best = bound;
+    least = fmin(least, measure);
+  }
+  return best;
+}
+
+void noise_widen_bounds(const Evaluations *evaluations, Tolerance *tolerance) {
+  Tally found = tally(evaluations, tolerance, 0);
+  double noise = 0, size = rms_value(&found.values);
+  for (size_t k = 0; k < evaluations->sample_count; k++) {
+    Evaluations one = {evaluations->dtype, evaluations->exact, &evaluations->samples[k], 1};
+    noise = fmax(noise, noise_measure(&one, tolerance));
+  }
+  if (noise == 0) return;
+  double margin = WORST_CASE_MARGIN * (1 + FEW_ERRORS / (double)found.errors.count);
+  Tolerance cover = cover_errors(evaluations, tolerance, size > noise ? noise / size : 0);
+  tolerance->atol = fmax(tolerance->atol, to_three_digits(tolerance->atol + margin * cover.atol));
+  tolerance->rtol = fmax(tolerance->rtol, to_three_digits(tolerance->rtol + margin * cover.rtol));
+  if (!tolerance->is_calibrated) return;
+  tolerance->rms = fmax(tolerance->rms, to_three_digits(tolerance->rms + margin * noise));
+  if (size > 0)
+    tolerance->sensitivity = to_three_digits(tolerance->sensitivity + (margin + 1) * noise / size);
 }

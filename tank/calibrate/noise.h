@@ -19,3 +19,6 @@ double noise_measure(const Evaluations *evaluations, const Tolerance *open);
 
 // Sets the numbers of a float tensor's tolerance, whose open elements are set.
 void noise_set_bounds(const Evaluations *evaluations, Tolerance *tolerance);
+
+// Adds to those numbers what covers the samples' errors, where each sample is a worst case.
+void noise_widen_bounds(const Evaluations *evaluations, Tolerance *tolerance);

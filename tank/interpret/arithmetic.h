@@ -27,6 +27,10 @@ typedef struct {
   // Optional: called with each argument and each computed value.
   void (*observe)(void *observer, MlirValue value, const Tensor *tensor);
   void *observer;
+
+  // The driver's own functions stand in for tank's, as with math=builtin. Intervals then hold what
+  // Vulkan permits them, and at any other precision they err by all of that, as the seed says.
+  bool builtin_math;
 } Arithmetic;
 
 // Even seeds flush denormals, and odd ones fuse multiply-adds, so seeds 0 and 1 cover each both

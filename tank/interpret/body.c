@@ -35,6 +35,9 @@ static Register constant(Body *body, int64_t value) {
 // Gives the instruction's position.
 static size_t emit(Body *body, Instruction instruction) {
   Machine *machine = &body->machine;
+  Operation *operation = &instruction.operation;
+  if (machine->arithmetic.builtin_math)
+    operation->builtin = builtin_find(operation->op, operation->form.to);
   *ARENA_PUSH(body->arena, machine->instructions, machine->instruction_count) = instruction;
   return machine->instruction_count - 1;
 }

@@ -167,6 +167,39 @@ SIMD_FUNCTION static void add_errors(const Operation *operation, const Word *ope
   SIMD_FOR(i, count) ends[i].f += side * FUNCTION_MARGIN * errors[i];
 }
 
+// The f32 that is nearest to `end` on the way back from `side`. A driver's function gives no other
+// value, and nothing is then left for round_outward to add.
+static double round_inward(double side, double end) {
+  float nearest = (float)end;
+  if (!isnormal(nearest)) return end;
+  return side * nearest > side * end ? nextafterf(nearest, (float)-side * INFINITY) : nearest;
+}
+
+// The driver's functions get what Vulkan permits and no margin, at the worst corner of the
+// operands' ranges. Where a corner goes to tank's own function, that error counts too.
+static void add_builtin_errors(const Operation *operation, const Lanes *const operands[3],
+                               size_t count, Lanes *result) {
+  double own_errors[2][MAX_LANES];
+  rounding_find_errors(operation, operands[0]->low, result->low, count, own_errors[0]);
+  rounding_find_errors(operation, lanes_high(operands[0]), result->high, count, own_errors[1]);
+  for (size_t i = 0; i < count; i++) {
+    double error = 0, own_margin = 0;
+    for (int a = 0; a <= !lane_is_known(operands[0], i); a++) {
+      for (int b = 0; b <= !lane_is_known(operands[1], i); b++) {
+        double permitted =
+            builtin_error(operation->builtin, (a ? operands[0]->high : operands[0]->low)[i],
+                          (b ? operands[1]->high : operands[1]->low)[i]);
+        error = most(error, permitted);
+        if (permitted == 0) own_margin = FUNCTION_MARGIN;
+      }
+    }
+    result->low[i].f =
+        round_inward(-1, result->low[i].f - most(error, own_margin * own_errors[0][i]));
+    result->high[i].f =
+        round_inward(1, result->high[i].f + most(error, own_margin * own_errors[1][i]));
+  }
+}
+
 // A device may round an f32 or f64 either way, or flush it. The exact value stays inside, since a
 // fused multiply-add uses it.
 SIMD_FUNCTION static void round_outward(DType dtype, double side, size_t count, double *ends) {
@@ -208,7 +241,9 @@ static void round_result(const Operation *operation, const Lanes *const operands
                          Lanes *result) {
   DType dtype = operation->form.to;
   make_interval(result, count);
-  if (rounding_is_inexact(operation)) {
+  if (operation->builtin) {
+    add_builtin_errors(operation, operands, count, result);
+  } else if (rounding_is_inexact(operation)) {
     add_errors(operation, operands[0]->low, -1, count, result->low);
     add_errors(operation, lanes_high(operands[0]), 1, count, result->high);
   }

@@ -91,6 +91,9 @@ static void apply(const Worker *worker, const Instruction *at, Value *result) {
     Word *words = result->lanes.low;
     operation->op->run(a->lanes.low, second.low, c->lanes.low, count, &operation->form, words);
     scalar_narrow(operation->form.to, words, count);
+    if (operation->builtin)
+      builtin_perturb(operation->builtin, worker->machine->arithmetic.seed, a->lanes.low,
+                      second.low, count, words);
     rounding_apply(&worker->machine->arithmetic, operation, a->lanes.low, count, words);
   }
   spread_poison(a, count, result);

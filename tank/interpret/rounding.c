@@ -11,7 +11,8 @@
 //
 // The figures follow "Precision of Individual Operations" in the Vulkan specification. It allows
 // sin and cos an error of 2^-11, and the inverse functions 4096 units, which would hide real faults
-// in any model that has them. Those get the error that it allows log.
+// in any model that has them. Those get the error that it allows log. builtin.c has the exact
+// allowances, for runs that ask for the driver's functions.
 typedef struct {
   double relative, relative_per_x, relative_per_log, absolute, absolute_per_x, per_square;
 } ErrorModel;

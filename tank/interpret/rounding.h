@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tank/interpret/arithmetic.h"
-#include "tank/interpret/scalar.h"
+#include "tank/interpret/builtin.h"
 
 // The most elements that are computed at once.
 enum { MAX_LANES = 512 };
@@ -15,6 +15,7 @@ typedef struct {
   bool feeds_sum;      // A product that only an addition uses, and that a device may fuse with it.
   // It is in a loop, where a device may keep its result in a wider type until the loop ends.
   bool is_in_loop;
+  const BuiltinFunction *builtin;  // The driver's function that computes it, or NULL.
 } Operation;
 
 // The type in which a device computes results of `dtype`: f32 for f16 and bf16.

@@ -9,6 +9,13 @@
 //     FAULT_AFTER     or a number of dispatches with work in them, after which all are dropped
 //     FAULT_QUERIES   or anything, and no query is ever answered
 //     FAULT_BARRIERS  or anything, and all barriers are dropped
+//     FAULT_OPCODE    or a SPIR-V opcode, whose results are doubled in every shader
+//
+// With FAULT_OPCODE:
+//
+//     FAULT_WIDTH     only where the result's elements have this many bits
+//     FAULT_EXTENDED  for OpExtInst, only this GLSL.std.450 instruction
+//     FAULT_EFFECT    `crash` or `refuse` the shaders that have it, in place of a wrong result
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -18,16 +25,21 @@
 
 #include "tests/layer/chain.h"
 
-enum { HEADER_WORDS = 5, MAX_SHADER_WORDS = 1 << 20 };
+enum { HEADER_BOUND = 3, HEADER_WORDS = 5, MAX_SHADER_WORDS = 1 << 20 };
 
 // From the SPIR-V specification, and from that of its GLSL.std.450 instructions.
 enum {
   OP_EXTENDED = 12,
+  OP_TYPE_INT = 21,
+  OP_TYPE_FLOAT = 22,
+  OP_TYPE_VECTOR = 23,
   OP_STORE = 62,
+  OP_IADD = 128,
   OP_FADD = 129,
   OP_FSUB = 131,
   OP_FMUL = 133,
   OP_FDIV = 136,
+  OP_TYPE_COOPERATIVE_MATRIX = 4456,
   GLSL_ABS = 4,
   GLSL_FLOOR = 8,
   GLSL_EXP = 27,
@@ -125,6 +137,44 @@ static void drop_last_store(Shader *shader) {
   shader->count -= next - last;
 }
 
+// The declaration of a type's elements, which is its own for a scalar. NULL if it is not numeric.
+static const uint32_t *find_element_type(Shader shader, uint32_t type) {
+  for (size_t at = HEADER_WORDS; at < shader.count; at = after(shader, at)) {
+    uint32_t opcode = opcode_at(shader, at);
+    const uint32_t *word = &shader.words[at];
+    if ((opcode == OP_TYPE_INT || opcode == OP_TYPE_FLOAT) && word[1] == type) return word;
+    if ((opcode == OP_TYPE_VECTOR || opcode == OP_TYPE_COOPERATIVE_MATRIX) && word[1] == type)
+      return find_element_type(shader, word[2]);
+  }
+  return NULL;
+}
+
+// Has each chosen instruction give its result a new name, and the old name to that plus itself.
+// Gives how many there are.
+static size_t double_results(Shader *shader, size_t opcode) {
+  enum { SUM_WORDS = 5 };
+  size_t width = number_in("FAULT_WIDTH"), function = number_in("FAULT_EXTENDED"), count = 0;
+  for (size_t at = HEADER_WORDS; opcode && at < shader->count; at = after(*shader, at)) {
+    const uint32_t *word = &shader->words[at];
+    if (opcode_at(*shader, at) != opcode || (function && word[4] != function)) continue;
+    const uint32_t *element = find_element_type(*shader, word[1]);
+    if (!element || (width && element[2] != width)) continue;
+    uint32_t add = (*element & 0xffff) == OP_TYPE_INT ? OP_IADD : OP_FADD;
+    uint32_t half = shader->words[HEADER_BOUND]++;
+    const uint32_t sum[SUM_WORDS] = {SUM_WORDS << 16 | add, word[1], word[2], half, half};
+    size_t next = after(*shader, at);
+    uint32_t *words = realloc(shader->words, (shader->count + SUM_WORDS) * sizeof *words);
+    if (!words) abort();
+    memmove(words + next + SUM_WORDS, words + next, (shader->count - next) * sizeof *words);
+    memcpy(words + next, sum, sizeof sum);
+    words[at + 2] = half;
+    *shader = (Shader){words, shader->count + SUM_WORDS};
+    at = next;
+    count++;
+  }
+  return count;
+}
+
 static VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo *info,
                               const VkAllocationCallbacks *allocator, VkShaderModule *out_shader) {
   Shader shader = {malloc(info->codeSize), info->codeSize / sizeof(uint32_t)};
@@ -140,6 +190,12 @@ static VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo *i
     } else {
       drop_last_store(&shader);
     }
+  }
+  const char *effect = getenv("FAULT_EFFECT");
+  if (double_results(&shader, number_in("FAULT_OPCODE")) && effect) {
+    if (strcmp(effect, "crash") == 0) abort();
+    free(shader.words);
+    return VK_ERROR_UNKNOWN;
   }
   VkShaderModuleCreateInfo damaged = *info;
   damaged.pCode = shader.words;

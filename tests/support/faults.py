@@ -10,7 +10,15 @@ from support import ROOT
 
 LAYER = {"VK_LAYER_PATH": str(ROOT / "tests/layer"), "VK_INSTANCE_LAYERS": "VK_LAYER_TANK_faulty"}
 WRONG_ABS = {**LAYER, "FAULT_FUNCTION": "4"}
+WRONG_EXP = {**LAYER, "FAULT_FUNCTION": "27"}
 WRONG_SQRT = {**LAYER, "FAULT_FUNCTION": "31"}
+
+
+def damaged_opcode(opcode, width=0, extended=0, effect=None):
+    """The environment in which that SPIR-V instruction is wrong in every shader, or with an
+    `effect` makes the driver `crash` or `refuse`. `extended` picks one of GLSL.std.450."""
+    settings = {"OPCODE": opcode, "WIDTH": width, "EXTENDED": extended, "EFFECT": effect}
+    return LAYER | {f"FAULT_{key}": str(value) for key, value in settings.items() if value}
 
 
 @dataclass

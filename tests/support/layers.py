@@ -57,3 +57,8 @@ class Validation:
         self.log.unlink()
         assert "Current Validation Enabled" in log and "Synchronization" in log, log
         assert not re.search("Validation (Error|Warning|Performance)", log), log
+
+
+def builtins_off_by(share):
+    """The environment in which built-in functions have that share of the error that they may."""
+    return INEXACT | {"VK_INSTANCE_LAYERS": "VK_LAYER_TANK_builtins", "BUILTINS_ERROR": str(share)}

@@ -35,7 +35,7 @@ static Tensor evaluate(Arena *arena, const Function *function, Arithmetic arithm
 
 static Judgement judge(Arena *arena, const Function *function, const Tensor *got) {
   Judgement judgement;
-  assert_ok(judge_tensor(arena, function->arguments, function->result, got, &judgement));
+  assert_ok(judge_tensor(arena, function->arguments, function->result, got, false, &judgement));
   return judgement;
 }
 

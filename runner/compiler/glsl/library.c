@@ -19,8 +19,9 @@
 #include "tank/base/embedded.h"
 
 // Each after those that it uses.
-static const char *const files[] = {"kernel",     "integers",    "bits",          "conversions",
-                                    "arithmetic", "exponential", "trigonometric", "features"};
+static const char *const files[] = {"kernel",        "integers",   "bits",
+                                    "conversions",   "arithmetic", "exponential",
+                                    "trigonometric", "features",   "builtin"};
 
 typedef enum { FOR_FLOAT, FOR_DOUBLE } Instance;
 

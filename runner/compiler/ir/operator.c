@@ -116,12 +116,26 @@ static const Operator operators[] = {
     {"acos",                 1, {"math.acos"},       COSTLY},
     {"atan",                 1, {"math.atan"},       COSTLY},
     {"atan2",                2, {"math.atan2"},      COSTLY},
+
+    // Made by legalize/builtin_math.c alone.
+    {"builtin_exp", 1},    {"builtin_exp2", 1},   {"builtin_log", 1},    {"builtin_log2", 1},
+    {"builtin_pow", 2, LOOPS},    {"builtin_sqrt", 1},   {"builtin_rsqrt", 1},  {"builtin_erf", 1},
+    {"builtin_sinh", 1},   {"builtin_cosh", 1},   {"builtin_tanh", 1},   {"builtin_asinh", 1},
+    {"builtin_acosh", 1},  {"builtin_atanh", 1},  {"builtin_sin", 1},    {"builtin_cos", 1},
+    {"builtin_tan", 1},    {"builtin_asin", 1},   {"builtin_acos", 1},   {"builtin_atan", 1},
+    {"builtin_atan2", 2},
 };
 // clang-format on
 
 const Operator *operator_get(OperatorId id) { return &operators[id]; }
 
 size_t operator_id(const Operator *op) { return (size_t)(op - operators); }
+
+const Operator *operator_named(const char *name) {
+  for (const Operator *op = operators; op < operators + COUNT_OF(operators); op++)
+    if (strcmp(op->name, name) == 0) return op;
+  return NULL;
+}
 
 const Operator *operator_find(const char *mlir_name) {
   for (const Operator *op = operators; op < operators + COUNT_OF(operators); op++)

@@ -85,6 +85,7 @@ struct Operator {
 
 const Operator *operator_get(OperatorId id);
 const Operator *operator_find(const char *mlir_name);  // NULL if there is none.
+const Operator *operator_named(const char *name);      // Likewise.
 
 // An OperatorId, or beyond them all for a row that has none.
 size_t operator_id(const Operator *op);

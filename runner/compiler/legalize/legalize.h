@@ -17,6 +17,10 @@ MUST_CHECK Error *kernel_narrow_longs(Kernel *kernel);
 // Vulkan lets f64 be as imprecise as f32. This adds a check that it is not.
 MUST_CHECK Error *kernel_check_doubles(Kernel *kernel, const Capabilities *device);
 
+// ---- The user's choices
+
+void kernel_use_builtin_math(Kernel *kernel);
+
 // ---- Quirks
 
 typedef struct {

@@ -208,9 +208,8 @@ real tank_erfc_tail(real x) {
   return tank_scale(tank_divide(decay * tank_erfc_scaled(u), 1 + 2 * size), n);
 }
 
-// 1 - e^(x p(x)), with p a weighted least-squares fit to ln(erfc(x)) / x on [0, 4].
-float tank_erf(float x) {
-  float size = min(abs(x), 4);
+// ln(erfc(x)) as x p(x), with p a weighted least-squares fit on [0, 4].
+float tank_log_erfc(float size) {
   float p = 6.3253331e-06;
   p = fma(p, size, -9.14574729e-05);
   p = fma(p, size, 0.00054016488);
@@ -220,7 +219,11 @@ float tank_erf(float x) {
   p = fma(p, size, -0.102798332);
   p = fma(p, size, -0.636617551);
   p = fma(p, size, -1.1283792);
-  return mix(tank_copy_sign(tank_growth(size * p), x), x, isnan(x));
+  return size * p;
+}
+
+float tank_erf(float x) {
+  return mix(tank_copy_sign(tank_growth(tank_log_erfc(min(abs(x), 4))), x), x, isnan(x));
 }
 
 // Up to 1, the polynomial is erf(x) / x.

@@ -14,13 +14,41 @@ json_t *findings_create(Arena *arena, const RunRequest *request, const Result *r
   const Platform *platform = &result->platform;
   return json_in_arena(
       arena,
-      json_pack("{so so ss so so so ss so sn sn sb sn sn sn sn s[] si sn}", "model",
+      json_pack("{so so ss so so so ss so sn sn sb sn sn sn sn s[] s[] si sn}", "model",
                 json_of_text(request->artifact->name), "case", json_of_text(result->case_name),
                 "backend", request->target->backend->name, "build", json_of_text(platform->build),
                 "device", json_of_text(platform->device), "driver", json_of_text(platform->driver),
                 "status", status_name(result->status), "message", json_of_text(result->message),
                 "verdict", "summary", "complete", true, "culprit", "suspects", "bound",
-                "first_non_finite", "kernels", "compilations", 0, "reproducer"));
+                "first_non_finite", "kernels", "features", "compilations", 0, "reproducer"));
+}
+
+// Adds a sentence that lists the flags whose `goes_away` is `outcome`, if there are any.
+static bool add_flags(Text *summary, const json_t *features, const json_t *outcome,
+                      const char *lead) {
+  size_t count = 0;
+  for (size_t i = 0; i < json_array_size(features); i++) {
+    const json_t *entry = json_array_get(features, i);
+    if (json_equal(json_object_get(entry, "goes_away"), outcome))
+      text_printf(summary, "%s with `%s`", count++ ? ", and" : lead, findings_text(entry, "flag"));
+  }
+  if (count) text_puts(summary, ".");
+  return count;
+}
+
+static void set_summary(json_t *findings, Text *summary) {
+  const json_t *features = json_object_get(findings, "features");
+  if (!add_flags(summary, features, json_true(), " The fault goes away"))
+    add_flags(summary, features, json_false(), " The fault stays");
+  json_object_set_new(findings, "summary", json_of_text(text_string(summary)));
+  text_free(summary);
+}
+
+void findings_set_features(json_t *findings, json_t *features) {
+  Text summary = {0};
+  text_puts(&summary, findings_text(findings, "summary"));
+  json_object_set_new(findings, "features", features);
+  set_summary(findings, &summary);
 }
 
 void findings_conclude(json_t *findings, Verdict verdict, const char *format, ...) {
@@ -30,8 +58,7 @@ void findings_conclude(json_t *findings, Verdict verdict, const char *format, ..
   text_vprintf(&summary, format, args);
   va_end(args);
   json_object_set_new(findings, "verdict", json_string(verdict_names[verdict]));
-  json_object_set_new(findings, "summary", json_of_text(text_string(&summary)));
-  text_free(&summary);
+  set_summary(findings, &summary);
 }
 
 bool findings_say(const json_t *findings, Verdict verdict) {

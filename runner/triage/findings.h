@@ -16,6 +16,10 @@ typedef enum {
 json_t *findings_create(Arena *arena, const RunRequest *request, const Result *result);
 
 void findings_conclude(json_t *findings, Verdict verdict, const char *format, ...) PRINTF_LIKE(3);
+
+// Takes over the list for the key `features`. From then on, each summary ends with what it shows.
+void findings_set_features(json_t *findings, json_t *features);
+
 bool findings_say(const json_t *findings, Verdict verdict);
 
 // The string under `key`, or "".

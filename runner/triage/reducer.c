@@ -17,6 +17,8 @@ Error *reducer_run(Reducer *reducer, Arena *arena, const Artifact *artifact, Res
   RunRequest request = {artifact, &reducer->target,
                         .repeat = reducer_is_on_vulkan(reducer) && !reducer->is_cut,
                         .timeout_ms = reducer->request->run.timeout_ms, .keep_outputs = true};
+  // choose_case has widened the whole model's bounds, once for all its runs.
+  request.has_final_bounds = artifact->ir.data == reducer->request->run.artifact->ir.data;
   reducer->compilations++;
   return run_cases(arena, &request, out_results);
 }

@@ -10,10 +10,12 @@
 #include <sys/time.h>
 
 #include "runner/triage/fault.h"
+#include "runner/triage/features.h"
 #include "runner/triage/findings.h"
 #include "runner/triage/host.h"
 #include "runner/triage/reproducer.h"
 #include "runner/triage/smoke_test.h"
+#include "runner/widen.h"
 #include "tank/artifact/folder.h"
 #include "tank/base/text.h"
 #include "tank/os/clock.h"
@@ -30,7 +32,8 @@ typedef struct {
   Reducer reducer;
   Channel *channel;
   json_t *findings;
-  const char *kernel_directory;  // Where the walk leaves the wrong kernel's piece.
+  const char *kernel_directory;       // Where the walk leaves the wrong kernel's piece.
+  const Tolerance *plain_tolerances;  // The case's, before they were widened for math=builtin.
 } Triage;
 
 static Error *send_json(Arena *arena, Channel *channel, const json_t *document) {
@@ -40,36 +43,56 @@ static Error *send_json(Arena *arena, Channel *channel, const json_t *document) 
 
 // ---- The runs
 
+static const Tolerance *apply_override(Arena *arena, const RunRequest *request, const Case *item) {
+  Tolerance *tolerances = arena_alloc(arena, request->artifact->output_count, sizeof *tolerances);
+  for (size_t i = 0; i < request->artifact->output_count; i++)
+    tolerances[i] = tolerance_override(&request->override, item->tolerances[i]);
+  return tolerances;
+}
+
 // Gives the case the tolerances of this request, and the host's goldens if it has none.
-static Error *prepare_case(Arena *arena, const RunRequest *request, Case *prepared) {
+static Error *prepare_case(const Reducer *reducer, Case *prepared, const Tolerance **out_plain) {
+  Arena *arena = reducer->arena;
+  const RunRequest *request = &reducer->request->run;
   const Artifact *artifact = request->artifact;
-  Tolerance *tolerances = arena_alloc(arena, artifact->output_count, sizeof *tolerances);
-  for (size_t i = 0; i < artifact->output_count; i++)
-    tolerances[i] = tolerance_override(
-        &request->override,
-        prepared->goldens ? prepared->tolerances[i] : tolerance_fixed(artifact->outputs[i].dtype));
-  prepared->tolerances = tolerances;
-  if (prepared->goldens) return NULL;
-  return interpret_artifact(arena, artifact, prepared->inputs, (Tensor **)&prepared->goldens);
+  if (!prepared->goldens) {
+    Tolerance *fixed = arena_alloc(arena, artifact->output_count, sizeof *fixed);
+    for (size_t i = 0; i < artifact->output_count; i++)
+      fixed[i] = tolerance_fixed(artifact->outputs[i].dtype);
+    prepared->tolerances = fixed;
+    Error *err =
+        interpret_artifact(arena, artifact, prepared->inputs, (Tensor **)&prepared->goldens);
+    if (err) return err;
+  }
+  *out_plain = apply_override(arena, request, prepared);
+  if (widen_is_needed(request->target, &request->override)) {
+    const char *warning = widen_case(arena, artifact, request->timeout_ms, prepared);
+    if (warning) progress_note(reducer->request->progress, "tank: warning: %s", warning);
+  }
+  prepared->tolerances = apply_override(arena, request, prepared);
+  return NULL;
 }
 
 // Starts the reducer with the first case that fails, or else with the first.
-static Error *choose_case(Reducer *reducer) {
+static Error *choose_case(Triage *triage) {
+  Reducer *reducer = &triage->reducer;
   const RunRequest *request = &reducer->request->run;
   Artifact whole = *request->artifact;
   if (request->cases) whole.case_count = request->case_count;
   if (!whole.case_count) return error_new(ERROR_INPUT, "%s has no cases", whole.name);
   whole.cases = arena_copy(reducer->arena, request->cases ? request->cases : whole.cases,
                            whole.case_count, sizeof(Case));
+  const Tolerance **plain = arena_alloc(reducer->arena, whole.case_count, sizeof *plain);
   Error *err = NULL;
   for (size_t i = 0; !err && i < whole.case_count; i++)
-    err = prepare_case(reducer->arena, request, &whole.cases[i]);
+    err = prepare_case(reducer, &whole.cases[i], &plain[i]);
   Result *results;
   if (err || (err = reducer_run(reducer, reducer->arena, &whole, &results))) return err;
 
   size_t chosen = 0;
   for (size_t i = whole.case_count; i--;)
     if (results[i].status != STATUS_PASS) chosen = i;
+  triage->plain_tolerances = plain[chosen];
   reducer->result = results[chosen];
   reducer->piece = whole;
   reducer->piece.cases += chosen;
@@ -196,6 +219,16 @@ static Error *report(Triage *triage) {
   return send_json(triage->reducer.arena, triage->channel, triage->findings);
 }
 
+// What is known is reported first, since the budget may end in the middle of a run.
+static Error *try_features(Triage *triage) {
+  Reducer *reducer = &triage->reducer;
+  if (findings_say(triage->findings, VERDICT_HEALTHY) ||
+      findings_say(triage->findings, VERDICT_GOLDEN) ||
+      reducer->result.status == STATUS_UNSUPPORTED)
+    return NULL;
+  return report(triage) ?: features_try(reducer, triage->plain_tolerances, triage->findings);
+}
+
 static void conclude_unfinished(json_t *findings, const char *status, const char *reached) {
   json_object_set_new(findings, "complete", json_false());
   findings_conclude(
@@ -212,6 +245,7 @@ static Error *bisect(Triage *triage) {
   if (err) return err;
   // These findings are the final ones if the budget runs out while a candidate is running.
   conclude_unfinished(findings, status, "");
+  if ((err = try_features(triage))) return err;
   progress_note(reducer->request->progress, "Bisecting the %s", status);
   if ((err = report(triage)) || (err = reducer_bisect(reducer)) ||
       (reducer->is_cut && (err = reducer_describe(reducer, findings))))
@@ -262,7 +296,7 @@ static Error *reach_verdict(Triage *triage) {
     return error_new(ERROR_INPUT, "%s", reducer->result.message);
   if (lacks_verdict(triage) && has_outputs && (err = host_conclude(reducer, triage->findings)))
     return err;
-  return lacks_verdict(triage) ? bisect(triage) : NULL;
+  return lacks_verdict(triage) ? bisect(triage) : try_features(triage);
 }
 
 static Error *shrink(Triage *triage) {
@@ -294,7 +328,7 @@ static Error *triage_in_child(void *context, Channel *channel) {
   setitimer(ITIMER_REAL,
             &(struct itimerval){.it_value = {budget_us / 1000000, budget_us % 1000000}}, NULL);
   Error *err;
-  if ((err = choose_case(reducer))) return err;
+  if ((err = choose_case(&triage))) return err;
   // From here on, check_each_kernel takes the place of the back end's own kernel check.
   reducer->target.checks_kernels = false;
   reducer->target.cache_directory = NULL;  // No piece is compiled twice.

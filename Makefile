@@ -9,6 +9,7 @@
 # make install    into PREFIX, under DESTDIR (`make uninstall` undoes it)
 # make deb        a Debian package, in build/
 # make dist       a source archive, in build/
+# make gpu-bundle a folder to take to a machine with a GPU, in build/ (docs/gpu-check.md)
 #
 # SETUP=no keeps any of these from installing what is missing. docs/install.md has the rest.
 

@@ -3,6 +3,7 @@
 
 #include "cli/output.h"
 #include "runner/vulkan/adapter.h"
+#include "runner/vulkan/choose_target.h"
 #include "tank/base/text.h"
 
 static const char *api_version(Arena *arena, const Adapter *adapter) {
@@ -23,7 +24,7 @@ static void print_json(Invocation *call, Adapters adapters, const Adapter *best)
                   adapter->kind, "vulkan", api_version(arena, adapter), "memory_bytes",
                   (json_int_t)adapter->heap_bytes, "int64", adapter->features.shaderInt64,
                   "float64", adapter->features.shaderFloat64, "default", adapter == best));
-  output_json(call, json_pack("{so}", "devices", devices));
+  output_json(call, json_pack("{so so}", "devices", devices, "flags", flags_to_json()));
 }
 
 static Error *run(Invocation *call) {

@@ -24,7 +24,7 @@ build/tank.1 build/tank.bash build/tank.zsh: build/%: packaging/%.in build/descr
 	  -e "s/@DATE@/$$(date -u +%F -d @$(SOURCE_DATE_EPOCH))/" $< >$@
 	@rm $@.commands
 
-.PHONY: install uninstall deb dist
+.PHONY: install uninstall deb dist gpu-bundle
 install: all
 	$(INSTALL) -D -m 755 build/tank "$(ROOT)/bin/tank"
 	$(INSTALL) -D -m 644 build/tank.1 "$(ROOT)/share/man/man1/tank.1"
@@ -46,6 +46,9 @@ deb: setup
 	@mkdir -p "$(RELEASE_DIR)"; root=$$(mktemp -d); trap 'rm -rf "$$root"' EXIT; \
 	  $(MAKE) --silent install PREFIX=/usr DESTDIR="$$root" && \
 	  SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) packaging/deb.sh $(VERSION) "$$root" "$(RELEASE_DIR)"
+
+gpu-bundle: build/tank
+	@packaging/gpu_bundle.sh $< "$(RELEASE_DIR)/tank-gpu"
 
 dist:
 	@mkdir -p "$(RELEASE_DIR)"

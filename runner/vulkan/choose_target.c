@@ -210,6 +210,16 @@ bool flags_ask_for_builtin_math(const char *const *flags, size_t flag_count) {
   return given.values[KEY_MATH] == ON;
 }
 
+json_t *flags_to_json(void) {
+  json_t *list = json_array();
+  for (Key key = 0; key < KEY_COUNT; key++)
+    for (size_t i = 0; keys[key].values[i]; i++)
+      json_array_append_new(list, json_sprintf("%s=%s", keys[key].name, keys[key].values[i]));
+  for (const Form *const *form = forms; *form; form++)
+    json_array_append_new(list, json_sprintf("form=%s", (*form)->name));
+  return list;
+}
+
 const char *choices_off_flags(Arena *arena, const Choices *choices) {
   const struct {
     Key key;

@@ -4,6 +4,7 @@
 
 #include "runner/compiler/ir/target.h"
 #include "runner/vulkan/adapter.h"
+#include "tank/formats/json.h"
 
 // ERROR_INPUT for a flag that is unknown, and ERROR_UNSUPPORTED for one that the device cannot
 // honour.
@@ -12,6 +13,9 @@ MUST_CHECK Error *target_choose(const Adapter *adapter, const char *const *flags
 
 // The flags alone decide this, whatever the device. Unknown ones are passed over.
 bool flags_ask_for_builtin_math(const char *const *flags, size_t flag_count);
+
+// A new list of all the flags that there are.
+json_t *flags_to_json(void);
 
 // For Platform.off_flags.
 const char *choices_off_flags(Arena *arena, const Choices *choices);

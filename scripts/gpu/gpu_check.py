@@ -29,6 +29,7 @@ BAGS_GOAL = 0.7  # Of a copy's bandwidth.
 
 # The shares of the budget by which each stage must end. Time that one leaves goes to the next.
 CHECKS_END, BENCHMARKS_END = 0.65, 0.85
+CASE_LIMIT_S = 120  # So that one hang leaves time for the rest.
 
 Json = dict[str, Any]
 
@@ -181,9 +182,9 @@ class Session:
     def run(self, model: object, flags: Sequence[str], *options: object) -> list[Json]:
         """One result for each case. One that ran out of time has the status `skipped`."""
         words = [f"--flag={flag}" for flag in flags]
-        device, limit = self.report["device"]["index"], self.options.budget / 4
+        device = self.report["device"]["index"]
         answer = self.tank(
-            "run", model, f"--device={device}", f"--timeout={limit}", *words, *options
+            "run", model, f"--device={device}", f"--timeout={CASE_LIMIT_S}", *words, *options
         )
         status = "skipped" if answer.get("is_late") else "infra"
         blank = {
@@ -346,9 +347,9 @@ def examine(options: argparse.Namespace, folder: Path, report: Json) -> None:
     tank = start_tank(options.program, start + CHECKS_END * options.budget)
     tank.env |= {"TANK_HOME": str(folder / "tank")}
     listing = find_devices(tank, folder, options.device is not None)
-    device = choose_device(listing, options.device)
+    report |= {"advice": listing["stderr"].strip(), "libraries": tank.libraries}
+    device = report["device"] = choose_device(listing, options.device)
     session = Session(tank, folder, options, report)
-    report |= {"device": device, "advice": listing["stderr"].strip(), "libraries": tank.libraries}
     report["label"] = "CPU driver: these figures say nothing of a GPU" if session.is_cpu else "GPU"
     report["sizes"] = dataclasses.asdict(session.sizes)
     say("\n".join(filter(None, [report["advice"], f"{device['name']} ({report['label']})"])))

@@ -158,7 +158,8 @@ def half_arithmetic(rng: random.Random, *shape: int) -> Part:
 
 def running_sums(rng: random.Random, length: int) -> Part:
     a = draw(rng, "f32", length)
-    body = """%r = linalg.generic {indexing_maps = [affine_map<(i, k) -> (k)>, affine_map<(i, k) -> (i)>],
+    body = """%r = linalg.generic {
+      indexing_maps = [affine_map<(i, k) -> (k)>, affine_map<(i, k) -> (i)>],
       iterator_types = ["parallel", "reduction"]} ins(%a : !A) outs(%zeros : !R) {
   ^bb0(%term: f32, %total: f32):
     %i = linalg.index 0 : index
@@ -184,12 +185,11 @@ def attention(rng: random.Random, element: str, heads: int, length: int, width: 
         golden += [dot(weights, (line[i] for line in values[seen])) for i in range(width)]
     scores = tensor("f32", heads, 2, length, length)
     maps = "affine_map<(g, h, i, j, k) -> "
-    kinds = 'iterator_types = ["parallel", "parallel", "parallel", "parallel", "reduction"]'
     body = f"""%none = arith.constant dense<0.0> : {scores}
   %dots = linalg.contract indexing_maps = [{maps}(g, h, i, k)>, {maps}(g, j, k)>,
       {maps}(g, h, i, j)>] ins(%a, %b : !A, !B) outs(%none : {scores}) -> {scores}
   %masked = linalg.generic {{indexing_maps = [affine_map<(g, h, i, j) -> (g, h, i, j)>],
-      {kinds.replace(', "reduction"', "")}}} outs(%dots : {scores}) {{
+      iterator_types = ["parallel", "parallel", "parallel", "parallel"]}} outs(%dots : {scores}) {{
   ^bb0(%dot: f32):
     %scale = arith.constant {scale} : f32
     %hidden = arith.constant 0xFF800000 : f32
@@ -238,7 +238,7 @@ def write_small_models(folder: Path, is_quick: bool) -> list[Path]:
     rng, n = random.Random(0), 1 if is_quick else 3
     elements = ["f32", "f16", "bf16", "i8"]
     products = [matmul(rng, element, 32 * n, 32 * n, 48 * n) for element in elements]
-    products += [matmul(rng, "f32", 8, 1024 * n, 12)]
+    products += [matmul(rng, "f32", 16, 512 * n, 12)]
     products += [matmul(rng, element, 37, 70, 51) for element in ([] if is_quick else elements)]
     vectors = [
         make(rng, element, 64 * n, 96 * n)

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 
-from support import Tank, lavapipe, rounds
+from support import Tank, lavapipe, on_driver, rounds
 from support.compute import Compute, tensor_type
 from support.faults import WRONG_EXP, damaged_opcode
 from support.foreign import Sample
@@ -97,10 +97,12 @@ def test_each_function_is_caught_beyond_the_limit(functions, driver):
 
 @pytest.mark.parametrize(
     "driver, layer",
-    [("conda", {}), ("debian", {}), pytest.param("debian", INEXACT, marks=pytest.mark.full)],
+    [("conda", {}), ("debian", {})]
+    + [pytest.param(name, INEXACT, marks=pytest.mark.full) for name in ("debian", "swiftshader")]
+    + [pytest.param("swiftshader", {}, marks=pytest.mark.full)],
 )
 def test_real_drivers_are_within_the_limit(functions, driver, layer):
-    assert run(functions, *CHECKED, env=lavapipe(driver) | layer)["status"] == "pass"
+    assert run(functions, *CHECKED, env=on_driver(driver) | layer)["status"] == "pass"
 
 
 def test_without_the_flag_the_drivers_functions_do_not_matter(functions):

@@ -28,12 +28,12 @@ GET /api/v1/models/roots .series[].latest: artifact backend bounds build cached 
   max_abs_error max_ratio median_ms message model outcome peak_bytes reason run_id samples_ms
   shapes status target timeout tolerance triage wall_ms warning
 GET /api/v1/models/roots .series[].latest.bounds[]: atol calibrated max_abs_error open_elements
-  output rms rms_error rtol sensitivity used
+  output rms rms_error rtol sensitivity used widened
 GET /api/v1/models/roots .series[].latest.kernel_check: coverage culprit dispatches message
   used
 GET /api/v1/models/roots .series[].latest.triage: backend bound build case compilations complete
-  culprit device driver first_non_finite kernels message model reproducer status summary suspects
-  verdict
+  culprit device driver features first_non_finite kernels message model reproducer status summary
+  suspects verdict
 GET /api/v1/models/roots .series[].latest.triage.culprit: dispatch inputs kind name ops outputs
   worst
 GET /api/v1/models/roots .series[].latest.triage.culprit.ops[]: body name op type
@@ -48,10 +48,11 @@ GET /api/v1/results .results[]: artifact backend bounds build cached case check 
   max_ratio median_ms message model outcome peak_bytes reason run_id samples_ms shapes status
   target timeout tolerance triage wall_ms warning
 GET /api/v1/results .results[].bounds[]: atol calibrated max_abs_error open_elements output
-  rms rms_error rtol sensitivity used
+  rms rms_error rtol sensitivity used widened
 GET /api/v1/results .results[].kernel_check: coverage culprit dispatches message used
 GET /api/v1/results .results[].triage: backend bound build case compilations complete culprit
-  device driver first_non_finite kernels message model reproducer status summary suspects verdict
+  device driver features first_non_finite kernels message model reproducer status summary suspects
+  verdict
 GET /api/v1/results .results[].triage.culprit: dispatch inputs kind name ops outputs worst
 GET /api/v1/results .results[].triage.culprit.ops[]: body name op type
 GET /api/v1/results .results[].triage.culprit.worst: expected got index
@@ -64,7 +65,7 @@ GET /api/v1/results/2: artifact backend bounds build cached case changes check c
   profile reason reproducer run_id samples_ms shaders shapes status target timeout tolerance
   triage wall_ms warning
 GET /api/v1/results/2 .bounds[]: atol calibrated max_abs_error open_elements output rms rms_error
-  rtol sensitivity used
+  rtol sensitivity used widened
 GET /api/v1/results/2 .changes[]: after before case differences id kind message model note regression
   result_after result_before run_after run_before status_after status_before target
 GET /api/v1/results/2 .changes[].differences[]: after before name
@@ -73,7 +74,8 @@ GET /api/v1/results/2 .kernel_check: coverage culprit dispatches message used
 GET /api/v1/results/2 .profile[]: duration_ms kind name
 GET /api/v1/results/2 .shaders[]: features form name statistics
 GET /api/v1/results/2 .triage: backend bound build case compilations complete culprit device
-  driver first_non_finite kernels message model reproducer status summary suspects verdict
+  driver features first_non_finite kernels message model reproducer status summary suspects
+  verdict
 GET /api/v1/results/2 .triage.culprit: dispatch inputs kind name ops outputs worst
 GET /api/v1/results/2 .triage.culprit.ops[]: body name op type
 GET /api/v1/results/2 .triage.culprit.worst: expected got index
@@ -153,7 +155,7 @@ spec.family: bert dlrm dlrm-torchrec embedding embedding-bag embedding-collectio
 tank: devices diff expect export fetch fsck gc gen import ls nightly push report rm run serve
   show triage
 tank devices: --help --json --tank=
-tank devices --json: devices
+tank devices --json: devices flags
 tank devices --json .devices[]: default driver float64 index int64 memory_bytes name type vulkan
 tank diff: --help --json --tank=
 tank diff --json: artifacts same
@@ -201,10 +203,11 @@ tank nightly --json .results[]: artifact backend bounds build cached case check 
   max_ratio median_ms message model outcome peak_bytes reason samples_ms shapes status target
   timeout tolerance triage wall_ms warning
 tank nightly --json .results[].bounds[]: atol calibrated max_abs_error open_elements output
-  rms rms_error rtol sensitivity used
+  rms rms_error rtol sensitivity used widened
 tank nightly --json .results[].kernel_check: coverage culprit dispatches message used
 tank nightly --json .results[].triage: backend bound build case compilations complete culprit
-  device driver first_non_finite kernels message model reproducer status summary suspects verdict
+  device driver features first_non_finite kernels message model reproducer status summary suspects
+  verdict
 tank nightly --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
 tank nightly --json .results[].triage.culprit.ops[]: body name op type
 tank nightly --json .results[].triage.culprit.worst: expected got index
@@ -235,10 +238,11 @@ tank report --json .results[]: artifact backend bounds build cached case check c
   max_ratio median_ms message model outcome peak_bytes reason samples_ms shapes status target
   timeout tolerance triage wall_ms warning
 tank report --json .results[].bounds[]: atol calibrated max_abs_error open_elements output rms
-  rms_error rtol sensitivity used
+  rms_error rtol sensitivity used widened
 tank report --json .results[].kernel_check: coverage culprit dispatches message used
 tank report --json .results[].triage: backend bound build case compilations complete culprit
-  device driver first_non_finite kernels message model reproducer status summary suspects verdict
+  device driver features first_non_finite kernels message model reproducer status summary suspects
+  verdict
 tank report --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
 tank report --json .results[].triage.culprit.ops[]: body name op type
 tank report --json .results[].triage.culprit.worst: expected got index
@@ -257,7 +261,7 @@ tank run --json .results[]: artifact backend bounds build cached case compile_ms
   device_bytes device_features dispatches driver forms kernel_check log max_abs_error max_ratio
   median_ms message model peak_bytes profile samples_ms shaders status wall_ms warning worst
 tank run --json .results[].bounds[]: atol calibrated max_abs_error open_elements output rms
-  rms_error rtol sensitivity used
+  rms_error rtol sensitivity used widened
 tank run --json .results[].counters[]: dispatches invocations
 tank run --json .results[].forms[]: dispatches invocations
 tank run --json .results[].kernel_check: coverage culprit dispatches message used
@@ -281,12 +285,13 @@ tank show --json .weights[]: dtype name shape
 tank triage: --atol= --backend= --budget= --case= --check= --compile-command= --device= --flag=
   --flag=... --help --json --no-cache --plain-http --remote= --reproducer= --rtol= --run-command=
   --run-flag= --run-flag=... --shapes= --tank= --timeout= --tools= --version-command=
-tank triage --json: backend bound build case compilations complete culprit device driver first_non_finite
-  kernels message model reproducer status summary suspects verdict
+tank triage --json: backend bound build case compilations complete culprit device driver features
+  first_non_finite kernels message model reproducer status summary suspects verdict
 tank triage --json .bound: atol output rtol
 tank triage --json .culprit: dispatch inputs kind name ops outputs worst
 tank triage --json .culprit.ops[]: body name op type
 tank triage --json .culprit.worst: expected got index
+tank triage --json .features[]: flag goes_away status
 tank triage --json .first_non_finite: before dispatch index name overflow value
 tank triage --json .first_non_finite.before[]: largest name
 tank triage --json .kernels[]: kind max_abs_error max_ratio name

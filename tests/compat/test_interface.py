@@ -146,7 +146,7 @@ def find_keys_of_runs(found):
     found.call("devices")
     found.call("run", "roots", "--profile", "--check=kernels", env=WRONG_SQRT, status=1)
     found.call("run", "roots", "--device", WRONG, status=3)
-    found.call("triage", "roots", env=WRONG_SQRT, status=1)
+    found.call("triage", "roots", "--flag=math=builtin", env=WRONG_SQRT, status=1)
 
     with Relay(lambda request: Answer(204)) as chat:
         job = {"models": "roots", "webhook": chat.url}

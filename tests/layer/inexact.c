@@ -103,19 +103,17 @@ static Id round_toward_zero(Rewriter *rewriter, uint32_t opcode, Id source, Id n
   return choose(rewriter, went_away, inner, nearest);
 }
 
-// What is added to the driver's own error. Those that are missing must be exact.
+// What is added to the driver's own error. lavapipe's exp, log, pow, asin and acos leave no room
+// for more; builtins.c puts each function exactly at its limit. The rest must be exact.
 static const struct {
   double relative, absolute;
 } allowances[GLSLstd450Count] = {
-    [GLSLstd450Exp] = {0x1p-23},      [GLSLstd450Exp2] = {0x1p-23},
-    [GLSLstd450Pow] = {0x1p-23},      [GLSLstd450Log] = {0, 0x1p-22},
-    [GLSLstd450Log2] = {0, 0x1p-22},  [GLSLstd450Sin] = {0, 0x1p-12},
-    [GLSLstd450Cos] = {0, 0x1p-12},   [GLSLstd450Tan] = {0, 0x1p-12},
-    [GLSLstd450Asin] = {0x1p-13},     [GLSLstd450Acos] = {0x1p-13},
-    [GLSLstd450Atan] = {0x1p-13},     [GLSLstd450Atan2] = {0x1p-13},
-    [GLSLstd450Sinh] = {0, 0x1p-23},  [GLSLstd450Cosh] = {0x1p-23},
-    [GLSLstd450Tanh] = {0, 0x1p-23},  [GLSLstd450Asinh] = {0, 0x1p-22},
-    [GLSLstd450Acosh] = {0, 0x1p-22}, [GLSLstd450Atanh] = {0, 0x1p-23},
+    [GLSLstd450Sin] = {0, 0x1p-12},   [GLSLstd450Cos] = {0, 0x1p-12},
+    [GLSLstd450Tan] = {0, 0x1p-12},   [GLSLstd450Atan] = {0x1p-13},
+    [GLSLstd450Atan2] = {0x1p-13},    [GLSLstd450Sinh] = {0, 0x1p-23},
+    [GLSLstd450Cosh] = {0x1p-23},     [GLSLstd450Tanh] = {0, 0x1p-23},
+    [GLSLstd450Asinh] = {0, 0x1p-22}, [GLSLstd450Acosh] = {0, 0x1p-22},
+    [GLSLstd450Atanh] = {0, 0x1p-23},
 };
 
 // `operands` are the set, the function and its arguments.

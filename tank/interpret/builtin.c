@@ -195,8 +195,8 @@ const BuiltinFunction *builtin_find(const ScalarOp *op, DType dtype) {
 double builtin_error(const BuiltinFunction *function, Word a, Word b) {
   double second = function->takes_integer ? (double)b.i : b.f;
   if (!isfinite(a.f) || (function->binary && !isfinite(second))) return 0;
-  Estimate result = function->unary ? function->unary(exactly(a.f))
-                                    : function->binary(exactly(a.f), exactly(second));
+  Estimate result = function->binary ? function->binary(exactly(a.f), exactly(second))
+                                     : function->unary(exactly(a.f));
   // Exact results that underflow, as a softmax's masked ones do, come from tank's own function.
   bool is_negligible = fabs(result.value) + result.error < FLT_MIN;
   return fabs(result.value) <= FLT_MAX && isfinite(result.error) && !is_negligible ? result.error

@@ -14,10 +14,42 @@ from support.foreign import Sample
 from support.models import add_roots
 
 
+def sample_of(body, golden, *inputs):
+    """`body` makes %r, of the type !R, from %a and %b. They have the type !T, and %zeros has !R."""
+    zero = "0" if golden.dtype.kind == "i" else "0.0"
+    ir = f"""func.func @f(%a: !T, %b: !T) -> !R {{
+      %zeros = arith.constant dense<{zero}> : !R
+      {body}
+      return %r : !R
+    }}"""
+    ir = ir.replace("!T", tensor_type(inputs[0])).replace("!R", tensor_type(golden))
+    return Sample(ir, list(inputs), [golden])
+
+
+def draw(dtype):
+    return dtype(np.random.default_rng(0).integers(-9, 10, (2, 64, 64)))
+
+
 def exponentials():
-    x = np.linspace(-3, 3, 64, dtype=np.float32)
-    ir = "func.func @f(%x: !T) -> !T { %y = math.exp %x : !T\n return %y : !T }"
-    return Sample(ir.replace("!T", tensor_type(x)), [x], [np.exp(x)])
+    a, b = draw(np.float32)
+    return sample_of("%r = math.exp %a : !T", np.exp(a), a, b)
+
+
+def half_products():
+    a, b = draw(np.float16)
+    return sample_of("%r = arith.mulf %a, %b : !T", a * b, a, b)
+
+
+def row_sums():
+    a, b = draw(np.float32)
+    body = "%r = linalg.reduce {arith.addf} ins(%a : !T) outs(%zeros : !R) dimensions = [1]"
+    return sample_of(body, a.sum(1), a, b)
+
+
+def matmul(narrow, wide):
+    a, b = draw(narrow)
+    body = "%r = linalg.matmul ins(%a, %b : !T, !T) outs(%zeros : !R) -> !R"
+    return sample_of(body, wide(a) @ wide(b), a, b)
 
 
 @dataclass
@@ -27,12 +59,19 @@ class Feature:
     model: object  # Gives a Sample whose shaders have that instruction.
 
 
-# By the flag that switches it off.
+# By the flag that switches it off. The opcodes are those of OpCooperativeMatrixMulAddKHR, OpFMul,
+# OpSDot, OpGroupNonUniformFAdd and OpExtInst, for Exp.
 FEATURES = {
+    "matrices=off": Feature(
+        ["matrices=on"], {"opcode": 4459}, lambda: matmul(np.float16, np.float32)
+    ),
+    "half=off": Feature(["half=on"], {"opcode": 133, "width": 16}, half_products),
+    "dot=off": Feature(["dot=on"], {"opcode": 4450}, lambda: matmul(np.int8, np.int32)),
+    "subgroups=off": Feature(["subgroups=on"], {"opcode": 350}, row_sums),
     "math=tank": Feature(["math=builtin"], {"opcode": 12, "extended": 27}, exponentials),
 }
 
-# Features that these models do not use, but that are on all the same.
+# Features that are on in each row's run too.
 BYSTANDERS = {"dot=off": "dot=on", "subgroups=off": "subgroups=on"}
 
 
@@ -53,7 +92,7 @@ def outcomes(found):
 @pytest.mark.parametrize("off", FEATURES)
 def test_the_feature_that_a_mismatch_needs_is_named(tank, tmp_path, off):
     env = prepare(tank, tmp_path, FEATURES[off])
-    options = as_options([*BYSTANDERS.values(), *FEATURES[off].on])
+    options = as_options(["tiling=gpu", *BYSTANDERS.values(), *FEATURES[off].on])
     bug = tmp_path / "bug"
     found = tank.json("triage", "m", *options, "--reproducer", bug, env=env, status=1)
     assert (found["status"], found["verdict"]) == ("mismatch", "kernel")

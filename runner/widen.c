@@ -11,7 +11,7 @@ typedef struct {
 bool widen_is_needed(const Target *target, const ToleranceOverride *override) {
   const Backend *backend = target->backend;
   return backend->uses_builtin_math && backend->uses_builtin_math(target) &&
-         !(override->has_atol && override->has_rtol);
+         !target->compiles_only && !(override->has_atol && override->has_rtol);
 }
 
 // Replies with the tolerances as artifact.json would hold them.

@@ -241,13 +241,12 @@ def plan_checks(
     switches = [all_on, *([*all_on, f"{name}=off"] for name in features)]
     switches += [[*all_on, "math=builtin"]]
     forms = [[*all_on, flag] for flag in flags if flag.startswith("form=")]
-    plan: list[tuple[str, list[str]]] = [(model, []) for model in large]
-    if not session.options.quick:
-        plan += [(model, []) for model in small]
-        plan += [(model, chosen) for chosen in switches + forms for model in small]
-        return plan + [(model, chosen) for chosen in switches for model in large]
-    plan += [(model, all_on) for model in small]
-    return plan + [("small-bags", chosen) for chosen in switches[1:] + forms]
+    if session.options.quick:
+        plan = [(model, all_on) for model in small]
+        return plan + [("small-bags", chosen) for chosen in switches[1:] + forms]
+    plan = [(model, []) for model in large + small]
+    plan += [(model, chosen) for chosen in switches + forms for model in small]
+    return plan + [(model, chosen) for chosen in switches for model in large]
 
 
 def check(session: Session, flags: list[str], small: list[str], large: list[str]) -> None:

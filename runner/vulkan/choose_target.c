@@ -101,7 +101,7 @@ static const struct {
     [KEY_ADDRESSING] = {"addressing", {"bindings", "texels", "pointers"}},  // As in Addressing.
     [KEY_INT64] = {"int64", {"off"}},
     [KEY_BINDINGS] = {"bindings", {"small"}},
-    [KEY_MATH] = {"math", {"builtin"}},
+    [KEY_MATH] = {"math", {"builtin", "tank"}},  // ON and OFF.
     [KEY_MATRICES] = {"matrices", {"on", "off"}},
     [KEY_HALF] = {"half", {"on", "off"}},
     [KEY_DOT] = {"dot", {"on", "off"}},
@@ -195,7 +195,7 @@ Error *target_choose(const Adapter *adapter, const char *const *flags, size_t fl
   CompileTarget target = {capabilities_of(adapter),
                           quirks_of(adapter),
                           {(Tiling)given.values[KEY_TILING], .form = given.form,
-                           .builtin_math = given.values[KEY_MATH]}};
+                           .builtin_math = given.values[KEY_MATH] == ON}};
   if (given.values[KEY_INT64]) target.device.has_int64 = false;
   if (given.values[KEY_BINDINGS]) target.device.max_binding_bytes = SMALL_BINDING_BYTES;
   target.choices.addressing = choose_addressing(adapter, &target, &given);
@@ -204,4 +204,39 @@ Error *target_choose(const Adapter *adapter, const char *const *flags, size_t fl
                      "addressing=pointers needs bufferDeviceAddress and shaderInt64");
   if (!(err = choose_features(adapter, &given, &target.choices))) *out_target = target;
   return err;
+}
+
+bool flags_ask_for_builtin_math(const char *const *flags, size_t flag_count) {
+  Arena *arena = arena_create();
+  Flags given = {0};
+  for (size_t i = 0; i < flag_count; i++) error_free(add_flag(arena, flags[i], &given));
+  arena_destroy(arena);
+  return given.values[KEY_MATH] == ON;
+}
+
+json_t *flags_to_json(void) {
+  json_t *list = json_array();
+  for (Key key = 0; key < KEY_COUNT; key++)
+    for (size_t i = 0; keys[key].values[i]; i++)
+      json_array_append_new(list, json_sprintf("%s=%s", keys[key].name, keys[key].values[i]));
+  for (const Form *const *form = forms; *form; form++)
+    json_array_append_new(list, json_sprintf("form=%s", (*form)->name));
+  return list;
+}
+
+const char *choices_off_flags(Arena *arena, const Choices *choices) {
+  const struct {
+    Key key;
+    bool is_on;
+  } rows[] = {{KEY_MATRICES, choices->matrices},
+              {KEY_HALF, choices->half},
+              {KEY_DOT, choices->dot},
+              {KEY_SUBGROUPS, choices->subgroups},
+              {KEY_MATH, choices->builtin_math}};
+  const char *flags = "";
+  for (size_t i = 0; i < COUNT_OF(rows); i++)
+    if (rows[i].is_on)
+      flags = arena_printf(arena, "%s%s%s=%s", flags, *flags ? " " : "", keys[rows[i].key].name,
+                           keys[rows[i].key].values[OFF - 1]);
+  return flags;
 }

@@ -66,7 +66,7 @@ static unsigned quirks_of(const Adapter *adapter) {
   const char *name = adapter->driver_id == VK_DRIVER_ID_MESA_LLVMPIPE       ? "lavapipe"
                      : (int)adapter->driver_id == DRIVER_ID_MESA_HONEYKRISP ? "honeykrisp"
                                                                             : "";
-  const char *mesa = strstr(adapter->driver, "Mesa ");
+  const char *mesa = *name ? strstr(adapter->driver, "Mesa ") : NULL;
   return quirks_of_driver(name, mesa ? strtol(mesa + strlen("Mesa "), NULL, 10) : 0);
 }
 

@@ -106,7 +106,6 @@ static Error *legalize(const Compiler *compiler, Kernel *kernel, KernelListing *
   Error *err = NULL;
   if (target->choices.half) {
     kernel_use_half(kernel);
-    kernel_remove_unused(kernel);
     err = list_kernel(compiler, "use_half", kernel, listing);
   }
   if (!err && !target->device.has_int64)

@@ -22,7 +22,8 @@ SOURCES = {
     "safetensors": "gen/checkpoint/s*.c",
     "pickle": "gen/checkpoint/[ps]*.c",
     "pt2": "gen/pt2/*.c",
-    "manifest": "store/manifest.[ch] store/snapshot.c tank/artifact/outline.c tank/artifact/constraint.c",
+    "manifest": "store/manifest.[ch] store/snapshot.c tank/artifact/outline.c "
+    "tank/artifact/constraint.c",
     "spec": "gen/spec.c gen/models/*.[ch] tank/formats/document*.c",
     "expectations": "nightly/job/config.c nightly/job/expectation*.c runner/status.c",
     "vocabulary": "gen/text/*.[ch]",

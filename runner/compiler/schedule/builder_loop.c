@@ -125,13 +125,14 @@ Instruction *builder_reduce(Builder *builder, Expr *reduction) {
 // A loop with bounds from the data is taken to visit each element that it indexes at most once.
 static int64_t estimate_steps(Builder *builder, Expr *node) {
   Loop loop = loop_of(node);
-  int64_t most = loop.upper->high - loop.lower->low, indexed = 1;
-  if (most < INT32_MAX) return most;
+  int64_t most = loop.upper->high - loop.lower->low, indexed = 0;
+  if (expr_is_static_loop(node)) return most;
   ExprList nodes = expr_nodes(builder->arena, node);
   for (size_t i = 0; i < nodes.count; i++)
     if (nodes.items[i]->kind == EXPR_BOUND && index_scale_of(nodes.items[i]->args[0], loop.counter))
       indexed = MAX(indexed, nodes.items[i]->integer);
-  return indexed;
+  if (indexed) return MIN(indexed, most);
+  return most < INT32_MAX ? most : 1;
 }
 
 // Opens the loop in scope `depth`, takes its step, and gives the variables that it carries.

@@ -46,7 +46,7 @@ LEFT_OUT = {
 
 # In f16 and bf16, eager keeps the long sums of these in that dtype, in an order of its own, and is
 # itself outside the tolerance. It judges them by computing in f32, and rounding once.
-JUDGED_IN_F32 = {"nn.functional.conv_transpose3d"}
+JUDGED_IN_F32 = {f"nn.functional.conv_transpose{rank}d" for rank in (1, 2, 3)}
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 #include "nightly/history/diagnosis.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,6 +71,7 @@ static void add_profile(Arena *arena, Growths *growths, Map *indices, const Exec
       index->number = growths->count;
       ARENA_PUSH(arena, growths->items, growths->count)->name = kernel->name;
     }
+    assert(index->number < growths->count);
     Growth *growth = &growths->items[index->number];
     *(is_after ? &growth->after_ms : &growth->before_ms) += fmax(kernel->duration_ms, 0);
   }

@@ -22,8 +22,11 @@ Estimates shard_index_estimates(Arena *arena, const Config *config) {
 
 int64_t shard_estimate_ms(const Estimates *estimates, const Entry *entry) {
   const Estimate *last = map_get(&estimates->by_name, entry->name);
-  for (size_t i = estimates->glob_count; i-- > 0 && (!last || estimates->globs[i] > last);)
-    if (fnmatch(estimates->globs[i]->pattern, entry->name, 0) == 0) last = estimates->globs[i];
+  for (size_t i = estimates->glob_count; i-- > 0;) {
+    const Estimate *glob = estimates->globs[i];
+    if (last && last > glob) break;
+    if (fnmatch(glob->pattern, entry->name, 0) == 0) last = glob;
+  }
   if (last) return 1 + (int64_t)(last->seconds * 1e3);
   return START_UP_MS + (int64_t)(entry->size_bytes / BYTES_PER_MS);
 }

@@ -47,7 +47,8 @@ static Scalar *find_scalar(Writer *writer, const uint32_t *instruction) {
 
 // A component's type that glslang declares after the matrix moves up before it.
 Bytes matrix_types_complete(Arena *arena, Bytes spirv) {
-  const uint32_t *start = (const uint32_t *)spirv.data, *end = start + spirv.size / sizeof *start;
+  const uint32_t *start = (const uint32_t *)spirv.data;
+  const uint32_t *end = (const uint32_t *)(spirv.data + spirv.size);
   Writer writer = {.id_bound = start[SPIRV_ID_BOUND]};
   bool has_matrices = false;
   for (size_t i = 0; i < DTYPE_COUNT; i++) writer.scalars[i] = scalar_of((DType)i);

@@ -146,18 +146,18 @@ void dtype_store_i64(DType dtype, void *data, size_t index, int64_t value) {
 
 SIMD_FUNCTION void dtype_load_run(DType dtype, const void *data, int64_t first, int64_t stride,
                                   size_t count, double *out_values) {
-#define LOAD_RUN(type, decode)                                              \
-  do {                                                                      \
-    typedef type __attribute__((aligned(1), may_alias)) Element;            \
-    const Element *from = (const Element *)data + first;                    \
-    if (stride == 1) {                                                      \
-      SIMD_FOR(i, count) out_values[i] = decode(from[i]);                   \
-    } else if (stride == 0) {                                               \
-      double value = count ? decode(*from) : 0;                             \
-      SIMD_FOR(i, count) out_values[i] = value;                             \
-    } else {                                                                \
-      SIMD_FOR(i, count) out_values[i] = decode(from[(int64_t)i * stride]); \
-    }                                                                       \
+#define LOAD_RUN(type, decode)                                               \
+  do {                                                                       \
+    typedef __typeof__(type) __attribute__((aligned(1), may_alias)) Element; \
+    const Element *from = (const Element *)data + first;                     \
+    if (stride == 1) {                                                       \
+      SIMD_FOR(i, count) out_values[i] = decode(from[i]);                    \
+    } else if (stride == 0) {                                                \
+      double value = count ? decode(*from) : 0;                              \
+      SIMD_FOR(i, count) out_values[i] = value;                              \
+    } else {                                                                 \
+      SIMD_FOR(i, count) out_values[i] = decode(from[(int64_t)i * stride]);  \
+    }                                                                        \
   } while (0)
   switch (dtype) {
     case DTYPE_F16: LOAD_RUN(uint16_t, f16_decode); break;

@@ -126,9 +126,11 @@ SIMD_FUNCTION static void load_line(const Line *line, Part part, int64_t start, 
       double size = fabs(values[i]) > fabs(high[i]) ? fabs(values[i]) : fabs(high[i]);
       values[i] = (size > 0) & (size < 0x1p-126) ? size * 0x1p24 : size;
     }
-  } else if (part == PART_RADIUS) {
+  }
+  if (part == PART_RADIUS) {
     SIMD_FOR(i, count) values[i] = values[i] == high[i] ? 0 : high[i] / 2 - values[i] / 2;
-  } else if (line->array->high) {
+  }
+  if (part == PART_CENTRE && line->array->high) {
     SIMD_FOR(i, count) values[i] = values[i] / 2 + high[i] / 2;
   }
 }
@@ -254,7 +256,7 @@ static void multiply_numbers(const Block *block) {
   const Product *product = block->product;
   Sums sums =
       sum_centres(block, arithmetic_rounds(product->arithmetic) ? product->dtype : DTYPE_F64);
-  double values[BLOCK_COLUMNS];
+  double values[BLOCK_COLUMNS] = {0};
   for (size_t row = 0; row < block->lines[SIDE_LEFT].count; row++) {
     sums_read_row(&sums, row, values);
     if (dtype_is_half(sums.accumulator))

@@ -12,7 +12,8 @@ static const void *bucket_of(const Expr *expr) {
   uintptr_t hash =
       mix(mix(expr->kind * 8 + expr->type, (uintptr_t)expr->integer), (uintptr_t)expr->op);
   for (size_t i = 0; i < expr->arg_count; i++)
-    hash = mix(mix(hash, expr->args[i]->id), expr->scales ? (uintptr_t)expr->scales[i] : 0);
+    hash =
+        mix(mix(hash, expr->args[i]->id), expr->kind == EXPR_SUM ? (uintptr_t)expr->scales[i] : 0);
   return (const void *)(hash | 1);
 }
 
@@ -21,7 +22,8 @@ static bool equal(const Expr *a, const Expr *b) {
       a->arg_count != b->arg_count)
     return false;
   for (size_t i = 0; i < a->arg_count; i++)
-    if (a->args[i] != b->args[i] || (a->scales && a->scales[i] != b->scales[i])) return false;
+    if (a->args[i] != b->args[i] || (a->kind == EXPR_SUM && a->scales[i] != b->scales[i]))
+      return false;
   return true;
 }
 

@@ -1,5 +1,7 @@
 #include "runner/compiler/ir/rewrite.h"
 
+#include <assert.h>
+
 #include "runner/compiler/ir/index.h"
 #include "runner/compiler/ir/simplify.h"
 #include "runner/compiler/ir/stage.h"
@@ -12,6 +14,7 @@ static Expr *rebuild(ExprPool *pool, const Expr *expr, Expr **args) {
     case EXPR_LOAD: return stage_load(pool, expr->stage, args);
     case EXPR_BOUND: return expr_bound(pool, args[0], expr->integer, expr->text);
     case EXPR_ASSERT:
+      assert(expr->arg_count == 2);
       return expr_assert(pool, args[0], (Assertion){args[1], (ErrorCode)expr->integer, expr->text});
     case EXPR_CONSTANT:
     case EXPR_VARIABLE:

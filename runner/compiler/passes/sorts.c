@@ -160,9 +160,8 @@ static Expr *find_index_source(ExprPool *pool, Expr *index) {
     const Stage *source = index->kind == EXPR_LOAD ? index->stage : NULL;
     bool is_widened = operator_is(index, OP_CONVERT) && index->type == TYPE_LONG &&
                       index->args[0]->type == TYPE_INT;
-    if (is_widened || operator_is(index, OP_SATURATE))
-      index = index->args[0];
-    else if (index->kind == EXPR_BOUND && index->integer > MIN_LENGTH)
+    bool is_checked = index->kind == EXPR_BOUND && index->integer > MIN_LENGTH;
+    if (is_widened || is_checked || operator_is(index, OP_SATURATE))
       index = index->args[0];
     else if (source && source->kind == STAGE_COMPUTED && !source->body->has_loop)
       index = stage_inline(pool, source, index->args);

@@ -66,7 +66,7 @@ static void place_in_box(ExprPool *pool, const Stage *box, Expr **starts, Expr *
 
 static void replace_update(void *last_users, Program *program, Stage *stage) {
   ExprPool *pool = &program->pool;
-  Expr *body = stage->body, *starts[MAX_RANK], *indices[MAX_RANK];
+  Expr *body = stage->body, *starts[MAX_RANK] = {0}, *indices[MAX_RANK];
   if (stage->kind != STAGE_COMPUTED || stage->home != stage || stage_count(stage) < MIN_ELEMENTS ||
       !operator_is(body, OP_SELECT) || body->has_loop)
     return;

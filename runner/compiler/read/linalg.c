@@ -94,9 +94,11 @@ static Error *begin_siblings(Reader *reader, const Generic *generic, size_t firs
                              StageList *out_stages) {
   MlirOperation op = generic->op;
   size_t operand = generic->input_count + first;
-  for (size_t i = 0; first + i < result_count(op) &&
-                     mlirAffineMapEqual(map_of(generic, operand), map_of(generic, operand + i));
-       i++) {
+  size_t count = 1;
+  while (first + count < result_count(op) &&
+         mlirAffineMapEqual(map_of(generic, operand), map_of(generic, operand + count)))
+    count++;
+  for (size_t i = 0; i < count; i++) {
     Stage *stage;
     Error *err =
         begin_tensor(reader, op, first + i, &read_tensor(reader, op, operand + i)->shape, &stage);

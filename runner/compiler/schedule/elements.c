@@ -55,7 +55,8 @@ static Schedule lanes_choose(const Problem *problem) {
       (body->has_loop || lanes_load_neighbours(problem->pool, body, axis_group_innermost(&axes),
                                                problem->target->device.lanes));
   int64_t count = shares ? MAX_ELEMENTS_IN_LANES : 1;
-  while (innermost_extent(problem->fusion) / problem->target->device.lanes % count) count--;
+  int64_t vectors = innermost_extent(problem->fusion) / problem->target->device.lanes;
+  while (count > 1 && vectors % count) count--;
   return schedule_of(problem, count);
 }
 

@@ -28,11 +28,11 @@ static Problem problem_of(ExprPool *pool, const Fusion *fusion, const CompileTar
 
 static const Form *choose_form(const Problem *problem) {
   const Choices *choices = &problem->target->choices;
-  const Form *const *form;
-  for (form = forms; choices->form && *form; form++)
+  for (const Form *const *form = forms; choices->form && *form; form++)
     if (strcmp((*form)->name, choices->form) == 0 && (*form)->applies(problem)) return *form;
-  for (form = forms; !((*form)->tilings & choices->tiling && (*form)->applies(problem));) form++;
-  return *form;
+  for (const Form *const *form = forms; *form; form++)
+    if ((*form)->tilings & choices->tiling && (*form)->applies(problem)) return *form;
+  return &elements_form;
 }
 
 Schedule schedule_choose(ExprPool *pool, const Fusion *fusion, const CompileTarget *target) {

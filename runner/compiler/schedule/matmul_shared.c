@@ -81,11 +81,14 @@ static void multiply_slabs(Builder *builder, const Share shares[2], const TileSu
   size_t row_side = !tile->column_side;
   int64_t count = tile->rows * tile->columns;
   Instruction **parts = tile_add_sums(builder, tile->sums[0]->type.scalar, count);
-  Instruction *words[2][QUAD * tile->rows], *pair[2];
+  Instruction **words[2], *pair[2];
   Expr *item = builder_open_loop(builder, "item", SLAB_ITEMS);
   // A CPU driver would take four times as long to compile it, and gain nothing.
   if (builder->problem.target->device.is_cpu) builder_keep_rolled(builder);
-  for (size_t side = 0; side < 2; side++) load_words(builder, &shares[side], item, words[side]);
+  for (size_t side = 0; side < 2; side++) {
+    words[side] = arena_alloc(builder->arena, (size_t)(QUAD * tile->rows), sizeof **words);
+    load_words(builder, &shares[side], item, words[side]);
+  }
   for (int64_t i = 0; i < count; i++) {
     Instruction *part = parts[i];
     for (int64_t k = 0; k < QUAD; k++) {

@@ -58,10 +58,11 @@ static void accumulate(Builder *builder, const Schedule *schedule, const TileSum
                        Expr *const tiles[2], Expr *run) {
   Packing packing = pack_for_products(&builder->problem);
   size_t wide = schedule->lane_factor;
-  Instruction **words[2][QUAD];
+  Instruction ***words[2];
   for (size_t side = 0; side < 2; side++) {
     int64_t count = side == wide ? tile->columns : tile->rows;
     int64_t size = builder->problem.product->factors[side].own.size;
+    words[side] = arena_alloc(builder->arena, (size_t)count, sizeof **words);
     for (int64_t i = 0; i < count; i++)
       words[side][i] =
           load_words(builder, schedule, side, tile->batch,

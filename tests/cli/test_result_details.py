@@ -25,7 +25,10 @@ def all_forms(tank, folder, found):
 def test_what_a_pass_is_worth_is_kept_and_shown(tank, tmp_path):
     fixed = bound("z", 1e-5) | {"calibrated": False, "rms": None, "sensitivity": None}
     details = {
-        "bounds": [bound("y", 5e-6) | {"open_elements": 3}, fixed],
+        "bounds": [
+            bound("y", 5e-6) | {"open_elements": 3, "widened": True},
+            fixed | {"widened": False},
+        ],
         "warning": "zeros would pass",
         "kernel_check": CHECK,
         "check": "kernels",

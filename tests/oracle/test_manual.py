@@ -146,7 +146,7 @@ def test_so_do_the_examples_of_help_and_the_recipes(tank):
     for line in lines:
         assert_parses(tank, line)
     options = set(re.findall(r"--[a-z-]+", "".join(helps)))
-    for page in set(manual.PAGES) - {"install.md"}:  # It has the options of apt and docker.
+    for page in set(manual.PAGES) - {"install.md", "gpu-check.md"}:  # Other programs' options.
         for span in manual.spans(page):
             option = re.match(r"--(?!iree-)[a-z-]+", span)
             assert not option or option[0] in options, f"{page}: {span}"

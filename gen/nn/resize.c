@@ -36,8 +36,10 @@ static void smooth_taps(Graph *graph, Taps *taps, Sampling sampling, double scal
   taps_allocate(graph, taps, sampling.filter == SAMPLE_LINEAR ? 2 : 4);
   for (int64_t i = 0; i < taps->to; i++) {
     double centre = source_of(sampling, scale, i);
-    if (sampling.filter == SAMPLE_LINEAR) centre = fmax(centre, 0);
-    centre = floor(centre) + dtype_round(sampling.weight_dtype, centre - floor(centre));
+    if (sampling.filter == SAMPLE_LINEAR) {
+      centre = fmax(centre, 0);
+      centre = floor(centre) + dtype_round(sampling.weight_dtype, centre - floor(centre));
+    }
     int64_t first = resize_truncate(floor(centre)) + 1 - taps->width / 2;
     for (int64_t k = 0; k < taps->width; k++)
       taps_set(taps, i, k, first + k,

@@ -359,6 +359,9 @@ FAMILIES = {
         {torch.linspace(0.1, 77.7, 99, dtype=torch.half);torch.logspace(0.9, 2.9, 3, \
             dtype=torch.int)}
         torch.arange({3.1;0.5, 7.7, 1.5;-3.5, 4}, dtype=torch.{long;int})
+        torch.arange(0, -8, -4, dtype=torch.{half;bfloat16;float})
+        {torch.arange(0, -8, -4) < 0;torch.arange(0, -8, -4).{abs();sign();clamp(min=-1)}}
+        F.interpolate(h[None, None] * 0 + torch.eye(3, 4).half(), (3, 7), mode='bicubic')
     """,
 }
 

@@ -208,7 +208,7 @@ def test_narrow_results_take_only_their_own_bytes(gpu, element):
     assert (
         squares.tobytes() == (x * x).tobytes() and both.tobytes() == squares.tobytes() + x.tobytes()
     )
-    assert ("_narrow[" in gpu.glsl) == ("half" in gpu.features)
+    assert bool(re.search(r"(8|16)_t at\[", gpu.glsl)) == ("half" in gpu.features)
 
 
 # ---- Attention

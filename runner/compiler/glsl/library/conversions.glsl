@@ -88,16 +88,18 @@ int tank_f16_bits(float x) {
   return bits | floatBitsToInt(x) >> 16 & 0x8000;
 }
 
-// To nearest even, like the next.
+// To nearest even, like the next. Neither branches: with dozens of branches in one loop, SwiftShader
+// compiles for minutes.
 float tank_round_f16(float x) {
   uint bits = floatBitsToUint(x), magnitude = bits & 0x7fffffffu;
   uint rounded = (magnitude + 0xfffu + (magnitude >> 13 & 1u)) & ~0x1fffu;
-  if (magnitude < 0x38800000u) rounded = floatBitsToUint(roundEven(abs(x) * 16777216.0) * (1.0 / 16777216.0));
-  if (rounded > 0x477fe000u) rounded = magnitude > 0x7f800000u ? 0x7fc00000u : 0x7f800000u;
+  uint denormal = floatBitsToUint(roundEven(abs(x) * 16777216.0) * (1.0 / 16777216.0));
+  rounded = mix(rounded, denormal, magnitude < 0x38800000u);
+  rounded = mix(rounded, mix(0x7f800000u, 0x7fc00000u, magnitude > 0x7f800000u), rounded > 0x477fe000u);
   return uintBitsToFloat(rounded | bits & 0x80000000u);
 }
 
 float tank_round_bf16(float x) {
   uint bits = floatBitsToUint(x);
-  return isnan(x) ? tank_float_nan() : uintBitsToFloat((bits + 0x7fffu + (bits >> 16 & 1u)) & 0xffff0000u);
+  return mix(uintBitsToFloat((bits + 0x7fffu + (bits >> 16 & 1u)) & 0xffff0000u), tank_float_nan(), isnan(x));
 }

@@ -24,7 +24,7 @@ typedef struct {
 static Error *open_module(VulkanSession *session) {
   Error *err = module_open("model.mlir", session->artifact->ir, &session->module);
   if (!err) err = expand_module(session->module);
-  if (!err) err = module_run_passes(session->module, READ_PASSES);
+  if (!err) err = module_generalize(session->module);
   return err ? err
              : module_find_function(session->module, session->artifact->function,
                                     &session->function);

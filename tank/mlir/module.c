@@ -139,6 +139,14 @@ Error *module_run_passes(Module *module, const char *pipeline) {
   return err;
 }
 
+// The conversion would bypass copies too, but in a time that is quadratic in a chain of them.
+Error *module_generalize(Module *module) {
+  Error *err = module_run_passes(module, "inline{default-pipeline= }");
+  if (err) return err;
+  shim_bypass_copies(mlirModuleGetOperation(module->module));
+  return module_run_passes(module, "convert-elementwise-to-linalg,linalg-generalize-named-ops");
+}
+
 // The text of a string attribute, or "".
 static const char *string_attribute(Arena *arena, MlirOperation op, const char *name) {
   MlirAttribute value = module_op_attribute(op, name);

@@ -34,6 +34,9 @@ void module_append_to_text(MlirStringRef piece, void *text);
 // Runs a pipeline in mlir-opt's syntax, such as "inline,canonicalize". Faults are ERROR_COMPILE.
 MUST_CHECK Error *module_run_passes(Module *module, const char *pipeline);
 
+// Inlines all calls, and turns named linalg ops and elementwise ops on tensors into linalg.generic.
+MUST_CHECK Error *module_generalize(Module *module);
+
 // The function called `name`, or with NULL the only public one.
 MUST_CHECK Error *module_find_function(Module *module, const char *name,
                                        MlirOperation *out_function);

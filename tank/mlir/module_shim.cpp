@@ -60,3 +60,18 @@ size_t shim_bit_width(MlirType element) {
   return type.isIntOrFloat() ? type.getIntOrFloatBitWidth()
                              : mlir::IndexType::kInternalStorageBitWidth;
 }
+
+void shim_bypass_copies(MlirOperation root) {
+  unwrap(root)->walk([](mlir::Operation *op) {
+    if (!mlir::OpTrait::hasElementwiseMappableTraits(op) || op->getNumResults() != 1 ||
+        !llvm::isa<mlir::RankedTensorType>(op->getResult(0).getType()))
+      return;
+    llvm::SmallVector<mlir::Attribute> no_constants(op->getNumOperands());
+    llvm::SmallVector<mlir::OpFoldResult> folded;
+    if (mlir::failed(op->fold(no_constants, folded)) || folded.empty()) return;
+    if (auto original = llvm::dyn_cast<mlir::Value>(folded[0])) {
+      op->getResult(0).replaceAllUsesWith(original);
+      op->erase();
+    }
+  });
+}

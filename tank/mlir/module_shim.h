@@ -17,6 +17,9 @@ MlirModule shim_parse(MlirContext context, const char *name, const void *data, s
 // sake of the diagnostics.
 void shim_verify_by_position(MlirContext context, const char *name, const void *data, size_t size);
 
+// Gives the users of each elementwise op that is only a copy, such as -(-x), the original instead.
+void shim_bypass_copies(MlirOperation root);
+
 // Of an element in a dense attribute.
 size_t shim_bit_width(MlirType element);
 

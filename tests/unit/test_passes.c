@@ -72,7 +72,7 @@ static ReadRequest request_of(Arena *arena, const char *source) {
   assert_ok(module_open("case.mlir", bytes_of_string(source), &module));
   arena_defer(arena, close_module, module);
   assert_ok(expand_module(module));
-  assert_ok(module_run_passes(module, READ_PASSES));
+  assert_ok(module_generalize(module));
   assert_ok(module_find_function(module, "f", &request.function));
   MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(request.function, 0));
   Argument *arguments = NULL;

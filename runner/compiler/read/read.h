@@ -4,10 +4,7 @@
 #include "runner/compiler/ir/program.h"
 #include "runner/compiler/read/request.h"
 
-// What a module must have been through before it is read, after expand_module.
-#define READ_PASSES \
-  "inline{default-pipeline= },convert-elementwise-to-linalg,linalg-generalize-named-ops"
-
+// The module must have been through expand_module and then module_generalize.
 // The program lives in `arena`, and points into the module and the resident arguments.
 //
 // ERROR_INPUT: the arguments do not fit the function, or break an assertion on their sizes.

@@ -37,7 +37,7 @@ SLOW = r"^tank gen +(#|.*label:)|iree-c(ompile|pu)|^tank triage minilm|reproduce
 STAND_INS = {
     r"--device ('RTX 4090'|nvidia)": "--device llvmpipe",
     r"tank serve( --listen \S+)?": "tank serve --listen 127.0.0.1:0",
-    r"smollm2-f16": "minilm-l12",
+    r"tiny-llama": "minilm-l12",
     r"--acknowledge 12,13": "--acknowledge 1,2",
 }
 

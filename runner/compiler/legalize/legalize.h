@@ -4,10 +4,12 @@
 #include "runner/compiler/ir/kernel.h"
 #include "runner/compiler/ir/target.h"
 
-// ---- Choices
+void kernel_remove_unused(Kernel *kernel);
+
+// ---- The user's choices
 
 void kernel_use_half(Kernel *kernel);
-void kernel_remove_unused(Kernel *kernel);
+void kernel_use_builtin_math(Kernel *kernel);
 
 // ---- Capabilities. These fail with ERROR_UNSUPPORTED.
 
@@ -16,10 +18,6 @@ MUST_CHECK Error *kernel_narrow_longs(Kernel *kernel);
 
 // Vulkan lets f64 be as imprecise as f32. This adds a check that it is not.
 MUST_CHECK Error *kernel_check_doubles(Kernel *kernel, const Capabilities *device);
-
-// ---- The user's choices
-
-void kernel_use_builtin_math(Kernel *kernel);
 
 // ---- Quirks
 

@@ -27,8 +27,8 @@ const QuirkRow quirk_rows[] = {
     {QUIRK_COMPILES_AT_FIRST_DISPATCH, "warm_up", "lavapipe", 0, LONG_MAX,
      "make bench BENCH=models"},
 
-    // An invocation has 128 registers, which a tile of 8 x 4 sums overflows. So tiles stay at 4
-    // x 4.
+    // An invocation has 128 registers, which a tile of 8 x 4 sums overflows. So tiles stay at
+    // 4 x 4.
     {QUIRK_SPILLS_LARGE_TILES, "small_tiles", "honeykrisp", 0, LONG_MAX, "test_compile_only.py"},
     {0},
 };

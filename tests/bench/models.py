@@ -36,6 +36,8 @@ from support import LAVAPIPES, lavapipe
 
 BY_NAME = {workload.name: workload for workload in WORKLOADS}
 HEADLINES = "minilm-1x128", "dlrm-dot-2048"
+COLD_GOALS = dict(zip(HEADLINES, (20, 10), strict=True))
+STEADY_GOALS = dict(zip(HEADLINES, (12, 8), strict=True))
 
 # Twelve layers on 128 tokens: four projections, two feed-forward layers, and attention.
 MINILM_GFLOP = 2e-9 * 12 * 128 * (4 * 384**2 + 2 * 384 * 1536 + 2 * 128 * 384)
@@ -88,7 +90,7 @@ def report_cold(measured, goals):
     gains = {name: ratio(pair.iree, pair.tank) for name, pair in pairs.items()}
     for name in HEADLINES:
         if name in gains:
-            goals.add(f"Cold, against IREE: {name}", gains.pop(name), least=10)
+            goals.add(f"Cold, against IREE: {name}", gains.pop(name), least=COLD_GOALS[name])
     if gains:
         worst = min(gains, key=gains.get)
         goals.add(f"Cold, against IREE: the worst of the rest, {worst}", gains[worst], least=3)
@@ -107,7 +109,7 @@ def report_steady(measured, place, goals):
     goals.add(f"{title}: the worst, {worst}", gains[worst], least=1)
     for name in HEADLINES:
         if place == NEWER and name in gains:
-            goals.add(f"{title}: {name}", gains[name], least=8)
+            goals.add(f"{title}: {name}", gains[name], least=STEADY_GOALS[name])
 
 
 def report_memory(measured, goals):

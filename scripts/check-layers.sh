@@ -45,7 +45,7 @@ stack tank/base tank/{base,os,formats,net,artifact,mlir,interpret,calibrate}
 
 stack 'tank/.*' store
 
-stack 'tank/.*' gen/{family,graph,ops,nn,text,checkpoint,models,pt2,import} gen
+stack 'tank/.*' gen/{family,graph,ops,nn,text,checkpoint,models,pt2,onnx,import} gen
 
 stack 'tank/.*' runner/{plan,player}
 stack 'tank/.*|runner/plan' runner/compiler/{ir,read,passes,schedule,legalize,glsl} runner/compiler
@@ -55,6 +55,6 @@ stack '(tank|store|gen|runner)(/.*)?' nightly nightly/{history,dashboard,job}
 
 no_circles tank/{base,os,formats,net,artifact,mlir} store nightly nightly/*/ cli \
   runner runner/{plan,player,vulkan,backends,triage,compiler} runner/compiler/*/ \
-  gen gen/{family,graph,ops,nn,text,checkpoint,models,pt2,import}
+  gen gen/{family,graph,ops,nn,text,checkpoint,models,pt2,onnx,import}
 
 exit $status

@@ -214,6 +214,8 @@ static Result blank_result(Arena *arena, const char *case_name) {
       .case_name = case_name ? arena_strdup(arena, case_name) : NULL,
       .execution = {.dispatches = -1, .compile_ms = NAN},
       .median_ms = NAN,
+      .prompt_ms = NAN,
+      .token_ms = NAN,
       .max_abs_error = NAN,
       .max_ratio = NAN,
       .log = "",

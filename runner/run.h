@@ -44,6 +44,15 @@ typedef struct {
   Execution execution;  // Empty unless it ran. Outputs are there only with `keep_outputs`.
   double median_ms;     // NaN without samples.
 
+  // For a case of steps, the execution's times and counts are those of all steps together, and its
+  // outputs are the last step's, with corners for the carried ones (see tank/artifact/state.h).
+  size_t step_count;      // 0 for a case of one call.
+  bool names_step;        // The failure is that of one step, and the message starts "step 3: ".
+  size_t step;            // The first that failed.
+  double prompt_ms;       // The median time of the first step. NaN without steps or samples.
+  double token_ms;        // The median, over the samples, of the later steps' mean time. Or NaN.
+  Tensor **step_outputs;  // With `keep_outputs`: for each step, its outputs, or NULL.
+
   // Over all outputs; NaN if nothing was compared. See Comparison.
   double max_abs_error;
   double max_ratio;

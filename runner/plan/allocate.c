@@ -20,13 +20,16 @@ typedef struct {
   size_t count;
 } Lifetimes;
 
+static size_t room_for(const PlanBuffer *buffer) {
+  return plan_align(plan_pad(buffer->size_bytes));
+}
+
 static void note_use(Lifetimes *lifetimes, size_t index, size_t time) {
   PlanBuffer *buffer = &lifetimes->plan->buffers[index];
   Allocation *allocation = &lifetimes->by_buffer[index];
-  if (buffer->is_constant) return;
+  if (buffer->is_constant || buffer->is_carried) return;
   if (!allocation->buffer) {
-    *allocation =
-        (Allocation){buffer, time, .size_bytes = plan_align(plan_pad(buffer->size_bytes))};
+    *allocation = (Allocation){buffer, time, .size_bytes = room_for(buffer)};
     lifetimes->in_order[lifetimes->count++] = allocation;
   }
   allocation->last_time = MAX(allocation->last_time, time);
@@ -70,8 +73,9 @@ static void drop_dead(Allocation **live, size_t time) {
       link = &(*link)->next;
 }
 
-static void place_first_fit(Allocation **live, Allocation *allocation, size_t max_heap_bytes) {
-  size_t heap = 0, offset_bytes = 0;
+static void place_first_fit(Allocation **live, Allocation *allocation, size_t first_heap,
+                            size_t max_heap_bytes) {
+  size_t heap = first_heap, offset_bytes = 0;
   Allocation **link = live;
   for (;;) {
     bool is_last_in_heap = !*link || (*link)->buffer->heap != heap;
@@ -91,22 +95,44 @@ static void place_first_fit(Allocation **live, Allocation *allocation, size_t ma
   *link = allocation;
 }
 
+static Error *check_size(Arena *arena, const PlanBuffer *buffer, size_t max_heap_bytes) {
+  if (room_for(buffer) <= max_heap_bytes) return NULL;
+  return error_new(ERROR_UNSUPPORTED,
+                   "%s needs %s in one piece, but the device allocates at most %s", buffer->name,
+                   text_of_size(arena, room_for(buffer)), text_of_size(arena, max_heap_bytes));
+}
+
+// In the order of the inputs, which is the same whatever the other inputs' shapes are.
+static Error *place_carried(Arena *arena, Plan *plan, size_t max_heap_bytes) {
+  for (size_t i = 0; i < plan->input_count; i++) {
+    PlanBuffer *buffer = &plan->buffers[plan->inputs[i]->buffer];
+    if (!buffer->is_carried) continue;
+    Error *err = check_size(arena, buffer, max_heap_bytes);
+    if (err) return err;
+    if (!plan->heap_count ||
+        plan->heap_bytes[plan->heap_count - 1] + room_for(buffer) > max_heap_bytes)
+      ARENA_PUSH(arena, plan->heap_bytes, plan->heap_count);
+    buffer->heap = plan->heap_count - 1;
+    buffer->offset_bytes = plan->heap_bytes[buffer->heap];
+    plan->heap_bytes[buffer->heap] += room_for(buffer);
+  }
+  plan->carried_heap_count = plan->heap_count;
+  return NULL;
+}
+
 Error *plan_allocate(Arena *arena, Plan *plan, size_t max_heap_bytes) {
   Lifetimes lifetimes = find_lifetimes(arena, plan);
   Allocation *live = NULL;
-  for (size_t i = 0; i < lifetimes.count; i++) {
+  Error *err = place_carried(arena, plan, max_heap_bytes);
+  for (size_t i = 0; !err && i < lifetimes.count; i++) {
     Allocation *allocation = lifetimes.in_order[i];
     const PlanBuffer *buffer = allocation->buffer;
-    if (allocation->size_bytes > max_heap_bytes)
-      return error_new(ERROR_UNSUPPORTED,
-                       "%s needs %s in one piece, but the device allocates at most %s",
-                       buffer->name, text_of_size(arena, allocation->size_bytes),
-                       text_of_size(arena, max_heap_bytes));
+    if ((err = check_size(arena, buffer, max_heap_bytes))) break;
     drop_dead(&live, allocation->first_time);
-    place_first_fit(&live, allocation, max_heap_bytes);
+    place_first_fit(&live, allocation, plan->carried_heap_count, max_heap_bytes);
     if (buffer->heap == plan->heap_count) ARENA_PUSH(arena, plan->heap_bytes, plan->heap_count);
     size_t *heap_bytes = &plan->heap_bytes[buffer->heap];
     *heap_bytes = MAX(*heap_bytes, buffer->offset_bytes + allocation->size_bytes);
   }
-  return NULL;
+  return err;
 }

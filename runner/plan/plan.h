@@ -34,6 +34,7 @@ typedef struct {
   const char *name;
   size_t size_bytes;  // Before plan_pad.
   bool is_constant;   // A weight, or a constant of the IR. Other buffers lie in the plan's heaps.
+  bool is_carried;    // It holds a carried input, and keeps what the plan leaves in it.
   size_t heap;
   size_t offset_bytes;
 } PlanBuffer;
@@ -101,6 +102,9 @@ typedef struct {
   size_t loop_count;
   size_t *heap_bytes;
   size_t heap_count;
+  // The first heaps hold the carried buffers and no others. They are laid out alike in all plans of
+  // one artifact, which can so share them.
+  size_t carried_heap_count;
 
   const struct PlanTensor **inputs, **outputs;
   size_t input_count, output_count;

@@ -102,11 +102,11 @@ install_python() {
   cmp -s tests/requirements.txt "$venv/requirements.txt" && return
   announce "tests/requirements.txt (6 GB), in $venv" || return 0
   [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
-  "$venv/bin/pip" install -q uv
+  "$venv/bin/pip" install -q uv==0.14.0
   local index # uv does not read pip's settings, which may name the only index in reach.
   index=${PIP_INDEX_URL:-$("$venv/bin/pip" config get global.index-url 2>/dev/null || true)}
   [[ -z $index ]] || export UV_DEFAULT_INDEX=${UV_DEFAULT_INDEX:-$index}
-  local install=("$venv/bin/uv" pip install -q --native-tls --python "$venv/bin/python")
+  local install=("$venv/bin/uv" pip install -q --system-certs --python "$venv/bin/python")
   "${install[@]}" -r tests/requirements.txt
   "${install[@]}" --no-deps torchrec==1.8.0 # Its own list asks for the CUDA build of fbgemm.
   cp tests/requirements.txt "$venv/requirements.txt"

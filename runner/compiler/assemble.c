@@ -45,7 +45,8 @@ static size_t buffer_of(Assembler *assembler, const Stage *stage) {
   assembler->compilation->constants[plan->buffer_count] =
       (Bytes){memory->data, stage_size_bytes(memory)};
   *ARENA_PUSH(assembler->arena, plan->buffers, plan->buffer_count) =
-      (PlanBuffer){memory->label, stage_size_bytes(memory), memory->kind == STAGE_RESIDENT};
+      (PlanBuffer){memory->label, stage_size_bytes(memory), memory->kind == STAGE_RESIDENT,
+                   memory->is_carried};
   return *number - 1;
 }
 
@@ -56,7 +57,7 @@ static PlanTensor *describe(Assembler *assembler, const Stage *stage) {
   PlanTensor tensor = {
       stage->label,   stage->position,
       stage->dtype,   stage->dtype,
-      stage->shape,   !stage_is_uploaded(stage),
+      stage->shape,   !stage_is_uploaded(stage) || stage->is_carried,
       stage->is_kept, .offset_bytes = (size_t)stage->offset * stage->home->element_bytes};
   if (stage->home->element_bytes != dtype_info(stage->dtype)->size_bytes)
     tensor.stored = dtype_info(stage->dtype)->is_float ? DTYPE_F32 : DTYPE_I32;

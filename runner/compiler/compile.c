@@ -58,6 +58,7 @@ static Error *run_passes(const Compiler *compiler, Fusions *out_fusions) {
       {"find_scans", program_find_scans},
       {"find_updates", program_find_updates},
       {"reuse_memory", program_reuse_memory},
+      {"write_back_carries", program_write_back_carries},
       {"find_attention", .run_for_target = program_find_attention},
       {"split_matmuls", .run_for_target = program_split_matmuls},
       {"split_reductions", program_split_reductions},

@@ -2,7 +2,8 @@
 // what --dump shows after that pass. With TANK_TEST_UPDATE=1, the test writes those files.
 //
 // A case may choose its target with comment lines such as "// --flag tiling=gpu" and
-// "// --mesa 22". Without them it has a GPU with no quirks.
+// "// --mesa 22". Without them it has a GPU with no quirks. "// --weights bc" makes the second and
+// the third argument weights, and "// --carry a1" carries result 1 into the first.
 #include <stdlib.h>
 #include <string.h>
 
@@ -82,6 +83,13 @@ static ReadRequest request_of(Arena *arena, const char *source) {
     zeros.data = arena_alloc(arena, tensor_size_bytes(&zeros), 1);
     *ARENA_PUSH(arena, arguments, request.argument_count) =
         (Argument){arena_printf(arena, "%c", (char)('a' + i)), zeros};
+  }
+  for (const char *name = find_setting(arena, (const char *[]){source}, "// --weights ");
+       name && *name; name++)
+    arguments[*name - 'a'].is_resident = true;
+  for (const char *carry; (carry = find_setting(arena, &source, "// --carry "));) {
+    arguments[carry[0] - 'a'].is_carried = true;
+    arguments[carry[0] - 'a'].next = (size_t)(carry[1] - '0');
   }
   request.arguments = arguments;
   return request;

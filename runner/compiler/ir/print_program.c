@@ -162,6 +162,7 @@ static void print_heading(Printer *printer, Arena *arena, const Stage *stage) {
   start_line(printer, 0);
   text_printf(text, "@%zu %s %s%s", stage->position, stage->label,
               shape_describe(arena, &stage->shape, stage->dtype), kinds[stage->kind]);
+  if (stage->is_carried) text_puts(text, " carried");
   if (stage->kind == STAGE_REUSED) text_printf(text, " @%zu", stage->base->position);
   if (stage->home != stage) text_printf(text, " part of @%zu", stage->home->position);
   if (stage->offset) text_printf(text, " from %" PRId64, stage->offset);

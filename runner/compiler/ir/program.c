@@ -17,11 +17,19 @@ Stage *program_add_copy(Program *program, Stage *source) {
   return copy;
 }
 
-static Stage *add_reuse(Program *program, Stage *base) {
+Stage *program_add_reuse(Program *program, Stage *base) {
   Stage *stage = stage_create(&program->pool, STAGE_REUSED, base->dtype, &base->shape, base->label);
   stage_make_reused(stage, base);
   program_add(program, stage);
   return stage;
+}
+
+void program_add_overwrite(Program *program, Stage *home, Stage *source) {
+  ExprPool *pool = &program->pool;
+  Stage *part = stage_create(pool, STAGE_COMPUTED, source->dtype, &source->shape, source->label);
+  part->body = stage_load(pool, source, part->axes);
+  part->home = home;
+  program_add(program, part);
 }
 
 void program_edit(Program *program, ProgramEdit *edit, void *context) {
@@ -42,7 +50,7 @@ Stage **program_open_loop(Program *program, StageList firsts, int64_t steps) {
     stage_list_add(arena, &loop->values, program_add_copy(program, firsts.items[i]));
   program->loop = loop;
   for (size_t i = 0; i < firsts.count; i++) {
-    loop->values.items[i] = add_reuse(program, loop->values.items[i]);
+    loop->values.items[i] = program_add_reuse(program, loop->values.items[i]);
     loop->values.items[i]->is_kept = true;
   }
   return loop->values.items;
@@ -54,16 +62,11 @@ Stage **program_close_loop(Program *program, Stage *const *nexts) {
   StageList values = program->loop->values, copies = {0}, results = {0};
   for (size_t i = 0; i < values.count; i++)
     stage_list_add(pool->arena, &copies, program_add_copy(program, nexts[i]));
-  for (size_t i = 0; i < values.count; i++) {
-    Stage *copy = copies.items[i];
-    Stage *part = stage_create(pool, STAGE_COMPUTED, copy->dtype, &copy->shape, copy->label);
-    part->body = stage_load(pool, copy, part->axes);
-    part->home = values.items[i];
-    program_add(program, part);
-  }
+  for (size_t i = 0; i < values.count; i++)
+    program_add_overwrite(program, values.items[i], copies.items[i]);
   program->loop = program->loop->parent;
   for (size_t i = 0; i < values.count; i++) {
-    stage_list_add(pool->arena, &results, add_reuse(program, values.items[i]));
+    stage_list_add(pool->arena, &results, program_add_reuse(program, values.items[i]));
     results.items[i]->label = nexts[i]->label;
   }
   return results.items;

@@ -13,11 +13,19 @@ struct StageLoop {
 // Such a loop takes a step while its first value, which is one bool, holds.
 enum { UNCOUNTED = -1 };
 
+// An output that is to end up in the memory of an input.
+typedef struct {
+  Stage *input;
+  size_t output;
+} StageCarry;
+
 typedef struct {
   ExprPool pool;
   StageList stages;  // Each after those that it reads.
   StageList inputs;
   StageList outputs;
+  StageCarry *carries;
+  size_t carry_count;
   StageLoop *loop;  // The one that program_add adds to.
 } Program;
 
@@ -25,6 +33,12 @@ void program_add(Program *program, Stage *stage);
 
 // Adds a stage that holds what `source` does, in memory of its own.
 Stage *program_add_copy(Program *program, Stage *source);
+
+// Adds a stage that takes over the memory of `base`.
+Stage *program_add_reuse(Program *program, Stage *base);
+
+// Adds a part that writes all of `source` into `home`.
+void program_add_overwrite(Program *program, Stage *home, Stage *source);
 
 // Whether it is what a loop's value has become after the last step.
 static inline bool stage_is_loop_result(const Stage *stage) {

@@ -11,6 +11,12 @@ size_t stage_list_include(Arena *arena, StageList *list, Stage *stage) {
   return list->count - 1;
 }
 
+static void widen_for_stores(const ExprPool *pool, Stage *stage) {
+  if (!(pool->narrow_dtypes >> stage->dtype & 1) ||
+      stage_size_bytes(stage) > pool->max_narrow_bytes)
+    stage->element_bytes = MAX(stage->element_bytes, sizeof(int32_t));
+}
+
 Stage *stage_create(ExprPool *pool, StageKind kind, DType dtype, const Shape *shape,
                     const char *label) {
   Stage *stage = arena_alloc(pool->arena, 1, sizeof *stage);
@@ -18,15 +24,18 @@ Stage *stage_create(ExprPool *pool, StageKind kind, DType dtype, const Shape *sh
   for (size_t i = 0; kind == STAGE_COMPUTED && i < shape->rank; i++)
     stage->axes[i] = expr_counter(pool, shape->dims[i]);
   stage->element_bytes = dtype_info(dtype)->size_bytes;
-  if (!stage_is_uploaded(stage) &&
-      (!(pool->narrow_dtypes >> dtype & 1) || stage_size_bytes(stage) > pool->max_narrow_bytes))
-    stage->element_bytes = MAX(stage->element_bytes, sizeof(int32_t));
+  if (!stage_is_uploaded(stage)) widen_for_stores(pool, stage);
   int64_t stride = 1;
   for (size_t i = shape->rank; i-- > 0; stride *= shape->dims[i]) {
     stage->strides[i] = stride;
     stage->blocks[i] = 1;
   }
   return stage;
+}
+
+void stage_make_carried(const ExprPool *pool, Stage *input) {
+  input->is_carried = true;
+  widen_for_stores(pool, input);
 }
 
 void stage_make_reused(Stage *stage, Stage *base) {

@@ -53,6 +53,7 @@ struct Stage {
 
   size_t element_bytes;  // In memory.
 
+  bool is_carried;    // An input whose memory is to hold an output in the end.
   bool is_partial;    // It holds the partial sums of a matmul that was split.
   bool is_transient;  // It is made inside scalar code, from its variables, so has no memory.
   bool is_kept;       // Something other than a load needs it in memory.
@@ -68,6 +69,9 @@ size_t stage_list_include(Arena *arena, StageList *list, Stage *stage);
 // A row-major stage with fresh axes.
 Stage *stage_create(ExprPool *pool, StageKind kind, DType dtype, const Shape *shape,
                     const char *label);
+
+// Makes an input a carried one, which kernels can write.
+void stage_make_carried(const ExprPool *pool, Stage *input);
 
 // Has a stage take over the memory of `base`, and forgets its body.
 void stage_make_reused(Stage *stage, Stage *base);
@@ -97,8 +101,8 @@ StageList stage_sources(Arena *arena, Stage *stage);
 Type type_of_dtype(DType dtype);
 DType dtype_holding(Type type);
 
-// Inputs and weights lie on the device as they do on the host. What kernels write takes at least 32
-// bits for each element, unless the pool's `narrow_dtypes` allow less.
+// Inputs and weights lie on the device as they do on the host. What kernels write, a carried input
+// too, takes at least 32 bits for each element, unless the pool's `narrow_dtypes` allow less.
 static inline bool stage_is_uploaded(const Stage *stage) {
   return stage->kind == STAGE_INPUT || stage->kind == STAGE_RESIDENT;
 }

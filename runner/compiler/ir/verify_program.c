@@ -76,7 +76,8 @@ static const char *check_stage(const Program *program, const PointerMap *reuses,
                                const Stage *stage) {
   if (!is_in_program(program, stage)) return "its position is not where it stands";
   if (!is_in_program(program, stage->home)) return "its home is not in the program";
-  if (stage_is_uploaded(stage) && stage->element_bytes != dtype_info(stage->dtype)->size_bytes)
+  if (stage_is_uploaded(stage) && !stage->is_carried &&
+      stage->element_bytes != dtype_info(stage->dtype)->size_bytes)
     return "its elements are not as large as on the host";
   if (stage->kind == STAGE_REUSED) {
     if (!is_in_program(program, stage->base) || stage->base->position >= stage->position)

@@ -22,6 +22,9 @@ void program_find_updates(Program *program);
 // Drops the copies that updates and loops start with, where the original can be overwritten.
 void program_reuse_memory(Program *program);
 
+// Has each carried output end up in the memory of its input.
+void program_write_back_carries(Program *program);
+
 // Makes each attention one stage, which the form "attention" computes without its scores in memory.
 void program_find_attention(Program *program, const CompileTarget *target);
 

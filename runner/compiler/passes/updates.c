@@ -64,18 +64,24 @@ static void place_in_box(ExprPool *pool, const Stage *box, Expr **starts, Expr *
     out_indices[i] = index_step(pool, box->axes[i], 1, starts[i]);
 }
 
+// What is carried would otherwise be written whole, and then copied back.
+static bool saves_work(const Stage *stage, const Stage *original, int64_t updated_count) {
+  if (original->is_carried) return updated_count < stage_count(stage);
+  return stage_count(stage) >= MIN_ELEMENTS && updated_count * MIN_SAVING <= stage_count(stage);
+}
+
 static void replace_update(void *last_users, Program *program, Stage *stage) {
   ExprPool *pool = &program->pool;
   Expr *body = stage->body, *starts[MAX_RANK] = {0}, *indices[MAX_RANK];
-  if (stage->kind != STAGE_COMPUTED || stage->home != stage || stage_count(stage) < MIN_ELEMENTS ||
-      !operator_is(body, OP_SELECT) || body->has_loop)
+  if (stage->kind != STAGE_COMPUTED || stage->home != stage || !operator_is(body, OP_SELECT) ||
+      body->has_loop)
     return;
   bool is_negated = !stage_is_copied_by(stage, body->args[2]);
   Expr *old = body->args[2 - is_negated];
   Expr *condition = is_negated ? operator_unary(pool, OP_NOT, body->args[0]) : body->args[0];
   if (!stage_is_copied_by(stage, old) || !can_take_over(last_users, stage, old->stage)) return;
   Shape box = find_box(pool, stage, condition, starts);
-  if ((int64_t)shape_count(&box) * MIN_SAVING > stage_count(stage)) return;
+  if (!saves_work(stage, old->stage, (int64_t)shape_count(&box))) return;
 
   // What else the update needs of the original is taken out before anything is overwritten.
   Stage *piece = NULL;

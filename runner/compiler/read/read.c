@@ -244,7 +244,13 @@ static Error *read_argument(Reader *reader, MlirValue origin, const Argument *ar
   stage->origin = origin;
   program_add(reader->program, stage);
   stage->data = tensor->data;
-  if (!argument->is_resident) stage_list_add(reader->arena, &reader->program->inputs, stage);
+  Program *program = reader->program;
+  if (!argument->is_resident) stage_list_add(reader->arena, &program->inputs, stage);
+  if (argument->is_carried) {
+    stage_make_carried(reader->pool, stage);
+    *ARENA_PUSH(reader->arena, program->carries, program->carry_count) =
+        (StageCarry){stage, argument->next};
+  }
   *out_value = mlirTypeIsATensor(type) ? (Value){.tensor = stage}
                                        : (Value){.scalar = stage_load(reader->pool, stage, NULL)};
   return NULL;

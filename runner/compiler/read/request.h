@@ -8,6 +8,11 @@ typedef struct {
   const char *name;
   Tensor tensor;
   bool is_resident;  // Its elements are final. Otherwise the program holds for any of its shape.
+
+  // The plan leaves the function's result number `next` in a carried argument's buffer. That buffer
+  // holds elements as kernels write them, which may be wider than on the host.
+  bool is_carried;
+  size_t next;
 } Argument;
 
 typedef struct {

@@ -167,6 +167,7 @@ static Error *build_kernels(const Compiler *compiler, Fusions fusions, BuiltKern
 
 // Without shaderInt64, kernels read only the low half of an i64.
 static Error *check_low_halves(Arena *arena, const Stage *stage) {
+  if (!stage->data) return NULL;
   for (size_t i = 0; stage->dtype == DTYPE_I64 && i < shape_count(&stage->shape); i++) {
     int64_t value = dtype_load_i64(DTYPE_I64, stage->data, i);
     if (value != (int32_t)value)

@@ -10,7 +10,8 @@ typedef struct {
   bool is_resident;  // Its elements are final. Otherwise the program holds for any of its shape.
 
   // The plan leaves the function's result number `next` in a carried argument's buffer. That buffer
-  // holds elements as kernels write them, which may be wider than on the host.
+  // holds elements as kernels write them, which may be wider than on the host. Its tensor needs no
+  // data.
   bool is_carried;
   size_t next;
 } Argument;

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "tank/base/digest.h"
+#include "tank/base/suggest.h"
 #include "tank/net/http.h"
 #include "tank/os/environment.h"
 #include "tank/os/file.h"
@@ -44,16 +45,23 @@ static bool is_plain_path(const char *name, int max_parts) {
   return !*name || (*name == '/' && max_parts > 1 && is_plain_path(name + 1, max_parts - 1));
 }
 
+// Names that start with a dot are the cache's own, or lead out of it.
+static bool is_file_name(const char *name) {
+  return *name && !strchr("./", *name) && !strstr(name, "/.") && !strstr(name, "//") &&
+         *basename(name);
+}
+
 static const char *revision_of(const HubFile *file) {
   return url_escape(file->arena, file->source->revision ? file->source->revision : "main", "");
 }
 
-static const char *side_path(const HubFile *file, const char *suffix) {
-  return arena_printf(file->arena, "%s/.%s.%s", file->folder, file->name, suffix);
-}
-
 static const char *own_path(const HubFile *file) {
   return path_join(file->arena, file->folder, file->name);
+}
+
+static const char *side_path(const HubFile *file, const char *suffix) {
+  return arena_printf(file->arena, "%s/.%s.%s", path_parent(file->arena, own_path(file)),
+                      basename(file->name), suffix);
 }
 
 static Error *map_and_hash(HubFile *file, const char *path) {
@@ -154,8 +162,9 @@ static Error *request_file(HubFile *file, Download *download, HttpResponse *out_
   int length = (int)strlen(endpoint);
   if (endpoint[length - 1] == '/') length--;
   HttpRequest request = {
-      .url = arena_printf(arena, "%.*s/%s/resolve/%s/%s", length, endpoint,
-                          file->source->repository, revision_to_ask(file), file->name),
+      .url =
+          arena_printf(arena, "%.*s/%s/resolve/%s/%s", length, endpoint, file->source->repository,
+                       revision_to_ask(file), url_escape(arena, file->name, "/")),
       .credentials.bearer = find_token(arena),
       .sink = &download->sink,
   };
@@ -214,7 +223,7 @@ static Error *download_file(HubFile *file) {
 }
 
 static Error *download_once(HubFile *file) {
-  Error *err = directory_make(file->folder);
+  Error *err = directory_make(path_parent(file->arena, own_path(file)));
   if (err) return error_recode(err, ERROR_ENVIRONMENT);
   const char *path = side_path(file, "lock");
   int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
@@ -243,23 +252,87 @@ static Error *find_on_hub(HubFile *file) {
   return find_cached(file) ? NULL : error_wrap(download_once(file), "downloading %s", file->name);
 }
 
-Error *hub_map_file(Arena *arena, const HubSource *source, const char *name, Progress *progress,
-                    json_t *digests, Bytes *out_bytes) {
-  if (!is_plain_path(name, 1)) return error_new(ERROR_INPUT, "\"%s\" is not a file's name", name);
-  HubFile file = {arena, source, name, .progress = progress, .folder = source->folder};
-  const char *pin_text = json_string_value(json_object_get(source->pins, name));
+static Error *find_file(HubFile *file, json_t *digests) {
+  const char *name = file->name;
+  if (!is_file_name(name)) return error_new(ERROR_INPUT, "\"%s\" is not a file's name", name);
+  const char *pin_text = json_string_value(json_object_get(file->source->pins, name));
   Digest pin;
   Error *err;
   if (pin_text && (err = digest_parse(pin_text, &pin))) return error_wrap(err, "%s's pin", name);
-  if (pin_text) file.pin = &pin;
+  if (pin_text) file->pin = arena_copy(file->arena, &pin, 1, sizeof pin);
 
-  if ((err = source->folder ? map_and_hash(&file, own_path(&file)) : find_on_hub(&file)))
+  if ((err = file->source->folder ? map_and_hash(file, own_path(file)) : find_on_hub(file)))
     return err;
-  if (file.absent) return error_new(ERROR_NOT_FOUND, "the hub has no %s for it", name);
-  if (file.pin && !digest_equal(&pin, &file.digest))
+  if (file->absent) return error_new(ERROR_NOT_FOUND, "the hub has no %s for it", name);
+  if (file->pin && !digest_equal(file->pin, &file->digest))
     return error_new(ERROR_INPUT, "%s has the digest %s, but is pinned to %s", name,
-                     digest_text(&file.digest).text, digest_text(&pin).text);
-  json_object_set_new(digests, name, json_string(digest_text(&file.digest).text));
-  *out_bytes = file.bytes;
+                     digest_text(&file->digest).text, digest_text(file->pin).text);
+  json_object_set_new(digests, name, json_string(digest_text(&file->digest).text));
   return NULL;
+}
+
+Error *hub_map_file(Arena *arena, const HubSource *source, const char *name, Progress *progress,
+                    json_t *digests, Bytes *out_bytes) {
+  HubFile file = {arena, source, name, .progress = progress, .folder = source->folder};
+  Error *err = find_file(&file, digests);
+  if (!err) *out_bytes = file.bytes;
+  return err;
+}
+
+Error *hub_find_file(Arena *arena, const HubSource *source, const char *name, Progress *progress,
+                     json_t *digests, const char **out_path) {
+  HubFile file = {arena_create(), source, name, .progress = progress, .folder = source->folder};
+  Error *err = find_file(&file, digests);
+  if (!err) *out_path = path_join(arena, file.folder, name);
+  arena_destroy(file.arena);
+  return err;
+}
+
+Error *hub_check_pins_used(const HubSource *source, const json_t *digests) {
+  const char *pinned, *name;
+  const json_t *digest;
+  json_object_foreach ((json_t *)source->pins, pinned, digest) {
+    if (json_object_get(digests, pinned)) continue;
+    Suggestion suggestion = {.wanted = pinned};
+    json_object_foreach ((json_t *)digests, name, digest) suggestion_offer(&suggestion, name);
+    return suggestion_append(
+        &suggestion, error_new(ERROR_INPUT, "%s is pinned, but is not among its files", pinned));
+  }
+  return NULL;
+}
+
+// ---- In a spec
+
+Error *hub_read_source(Arena *arena, const Spec *spec, HubSource *source) {
+  const DocNode *root = spec->source->root, *digests = document_get(root, "digests");
+  DocItems pins;
+  Error *err;
+  if ((err = document_string(document_get(root, "folder"), &source->folder)) ||
+      (err = document_string(document_get(root, "repository"), &source->repository)) ||
+      (err = document_string(document_get(root, "revision"), &source->revision)) ||
+      (err = document_mapping(digests, &pins)))
+    return err;
+  if (source->folder) source->folder = spec_resolve_path(arena, spec, source->folder);
+  json_t *texts = json_in_arena(arena, json_object());
+  for (const DocNode *pin = pins.items; pin < pins.items + pins.count; pin++) {
+    const char *text;
+    Digest digest;
+    if ((err = document_string(pin, &text)) ||
+        (err = document_wrap(pin, digest_parse(text, &digest))))
+      return err;
+    json_object_set_new(texts, pin->key, json_string(digest_text(&digest).text));
+  }
+  source->pins = digests ? texts : NULL;
+  return NULL;
+}
+
+bool hub_fingerprint(const Spec *spec, Hasher *hasher) {
+  Arena *arena = arena_create();
+  HubSource source = {0};
+  Error *err = hub_read_source(arena, spec, &source);
+  bool is_known = !err && (source.folder ? fingerprint_path(hasher, source.folder)
+                                         : !source.repository || is_commit(source.revision ?: ""));
+  error_free(err);
+  arena_destroy(arena);
+  return is_known;
 }

@@ -4,8 +4,7 @@
 // number of processes may share. What is in the cache needs no network.
 #pragma once
 
-#include "tank/base/progress.h"
-#include "tank/formats/json.h"
+#include "gen/family/family.h"
 
 typedef struct {
   const char *folder;      // Read in place of the hub, if set.
@@ -19,3 +18,17 @@ typedef struct {
 // refuses, is ERROR_ENVIRONMENT; a file that differs from its pin is ERROR_INPUT.
 MUST_CHECK Error *hub_map_file(Arena *arena, const HubSource *source, const char *name,
                                Progress *progress, json_t *digests, Bytes *out_bytes);
+
+// The same for a reader that opens the file itself. A repository's files keep their places
+// relative to each other.
+MUST_CHECK Error *hub_find_file(Arena *arena, const HubSource *source, const char *name,
+                                Progress *progress, json_t *digests, const char **out_path);
+
+// Refuses a pin for a file that is not among `digests`, since it would check nothing.
+MUST_CHECK Error *hub_check_pins_used(const HubSource *source, const json_t *digests);
+
+// Takes those of `folder`, `repository`, `revision` and `digests` that the spec has.
+MUST_CHECK Error *hub_read_source(Arena *arena, const Spec *spec, HubSource *source);
+
+// A Family's `fingerprint`, for the files that those keys name.
+bool hub_fingerprint(const Spec *spec, Hasher *hasher);

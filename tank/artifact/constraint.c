@@ -1,6 +1,7 @@
 // The constraints come from a manifest, so they are untrusted input.
 #include "tank/artifact/constraint.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -173,14 +174,44 @@ static Error *check_jagged(const Check *check) {
   return err;
 }
 
+// As text, since artifact.json's numbers hold neither every float nor an infinity.
+static json_t *json_of_element(const Tensor *tensor, size_t index) {
+  if (!dtype_info(tensor->dtype)->is_float)
+    return json_sprintf("%" PRId64, tensor_i64(tensor, index));
+  int digits = tensor->dtype == DTYPE_F64 ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
+  return json_sprintf("%.*g", digits, tensor_f64(tensor, index));
+}
+
+json_t *constraint_of_value(const char *input, const Tensor *value) {
+  json_t *values = json_array();
+  for (size_t i = 0; i < shape_count(&value->shape); i++)
+    json_array_append_new(values, json_of_element(value, i));
+  return json_pack("{ss so so}", "rule", "fixed", "input", json_of_text(input), "values", values);
+}
+
+static Error *check_fixed(const Check *check) {
+  const json_t *values = json_object_get(check->rule, "values");
+  size_t count = shape_count(&check->input->shape);
+  if (!json_is_list_of_strings(values)) return malformed(check);
+  if (count != json_array_size(values))
+    return error_new(ERROR_INPUT, "%s has %zu elements, but was fixed at a value with %zu",
+                     check->name, count, json_array_size(values));
+  for (size_t i = 0; i < count; i++) {
+    const json_t *given = json_in_arena(check->arena, json_of_element(check->input, i));
+    if (json_equal(given, json_array_get(values, i))) continue;
+    return error_new(ERROR_INPUT, "%s%s is %s, but was fixed at %s, since it decides a shape",
+                     check->name, shape_describe_index(check->arena, &check->input->shape, i),
+                     json_string_value(given), json_string_value(json_array_get(values, i)));
+  }
+  return NULL;
+}
+
 static const struct {
   const char *name;
   Error *(*check)(const Check *check);
 } rules[] = {
-    {"size", check_size},
-    {"range", check_range},
-    {"offsets", check_offsets},
-    {"jagged", check_jagged},
+    {"size", check_size},     {"range", check_range}, {"offsets", check_offsets},
+    {"jagged", check_jagged}, {"fixed", check_fixed},
 };
 
 static Error *check_rule(Check *check) {

@@ -7,6 +7,7 @@
 //     {"rule": "offsets", "input": "offsets", "ids": "ids", "closed": false}
 //     {"rule": "jagged", "input": "values", "offsets": "offsets",
 //      "features": [{"table": "users", "rows": 100}]}
+//     {"rule": "fixed", "input": "shape", "values": ["2", "-1"]}
 //
 // Offsets start at 0, never decrease and stay within the ids; closed ones end at their end. Jagged
 // values hold each feature's ids in turn, divided by closed offsets with as many bags for each.
@@ -17,3 +18,6 @@
 // Faults are ERROR_INPUT, and name the input, the position, the value and what was expected.
 MUST_CHECK Error *constraints_check(const Artifact *artifact, const Tensor *inputs,
                                     size_t input_count);
+
+// A new rule that `input` holds `value` and no other.
+json_t *constraint_of_value(const char *input, const Tensor *value);

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "tank/artifact/constraint.h"
 #include "tank/artifact/demand.h"
 #include "tests/unit/check.h"
@@ -61,6 +63,20 @@ static void each_jagged_feature_has_its_own_range(void **state) {
   assert_error(check(state, rule, IDS(1), IDS(0, 7, 7)), ERROR_INPUT, "offsets[1] is 7");
 }
 
+static void a_fixed_input_takes_no_other_value(void **state) {
+  Tensor scales = {DTYPE_F32, SHAPE(2), (float[]){0.1f, INFINITY}};
+  json_t *rules = json_pack("[o]", constraint_of_value("scales", &scales));
+  Artifact artifact = {.inputs = &(Port){"scales", DTYPE_F32, SHAPE(DIM_DYNAMIC)},
+                       .input_count = 1,
+                       .constraints = json_in_arena(*state, rules)};
+  assert_ok(constraints_check(&artifact, &scales, 1));
+  scales.data = (float[]){nextafterf(0.1f, 1), INFINITY};
+  assert_error(constraints_check(&artifact, &scales, 1), ERROR_INPUT,
+               "scales[0] is 0.100000009, but was fixed at 0.100000001");
+  scales.shape = SHAPE(1);
+  assert_error(constraints_check(&artifact, &scales, 1), ERROR_INPUT, "a value with 2");
+}
+
 static void a_rule_that_cannot_be_read_is_refused(void **state) {
   static const char *const rules[] = {
       "7",
@@ -99,6 +115,7 @@ int main(void) {
       ARENA_TEST(inputs_must_fit_their_ports),
       ARENA_TEST(sizes_and_values_have_bounds),
       ARENA_TEST(each_jagged_feature_has_its_own_range),
+      ARENA_TEST(a_fixed_input_takes_no_other_value),
       ARENA_TEST(a_rule_that_cannot_be_read_is_refused),
       ARENA_TEST(demands_bound_the_counters),
   };

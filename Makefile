@@ -16,6 +16,7 @@
 LLVM_CONFIG ?= $(firstword $(shell command -v llvm-config-22 || command -v llvm-config) llvm-config-22)
 CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
+PROTOC_C ?= protoc-c
 CFLAGS ?= -O2 -g
 HARDENING ?= -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LDFLAGS ?= $(if $(shell command -v mold),-fuse-ld=mold)
@@ -34,6 +35,8 @@ endif
 find = $(sort $(shell find $(wildcard $1) -type f \( $(foreach name,$2,-name '$(name)' -o) -false \)))
 LAYERS := tank store gen runner nightly
 LIBRARY_SOURCES := $(call find,$(LAYERS),*.c *.cpp)
+SCHEMA := build/onnx/schema.pb-c
+GENERATED := build/embedded.c $(SCHEMA).c
 CLI_SOURCES := $(wildcard cli/*.c)
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
@@ -46,7 +49,8 @@ PYTHON_SOURCES := $(call find,$(LAYERS) examples scripts,*.py)
 # ---- Flags. They are found on first use, since setup may have to install their packages first.
 
 once = $(eval $1 := $$(shell $2))$($1)
-PACKAGES := expat jansson libcrypto libcurl libmicrohttpd libutf8proc libzip sqlite3 vulkan yaml-0.1 zlib
+PACKAGES := expat jansson libcrypto libcurl libmicrohttpd libprotobuf-c libutf8proc libzip sqlite3 \
+  vulkan yaml-0.1 zlib
 SHADER_PACKAGES := glslang spirv
 LLVM_INCLUDES = $(call once,LLVM_INCLUDES,$(LLVM_CONFIG) --includedir)
 LLVM_LIBDIR = $(call once,LLVM_LIBDIR,$(LLVM_CONFIG) --libdir)
@@ -83,7 +87,7 @@ endef
 all: build/tank build/tank.1 build/tank.bash build/tank.zsh
 
 build/dependencies.ok:
-	@CC='$(CC)' CXX='$(CXX)' LLVM_CONFIG='$(LLVM_CONFIG)' \
+	@CC='$(CC)' CXX='$(CXX)' LLVM_CONFIG='$(LLVM_CONFIG)' PROTOC_C='$(PROTOC_C)' \
 	  scripts/check-dependencies.sh $(PACKAGES) $(SHADER_PACKAGES)
 	@mkdir -p build && touch $@
 
@@ -95,13 +99,13 @@ build/unit/%: build/sanitized/tests/unit/%.c.o $(call objects,sanitized,$(UNIT_S
 	$(call run,LINK,$(CC) $(LDFLAGS) $(SANITIZE) -o $@ $^ -lcmocka $(LIBS))
 
 # The list of sources is a prerequisite, so that a removed file leaves the build.
-build/%/libtank.a: $(call objects,%,$(LIBRARY_SOURCES) build/embedded.c) build/sources
+build/%/libtank.a: $(call objects,%,$(LIBRARY_SOURCES) $(GENERATED)) build/sources
 	$(call run,AR,rm -f $@ && $(AR) qcsT $@ $(filter %.o,$^))
 
-build/release/%.c.o: %.c | build/dependencies.ok
+build/release/%.c.o: %.c | $(SCHEMA).h
 	$(call run,CC,$(CC) $(C_LANGUAGE) $(HARDENING) $(CFLAGS) -MMD -MP -c -o $@ $<)
 
-build/sanitized/%.c.o: %.c | build/dependencies.ok
+build/sanitized/%.c.o: %.c | $(SCHEMA).h
 	$(call run,CC,$(CC) $(C_LANGUAGE) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<)
 
 # MLIR's inline code must be built as its libraries were, so this is never sanitized.
@@ -113,6 +117,9 @@ build/sanitized/%.cpp.o: build/release/%.cpp.o
 
 build/embedded.c: scripts/embed.sh $(EMBEDDED) build/sources
 	$(call run,EMBED,$< $(EMBEDDED) >$@)
+
+build/onnx/%.pb-c.c build/onnx/%.pb-c.h: gen/onnx/%.proto | build/dependencies.ok
+	$(call run,PROTOC,$(PROTOC_C) -Igen/onnx --c_out=$(@D) $<)
 
 build/sources: FORCE
 	@mkdir -p build; list='$(LIBRARY_SOURCES) $(EMBEDDED)'; \
@@ -173,10 +180,10 @@ CC_clang = clang-22
 
 define built_by
 build/tank-$1: $(call objects,$1,$(CLI_SOURCES) $(filter %.c,$(LIBRARY_SOURCES))) \
-    $(call objects,release,$(filter %.cpp,$(LIBRARY_SOURCES)) build/embedded.c)
+    $(call objects,release,$(filter %.cpp,$(LIBRARY_SOURCES)) $(GENERATED))
 	$$(call run,LINK,$$(CC) $$(LDFLAGS) -o $$@ $$^ $$(LIBS))
 
-build/$1/%.c.o: %.c | build/dependencies.ok
+build/$1/%.c.o: %.c | $(SCHEMA).h
 	$$(call run,CC,$$(CC_$1) $$(C_LANGUAGE) -Wno-error $$(HARDENING) -O2 -MMD -MP -c -o $$@ $$<)
 endef
 $(foreach compiler,gcc14 clang,$(eval $(call built_by,$(compiler))))

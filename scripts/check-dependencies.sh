@@ -1,7 +1,7 @@
 #!/bin/sh
 # Fails with a list of all that the build needs and cannot find, on any Linux.
 #
-#     CC=... CXX=... LLVM_CONFIG=... scripts/check-dependencies.sh PKG-CONFIG-MODULE...
+#     CC=... CXX=... LLVM_CONFIG=... PROTOC_C=... scripts/check-dependencies.sh PKG-CONFIG-MODULE...
 set -eu
 
 missing=''
@@ -11,6 +11,7 @@ has() { command -v "${1%% *}" >/dev/null; }
 
 has "$CC" || lack "a C compiler: there is no $CC"
 has "$CXX" || lack "a C++ compiler: there is no $CXX"
+has "$PROTOC_C" || lack "protobuf-c's compiler: there is no $PROTOC_C"
 
 if has pkg-config; then
   for module; do

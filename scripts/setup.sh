@@ -12,9 +12,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 build_packages=(
-  ca-certificates dpkg-dev g++ gcc make pkg-config
-  glslang-dev libcurl4-openssl-dev libexpat1-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev
-  libssl-dev libutf8proc-dev libvulkan-dev libyaml-dev libzip-dev spirv-tools zlib1g-dev
+  ca-certificates dpkg-dev g++ gcc make pkg-config protobuf-c-compiler
+  glslang-dev libcurl4-openssl-dev libexpat1-dev libjansson-dev libmicrohttpd-dev libprotobuf-c-dev
+  libsqlite3-dev libssl-dev libutf8proc-dev libvulkan-dev libyaml-dev libzip-dev spirv-tools zlib1g-dev
   mesa-vulkan-drivers
 )
 mlir_packages=(libmlir-22-dev llvm-22-dev)

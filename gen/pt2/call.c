@@ -5,16 +5,6 @@
 
 #include "gen/nn/formula.h"
 
-int word_index(const char *words, char separator, const char *word) {
-  size_t length = strlen(word);
-  for (int index = 0;; index++) {
-    const char *end = strchrnul(words, separator);
-    if ((size_t)(end - words) == length && memcmp(words, word, length) == 0) return index;
-    if (!*end) return -1;
-    words = end + 1;
-  }
-}
-
 Value *arg(Call *call, const char *name) {
   for (size_t i = 0; i < call->argument_count; i++) {
     Argument *argument = &call->arguments[i];

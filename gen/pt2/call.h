@@ -6,6 +6,7 @@
 #pragma once
 
 #include "gen/pt2/value.h"
+#include "tank/base/text.h"
 
 typedef struct Call Call;
 
@@ -115,6 +116,3 @@ Value *call_find(const Call *call, bool (*test)(const Value *value));
 
 // Whether the op is one of `names`, which have spaces between.
 bool call_is(const Call *call, const char *names);
-
-// The place of `word` in `words`, which have `separator` between, or -1.
-int word_index(const char *words, char separator, const char *word);

@@ -76,3 +76,13 @@ const char *text_of_size(Arena *arena, uint64_t size_bytes) {
 const char *text_of_count(Arena *arena, size_t count, const char *noun) {
   return arena_printf(arena, "%zu %s%s", count, noun, count == 1 ? "" : "s");
 }
+
+int word_index(const char *words, char separator, const char *word) {
+  size_t length = strlen(word);
+  for (int index = 0;; index++) {
+    const char *end = strchrnul(words, separator);
+    if ((size_t)(end - words) == length && memcmp(words, word, length) == 0) return index;
+    if (!*end) return -1;
+    words = end + 1;
+  }
+}

@@ -31,3 +31,6 @@ const char *text_of_size(Arena *arena, uint64_t size_bytes);
 
 // "1 model", "3 models".
 const char *text_of_count(Arena *arena, size_t count, const char *noun);
+
+// The place of `word` in `words`, which have `separator` between, or -1.
+int word_index(const char *words, char separator, const char *word);

@@ -50,6 +50,10 @@ Error *file_map(Arena *arena, const char *path, Bytes *out_bytes) {
   return err;
 }
 
+void file_drop_pages(Bytes mapping) {
+  if (mapping.size) madvise((void *)mapping.data, mapping.size, MADV_DONTNEED);
+}
+
 Error *file_map_joined(Arena *arena, const char *const *paths, size_t count, Bytes *out_bytes) {
   if (count == 1) return file_map(arena, paths[0], out_bytes);
   size_t *offsets = arena_alloc(arena, count + 1, sizeof *offsets);

@@ -6,6 +6,9 @@
 // Maps a regular file, read-only, until the arena is destroyed.
 MUST_CHECK Error *file_map(Arena *arena, const char *path, Bytes *out_bytes);
 
+// Gives back the memory of a mapping's pages. They are read from the file again if they are touched.
+void file_drop_pages(Bytes mapping);
+
 // Maps files end to end, as one. The size of each but the last must be a multiple of 64 KiB.
 enum { FILE_JOIN_ALIGNMENT_BYTES = 64 << 10 };
 MUST_CHECK Error *file_map_joined(Arena *arena, const char *const *paths, size_t count,

@@ -7,10 +7,10 @@ FUZZ_TARGETS := $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
 FUZZ_SOURCES := $(addprefix tests/fuzz/,fuzz.c bundle.c made.c) $(wildcard tests/fuzz/targets/*.c)
 
 # No target feeds the runner, so it goes in as it is.
-FUZZ_PLAIN := $(filter runner/% %.cpp,$(LIBRARY_SOURCES)) build/embedded.c
+FUZZ_PLAIN := $(filter runner/% %.cpp,$(LIBRARY_SOURCES)) $(GENERATED)
 FUZZ_TRACED := $(filter-out $(FUZZ_PLAIN),$(LIBRARY_SOURCES)) $(FUZZ_SOURCES)
 
-build/traced/%.c.o: %.c | build/dependencies.ok
+build/traced/%.c.o: %.c | $(SCHEMA).h
 	$(call run,CLANG,$(FUZZ_CC) $(C_LANGUAGE) -w -g $(SANITIZE) -fsanitize=fuzzer-no-link \
 	  -MMD -MP -c -o $@ $<)
 

@@ -39,9 +39,11 @@ static void read_row(const View *view, int64_t offset, int64_t stride, int64_t c
       memcpy(cells, source, (size_t)count * sizeof *cells);
     else
       for (int64_t i = 0; i < count; i++) cells[i] = source[i * stride];
-  } else if (view->dtype == DTYPE_F32) {
-    const float *source = (const float *)view->data + offset;
-    for (int64_t i = 0; i < count; i++) cells[i].real = source[i * stride];
+  } else if (dtype_info(view->dtype)->is_float) {
+    dtype_load_run(view->dtype, view->data, offset, stride, (size_t)count, &cells->real);
+  } else if (view->dtype == DTYPE_I8) {
+    const int8_t *source = (const int8_t *)view->data + offset;
+    for (int64_t i = 0; i < count; i++) cells[i].integer = (int64_t)source[i * stride];
   } else {
     for (int64_t i = 0; i < count; i++) cells[i] = view_load(view, offset + i * stride);
   }

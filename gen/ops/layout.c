@@ -197,6 +197,19 @@ const Node *graph_insert_at(Graph *graph, const Node *base, const Node *const *i
   return add_insert(graph, operands, count, &insert, shape);
 }
 
+const Node *graph_insert_from(Graph *graph, const Node *base, size_t axis, const Node *start,
+                              const Node *part) {
+  if (axis >= base->shape.rank || start->dtype != DTYPE_I64 || start->shape.rank)
+    return graph_fail(graph, "%s is no position along dimension %zu of %s",
+                      op_describe(graph, start), axis, op_describe(graph, base));
+  Insert insert = {0};
+  for (size_t i = 0; i < MAX_RANK; i++) insert.steps[i] = 1;
+  insert.index_operands[axis] = 2;
+  Shape shape = base->shape;
+  shape.dims[axis] = part->shape.dims[axis];
+  return add_insert(graph, (const Node *[]){base, part, start}, 3, &insert, shape);
+}
+
 static Error *evaluate_insert(Evaluation *evaluation) {
   const Insert *insert = evaluation->node->attributes;
   const View *part = &evaluation->operands[1];

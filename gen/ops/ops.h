@@ -43,6 +43,11 @@ const Node *graph_cast(Graph *graph, const Node *x, DType dtype);
 // The bits of x, read as another dtype of the same width. Neither is bool.
 const Node *graph_bitcast(Graph *graph, const Node *x, DType dtype);
 
+// In f32, each of `values` times the scale of its line, which runs along the last dimension. The
+// values are i8. Or they are i32 words of eight nibbles, which stand for -8 to 7, and then the
+// result has one more dimension that runs over a word from its low end.
+const Node *graph_dequantize(Graph *graph, const Node *values, const Node *scales);
+
 // ---- Views
 
 // Dimension i of x becomes dimension `axes[i]` of `shape`, and x repeats along the others.
@@ -72,6 +77,11 @@ const Node *graph_insert(Graph *graph, const Node *base, size_t axis, Size start
 // negative or too large is an error.
 const Node *graph_insert_at(Graph *graph, const Node *base, const Node *const *indices,
                             const Node *part);
+
+// graph_insert by steps of 1 from a start that the data names, as an i64 of rank 0. The IR does not
+// check that the part fits, so the caller must see to that.
+const Node *graph_insert_from(Graph *graph, const Node *base, size_t axis, const Node *start,
+                              const Node *part);
 
 const Node *graph_concat(Graph *graph, const Node *const *parts, size_t count, size_t axis);
 

@@ -10,7 +10,7 @@
 // clang-format off
 #define OPS(X) \
   X(scalar) X(size) X(iota) X(constant) \
-  X(map) X(cast) X(bitcast) \
+  X(map) X(cast) X(bitcast) X(dequantize) \
   X(spread) X(reshape) X(slice) X(insert) X(concat) \
   X(reduce) X(contract) \
   X(gather) X(bag) \

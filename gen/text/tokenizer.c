@@ -2,15 +2,11 @@
 // into words, and each word is covered with the longest pieces that the vocabulary has.
 #include "gen/text/tokenizer.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
-#include "tank/base/text.h"
+#include "gen/text/unicode.h"
 
 enum { MAX_BATCH_TOKENS = 1 << 22 };
-
-typedef utf8proc_int32_t Character;
 
 typedef struct {
   Arena *arena;
@@ -20,34 +16,7 @@ typedef struct {
   size_t first_count;  // How many of the ids belong to the first text of a pair.
 } Row;
 
-// ---- Characters. All text here has been checked to be UTF-8.
-
-static Character next_character(const char **cursor) {
-  Character character;
-  *cursor += utf8proc_iterate((const uint8_t *)*cursor, -1, &character);
-  return character;
-}
-
-static const char *previous_character(const char *cursor) {
-  do cursor--;
-  while ((*cursor & 0xC0) == 0x80);
-  return cursor;
-}
-
-static void put_character(Text *text, Character character) {
-  uint8_t bytes[4];
-  text_append(text, bytes, (size_t)utf8proc_encode_char(character, bytes));
-}
-
-static bool is_in(Character c, utf8proc_category_t first, utf8proc_category_t last) {
-  utf8proc_category_t category = utf8proc_category(c);
-  return category >= first && category <= last;
-}
-
-static bool is_space(Character c) {
-  return (c >= '\t' && c <= '\r') || c == 0x85 ||
-         is_in(c, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
-}
+// ---- Characters
 
 static bool is_junk(Character c) {
   if (c == '\t' || c == '\n' || c == '\r') return false;
@@ -57,11 +26,6 @@ static bool is_junk(Character c) {
 // BERT counts ASCII's symbols, such as $ and ^, as punctuation.
 static bool is_punctuation(Character c) {
   return is_in(c, UTF8PROC_CATEGORY_PC, c < 0x80 ? UTF8PROC_CATEGORY_SO : UTF8PROC_CATEGORY_PO);
-}
-
-static bool is_word_part(Character c) {
-  return is_in(c, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_NL) ||
-         utf8proc_category(c) == UTF8PROC_CATEGORY_PC;
 }
 
 static bool is_ideograph(Character c) {
@@ -169,71 +133,24 @@ static void push_words(Row *row, const char *text) {
   push_word(row, word, text);
 }
 
-// ---- Added tokens
-
-// Tokens that start alike are neighbours, and the shortest of them comes first.
-static int by_kind_and_text(const void *a, const void *b) {
-  const AddedToken *x = a, *y = b;
-  return x->normalized - y->normalized ?: strcmp(x->text, y->text) ?: (x->id > y->id) - (x->id < y->id);
-}
-
-// The first token, from `token` on, that does not come before the `size` bytes at `start`.
-static const AddedToken *seek_added(const AddedToken *token, const AddedToken *end, bool normalized,
-                                    const char *start, size_t size) {
-  while (token < end) {
-    const AddedToken *middle = token + (end - token) / 2;
-    if ((middle->normalized - normalized ?: strncmp(middle->text, start, size)) < 0)
-      token = middle + 1;
-    else
-      end = middle;
-  }
-  return token;
-}
-
-static const AddedToken *longest_added(const Tokenizer *tokenizer, const char *here,
-                                       bool normalized) {
-  const AddedToken *token = tokenizer->added, *end = token + tokenizer->added_count, *best = NULL;
-  for (size_t size = 1; here[size - 1]; size++) {
-    token = seek_added(token, end, normalized, here, size);
-    if (token == end || token->normalized != normalized || strncmp(token->text, here, size) != 0)
-      break;
-    if (!token->text[size]) best = token;
-  }
-  return best;
-}
-
-static bool is_inside_word(const char *text, const char *start, const char *end) {
-  const char *before = start > text ? previous_character(start) : NULL;
-  return (before && is_word_part(next_character(&before))) ||
-         (*end && is_word_part(next_character(&end)));
-}
-
 // Cuts out the added tokens of raw text, then those of what lies between, once it is normalised.
 static void push_text(Row *row, const char *text, bool normalized) {
-  const char *rest = text;
-  for (const char *here = text;;) {
-    const AddedToken *token = *here ? longest_added(row->tokenizer, here, normalized) : NULL;
-    const char *end = here + (token ? strlen(token->text) : 1);
-    if (!*here || (token && !(token->single_word && is_inside_word(text, here, end)))) {
-      const char *between = arena_strndup(row->arena, rest, (size_t)(here - rest));
-      if (normalized)
-        push_words(row, between);
-      else
-        push_text(row, normalize(row->arena, row->tokenizer, between), true);
-      if (!token) return;
-      push_id(row, token->id);
-      rest = end;
-    }
-    here = end;
+  for (const char *rest = text; *rest;) {
+    AddedMatch match = added_find(&row->tokenizer->added, normalized, text, rest);
+    const char *between = arena_strndup(row->arena, rest, (size_t)(match.start - rest));
+    if (normalized)
+      push_words(row, between);
+    else
+      push_text(row, normalize(row->arena, row->tokenizer, between), true);
+    if (match.token) push_id(row, match.token->id);
+    rest = match.end;
   }
 }
 
 // ---- Batches
 
 static Error *push_sentence(Row *row, const char *text) {
-  utf8proc_ssize_t length =
-      utf8proc_decompose((const uint8_t *)text, 0, NULL, 0, UTF8PROC_NULLTERM);
-  if (length < 0) return error_new(ERROR_INPUT, "it is not UTF-8");
+  if (!is_utf8(text, strlen(text))) return error_new(ERROR_INPUT, "it is not UTF-8");
   push_text(row, text, false);
   push_id(row, row->tokenizer->separate.id);
   return NULL;
@@ -288,11 +205,11 @@ Error *tokenizer_open(Arena *arena, const Attachment *attachments, size_t attach
   Tokenizer *tokenizer = arena_alloc(arena, 1, sizeof *tokenizer);
   Error *err = vocabulary_read(arena, attachments, attachment_count, tokenizer);
   if (err) return err;
-  for (size_t i = 0; i < tokenizer->added_count; i++) {
-    AddedToken *token = &tokenizer->added[i];
+  for (size_t i = 0; i < tokenizer->added.count; i++) {
+    AddedToken *token = &tokenizer->added.items[i];
     if (token->normalized) token->text = normalize(arena, tokenizer, token->text);
   }
-  qsort(tokenizer->added, tokenizer->added_count, sizeof *tokenizer->added, by_kind_and_text);
+  added_sort(&tokenizer->added);
   *out_tokenizer = tokenizer;
   return NULL;
 }

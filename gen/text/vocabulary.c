@@ -3,59 +3,14 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <utf8proc.h>
+
+#include "gen/text/unicode.h"
 
 enum { MAX_LIST_BYTES = 32 << 20 };
 
-const Attachment *attachment_find(const Attachment *attachments, size_t count, const char *path) {
-  for (size_t i = 0; i < count; i++)
-    if (strcmp(attachments[i].path, path) == 0) return &attachments[i];
-  return NULL;
-}
-
-// Null stands for the fallback too.
-static Error *read_flag(const json_t *object, const char *key, bool fallback, bool *out_flag) {
-  const json_t *value = json_object_get(object, key);
-  if (value && !json_is_null(value) && !json_is_boolean(value))
-    return error_new(ERROR_INPUT, "%s must be true or false, without quotes", key);
-  *out_flag = json_is_boolean(value) ? json_is_true(value) : fallback;
-  return NULL;
-}
-
-// Negative for what is no id.
-static int64_t id_of(const json_t *value) {
-  return json_is_integer(value) ? json_integer_value(value) : -1;
-}
-
-static const char *string(const json_t *object, const char *key, const char *fallback) {
-  const json_t *value = json_object_get(object, key);
-  return json_is_string(value) ? json_string_value(value) : fallback;
-}
-
-// The time to match text grows with the longest token.
-static Error *check_token(const char *text, size_t size, int64_t id) {
-  if (id < 0)
-    return error_new(ERROR_INPUT, "the id of \"%.20s\" must be a whole number, in plain digits",
-                     text);
-  if (size <= MAX_TOKEN_BYTES) return NULL;
-  return error_new(ERROR_INPUT, "the token \"%.20s...\" is longer than the limit of %d bytes", text,
-                   MAX_TOKEN_BYTES);
-}
-
-static Error *add_token(Arena *arena, Tokenizer *tokenizer, const json_t *token, int64_t id) {
-  const char *text = string(token, "content", "");
-  if (!*text) return error_new(ERROR_INPUT, "an added token lacks its content");
-  AddedToken *added = ARENA_PUSH(arena, tokenizer->added, tokenizer->added_count);
-  *added = (AddedToken){.text = text, .id = id};
-  bool is_special = false;
-  return read_flag(token, "special", false, &is_special)
-             ?: read_flag(token, "normalized", !is_special, &added->normalized)
-             ?: read_flag(token, "single_word", false, &added->single_word);
-}
-
 static Error *expect_type(const json_t *root, const char *part, const char *wanted,
                           const char *fallback) {
-  const char *type = string(json_object_get(root, part), "type", fallback);
+  const char *type = setting_string(json_object_get(root, part), "type", fallback);
   if (strcmp(type, wanted) == 0) return NULL;
   return error_new(ERROR_INPUT, "its %s is %s, but tank reads only BERT's, which is %s", part, type,
                    wanted);
@@ -76,53 +31,48 @@ static Error *read_tokenizer_json(Arena *arena, const json_t *root, Tokenizer *t
       (err = expect_type(root, "normalizer", "BertNormalizer", "missing")) ||
       (err = expect_type(root, "pre_tokenizer", "BertPreTokenizer", "missing")))
     return err;
-  if (strcmp(string(json_object_get(root, "post_processor"), "type", ""), "RobertaProcessing") == 0)
+  if (strcmp(setting_string(json_object_get(root, "post_processor"), "type", ""),
+             "RobertaProcessing") == 0)
     return error_new(ERROR_INPUT, "it joins sentences as RoBERTa does, not as BERT does");
 
   const char *piece;
   size_t size;
   const json_t *id;
   json_object_keylen_foreach(json_object_get(model, "vocab"), piece, size, id) {
-    add_piece(tokenizer, piece, size, id_of(id));
+    add_piece(tokenizer, piece, size, token_id_of(id));
   }
-  tokenizer->continuation = string(model, "continuing_subword_prefix", tokenizer->continuation);
+  tokenizer->continuation =
+      setting_string(model, "continuing_subword_prefix", tokenizer->continuation);
   if (word_limit && json_integer_value(word_limit) < 1)
     return error_new(ERROR_INPUT, "max_input_chars_per_word must be a whole number from 1");
   if (word_limit) tokenizer->max_word_characters = (size_t)json_integer_value(word_limit);
-  if ((err = read_flag(normalizer, "clean_text", true, &tokenizer->clean)) ||
-      (err = read_flag(normalizer, "handle_chinese_chars", true, &tokenizer->isolate_ideographs)) ||
-      (err = read_flag(normalizer, "lowercase", true, &tokenizer->lowercase)) ||
-      (err =
-           read_flag(normalizer, "strip_accents", tokenizer->lowercase, &tokenizer->strip_accents)))
+  if ((err = setting_flag(normalizer, "clean_text", true, &tokenizer->clean)) ||
+      (err = setting_flag(normalizer, "handle_chinese_chars", true,
+                          &tokenizer->isolate_ideographs)) ||
+      (err = setting_flag(normalizer, "lowercase", true, &tokenizer->lowercase)) ||
+      (err = setting_flag(normalizer, "strip_accents", tokenizer->lowercase,
+                          &tokenizer->strip_accents)))
     return err;
-
-  size_t i;
-  const json_t *token;
-  json_array_foreach (json_object_get(root, "added_tokens"), i, token) {
-    if ((err = add_token(arena, tokenizer, token, id_of(json_object_get(token, "id"))))) return err;
-  }
-  return NULL;
+  return added_read_all(arena, root, &tokenizer->added);
 }
 
 // What tokenizer_config.json says, where there is no tokenizer.json to say it.
 static Error *read_settings(Arena *arena, json_t *config, Tokenizer *tokenizer) {
   Error *err;
-  if ((err = read_flag(config, "tokenize_chinese_chars", true, &tokenizer->isolate_ideographs)) ||
-      (err = read_flag(config, "do_lower_case", true, &tokenizer->lowercase)) ||
-      (err = read_flag(config, "strip_accents", tokenizer->lowercase, &tokenizer->strip_accents)))
+  if ((err =
+           setting_flag(config, "tokenize_chinese_chars", true, &tokenizer->isolate_ideographs)) ||
+      (err = setting_flag(config, "do_lower_case", true, &tokenizer->lowercase)) ||
+      (err =
+           setting_flag(config, "strip_accents", tokenizer->lowercase, &tokenizer->strip_accents)))
     return err;
   const char *digits;
   const json_t *token;
   json_object_foreach (json_object_get(config, "added_tokens_decoder"), digits, token) {
     char *end;
     int64_t id = strtoll(digits, &end, 10);
-    if ((err = add_token(arena, tokenizer, token, *digits && !*end ? id : -1))) return err;
+    if ((err = added_read(arena, token, *digits && !*end ? id : -1, &tokenizer->added))) return err;
   }
   return NULL;
-}
-
-static bool is_utf8(const char *text, size_t size) {
-  return utf8proc_decompose((const uint8_t *)text, (utf8proc_ssize_t)size, NULL, 0, 0) >= 0;
 }
 
 // One piece on each line, whose id is the line's number.
@@ -146,15 +96,15 @@ static Error *read_vocab_txt(Arena *arena, Bytes bytes, json_t *config, Tokenize
 
 // Finds the token that plays one role, and sees that it is among the added ones.
 static bool find_special(Arena *arena, Tokenizer *tokenizer, AddedToken *token) {
-  for (size_t i = 0; i < tokenizer->added_count; i++) {
-    if (strcmp(tokenizer->added[i].text, token->text) != 0) continue;
-    token->id = tokenizer->added[i].id;
+  for (size_t i = 0; i < tokenizer->added.count; i++) {
+    if (strcmp(tokenizer->added.items[i].text, token->text) != 0) continue;
+    token->id = tokenizer->added.items[i].id;
     return true;
   }
   const MapEntry *id = map_find(&tokenizer->ids, token->text);
   if (!id || !*token->text) return false;
   token->id = (int64_t)id->number;
-  *ARENA_PUSH(arena, tokenizer->added, tokenizer->added_count) = *token;
+  *ARENA_PUSH(arena, tokenizer->added.items, tokenizer->added.count) = *token;
   return true;
 }
 
@@ -172,8 +122,9 @@ static Error *read_specials(Arena *arena, const json_t *config, Tokenizer *token
       {"mask_token", "[MASK]", &mask},
   };
   for (size_t i = 0; i < COUNT_OF(roles); i++) {
-    const char *text = string(json_object_get(config, roles[i].key), "content", roles[i].fallback);
-    *roles[i].token = (AddedToken){.text = string(config, roles[i].key, text)};
+    const char *text =
+        setting_string(json_object_get(config, roles[i].key), "content", roles[i].fallback);
+    *roles[i].token = (AddedToken){.text = setting_string(config, roles[i].key, text)};
     if (!find_special(arena, tokenizer, roles[i].token) && roles[i].token != &mask)
       return error_new(ERROR_INPUT, "the vocabulary lacks the %s, \"%s\"", roles[i].key,
                        roles[i].token->text);
@@ -185,12 +136,12 @@ static Error *check_tokens(Tokenizer *tokenizer) {
   Error *err = NULL;
   for (size_t i = 0; !err && i < tokenizer->ids.count; i++) {
     const MapEntry *piece = &tokenizer->ids.entries[i];
-    err = check_token(piece->key, piece->key_size, (int64_t)piece->number);
+    err = token_check(piece->key, piece->key_size, (int64_t)piece->number);
   }
-  for (size_t i = 0; !err && i < tokenizer->added_count; i++)
-    err = check_token(tokenizer->added[i].text, strlen(tokenizer->added[i].text),
-                      tokenizer->added[i].id);
-  return err ?: check_token(tokenizer->continuation, strlen(tokenizer->continuation), 0);
+  for (size_t i = 0; !err && i < tokenizer->added.count; i++)
+    err = token_check(tokenizer->added.items[i].text, strlen(tokenizer->added.items[i].text),
+                      tokenizer->added.items[i].id);
+  return err ?: token_check(tokenizer->continuation, strlen(tokenizer->continuation), 0);
 }
 
 Error *vocabulary_read(Arena *arena, const Attachment *attachments, size_t attachment_count,

@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "gen/checkpoint/saved.h"
-#include "gen/text/tokenizer.h"
-#include "tank/base/suggest.h"
+#include "gen/text/files.h"
 #include "tank/os/file.h"
 
 typedef struct {
@@ -123,19 +122,16 @@ static Error *read_tokenizer(Reader *reader) {
   return err || *count == 0 ? err : attach(reader, TOKENIZER_CONFIG);
 }
 
-// Refuses a pin for a file that was not read, since it would check nothing.
-static Error *check_pins_used(const Reader *reader) {
-  const char *pinned, *name;
-  const json_t *digest;
-  json_object_foreach ((json_t *)reader->source->pins, pinned, digest) {
-    if (json_object_get(reader->checkpoint.digests, pinned)) continue;
-    Suggestion suggestion = {.wanted = pinned};
-    json_object_foreach (reader->checkpoint.digests, name, digest)
-      suggestion_offer(&suggestion, name);
-    return suggestion_append(
-        &suggestion, error_new(ERROR_INPUT, "%s is pinned, but is not among its files", pinned));
-  }
-  return NULL;
+static Error *read_generation_config(Reader *reader) {
+  static const char name[] = "generation_config.json";
+  Checkpoint *checkpoint = &reader->checkpoint;
+  const json_t *architectures = json_object_get(checkpoint->config, "architectures");
+  if (!strstr(json_string_value(json_array_get(architectures, 0)) ?: "", "ForCausalLM"))
+    return NULL;
+  Bytes bytes;
+  Error *err = map_optional(reader, name, &bytes);
+  if (err || !bytes.data) return err;
+  return json_parse(reader->arena, name, bytes, &checkpoint->generation_config);
 }
 
 static Error *read_checkpoint(Reader *reader) {
@@ -146,14 +142,15 @@ static Error *read_checkpoint(Reader *reader) {
   Error *err;
   if ((err = map_file(reader, "config.json", &config)) ||
       (err = json_parse(reader->arena, "config.json", config, &checkpoint->config)) ||
-      (err = read_tokenizer(reader)) || (err = read_weights(reader)))
+      (err = read_generation_config(reader)) || (err = read_tokenizer(reader)) ||
+      (err = read_weights(reader)))
     return err;
   const char *type = json_string_value(json_object_get(checkpoint->config, "model_type"));
   for (size_t i = 0; i < checkpoint->weight_count; i++) {
     Weight *weight = &checkpoint->weights[i];
     weight->name = modern_name(reader->arena, weight->name, type ? type : "bert");
   }
-  return check_pins_used(reader);
+  return hub_check_pins_used(reader->source, checkpoint->digests);
 }
 
 Error *checkpoint_open(Arena *arena, const HubSource *source, Progress *progress,
@@ -173,20 +170,29 @@ const Tensor *checkpoint_find(const Checkpoint *checkpoint, const char *name) {
   return NULL;
 }
 
-Error *checkpoint_load_f32(Arena *arena, const Checkpoint *checkpoint, const char *name,
-                           Shape shape, Tensor *out_tensor) {
+Error *checkpoint_get(Arena *arena, const Checkpoint *checkpoint, const char *name,
+                      Tensor *tensor) {
   const Tensor *saved = checkpoint_find(checkpoint, name);
+  Shape shape = tensor->shape;
   if (!saved)
     return error_new(ERROR_INPUT, "checkpoint %s has no weight %s", checkpoint->name, name);
   if (!shape_equal(&saved->shape, &shape) || !dtype_info(saved->dtype)->is_float)
     return error_new(ERROR_INPUT, "checkpoint %s: %s is %s, but its config.json implies %s",
                      checkpoint->name, name, shape_describe(arena, &saved->shape, saved->dtype),
                      shape_describe(arena, &shape, DTYPE_F32));
+  *tensor = *saved;
+  return NULL;
+}
+
+Error *checkpoint_load_f32(Arena *arena, const Checkpoint *checkpoint, const char *name,
+                           Shape shape, Tensor *out_tensor) {
+  Tensor *saved = &(Tensor){DTYPE_F32, shape};
+  Error *err = checkpoint_get(arena, checkpoint, name, saved);
+  if (err) return err;
   Tensor tensor = {DTYPE_F32, shape, saved->data};
   if (saved->dtype != DTYPE_F32) {
     void *data;
-    Error *err = tensor_alloc(arena, &tensor, &data);
-    if (err) return err;
+    if ((err = tensor_alloc(arena, &tensor, &data))) return err;
     for (size_t i = 0, count = shape_count(&shape); i < count; i++)
       dtype_store_f64(DTYPE_F32, data, i, tensor_f64(saved, i));
   }

@@ -8,7 +8,8 @@
 typedef struct {
   const char *name;  // The repository or folder, for messages.
   json_t *config;
-  json_t *digests;  // Of every file read, in the form of HubSource's pins.
+  json_t *generation_config;  // Of a causal language model that has one.
+  json_t *digests;            // Of every file read, in the form of HubSource's pins.
 
   // Named as transformers names them today, without the base model's prefix: what was saved as
   // "bert.embeddings.LayerNorm.gamma" is "embeddings.LayerNorm.weight". Dtypes are as saved.
@@ -26,6 +27,11 @@ MUST_CHECK Error *checkpoint_open(Arena *arena, const HubSource *source, Progres
 
 // NULL if the checkpoint has no such weight.
 const Tensor *checkpoint_find(const Checkpoint *checkpoint, const char *name);
+
+// Replaces `*tensor` with the weight called `name`, which must be there, and be floats of its
+// shape.
+MUST_CHECK Error *checkpoint_get(Arena *arena, const Checkpoint *checkpoint, const char *name,
+                                 Tensor *tensor);
 
 // The weight called `name` as f32, which must be there and have `shape`.
 MUST_CHECK Error *checkpoint_load_f32(Arena *arena, const Checkpoint *checkpoint, const char *name,

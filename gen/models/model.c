@@ -4,15 +4,74 @@
 
 #include "tank/artifact/constraint.h"
 #include "tank/artifact/outline.h"
+#include "tank/artifact/state.h"
 #include "tank/calibrate/calibrate.h"
 
 Error *model_open(Arena *arena, const Spec *spec, const GenOptions *options, Artifact *artifact,
                   Model *out_model) {
   int64_t seed = 0;
   Error *err = document_integer(document_get(spec->source->root, "seed"), 0, INT64_MAX, &seed);
-  *out_model = (Model){arena,    spec->source->root,  options,
-                       artifact, graph_create(arena), .random = {(uint64_t)seed}};
+  *out_model = (Model){arena,
+                       spec->source->root,
+                       options,
+                       artifact,
+                       graph_create(arena),
+                       .random = {(uint64_t)seed},
+                       .dtype = DTYPE_F32};
   return err;
+}
+
+Error *model_read_precision(Model *model, const char *const *quantizations) {
+  static const DType dtypes[] = {DTYPE_F32, DTYPE_F16, DTYPE_BF16};
+  size_t dtype = 0, offered = SIZE_MAX;
+  Error *err;
+  if ((err = document_choice(document_get(model->spec, "dtype"), KEYS("f32", "f16", "bf16"),
+                             &dtype)) ||
+      (err = document_choice(document_get(model->spec, "quantization"), quantizations, &offered)))
+    return err;
+  model->dtype = dtypes[dtype];
+  for (size_t i = 0; offered != SIZE_MAX && quantization_names[i]; i++)
+    if (strcmp(quantization_names[i], quantizations[offered]) == 0)
+      model->quantization = (Quantization)i;
+  return NULL;
+}
+
+Error *model_open_source(Model *model, const Spec *spec) {
+  const DocNode *config = document_get(model->spec, "config");
+  HubSource source = {0};
+  Error *err = hub_read_source(model->arena, spec, &source);
+  if (err) return err;
+  if (!config == !(source.folder || source.repository))
+    return document_error(model->spec,
+                          "give either a checkpoint (`repository` or `folder`) or, for "
+                          "seeded weights, a `config`");
+  if (config) return model_refuse_keys(model->spec, KEYS("revision", "digests"), "a checkpoint");
+  if (model->options->checkpoint) source.folder = model->options->checkpoint;
+  Checkpoint *checkpoint = arena_alloc(model->arena, 1, sizeof *checkpoint);
+  if ((err = model_refuse_keys(model->spec, KEYS("weights"), "a `config`")) ||
+      (err = checkpoint_open(model->arena, &source, model->options->progress, checkpoint)))
+    return err;
+  model->checkpoint = checkpoint;
+
+  Artifact *artifact = model->artifact;
+  for (size_t i = 0; i < checkpoint->tokenizer_file_count; i++)
+    *ARENA_PUSH(model->arena, artifact->attachments, artifact->attachment_count) =
+        checkpoint->tokenizer_files[i];
+  json_object_set_new(artifact->provenance, "source",
+                      json_pack("{ss* ss* sO}", "repository", source.repository, "revision",
+                                source.revision, "digests", checkpoint->digests));
+  return NULL;
+}
+
+Model model_baseline(const Model *model, Arena *arena) {
+  return (Model){arena,
+                 model->spec,
+                 model->options,
+                 .graph = graph_create(arena),
+                 .random = model->random,
+                 .checkpoint = model->checkpoint,
+                 .dtype = DTYPE_F32,
+                 .is_baseline = true};
 }
 
 const Node *model_fail(Model *model, Error *err) {
@@ -83,10 +142,78 @@ static Error *name_case(const Model *model, const DocNode *spec_case, const char
   return NULL;
 }
 
+// The carried tensors of a step are whole only while the next one needs them.
+typedef struct {
+  Arena *arena;
+  Tensor *outputs;  // NULL before the first step.
+} Previous;
+
+static Error *evaluate_step(const Model *model, const Tensor *inputs, Previous *previous) {
+  const Artifact *artifact = model->artifact;
+  Previous next = {arena_create()};
+  Tensor *whole;
+  Error *err = state_whole_inputs(previous->arena, artifact, inputs, previous->outputs, &whole)
+                   ?: constraints_check(artifact, whole, artifact->input_count)
+                   ?: graph_evaluate(model->graph, whole, next.arena, &next.outputs);
+  arena_destroy(previous->arena);
+  *previous = next;
+  return err;
+}
+
+// Copies the outputs that are not carried.
+static Error *keep_goldens(const Model *model, const Tensor *outputs, Tensor *goldens) {
+  const Artifact *artifact = model->artifact;
+  for (size_t i = 0; i < artifact->output_count; i++) {
+    goldens[i] = (Tensor){outputs[i].dtype, outputs[i].shape};
+    if (carry_of_output(artifact, i)) continue;
+    void *data;
+    Error *err = tensor_alloc(model->arena, &goldens[i], &data);
+    if (err) return err;
+    memcpy(data, outputs[i].data, tensor_size_bytes(&outputs[i]));
+  }
+  return NULL;
+}
+
+// `item` comes with the first step's inputs and every step's tolerances.
+static Error *add_steps(Model *model, const Sampler *sampler, const DocNode *spec_case,
+                        Case *item) {
+  const Artifact *artifact = model->artifact;
+  Previous previous = {arena_create()};
+  Case so_far = {item->name}, *steps = NULL;
+  Tensor *inputs = (Tensor *)item->inputs, *goldens;
+  Error *err;
+  do {
+    goldens = arena_alloc(model->arena, artifact->output_count, sizeof *goldens);
+    *ARENA_PUSH(model->arena, steps, so_far.step_count) =
+        (Case){item->name, inputs, goldens, item->tolerances};
+    so_far.steps = steps;
+    err = evaluate_step(model, inputs, &previous) ?: keep_goldens(model, previous.outputs, goldens);
+    err = document_wrap(spec_case, error_wrap(err, "case %s", item->name));
+    inputs = NULL;
+    if (!err) err = sampler->next_step(model, sampler->context, spec_case, &so_far, &inputs);
+  } while (!err && inputs);
+  for (size_t i = 0; !err && i < artifact->carry_count; i++) {
+    size_t output = artifact->carries[i].output;
+    goldens[output] = previous.outputs[output];
+  }
+  *item = so_far;
+  if (!err) err = state_trim_case(model->arena, artifact, item);
+  arena_destroy(previous.arena);
+  return err;
+}
+
+static Error *add_goldens(const Model *model, const DocNode *spec_case, Case *item) {
+  Tensor *goldens = NULL;
+  Error *err = constraints_check(model->artifact, item->inputs, model->artifact->input_count)
+                   ?: graph_evaluate(model->graph, item->inputs, model->arena, &goldens);
+  item->goldens = goldens;
+  return document_wrap(spec_case, error_wrap(err, "case %s", item->name));
+}
+
 static Error *add_case(Model *model, const Sampler *sampler, const ToleranceRequest *usual,
                        const DocNode *spec_case) {
   Artifact *artifact = model->artifact;
-  Tensor *inputs = arena_alloc(model->arena, artifact->input_count, sizeof *inputs), *goldens;
+  Tensor *inputs = arena_alloc(model->arena, artifact->input_count, sizeof *inputs);
   ToleranceRequest *requests =
       arena_copy(model->arena, usual, artifact->output_count, sizeof *usual);
   const char *name;
@@ -101,15 +228,14 @@ static Error *add_case(Model *model, const Sampler *sampler, const ToleranceRequ
             ? read_inputs(model, spec_case, inputs)
             : sampler->sample(model, sampler->context, spec_case, random, inputs);
   if (err) return err;
-  if ((err = constraints_check(artifact, inputs, artifact->input_count)) ||
-      (err = graph_evaluate(model->graph, inputs, model->arena, &goldens)))
-    return document_wrap(spec_case, error_prefix(err, "case %s", name));
   Tolerance *tolerances = arena_alloc(model->arena, artifact->output_count, sizeof *tolerances);
   for (size_t i = 0; i < artifact->output_count; i++)
-    tolerances[i] = calibrate_unless_fixed(&requests[i], goldens[i].dtype);
-  *ARENA_PUSH(model->arena, artifact->cases, artifact->case_count) =
-      (Case){name, inputs, goldens, tolerances};
-  return NULL;
+    tolerances[i] = calibrate_unless_fixed(&requests[i], artifact->outputs[i].dtype);
+  Case item = {name, inputs, .tolerances = tolerances};
+  err = sampler->next_step ? add_steps(model, sampler, spec_case, &item)
+                           : add_goldens(model, spec_case, &item);
+  if (!err) *ARENA_PUSH(model->arena, artifact->cases, artifact->case_count) = item;
+  return err;
 }
 
 static Error *list_cases(const Model *model, const Sampler *sampler, DocItems *out_cases) {
@@ -125,11 +251,9 @@ static Error *list_cases(const Model *model, const Sampler *sampler, DocItems *o
 }
 
 Error *model_finish(Model *model, const Sampler *sampler) {
-  if (model->err) return error_new(model->err->code, "%s", model->err->message);
   DocItems cases = {0};
   Error *err;
-  if ((err = document_wrap(model->spec, graph_check(model->graph))) ||
-      (err = list_cases(model, sampler, &cases)) || (err = model_fill_weights(model)) ||
+  if ((err = list_cases(model, sampler, &cases)) || (err = model_fill_weights(model)) ||
       (err = document_wrap(model->spec, graph_lower(model->graph, model->artifact))))
     return err;
   ToleranceRequest *usual = arena_alloc(model->arena, model->artifact->output_count, sizeof *usual);

@@ -12,7 +12,7 @@
 #define FAMILIES(X) \
   X(embedding) X(embedding_bag) X(embedding_collection) \
   X(dlrm) X(dlrm_torchrec) \
-  X(bert) \
+  X(bert) X(llama) \
   X(import) \
   /* end */
 // clang-format on

@@ -6,6 +6,7 @@
 #include "cli/target.h"
 #include "gen/import/shark.h"
 #include "tank/artifact/folder.h"
+#include "tank/artifact/state.h"
 #include "tank/mlir/specialize.h"
 
 static Error *write_files(Invocation *call, const Artifact *artifact, const char *directory) {
@@ -51,7 +52,10 @@ static Error *write_as(Invocation *call, const Format *format, Artifact *artifac
                        const char *directory) {
   bool is_static = format->holds_one_case || option_given(call, "case");
   if (is_static && !artifact->case_count) return error_new(ERROR_INPUT, "it has no case");
-  const Case *only_case = is_static ? artifact->cases : NULL;
+  if (format->holds_one_case && artifact_has_state(artifact))
+    return error_new(ERROR_INPUT, "it has state, which the format %s cannot hold", format->name);
+  // One IR serves all the steps of a case, and their shapes may differ.
+  const Case *only_case = is_static && !artifact_has_state(artifact) ? artifact->cases : NULL;
   Error *err = NULL;
   if (only_case || format->inlines_weights)
     err = specialize_artifact(call->arena, artifact, only_case, format->inlines_weights, artifact);
@@ -94,7 +98,8 @@ const Command export_command = {
         "`shark` gives a SHARK tank folder of one case, by default the first.",
     .example = "tank export embedding-bag-toy bag/",
     .options = (const Option[]){{"format", "FORMAT", "files (the default), inline or shark"},
-                                {"case", "CASE", "only this case, with its static shapes"},
+                                {"case", "CASE",
+                                 "only this case, with its static shapes unless there is state"},
                                 {0}},
     .run = run,
 };

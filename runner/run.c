@@ -313,7 +313,9 @@ Error *run_cases(Arena *arena, const RunRequest *request, Result **out_results) 
   Result *results = arena_alloc(arena, rest.case_count, sizeof *results);
   for (size_t i = 0; i < rest.case_count; i++) {
     const Case *next = &rest.cases[i];
-    Error *err = constraints_check(artifact, next->inputs, artifact->input_count);
+    Error *err = next->step_count
+                     ? error_new(ERROR_INPUT, "a case of steps cannot be run")
+                     : constraints_check(artifact, next->inputs, artifact->input_count);
     if (err) return next->goldens ? error_prefix(err, "case %s", next->name) : err;
     results[i] = blank_result(arena, next->name);
   }

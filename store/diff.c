@@ -76,16 +76,15 @@ static void compare_attachments(Differ *differ, const void *before, const void *
   add(differ, "files", a->path, describe_files(differ->arena, a->bytes, b->bytes));
 }
 
-static void compare_cases(Differ *differ, const void *before, const void *after) {
-  const Case *a = before, *b = after;
+static void compare_steps(Differ *differ, const char *name, const Case *a, const Case *b) {
   Arena *arena = differ->arena;
   for (size_t i = 0; i < MIN(differ->before->input_count, differ->after->input_count); i++)
-    add(differ, "inputs", arena_printf(arena, "%s/%s", a->name, differ->after->inputs[i].name),
+    add(differ, "inputs", arena_printf(arena, "%s/%s", name, differ->after->inputs[i].name),
         describe_tensors(arena, &a->inputs[i], &b->inputs[i]));
-  if (!a->goldens != !b->goldens) add(differ, "goldens", a->name, a->goldens ? "removed" : "added");
+  if (!a->goldens != !b->goldens) add(differ, "goldens", name, a->goldens ? "removed" : "added");
   if (!a->goldens || !b->goldens) return;
   for (size_t i = 0; i < MIN(differ->before->output_count, differ->after->output_count); i++) {
-    const char *item = arena_printf(arena, "%s/%s", a->name, differ->after->outputs[i].name);
+    const char *item = arena_printf(arena, "%s/%s", name, differ->after->outputs[i].name);
     add(differ, "goldens", item, describe_tensors(arena, &a->goldens[i], &b->goldens[i]));
     const Tolerance *old = &a->tolerances[i], *new = &b->tolerances[i];
     if (!tolerance_equal(old, new))
@@ -93,6 +92,17 @@ static void compare_cases(Differ *differ, const void *before, const void *after)
           arena_printf(arena, "%s -> %s", tolerance_describe(arena, old),
                        tolerance_describe(arena, new)));
   }
+}
+
+static void compare_cases(Differ *differ, const void *before, const void *after) {
+  const Case *a = before, *b = after;
+  Arena *arena = differ->arena;
+  if (a->step_count != b->step_count)
+    add(differ, "cases", a->name,
+        arena_printf(arena, "%zu -> %zu steps", a->step_count, b->step_count));
+  for (size_t i = 0; i < MIN(case_step_count(a), case_step_count(b)); i++)
+    compare_steps(differ, b->step_count ? arena_printf(arena, "%s/step %zu", a->name, i) : a->name,
+                  case_step(a, i), case_step(b, i));
 }
 
 // An array of structs that start with their name.
@@ -164,7 +174,7 @@ static void compare_values(Differ *differ, const char *part, const char *path, j
 
 Error *artifact_diff(Arena *arena, const Artifact *before, const Artifact *after,
                      Differences *out_differences) {
-  static const char *const signature[] = {"function", "inputs", "outputs"};
+  static const char *const signature[] = {"function", "inputs", "outputs", "carries", "decoder"};
   static const char *const facts[] = {"name", "labels", "constraints", "demands", "provenance"};
   json_t *a = NULL, *b = NULL;
   Error *err;

@@ -1,5 +1,7 @@
 #include "tank/artifact/artifact.h"
 
+#include "tank/artifact/state.h"
+
 Tensor *artifact_arguments(Arena *arena, const Artifact *artifact, const Tensor *inputs) {
   Tensor *arguments =
       arena_alloc(arena, artifact->input_count + artifact->weight_count, sizeof *arguments);
@@ -10,6 +12,7 @@ Tensor *artifact_arguments(Arena *arena, const Artifact *artifact, const Tensor 
 }
 
 int artifact_format(const Artifact *artifact) {
+  if (artifact_has_state(artifact)) return 3;
   for (const Case *item = artifact->cases; item < artifact->cases + artifact->case_count; item++)
     for (size_t i = 0; item->goldens && i < artifact->output_count; i++)
       if (tolerance_is_extended(&item->tolerances[i])) return 2;

@@ -67,7 +67,7 @@ static inline const Case *case_step(const Case *item, size_t step) {
 // carried, and start as zeros.
 typedef struct {
   // An input of integers, such as [1, ?]: the step's tokens. Its one dynamic size is their number,
-  // and any other is 1.
+  // and any other is 1. Without a dynamic size, the model takes one token in each step.
   size_t tokens;
   // An input of integers. With one element, it is the number of tokens in the earlier steps. With a
   // dynamic size like that of `tokens`, it counts on from there.

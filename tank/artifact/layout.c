@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tank/artifact/outline.h"
+#include "tank/artifact/state.h"
 #include "tank/formats/npy.h"
 #include "tank/formats/zip.h"
 #include "tank/net/http.h"
@@ -37,11 +38,19 @@ static bool is_reserved(const char *path) {
   return false;
 }
 
-static void list_tensors(Arena *arena, ArtifactFiles *files, const char *stem,
-                         const Tensor *tensors, size_t count) {
-  for (size_t i = 0; tensors && i < count; i++)
-    *ARENA_PUSH(arena, files->items, files->count) =
-        (ArtifactFile){arena_printf(arena, "%s_%zu.npy", stem, i), .tensor = &tensors[i]};
+// A case's steps share its folder, and so its packs.
+static void list_step(Arena *arena, const Artifact *artifact, const Case *item, size_t index,
+                      const char *folder, ArtifactFiles *files) {
+  const Case *step = case_step(item, index);
+  const char *prefix = item->step_count ? arena_printf(arena, "step_%zu_", index) : "";
+  for (size_t i = 0; step->inputs && i < artifact->input_count; i++)
+    if (state_input_is_stored(artifact, item, index, i))
+      *ARENA_PUSH(arena, files->items, files->count) = (ArtifactFile){
+          arena_printf(arena, "%s/%sinput_%zu.npy", folder, prefix, i), &step->inputs[i]};
+  for (size_t i = 0; step->goldens && i < artifact->output_count; i++)
+    if (state_is_compared(artifact, item, index, i))
+      *ARENA_PUSH(arena, files->items, files->count) = (ArtifactFile){
+          arena_printf(arena, "%s/%sgolden_%zu.npy", folder, prefix, i), &step->goldens[i]};
 }
 
 Error *layout_list(Arena *arena, const Artifact *artifact, ArtifactFiles *out_files) {
@@ -55,10 +64,8 @@ Error *layout_list(Arena *arena, const Artifact *artifact, ArtifactFiles *out_fi
   for (size_t i = 0; i < artifact->case_count; i++) {
     const Case *item = &artifact->cases[i];
     const char *folder = path_join(arena, "cases", layout_escape(arena, item->name));
-    list_tensors(arena, &files, path_join(arena, folder, "input"), item->inputs,
-                 artifact->input_count);
-    list_tensors(arena, &files, path_join(arena, folder, "golden"), item->goldens,
-                 artifact->output_count);
+    for (size_t k = 0; k < case_step_count(item); k++)
+      list_step(arena, artifact, item, k, folder, &files);
   }
   for (size_t i = 0; i < artifact->attachment_count; i++) {
     const Attachment *attachment = &artifact->attachments[i];

@@ -1,11 +1,12 @@
 // A dimension is written as its size, as null if it is dynamic, or as the rule that ties it to a
-// symbol. Readers ignore keys that they do not know, so a change that must not be ignored needs a
-// new format number.
+// symbol. A carried tensor that has no file is written as null. Readers ignore keys that they do
+// not know, so a change that must not be ignored needs a new format number.
 #include "tank/artifact/outline.h"
 
 #include <ctype.h>
 #include <string.h>
 
+#include "tank/artifact/state.h"
 #include "tank/base/format.h"
 #include "tank/base/text.h"
 
@@ -62,19 +63,53 @@ static json_t *ports_to_json(const Port *ports, size_t count) {
   return list;
 }
 
-static json_t *case_to_json(const Artifact *artifact, const Case *item) {
-  json_t *inputs = json_array(), *goldens = item->goldens ? json_array() : json_null();
+static json_t *golden_to_json(const Tensor *golden, const Tolerance *tolerance) {
+  json_t *object = tensor_to_json(NULL, golden);
+  if (tolerance_add_to_json(tolerance, object)) return object;
+  json_decref(object);
+  return NULL;
+}
+
+// `name` is optional.
+static json_t *step_to_json(const Artifact *artifact, const Case *item, size_t index,
+                            const char *name) {
+  const Case *step = case_step(item, index);
+  json_t *inputs = json_array(), *goldens = step->goldens ? json_array() : json_null();
   for (size_t i = 0; i < artifact->input_count; i++)
-    inputs = append(inputs, tensor_to_json(NULL, &item->inputs[i]));
-  for (size_t i = 0; item->goldens && i < artifact->output_count; i++) {
-    json_t *golden = tensor_to_json(NULL, &item->goldens[i]);
-    if (!tolerance_add_to_json(&item->tolerances[i], golden)) {
-      json_decref(golden);
-      golden = NULL;
-    }
-    goldens = append(goldens, golden);
-  }
-  return json_pack("{s:s,s:o,s:o}", "name", item->name, "inputs", inputs, "goldens", goldens);
+    inputs = append(inputs, state_input_is_stored(artifact, item, index, i)
+                                ? tensor_to_json(NULL, &step->inputs[i])
+                                : json_null());
+  for (size_t i = 0; step->goldens && i < artifact->output_count; i++)
+    goldens = append(goldens, state_is_compared(artifact, item, index, i)
+                                  ? golden_to_json(&step->goldens[i], &step->tolerances[i])
+                                  : json_null());
+  return json_pack("{s:s*,s:o,s:o}", "name", name, "inputs", inputs, "goldens", goldens);
+}
+
+static json_t *case_to_json(const Artifact *artifact, const Case *item) {
+  if (!item->step_count) return step_to_json(artifact, item, 0, item->name);
+  json_t *steps = json_array();
+  for (size_t i = 0; i < item->step_count; i++)
+    steps = append(steps, step_to_json(artifact, item, i, NULL));
+  return json_pack("{s:s,s:o}", "name", item->name, "steps", steps);
+}
+
+static json_t *carries_to_json(const Artifact *artifact) {
+  json_t *list = artifact->carry_count ? json_array() : NULL;
+  for (size_t i = 0; i < artifact->carry_count; i++)
+    list = append(list, json_pack("{s:I,s:I}", "output", (json_int_t)artifact->carries[i].output,
+                                  "input", (json_int_t)artifact->carries[i].input));
+  return list;
+}
+
+static json_t *decoder_to_json(const Decoder *decoder) {
+  if (!decoder) return NULL;
+  json_t *stop_ids = json_array();
+  for (size_t i = 0; i < decoder->stop_id_count; i++)
+    stop_ids = append(stop_ids, json_integer(decoder->stop_ids[i]));
+  return json_pack("{s:I,s:I,s:I,s:I,s:o}", "tokens", (json_int_t)decoder->tokens, "position",
+                   (json_int_t)decoder->position, "logits", (json_int_t)decoder->logits, "capacity",
+                   (json_int_t)decoder->capacity, "stop_ids", stop_ids);
 }
 
 Error *outline_to_json(Arena *arena, const Artifact *artifact, json_t **out_json) {
@@ -87,11 +122,12 @@ Error *outline_to_json(Arena *arena, const Artifact *artifact, json_t **out_json
   for (size_t i = 0; i < artifact->attachment_count; i++)
     attachments = append(attachments, json_string(artifact->attachments[i].path));
   json_t *document = json_pack(
-      "{s:i,s:s,s:O*,s:s?,s:o,s:o,s:O*,s:O*,s:o,s:o,s:o,s:O*}",                                 //
+      "{s:i,s:s,s:O*,s:s?,s:o,s:o,s:o*,s:o*,s:O*,s:O*,s:o,s:o,s:o,s:O*}",                       //
       "format", artifact_format(artifact), "name", artifact->name, "labels", artifact->labels,  //
       "function", artifact->function,                                                           //
       "inputs", ports_to_json(artifact->inputs, artifact->input_count),                         //
       "outputs", ports_to_json(artifact->outputs, artifact->output_count),                      //
+      "carries", carries_to_json(artifact), "decoder", decoder_to_json(artifact->decoder),      //
       "constraints", artifact->constraints, "demands", artifact->demands,                       //
       "cases", cases, "weights", weights, "attachments", attachments,                           //
       "provenance", artifact->provenance);
@@ -170,6 +206,7 @@ static Error *parse_type(json_t *item, DType *dtype, Shape *shape, DimRule *rule
 typedef struct {
   Arena *arena;
   const Artifact *artifact;
+  bool is_first_step, is_last_step;
 } Reader;
 
 typedef Error *ItemParser(const Reader *reader, json_t *item, void *out_item);
@@ -207,30 +244,137 @@ static Error *parse_weight(const Reader *reader, json_t *item, void *out_item) {
   return err ? err : parse_tensor(reader, item, &weight->tensor);
 }
 
-static Error *parse_tolerance(const Reader *reader, json_t *item, void *out_item) {
-  Tensor golden;
-  Error *err = parse_tensor(reader, item, &golden);
-  return err ? err : tolerance_parse(reader->arena, item, shape_count(&golden.shape), out_item);
+static Error *parse_port_number(json_t *item, const char *key, size_t count, size_t *out_index) {
+  json_t *number = json_object_get(item, key);
+  *out_index = (size_t)json_integer_value(number);
+  if (json_is_integer(number) && *out_index < count) return NULL;
+  return error_new(ERROR_INPUT, "\"%s\" must be a number from 0, and below %zu", key, count);
+}
+
+static Error *parse_carry(const Reader *reader, json_t *item, void *out_item) {
+  Carry *carry = out_item;
+  return parse_port_number(item, "output", reader->artifact->output_count, &carry->output)
+             ?: parse_port_number(item, "input", reader->artifact->input_count, &carry->input);
+}
+
+static Error *parse_stop_id(const Reader *reader, json_t *item, void *out_item) {
+  *(int64_t *)out_item = json_integer_value(item);
+  return json_take(item, "I", &(json_int_t){0});
+}
+
+static Error *parse_decoder(const Reader *reader, json_t *item, const Decoder **out_decoder) {
+  const Artifact *artifact = reader->artifact;
+  Decoder *decoder = arena_alloc(reader->arena, 1, sizeof *decoder);
+  *out_decoder = decoder;
+  json_int_t capacity = 0;
+  Error *err = json_take(item, "{s:I}", "capacity", &capacity);
+  decoder->capacity = capacity;
+  if (err || (err = parse_port_number(item, "tokens", artifact->input_count, &decoder->tokens)) ||
+      (err = parse_port_number(item, "position", artifact->input_count, &decoder->position)) ||
+      (err = parse_port_number(item, "logits", artifact->output_count, &decoder->logits)))
+    return err;
+  return PARSE_LIST(reader, item, "stop_ids", parse_stop_id, decoder->stop_ids,
+                    decoder->stop_id_count);
+}
+
+static Error *parse_state(const Reader *reader, json_t *root, Artifact *artifact) {
+  json_t *carries = json_object_get(root, "carries"), *decoder = json_object_get(root, "decoder");
+  if (json_array_size(carries) > MAX_CARRIES)
+    return error_new(ERROR_INPUT, "there are %zu carries; the limit is %d",
+                     json_array_size(carries), MAX_CARRIES);
+  Error *err = carries ? PARSE_LIST(reader, root, "carries", parse_carry, artifact->carries,
+                                    artifact->carry_count)
+                       : NULL;
+  if (!err && decoder)
+    err = error_wrap(parse_decoder(reader, decoder, &artifact->decoder), "decoder");
+  return err ?: state_check(artifact);
+}
+
+// A carried tensor is a corner if it `is_stored`, and otherwise must be null.
+static Error *parse_carried(const Reader *reader, json_t *item, const Port *port, bool is_stored,
+                            Tensor *out_corner) {
+  if (is_stored) return parse_tensor(reader, item, out_corner) ?: corner_check(out_corner, port);
+  *out_corner = corner_of_zeros(port);
+  if (json_is_null(item)) return NULL;
+  return error_new(ERROR_INPUT, "%s is carried between these steps, so it must be null here",
+                   port->name);
+}
+
+static Error *parse_input(const Reader *reader, json_t *item, size_t index, Tensor *out_input) {
+  const Artifact *artifact = reader->artifact;
+  if (!carry_of_input(artifact, index)) return parse_tensor(reader, item, out_input);
+  const Port *port = &artifact->inputs[index];
+  // A scalar has no empty corner, so it has a file even if it is zero.
+  bool is_stored = reader->is_first_step && (!json_is_null(item) || !port->shape.rank);
+  return parse_carried(reader, item, port, is_stored, out_input);
+}
+
+static Error *parse_golden(const Reader *reader, json_t *item, size_t index, Tensor *out_golden,
+                           Tolerance *out_tolerance) {
+  const Artifact *artifact = reader->artifact;
+  Error *err =
+      carry_of_output(artifact, index)
+          ? parse_carried(reader, item, &artifact->outputs[index], reader->is_last_step, out_golden)
+          : parse_tensor(reader, item, out_golden);
+  if (err || json_is_null(item)) return err;
+  return tolerance_parse(reader->arena, item, shape_count(&out_golden->shape), out_tolerance);
+}
+
+static Error *check_length(json_t *list, const char *key, size_t count, const char *ports) {
+  if (!json_is_array(list)) return error_new(ERROR_INPUT, "\"%s\" must be a list", key);
+  if (json_array_size(list) == count) return NULL;
+  return error_new(ERROR_INPUT, "it has %zu %s, but the function has %zu%s", json_array_size(list),
+                   key, count, ports);
+}
+
+static Error *parse_step(const Reader *reader, json_t *item, Case *step) {
+  size_t input_count = reader->artifact->input_count, output_count = reader->artifact->output_count;
+  json_t *inputs = json_object_get(item, "inputs"), *goldens;
+  Error *err = json_take(item, "{s:o}", "goldens", &goldens)
+                   ?: check_length(inputs, "inputs", input_count, "");
+  if (err) return err;
+  Tensor *tensors = arena_alloc(reader->arena, input_count, sizeof *tensors);
+  step->inputs = tensors;
+  for (size_t i = 0; !err && i < input_count; i++)
+    err = error_wrap(parse_input(reader, json_array_get(inputs, i), i, &tensors[i]), "inputs[%zu]",
+                     i);
+  if (err || json_is_null(goldens) ||
+      (err = check_length(goldens, "goldens", output_count, " outputs")) || !output_count)
+    return err;
+  Tolerance *tolerances = arena_alloc(reader->arena, output_count, sizeof *tolerances);
+  step->goldens = tensors = arena_alloc(reader->arena, output_count, sizeof *tensors);
+  step->tolerances = tolerances;
+  for (size_t i = 0; !err && i < output_count; i++)
+    err =
+        error_wrap(parse_golden(reader, json_array_get(goldens, i), i, &tensors[i], &tolerances[i]),
+                   "goldens[%zu]", i);
+  return err;
 }
 
 static Error *parse_case(const Reader *reader, json_t *item, void *out_item) {
   Case *parsed = out_item;
-  size_t input_count = 0, golden_count = 0, tolerance_count = 0;
-  json_t *goldens;
-  Error *err;
-  if ((err = json_take(item, "{s:s,s:o}", "name", &parsed->name, "goldens", &goldens))) return err;
-  if ((err = PARSE_LIST(reader, item, "inputs", parse_tensor, parsed->inputs, input_count)))
-    return err;
-  if (input_count != reader->artifact->input_count)
-    return error_new(ERROR_INPUT, "it has %zu inputs, but the function has %zu", input_count,
-                     reader->artifact->input_count);
-  if (json_is_null(goldens)) return NULL;
-  if ((err = PARSE_LIST(reader, item, "goldens", parse_tensor, parsed->goldens, golden_count)))
-    return err;
-  if (golden_count != reader->artifact->output_count)
-    return error_new(ERROR_INPUT, "it has %zu goldens, but the function has %zu outputs",
-                     golden_count, reader->artifact->output_count);
-  return PARSE_LIST(reader, item, "goldens", parse_tolerance, parsed->tolerances, tolerance_count);
+  json_t *list = json_object_get(item, "steps");
+  size_t count = list ? json_array_size(list) : 1;
+  Error *err = json_take(item, "{s:s}", "name", &parsed->name);
+  if (err) return err;
+  if (count < 1 || count > MAX_CASE_STEPS)
+    return error_new(ERROR_INPUT, "\"steps\" must be a list of 1 to %d steps", MAX_CASE_STEPS);
+  if (list && (json_object_get(item, "inputs") || json_object_get(item, "goldens")))
+    return error_new(ERROR_INPUT, "it has steps, so its inputs and goldens belong in those");
+  Case *steps = parsed;
+  if (list) {
+    parsed->steps = steps = arena_alloc(reader->arena, count, sizeof *steps);
+    parsed->step_count = count;
+  }
+  for (size_t i = 0; !err && i < count; i++) {
+    Reader for_step = {reader->arena, reader->artifact, i == 0, i + 1 == count};
+    steps[i].name = parsed->name;
+    err = parse_step(&for_step, list ? json_array_get(list, i) : item, &steps[i]);
+    if (!err && !steps[i].goldens != !steps->goldens)
+      err = error_new(ERROR_INPUT, "either all steps have goldens, or none has");
+    if (list) err = error_wrap(err, "steps[%zu]", i);
+  }
+  return err;
 }
 
 static Error *parse_attachment(const Reader *reader, json_t *item, void *out_item) {
@@ -265,6 +409,7 @@ Error *outline_parse(Arena *arena, Bytes bytes, Artifact *out_artifact) {
       (err = PARSE_LIST(reader, root, "inputs", parse_port, parsed.inputs, parsed.input_count)) ||
       (err =
            PARSE_LIST(reader, root, "outputs", parse_port, parsed.outputs, parsed.output_count)) ||
+      (err = parse_state(reader, root, &parsed)) ||
       (err = PARSE_LIST(reader, root, "weights", parse_weight, parsed.weights,
                         parsed.weight_count)) ||
       (err = PARSE_LIST(reader, root, "cases", parse_case, parsed.cases, parsed.case_count)) ||

@@ -1,15 +1,24 @@
 #include "tank/artifact/state.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "tank/artifact/constraint.h"
+
 // ---- Corners
 
-bool corner_fits(const Tensor *corner, const Port *port) {
+Error *corner_check(const Tensor *corner, const Port *port) {
   bool fits = corner->dtype == port->dtype && corner->shape.rank == port->shape.rank;
   for (size_t i = 0; fits && i < port->shape.rank; i++)
     fits = corner->shape.dims[i] <= port->shape.dims[i];
-  return fits;
+  if (fits) return NULL;
+  Arena *arena = arena_create();
+  Error *err = error_new(ERROR_INPUT, "%s is %s, but the model carries %s", port->name,
+                         shape_describe(arena, &corner->shape, corner->dtype),
+                         shape_describe(arena, &port->shape, port->dtype));
+  arena_destroy(arena);
+  return err;
 }
 
 // A scalar has no axis to cut, so it keeps its element.
@@ -83,6 +92,12 @@ Error *corner_cut(Arena *arena, const Tensor *tensor, Tensor *out_corner) {
 
 // ---- Cases
 
+bool artifact_has_state(const Artifact *artifact) {
+  bool has_state = artifact->carry_count || artifact->decoder;
+  for (size_t i = 0; i < artifact->case_count; i++) has_state |= artifact->cases[i].step_count > 0;
+  return has_state;
+}
+
 const Carry *carry_of_input(const Artifact *artifact, size_t input) {
   for (size_t i = 0; i < artifact->carry_count; i++)
     if (artifact->carries[i].input == input) return &artifact->carries[i];
@@ -99,16 +114,18 @@ bool state_is_compared(const Artifact *artifact, const Case *item, size_t step, 
   return step + 1 == case_step_count(item) || !carry_of_output(artifact, output);
 }
 
-static Error *check_corner(Arena *arena, const Tensor *corner, const Port *port) {
-  if (corner_fits(corner, port)) return NULL;
-  return error_new(ERROR_INPUT, "%s is %s, but the model carries %s", port->name,
-                   shape_describe(arena, &corner->shape, corner->dtype),
-                   shape_describe(arena, &port->shape, port->dtype));
+bool state_input_is_stored(const Artifact *artifact, const Case *item, size_t step, size_t input) {
+  return !carry_of_input(artifact, input) ||
+         (step == 0 && shape_count(&case_step(item, 0)->inputs[input].shape));
+}
+
+Error *step_wrap(const Case *item, size_t step, Error *err) {
+  return item->step_count ? error_wrap(err, "step %zu", step) : err;
 }
 
 static Error *trim(Arena *arena, const Port *port, bool is_kept, Tensor *tensor) {
   if (is_kept && tensor->data)
-    return check_corner(arena, tensor, port) ?: corner_cut(arena, tensor, tensor);
+    return corner_check(tensor, port) ?: corner_cut(arena, tensor, tensor);
   *tensor = corner_of_zeros(port);
   return NULL;
 }
@@ -191,8 +208,8 @@ static Error *check_decoder(const Artifact *artifact, const Decoder *decoder) {
   const Port *tokens = &artifact->inputs[decoder->tokens],
              *position = &artifact->inputs[decoder->position],
              *logits = &artifact->outputs[decoder->logits];
-  if (!is_row_of_integers(tokens) || !count_dynamic(&tokens->shape))
-    return error_new(ERROR_INPUT, "%s must be one row of integers, of any length", tokens->name);
+  if (!is_row_of_integers(tokens))
+    return error_new(ERROR_INPUT, "%s must be one integer, or one row of any length", tokens->name);
   if (!is_row_of_integers(position) || position == tokens)
     return error_new(ERROR_INPUT, "%s must be one integer, or one for each token", position->name);
   if (!dtype_info(logits->dtype)->is_float || !logits->shape.rank ||
@@ -216,6 +233,37 @@ Error *state_check(const Artifact *artifact) {
     err = check_carry(arena, artifact, &artifact->carries[i]);
   if (!err && artifact->decoder)
     err = error_wrap(check_decoder(artifact, artifact->decoder), "the decoder");
+  arena_destroy(arena);
+  return err;
+}
+
+static Error *check_capacity(const Decoder *decoder, const Tensor *inputs) {
+  const Tensor *position = &inputs[decoder->position];
+  int64_t count = (int64_t)shape_count(&inputs[decoder->tokens].shape);
+  int64_t first = shape_count(&position->shape) ? tensor_i64(position, 0) : 0;
+  if (first >= 0 && first <= decoder->capacity - count) return NULL;
+  return error_new(ERROR_INPUT,
+                   "%" PRId64 " tokens from position %" PRId64
+                   " do not fit the cache, which holds %" PRId64,
+                   count, first, decoder->capacity);
+}
+
+// What a later step is handed is not known yet, so the first step's carried inputs stand in.
+Error *state_check_inputs(const Artifact *artifact, const Case *item) {
+  const Tensor *first = case_step(item, 0)->inputs;
+  Arena *arena = arena_create();
+  Tensor *inputs = NULL;
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < artifact->input_count; i++)
+    if (carry_of_input(artifact, i)) err = corner_check(&first[i], &artifact->inputs[i]);
+  if (!err) err = state_whole_inputs(arena, artifact, first, NULL, &inputs);
+  for (size_t step = 0; !err && step < case_step_count(item); step++) {
+    for (size_t i = 0; i < artifact->input_count; i++)
+      if (!carry_of_input(artifact, i)) inputs[i] = case_step(item, step)->inputs[i];
+    err = constraints_check(artifact, inputs, artifact->input_count);
+    if (!err && artifact->decoder) err = check_capacity(artifact->decoder, inputs);
+    err = step_wrap(item, step, err);
+  }
   arena_destroy(arena);
   return err;
 }

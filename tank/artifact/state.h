@@ -10,12 +10,21 @@
 
 #include "tank/artifact/artifact.h"
 
+enum { MAX_CARRIES = 1024 };
+
+// Whether it has carries, a decoder, or a case of steps.
+bool artifact_has_state(const Artifact *artifact);
+
 // NULL for a port that is not carried.
 const Carry *carry_of_input(const Artifact *artifact, size_t input);
 const Carry *carry_of_output(const Artifact *artifact, size_t output);
 
 // Whether the step's golden for that output is compared, if the step has goldens.
 bool state_is_compared(const Artifact *artifact, const Case *item, size_t step, size_t output);
+
+// Whether the step's input has a file. A carried one has none after the first step, or if it is
+// empty.
+bool state_input_is_stored(const Artifact *artifact, const Case *item, size_t step, size_t input);
 
 // Brings a case into the form above, in new arrays. Its carried tensors may be whole, or have NULL
 // for `data`, which stands for zeros. Those that mean nothing are not looked at.
@@ -30,9 +39,16 @@ MUST_CHECK Error *state_whole_inputs(Arena *arena, const Artifact *artifact, con
 // ERROR_INPUT unless the carries and the decoder are as tank/artifact/artifact.h says.
 MUST_CHECK Error *state_check(const Artifact *artifact);
 
+// constraints_check for each step of a case, whose tokens must also fit a decoder's cache.
+MUST_CHECK Error *state_check_inputs(const Artifact *artifact, const Case *item);
+
+// Puts "step 3: " before the message, if the case has steps. NULL passes through.
+MUST_CHECK Error *step_wrap(const Case *item, size_t step, Error *err);
+
 // ---- Corners
 
-bool corner_fits(const Tensor *corner, const Port *port);
+// ERROR_INPUT unless it has the port's dtype and rank, and is no larger.
+MUST_CHECK Error *corner_check(const Tensor *corner, const Port *port);
 
 // The smallest corner of a port that is all zeros.
 Tensor corner_of_zeros(const Port *port);

@@ -27,14 +27,32 @@ Tolerance calibrate_unless_fixed(const ToleranceRequest *request, DType dtype);
 MUST_CHECK Error *calibrate_artifact(Arena *arena, Artifact *artifact, Progress *progress,
                                      const char **out_warning);
 
-// The same for one call of a function that is open, with its calls inlined. `tolerances` has one
-// for each result, and comes with any elements that are open already. The f64 results are given
-// too.
+// Gives a case that has goldens new tolerances, in `arena`. They are its own, fixed or calibrated,
+// widened by what the errors that Vulkan permits a driver's own functions do to the results. A
+// result that depends on no such function keeps its tolerance. The IR is opened in a child process.
+MUST_CHECK Error *calibrate_builtin_math(Arena *arena, const Artifact *artifact, double timeout_ms,
+                                         Case *item);
+
+// ---- For a function that is open, with its calls inlined
+
+// Calibrates one call. `tolerances` has one for each result, and comes with any elements that are
+// open already. The f64 results are given too.
 MUST_CHECK Error *calibrate_function(Arena *arena, MlirOperation function, const Tensor *arguments,
                                      Progress *progress, Tolerance *tolerances,
                                      Tensor **out_results);
 
-// Widens `tolerances`, fixed or calibrated, by what the errors that Vulkan permits a driver's own
-// functions do to the results. A result that depends on no such function keeps its tolerance.
-MUST_CHECK Error *calibrate_builtin_math(Arena *arena, MlirOperation function,
-                                         const Tensor *arguments, Tolerance *tolerances);
+typedef struct {
+  const Artifact *artifact;
+  const Case *item;   // With goldens.
+  bool builtin_math;  // Widen its tolerances, and do not replace them.
+  Progress *progress;
+} CaseCalibration;
+
+typedef struct {
+  Tolerance tolerance;
+  Shape shape;  // The golden's, which for a carried output may have to grow.
+} MeasuredBound;
+
+// Gives a bound for each output of each step, in that order.
+MUST_CHECK Error *calibrate_case(Arena *arena, const CaseCalibration *asked, MlirOperation function,
+                                 MeasuredBound **out_bounds);

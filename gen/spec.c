@@ -11,8 +11,8 @@
 // clang-format off
 #define FAMILIES(X) \
   X(embedding) X(embedding_bag) X(embedding_collection) \
-  X(dlrm) X(dlrm_torchrec) \
-  X(bert) X(llama) \
+  X(dlrm) X(dlrm_torchrec) X(dlrm_hstu) \
+  X(bert) X(llama) X(resnet) \
   X(import) \
   /* end */
 // clang-format on

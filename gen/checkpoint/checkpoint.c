@@ -183,19 +183,3 @@ Error *checkpoint_get(Arena *arena, const Checkpoint *checkpoint, const char *na
   *tensor = *saved;
   return NULL;
 }
-
-Error *checkpoint_load_f32(Arena *arena, const Checkpoint *checkpoint, const char *name,
-                           Shape shape, Tensor *out_tensor) {
-  Tensor *saved = &(Tensor){DTYPE_F32, shape};
-  Error *err = checkpoint_get(arena, checkpoint, name, saved);
-  if (err) return err;
-  Tensor tensor = {DTYPE_F32, shape, saved->data};
-  if (saved->dtype != DTYPE_F32) {
-    void *data;
-    if ((err = tensor_alloc(arena, &tensor, &data))) return err;
-    for (size_t i = 0, count = shape_count(&shape); i < count; i++)
-      dtype_store_f64(DTYPE_F32, data, i, tensor_f64(saved, i));
-  }
-  *out_tensor = tensor;
-  return NULL;
-}

@@ -32,7 +32,3 @@ const Tensor *checkpoint_find(const Checkpoint *checkpoint, const char *name);
 // shape.
 MUST_CHECK Error *checkpoint_get(Arena *arena, const Checkpoint *checkpoint, const char *name,
                                  Tensor *tensor);
-
-// The weight called `name` as f32, which must be there and have `shape`.
-MUST_CHECK Error *checkpoint_load_f32(Arena *arena, const Checkpoint *checkpoint, const char *name,
-                                      Shape shape, Tensor *out_tensor);

@@ -2,10 +2,9 @@
 #include <string.h>
 
 #include "gen/models/encoder.h"
+#include "gen/models/layers.h"
 #include "gen/text/inputs.h"
 #include "gen/text/tokenizer.h"
-
-enum { COMMIT_LENGTH = 40 };
 
 // ---- Settings, which have config.json's names and BertConfig's defaults.
 
@@ -77,86 +76,21 @@ static Error *read_config(json_t *config, Encoder *encoder) {
   return error_new(ERROR_INPUT, "hidden_act is %s, but must be gelu, gelu_new or relu", activation);
 }
 
-// ---- Checkpoints
-
-static Error *read_source(Arena *arena, const Spec *spec, HubSource *source) {
-  const DocNode *root = spec->source->root, *digests = document_get(root, "digests");
-  DocItems pins;
-  Error *err;
-  if ((err = document_string(document_get(root, "folder"), &source->folder)) ||
-      (err = document_string(document_get(root, "repository"), &source->repository)) ||
-      (err = document_string(document_get(root, "revision"), &source->revision)) ||
-      (err = document_mapping(digests, &pins)))
-    return err;
-  if (source->folder) source->folder = spec_resolve_path(arena, spec, source->folder);
-  json_t *texts = json_in_arena(arena, json_object());
-  for (const DocNode *pin = pins.items; pin < pins.items + pins.count; pin++) {
-    const char *text;
-    Digest digest;
-    if ((err = document_string(pin, &text)) ||
-        (err = document_wrap(pin, digest_parse(text, &digest))))
-      return err;
-    json_object_set_new(texts, pin->key, json_string(digest_text(&digest).text));
+static Error *read_settings(const Model *model, Encoder *encoder) {
+  const Checkpoint *checkpoint = model->checkpoint;
+  if (!checkpoint) {
+    const DocNode *config = document_get(model->spec, "config");
+    return document_check_keys(config, NULL, KEYS(CONFIG_KEYS))
+               ?: document_choice(document_get(config, "hidden_act"), activation_names, &(size_t){0})
+               ?: document_wrap(config, read_config(document_json(model->arena, config), encoder));
   }
-  source->pins = digests ? texts : NULL;
-  return NULL;
-}
-
-static bool fingerprint(const Spec *spec, Hasher *hasher) {
-  Arena *arena = arena_create();
-  HubSource source = {0};
-  Error *err = read_source(arena, spec, &source);
-  bool is_commit = source.revision && strspn(source.revision, "0123456789abcdef") == COMMIT_LENGTH;
-  bool is_known = !err && (source.folder ? fingerprint_path(hasher, source.folder)
-                                         : !source.repository || is_commit);
-  error_free(err);
-  arena_destroy(arena);
-  return is_known;
-}
-
-static Error *open_checkpoint(Model *model, const HubSource *source, Encoder *encoder) {
-  Checkpoint *checkpoint = arena_alloc(model->arena, 1, sizeof *checkpoint);
-  Error *err;
-  if ((err = checkpoint_open(model->arena, source, model->options->progress, checkpoint)) ||
-      (err = error_wrap(read_config(checkpoint->config, encoder), "config.json of %s",
-                        checkpoint->name)))
-    return err;
-  encoder->checkpoint = checkpoint;
+  Error *err = read_config(checkpoint->config, encoder);
   const Tensor *classifier = checkpoint_find(checkpoint, "classifier.bias");
   if (classifier && classifier->shape.rank == 1) encoder->labels = classifier->shape.dims[0];
   encoder->head = !checkpoint_find(checkpoint, "pooler.dense.weight") ? HEAD_NONE
                   : classifier                                        ? HEAD_CLASSIFIER
                                                                       : HEAD_POOLER;
-
-  Artifact *artifact = model->artifact;
-  for (size_t i = 0; i < checkpoint->tokenizer_file_count; i++)
-    *ARENA_PUSH(model->arena, artifact->attachments, artifact->attachment_count) =
-        checkpoint->tokenizer_files[i];
-  json_object_set_new(artifact->provenance, "source",
-                      json_pack("{ss* ss* sO}", "repository", source->repository, "revision",
-                                source->revision, "digests", checkpoint->digests));
-  return NULL;
-}
-
-static Error *open_encoder(Model *model, const Spec *spec, Encoder *encoder) {
-  const DocNode *config = document_get(model->spec, "config");
-  HubSource source = {0};
-  Error *err = read_source(model->arena, spec, &source);
-  if (err) return err;
-  if (!config == !(source.folder || source.repository))
-    return document_error(model->spec,
-                          "give either a checkpoint (`repository` or `folder`) or, for "
-                          "seeded weights, a `config`");
-  if (config) {
-    if ((err = model_refuse_keys(model->spec, KEYS("revision", "digests"), "a checkpoint")) ||
-        (err = document_check_keys(config, NULL, KEYS(CONFIG_KEYS))) ||
-        (err = document_choice(document_get(config, "hidden_act"), activation_names, &(size_t){0})))
-      return err;
-    return document_wrap(config, read_config(document_json(model->arena, config), encoder));
-  }
-  if ((err = model_refuse_keys(model->spec, KEYS("weights"), "a `config`"))) return err;
-  if (model->options->checkpoint) source.folder = model->options->checkpoint;
-  return open_checkpoint(model, &source, encoder);
+  return error_wrap(err, "config.json of %s", checkpoint->name);
 }
 
 // ---- Cases
@@ -209,6 +143,11 @@ static Error *sample_case(Model *model, const void *context, const DocNode *spec
   return NULL;
 }
 
+static Error *build(Model *model, void *encoder) {
+  encoder_build(model, encoder);
+  return NULL;
+}
+
 static Error *generate(Arena *arena, const Spec *spec, const GenOptions *options,
                        Artifact *artifact) {
   Model model;
@@ -220,7 +159,8 @@ static Error *generate(Arena *arena, const Spec *spec, const GenOptions *options
       (err = document_choice(document_get(model.spec, "head"),
                              KEYS("pooler", "mean", "classifier", "none"), &head)) ||
       (err = document_bool(document_get(model.spec, "pairs"), &has_pairs)) ||
-      (err = open_encoder(&model, spec, &encoder)))
+      (err = layers_read_precision(&model)) || (err = model_open_source(&model, spec)) ||
+      (err = read_settings(&model, &encoder)))
     return err;
   if (head != SIZE_MAX) encoder.head = (Head)head;
   if (has_pairs)
@@ -232,14 +172,13 @@ static Error *generate(Arena *arena, const Spec *spec, const GenOptions *options
       .sample = sample_case,
       .context = &encoder,
   };
-  return model_finish(&model, &sampler);
+  return model_finish(&model, &sampler) ?: layers_record_drift(&model, build, &encoder);
 }
 
 const Family bert_family = {
     .name = "bert",
-    .optional_keys =
-        KEYS(MODEL_KEYS, "repository", "revision", "folder", "digests", "config", "head", "pairs"),
+    .optional_keys = KEYS(MODEL_KEYS, SOURCE_KEYS, PRECISION_KEYS, "head", "pairs"),
     .generate = generate,
-    .fingerprint = fingerprint,
+    .fingerprint = hub_fingerprint,
     .path_keys = KEYS("folder"),
 };

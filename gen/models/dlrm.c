@@ -1,12 +1,11 @@
 // DLRM, as facebookresearch/dlrm has it and as torchrec does. Weights have those projects' names.
 #include <math.h>
 
+#include "gen/models/layers.h"
 #include "gen/models/sparse.h"
-#include "gen/nn/products.h"
-#include "gen/nn/tensors.h"
 #include "tank/base/portable_math.h"
 
-#define DLRM_KEYS MODEL_KEYS, "max_rows", "bag_sizes", "interaction"
+#define DLRM_KEYS MODEL_KEYS, PRECISION_KEYS, "max_rows", "bag_sizes", "interaction"
 
 enum { QR_MIN_ROWS = 201 };
 
@@ -16,13 +15,14 @@ typedef struct {
 } Numbers;
 
 typedef struct {
-  Model model;
+  Model *model;
+  Layers layers;
   Feature *features;
   size_t table_count;
   Numbers bottom;  // The dense features, then each layer's width.
   Numbers top;
   int64_t dim;
-  const Node *dense;
+  const Node *dense;  // The input.
 } Dlrm;
 
 static Error *read_numbers(const Model *model, const DocNode *node, size_t min_count, int64_t max,
@@ -37,15 +37,14 @@ static Error *read_numbers(const Model *model, const DocNode *node, size_t min_c
   return err;
 }
 
-static Error *dlrm_open(Arena *arena, const Spec *spec, const GenOptions *options,
-                        Artifact *artifact, Dlrm *dlrm) {
-  Model *model = &dlrm->model;
-  const DocNode *root = spec->source->root, *sizes_node = document_get(root, "bag_sizes");
+static Error *dlrm_open(Model *model, Dlrm *dlrm) {
+  *dlrm = (Dlrm){model, layers_of(model)};
+  Arena *arena = model->arena;
+  const DocNode *root = model->spec, *sizes_node = document_get(root, "bag_sizes");
   Numbers rows, sizes;
   int64_t max_rows = MAX_ROWS;
   Error *err;
-  if ((err = model_open(arena, spec, options, artifact, model)) ||
-      (err = read_numbers(model, document_get(root, "tables"), 1, MAX_ROWS, &rows)) ||
+  if ((err = read_numbers(model, document_get(root, "tables"), 1, MAX_ROWS, &rows)) ||
       (err = read_numbers(model, document_get(root, "bottom"), 2, MAX_WIDTH, &dlrm->bottom)) ||
       (err = read_numbers(model, document_get(root, "top"), 1, MAX_WIDTH, &dlrm->top)) ||
       (err = read_numbers(model, sizes_node, 1, MAX_BATCH, &sizes)) ||
@@ -62,28 +61,42 @@ static Error *dlrm_open(Arena *arena, const Spec *spec, const GenOptions *option
                                   rows.items[i] < max_rows ? rows.items[i] : max_rows,
                                   sizes_node ? sizes.items[i] : 0};
   dlrm->dim = dlrm->bottom.items[dlrm->bottom.count - 1];
-  dlrm->dense = graph_input(model->graph, "dense", DTYPE_F32,
+  dlrm->dense = graph_input(model->graph, "dense", model->dtype,
                             SHAPE(sparse_batch(model->graph), dlrm->bottom.items[0]));
   return NULL;
 }
 
-static const Node *matrix(Model *model, const char *name, int64_t rows, int64_t columns) {
+// `build` takes the SparseInputs to fill in.
+static Error *generate(Arena *arena, const Spec *spec, const GenOptions *options,
+                       Artifact *artifact, Build *build) {
+  Model model;
+  SparseInputs inputs;
+  Error *err;
+  if ((err = model_open(arena, spec, options, artifact, &model)) ||
+      (err = layers_read_precision(&model)) || (err = build(&model, &inputs)) ||
+      (err = sparse_finish(&model, &inputs)))
+    return err;
+  return layers_record_drift(&model, build, &inputs);
+}
+
+static Matrix matrix(const Dlrm *dlrm, const char *name, int64_t rows, int64_t columns) {
   Distribution xavier = {.spread = sqrt(2 / (double)(rows + columns)), .is_normal = true};
-  return model_weight(model, name, DTYPE_F32, SHAPE(rows, columns), xavier);
+  return layers_matrix(&dlrm->layers, name, rows, columns, xavier);
 }
 
-static const Node *vector(Model *model, const char *name, int64_t size) {
+static const Node *vector(const Dlrm *dlrm, const char *name, int64_t size) {
   Distribution normal = {.spread = sqrt(1 / (double)size), .is_normal = true};
-  return model_weight(model, name, DTYPE_F32, SHAPE(size), normal);
+  return layers_vector(&dlrm->layers, name, size, normal);
 }
 
-static const Node *layer(Model *model, const char *name, const Node *x, int64_t width,
+static const Node *layer(Dlrm *dlrm, const char *name, const Node *x, int64_t width,
                          bool has_relu) {
-  const char *outer = graph_enter(model->graph, "%s", name);
-  const Node *weight = matrix(model, "weight", width, x->shape.dims[1]);
-  x = graph_linear(model->graph, x, weight, vector(model, "bias", width));
-  if (has_relu) x = graph_unary(model->graph, SCALAR_RELU, x);
-  graph_leave(model->graph, outer);
+  Graph *graph = dlrm->model->graph;
+  const char *outer = graph_enter(graph, "%s", name);
+  Matrix weight = matrix(dlrm, "weight", width, x->shape.dims[1]);
+  x = layers_linear(&dlrm->layers, x, weight, vector(dlrm, "bias", width));
+  if (has_relu) x = graph_unary(graph, SCALAR_RELU, x);
+  graph_leave(graph, outer);
   return x;
 }
 
@@ -92,7 +105,7 @@ typedef enum { TRIANGLE_LOWER, TRIANGLE_WITH_DIAGONAL, TRIANGLE_UPPER } Triangle
 // [x, the dot products of each pair of `vectors`], where `vectors` is [batch, count * dim].
 static const Node *interact(const Dlrm *dlrm, const Node *x, const Node *vectors,
                             Triangle triangle) {
-  Graph *graph = dlrm->model.graph;
+  Graph *graph = dlrm->model->graph;
   int32_t count = (int32_t)dlrm->table_count + 1, pair_count = 0;
   int32_t *places = arena_alloc(graph->arena, 2 * (size_t)(count * count), sizeof *places);
   int32_t *rows = places, *columns = places + count * count;
@@ -107,7 +120,7 @@ static const Node *interact(const Dlrm *dlrm, const Node *x, const Node *vectors
 
   Size batch = sparse_batch(graph);
   const Node *stack = graph_reshape(graph, vectors, SHAPE(batch, count, dlrm->dim));
-  const Node *products = graph_contract(graph, "bid,bjd->bij", stack, stack);
+  const Node *products = layers_dot_products(&dlrm->layers, stack, stack);
   const char *outer = graph_enter(graph, "triangle");
   Shape shape = SHAPE(batch, pair_count);
   const Node *indices[3] = {graph_positions(graph, shape, 0)};
@@ -128,7 +141,7 @@ typedef struct {
 } Tricks;
 
 static Error *read_tricks(const Dlrm *dlrm, Tricks *tricks) {
-  const DocNode *spec = dlrm->model.spec;
+  const DocNode *spec = dlrm->model->spec;
   tricks->table.dim = dlrm->dim;
   Error *err;
   if ((err = sparse_read_qr(spec, &tricks->table)) ||
@@ -136,8 +149,9 @@ static Error *read_tricks(const Dlrm *dlrm, Tricks *tricks) {
       (err = document_bool(document_get(spec, "md_round"), &tricks->rounds_dims)) ||
       (err = document_bool(document_get(spec, "weighted"), &tricks->is_weighted)))
     return err;
-  if ((tricks->table.qr != QR_NONE) + (tricks->alpha != 0) + tricks->is_weighted > 1)
-    return document_error(spec, "choose one of qr, md_alpha and weighted");
+  int count = (tricks->table.qr != QR_NONE) + (tricks->alpha != 0) + tricks->is_weighted;
+  if (count + dlrm->layers.is_fixed > 1)
+    return document_error(spec, "choose one of qr, md_alpha, weighted and quantization");
   return tricks->alpha ? NULL : model_refuse_keys(spec, KEYS("md_round"), "md_alpha");
 }
 
@@ -153,7 +167,7 @@ static int64_t mixed_dim(const Dlrm *dlrm, const Tricks *tricks, int64_t rows) {
 
 static const Node *pool_table(Dlrm *dlrm, const Tricks *tricks, size_t index,
                               SparseInput *out_input) {
-  Model *model = &dlrm->model;
+  Model *model = dlrm->model;
   Graph *graph = model->graph;
   Size id_count =
       size_symbol(graph, arena_printf(graph->arena, "id_count_%zu", index), 0, SIZE_LIMIT);
@@ -170,8 +184,8 @@ static const Node *pool_table(Dlrm *dlrm, const Tricks *tricks, size_t index,
   if (tricks->alpha) table.pooled_dim = mixed_dim(dlrm, tricks, table.rows);
   const Node *per_row = NULL;
   if (tricks->is_weighted)
-    per_row = model_weight(model, arena_printf(graph->arena, "v_W_l.%zu", index), DTYPE_F32,
-                           SHAPE(table.rows), (Distribution){1, 1});
+    per_row = model_parameter(model, arena_printf(graph->arena, "v_W_l.%zu", index),
+                              SHAPE(table.rows), (Distribution){1, 1});
   const char *outer = graph_enter(graph, "emb_l.%zu", index);
   if (per_row) bag.weights = graph_take(graph, per_row, 0, bag.ids);
   const Node *pooled = sparse_pool(model, &table, bag);
@@ -179,16 +193,13 @@ static const Node *pool_table(Dlrm *dlrm, const Tricks *tricks, size_t index,
   return pooled;
 }
 
-static Error *generate_dlrm(Arena *arena, const Spec *spec, const GenOptions *options,
-                            Artifact *artifact) {
+static Error *build_dlrm(Model *model, void *out_inputs) {
   enum { DOT, ITSELF, CAT };
   Dlrm dlrm;
   Tricks tricks = {0};
   size_t interaction = DOT;
-  Model *model = &dlrm.model;
   Error *err;
-  if ((err = dlrm_open(arena, spec, options, artifact, &dlrm)) ||
-      (err = read_tricks(&dlrm, &tricks)) ||
+  if ((err = dlrm_open(model, &dlrm)) || (err = read_tricks(&dlrm, &tricks)) ||
       (err = document_choice(document_get(model->spec, "interaction"), KEYS("dot", "itself", "cat"),
                              &interaction)))
     return err;
@@ -197,9 +208,11 @@ static Error *generate_dlrm(Arena *arena, const Spec *spec, const GenOptions *op
                           "concat doubles a table's width, so it needs the interaction cat");
 
   Graph *graph = model->graph;
-  const Node *x = dlrm.dense, **vectors = arena_alloc(arena, dlrm.table_count + 1, sizeof *vectors);
+  Arena *arena = model->arena;
+  const Node *x = layers_from_floats(&dlrm.layers, dlrm.dense);
+  const Node **vectors = arena_alloc(arena, dlrm.table_count + 1, sizeof *vectors);
   for (size_t i = 1; i < dlrm.bottom.count; i++)
-    x = layer(model, arena_printf(arena, "bot_l.%zu", 2 * (i - 1)), x, dlrm.bottom.items[i], true);
+    x = layer(&dlrm, arena_printf(arena, "bot_l.%zu", 2 * (i - 1)), x, dlrm.bottom.items[i], true);
   vectors[0] = x;
   SparseInput *inputs = arena_alloc(arena, dlrm.table_count, sizeof *inputs);
   for (size_t i = 0; i < dlrm.table_count; i++)
@@ -211,11 +224,18 @@ static Error *generate_dlrm(Arena *arena, const Spec *spec, const GenOptions *op
     z = interact(&dlrm, x, z, interaction == DOT ? TRIANGLE_LOWER : TRIANGLE_WITH_DIAGONAL);
   graph_leave(graph, outer);
   for (size_t i = 0; i < dlrm.top.count; i++)
-    z = layer(model, arena_printf(arena, "top_l.%zu", 2 * i), z, dlrm.top.items[i],
+    z = layer(&dlrm, arena_printf(arena, "top_l.%zu", 2 * i), z, dlrm.top.items[i],
               i + 1 < dlrm.top.count);
+  z = layers_to_floats(&dlrm.layers, z);
   graph_output(graph, "probability", graph_unary(graph, SCALAR_SIGMOID, z));
   graph_output(graph, "logits", z);
-  return sparse_finish(model, &(SparseInputs){dlrm.dense, inputs, dlrm.table_count});
+  *(SparseInputs *)out_inputs = (SparseInputs){dlrm.dense, inputs, dlrm.table_count};
+  return NULL;
+}
+
+static Error *generate_dlrm(Arena *arena, const Spec *spec, const GenOptions *options,
+                            Artifact *artifact) {
+  return generate(arena, spec, options, artifact, build_dlrm);
 }
 
 const Family dlrm_family = {
@@ -227,14 +247,15 @@ const Family dlrm_family = {
 
 // ---- dlrm-torchrec
 
-static const Node *mlp(Model *model, const char *name, const Node *x, Numbers widths) {
+static const Node *mlp(Dlrm *dlrm, const char *name, const Node *x, Numbers widths) {
   for (size_t i = 0; i < widths.count; i++)
-    x = layer(model, arena_printf(model->arena, "%s._mlp.%zu._linear", name, i), x, widths.items[i],
-              true);
+    x = layer(dlrm, arena_printf(dlrm->model->arena, "%s._mlp.%zu._linear", name, i), x,
+              widths.items[i], true);
   return x;
 }
 
-static const Node *cross(Model *model, const Node *first) {
+static const Node *cross(Dlrm *dlrm, const Node *first) {
+  Model *model = dlrm->model;
   int64_t layers = 3, rank = 512, width = first->shape.dims[1];
   Error *err;
   if ((err = document_integer(document_get(model->spec, "cross_layers"), 1, MAX_PARTS, &layers)) ||
@@ -244,17 +265,17 @@ static const Node *cross(Model *model, const Node *first) {
   const char *outer = graph_enter(graph, "crossnet");
   const Node *x = first;
   for (int i = 0; i < layers; i++) {
-    const Node *v = matrix(model, arena_printf(graph->arena, "V_kernels.%d", i), rank, width);
-    const Node *w = matrix(model, arena_printf(graph->arena, "W_kernels.%d", i), width, rank);
-    const Node *bias = vector(model, arena_printf(graph->arena, "bias.%d", i), width);
+    Matrix v = matrix(dlrm, arena_printf(graph->arena, "V_kernels.%d", i), rank, width);
+    Matrix w = matrix(dlrm, arena_printf(graph->arena, "W_kernels.%d", i), width, rank);
+    const Node *bias = vector(dlrm, arena_printf(graph->arena, "bias.%d", i), width);
     const char *net = graph_enter(graph, "%d.down", i);
-    const Node *y = graph_linear(graph, x, v, NULL);
+    const Node *y = layers_linear(&dlrm->layers, x, v, NULL);
     graph_leave(graph, net);
     graph_enter(graph, "%d.up", i);
-    y = graph_linear(graph, y, w, bias);
+    y = layers_linear(&dlrm->layers, y, w, bias);
     graph_leave(graph, net);
     graph_enter(graph, "%d", i);
-    x = graph_binary(graph, SCALAR_ADD, graph_binary(graph, SCALAR_MUL, first, y), x);
+    x = graph_binary(graph, SCALAR_ADD, layers_multiply(&dlrm->layers, first, y), x);
     graph_leave(graph, net);
   }
   graph_leave(graph, outer);
@@ -262,7 +283,7 @@ static const Node *cross(Model *model, const Node *first) {
 }
 
 static const Node *project(Dlrm *dlrm, const Node *x, const Node *vectors) {
-  Model *model = &dlrm->model;
+  Model *model = dlrm->model;
   Graph *graph = model->graph;
   Size batch = sparse_batch(graph), counts[2];
   const Node *sides[2];
@@ -277,22 +298,20 @@ static const Node *project(Dlrm *dlrm, const Node *x, const Node *vectors) {
     if (err) return model_fail(model, err);
     counts[side] = widths.items[widths.count - 1] / dlrm->dim;
     sides[side] = graph_reshape(
-        graph, mlp(model, arena_printf(graph->arena, "interaction_%s.model", key), vectors, widths),
+        graph, mlp(dlrm, arena_printf(graph->arena, "interaction_%s.model", key), vectors, widths),
         side ? SHAPE(batch, dlrm->dim, counts[side]) : SHAPE(batch, counts[side], dlrm->dim));
   }
-  const Node *products = graph_contract(graph, "bid,bdj->bij", sides[0], sides[1]);
+  const Node *products = layers_matmul(&dlrm->layers, sides[0], sides[1]);
   products = graph_reshape(graph, products, SHAPE(batch, counts[0] * counts[1]));
   return graph_concat(graph, (const Node *[]){x, products}, 2, 1);
 }
 
-static Error *generate_torchrec(Arena *arena, const Spec *spec, const GenOptions *options,
-                                Artifact *artifact) {
+static Error *build_torchrec(Model *model, void *out_inputs) {
   enum { DOT, DCN, PROJECTION };
   Dlrm dlrm;
   size_t interaction = DOT;
-  Model *model = &dlrm.model;
   Error *err;
-  if ((err = dlrm_open(arena, spec, options, artifact, &dlrm)) ||
+  if ((err = dlrm_open(model, &dlrm)) ||
       (err = document_choice(document_get(model->spec, "interaction"),
                              KEYS("dot", "dcn", "projection"), &interaction)) ||
       (interaction != DCN &&
@@ -305,9 +324,10 @@ static Error *generate_torchrec(Arena *arena, const Spec *spec, const GenOptions
 
   Graph *graph = model->graph;
   SparseInput input = sparse_jagged_input(graph, dlrm.features, dlrm.table_count);
-  const Node **vectors = arena_alloc(arena, dlrm.table_count + 1, sizeof *vectors);
-  const Node *x = vectors[0] = mlp(model, "dense_arch.model", dlrm.dense,
-                                   (Numbers){dlrm.bottom.items + 1, dlrm.bottom.count - 1});
+  const Node **vectors = arena_alloc(model->arena, dlrm.table_count + 1, sizeof *vectors);
+  const Node *x = layers_from_floats(&dlrm.layers, dlrm.dense);
+  x = vectors[0] =
+      mlp(&dlrm, "dense_arch.model", x, (Numbers){dlrm.bottom.items + 1, dlrm.bottom.count - 1});
   for (size_t i = 0; i < dlrm.table_count; i++) {
     const Feature *feature = &dlrm.features[i];
     const char *outer = graph_enter(graph, "sparse_arch.embedding_bag_collection.embedding_bags.%s",
@@ -320,14 +340,21 @@ static Error *generate_torchrec(Arena *arena, const Spec *spec, const GenOptions
   const char *outer = graph_enter(graph, "inter_arch");
   const Node *z = graph_concat(graph, vectors, dlrm.table_count + 1, 1);
   z = interaction == DOT   ? interact(&dlrm, x, z, TRIANGLE_UPPER)
-      : interaction == DCN ? cross(model, z)
+      : interaction == DCN ? cross(&dlrm, z)
                            : project(&dlrm, x, z);
   graph_leave(graph, outer);
   size_t hidden = dlrm.top.count - 1;
-  z = mlp(model, "over_arch.model.0", z, (Numbers){dlrm.top.items, hidden});
-  graph_output(graph, "logits",
-               layer(model, "over_arch.model.1", z, dlrm.top.items[hidden], false));
-  return sparse_finish(model, &(SparseInputs){dlrm.dense, &input, 1});
+  z = mlp(&dlrm, "over_arch.model.0", z, (Numbers){dlrm.top.items, hidden});
+  z = layer(&dlrm, "over_arch.model.1", z, dlrm.top.items[hidden], false);
+  graph_output(graph, "logits", layers_to_floats(&dlrm.layers, z));
+  *(SparseInputs *)out_inputs =
+      (SparseInputs){dlrm.dense, arena_copy(model->arena, &input, 1, sizeof input), 1};
+  return NULL;
+}
+
+static Error *generate_torchrec(Arena *arena, const Spec *spec, const GenOptions *options,
+                                Artifact *artifact) {
+  return generate(arena, spec, options, artifact, build_torchrec);
 }
 
 const Family dlrm_torchrec_family = {

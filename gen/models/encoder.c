@@ -3,13 +3,11 @@
 #include <float.h>
 #include <math.h>
 
-#include "gen/nn/attention.h"
-#include "gen/nn/norms.h"
-#include "gen/nn/products.h"
+#include "gen/models/layers.h"
 #include "gen/nn/reductions.h"
 
 typedef struct {
-  Model *model;
+  Layers *layers;
   Graph *graph;
   const Encoder *encoder;
   Size batch, length;
@@ -18,23 +16,12 @@ typedef struct {
 // Seeded weights are large enough for attention to prefer some keys, and for each bias to matter.
 static const Distribution EMBEDDING = {0, 1, true}, BIAS = {0, 0.1, true}, GAIN = {1, 0.5};
 
-static const Node *weight(const Builder *builder, const char *name, Shape shape,
-                          Distribution seeded) {
-  const Checkpoint *checkpoint = builder->encoder->checkpoint;
-  if (!checkpoint || builder->graph->error)
-    return model_weight(builder->model, name, DTYPE_F32, shape, seeded);
-  name = graph_qualify(builder->graph, name);
-  Tensor tensor;
-  Error *err = checkpoint_load_f32(builder->graph->arena, checkpoint, name, shape, &tensor);
-  return err ? model_fail(builder->model, err) : graph_weight(builder->graph, name, tensor);
-}
-
 static const Node *linear(const Builder *builder, const char *name, const Node *x, int64_t width) {
+  Layers *layers = builder->layers;
   const char *outer = graph_enter(builder->graph, "%s", name);
-  int64_t depth = x->shape.rank ? x->shape.dims[x->shape.rank - 1] : 1;
-  Distribution seeded = {0, 1 / sqrt((double)depth), true};
-  const Node *matrix = weight(builder, "weight", SHAPE(width, depth), seeded);
-  x = graph_linear(builder->graph, x, matrix, weight(builder, "bias", SHAPE(width), BIAS));
+  Distribution seeded = {0, 1 / sqrt((double)dim(x, -1)), true};
+  Matrix matrix = layers_matrix(layers, "weight", width, dim(x, -1), seeded);
+  x = layers_linear(layers, x, matrix, layers_vector(layers, "bias", width, BIAS));
   graph_leave(builder->graph, outer);
   return x;
 }
@@ -42,10 +29,9 @@ static const Node *linear(const Builder *builder, const char *name, const Node *
 static const Node *add_and_normalise(const Builder *builder, const Node *a, const Node *b) {
   const Node *sum = graph_binary(builder->graph, SCALAR_ADD, a, b);
   const char *outer = graph_enter(builder->graph, "LayerNorm");
-  Shape shape = SHAPE(builder->encoder->hidden);
-  const Node *gain = weight(builder, "weight", shape, GAIN),
-             *bias = weight(builder, "bias", shape, BIAS);
-  sum = graph_layer_norm(builder->graph, sum, 1u << 2, gain, bias, builder->encoder->epsilon);
+  const Node *gain = layers_vector(builder->layers, "weight", builder->encoder->hidden, GAIN);
+  const Node *bias = layers_vector(builder->layers, "bias", builder->encoder->hidden, BIAS);
+  sum = layers_norm(builder->layers, sum, gain, bias, builder->encoder->epsilon);
   graph_leave(builder->graph, outer);
   return sum;
 }
@@ -53,13 +39,13 @@ static const Node *add_and_normalise(const Builder *builder, const Node *a, cons
 // Without `ids`, the table's first rows, one for each position.
 static const Node *look_up(const Builder *builder, const char *name, int64_t rows,
                            const Node *ids) {
-  Graph *graph = builder->graph;
-  const char *outer = graph_enter(graph, "%s_embeddings", name);
-  const Node *table = weight(builder, "weight", SHAPE(rows, builder->encoder->hidden), EMBEDDING);
-  table =
-      ids ? graph_take(graph, table, 0, ids) : graph_slice(graph, table, 0, 0, builder->length, 1);
-  graph_leave(graph, outer);
-  return table;
+  const Layers *layers = builder->layers;
+  const char *outer = graph_enter(builder->graph, "%s_embeddings", name);
+  Matrix table = layers_matrix(layers, "weight", rows, builder->encoder->hidden, EMBEDDING);
+  const Node *x =
+      ids ? layers_rows(layers, table, ids) : layers_first_rows(layers, table, builder->length);
+  graph_leave(builder->graph, outer);
+  return x;
 }
 
 static const Node *embed(const Builder *builder, const Node *ids, const Node *types) {
@@ -74,15 +60,19 @@ static const Node *embed(const Builder *builder, const Node *ids, const Node *ty
 }
 
 // What is added to the scores: 0 for a key that is visible, and the lowest float for the rest.
+// In fixed point, whether each key is visible.
 static const Node *score_mask(const Builder *builder, const Node *mask) {
   Graph *graph = builder->graph;
   const char *outer = graph_enter(graph, "mask");
-  const Node *is_hidden = graph_binary_number(graph, SCALAR_EQ, mask, 0);
-  const Node *lowest = graph_scalar(graph, DTYPE_F32, -FLT_MAX),
-             *zero = graph_scalar(graph, DTYPE_F32, 0);
+  if (builder->layers->is_fixed) {
+    mask = graph_cast(graph, mask, DTYPE_BOOL);
+  } else {
+    const Node *is_hidden = graph_binary_number(graph, SCALAR_EQ, mask, 0);
+    const Node *lowest = graph_scalar(graph, DTYPE_F32, -FLT_MAX);
+    mask = graph_select(graph, is_hidden, lowest, graph_scalar(graph, DTYPE_F32, 0));
+  }
   Shape scores = SHAPE(builder->batch, builder->encoder->heads, builder->length, builder->length);
-  mask =
-      graph_spread(graph, graph_select(graph, is_hidden, lowest, zero), scores, (size_t[]){0, 3});
+  mask = graph_spread(graph, mask, scores, (size_t[]){0, 3});
   graph_leave(graph, outer);
   return mask;
 }
@@ -111,7 +101,7 @@ static const Node *attend(const Builder *builder, const Node *x, const Node *mas
   attention.query = project_heads(builder, "self.query", x);
   attention.key = project_heads(builder, "self.key", x);
   attention.value = project_heads(builder, "self.value", x);
-  const Node *context = graph_attention(graph, attention);
+  const Node *context = layers_attention(builder->layers, attention);
   return graph_reshape(graph, graph_transpose(graph, context, SWAP_HEADS), x->shape);
 }
 
@@ -129,7 +119,7 @@ static const Node *layer(const Builder *builder, const Node *x, const Node *mask
   graph_leave(graph, outer);
   graph_enter(graph, "intermediate");
   const Node *wide = linear(builder, "dense", x, builder->encoder->intermediate);
-  wide = graph_unary(graph, builder->encoder->activation, wide);
+  wide = layers_activation(builder->layers, builder->encoder->activation, wide);
   graph_leave(graph, outer);
   return output(builder, wide, x);
 }
@@ -155,6 +145,7 @@ static const Node *pool_mean(const Builder *builder, const Node *x, const Node *
   Graph *graph = builder->graph;
   const char *outer = graph_enter(graph, "pooling");
   mask = graph_cast(graph, mask, DTYPE_F32);
+  x = graph_widen(graph, x);
   x = graph_binary(graph, SCALAR_MUL, x, graph_unreduce(graph, mask, x, 1u << 2));
   x = graph_reduce(graph, SCALAR_ADD, x, 1u << 1);
   x = divide_rows(graph, x, graph_reduce(graph, SCALAR_ADD, mask, 1u << 1), 1e-9);
@@ -163,13 +154,15 @@ static const Node *pool_mean(const Builder *builder, const Node *x, const Node *
   const Node *squares =
       graph_reduce(graph, SCALAR_ADD, graph_binary(graph, SCALAR_MUL, x, x), 1u << 1);
   x = divide_rows(graph, x, graph_unary(graph, SCALAR_SQRT, squares), 1e-12);
+  x = graph_cast(graph, x, builder->layers->model->dtype);
   graph_leave(graph, outer);
   return x;
 }
 
 void encoder_build(Model *model, const Encoder *encoder) {
   Graph *graph = model->graph;
-  Builder builder = {model, graph, encoder, size_symbol(graph, "batch", 0, SIZE_LIMIT)};
+  Layers layers = layers_of(model);
+  Builder builder = {&layers, graph, encoder, size_symbol(graph, "batch", 0, SIZE_LIMIT)};
   builder.length = size_symbol(graph, "length", 1, encoder->positions);
   Shape shape = SHAPE(builder.batch, builder.length);
   const Node *ids = graph_input(graph, "input_ids", DTYPE_I64, shape);
@@ -185,6 +178,9 @@ void encoder_build(Model *model, const Encoder *encoder) {
     graph_leave(graph, outer);
   }
 
+  // The heads are small, and keep their floats in an int8 model too.
+  x = layers_to_floats(&layers, x);
+  layers.is_fixed = false;
   if (encoder->head != HEAD_CLASSIFIER) graph_output(graph, "last_hidden_state", x);
   switch (encoder->head) {
     case HEAD_POOLER: graph_output(graph, "pooler_output", pool_first(&builder, x)); break;

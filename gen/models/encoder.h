@@ -1,13 +1,11 @@
 // The graph of BERT, with the names and arithmetic of transformers' BertModel.
 #pragma once
 
-#include "gen/checkpoint/checkpoint.h"
 #include "gen/models/model.h"
 
 typedef enum { HEAD_POOLER, HEAD_MEAN, HEAD_CLASSIFIER, HEAD_NONE } Head;
 
 typedef struct {
-  const Checkpoint *checkpoint;  // NULL for seeded weights.
   int64_t vocabulary, positions, token_types;
   int64_t hidden, layers, heads, intermediate, labels;
   double epsilon;

@@ -28,17 +28,20 @@ Error *sparse_read_qr(const DocNode *spec, Compressed *table) {
              : document_integer(document_get(spec, "collisions"), 1, INT32_MAX, &table->collisions);
 }
 
+static Distribution for_table(int64_t rows, double scale) {
+  return (Distribution){.spread = scale ? scale : sqrt(1 / (double)rows)};
+}
+
 const Node *sparse_table(Model *model, const char *name, DType dtype, Shape shape, double scale) {
-  Distribution uniform = {.spread = scale ? scale : sqrt(1 / (double)shape.dims[0])};
-  return model_weight(model, name, dtype, shape, uniform);
+  return model_weight(model, name, dtype, shape, for_table(shape.dims[0], scale));
 }
 
 static const Node *pool_part(Model *model, const Compressed *table, Bag bag, Scalar split) {
   Graph *graph = model->graph;
   bool is_quotient = split == SCALAR_FLOOR_DIV;
   int64_t rows = is_quotient ? (table->rows - 1) / table->collisions + 1 : table->collisions;
-  bag.table = sparse_table(model, is_quotient ? "weight_q" : "weight_r", DTYPE_F32,
-                           SHAPE(rows, table->dim), table->scale);
+  bag.table = model_parameter(model, is_quotient ? "weight_q" : "weight_r", SHAPE(rows, table->dim),
+                              for_table(rows, table->scale));
   const char *outer = graph_enter(graph, is_quotient ? "quotient" : "remainder");
   bag.ids = graph_binary_number(graph, split, bag.ids, (double)table->collisions);
   const Node *pooled = graph_bag(graph, bag);
@@ -64,12 +67,15 @@ static const Node *pool_qr(Model *model, const Compressed *table, Bag bag) {
 const Node *sparse_pool(Model *model, const Compressed *table, Bag bag) {
   if (table->qr) return pool_qr(model, table, bag);
   int64_t width = table->pooled_dim ? table->pooled_dim : table->dim;
-  bag.table = sparse_table(model, "weight", DTYPE_F32, SHAPE(table->rows, width), table->scale);
+  Matrix matrix =
+      model_matrix(model, "weight", table->rows, width, for_table(table->rows, table->scale));
+  bag.table = matrix.values;
+  bag.scale = matrix.scales;
   const Node *pooled = graph_bag(model->graph, bag);
   if (width == table->dim) return pooled;
   const char *outer = graph_enter(model->graph, "proj");
   Distribution xavier = {.spread = sqrt(6 / (double)(width + table->dim))};
-  const Node *weight = model_weight(model, "weight", DTYPE_F32, SHAPE(table->dim, width), xavier);
+  const Node *weight = model_parameter(model, "weight", SHAPE(table->dim, width), xavier);
   pooled = graph_linear(model->graph, pooled, weight, NULL);
   graph_leave(model->graph, outer);
   return pooled;

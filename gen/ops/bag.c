@@ -9,6 +9,8 @@ static bool has_shape(const Node *node, DType dtype, Shape shape) {
   return node && node->dtype == dtype && shape_equal(&node->shape, &shape);
 }
 
+static bool sums_integers(const Bag *bag) { return !bag->bits && bag->scale; }
+
 static const char *find_fault(const Bag *bag) {
   const Node *table = bag->table, *ids = bag->ids, *offsets = bag->offsets;
   if (table->shape.rank != 2) return "the table must have two dimensions";
@@ -19,8 +21,13 @@ static const char *find_fault(const Bag *bag) {
   if (bag->weights && bag->mode != BAG_SUM) return "per-sample weights need the mode sum";
   if (bag->weights && !has_shape(bag->weights, bag->bits ? DTYPE_F32 : table->dtype, ids->shape))
     return "per-sample weights must have the shape of the ids and the type of the table";
-  if (!bag->bits) return dtype_info(table->dtype)->is_float ? NULL : "the table must hold floats";
   Shape rows = SHAPE(table->shape.dims[0]);
+  if (sums_integers(bag)) {
+    if (bag->mode != BAG_SUM || bag->weights) return "integers can only be summed, unweighted";
+    bool is_typed = table->dtype == DTYPE_I8 && has_shape(bag->scale, DTYPE_I32, rows);
+    return is_typed ? NULL : "a table of integers must be i8, with an i32 scale for each row";
+  }
+  if (!bag->bits) return dtype_info(table->dtype)->is_float ? NULL : "the table must hold floats";
   if ((bag->bits != 4 && bag->bits != 8) || table->dtype != DTYPE_U8 ||
       !has_shape(bag->scale, DTYPE_F32, rows) || !has_shape(bag->bias, DTYPE_F32, rows))
     return "a quantised table must be u8, with an f32 scale and bias for each row";
@@ -46,7 +53,7 @@ const Node *graph_bag(Graph *graph, Bag bag) {
   Size bags = bag.offsets ? size_subtract(graph, bag.offsets->shape.dims[0], bag.closed)
                           : bag.ids->shape.dims[0];
   Shape shape = SHAPE(bags, size_multiply(graph, bag.table->shape.dims[1], bag.bits == 4 ? 2 : 1));
-  DType dtype = bag.bits ? DTYPE_F32 : bag.table->dtype;
+  DType dtype = bag.scale ? bag.scale->dtype : bag.table->dtype;
   Node node = {&bag_op, dtype, shape, all, count, &bag};
   return graph_add(graph, node, sizeof bag);
 }
@@ -66,10 +73,12 @@ static double read_element(const Task *task, int64_t row, int64_t column) {
   int bits = task->bag->bits;
   Cell cell = view_load(
       table, row * table->strides[0] + (bits == 4 ? column / 2 : column) * table->strides[1]);
-  if (!bits) return cell.real;
+  if (!task->bag->scale) return cell.real;
+  Cell scale = view_load(task->scale, row * task->scale->strides[0]);
+  // Only the low 32 bits count, and an f64 holds any sum of four million such terms exactly.
+  if (!bits) return (double)cell_wrap(DTYPE_I32, scale.integer * cell.integer);
   int64_t level = bits == 8 ? cell.integer : column % 2 ? cell.integer / 16 : cell.integer % 16;
-  return view_load(task->scale, row * task->scale->strides[0]).real * (double)level +
-         view_load(task->bias, row * task->bias->strides[0]).real;
+  return scale.real * (double)level + view_load(task->bias, row * task->bias->strides[0]).real;
 }
 
 static Error *pool(const Task *task, int64_t start, int64_t end, Cell *pooled) {
@@ -94,6 +103,8 @@ static Error *pool(const Task *task, int64_t start, int64_t end, Cell *pooled) {
   }
   if (bag->mode == BAG_MEAN && count)
     for (int64_t d = 0; d < task->dim; d++) pooled[d].real /= (double)count;
+  for (int64_t d = 0; sums_integers(bag) && d < task->dim; d++)
+    pooled[d].integer = cell_wrap(DTYPE_I32, (int64_t)pooled[d].real);
   return NULL;
 }
 
@@ -200,7 +211,12 @@ static const char *write_element(Body *body, const char *row) {
   const char *indices =
       arena_printf(lowering_graph(generic->lowering)->arena, "%s, %s", row, column);
   const char *element = generic_extract(generic, bag->table, indices);
-  if (!bag->bits) return generic_convert(generic, element, bag->table->dtype, body->dtype);
+  if (!bag->bits) {
+    element = generic_convert(generic, element, bag->table->dtype, body->dtype);
+    if (!bag->scale) return element;
+    return FORMULA(body, "arith.muli $0, $1", DTYPE_I32, element,
+                   generic_extract(generic, bag->scale, row));
+  }
 
   element = generic_convert(generic, element, DTYPE_U8, DTYPE_U32);
   if (two) {
@@ -230,9 +246,9 @@ static void write_step(Body *body, const Loop *loop) {
     weight = generic_convert(generic, weight, bag->weights->dtype, body->dtype);
     element = FORMULA(body, "arith.mulf $0, $1", body->dtype, element, weight);
   }
-  const char *next =
-      FORMULA(body, bag->mode == BAG_MAX ? "arith.maximumf $0, $1" : "arith.addf $0, $1",
-              body->dtype, pooled, element);
+  const ScalarForm *combine =
+      scalar_form(bag->mode == BAG_MAX ? SCALAR_MAX : SCALAR_ADD, body->dtype);
+  const char *next = FORMULA(body, combine->formula, body->dtype, pooled, element);
   if (bag->has_padding) {
     const char *padding = lowering_integer(generic->lowering, bag->ids->dtype, bag->padding);
     const char *counts = FORMULA(body, "arith.cmpi ne, $0, $1", bag->ids->dtype, id, padding);

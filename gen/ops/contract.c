@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "gen/ops/primitive.h"
+#include "tank/base/simd.h"
 
 // The loop over each dimension of the two operands. The result's dimensions are the first loops.
 typedef struct {
@@ -52,7 +53,8 @@ static bool split_equation(const char *equation, char out_terms[3][MAX_RANK + 1]
   return !*equation;
 }
 
-const Node *graph_contract_wide(Graph *graph, const char *equation, const Node *a, const Node *b) {
+static const Node *contract_into(Graph *graph, const char *equation, const Node *a, const Node *b,
+                                 DType dtype) {
   const Node *operands[] = {a, b};
   char terms[3][MAX_RANK + 1];
   Contraction contraction = {0};
@@ -61,9 +63,19 @@ const Node *graph_contract_wide(Graph *graph, const char *equation, const Node *
       !read_equation(terms, operands, &contraction, &shape))
     return graph_fail(graph, "%s and %s cannot be multiplied as %s", op_describe(graph, a),
                       op_describe(graph, b), equation);
-  Node node = {&contract_op, op_compute_dtype(a->dtype), shape, operands, 2, &contraction,
-               "matmul"};
+  Node node = {&contract_op, dtype, shape, operands, 2, &contraction, "matmul"};
   return graph_add(graph, node, sizeof contraction);
+}
+
+const Node *graph_contract_wide(Graph *graph, const char *equation, const Node *a, const Node *b) {
+  return contract_into(graph, equation, a, b, op_compute_dtype(a->dtype));
+}
+
+const Node *graph_contract_integers(Graph *graph, const char *equation, const Node *a,
+                                    const Node *b) {
+  if (!op_is_integer(a->dtype) || dtype_info(a->dtype)->size_bytes > 2)
+    return graph_fail(graph, "%s is not a narrow integer", op_describe(graph, a));
+  return contract_into(graph, equation, a, b, DTYPE_I32);
 }
 
 const Node *graph_contract(Graph *graph, const char *equation, const Node *a, const Node *b) {
@@ -107,15 +119,18 @@ static void multiply_reals(const Cell *const *rows, const Cell *panel, size_t de
   }
 }
 
-static void multiply_integers(const Cell *const *rows, const Cell *panel, const Product *product,
-                              Tile out_tile) {
+SIMD_FUNCTION static void multiply_integers(const Cell *const *rows, const Cell *panel,
+                                            const Product *product, Tile out_tile) {
   for (size_t i = 0; i < TILE_ROWS; i++) {
-    for (size_t j = 0; j < TILE_COLUMNS; j++) {
-      uint64_t sum = 0;
-      for (size_t k = 0; k < product->depth; k++)
-        sum += (uint64_t)rows[i][k].integer * (uint64_t)panel[k * TILE_COLUMNS + j].integer;
-      out_tile[i][j].integer = cell_wrap(product->dtype, (int64_t)sum);
+    uint64_t sums[TILE_COLUMNS] = {0};
+    for (size_t k = 0; k < product->depth; k++) {
+      const Cell *columns = panel + k * TILE_COLUMNS;
+#pragma GCC unroll 8
+      for (size_t j = 0; j < TILE_COLUMNS; j++)
+        sums[j] += (uint64_t)rows[i][k].integer * (uint64_t)columns[j].integer;
     }
+    for (size_t j = 0; j < TILE_COLUMNS; j++)
+      out_tile[i][j].integer = cell_wrap(product->dtype, (int64_t)sums[j]);
   }
 }
 

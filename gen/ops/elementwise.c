@@ -71,7 +71,9 @@ static Error *map_run(const void *context, size_t first, size_t count) {
     for (size_t i = 0; i < count; i++)
       if (!operands[1][i].integer) return error_new(ERROR_INPUT, "integer division by zero");
   scalar_form(scalar, dtype)->loop(operands, count, result);
-  if (!is_float && node->dtype != DTYPE_I64)
+  if (node->dtype == DTYPE_I32)
+    for (size_t i = 0; i < count; i++) result[i].integer = (int32_t)result[i].integer;
+  else if (!is_float && node->dtype != DTYPE_I64)
     for (size_t i = 0; i < count; i++)
       result[i].integer = cell_wrap(node->dtype, result[i].integer);
   return NULL;

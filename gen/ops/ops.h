@@ -118,6 +118,10 @@ const Node *graph_contract(Graph *graph, const char *equation, const Node *a, co
 // The same before its last rounding: in f32, for f16 and bf16.
 const Node *graph_contract_wide(Graph *graph, const char *equation, const Node *a, const Node *b);
 
+// The same for 8- and 16-bit integers, whose products are summed in i32.
+const Node *graph_contract_integers(Graph *graph, const char *equation, const Node *a,
+                                    const Node *b);
+
 // The running reduction along `axis`, by a `combine` of graph_reduce, in x's own dtype.
 const Node *graph_scan(Graph *graph, Scalar combine, const Node *x, size_t axis);
 
@@ -167,7 +171,8 @@ typedef struct {
   int64_t padding;
 
   // With 8 or 4 `bits`, the table is u8 (two to a byte, the low half first) and stands for
-  // `scale[row] * element + bias[row]`, in f32.
+  // `scale[row] * element + bias[row]`, in f32. With no bits and only a scale, which is i32, the
+  // table is i8, and `scale[row] * element` is summed in i32.
   int bits;
   const Node *scale;
   const Node *bias;

@@ -143,12 +143,25 @@ static Error *check_bags(const Check *check, const char *name, const char *ids_n
   return NULL;
 }
 
+static Error *check_gaps(const Check *check, json_int_t longest) {
+  for (size_t i = 1, count = shape_count(&check->input->shape); i < count; i++) {
+    int64_t gap = tensor_i64(check->input, i) - tensor_i64(check->input, i - 1);
+    if (gap > longest)
+      return error_new(ERROR_INPUT,
+                       "%s[%zu] ends a list of %" PRId64 ", but the model takes at most %lld",
+                       check->name, i, gap, longest);
+  }
+  return NULL;
+}
+
 static Error *check_offsets(const Check *check) {
   const char *ids;
   int closed = false;
-  if (json_unpack(check->rule, "{ss s?b}", "ids", &ids, "closed", &closed) != 0)
+  json_int_t longest = INT64_MAX;
+  if (json_unpack(check->rule, "{ss s?b s?I}", "ids", &ids, "closed", &closed, "longest",
+                  &longest) != 0)
     return malformed(check);
-  return check_bags(check, check->name, ids, closed);
+  return check_bags(check, check->name, ids, closed) ?: check_gaps(check, longest);
 }
 
 static Error *check_jagged(const Check *check) {

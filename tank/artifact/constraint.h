@@ -4,13 +4,14 @@
 //
 //     {"rule": "size", "input": "input_ids", "axis": 1, "min": 1, "max": 512}
 //     {"rule": "range", "input": "ids", "min": 0, "max": 9, "table": "weight"}  table is optional
-//     {"rule": "offsets", "input": "offsets", "ids": "ids", "closed": false}
+//     {"rule": "offsets", "input": "offsets", "ids": "ids", "closed": false, "longest": 128}
 //     {"rule": "jagged", "input": "values", "offsets": "offsets",
 //      "features": [{"table": "users", "rows": 100}]}
 //     {"rule": "fixed", "input": "shape", "values": ["2", "-1"]}
 //
-// Offsets start at 0, never decrease and stay within the ids; closed ones end at their end. Jagged
-// values hold each feature's ids in turn, divided by closed offsets with as many bags for each.
+// Offsets start at 0, never decrease and stay within the ids; closed ones end at their end. With
+// `longest`, which is optional, none lies further than that from the one before. Jagged values hold
+// each feature's ids in turn, divided by closed offsets with as many bags for each.
 #pragma once
 
 #include "tank/artifact/artifact.h"

@@ -164,6 +164,7 @@ SIMD_FUNCTION void dtype_load_run(DType dtype, const void *data, int64_t first, 
     case DTYPE_BF16: LOAD_RUN(uint16_t, bf16_decode); break;
     case DTYPE_F32: LOAD_RUN(float, (double)); break;
     case DTYPE_F64: LOAD_RUN(double, (double)); break;
+    case DTYPE_I8: LOAD_RUN(int8_t, (double)); break;
     default:
       for (size_t i = 0; i < count; i++)
         out_values[i] = dtype_load_f64(dtype, data, (size_t)(first + (int64_t)i * stride));

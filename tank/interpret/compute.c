@@ -2,6 +2,7 @@
 // faster ways.
 #include <inttypes.h>
 #include <mlir-c/BuiltinAttributes.h>
+#include <string.h>
 
 #include "tank/interpret/body.h"
 #include "tank/interpret/contraction.h"
@@ -196,24 +197,46 @@ static MlirValue find_term(MlirOperation op, const char *name) {
   return ir_operand(sum, mlirValueEqual(ir_operand(sum, 0), carried));
 }
 
-static bool is_widened(MlirValue value, MlirValue argument) {
-  if (ir_is_defined_by(value, "arith.extf")) value = ir_operand(mlirOpResultGetOwner(value), 0);
+enum { PART_ADD, PART_MULTIPLY, PART_WIDEN, PART_COUNT };
+static const char *const FLOAT_PARTS[PART_COUNT] = {"arith.addf", "arith.mulf", "arith.extf"};
+static const char *const INTEGER_PARTS[PART_COUNT] = {"arith.addi", "arith.muli", "arith.extsi"};
+
+static bool is_widened(MlirValue value, const char *widening, MlirValue argument) {
+  if (ir_is_defined_by(value, widening)) value = ir_operand(mlirOpResultGetOwner(value), 0);
   return mlirValueEqual(value, argument);
 }
 
 // Whether the body yields out + left * right, with either pair in any order.
-static bool is_contraction(MlirOperation op) {
-  static const char *const parts[] = {"arith.addf", "arith.mulf", "arith.extf"};
+static bool is_contraction(MlirOperation op, const char *const parts[PART_COUNT]) {
   MlirBlock block = ir_block(op, 0);
-  MlirValue term = find_term(op, "arith.addf");
-  if (ir_operand_count(op) != 3 || mlirValueIsNull(term) || !ir_is_defined_by(term, "arith.mulf") ||
-      !has_only(block, parts, COUNT_OF(parts)) ||
+  MlirValue term = find_term(op, parts[PART_ADD]);
+  if (ir_operand_count(op) != 3 || mlirValueIsNull(term) ||
+      !ir_is_defined_by(term, parts[PART_MULTIPLY]) || !has_only(block, parts, PART_COUNT) ||
       !mlirAffineMapIsProjectedPermutation(ir_indexing_map(op, 2)))
     return false;
   MlirOperation product = mlirOpResultGetOwner(term);
-  size_t left = is_widened(ir_operand(product, 1), ir_argument(block, 0));
-  return is_widened(ir_operand(product, left), ir_argument(block, 0)) &&
-         is_widened(ir_operand(product, 1 - left), ir_argument(block, 1));
+  const char *widening = parts[PART_WIDEN];
+  size_t left = is_widened(ir_operand(product, 1), widening, ir_argument(block, 0));
+  return is_widened(ir_operand(product, left), widening, ir_argument(block, 0)) &&
+         is_widened(ir_operand(product, 1 - left), widening, ir_argument(block, 1));
+}
+
+// Whether it sums products of known, narrow integers into i32, and so few that an f64 holds each
+// sum exactly.
+static bool is_exact_in_f64(const Call *call, const Loops *loops) {
+  double term_count = 1;
+  for (size_t i = 0; i < loops->count; i++)
+    if (!loops->is_parallel[i]) term_count *= (double)loops->sizes[i];
+  for (size_t i = 0; i < 2; i++) {
+    DType dtype = call->operands[i].tensor.dtype;
+    if (call->operands[i].high || (dtype != DTYPE_I8 && dtype != DTYPE_I16) ||
+        ir_dtype(ir_operand(call->op, i)) != dtype)
+      return false;
+  }
+  const Array *sums = call->results;
+  bool starts_known =
+      !sums->high || memcmp(sums->high, sums->tensor.data, tensor_size_bytes(&sums->tensor)) == 0;
+  return term_count <= 0x1p22 && sums->tensor.dtype == DTYPE_I32 && starts_known;
 }
 
 static bool has_steps(const Loops *loops) {
@@ -316,7 +339,10 @@ Error *call_structured(Call *call) {
     err = call_prepare_result(call, keeps_start(call, i, &loops) ? start : NULL, result);
   }
   if (err || is_empty(&loops)) return err;
-  if (!is_linear || !is_contraction(call->op)) return run_body(call, input_count, &loops);
+  bool is_product =
+      is_linear && (is_contraction(call->op, FLOAT_PARTS) ||
+                    (is_contraction(call->op, INTEGER_PARTS) && is_exact_in_f64(call, &loops)));
+  if (!is_product) return run_body(call, input_count, &loops);
   Contraction contraction = {&loops,
                              {&call->operands[0], &call->operands[1], call->results},
                              {layouts[0], layouts[1], layouts[2]}};

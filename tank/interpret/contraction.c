@@ -266,6 +266,24 @@ static void multiply_numbers(const Block *block) {
   free(sums.elements);
 }
 
+// The sums are exact, so both ends of an interval are the same.
+static void multiply_integers(const Block *block) {
+  const Array *result = block->product->contraction->arrays[SIDE_SUMS];
+  Axis columns = block->lines[SIDE_RIGHT];
+  Sums sums = sum_centres(block, DTYPE_F64);
+  double values[BLOCK_COLUMNS] = {0};
+  for (size_t row = 0; row < block->lines[SIDE_LEFT].count; row++) {
+    sums_read_row(&sums, row, values);
+    for (size_t i = 0; i < columns.count; i++) {
+      int64_t place = row_start(block, row) + columns.offsets[i][SIDE_SUMS];
+      uint32_t wrapped = (uint32_t)(int64_t)values[i];
+      ((uint32_t *)result->tensor.data)[place] = wrapped;
+      if (result->high) ((uint32_t *)result->high)[place] = wrapped;
+    }
+  }
+  free(sums.elements);
+}
+
 // Magnitudes and radii only scale an error, so f32 is enough for them.
 static void multiply_intervals(const Block *block) {
   const Product *product = block->product;
@@ -314,8 +332,12 @@ static void multiply_block(void *context, size_t index) {
       {axis_part(&axes[ROLE_ROWS], strip % product->row_blocks * BLOCK_ROWS, BLOCK_ROWS),
        axis_part(&axes[ROLE_COLUMNS], index % product->column_blocks * product->block_columns,
                  product->block_columns)}};
-  (product->arithmetic->precision == PRECISION_INTERVAL ? multiply_intervals
-                                                        : multiply_numbers)(&block);
+  if (!dtype_info(product->dtype)->is_float)
+    multiply_integers(&block);
+  else if (product->arithmetic->precision == PRECISION_INTERVAL)
+    multiply_intervals(&block);
+  else
+    multiply_numbers(&block);
 }
 
 Error *contraction_run(Arena *arena, const Arithmetic *arithmetic, DType dtype,

@@ -12,6 +12,7 @@ typedef struct {
 } Contraction;
 
 // For each point, sums += left * right, where the sums' declared type is `dtype`. Each sum takes
-// its terms in the order that arithmetic_term gives.
+// its terms in the order that arithmetic_term gives. Integers are summed in f64, which must be
+// exact for them, and their sums are i32.
 MUST_CHECK Error *contraction_run(Arena *arena, const Arithmetic *arithmetic, DType dtype,
                                   const Contraction *contraction);

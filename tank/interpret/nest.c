@@ -80,24 +80,33 @@ void run_find_indices(const Run *run, size_t loop, Word *out_indices) {
   }
 }
 
+SIMD_FUNCTION static void read_row(DType dtype, const void *data, int64_t offset, int64_t stride,
+                                   size_t count, Word *words) {
+  typedef int32_t __attribute__((aligned(1))) UnalignedInt32;
+  if (dtype_info(dtype)->is_float) {
+    dtype_load_run(dtype, data, offset, stride, count, &words->f);
+  } else if (dtype == DTYPE_I32 && stride == 1) {
+    SIMD_FOR(i, count) words[i].i = ((const UnalignedInt32 *)data + offset)[i];
+  } else if (stride == 0) {
+    int64_t value = dtype_load_i64(dtype, data, (size_t)offset);
+    SIMD_FOR(i, count) words[i].i = value;
+  } else if (dtype == DTYPE_BOOL) {
+    for (size_t i = 0; i < count; i++)
+      words[i].i = ((const uint8_t *)data)[offset + (int64_t)i * stride] != 0;
+  } else if (dtype_info(dtype)->size_bytes == 1) {
+    for (size_t i = 0; i < count; i++)
+      words[i].i = ((const uint8_t *)data)[offset + (int64_t)i * stride];
+  } else {
+    for (size_t i = 0; i < count; i++)
+      words[i].i = dtype_load_i64(dtype, data, (size_t)(offset + (int64_t)i * stride));
+  }
+}
+
 void run_read(const Run *run, DType dtype, const void *data, const Layout *layout,
               Word *out_words) {
-  int64_t stride = run_stride(run, layout);
-  for (const Row *row = run->rows; row < run->rows + run->row_count; row++) {
-    int64_t offset = run_offset(run, row, layout);
-    Word *words = out_words + row->first_lane;
-    if (dtype_info(dtype)->is_float)
-      dtype_load_run(dtype, data, offset, stride, row->count, &words->f);
-    else if (dtype_info(dtype)->size_bytes == 1 && dtype != DTYPE_BOOL)
-      for (size_t i = 0; i < row->count; i++)
-        words[i].i = ((const uint8_t *)data)[offset + (int64_t)i * stride];
-    else if (dtype == DTYPE_BOOL)
-      for (size_t i = 0; i < row->count; i++)
-        words[i].i = ((const uint8_t *)data)[offset + (int64_t)i * stride] != 0;
-    else
-      for (size_t i = 0; i < row->count; i++)
-        words[i].i = dtype_load_i64(dtype, data, (size_t)(offset + (int64_t)i * stride));
-  }
+  for (const Row *row = run->rows; row < run->rows + run->row_count; row++)
+    read_row(dtype, data, run_offset(run, row, layout), run_stride(run, layout), row->count,
+             out_words + row->first_lane);
   scalar_narrow(dtype, out_words, run->count);
 }
 
@@ -105,6 +114,8 @@ SIMD_FUNCTION static void write_row(DType dtype, void *data, int64_t offset, int
                                     const Word *words, size_t count) {
   if (dtype == DTYPE_F32 && stride == 1) {
     SIMD_FOR(i, count)((float *)data + offset)[i] = (float)words[i].f;
+  } else if (dtype == DTYPE_I32 && stride == 1) {
+    SIMD_FOR(i, count)((int32_t *)data + offset)[i] = (int32_t)words[i].i;
   } else if (dtype_info(dtype)->size_bytes == sizeof(Word) && stride == 1) {
     memcpy((Word *)data + offset, words, count * sizeof(Word));
   } else if (dtype == DTYPE_BOOL) {

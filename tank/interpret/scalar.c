@@ -16,10 +16,10 @@ static int spare_bits(DType dtype) {
   return info->is_float ? 0 : dtype == DTYPE_BOOL ? 63 : 64 - 8 * (int)info->size_bytes;
 }
 
-void scalar_narrow(DType dtype, Word *words, size_t count) {
+SIMD_FUNCTION void scalar_narrow(DType dtype, Word *words, size_t count) {
   int spare = spare_bits(dtype);
-  for (size_t i = 0; spare && i < count; i++)
-    words[i].i = (int64_t)((uint64_t)words[i].i << spare) >> spare;
+  if (!spare) return;
+  SIMD_FOR(i, count) words[i].i = (int64_t)((uint64_t)words[i].i << spare) >> spare;
 }
 
 static int width(const ScalarForm *form) { return 64 - spare_bits(form->from); }

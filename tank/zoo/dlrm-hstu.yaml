@@ -1,0 +1,10 @@
+description: MLPerf's DLRMv3, a jagged HSTU ranker, with small tables and short histories
+labels: [default, dlrm]
+family: dlrm-hstu
+items: 10000
+users: 1000
+max_history: 128
+demands: {matmul: {min: 30}, gather: {min: 1}}
+cases:
+  - {name: single, history: [45], candidates: [10]}
+  - {name: jagged, history: [128, 0, 17, 61], candidates: [5, 32, 2, 0]}

@@ -60,6 +60,7 @@ static Error *run_passes(const Compiler *compiler, Fusions *out_fusions) {
       {"reuse_memory", program_reuse_memory},
       {"write_back_carries", program_write_back_carries},
       {"find_attention", .run_for_target = program_find_attention},
+      {"find_ends", program_find_ends},
       {"split_matmuls", .run_for_target = program_split_matmuls},
       {"split_reductions", program_split_reductions},
   };
@@ -75,9 +76,11 @@ static Error *run_passes(const Compiler *compiler, Fusions *out_fusions) {
   }
   if (err) return err;
 
-  *out_fusions =
-      program_fuse(program, MIN(MAX_OPERANDS, device->max_bindings - FIRST_OPERAND_BINDING - 1));
+  size_t max_operands = MIN(MAX_OPERANDS, device->max_bindings - FIRST_OPERAND_BINDING - 1);
+  *out_fusions = program_fuse(program, max_operands);
   if ((err = list_fusions(compiler, "fuse", *out_fusions))) return err;
+  fusions_trim(&program->pool, *out_fusions, max_operands);
+  if ((err = list_fusions(compiler, "trim", *out_fusions))) return err;
   if (target_joins_lane_loads(compiler->target))
     fusions_choose_layouts(&program->pool, *out_fusions, device->lanes);
   fusions_find_repeats(compiler->arena, *out_fusions);

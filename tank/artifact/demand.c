@@ -11,8 +11,8 @@ static const char *const counter_names[] = {
     "matmul", "gather", "reduce", "generic",
     // Their forms.
     "attention", "matmul.registers", "matmul.cooperative", "matmul.split", "matmul.shared",
-    "matmul.vector", "matmul.elements", "scan", "bags", "rows.strided", "rows.subgroup",
-    "rows.workgroup", "rows.invocation", "elements.lanes", "elements"};
+    "matmul.vector", "matmul.lanes", "matmul.elements", "scan", "bags", "rows.strided",
+    "rows.subgroup", "rows.workgroup", "rows.invocation", "elements.lanes", "elements"};
 
 typedef struct {
   json_int_t min, max;

@@ -150,8 +150,8 @@ spec of import: cases constant_outputs demands description family function golde
   license name source tolerance
 spec of import.tolerance: atol rtol why
 spec.demands: attention bags dispatches elements elements.lanes gather generic matmul matmul.cooperative
-  matmul.elements matmul.registers matmul.shared matmul.split matmul.vector reduce rows.invocation
-  rows.strided rows.subgroup rows.workgroup scan
+  matmul.elements matmul.lanes matmul.registers matmul.shared matmul.split matmul.vector reduce
+  rows.invocation rows.strided rows.subgroup rows.workgroup scan
 spec.family: bert dlrm dlrm-torchrec embedding embedding-bag embedding-collection import
 tank: devices diff expect export fetch fsck gc gen import ls nightly push report rm run serve
   show triage

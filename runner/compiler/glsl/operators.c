@@ -77,6 +77,7 @@ static const struct {
     {"minimum_number",       "mix(mix(tank_min($0, $1), $1, isnan($0)), $0, isnan($1))"},
     {"maximum_number",       "mix(mix(tank_max($0, $1), $1, isnan($0)), $0, isnan($1))"},
     {"clamp",                "isnan($0) ? $0 : tank_max(tank_min($0, $2), $1)"},
+    {"unpack_half",          "unpackHalf2x16(uint($0)).x"},
     {"is_infinite",          "isinf($0)"},
     {"is_finite",            "!isinf($0) && !isnan($0)"},
     {"rsqrt",                "tank_divide($T(1), tank_sqrt($0))"},

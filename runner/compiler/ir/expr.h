@@ -22,6 +22,7 @@ typedef enum {
   EXPR_BOUND,   // args[0], or a fault about `text` if it is not in [0, integer).
   EXPR_ASSERT,  // args[0], or the error `integer` with `text` if args[1] is false.
   EXPR_REDUCE,  // args[1] for each value of the variable args[0], combined by `op` in any order.
+                // If there is an args[2], only for the values below it: see loop.h.
   EXPR_LOOP,    // A loop that carries values from step to step: see loop.h.
   EXPR_CARRY,   // Carried value `integer` of the loop over the variable args[0].
   EXPR_RESULT,  // Carried value `integer`, after the loop args[0].

@@ -18,6 +18,13 @@ void fusion_find_rows(const Fusion *fusion, AxisGroup *out_rows, AxisGroup *out_
   *out_columns = is_too_long ? (AxisGroup){.size = 1} : columns;
 }
 
+Expr *fusion_count_stored(ExprPool *pool, const Fusion *fusion, const AxisGroup *axes) {
+  const Expr *condition = fusion->body->args[0];
+  bool is_trimmed =
+      fusion->stage->is_trimmed && axes->count == 1 && condition->args[0] == axes->axes[0];
+  return is_trimmed ? condition->args[1] : expr_index(pool, axes->size);
+}
+
 static bool has_loaded_index(Expr *body) {
   Arena *arena = arena_create();
   ExprList nodes = expr_nodes(arena, body);

@@ -33,5 +33,8 @@ static inline ExprList fusion_stores(Expr **body) {
 // If it has no loop, all are rows.
 void fusion_find_rows(const Fusion *fusion, AxisGroup *out_rows, AxisGroup *out_columns);
 
+// How many elements of `axes` are stored. That is all, unless they are one axis that was trimmed.
+Expr *fusion_count_stored(ExprPool *pool, const Fusion *fusion, const AxisGroup *axes);
+
 // "matmul", "gather", "reduce" or "generic": what it does, whichever form it gets.
 const char *fusion_kind(ExprPool *pool, const Fusion *fusion);

@@ -164,6 +164,10 @@ Expr *index_divide(ExprPool *pool, Expr *index, int64_t divisor) {
   return make_term(pool, OP_INDEX_DIVIDE, index, divisor);
 }
 
+Expr *index_divide_up(ExprPool *pool, Expr *index, int64_t divisor) {
+  return index_divide(pool, index_affine(pool, index, 1, divisor - 1), divisor);
+}
+
 Expr *index_modulo(ExprPool *pool, Expr *index, int64_t divisor) {
   if (divisor == 1) return expr_index(pool, 0);
   if (has_one_quotient(index, divisor))

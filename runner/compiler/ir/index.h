@@ -19,6 +19,9 @@ Expr *index_affine(ExprPool *pool, Expr *a, int64_t scale, int64_t offset);
 Expr *index_divide(ExprPool *pool, Expr *index, int64_t divisor);
 Expr *index_modulo(ExprPool *pool, Expr *index, int64_t divisor);
 
+// Division that rounds up.
+Expr *index_divide_up(ExprPool *pool, Expr *index, int64_t divisor);
+
 // The row-major position of `indices` in a box of `extents`, and back.
 Expr *index_flatten(ExprPool *pool, Expr *const *indices, const int64_t *extents, size_t rank);
 void index_unflatten(ExprPool *pool, Expr *position, const int64_t *extents, size_t rank,

@@ -39,8 +39,8 @@ typedef enum {
   // The place args[0] * `integer` bytes into operand `index`. Its type is that of what lies there.
   KERNEL_ADDRESS,
   KERNEL_LOAD,        // args[0][integer], from an address.
-  KERNEL_LOAD_LANES,  // args[0][integer + args[1]]: all lanes share the address, and args[1] is the
-                      // lane.
+  KERNEL_LOAD_LANES,  // args[0][integer + args[1]]: all lanes share the address, and args[1] is
+                      // `index` times the lane.
   KERNEL_STORE,       // args[0][integer] = args[1].
 
   KERNEL_SHARED_LOAD,   // Element args[0] of shared array `index`.
@@ -112,6 +112,7 @@ struct Instruction {
   Block body;
   double steps;       // Of a loop: the most that it is expected to take.
   bool is_dynamic;    // Of a loop: the data decide on its steps, so it may take more.
+  bool takes_a_step;  // Of a loop: it is known to take at least one.
   bool stays_rolled;  // Of a loop: the driver is asked not to unroll it.
 
   size_t id;  // Set by kernel_number.

@@ -62,6 +62,10 @@ Expr *loop_reduce(ExprPool *pool, const Operator *op, Expr *counter, Expr *term)
                              .arg_count = 2, .low = INT32_MIN, .high = INT32_MAX});
 }
 
+Expr *loop_steps_of(ExprPool *pool, const Expr *reduction) {
+  return loop_end_of(reduction) ?: expr_index(pool, reduction->args[0]->high + 1);
+}
+
 Expr *loop_identity(ExprPool *pool, const Operator *op, Type type) {
   int64_t largest = type == TYPE_INT ? INT32_MAX : INT64_MAX;
   switch (operator_id(op)) {
@@ -261,8 +265,8 @@ static Expr *put_in_order(ExprPool *pool, Expr **expr, Expr *reduction) {
   Expr *init = loop_identity(pool, reduction->op, reduction->type);
   Expr *next =
       operator_apply(pool, reduction->op, reduction->type, (Expr *[]){carry, reduction->args[1]});
-  Expr *node = make_node(pool, &(Loop){counter, expr_index(pool, 0),
-                                       expr_index(pool, counter->high + 1), &init, &next, 1});
+  Expr *node = make_node(
+      pool, &(Loop){counter, expr_index(pool, 0), loop_steps_of(pool, reduction), &init, &next, 1});
   Expr *result = slot_node(pool, EXPR_RESULT, node, 0, reduction->type);
   *expr = expr_substitute(pool, *expr, &reduction, &result, 1);
   return node;

@@ -57,6 +57,17 @@ bool loop_find_prefix(ExprPool *pool, Expr *expr, Expr *const *axes, size_t rank
 // `term` for each value of `counter`, combined by `op`.
 Expr *loop_reduce(ExprPool *pool, const Operator *op, Expr *counter, Expr *term);
 
+// A reduction may have an *end* that comes from the data. That is at least 1, and is a multiple of
+// END_MULTIPLE unless it is the counter's whole extent. What its terms load past it is undefined.
+enum { END_MULTIPLE = 16 };
+
+static inline Expr *loop_end_of(const Expr *reduction) {
+  return reduction->arg_count > 2 ? reduction->args[2] : NULL;
+}
+
+// The end, or else the counter's extent.
+Expr *loop_steps_of(ExprPool *pool, const Expr *reduction);
+
 // The value that `op` leaves any other unchanged by.
 Expr *loop_identity(ExprPool *pool, const Operator *op, Type type);
 

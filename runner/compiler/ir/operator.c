@@ -117,6 +117,8 @@ static const Operator operators[] = {
     {"atan",                 1, {"math.atan"},       COSTLY},
     {"atan2",                2, {"math.atan2"},      COSTLY},
 
+    {"unpack_half", 1},  // Made by legalize/unpack_halves.c alone.
+
     // Made by legalize/builtin_math.c alone.
     {"builtin_exp", 1},    {"builtin_exp2", 1},   {"builtin_log", 1},    {"builtin_log2", 1},
     {"builtin_pow", 2, LOOPS},    {"builtin_sqrt", 1},   {"builtin_rsqrt", 1},  {"builtin_erf", 1},

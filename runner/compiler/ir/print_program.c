@@ -84,6 +84,7 @@ static void print_node(Printer *printer, const Expr *expr) {
       text_printf(text, "reduce.%s", expr->op->name);
       print_list(printer, "(", expr->args, 1, "");
       text_printf(text, " < %" PRId64, expr->args[0]->high + 1);
+      if (expr->arg_count > 2) print_list(printer, " until ", expr->args + 2, 1, "");
       print_list(printer, ": ", expr->args + 1, 1, ")");
       break;
     case EXPR_LOOP: print_loop(printer, expr); break;

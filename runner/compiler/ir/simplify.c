@@ -195,7 +195,7 @@ static Expr *simplify_conversion(ExprPool *pool, size_t id, Type type, Expr *a) 
                                          : NULL;
 }
 
-static bool is_exact_float(const Expr *a) {
+bool operator_fits_float(const Expr *a) {
   if (a->type == TYPE_INT) return magnitude(a) <= 1 << FLT_MANT_DIG;
   return a->type == TYPE_DOUBLE && operator_is(a, OP_CONVERT) && a->args[0]->type == TYPE_FLOAT;
 }
@@ -216,7 +216,7 @@ static Expr *simplify(ExprPool *pool, const Operator *op, Type type, Expr **args
   if (folded) return folded;
   if (op->signed_form && is_natural(pool, a) && is_natural(pool, b))
     return operator_binary(pool, op->signed_form, a, b);
-  if (id == OP_ROUND_TO_ODD && is_exact_float(a))
+  if (id == OP_ROUND_TO_ODD && operator_fits_float(a))
     return operator_convert(pool, OP_CONVERT, type, a);
   if (id == OP_CONVERT || id == OP_CONVERT_UNSIGNED) return simplify_conversion(pool, id, type, a);
   switch (a->type) {

@@ -74,9 +74,10 @@ Expr *stage_load(ExprPool *pool, Stage *stage, Expr **indices) {
   if (is_known)
     return expr_of_element(pool, stage->dtype, stage->data,
                            (size_t)stage_position(pool, stage, indices)->integer);
-  return expr_intern(pool,
-                     &(Expr){EXPR_LOAD, type, .stage = stage, .args = indices,
-                             .arg_count = stage->shape.rank, .low = INT32_MIN, .high = INT32_MAX});
+  // A narrow integer is sign-extended as it is loaded.
+  int64_t high = type == TYPE_INT ? (1LL << (8 * stage->element_bytes - 1)) - 1 : INT32_MAX;
+  return expr_intern(pool, &(Expr){EXPR_LOAD, type, .stage = stage, .args = indices,
+                                   .arg_count = stage->shape.rank, .low = -high - 1, .high = high});
 }
 
 Expr *stage_store(ExprPool *pool, Stage *stage, Expr *const *indices, Expr *value,

@@ -55,6 +55,7 @@ struct Stage {
 
   bool is_carried;    // An input whose memory is to hold an output in the end.
   bool is_partial;    // It holds the partial sums of a matmul that was split.
+  bool is_trimmed;    // Its store has the condition `axis < end`, and the rest is undefined.
   bool is_transient;  // It is made inside scalar code, from its variables, so has no memory.
   bool is_kept;       // Something other than a load needs it in memory.
 };

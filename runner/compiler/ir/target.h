@@ -46,6 +46,7 @@ typedef enum {
   QUIRK_VECTORISES_ONLY_TEXELS = 1 << 3,
   QUIRK_COMPILES_AT_FIRST_DISPATCH = 1 << 4,
   QUIRK_SPILLS_LARGE_TILES = 1 << 5,
+  QUIRK_UNPACKS_HALVES_EXACTLY = 1 << 6,
 } Quirk;
 
 typedef enum {

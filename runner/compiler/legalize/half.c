@@ -32,20 +32,25 @@ static void become(Instruction *instruction, OperatorId id, Instruction *argumen
   instruction->args[0] = argument;
 }
 
+typedef struct {
+  Kernel *kernel;
+  Instruction *bits;  // Of -0, once a rounding needs them.
+} Keeper;
+
 // A driver may drop a conversion to f16 that is followed by the one back, and `precise` does not
 // cover conversions. So between them stands a sum with -0, a value that the driver cannot see.
-static Instruction *keep_rounding(Kernel *kernel, Block *block, Instruction *half) {
+static Instruction *keep_rounding(Keeper *keeper, Block *block, Instruction *half) {
   if (!applies_op(half, OP_TO_HALF)) return half;
-  Instruction *bits = kernel_parameter(kernel, "minus_zero", 0x8000);
-  Instruction *sum =
-      block_apply(block, OP_ADD, half, block_convert(block, OP_HALF_OF_BITS, TYPE_HALF, bits));
+  if (!keeper->bits) keeper->bits = kernel_parameter(keeper->kernel, "minus_zero", 0x8000);
+  Instruction *zero = block_convert(block, OP_HALF_OF_BITS, TYPE_HALF, keeper->bits);
+  Instruction *sum = block_apply(block, OP_ADD, half, zero);
   sum->is_exact = true;
   return sum;
 }
 
-static void keep_roundings(void *kernel, Block *block, Instruction *instruction) {
+static void keep_roundings(void *keeper, Block *block, Instruction *instruction) {
   if (applies_op(instruction, OP_FROM_HALF))
-    instruction->args[0] = keep_rounding(kernel, block, instruction->args[0]);
+    instruction->args[0] = keep_rounding(keeper, block, instruction->args[0]);
   block_append(block, instruction);
 }
 
@@ -66,5 +71,5 @@ static void use_half(void *context, Block *block, Instruction *instruction) {
 void kernel_use_half(Kernel *kernel) {
   kernel_edit(kernel, use_half, NULL);
   kernel_remove_unused(kernel);
-  kernel_edit(kernel, keep_roundings, kernel);
+  kernel_edit(kernel, keep_roundings, &(Keeper){kernel});
 }

@@ -18,7 +18,8 @@ static void find_lane_loads(void *context, Instruction *instruction) {
   joiner->uses_lanes |=
       instruction->opcode == KERNEL_BUILTIN && instruction->integer == BUILTIN_LANE;
   Instruction *address = instruction->args[0];
-  if (instruction->opcode != KERNEL_LOAD_LANES || pointer_map_get(&joiner->quad_addresses, address))
+  if (instruction->opcode != KERNEL_LOAD_LANES || instruction->index != 1 ||
+      pointer_map_get(&joiner->quad_addresses, address))
     return;
   Instruction *wide = arena_copy(joiner->kernel->body.arena, address, 1, sizeof *wide);
   wide->type.width = QUAD;
@@ -48,6 +49,25 @@ static Instruction *choose_quad(const Joiner *joiner, Block *block, Instruction 
   return block_select(block, joiner->has_bit[1 + __builtin_ctzll((uint64_t)count)], high, low);
 }
 
+// The same among the words of `count` lanes from number `first`, which are not neighbours.
+static Instruction *choose_word(const Joiner *joiner, Block *block, const Instruction *load,
+                                int64_t first, int64_t count) {
+  if (count == 1)
+    return block_add(block, (Instruction){KERNEL_LOAD,
+                                          load->type,
+                                          {load->args[0]},
+                                          .integer = load->integer + first * (int64_t)load->index});
+  Instruction *low = choose_word(joiner, block, load, first, count / 2);
+  Instruction *high = choose_word(joiner, block, load, first + count / 2, count / 2);
+  return block_select(block, joiner->has_bit[__builtin_ctzll((uint64_t)count) - 1], high, low);
+}
+
+static void join_spaced_load(const Joiner *joiner, Block *block, Instruction *load) {
+  Instruction *chosen = choose_word(joiner, block, load, 0, joiner->lanes);
+  block->count--;
+  *load = *chosen;
+}
+
 static void join_load(const Joiner *joiner, Block *block, Instruction *load) {
   Instruction *address = pointer_map_get(&joiner->quad_addresses, load->args[0]);
   Instruction *quad =
@@ -70,9 +90,8 @@ static void join_load(const Joiner *joiner, Block *block, Instruction *load) {
 // lavapipe runs what follows it once more, loads and all, with no lane on.
 static void move_test_to_end(const Joiner *joiner, Instruction *loop) {
   Instruction *counter = loop->args[0], *start = counter->args[0], *end = loop->args[1];
-  if (start->opcode != KERNEL_CONSTANT || end->opcode != KERNEL_CONSTANT ||
-      start->integer >= end->integer)
-    return;
+  bool is_constant = start->opcode == KERNEL_CONSTANT && end->opcode == KERNEL_CONSTANT;
+  if (is_constant ? start->integer >= end->integer : !loop->takes_a_step) return;
   Block *body = &loop->body;
   end = block_apply(body, OP_ADD, end, joiner->zero);
   block_add(block_if(body, block_apply(body, OP_AT_MOST, end, counter)),
@@ -82,7 +101,8 @@ static void move_test_to_end(const Joiner *joiner, Instruction *loop) {
 
 static void join(void *context, Block *block, Instruction *instruction) {
   const Joiner *joiner = context;
-  if (instruction->opcode == KERNEL_LOAD_LANES) join_load(joiner, block, instruction);
+  if (instruction->opcode == KERNEL_LOAD_LANES)
+    (instruction->index == 1 ? join_load : join_spaced_load)(joiner, block, instruction);
   if (instruction->opcode == KERNEL_LOOP) move_test_to_end(joiner, instruction);
   block_append(block, instruction);
   Instruction *wide = pointer_map_get(&joiner->quad_addresses, instruction);

@@ -20,6 +20,10 @@ const QuirkRow quirk_rows[] = {
     {QUIRK_GATHERS_LANE_LOADS, "join_lane_loads", "lavapipe", 25, LONG_MAX,
      "make bench BENCH=models", kernel_join_lane_loads},
 
+    // unpackHalf2x16 keeps denormals, infinity and NaN, and is the processor's own instruction.
+    {QUIRK_UNPACKS_HALVES_EXACTLY, "unpack_halves", "lavapipe", 25, LONG_MAX,
+     "make bench BENCH=language", kernel_unpack_halves},
+
     // Everything but a texel fetch is loaded lane by lane. So texels are the default.
     {QUIRK_VECTORISES_ONLY_TEXELS, "read_texels", "lavapipe", 0, 24, "make bench BENCH=models"},
 

@@ -7,6 +7,7 @@
 // - reductions over the same rows share a kernel with the ops around them, which makes softmax and
 //   the norms one kernel each;
 // - elementwise ops and gathers join their only reader;
+// - the unpacking of narrow weights joins all its readers, and so does a mask made of positions;
 // - the results of one op share a kernel, if they share any work.
 #include <string.h>
 
@@ -28,8 +29,9 @@ typedef uint32_t AxisSet;
 typedef struct {
   Fusion **readers;
   size_t reader_count;
-  size_t user_count;  // Of stages that load it, before any fusion.
-  size_t load_count;  // In its own body.
+  size_t user_count;    // Of stages that load it, before any fusion.
+  size_t load_count;    // In its own body.
+  size_t weight_bytes;  // Of all that it is made of, if that is only weights. Otherwise 0.
   bool is_costly;
   bool has_gathers;       // It checks an index, or would with the elementwise ops before it.
   bool ends_contraction;  // It is a contraction, or could be the epilogue of one.
@@ -104,6 +106,21 @@ static void learn_from_load(Fuser *fuser, const Stage *stage, const Expr *load) 
     if (source->row_axes >> i & 1) facts->row_axes |= axes_used(stage, load->args[i]);
 }
 
+static size_t count_weight_bytes(const Fuser *fuser, const Stage *stage) {
+  if (stage->body->has_loop || stage->body->is_guarded || facts_of(fuser, stage)->is_costly)
+    return 0;
+  StageList sources = stages_loaded_by(fuser->arena, stage->body);
+  size_t total = 0;
+  for (Stage **source = sources.items; source < sources.items + sources.count; source++) {
+    const Facts *facts = facts_of(fuser, *source);
+    size_t size_bytes =
+        (*source)->kind == STAGE_RESIDENT ? stage_size_bytes(*source) : facts->weight_bytes;
+    if (!size_bytes && ((*source)->kind != STAGE_COMPUTED || facts->load_count)) return 0;
+    total += size_bytes;
+  }
+  return total;
+}
+
 static void learn(Fuser *fuser, Stage *stage) {
   Facts *facts = facts_of(fuser, stage);
   ExprList nodes = expr_nodes(fuser->arena, stage->body);
@@ -111,6 +128,7 @@ static void learn(Fuser *fuser, Stage *stage) {
     if (nodes.items[i]->kind == EXPR_LOAD) learn_from_load(fuser, stage, nodes.items[i]);
     facts->is_costly |= nodes.items[i]->kind == EXPR_APPLY && nodes.items[i]->op->is_costly;
   }
+  facts->weight_bytes = count_weight_bytes(fuser, stage);
   if (stage->body->has_loop) facts->ends_contraction = batch_of(fuser, stage, stage->body);
   if (stage->body->has_loop || facts->ends_contraction) {
     facts->has_gathers = false;
@@ -118,6 +136,37 @@ static void learn(Fuser *fuser, Stage *stage) {
     facts->row_axes = facts->follows_reduction ? axes_used(stage, stage->body) : 0;
   }
   if (stage->is_kept) facts->ends_contraction = facts->follows_reduction = false;
+}
+
+// Whether its weights are narrower than the words that it is computed in.
+static bool unpacks_weights(const Fuser *fuser, const Stage *stage) {
+  size_t size_bytes = facts_of(fuser, stage)->weight_bytes;
+  return size_bytes && size_bytes < (size_t)stage_count(stage) * sizeof(int32_t);
+}
+
+// Whether it compares its own indices with a few integers.
+static bool is_position_mask(const Fuser *fuser, const Stage *stage) {
+  if (stage->dtype != DTYPE_BOOL || stage->body->has_loop || stage->body->is_guarded) return false;
+  StageList sources = stages_loaded_by(fuser->arena, stage->body);
+  for (Stage **source = sources.items; source < sources.items + sources.count; source++) {
+    bool is_indices = (*source)->kind == STAGE_COMPUTED && !(*source)->body->has_load;
+    if (dtype_info((*source)->dtype)->is_float ||
+        (!is_indices && stage_count(*source) * END_MULTIPLE > stage_count(stage)))
+      return false;
+  }
+  return true;
+}
+
+// Whether computing it costs its readers no more than loading it would.
+static bool is_free(const Fuser *fuser, const Stage *stage) {
+  return (!facts_of(fuser, stage)->load_count && !stage->body->has_loop) ||
+         unpacks_weights(fuser, stage) || is_position_mask(fuser, stage);
+}
+
+// Whether it is a load or a constant, by a condition that whole rows share.
+static bool masks_rows(const Expr *body) {
+  return operator_is(body, OP_SELECT) && body->args[0]->free.count < body->free.count &&
+         expr_is_constant(body->args[2]) && body->args[1]->kind == EXPR_LOAD;
 }
 
 static Use find_use(Arena *arena, const Fusion *reader, const Stage *stage) {
@@ -161,7 +210,8 @@ static bool accepts_elementwise(const Fuser *fuser, const Stage *stage, const Fu
   // A norm would gather three times, and its kernel would differ from the model's other norms.
   if (facts->has_gathers && use->is_in_loop && use->loads.count > 1) return false;
 
-  bool is_cheap = facts->load_count <= 1 && !facts->is_costly && !facts->follows_reduction;
+  bool is_cheap = (facts->load_count <= 1 || masks_rows(stage->body)) && !facts->is_costly &&
+                  !facts->follows_reduction;
   if (batch_of(fuser, reader->stage, reader->body)) {
     if (use->is_in_loop) return is_cheap && !stage->body->is_guarded;
     if (facts->follows_reduction) return false;
@@ -196,7 +246,6 @@ static bool can_move(Fuser *fuser, Arena *scratch, Stage *stage, const Stage *re
 
 // The reader's body with `stage` inlined, or NULL if that is not worth it.
 static Expr *try_inline(Fuser *fuser, Arena *scratch, Stage *stage, const Fusion *reader) {
-  const Facts *facts = facts_of(fuser, stage);
   Use use = find_use(scratch, reader, stage);
   int64_t batch = batch_of(fuser, stage, stage->body);
   if (!use.loads.count) return reader->body;  // Simplified away.
@@ -211,7 +260,7 @@ static Expr *try_inline(Fuser *fuser, Arena *scratch, Stage *stage, const Fusion
     if (batch ? use.broadcast > 1 || reader->body->has_loop
               : !accepts_reduction(fuser, scratch, reader, &use))
       return NULL;
-  } else if (facts->load_count && !accepts_elementwise(fuser, stage, reader, &use)) {
+  } else if (!is_free(fuser, stage) && !accepts_elementwise(fuser, stage, reader, &use)) {
     return NULL;
   }
 
@@ -254,8 +303,7 @@ static bool place(Fuser *fuser, Stage *stage) {
   Facts *facts = facts_of(fuser, stage);
   if (stage->home != stage)
     return stage->home->is_kept || facts_of(fuser, stage->home)->reader_count;
-  if (stage->is_kept || (facts->reader_count > 1 && (facts->load_count || stage->body->has_loop)))
-    return true;
+  if (stage->is_kept || (facts->reader_count > 1 && !is_free(fuser, stage))) return true;
   bool is_needed = false;
   for (size_t i = 0; i < facts->reader_count; i++) {
     Arena *scratch = arena_create();

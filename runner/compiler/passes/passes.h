@@ -28,6 +28,9 @@ void program_write_back_carries(Program *program);
 // Makes each attention one stage, which the form "attention" computes without its scores in memory.
 void program_find_attention(Program *program, const CompileTarget *target);
 
+// Ends a reduction where a mask from the inputs has made all its further terms idle.
+void program_find_ends(Program *program);
+
 // Cuts the sum of a matmul with too few results to fill a GPU into runs, and adds up their sums.
 void program_split_matmuls(Program *program, const CompileTarget *target);
 
@@ -38,6 +41,10 @@ void program_split_reductions(Program *program);
 // Decides which stages get memory. Each of those is a kernel, and the rest are computed inside
 // them. No kernel has more than `max_operands` besides one result, unless one op of the IR has.
 Fusions program_fuse(Program *program, size_t max_operands);
+
+// Has each fusion compute an axis only as far as the reductions that read it go. That takes one
+// more operand, for the end.
+void fusions_trim(ExprPool *pool, Fusions fusions, size_t max_operands);
 
 // Lays intermediates out for the kernels that read them, on a device that joins lane loads.
 void fusions_choose_layouts(ExprPool *pool, Fusions fusions, int64_t lanes);

@@ -19,6 +19,7 @@ static void add_stage(Signature *signature, const Stage *stage) {
   add(signature, stage->dtype);
   add(signature, (int64_t)stage->element_bytes);
   add(signature, stage->is_partial);
+  add(signature, stage->is_trimmed);
   add(signature, stage->offset);
   add(signature, (int64_t)stage->shape.rank);
   for (size_t i = 0; i < stage->shape.rank; i++) {

@@ -13,8 +13,10 @@ static Expr *find_long_reduction(const Stage *stage) {
   if (!loop || loop->kind != EXPR_REDUCE || stage->shape.rank == MAX_RANK) return NULL;
   if (loop->is_guarded && !expr_always_needs(stage->body, loop)) return NULL;
   Contraction contraction;
-  int64_t limit = contraction_find(stage, stage->body, &contraction) ? MAX_CONTRACTION_STEPS
-                                                                     : MAX_REDUCTION_STEPS;
+  // The parts would not stop at an end.
+  int64_t limit = loop_end_of(loop) || contraction_find(stage, stage->body, &contraction)
+                      ? MAX_CONTRACTION_STEPS
+                      : MAX_REDUCTION_STEPS;
   return loop->args[0]->high >= limit ? loop : NULL;
 }
 

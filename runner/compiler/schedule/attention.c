@@ -38,8 +38,9 @@ typedef struct {
   Expr *first_query;  // The workgroup's.
   Expr *team, *worker;
   int64_t workers;
-  size_t dots;  // A shared array.
-  bool has_dots;
+  size_t dots;     // A shared array.
+  Expr *end;       // Of the keys, in the reduction that is being built.
+  Expr *last_end;  // In the one before, or NULL.
 } Work;
 
 static int64_t count_blocks(const Work *work) {
@@ -68,8 +69,7 @@ static Expr *open_keys(const Work *work, Expr *block, Expr *first, int64_t count
   ExprPool *pool = work->builder->pool;
   Expr *local = builder_open_share(work->builder, first, count, work->schedule->unroll);
   Expr *key = index_step(pool, block, work->schedule->unroll, local);
-  builder_open_branch(work->builder,
-                      operator_binary(pool, OP_LESS, key, expr_index(pool, work->found.length)));
+  builder_open_branch(work->builder, operator_binary(pool, OP_LESS, key, work->end));
   *out_key = index_cap(pool, key, work->found.length);
   return local;
 }
@@ -129,12 +129,25 @@ static void compute_dots(const Work *work, Expr *block) {
   builder_barrier(builder);
 }
 
-// Opens the loop over the blocks, each with its dot products.
-static Expr *open_blocks(Work *work) {
-  Expr *block = builder_open_loop(work->builder, "block", count_blocks(work));
-  if (count_blocks(work) > 1) builder_barrier(work->builder);
-  if (count_blocks(work) > 1 || !work->has_dots) compute_dots(work, block);
-  work->has_dots = true;
+// Opens the loop over the blocks of `reduction`, each with its dot products. Those of the first
+// block are still there if the reduction before had no other.
+static Expr *open_blocks(Work *work, const Expr *reduction) {
+  Builder *builder = work->builder;
+  ExprPool *pool = builder->pool;
+  int64_t length = work->schedule->unroll;
+  work->last_end = work->end;
+  work->end = loop_steps_of(pool, reduction);
+  Expr *block = builder_open_counted(builder, "block", index_divide_up(pool, work->end, length));
+  Expr *lacks_dots = expr_integer(pool, TYPE_BOOL, true);
+  if (work->last_end)
+    lacks_dots = operator_binary(
+        pool, OP_EITHER, operator_binary(pool, OP_LESS, expr_index(pool, length), work->last_end),
+        operator_binary(pool, OP_LESS, expr_index(pool, 0), block));
+  if (expr_is_integer(lacks_dots, false)) return block;
+  builder_open_branch(builder, lacks_dots);
+  if (count_blocks(work) > 1) builder_barrier(builder);
+  compute_dots(work, block);
+  builder_close(builder);
   return block;
 }
 
@@ -161,7 +174,8 @@ static Instruction *reduce_keys(Work *work, const Expr *reduction, Instruction *
       builder_value(builder, loop_identity(builder->pool, reduction->op, reduction->type));
   identity->may_saturate = true;
   Instruction *total = block_variable(builder_block(builder), "total", identity);
-  Expr *key, *local = open_keys(work, open_blocks(work), work->worker, work->workers, &key);
+  Expr *key,
+      *local = open_keys(work, open_blocks(work, reduction), work->worker, work->workers, &key);
   Instruction *term = evaluate(work, reduction->args[1], reduction->args[0], local, key, reduced);
   Block *block = builder_block(builder);
   block_assign(block, total,
@@ -177,7 +191,7 @@ static void sum_values(Work *work, Expr *run, Instruction *const *reduced, Instr
   ExprPool *pool = builder->pool;
   const Attention *found = &work->found;
   int64_t count = work->schedule->columns;
-  Expr *block = open_blocks(work), *key,
+  Expr *block = open_blocks(work, found->sum), *key,
        *local = open_keys(work, block, work->worker, work->workers, &key);
   Instruction *weight = evaluate(work, found->weight, found->counter, local, key, reduced);
   builder_store_shared(builder, work->dots, dot_index(work, work->team, local), weight);

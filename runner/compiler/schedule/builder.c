@@ -255,7 +255,7 @@ static Instruction *build_apply(Builder *builder, Expr *expr) {
   Instruction *value = block_add(block, draft);
   // It may also fold int(float(i)) to i, and only arithmetic can be marked as exact.
   if ((id == OP_CONVERT || id == OP_CONVERT_UNSIGNED) && type_is_real(expr->type) &&
-      !type_is_real(expr->args[0]->type)) {
+      !type_is_real(expr->args[0]->type) && !operator_fits_float(expr->args[0])) {
     value = block_apply(block, OP_ADD, value, kernel_integer(builder->kernel, expr->type, 0));
     value->is_exact = true;
   }

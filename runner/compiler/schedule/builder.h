@@ -32,6 +32,8 @@ struct Builder {
   bool reads_texels;  // Those quads come through texel buffers.
   int64_t unroll;     // The steps that a light reduction takes in each pass.
   Expr *lane;         // Counts the lanes of one subgroup, if neighbouring loads are to be joined.
+  int64_t lane_run;   // If not 0, each lane takes so many neighbouring elements.
+  bool stops_at_end;  // It takes no step of its matmul's sum past that sum's end.
 
   // If not 0, the workgroup has this many *teams*, whose *workers* share each reduction of the
   // outermost scope. Invocation i is worker i / teams of team i % teams.
@@ -79,6 +81,9 @@ Block *builder_block(Builder *builder);
 Expr *builder_open_loop(Builder *builder, const char *name, int64_t steps);
 void builder_open_branch(Builder *builder, Expr *condition);
 void builder_close(Builder *builder);
+
+// The same for a number of steps that all invocations share, and that is at least 1.
+Expr *builder_open_counted(Builder *builder, const char *name, Expr *steps);
 
 // Asks the driver not to unroll the loop that was just opened.
 void builder_keep_rolled(Builder *builder);

@@ -9,26 +9,35 @@ typedef struct {
   int64_t stride;
   int64_t steps;  // The most that are expected.
   bool is_dynamic;
+  bool takes_a_step;
 } Counting;
 
 // Opens a loop in scope `depth`, and gives its counter.
 static Instruction *open_counting(Builder *builder, size_t depth, Counting how) {
   Instruction *counter = block_variable(builder->scopes[depth].block, how.name, how.start);
   Instruction loop = {KERNEL_LOOP, .args = {counter, how.end}, .steps = (double)how.steps,
-                      .is_dynamic = how.is_dynamic};
+                      .is_dynamic = how.is_dynamic, .takes_a_step = how.takes_a_step};
   builder_push(builder, depth, &loop, how.is_dynamic);
   builder->scopes[builder->depth].stride = how.stride;
   return counter;
 }
 
 Expr *builder_open_loop(Builder *builder, const char *name, int64_t steps) {
-  Expr *counter = expr_counter(builder->pool, steps);
-  if (steps <= 1) {
+  return builder_open_counted(builder, name, expr_index(builder->pool, steps));
+}
+
+Expr *builder_open_counted(Builder *builder, const char *name, Expr *steps) {
+  Expr *counter = expr_counter(builder->pool, steps->high);
+  if (steps->high <= 1) {
     builder_push(builder, builder->depth, NULL, false);
     return counter;
   }
-  Counting how = {name, kernel_index(builder->kernel, 0), kernel_index(builder->kernel, steps), 1,
-                  steps};
+  Counting how = {name,
+                  kernel_index(builder->kernel, 0),
+                  builder_value(builder, steps),
+                  1,
+                  steps->high,
+                  .takes_a_step = true};
   Instruction *value = open_counting(builder, builder->depth, how);
   builder_remember(builder, counter, builder->depth, value);
   return counter;
@@ -107,7 +116,13 @@ Instruction *builder_reduce(Builder *builder, Expr *reduction) {
       is_shared ? builder_value(builder, index_divide(builder->pool, builder_invocation(builder),
                                                       builder->teams))
                 : kernel_index(kernel, 0);
-  Counting how = {"k", start, kernel_index(kernel, passes), stride, divide_up(passes, stride)};
+  Expr *end = index_divide(builder->pool, loop_steps_of(builder->pool, reduction), unroll);
+  Counting how = {"k",
+                  start,
+                  builder_value(builder, end),
+                  stride,
+                  divide_up(passes, stride),
+                  .takes_a_step = !is_shared};
   Instruction *counter = open_counting(builder, depth, how);
   Expr *pass = expr_variable(builder->pool, TYPE_INT, 0, passes - 1);
   builder_remember(builder, pass, builder->depth, counter);

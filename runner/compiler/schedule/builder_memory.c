@@ -113,14 +113,30 @@ static Instruction *load_from(Builder *builder, Block *block, Place place) {
                    (Instruction){KERNEL_LOAD, address->type, {address}, .integer = displacement});
 }
 
-// Each lane's own float, from `first` on.
-static Instruction *load_lanes(Builder *builder, Block *block, Stage *stage, Expr *first) {
-  int64_t displacement = displacement_of(first) / QUAD * QUAD;
+// How many words apart the lanes load, if their loads are to be joined. Otherwise 0.
+static int64_t find_lane_stride(const Builder *builder, const Stage *stage, Expr *position) {
+  if (!builder->lane || !has_quads(builder, stage)) return 0;
+  int64_t stride = index_scale_of(position, builder->lane);
+  Expr *first = index_step(builder->pool, builder->lane, -stride, position);
+  bool is_near = builder->lane_run ? stride > 0 && stride <= builder->lane_run
+                                   : stride == 1 && holds_floats(builder, stage);
+  return is_near && !expr_depends_on(first, builder->lane) ? stride : 0;
+}
+
+static Instruction *load_lanes(Builder *builder, Stage *stage, Expr *position, int64_t stride) {
+  Expr *key = key_of(builder, stage, position, KEY_WORD);
+  Instruction *word = builder_known(builder, key);
+  if (word) return word;
+  Expr *offset = index_affine(builder->pool, builder->lane, stride, 0);
+  Expr *first = index_step(builder->pool, offset, -1, position);
+  int64_t displacement = stride > 1 ? displacement_of(first) : displacement_of(first) / QUAD * QUAD;
   Instruction *address = find_address(builder, (Place){stage, first, VIEW_WORDS}, displacement);
-  return block_add(block, (Instruction){KERNEL_LOAD_LANES,
-                                        address->type,
-                                        {address, builder_value(builder, builder->lane)},
-                                        .integer = displacement});
+  Instruction load = {KERNEL_LOAD_LANES,
+                      address->type,
+                      {address, builder_value(builder, offset)},
+                      .integer = displacement,
+                      .index = (size_t)stride};
+  return remember(builder, key, block_add(builder_home_block(builder, key), load));
 }
 
 static Instruction *load_once(Builder *builder, Place place) {
@@ -131,6 +147,8 @@ static Instruction *load_once(Builder *builder, Place place) {
 }
 
 static Instruction *load_word(Builder *builder, Stage *stage, Expr *position) {
+  int64_t lane_stride = find_lane_stride(builder, stage, position);
+  if (lane_stride) return load_lanes(builder, stage, position, lane_stride);
   if (!builder->reads_quads || !is_quad_aligned(position) || !has_quads(builder, stage))
     return load_once(builder, (Place){stage, position, VIEW_WORDS});
   Expr *key = key_of(builder, stage, position, KEY_WORD);
@@ -192,14 +210,8 @@ Instruction *builder_load(Builder *builder, Expr *load) {
   Expr *key = key_of(builder, stage, position, KEY_ELEMENT);
   Instruction *value = builder_known(builder, key);
   if (value) return value;
-
-  Block *block = builder_home_block(builder, key);
-  Expr *first = builder->lane ? index_step(pool, builder->lane, -1, position) : NULL;
-  if (first && !expr_depends_on(first, builder->lane) && holds_floats(builder, stage))
-    value = load_lanes(builder, block, stage, first);
-  else
-    value = load_element(builder, block, stage, position);
-  return remember(builder, key, value);
+  return remember(builder, key,
+                  load_element(builder, builder_home_block(builder, key), stage, position));
 }
 
 // ---- Stores

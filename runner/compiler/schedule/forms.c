@@ -9,9 +9,9 @@
 // Each is defined as `<name>_form`.
 // clang-format off
 #define FORMS(X) \
-  X(attention) X(matmul_registers) X(matmul_cooperative) X(matmul_split) X(matmul_shared) \
-  X(matmul_vector) X(matmul_elements) X(scan) X(bags) X(rows_strided) X(rows_subgroup) \
-  X(rows_workgroup) X(rows_invocation) X(elements_lanes) X(elements)
+  X(attention) X(matmul_lanes) X(matmul_registers) X(matmul_cooperative) X(matmul_split) \
+  X(matmul_shared) X(matmul_vector) X(matmul_elements) X(scan) X(bags) X(rows_strided) \
+  X(rows_subgroup) X(rows_workgroup) X(rows_invocation) X(elements_lanes) X(elements)
 // clang-format on
 
 #define DECLARE(name) extern const Form name##_form;

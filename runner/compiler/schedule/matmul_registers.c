@@ -53,9 +53,10 @@ static TileSums launch(Builder *builder, const Schedule *schedule) {
   TileGrid grid = {.counts = {product->batch.size}};
   grid.counts[by_row] = divide_up(rows, schedule->rows);
   grid.counts[by_column] = divide_up(columns, width);
-  Expr *place[3];
-  tile_launch(builder, grid, place);
-  Expr *lane = builder_lane(builder);
+  grid.widths[by_row - 1] = schedule->rows;
+  grid.widths[by_column - 1] = width;
+  Expr *place[3], *lane = builder_lane(builder);
+  tile_open(builder, grid, by_row == 1 ? !side : side, place);
   TileSums tile = tile_begin(builder, schedule, place[0]);
   Expr *column = schedule->has_quads
                      ? index_step(pool, lane, schedule->columns, tile.counters[side])
@@ -71,7 +72,11 @@ static void build(Builder *builder, const Schedule *schedule) {
   TileSums tile = launch(builder, schedule);
   builder->reads_quads = true;
   builder->reads_texels = builder->problem.target->choices.addressing == ADDRESSING_TEXELS;
-  Expr *pass = builder_open_loop(builder, "pass", passes);
+  builder->stops_at_end = depth % schedule->unroll == 0 && END_MULTIPLE % schedule->unroll == 0;
+  Expr *steps = builder->stops_at_end ? loop_steps_of(builder->pool, builder->problem.product->sum)
+                                      : expr_index(builder->pool, depth);
+  Expr *pass =
+      builder_open_counted(builder, "pass", index_divide(builder->pool, steps, schedule->unroll));
   accumulate(builder, &tile, index_affine(builder->pool, pass, schedule->unroll, 0),
              schedule->unroll);
   builder_close(builder);
@@ -80,6 +85,7 @@ static void build(Builder *builder, const Schedule *schedule) {
   builder->reads_quads = false;
   // After a short sum, the moves between rounds would show.
   tile_finish_all(builder, &tile, depth < SHORT_SUM ? FEW_ROUNDS : MANY_ROUNDS);
+  tile_close(builder);
 }
 
 static bool applies(const Problem *problem) { return problem->product != NULL; }

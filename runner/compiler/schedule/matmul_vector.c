@@ -1,23 +1,22 @@
-// A matmul on a GPU of which one factor is only a few vectors. Each element of the other, *wide*
+// A matmul of which one factor is only a few vectors. Each element of the other, *wide*
 // factor is used too seldom to be worth sharing, so all that counts is to load it in order.
 //
 // The *workers* of a team divide the sum among them. If the wide factor runs along the sum, the
 // workgroup is one team. Otherwise neighbouring invocations are in different teams, and take
-// neighbouring columns.
+// neighbouring columns. On a CPU the one team is the lanes of a vector.
 #include <sys/param.h>
 
-#include "runner/compiler/ir/lanes.h"
 #include "runner/compiler/schedule/pack.h"
 #include "runner/compiler/schedule/tile.h"
 
-enum { MIN_DEPTH = 32, MAX_ROWS = 4, COLUMN_TEAMS = 8, VECTOR_BYTES = 16 };
-
-static bool applies(const Problem *problem) {
-  return problem->product && problem->product->depth >= MIN_DEPTH;
-}
+enum { MIN_DEPTH = 32, MAX_ROWS = 4, COLUMN_TEAMS = 8, MAX_UNROLL = 16 };
 
 static size_t wide_factor(const Contraction *product) {
   return product->factors[1].own.size >= product->factors[0].own.size;
+}
+
+static bool applies(const Problem *problem) {
+  return problem->product && problem->product->depth >= MIN_DEPTH;
 }
 
 static Schedule choose(const Problem *problem) {
@@ -29,8 +28,7 @@ static Schedule choose(const Problem *problem) {
                        .lane_factor = wide,
                        .teams = 1};
   if (tile_runs_along_sum(problem, wide)) {
-    const Expr *load = lanes_largest_load(product->factors[wide].value);
-    int64_t steps = VECTOR_BYTES / (int64_t)load->stage->element_bytes;
+    int64_t steps = MIN(QUAD * tile_steps_in_word(problem, wide), MAX_UNROLL);
     if (steps > QUAD && product->depth % steps == 0) schedule.unroll = steps;
     schedule.workgroup_size = product->depth / schedule.unroll >= 128 ? 64 : 32;
   } else {
@@ -138,3 +136,45 @@ static void build(Builder *builder, const Schedule *schedule) {
 }
 
 const Form matmul_vector_form = {"matmul.vector", TILING_GPU, applies, choose, build};
+
+// ---- On a CPU, each lane takes one word of each column at a time
+
+enum { MIN_LANE_DEPTH = 128, MAX_LANE_SUMS = 16 };
+
+// The steps that a lane takes at a time, or 0 if the wide factor does not lie along the sum.
+static int64_t count_lane_steps(const Problem *problem) {
+  int64_t steps = tile_steps_in_word(problem, wide_factor(problem->product));
+  return steps ? MAX(steps, pack_count(pack_for_products(problem).dtypes[0])) : 0;
+}
+
+// With a whole vector of rows, or in another layout, the lanes have better things to take.
+static bool lanes_apply(const Problem *problem) {
+  const Contraction *product = problem->product;
+  int64_t lanes = problem->target->device.lanes;
+  if (!product || !target_joins_lane_loads(problem->target)) return false;
+  int64_t pass = count_lane_steps(problem) * lanes;
+  return pass && product->depth % pass == 0 && product->depth >= MIN_LANE_DEPTH &&
+         product->sum->type != TYPE_DOUBLE && !loop_end_of(product->sum) &&
+         product->factors[!wide_factor(product)].own.size < MIN(lanes, MAX_LANE_SUMS);
+}
+
+static Schedule lanes_choose(const Problem *problem) {
+  const Contraction *product = problem->product;
+  size_t wide = wide_factor(product);
+  int64_t rows = product->factors[!wide].own.size, columns = MAX_LANE_SUMS / rows;
+  while (product->factors[wide].own.size % columns) columns--;
+  return (Schedule){.workgroup_size = problem->target->device.lanes,
+                    .rows = rows,
+                    .columns = columns,
+                    .unroll = count_lane_steps(problem),
+                    .lane_factor = wide,
+                    .teams = 1};
+}
+
+static void lanes_build(Builder *builder, const Schedule *schedule) {
+  builder->invocation = builder_lane(builder);
+  builder->lane_run = schedule->unroll;
+  build(builder, schedule);
+}
+
+const Form matmul_lanes_form = {"matmul.lanes", TILING_CPU, lanes_apply, lanes_choose, lanes_build};

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "runner/compiler/ir/index.h"
 #include "runner/compiler/ir/lanes.h"
+#include "runner/compiler/schedule/tile.h"
 
 // What it costs to load one element of a factor.
 typedef struct {
@@ -27,9 +27,10 @@ typedef struct {
   double pass_cycles;
   int64_t max_products;  // In one pass.
   int64_t max_sums;
+  int64_t max_unspilled_products;  // If all of the tile stays in registers.
 } Pass;
 
-static const Pass joined_pass = {1.5, 40, 128, 16};
+static const Pass joined_pass = {1.5, 40, 128, 16, 384};
 static const Pass gathered_pass = {1.5, 40, 288, 72};
 static const Pass bound_pass = {3, 20, 512, 128};
 
@@ -37,6 +38,7 @@ static const double product_cycles = 0.5, store_cycles = 40, workgroup_cycles = 
 static const double min_step_cycles = 4;  // The latency of one multiplication and addition.
 static const double lane_arithmetic_cycles = 8,
                     shared_arithmetic_cycles = 4;  // Fused into a factor.
+static const double unpack_cycles = 1.25;          // Of a narrow weight.
 static const double overhang_slowdown =
     2;  // Clamped indices make loads of neighbours into gathers.
 
@@ -44,7 +46,7 @@ static const double overhang_slowdown =
 // once to be checked, and again for each timing sample.
 static const double compile_cycles = 3e5, runs_per_compilation = 10;
 
-enum { MAX_UNROLL = 32, MAX_COLUMNS = 8, MAX_WINDOW_ROW = 16 };
+enum { MAX_UNROLL = 32, MAX_COLUMNS = 8, MAX_WINDOW_ROW = 16, FREE_REGISTERS = 14 };
 
 typedef struct {
   Load lane;    // The factor that differs from lane to lane.
@@ -61,9 +63,16 @@ static Load find_bound_load(const Problem *problem, const Factor *factor) {
                                                                         : bound_word;
 }
 
-static void add_cycles(Load *load, double cycles) {
-  load->cycles += cycles;
-  load->quad_cycles += cycles;
+// A word of narrow elements is loaded once for all of them.
+static void add_arithmetic(const Problem *problem, size_t side, double cycles, Load *load) {
+  int64_t steps = tile_steps_in_word(problem, side);
+  if (steps > 1) {
+    double each = load->cycles / (double)steps + unpack_cycles;
+    *load = (Load){each, each, load->code};
+  } else if (problem->product->factors[side].value->kind != EXPR_LOAD) {
+    load->cycles += cycles;
+    load->quad_cycles += cycles;
+  }
 }
 
 static Costs find_costs(const Problem *problem, size_t lane_factor) {
@@ -77,8 +86,10 @@ static Costs find_costs(const Problem *problem, size_t lane_factor) {
            lanes_load_neighbours(problem->pool, lane->value, axis_group_innermost(&lane->own),
                                  target->device.lanes))
     costs = (Costs){joined_load, scalar_load, joined_pass, lane->value->kind == EXPR_LOAD};
-  if (lane->value->kind != EXPR_LOAD) add_cycles(&costs.lane, lane_arithmetic_cycles);
-  if (shared->value->kind != EXPR_LOAD) add_cycles(&costs.shared, shared_arithmetic_cycles);
+  else if (tile_steps_in_word(problem, lane_factor) > 1)
+    costs.pass = joined_pass;
+  add_arithmetic(problem, lane_factor, lane_arithmetic_cycles, &costs.lane);
+  add_arithmetic(problem, !lane_factor, shared_arithmetic_cycles, &costs.shared);
   return costs;
 }
 
@@ -114,6 +125,7 @@ static int64_t shortest_pass(const Problem *problem) {
   Arena *arena = arena_create();
   ExprList nodes = expr_nodes(arena, product->sum);
   int64_t period = QUAD;
+  for (size_t side = 0; side < 2; side++) period = MAX(period, tile_steps_in_word(problem, side));
   for (size_t i = 0; target_uses_pointers(problem->target) && i < nodes.count; i++) {
     const Expr *node = nodes.items[i];
     if (operator_is(node, OP_INDEX_DIVIDE) && node->args[0] == product->counter &&
@@ -124,17 +136,23 @@ static int64_t shortest_pass(const Problem *problem) {
   return MIN(product->depth, period);
 }
 
+static bool fits(const Schedule *tile, const Pass *pass) {
+  int64_t sums = tile->rows * tile->columns, products = sums * tile->unroll;
+  return (sums <= pass->max_sums && products <= pass->max_products) ||
+         (sums + tile->columns <= FREE_REGISTERS && products <= pass->max_unspilled_products);
+}
+
 Schedule register_tile_choose(const Problem *problem) {
   Schedule best = {0}, tile = {.workgroup_size = problem->target->device.lanes};
   double best_cycles = INFINITY;
-  int64_t longest_pass = MIN(problem->product->depth, MAX_UNROLL);
+  int64_t longest_pass =
+      MIN(problem->product->depth, loop_end_of(problem->product->sum) ? END_MULTIPLE : MAX_UNROLL);
   for (tile.lane_factor = 2; tile.lane_factor-- > 0;) {
     Costs costs = find_costs(problem, tile.lane_factor);
     for (tile.unroll = shortest_pass(problem); tile.unroll <= longest_pass; tile.unroll *= 2) {
-      int64_t max_sums = MIN(costs.pass.max_sums, costs.pass.max_products / tile.unroll);
       for (tile.columns = 1; tile.columns <= MAX_COLUMNS; tile.columns++) {
         tile.has_quads = tile.columns % QUAD == 0 && costs.lane.quad_cycles < costs.lane.cycles;
-        for (tile.rows = 1; tile.rows * tile.columns <= max_sums; tile.rows++) {
+        for (tile.rows = 1; fits(&tile, &costs.pass); tile.rows++) {
           double cycles = total_cycles(problem, &tile, &costs);
           if (cycles < best_cycles) best = tile;
           best_cycles = MIN(best_cycles, cycles);

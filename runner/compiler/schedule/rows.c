@@ -26,7 +26,9 @@ static void write_columns(Builder *builder, Expr *body, const AxisGroup *columns
   int64_t count = columns->size;
   reduce_first(builder, body, count);
   int64_t unroll = builder_unroll(builder, body, count);
-  Expr *pass = builder_open_loop(builder, "pass", divide_up(count, stride * unroll));
+  Expr *stored = fusion_count_stored(pool, builder->problem.fusion, columns);
+  Expr *pass =
+      builder_open_counted(builder, "pass", index_divide_up(pool, stored, stride * unroll));
   for (int64_t i = 0; i < unroll; i++) {
     Expr *column = index_step(pool, index_affine(pool, pass, unroll, i), stride, first);
     Expr *has_column = operator_binary(pool, OP_LESS, column, expr_index(pool, count));

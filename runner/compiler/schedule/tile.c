@@ -25,6 +25,35 @@ void tile_launch(Builder *builder, TileGrid grid, Expr *out_numbers[3]) {
   index_unflatten(builder->pool, workgroup, grid.counts, 3, out_numbers);
 }
 
+void tile_open(Builder *builder, TileGrid grid, size_t first_side, Expr *out_numbers[3]) {
+  ExprPool *pool = builder->pool;
+  const Problem *problem = &builder->problem;
+  TileGrid launched = grid;
+  size_t trimmed = 0;
+  Expr *tiles = NULL;
+  for (size_t i = 0; i < 2; i++) {
+    const AxisGroup *axes = &problem->product->factors[i ^ first_side].own;
+    Expr *stored = fusion_count_stored(pool, problem->fusion, axes);
+    if (expr_is_constant(stored)) continue;
+    trimmed = 1 + i;
+    tiles = index_divide_up(pool, stored, grid.widths[i]);
+    launched.counts[trimmed] = MIN(grid.counts[trimmed], problem->target->device.busy_workgroups);
+  }
+  tile_launch(builder, launched, out_numbers);
+  int64_t stride = launched.counts[trimmed];
+  Expr *turn = builder_open_counted(
+      builder, "turn", tiles ? index_divide_up(pool, tiles, stride) : expr_index(pool, 1));
+  Expr *number = index_step(pool, turn, stride, out_numbers[trimmed]);
+  builder_open_branch(builder, tiles ? operator_binary(pool, OP_LESS, number, tiles)
+                                     : expr_integer(pool, TYPE_BOOL, true));
+  out_numbers[trimmed] = index_cap(pool, number, grid.counts[trimmed]);
+}
+
+void tile_close(Builder *builder) {
+  builder_close(builder);
+  builder_close(builder);
+}
+
 // ---- Factors
 
 bool tile_runs_along_sum(const Problem *problem, size_t side) {
@@ -34,6 +63,22 @@ bool tile_runs_along_sum(const Problem *problem, size_t side) {
   int64_t stride = lanes_stride_of(problem->pool, load, axis_group_innermost(&factor->own));
   return stride < 1 || stride > NEAR ||
          lanes_stride_of(problem->pool, load, problem->product->counter) == 1;
+}
+
+int64_t tile_steps_in_word(const Problem *problem, size_t side) {
+  enum { WORD_BITS = 32 };
+  ExprPool *pool = problem->pool;
+  const Contraction *product = problem->product;
+  const Expr *load = lanes_largest_load(product->factors[side].value);
+  int64_t per_word = MAX(4 / (int64_t)load->stage->element_bytes, 1);
+  Expr *word = index_divide(pool, stage_position(pool, load->stage, load->args), per_word);
+  for (int64_t steps = 1; steps <= WORD_BITS && product->depth % steps == 0; steps *= 2) {
+    Expr *run = expr_counter(pool, product->depth / steps), *step = expr_counter(pool, steps);
+    Expr *rest = expr_replace(pool, word, product->counter, index_step(pool, run, steps, step));
+    rest = index_step(pool, run, -1, rest);
+    if (!expr_depends_on(rest, run) && !expr_depends_on(rest, step)) return steps;
+  }
+  return 0;
 }
 
 size_t tile_innermost_factor(const Problem *problem) {
@@ -59,7 +104,11 @@ Expr *tile_factor(Builder *builder, size_t side, Expr *batch, Expr *position, Ex
   axis_group_bind(builder->pool, &product->batch, batch, &replacements);
   bind_side(builder->pool, &product->factors[side].own, position, &replacements);
   pointer_map_set(&replacements, product->counter, step);
-  return expr_rewrite(builder->pool, product->factors[side].value, &replacements);
+  Expr *value = expr_rewrite(builder->pool, product->factors[side].value, &replacements);
+  Expr *end = loop_end_of(product->sum);
+  if (!end || builder->stops_at_end) return value;
+  return operator_select(builder->pool, operator_binary(builder->pool, OP_LESS, step, end), value,
+                         expr_integer(builder->pool, value->type, 0));
 }
 
 Expr *tile_term(Builder *builder, size_t side, Expr *batch, Expr *position, Run step) {

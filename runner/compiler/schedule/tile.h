@@ -18,10 +18,19 @@ bool tile_grid_fills_device(const Problem *problem, TileGrid grid);
 // Launches a workgroup for each tile, and gives its three numbers.
 void tile_launch(Builder *builder, TileGrid grid, Expr *out_numbers[3]);
 
+// The same, for a grid that goes along factor `first_side` first. If a factor's axis was trimmed,
+// a few workgroups take its tiles in turns, so that idle ones cost nothing. tile_close ends that.
+void tile_open(Builder *builder, TileGrid grid, size_t first_side, Expr *out_numbers[3]);
+void tile_close(Builder *builder);
+
 // ---- Factors
 
 // Whether its neighbours in memory are neighbours along the sum, and not along its own axes.
 bool tile_runs_along_sum(const Problem *problem, size_t side);
+
+// How many steps of the sum one word of a factor serves, if its words lie side by side along the
+// sum. That is 1 for f32, and 8 for nibbles. Otherwise 0.
+int64_t tile_steps_in_word(const Problem *problem, size_t side);
 
 // The factor that has the result's innermost axis.
 size_t tile_innermost_factor(const Problem *problem);
@@ -36,7 +45,7 @@ typedef struct {
 Expr *tile_cap_run(ExprPool *pool, Run run, int64_t extent);
 
 // factors[side] at `position` of its own axes and `step` of the sum. Positions past the end repeat
-// the last.
+// the last. If the sum has an end from the data, it is zero from there on.
 Expr *tile_factor(Builder *builder, size_t side, Expr *batch, Expr *position, Expr *step);
 
 // The same, but it is zero at a step past the sum's end.

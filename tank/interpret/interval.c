@@ -110,7 +110,6 @@ static void span_corners(const Operation *operation, const Lanes *const operands
   for (size_t corner = 1; corner < a * b * samples[2].count; corner++) {
     operation->op->run(samples[0].points[corner % a], samples[1].points[corner / a % b],
                        samples[2].points[corner / a / b], count, &operation->form, values);
-    scalar_narrow(operation->form.to, values, count);
     include(operation->form.to, values, values, count, result);
   }
 }
@@ -265,7 +264,6 @@ void interval_apply(const Operation *operation, const Lanes *const operands[3], 
                     Lanes *result) {
   operation->op->run(operands[0]->low, operands[1]->low, operands[2]->low, count, &operation->form,
                      result->low);
-  scalar_narrow(operation->form.to, result->low, count);
   result->is_interval = false;
   if (operands[0]->is_interval || operands[1]->is_interval || operands[2]->is_interval ||
       operation->op->monotonicity == MONOTONICITY_EACH_SIGN)

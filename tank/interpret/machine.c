@@ -90,7 +90,6 @@ static void apply(const Worker *worker, const Instruction *at, Value *result) {
   } else {
     Word *words = result->lanes.low;
     operation->op->run(a->lanes.low, second.low, c->lanes.low, count, &operation->form, words);
-    scalar_narrow(operation->form.to, words, count);
     if (operation->builtin)
       builtin_perturb(operation->builtin, worker->machine->arithmetic.seed, a->lanes.low,
                       second.low, count, words);
@@ -374,6 +373,13 @@ typedef struct {
   _Atomic uint64_t work;
 } Job;
 
+// Aligned, so that no vector lies across two cache lines.
+static Word *alloc_lanes(Arena *arena, size_t count) {
+  enum { LINE_BYTES = 64 };
+  Word *words = arena_alloc(arena, count + LINE_BYTES / sizeof *words, sizeof *words);
+  return words + -(uintptr_t)words % LINE_BYTES / sizeof *words;
+}
+
 static Error *worker_create(Arena *arena, const Job *job, size_t width, Worker *out_worker) {
   const Machine *machine = job->machine;
   Worker worker = {
@@ -381,7 +387,7 @@ static Error *worker_create(Arena *arena, const Job *job, size_t width, Worker *
       arena_alloc(arena, machine->register_count, sizeof(Value)),
       {&job->nest, .rows = arena_alloc(arena, width, sizeof(Row)), machine->scan_loop}};
   for (size_t i = 0; i < machine->register_count; i++) {
-    Word *words = arena_alloc(arena, width * (has_intervals(&worker) ? 2 : 1), sizeof *words);
+    Word *words = alloc_lanes(arena, width * (has_intervals(&worker) ? 2 : 1));
     for (size_t lane = 0; lane < width; lane++) words[lane] = machine->registers[i];
     worker.values[i] = (Value){{words, words + width}, arena_alloc(arena, width, sizeof(bool))};
   }

@@ -39,6 +39,7 @@ void run_place(Run *run, size_t first, size_t count) {
   const Nest *nest = run->nest;
   size_t depth = nest->depth;
   Row *row = run->rows;
+  run->first = first;
   for (size_t level = depth; level--; first /= (size_t)size_at(nest, level))
     row->indices[level] = (int64_t)(first % (size_t)size_at(nest, level));
   for (size_t lane = 0;; row++) {
@@ -69,21 +70,40 @@ int64_t run_stride(const Run *run, const Layout *layout) {
   return run->nest->depth ? layout->strides[run->nest->order[run->nest->depth - 1]] : 0;
 }
 
-void run_find_indices(const Run *run, size_t loop, Word *out_indices) {
-  Layout layout = {0};
-  layout.strides[loop] = 1;
-  int64_t stride = run_stride(run, &layout);
-  for (const Row *row = run->rows; row < run->rows + run->row_count; row++) {
-    int64_t first = run_offset(run, row, &layout);
-    for (size_t i = 0; i < row->count; i++)
-      out_indices[row->first_lane + i].i = first + (int64_t)i * stride;
+// Most layouts are plain: point p has the element at `offset + p / repeat % period * stride`. A run
+// then takes its elements all at once, however short its rows are.
+typedef struct {
+  int64_t offset, stride;
+  size_t repeat, period;
+} PlainLayout;
+
+static bool find_plain(const Run *run, const Layout *layout, PlainLayout *out_plain) {
+  const Nest *nest = run->nest;
+  PlainLayout plain = {layout->offset + run->scan_index * layout->strides[run->scan_loop], 0, 1, 1};
+  bool wraps = false;
+  for (size_t level = nest->depth; level--;) {
+    int64_t stride = layout->strides[nest->order[level]];
+    plain.stride = plain.stride ?: stride;
+    if (!plain.stride)
+      plain.repeat *= (size_t)size_at(nest, level);
+    else if (!stride)
+      wraps = true;
+    else if (!wraps && stride == plain.stride * (int64_t)plain.period)
+      plain.period *= (size_t)size_at(nest, level);
+    else
+      return false;
   }
+  *out_plain = plain;
+  return true;
 }
 
+// Without `data`, each element is its own offset.
 SIMD_FUNCTION static void read_row(DType dtype, const void *data, int64_t offset, int64_t stride,
                                    size_t count, Word *words) {
   typedef int32_t __attribute__((aligned(1))) UnalignedInt32;
-  if (dtype_info(dtype)->is_float) {
+  if (!data) {
+    SIMD_FOR(i, count) words[i].i = offset + (int64_t)i * stride;
+  } else if (dtype_info(dtype)->is_float) {
     dtype_load_run(dtype, data, offset, stride, count, &words->f);
   } else if (dtype == DTYPE_I32 && stride == 1) {
     SIMD_FOR(i, count) words[i].i = ((const UnalignedInt32 *)data + offset)[i];
@@ -102,12 +122,45 @@ SIMD_FUNCTION static void read_row(DType dtype, const void *data, int64_t offset
   }
 }
 
+SIMD_FUNCTION static void repeat_elements(const Run *run, size_t repeat, const Word *elements,
+                                          Word *words) {
+  for (size_t lane = 0, end = repeat - run->first % repeat; lane < run->count;
+       lane = end, end += repeat) {
+    int64_t element = elements++->i;
+    SIMD_FOR(i, MIN(end, run->count) - lane) words[lane + i].i = element;
+  }
+}
+
+static void read_plain(const Run *run, DType dtype, const void *data, const PlainLayout *plain,
+                       Word *words) {
+  Word buffer[MAX_LANES], *elements = plain->repeat > 1 ? buffer : words;
+  size_t first = run->first / plain->repeat, start = first % plain->period;
+  size_t count = (run->first + run->count - 1) / plain->repeat + 1 - first;
+  size_t distinct = MIN(count, plain->period), head = MIN(distinct, plain->period - start);
+  read_row(dtype, data, plain->offset + (int64_t)start * plain->stride, plain->stride, head,
+           elements);
+  read_row(dtype, data, plain->offset, plain->stride, distinct - head, elements + head);
+  for (size_t done = distinct; done < count; done *= 2)
+    memcpy(elements + done, elements, MIN(done, count - done) * sizeof *elements);
+  if (plain->repeat > 1) repeat_elements(run, plain->repeat, elements, words);
+}
+
 void run_read(const Run *run, DType dtype, const void *data, const Layout *layout,
               Word *out_words) {
-  for (const Row *row = run->rows; row < run->rows + run->row_count; row++)
-    read_row(dtype, data, run_offset(run, row, layout), run_stride(run, layout), row->count,
-             out_words + row->first_lane);
+  PlainLayout plain;
+  if (find_plain(run, layout, &plain))
+    read_plain(run, dtype, data, &plain, out_words);
+  else
+    for (const Row *row = run->rows; row < run->rows + run->row_count; row++)
+      read_row(dtype, data, run_offset(run, row, layout), run_stride(run, layout), row->count,
+               out_words + row->first_lane);
   scalar_narrow(dtype, out_words, run->count);
+}
+
+void run_find_indices(const Run *run, size_t loop, Word *out_indices) {
+  Layout layout = {0};
+  layout.strides[loop] = 1;
+  run_read(run, DTYPE_I64, NULL, &layout, out_indices);
 }
 
 SIMD_FUNCTION static void write_row(DType dtype, void *data, int64_t offset, int64_t stride,
@@ -131,7 +184,12 @@ SIMD_FUNCTION static void write_row(DType dtype, void *data, int64_t offset, int
 }
 
 void run_write(const Run *run, DType dtype, void *data, const Layout *layout, const Word *words) {
-  for (const Row *row = run->rows; row < run->rows + run->row_count; row++)
-    write_row(dtype, data, run_offset(run, row, layout), run_stride(run, layout),
-              words + row->first_lane, row->count);
+  PlainLayout plain;
+  if (find_plain(run, layout, &plain) && plain.repeat == 1 &&
+      run->first % plain.period + run->count <= plain.period)
+    write_row(dtype, data, run_offset(run, run->rows, layout), plain.stride, words, run->count);
+  else
+    for (const Row *row = run->rows; row < run->rows + run->row_count; row++)
+      write_row(dtype, data, run_offset(run, row, layout), run_stride(run, layout),
+                words + row->first_lane, row->count);
 }

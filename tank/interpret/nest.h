@@ -36,6 +36,7 @@ typedef struct {
 
 typedef struct {
   const Nest *nest;
+  size_t first;  // The number of its first point.
   size_t count;  // Of points, each of which has a lane.
   size_t row_count;
   Row *rows;  // With room for one for each lane.

@@ -16,16 +16,16 @@ static int spare_bits(DType dtype) {
   return info->is_float ? 0 : dtype == DTYPE_BOOL ? 63 : 64 - 8 * (int)info->size_bytes;
 }
 
+// Without a signed shift, which AVX2 lacks for 64 bits.
+static inline int64_t sign_extend(uint64_t bits, int spare) {
+  uint64_t kept = UINT64_MAX >> spare, sign = kept / 2 + 1;
+  return (int64_t)(((bits & kept) ^ sign) - sign);
+}
+
 SIMD_FUNCTION void scalar_narrow(DType dtype, Word *words, size_t count) {
   int spare = spare_bits(dtype);
   if (!spare) return;
-  SIMD_FOR(i, count) words[i].i = (int64_t)((uint64_t)words[i].i << spare) >> spare;
-}
-
-static int width(const ScalarForm *form) { return 64 - spare_bits(form->from); }
-
-static uint64_t without_sign(Word word, const ScalarForm *form) {
-  return (uint64_t)word.i & (UINT64_MAX >> spare_bits(form->from));
+  SIMD_FOR(i, count) words[i].i = sign_extend((uint64_t)words[i].i, spare);
 }
 
 // Unlike C's, these two are defined for the most negative number over -1.
@@ -91,9 +91,9 @@ static bool is_normal(double value, DType dtype) {
 }
 
 #define F(expression) ((Word){.f = (expression)})
-#define I(expression) ((Word){.i = (int64_t)(expression)})
-#define U(word) without_sign(word, form)
+#define I(expression) ((Word){.i = sign_extend((uint64_t)(expression), result_spare)})
 #define BITS(word) ((uint64_t)(word).i)
+#define U(word) (BITS(word) & UINT64_MAX >> spare)
 
 // clang-format off
 #define SCALAR_OPS(X) \
@@ -133,8 +133,8 @@ static bool is_normal(double value, DType dtype) {
   X(arith, truncf, CONVERTED, MONOTONE, a) \
   X(arith, extsi, EXACT, IRREGULAR, a) \
   X(arith, extui, EXACT, IRREGULAR, I(U(a))) \
-  X(arith, trunci, EXACT, IRREGULAR, a) \
-  X(arith, index_cast, EXACT, IRREGULAR, a) \
+  X(arith, trunci, EXACT, IRREGULAR, I(a.i)) \
+  X(arith, index_cast, EXACT, IRREGULAR, I(a.i)) \
   X(arith, index_castui, EXACT, IRREGULAR, I(U(a))) \
   X(arith, sitofp, CONVERTED, IRREGULAR, F((double)a.i)) \
   X(arith, uitofp, CONVERTED, IRREGULAR, F((double)U(a))) \
@@ -158,8 +158,8 @@ static bool is_normal(double value, DType dtype) {
   X(math, copysign, EXACT, EACH_SIGN, F(copysign(a.f, b.f))) \
   X(math, cos, SINE, WAVE, F(portable_cos(a.f))) \
   X(math, cosh, EXP, EACH_SIGN, F((portable_exp(a.f) + portable_exp(-a.f)) / 2)) \
-  X(math, ctlz, EXACT, IRREGULAR, I(a.i ? __builtin_clzll(U(a)) + width(form) - 64 : width(form))) \
-  X(math, cttz, EXACT, IRREGULAR, I(a.i ? __builtin_ctzll(U(a)) : width(form))) \
+  X(math, ctlz, EXACT, IRREGULAR, I(a.i ? __builtin_clzll(U(a)) - spare : 64 - spare)) \
+  X(math, cttz, EXACT, IRREGULAR, I(a.i ? __builtin_ctzll(U(a)) : 64 - spare)) \
   X(math, ctpop, EXACT, IRREGULAR, I(__builtin_popcountll(U(a)))) \
   X(math, erf, SERIES, MONOTONE, F(function_erf(a.f))) \
   X(math, erfc, SERIES, MONOTONE, F(function_erfc(a.f))) \
@@ -193,15 +193,17 @@ static bool is_normal(double value, DType dtype) {
 #define DEFINE(dialect, name, accuracy, monotonicity, expression)                                  \
   SIMD_FUNCTION static void dialect##_##name(const Word *as, const Word *bs, const Word *cs,       \
                                              size_t count, const ScalarForm *form, Word *result) { \
-    SIMD_FOR(k, count) result[k].i = dialect##_##name##_one(as[k].i, bs[k].i, cs[k].i, form);      \
+    int spare = spare_bits(form->from), result_spare = spare_bits(form->to);                       \
+    SIMD_FOR(k, count)                                                                             \
+    result[k].i = dialect##_##name##_one(as[k].i, bs[k].i, cs[k].i, form, spare, result_spare);    \
   }
 
 // Words are passed as their bits, since the compiler does not vectorise unions.
-#define DEFINE_ONE(dialect, name, accuracy, monotonicity, expression)           \
-  static inline int64_t dialect##_##name##_one(int64_t x, int64_t y, int64_t z, \
-                                               const ScalarForm *form) {        \
-    __attribute__((unused)) Word a = {.i = x}, b = {.i = y}, c = {.i = z};      \
-    return (expression).i;                                                      \
+#define DEFINE_ONE(dialect, name, accuracy, monotonicity, expression)                         \
+  static inline int64_t dialect##_##name##_one(                                               \
+      int64_t x, int64_t y, int64_t z, const ScalarForm *form, int spare, int result_spare) { \
+    __attribute__((unused)) Word a = {.i = x}, b = {.i = y}, c = {.i = z};                    \
+    return (expression).i;                                                                    \
   }
 SCALAR_OPS(DEFINE_ONE)
 SCALAR_OPS(DEFINE)

@@ -42,7 +42,7 @@ typedef enum {
   MONOTONICITY_DIVISION,    // Irregular, and undefined for a second operand of zero.
 } Monotonicity;
 
-// Sets result[i] from a[i], b[i] and c[i]. The caller narrows or rounds it to its type.
+// Sets result[i] from a[i], b[i] and c[i]. An integer comes narrowed; the caller rounds a float.
 typedef void ScalarRun(const Word *a, const Word *b, const Word *c, size_t count,
                        const ScalarForm *form, Word *result);
 

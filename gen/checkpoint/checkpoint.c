@@ -44,6 +44,13 @@ static bool is_pinned(const Reader *reader, const char *name) {
   return json_object_get(reader->source->pins, name) != NULL;
 }
 
+static Error *read_weight_file(Reader *reader, const Form *form, const char *name, Bytes bytes) {
+  Checkpoint *checkpoint = &reader->checkpoint;
+  *ARENA_PUSH(reader->arena, checkpoint->mappings, checkpoint->mapping_count) = bytes;
+  file_drop_pages(bytes);  // Hashing it touched them all.
+  return form->read(reader->arena, name, bytes, &checkpoint->weights, &checkpoint->weight_count);
+}
+
 static Error *read_shards(Reader *reader, const Form *form, Bytes bytes) {
   Checkpoint *checkpoint = &reader->checkpoint;
   json_t *index;
@@ -58,9 +65,7 @@ static Error *read_shards(Reader *reader, const Form *form, Bytes bytes) {
     if (!shard) return error_new(ERROR_INPUT, "%s names no file for %s", form->file, weight);
     if (json_object_get(checkpoint->digests, shard)) continue;
     size_t first = checkpoint->weight_count;
-    if ((err = map_file(reader, shard, &bytes)) ||
-        (err = form->read(reader->arena, shard, bytes, &checkpoint->weights,
-                          &checkpoint->weight_count)))
+    if ((err = map_file(reader, shard, &bytes) ?: read_weight_file(reader, form, shard, bytes)))
       return err;
     // Of two copies, transformers takes the later and the index may name the earlier.
     for (size_t i = first; i < checkpoint->weight_count; i++) {
@@ -76,7 +81,6 @@ static Error *read_shards(Reader *reader, const Form *form, Bytes bytes) {
 
 // Takes the first form that is there, unless a later one is pinned.
 static Error *read_weights(Reader *reader) {
-  Checkpoint *checkpoint = &reader->checkpoint;
   const Form *end = forms + COUNT_OF(forms);
   const Form *form = forms;
   while (form < end && !is_pinned(reader, form->file)) form++;
@@ -85,9 +89,8 @@ static Error *read_weights(Reader *reader) {
     Error *err = map_optional(reader, form->file, &bytes);
     if (err) return err;
     if (!bytes.data) continue;
-    if (form->sharded) return read_shards(reader, form, bytes);
-    return form->read(reader->arena, form->file, bytes, &checkpoint->weights,
-                      &checkpoint->weight_count);
+    return form->sharded ? read_shards(reader, form, bytes)
+                         : read_weight_file(reader, form, form->file, bytes);
   }
   return error_new(ERROR_INPUT,
                    "it has no model.safetensors or pytorch_model.bin, whole or sharded");
@@ -162,6 +165,10 @@ Error *checkpoint_open(Arena *arena, const HubSource *source, Progress *progress
   if (err) return error_wrap(err, "checkpoint %s", name);
   *out_checkpoint = reader.checkpoint;
   return NULL;
+}
+
+void checkpoint_drop_pages(const Checkpoint *checkpoint) {
+  for (size_t i = 0; i < checkpoint->mapping_count; i++) file_drop_pages(checkpoint->mappings[i]);
 }
 
 const Tensor *checkpoint_find(const Checkpoint *checkpoint, const char *name) {

@@ -15,6 +15,8 @@ typedef struct {
   // "bert.embeddings.LayerNorm.gamma" is "embeddings.LayerNorm.weight". Dtypes are as saved.
   Weight *weights;
   size_t weight_count;
+  Bytes *mappings;  // Of the files that hold them.
+  size_t mapping_count;
 
   // Under "tokenizer/", ready to be an artifact's attachments. There may be none.
   Attachment *tokenizer_files;
@@ -24,6 +26,9 @@ typedef struct {
 // Fails as hub_map_file does, except that a missing or malformed file is ERROR_INPUT.
 MUST_CHECK Error *checkpoint_open(Arena *arena, const HubSource *source, Progress *progress,
                                   Checkpoint *out_checkpoint);
+
+// Gives back the memory that reading weights took. They stay valid.
+void checkpoint_drop_pages(const Checkpoint *checkpoint);
 
 // NULL if the checkpoint has no such weight.
 const Tensor *checkpoint_find(const Checkpoint *checkpoint, const char *name);

@@ -185,8 +185,10 @@ Error *model_fill_weights(Model *model) {
   if (model->err) return error_new(model->err->code, "%s", model->err->message);
   void *room = NULL;
   Error *err = document_wrap(model->spec, graph_check(model->graph)) ?: read_given_weights(model) ?: make_room(model, &room);
-  for (size_t i = 0; !err && i < model->weight_count; i++)
+  for (size_t i = 0; !err && i < model->weight_count; i++) {
     err = fill_weight(model, &model->weights[i], &room);
+    if (model->checkpoint) checkpoint_drop_pages(model->checkpoint);
+  }
   return err;
 }
 

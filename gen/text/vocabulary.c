@@ -82,8 +82,9 @@ static Error *read_vocab_txt(Arena *arena, Bytes bytes, json_t *config, Tokenize
   bytes = bytes_without_bom(bytes);
   const char *line = (const char *)bytes.data;
   const char *end = line + bytes.size;
+  char line_end = bytes.size && memchr(line, '\n', bytes.size) ? '\n' : '\r';
   for (json_int_t id = 0; line < end; id++) {
-    const char *newline = memchr(line, '\n', (size_t)(end - line));
+    const char *newline = memchr(line, line_end, (size_t)(end - line));
     size_t size = (size_t)((newline ? newline : end) - line);
     while (size > 0 && isspace((unsigned char)line[size - 1])) size--;
     if (!is_utf8(line, size))
@@ -126,8 +127,10 @@ static Error *read_specials(Arena *arena, const json_t *config, Tokenizer *token
         setting_string(json_object_get(config, roles[i].key), "content", roles[i].fallback);
     *roles[i].token = (AddedToken){.text = setting_string(config, roles[i].key, text)};
     if (!find_special(arena, tokenizer, roles[i].token) && roles[i].token != &mask)
-      return error_new(ERROR_INPUT, "the vocabulary lacks the %s, \"%s\"", roles[i].key,
-                       roles[i].token->text);
+      return error_new(ERROR_INPUT,
+                       "the vocabulary lacks the %s, \"%s\"; it has %zu tokens, so see whether it "
+                       "is cut short or belongs to another model",
+                       roles[i].key, roles[i].token->text, tokenizer->ids.count);
   }
   return NULL;
 }

@@ -1,9 +1,7 @@
 """tank's WordPiece against the `tokenizers` library, on real vocabularies."""
 
 import json
-import random
 import shutil
-import unicodedata
 
 import numpy as np
 import pytest
@@ -13,49 +11,11 @@ import yaml
 from huggingface_hub import hf_hub_download
 
 from support import checkpoint, rounds
+from support.texts import texts
 from support.zoo import generate
 
 UNCASED = "sentence-transformers/all-MiniLM-L12-v2"
 CASED = "google-bert/bert-base-multilingual-cased"
-
-PHRASES = [
-    "Hello, World! It's 3.14, isn't it? $5 + 2^3 = ~13 <ok> `a|b`",
-    "Gospić, İstanbul, Ærøskøbing, STRASSE straße ǅ ﬁn Ａｂｃ",
-    "Tiếng Việt có nhiều dấu; e\u0301 a\u0323\u0302 \u0301",
-    "ΟΔΟΣ οδός Ἀθῆναι. Съешь ещё этих булок, Ўзбек",
-    "שָׁלוֹם עולם؟ السَّلامُ عَلَيْكُم، ۱۲۳",
-    "नमस्ते दुनिया। বাংলা தமிழ் สวัสดีครับ ལྷ་ས",
-    "你好，世界。東京タワーへ、がぎぐ 𠀀 豈 한국어 문장",
-    "Հայերեն ქართული አማርኛ ᏣᎳᎩ 👍🏽 👩\u200d💻 ©®™ … «» — ¿¡",
-    "[CLS] [SEP][MASK]x [mask] [UNK [PAD] ##ing",
-    "a\uf059b \ufffd \x07 soft\xadhyphen \ufeff \t\r\n\x0b\x0c\x85\xa0\u2028\u3000",
-    "x" * 100 + " " + "y" * 101 + " unaffable antidisestablishmentarianism",
-]
-
-
-def is_settled(character):
-    """`tokenizers` has older tables of Unicode than utf8proc, so newer characters may differ."""
-    old = unicodedata.ucd_3_2_0.category(character)
-    return old not in ("Cn", "Cs") and old == unicodedata.category(character)
-
-
-SETTLED = list(filter(is_settled, map(chr, range(1, 0xE000))))
-WORDS = " ".join(PHRASES).split(" ")
-
-
-def random_text(chance):
-    def part():
-        if chance.random() < 0.7:
-            return chance.choice([str, str, str.upper, str.lower])(chance.choice(WORDS))
-        start = int(chance.random() ** 3 * len(SETTLED))
-        return "".join(chance.choices(SETTLED[start : start + 40], k=chance.randint(1, 4)))
-
-    return "".join(part() + chance.choice(["", " ", " "]) for _ in range(chance.randint(1, 5)))
-
-
-def texts(count):
-    chance = random.Random(count)
-    return ["", " ", *PHRASES, *(random_text(chance) for _ in range(count))]
 
 
 def judge_of(repository):
@@ -119,6 +79,16 @@ def test_vocab_txt_as_windows_saves_it(tank, tmp_path, settings):
     if settings:
         (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     assert_same_ids(tank, tmp_path, judge, texts(rounds(100, 1000)))
+
+
+def test_vocab_txt_with_cr_line_ends_or_cut_short(tank, tmp_path):
+    folder = checkpoint.save(tmp_path / "saved", checkpoint.tiny_bert())
+    spec = tmp_path / "mine.yaml"
+    spec.write_text("{family: bert, folder: saved, cases: [{name: a, text: hello worlds}]}")
+    (folder / "vocab.txt").write_text("\r".join(checkpoint.WORDS))
+    assert generate(tank, spec, tmp_path).cases[0].inputs[0].tolist() == [[2, 5, 6, 7, 3]]
+    (folder / "vocab.txt").write_text("\n".join(checkpoint.WORDS[:3]))
+    assert "it has 3 tokens, so see whether it is cut short" in tank("gen", spec, status=2).stderr
 
 
 def test_pairs_and_added_tokens(tank, tmp_path):

@@ -129,14 +129,6 @@ static void push_words(Encoding *encoding, const char *text, size_t splitter) {
   }
 }
 
-static const char *normalize(Arena *arena, const Bpe *bpe, const char *text) {
-  if (!bpe->composes) return text;
-  char *composed = (char *)utf8proc_NFC((const uint8_t *)text);
-  if (!composed) abort();
-  arena_defer(arena, free, composed);
-  return composed;
-}
-
 // Cuts out the added tokens of raw text, then those of what lies between, once it is normalised.
 static void push_text(Encoding *encoding, const char *text, bool normalized) {
   const Bpe *bpe = encoding->bpe;
@@ -144,7 +136,7 @@ static void push_text(Encoding *encoding, const char *text, bool normalized) {
     AddedMatch match = added_find(&bpe->added, normalized, text, rest);
     const char *between = arena_strndup(encoding->arena, rest, (size_t)(match.start - rest));
     if (!normalized)
-      push_text(encoding, normalize(encoding->arena, bpe, between), true);
+      push_text(encoding, bpe_normalize(encoding->arena, bpe, between), true);
     else if (*between)
       push_words(encoding, between, 0);
     if (match.token) push_id(encoding, match.token->id);
@@ -216,12 +208,6 @@ Error *bpe_open(Arena *arena, const Attachment *attachments, size_t attachment_c
   json_t *root;
   Error *err = json_parse(arena, file->path, file->bytes, &root)
                    ?: error_wrap(bpe_file_read(arena, root, bpe), "%s", file->path);
-  if (err) return err;
-  for (size_t i = 0; i < bpe->added.count; i++) {
-    AddedToken *token = &bpe->added.items[i];
-    if (token->normalized) token->text = normalize(arena, bpe, token->text);
-  }
-  added_sort(&bpe->added);
-  *out_bpe = bpe;
-  return NULL;
+  if (!err) *out_bpe = bpe;
+  return err;
 }

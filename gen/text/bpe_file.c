@@ -1,5 +1,6 @@
 #include "gen/text/bpe_file.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "gen/text/unicode.h"
@@ -204,6 +205,24 @@ static Error *read_model(Arena *arena, const json_t *model, Bpe *bpe) {
   return err;
 }
 
+const char *bpe_normalize(Arena *arena, const Bpe *bpe, const char *text) {
+  if (!bpe->composes) return text;
+  char *composed = (char *)utf8proc_NFC((const uint8_t *)text);
+  if (!composed) abort();
+  arena_defer(arena, free, composed);
+  return composed;
+}
+
+static Error *read_added_tokens(Arena *arena, const json_t *root, Bpe *bpe) {
+  Error *err = added_read_all(arena, root, &bpe->added);
+  for (size_t i = 0; !err && i < bpe->added.count; i++) {
+    AddedToken *token = &bpe->added.items[i];
+    if (token->normalized) token->text = bpe_normalize(arena, bpe, token->text);
+  }
+  added_sort(&bpe->added);
+  return err;
+}
+
 Error *bpe_file_read(Arena *arena, const json_t *root, Bpe *out_bpe) {
   Bpe bpe = {.ids = {arena}, .tokens = {arena}, .merges = {arena}};
   const json_t *model = part_of(root, "model"), *decoder = part_of(root, "decoder");
@@ -218,7 +237,7 @@ Error *bpe_file_read(Arena *arena, const json_t *root, Bpe *out_bpe) {
     return err;
   if (!bpe.is_byte_level) return error_new(ERROR_INPUT, "its pre_tokenizer lacks ByteLevel");
   if (!has_type(decoder, "ByteLevel")) return refuse("decoder", type_of(decoder), "ByteLevel");
-  if ((err = added_read_all(arena, root, &bpe.added)) || (err = read_model(arena, model, &bpe)))
+  if ((err = read_added_tokens(arena, root, &bpe)) || (err = read_model(arena, model, &bpe)))
     return err;
   *out_bpe = bpe;
   return NULL;

@@ -43,3 +43,6 @@ static inline Bytes bpe_key(const int64_t *ids, size_t count) {
 }
 
 MUST_CHECK Error *bpe_file_read(Arena *arena, const json_t *root, Bpe *out_bpe);
+
+// What the file's normalizer makes of `text`.
+const char *bpe_normalize(Arena *arena, const Bpe *bpe, const char *text);

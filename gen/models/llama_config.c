@@ -76,6 +76,7 @@ static Error *check_choices(Arena *arena, const json_t *config, const char *key,
 static Error *refuse_other_options(Arena *arena, const json_t *config) {
   static const char *const lacking[][2] = {
       {"use_sliding_window", "full attention"},
+      {"attention_chunk_size", "full attention"},
       {"rope_interleaved", "rotary pairs that lie half a head apart"},
       {"quantization_config", "checkpoints of floats, which it quantizes itself"},
   };
@@ -83,6 +84,8 @@ static Error *refuse_other_options(Arena *arena, const json_t *config) {
     const json_t *given = setting(config, lacking[i][0]);
     if (given && !json_is_false(given)) return refuse(arena, lacking[i][0], given, lacking[i][1]);
   }
+  const json_t *is_causal = setting(config, "is_causal");
+  if (json_is_false(is_causal)) return refuse(arena, "is_causal", is_causal, "causal attention");
   return check_choices(arena, config, "architectures", KEYS("LlamaForCausalLM", "Qwen2ForCausalLM"))
              ?: check_choices(arena, config, "hidden_act", KEYS("silu", "swish"))
              ?: check_choices(arena, config, "layer_types", KEYS("full_attention"));
@@ -172,6 +175,10 @@ static Error *read_config(Arena *arena, const json_t *config, const json_t *gene
        ((err = read_flag(config, "attention_bias", &llama->has_output_bias)) ||
         (err = read_flag(config, "mlp_bias", &llama->has_mlp_bias)))))
     return err;
+  // Qwen2 always names a window, and has use_sliding_window to say whether it counts.
+  const json_t *window = type == TYPE_LLAMA ? setting(config, "sliding_window") : NULL;
+  if (window && json_integer_value(window) < llama->positions)
+    return refuse(arena, "sliding_window", window, "full attention");
   llama->has_qkv_bias = type == TYPE_QWEN2 || llama->has_output_bias;
   return read_stop_ids(arena, setting(generation, "eos_token_id") ? generation : config, llama);
 }

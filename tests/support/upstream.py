@@ -59,22 +59,57 @@ def write_out(name, port, golden):
         func.call @write(%stdout, {name}.2, {name}.3) : (i32, index, index) -> ()"""
 
 
+def whole(port, corner):
+    """A carried tensor is stored without the zeros at its ends, and not at all if it is zeros."""
+    if corner is None:
+        bits = int(port["dtype"].lstrip("bfiu"))
+        return np.zeros(port["shape"], f"u{bits // 8}")
+    array = np.zeros(port["shape"], corner.dtype)
+    array[tuple(map(slice, corner.shape))] = corner
+    return array
+
+
+def carries(exported):
+    """The output that each carried input takes."""
+    return {carry["input"]: carry["output"] for carry in exported.outline.get("carries", [])}
+
+
+def goldens_of(exported, step):
+    """Each golden that is compared, with its output's number."""
+    carried = carries(exported).values()
+    return {
+        k: whole(exported.outline["outputs"][k], golden) if k in carried else golden
+        for k, golden in enumerate(step.goldens)
+        if golden is not None
+    }
+
+
 def driver(exported):
     """A main function that runs every case."""
     outline = exported.outline
     lines = ["%stdout = arith.constant 1 : i32"]
     weights = [f"%weight{k}" for k in range(len(outline["weights"]))]
     lines += map(constant, weights, outline["weights"], exported.weights.values())
+    carried = carries(exported)
     for c, case in enumerate(exported.cases):
-        inputs = [f"%case{c}.input{k}" for k in range(len(case.inputs))]
-        outputs = [f"%case{c}.output{k}" for k in range(len(case.goldens))]
-        lines += map(constant, inputs, outline["inputs"], case.inputs)
-        lines.append(
-            f"{', '.join(outputs)} = func.call @forward({', '.join(inputs + weights)}) : "
-            f"({', '.join(map(tensor_type, outline['inputs'] + outline['weights']))}) -> "
-            f"({', '.join(map(tensor_type, outline['outputs']))})"
-        )
-        lines += map(write_out, outputs, outline["outputs"], case.goldens)
+        outputs = []
+        for s, step in enumerate(case.steps):
+            inputs = [f"%case{c}.step{s}.input{k}" for k in range(len(step.inputs))]
+            for k, (port, array) in enumerate(zip(outline["inputs"], step.inputs, strict=True)):
+                if k not in carried:
+                    lines.append(constant(inputs[k], port, array))
+                elif outputs:
+                    inputs[k] = outputs[carried[k]]
+                else:
+                    lines.append(constant(inputs[k], port, whole(port, array)))
+            outputs = [f"%case{c}.step{s}.output{k}" for k in range(len(step.goldens))]
+            lines.append(
+                f"{', '.join(outputs)} = func.call @forward({', '.join(inputs + weights)}) : "
+                f"({', '.join(map(tensor_type, outline['inputs'] + outline['weights']))}) -> "
+                f"({', '.join(map(tensor_type, outline['outputs']))})"
+            )
+            for k, golden in goldens_of(exported, step).items():
+                lines.append(write_out(outputs[k], outline["outputs"][k], golden))
     body = "\n".join(lines)
     return f"func.func private @write(i32, index, index)\nfunc.func @main() {{\n{body}\nreturn\n}}"
 
@@ -102,14 +137,11 @@ def run_upstream(exported):
 
 def check_upstream(exported):
     written, offset = run_upstream(exported), 0
-    for case in exported.cases:
-        for golden, tolerance in zip(case.goldens, case.tolerances, strict=True):
+    for step in (step for case in exported.cases for step in case.steps):
+        for k, golden in goldens_of(exported, step).items():
             got = np.frombuffer(written, golden.dtype, golden.size, offset).reshape(golden.shape)
             offset += golden.nbytes
-            np.testing.assert_allclose(
-                as_numbers(got),
-                as_numbers(golden),
-                **tolerance,
-                err_msg=f"{exported.folder.name} {case.name}",
-            )
+            where = f"{exported.folder.name} {step.name}"
+            got, golden = as_numbers(got), as_numbers(golden)
+            np.testing.assert_allclose(got, golden, **step.tolerances[k], err_msg=where)
     assert offset == len(written)

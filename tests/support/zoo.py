@@ -19,7 +19,9 @@ def labels(name):
 
 DEFAULT = [name for name in SPECS if "default" in labels(name)]
 LARGE = [name for name in SPECS if "large" in labels(name)]
-SMALL = [name for name in DEFAULT if not re.match("minilm|dlrm-dot|dlrm-dcn", name)]
+LANGUAGE = [name for name in SPECS if "language" in labels(name)]
+LLAMAS = [name for name in SPECS if "llama" in labels(name)]
+SMALL = [name for name in DEFAULT if not re.match("minilm|dlrm-(dot|dcn|int8|hstu)", name)]
 
 
 def sampled(names, quick):
@@ -30,10 +32,23 @@ def sampled(names, quick):
 
 @dataclass
 class Case:
+    """One call. In a step, an input that is carried and a golden that is not compared are None."""
+
     name: str
     inputs: list
     goldens: list
     tolerances: list  # For each golden, {"atol", "rtol"}.
+    bounds: list  # For each golden, the bound on its errors' RMS, or None.
+
+    @property
+    def steps(self):
+        return [self]
+
+
+@dataclass
+class CaseOfSteps:
+    name: str
+    steps: list
 
 
 class Exported:
@@ -48,19 +63,27 @@ class Exported:
             weight["name"]: np.load(folder / f"weights/{weight['name']}.npy", mmap_mode="c")
             for weight in self.outline["weights"]
         }
-        self.cases = [
-            Case(
-                case["name"],
-                self._load(case, "input"),
-                self._load(case, "golden"),
-                [{key: golden[key] for key in ("atol", "rtol")} for golden in case["goldens"]],
-            )
-            for case in self.outline["cases"]
-        ]
+        self.cases = [self._case(case) for case in self.outline["cases"]]
 
-    def _load(self, case, kind):
-        count = len(case[kind + "s"])
-        return [np.load(self.folder / f"cases/{case['name']}/{kind}_{k}.npy") for k in range(count)]
+    def _case(self, case):
+        name = case["name"]
+        if "steps" not in case:
+            return self._call(name, f"{name}/", case)
+        calls = enumerate(case["steps"])
+        return CaseOfSteps(
+            name, [self._call(f"{name}, step {k}", f"{name}/step_{k}_", call) for k, call in calls]
+        )
+
+    def _call(self, name, prefix, call):
+        def load(kind):
+            return [
+                entry and np.load(self.folder / f"cases/{prefix}{kind}_{k}.npy")
+                for k, entry in enumerate(call[kind + "s"])
+            ]
+
+        tolerances = [g and {key: g[key] for key in ("atol", "rtol")} for g in call["goldens"]]
+        bounds = [g and g.get("rms") for g in call["goldens"]]
+        return Case(name, load("input"), load("golden"), tolerances, bounds)
 
 
 def generate(tank, selector, tmp_path):

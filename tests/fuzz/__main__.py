@@ -27,6 +27,7 @@ SOURCES = {
     "spec": "gen/spec.c gen/models/*.[ch] tank/formats/document*.c",
     "expectations": "nightly/job/config.c nightly/job/expectation*.c runner/status.c",
     "vocabulary": "gen/text/*.[ch]",
+    "bpe": "gen/text/[abs]*.c",
     "record": "nightly/record.c nightly/trial.c runner/status.c",
     "http": "nightly/dashboard/s*.c nightly/dashboard/api.c nightly/dashboard/connection_limiter.c",
 }

@@ -11,7 +11,7 @@ typedef Error *FuzzTarget(Arena *arena, Bytes input);
 // clang-format off
 #define FUZZ_TARGETS(X) \
   X(npy) X(npz) X(safetensors) X(pickle) X(pt2) X(manifest) \
-  X(spec) X(expectations) X(vocabulary) X(record) X(http)
+  X(spec) X(expectations) X(vocabulary) X(bpe) X(record) X(http)
 // clang-format on
 
 #define FUZZ_DECLARE(name) FuzzTarget fuzz_##name;

@@ -8,9 +8,10 @@
 Error *made_check(Arena *arena, const Artifact *artifact) {
   for (size_t i = 0; i < artifact->weight_count; i++)
     fuzz_check_tensor(&artifact->weights[i].tensor);
-  for (size_t i = 0; i < artifact->case_count; i++)
-    for (size_t k = 0; k < artifact->output_count; k++)
-      fuzz_check_tensor(&artifact->cases[i].goldens[k]);
+  for (const Case *item = artifact->cases; item < artifact->cases + artifact->case_count; item++)
+    for (size_t step = 0; step < case_step_count(item); step++)
+      for (size_t k = 0; k < artifact->output_count; k++)
+        fuzz_check_tensor(&case_step(item, step)->goldens[k]);
 
   Bytes outline;
   Error *err = outline_format(arena, artifact, &outline)

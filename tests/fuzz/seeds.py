@@ -127,6 +127,9 @@ family: dlrm-torchrec|tables: [4]|bottom: [3, 2]|top: [1]|interaction: projectio
 branch2: [4]
 family: bert|head: mean|config: {vocab_size: 9, max_position_embeddings: 8, hidden_size: 4, \
 num_hidden_layers: 1, num_attention_heads: 2, intermediate_size: 4}|cases: {batch: 2, length: 3}
+family: llama|quantization: q4|dtype: f16|capacity: 4|config: {vocab_size: 9, hidden_size: 32, \
+num_hidden_layers: 1, num_attention_heads: 2, num_key_value_heads: 1, intermediate_size: 32, \
+rope_scaling: {rope_type: linear, factor: 2}}|cases: {tokens: [1, 8], steps: 2}
 """
 
 
@@ -224,6 +227,20 @@ def vocabulary():
             "tokenizer/tokenizer_config.json": config,
         }
         yield bundle({**files, "text": text})
+
+
+def bpe():
+    from tokenizers import ByteLevelBPETokenizer, normalizers, pre_tokenizers, processors
+
+    text = "It's 12 cafe\u0301s <s> 中文,\r\n  aaaa\t\U0001f600"
+    tokenizer = ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator([text], 280, 1, show_progress=False, special_tokens=["<s>"])
+    yield bundle({"tokenizer/tokenizer.json": tokenizer.to_str(), "text": text})
+    steps = [pre_tokenizers.Digits(), pre_tokenizers.ByteLevel()]
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    tokenizer.normalizer = normalizers.NFC()
+    tokenizer.post_processor = processors.TemplateProcessing("<s> $A", None, [("<s>", 0)])
+    yield bundle({"tokenizer/tokenizer.json": tokenizer.to_str(), "text": text})
 
 
 PATHS = """

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from support import BINARY
+from support import BINARY, zoo
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L12-v2"
 FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
@@ -56,7 +56,15 @@ def measure(command_for):
     return seconds, usage.ru_maxrss * 1024 / 1e6
 
 
-def main():
+def print_row(name, samples):
+    """Returns the median."""
+    seconds, megabytes = zip(*samples, strict=True)
+    median, spread = statistics.median(seconds), f"{min(seconds):.2f} to {max(seconds):.2f}"
+    print(f"| {name} | {median:.2f} | {spread} | {max(megabytes):.0f} |", flush=True)
+    return median
+
+
+def compare_on_minilm():
     from huggingface_hub import snapshot_download
 
     checkpoint = snapshot_download(REPOSITORY, allow_patterns=FILES)
@@ -85,13 +93,23 @@ def main():
     print(
         "| MiniLM-L12, checkpoint to artifact | Median s | Range s | Peak MB |\n|---|---|---|---|"
     )
-    medians = []
-    for name, samples in zip(commands, zip(*rounds, strict=True), strict=True):
-        seconds, megabytes = zip(*samples, strict=True)
-        medians.append(statistics.median(seconds))
-        spread = f"{min(seconds):.2f} to {max(seconds):.2f}"
-        print(f"| {name} | {medians[-1]:.2f} | {spread} | {max(megabytes):.0f} |")
+    medians = list(map(print_row, commands, zip(*rounds, strict=True)))
     weights = (Path(checkpoint) / "model.safetensors").stat().st_size / 1e6
     print(
         f"\ntank is {medians[1] / medians[0]:.1f} times as fast. The weights are {weights:.0f} MB."
     )
+
+
+def measure_language_models():
+    """A first run fills the cache of downloads. The peak is that of the larger of two processes."""
+    commands = {name: [BINARY, "gen", name, "--tank"] for name in zoo.LANGUAGE}
+    measure(lambda tank: [*commands["smollm2-135m-bf16"], tank])
+    print("\n| `tank gen` | Median s | Range s | Peak MB |\n|---|---|---|---|")
+    for name, command in commands.items():
+        samples = [measure(lambda tank, words=command: [*words, tank]) for _ in range(ROUNDS)]
+        print_row(f"`{name}`", samples)
+
+
+def main():
+    compare_on_minilm()
+    measure_language_models()

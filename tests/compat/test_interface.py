@@ -107,6 +107,7 @@ def find_keys_of_files(found):
     table, layers = {"rows": 2, "dim": 2}, {"tables": [2], "bottom": [2, 2], "top": [1]}
     sizes = "vocab_size max_position_embeddings hidden_size num_hidden_layers num_attention_heads"
     bert = {"config": dict.fromkeys([*sizes.split(), "intermediate_size"], 2)}
+    llama = {"config": bert["config"] | {"head_dim": 2}}
     found.file("spec.demands", "gen", {"family": "embedding", **table, "demands": {WRONG: 1}})
     for family, keys, parts in [
         ("embedding", table, "cases tolerance dtype ids_dtype"),
@@ -115,6 +116,7 @@ def find_keys_of_files(found):
         ("dlrm", layers, "cases interaction"),
         ("dlrm-torchrec", layers, "cases interaction"),
         ("bert", bert, "cases config head"),
+        ("llama", llama, "cases config dtype quantization"),
         ("import", {"source": "model.mlir"}, "tolerance"),
     ]:
         spec = {"family": family, **keys}

@@ -158,9 +158,10 @@ test-full:
 	@$(MAKE) test-programs unit
 	$(PYTEST)
 
-test-programs: all build/random_graphs build/compile_shader
+test-programs: all build/random_graphs build/compile_shader build/tokenize
 
-build/compile_shader: build/release/tests/programs/compile_shader.c.o build/release/libtank.a
+build/compile_shader build/tokenize: build/%: build/release/tests/programs/%.c.o \
+    build/release/libtank.a
 	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
 
 build/random_graphs: $(call objects,release,tests/programs/random_graphs.c \

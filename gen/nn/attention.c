@@ -52,6 +52,11 @@ const Node *graph_attention(Graph *graph, Attention attention) {
   const Node *scores = graph_contract(graph, equation, query, key);
   scores = graph_binary(graph, SCALAR_MUL, scores,
                         graph_unrounded(graph, scores->dtype, attention.scale));
+  const Node *scaled = scores;
+  if (attention.cap > 0)
+    scores = COMPUTE(graph, "tanh($0 / $1) * $1", scores,
+                     graph_scalar(graph, scores->dtype, attention.cap));
+  const Node *capped = scores;
   if (mask && mask->dtype == DTYPE_BOOL)
     scores = graph_select(graph, mask, scores, graph_scalar(graph, scores->dtype, -INFINITY));
   else if (mask)
@@ -60,6 +65,8 @@ const Node *graph_attention(Graph *graph, Attention attention) {
   const Node *shares = mask && !attention.mask_is_finite
                            ? graph_masked_softmax(graph, scores, rank - 1)
                            : graph_softmax(graph, scores, rank - 1);
+  if (attention.out_scores)
+    *attention.out_scores = (AttentionScores){scaled, capped, scores, shares};
 
   graph_enter(graph, "context");
   equation = arena_printf(graph->arena, "%sqk,%skx->%sqx", batch, batch, batch);

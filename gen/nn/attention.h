@@ -3,6 +3,11 @@
 
 #include "gen/nn/tensors.h"
 
+// The scores, [..., queries, keys], after each step.
+typedef struct {
+  const Node *scaled, *capped, *masked, *shares;
+} AttentionScores;
+
 // The leading dimensions of the query, the key and the value broadcast together.
 typedef struct {
   const Node *query;  // [..., queries, dim]
@@ -14,6 +19,8 @@ typedef struct {
   bool mask_is_finite;  // So every query sees some key, and the guard is left out.
   bool is_causal;       // Query i sees only keys 0 to i.
   bool is_grouped;      // Each head (axis -3) of keys and values serves several heads of queries.
+  double cap;           // If positive, each score becomes cap * tanh(score / cap) before the mask.
+  AttentionScores *out_scores;  // Optional.
 } Attention;
 
 // A query that sees no key gives zeros.

@@ -21,6 +21,11 @@ static const Node *untranspose(Graph *graph, const Node *x, Convolution *convolu
   return x;
 }
 
+static const Node *contract(Graph *graph, const char *equation, const Node *a, const Node *b) {
+  return (a->dtype == DTYPE_I8 ? graph_contract_integers : graph_contract_wide)(graph, equation, a,
+                                                                                b);
+}
+
 // windows[batch, channel, positions..., taps...] by weight[filter, channel of its group, taps...].
 static const Node *correlate(Graph *graph, const Node *windows, const Node *weight, size_t count,
                              Size groups) {
@@ -28,7 +33,7 @@ static const Node *correlate(Graph *graph, const Node *windows, const Node *weig
                                       "ncdhwxyz,fcxyz->nfdhw"};
   static const char *const grouped[] = {"", "ngcwz,gfcz->ngfw", "ngchwyz,gfcyz->ngfhw",
                                         "ngcdhwk,gfck->ngfdhw"};
-  if (groups == 1) return graph_contract_wide(graph, plain[count], windows, weight);
+  if (groups == 1) return contract(graph, plain[count], windows, weight);
   if (count == MAX_SPATIAL) {
     windows = graph_flatten(graph, windows, 2 + count, MAX_RANK);
     weight = graph_flatten(graph, weight, 2, MAX_RANK);
@@ -36,7 +41,7 @@ static const Node *correlate(Graph *graph, const Node *windows, const Node *weig
   windows = graph_regroup(graph, windows, 1, 2, SHAPE(groups, dim(weight, 1)));
   weight =
       graph_regroup(graph, weight, 0, 1, SHAPE(groups, size_divide(graph, dim(weight, 0), groups)));
-  return graph_flatten(graph, graph_contract_wide(graph, grouped[count], windows, weight), 1, 3);
+  return graph_flatten(graph, contract(graph, grouped[count], windows, weight), 1, 3);
 }
 
 const Node *graph_convolution(Graph *graph, const Node *x, Convolution convolution) {

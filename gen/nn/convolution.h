@@ -13,5 +13,6 @@ typedef struct {
   int64_t output_padding[MAX_SPATIAL];  // If transposed, added to the end of each axis.
 } Convolution;
 
-// x is [batch, channels, spatial...]. For f16 and bf16, the result is in f32.
+// x is [batch, channels, spatial...]. For f16 and bf16, the result is in f32, and for i8
+// in i32.
 const Node *graph_convolution(Graph *graph, const Node *x, Convolution convolution);

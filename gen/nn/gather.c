@@ -1,11 +1,17 @@
 #include "gen/nn/gather.h"
 
 #include "gen/nn/formula.h"
+#include "gen/ops/primitive.h"
 
 const Node *graph_wrap_index(Graph *graph, const Node *indices, Size length) {
   indices = graph_cast(graph, indices, DTYPE_I64);
   return graph_select(graph, graph_binary_number(graph, SCALAR_LT, indices, 0),
                       graph_binary(graph, SCALAR_ADD, indices, graph_size(graph, length)), indices);
+}
+
+const Node *graph_take_wrapping(Graph *graph, const Node *x, size_t axis, const Node *indices) {
+  if (axis < x->shape.rank) op_require_range(graph, indices, x, axis, true);
+  return graph_take(graph, x, axis, graph_wrap_index(graph, indices, dim(x, (int64_t)axis)));
 }
 
 const Node *graph_gather_along(Graph *graph, const Node *x, size_t axis, const Node *indices) {

@@ -6,6 +6,9 @@
 // Indices as i64, with the negative ones counted from the end of `length`.
 const Node *graph_wrap_index(Graph *graph, const Node *indices, Size length);
 
+// graph_take, where a negative index counts from the end.
+const Node *graph_take_wrapping(Graph *graph, const Node *x, size_t axis, const Node *indices);
+
 // torch.gather: the result has the shape of `indices`.
 const Node *graph_gather_along(Graph *graph, const Node *x, size_t axis, const Node *indices);
 

@@ -35,10 +35,14 @@ static const Node *count_taps(Graph *graph, const SlidingAxis *axis, Shape windo
                               bool counts_padding) {
   const Node *start = COMPUTE(graph, "$0 * $1 - $2", graph_positions(graph, windows, 0),
                               graph_size(graph, axis->step), graph_size(graph, axis->low));
-  return COMPUTE(graph, "min($0 + $1, $2 + $3) - max($0, -$4)", start,
-                 graph_size(graph, axis->size), graph_size(graph, length),
+  return COMPUTE(graph,
+                 axis->dilation == 1
+                     ? "min($0 + $1, $2 + $3) - max($0, -$4)"
+                     : "min($1, -floor_div($0 - $2 - $3, $5)) - max(-floor_div($0 + $4, $5), 0)",
+                 start, graph_size(graph, axis->size), graph_size(graph, length),
                  graph_size(graph, counts_padding ? axis->high : 0),
-                 graph_size(graph, counts_padding ? axis->low : 0));
+                 graph_size(graph, counts_padding ? axis->low : 0),
+                 graph_size(graph, axis->dilation));
 }
 
 const Node *graph_average_pool(Graph *graph, const Node *x, const Sliding *sliding,

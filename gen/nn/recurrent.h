@@ -14,6 +14,11 @@ typedef struct {
   const Node *input_weight, *hidden_weight;
   const Node *input_bias, *hidden_bias;  // Optional.
   const Node *projection;                // Optional, for an LSTM: applied to each hidden state.
+  const Node *peepholes;  // Optional, for an LSTM: the memory's factors in the input, forget and
+                          // output gates, one after another.
+  bool resets_first;      // A GRU resets the hidden state before its weight is applied.
+  const Node *lengths;    // Optional, i64 [batch]. Past its length a sequence keeps its state,
+                          // and gives zeros.
 } RecurrentLayer;
 
 typedef struct {

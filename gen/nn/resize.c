@@ -85,3 +85,25 @@ const Node *graph_resize(Graph *graph, const Node *x, size_t axis, int64_t size,
     taps.weights[i] = dtype_round(sampling.weight_dtype, taps.weights[i]);
   return taps_apply(graph, &taps, x, axis);
 }
+
+const Node *graph_interpolate(Graph *graph, const Node *x, size_t axis, const double *positions,
+                              int64_t count, Interpolation interpolation) {
+  Taps taps = {size_require_static(graph, dim(x, (int64_t)axis), "its input's size"), count,
+               .is_ragged = true};
+  SampleFilter filter = interpolation.filter;
+  int64_t reach = resize_truncate(ceil(interpolation.stretch * (filter == SAMPLE_LINEAR ? 1 : 2)));
+  taps_allocate(graph, &taps, filter == SAMPLE_NEAREST ? 1 : 2 * reach);
+  for (int64_t i = 0; i < taps.to; i++) {
+    int64_t first = resize_truncate(floor(positions[i])) - (taps.width - 1) / 2;
+    double *weights = taps.weights + i * taps.width, total = 0;
+    for (int64_t k = 0, at = first; k < taps.width; k++, at++) {
+      bool is_left_out = interpolation.excludes_outside && (at < 0 || at >= taps.from);
+      double distance = ((double)at - positions[i]) / interpolation.stretch;
+      taps_set(&taps, i, k, at,
+               is_left_out ? 0 : filter_weight(filter, distance, interpolation.slope));
+      total += weights[k];
+    }
+    for (int64_t k = 0; total != 0 && k < taps.width; k++) weights[k] /= total;
+  }
+  return taps_apply(graph, &taps, x, axis);
+}

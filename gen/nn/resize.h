@@ -26,5 +26,16 @@ typedef struct {
 const Node *graph_resize(Graph *graph, const Node *x, size_t axis, int64_t size, double factor,
                          Sampling sampling);
 
+typedef struct {
+  SampleFilter filter;    // With SAMPLE_NEAREST, each position is a whole number.
+  double slope;           // Of a cubic, at 1.
+  double stretch;         // The filter is this much wider, to antialias. At least 1.
+  bool excludes_outside;  // Otherwise a tap outside the input reads its nearest end.
+} Interpolation;
+
+// The same, where the caller says at which position of the input each of `count` results lies.
+const Node *graph_interpolate(Graph *graph, const Node *x, size_t axis, const double *positions,
+                              int64_t count, Interpolation interpolation);
+
 // A position or a size as an integer: rounded toward 0, and kept within the range of an i32.
 int64_t resize_truncate(double x);

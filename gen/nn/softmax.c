@@ -41,3 +41,17 @@ const Node *graph_log_softmax(Graph *graph, const Node *x, size_t axis) {
   return COMPUTE(graph, "$0 - $1", x,
                  graph_unreduce(graph, COMPUTE(graph, "log($0)", sum), x, 1U << axis));
 }
+
+// The greatest element's 1 would drown small terms, so it is left out of the sum, and log1p adds
+// it.
+const Node *graph_precise_log_softmax(Graph *graph, const Node *x, size_t axis) {
+  unsigned axes = 1U << axis;
+  const Node *max = graph_reduce(graph, SCALAR_MAX, x, axes);
+  x = COMPUTE(graph, "$0 - $1", x, graph_unreduce(graph, max, x, axes));
+  const Node *rest =
+      graph_reduce(graph, SCALAR_ADD, COMPUTE(graph, "where($0 == 0, 0, exp($0))", x), axes);
+  const Node *ties = graph_reduce(graph, SCALAR_ADD,
+                                  graph_cast(graph, COMPUTE(graph, "$0 == 0", x), x->dtype), axes);
+  const Node *log_sum = COMPUTE(graph, "log1p($0 + ($1 - 1))", rest, ties);
+  return COMPUTE(graph, "$0 - $1", x, graph_unreduce(graph, log_sum, x, axes));
+}

@@ -10,3 +10,6 @@ const Node *graph_softmax(Graph *graph, const Node *x, size_t axis);
 const Node *graph_masked_softmax(Graph *graph, const Node *x, size_t axis);
 
 const Node *graph_log_softmax(Graph *graph, const Node *x, size_t axis);
+
+// The same, but a result near 0 keeps its relative precision, at the cost of a second sum.
+const Node *graph_precise_log_softmax(Graph *graph, const Node *x, size_t axis);

@@ -119,6 +119,12 @@ const Node *graph_flip(Graph *graph, const Node *x, size_t axis) {
                     graph_binary(graph, SCALAR_SUB, last, graph_iota(graph, count)));
 }
 
+const Node *graph_stack(Graph *graph, NodeList parts, size_t axis) {
+  const Node **items = arena_alloc(graph->arena, parts.count, sizeof *items);
+  for (size_t i = 0; i < parts.count; i++) items[i] = graph_unsqueeze(graph, parts.items[i], axis);
+  return graph_concat(graph, items, parts.count, axis);
+}
+
 const Node *graph_group_channels(Graph *graph, const Node *x, Size groups) {
   return graph_regroup(graph, x, 1, 2, SHAPE(groups, size_divide(graph, dim(x, 1), groups)));
 }

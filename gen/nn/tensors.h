@@ -56,6 +56,9 @@ const Node *graph_narrow(Graph *graph, const Node *x, size_t axis, Size start, S
 const Node *graph_pick(Graph *graph, const Node *x, size_t axis, Size position);
 const Node *graph_flip(Graph *graph, const Node *x, size_t axis);
 
+// Joins tensors of one shape along a new axis.
+const Node *graph_stack(Graph *graph, NodeList parts, size_t axis);
+
 // [batch, channels, ...] as [batch, groups, channels of a group, ...].
 const Node *graph_group_channels(Graph *graph, const Node *x, Size groups);
 

@@ -44,7 +44,7 @@ const Node *graph_bag(Graph *graph, Bag bag) {
 
   // Closed offsets that the graph computes may cover only this table's part of the ids.
   bool has_input_offsets = bag.offsets && bag.offsets->op == &input_op;
-  if (!bag.closed || has_input_offsets) op_require_range(graph, bag.ids, bag.table, 0);
+  if (!bag.closed || has_input_offsets) op_require_range(graph, bag.ids, bag.table, 0, false);
   if (has_input_offsets && bag.ids->op == &input_op)
     graph_require(graph, json_pack("{ss so so sb}", "rule", "offsets", "input",
                                    json_of_text(bag.offsets->name), "ids",

@@ -19,14 +19,14 @@ const Node *graph_gather(Graph *graph, const Node *source, const Node *const *in
                    (Node){&gather_op, source->dtype, shape, operands, 1 + source->shape.rank}, 0);
 }
 
-void op_require_range(Graph *graph, const Node *ids, const Node *table, size_t axis) {
+void op_require_range(Graph *graph, const Node *ids, const Node *table, size_t axis, bool wraps) {
   while (ids->op == &reshape_op ||
          (ids->op == &cast_op && ids->dtype == DTYPE_I64 && op_is_integer(ids->operands[0]->dtype)))
     ids = ids->operands[0];
   Size rows = table->shape.dims[axis];
   if (ids->op != &input_op || !size_is_static(rows)) return;
-  json_t *range = json_pack("{ss so si sI}", "rule", "range", "input", json_of_text(ids->name),
-                            "min", 0, "max", (json_int_t)rows - 1);
+  json_t *range = json_pack("{ss so sI sI}", "rule", "range", "input", json_of_text(ids->name),
+                            "min", (json_int_t)(wraps ? -rows : 0), "max", (json_int_t)rows - 1);
   if (table->op == &weight_op && axis == 0)
     json_object_set_new(range, "table", json_of_text(table->name));
   graph_require(graph, range);
@@ -48,7 +48,7 @@ const Node *graph_take(Graph *graph, const Node *source, size_t axis, const Node
   for (size_t i = 0; i < rank; i++)
     all[i] = i == axis ? graph_spread(graph, indices, shape, places)
                        : graph_positions(graph, shape, i < axis ? i : i - 1 + added);
-  op_require_range(graph, indices, source, axis);
+  op_require_range(graph, indices, source, axis, false);
   return graph_gather(graph, source, all, rank, shape);
 }
 

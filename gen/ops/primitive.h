@@ -23,7 +23,8 @@
 OPS(OP_DECLARE)
 
 // If `ids` is an input, perhaps reshaped or widened, requires it to index `axis` of `table`.
-void op_require_range(Graph *graph, const Node *ids, const Node *table, size_t axis);
+// With `wraps`, an id may be negative, to count from the end.
+void op_require_range(Graph *graph, const Node *ids, const Node *table, size_t axis, bool wraps);
 
 // What an empty reduction by `combine` gives.
 Cell op_identity(Scalar combine, DType dtype);

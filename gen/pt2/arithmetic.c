@@ -1,4 +1,6 @@
 // Elementwise ops that need more than a formula, and the ways of choosing a formula's dtype.
+#include "gen/nn/arithmetic.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -94,48 +96,19 @@ const Node *aten_nan_to_num(Call *call) {
                  nan, high, low);
 }
 
-static const Node *whole_power(Call *call, const Node *x, int exponent) {
-  if (exponent == 1) return x;
-  const Node *root = whole_power(call, x, exponent / 2);
-  return FORMULA(call, exponent % 2 ? "$0 * $0 * $1" : "$0 * $0", root, x);
-}
-
-// Squares and multiplies. Beyond 64, only an exponent's parity matters to a result that fits.
-static const Node *integer_power(Call *call) {
-  const Node *base = arg_operand(call);
-  const Node *bits =
-      FORMULA(call, "where(exponent < 0 | exponent > 64, 64 + (exponent & 1), exponent)", NULL);
-  const Node *power = graph_scalar(call->graph, call->dtype, 1);
-  for (int i = 0; i < 7; i++) {
-    power = FORMULA(call, "where(($0 & 1) == 1, $1 * $2, $1)", bits, power, base);
-    base = FORMULA(call, "$0 * $0", base);
-    bits = FORMULA(call, "shift_right($0, 1)", bits);
-  }
-  return FORMULA(call, "where(exponent < 0 & abs(self) != 1, 0, $0)", power);
-}
-
 const Node *aten_pow(Call *call) {
-  enum { MAX_UNROLLED = 8 };
-  const Value *given = arg_required(call, "exponent");
-  double exponent = value_is_constant(given) ? value_constant(given) : NAN;
+  Value *exponent = arg_required(call, "exponent");
   if (call->dtype == DTYPE_BOOL) call->dtype = DTYPE_I32;
-  if (fabs(exponent) == 0.5)
-    return FORMULA(call, exponent > 0 ? "sqrt(self)" : "rsqrt(self)", NULL);
-  bool is_float = dtype_info(call->dtype)->is_float;
-  if (exponent == floor(exponent) && exponent != 0 && fabs(exponent) <= MAX_UNROLLED &&
-      (is_float || exponent > 0)) {
-    const Node *power = whole_power(call, arg_operand(call), (int)fabs(exponent));
-    return exponent > 0 ? power : FORMULA(call, "1 / $0", power);
-  }
-  return is_float ? FORMULA(call, "pow(self, exponent)", NULL) : integer_power(call);
+  const Node *base = FORMULA(call, "self", NULL);
+  const Node *simple = value_is_constant(exponent)
+                           ? graph_simple_power(call->graph, base, value_constant(exponent))
+                           : NULL;
+  return simple ?: graph_power(call->graph, base, call_operand(call, exponent));
 }
 
-// PyTorch defines shifts by any amount; MLIR does not.
 const Node *aten_shift(Call *call) {
-  const Node *width =
-      graph_integer(call->graph, call->dtype, 8 * (int64_t)dtype_info(call->dtype)->size_bytes);
-  const Node *fits = FORMULA(call, "other >= 0 & other < $0", width);
-  return FORMULA(call, call->op->formula, fits, FORMULA(call, "where($0, other, 0)", fits));
+  const Node *x = FORMULA(call, "self", NULL);
+  return graph_shift(call->graph, (Scalar)call->op->variant, x, FORMULA(call, "other", NULL));
 }
 
 // With an eps above one half, the lower bound wins.

@@ -1,12 +1,11 @@
 // Every op that tank imports. docs/pytorch.md lists them, and tests/unit/test_aten.c keeps it so.
+#include "gen/nn/arithmetic.h"
 #include "gen/nn/padding.h"
 #include "gen/nn/recurrent.h"
 #include "gen/nn/resize.h"
 #include "gen/pt2/aten.h"
 
-#define ELU(alpha, input_scale) "where(self > 0, self, expm1(self * " input_scale ") * " alpha ")"
 #define FOURIER(kind) aten_fourier, .variant = (kind), .takes_complex = true
-#define COSINE_OF_ARCSINE "sqrt((1 - self) * (1 + self))"
 
 // clang-format off
 const AtenOp aten_ops[] = {
@@ -71,26 +70,20 @@ const AtenOp aten_ops[] = {
   {"rad2deg", aten_formula, "self * 57.29577951308232"},
   {"sin", aten_formula, "sin(self)"},
   {"cos", aten_formula, "cos(self)"},
-  {"tan", aten_formula, "sin(self) / cos(self)"},
+  {"tan", aten_formula, TAN("self")},
   {"sinc special_sinc", aten_formula, "where(self == 0, 1, sin(pi * self) / (pi * self))"},
   {"special_spherical_bessel_j0", aten_formula,
    "where(x == 0, 1, where(abs(x) == inf, 0, sin(x) / x))"},
-  {"asin arcsin", aten_formula, "atan2(self, " COSINE_OF_ARCSINE ")"},
-  {"acos arccos", aten_formula, "atan2(" COSINE_OF_ARCSINE ", self)"},
+  {"asin arcsin", aten_formula, ASIN("self")},
+  {"acos arccos", aten_formula, ACOS("self")},
   {"atan arctan", aten_formula, "atan2(self, 1)"},
   {"atan2 arctan2", aten_formula, "atan2(self, other)"},
-  {"sinh", aten_formula,
-   "root := exp(abs(self) / 2); "
-   "where(abs(self) < 40, (expm1(self) - expm1(-self)) * 0.5, sign(self) * 0.5 * root * root)"},
-  {"cosh", aten_formula, "root := exp(abs(self) / 2); 0.5 * root * root + 0.5 / root / root"},
+  {"sinh", aten_formula, SINH("self")},
+  {"cosh", aten_formula, COSH("self")},
   {"tanh", aten_formula, "tanh(self)"},
-  {"asinh arcsinh", aten_formula,
-   "sign(self) * where(abs(self) > 1e9, log(abs(self)) + 0.6931471805599453,"
-   " log1p(abs(self) + self * self / (1 + sqrt(1 + self * self))))"},
-  {"acosh arccosh", aten_formula,
-   "where(self > 1e9, log(self) + 0.6931471805599453,"
-   " log1p(self - 1 + sqrt(self - 1) * sqrt(self + 1)))"},
-  {"atanh arctanh", aten_formula, "(log1p(self) - log1p(-self)) * 0.5"},
+  {"asinh arcsinh", aten_formula, ASINH("self")},
+  {"acosh arccosh", aten_formula, ACOSH("self")},
+  {"atanh arctanh", aten_formula, ATANH("self")},
   {"erf special_erf", aten_formula, "erf(self)"},
   {"erfc special_erfc", aten_formula, "erfc(self)"},
   {"special_ndtr", aten_formula, "erfc(self * -0.7071067811865476) / 2"},
@@ -113,20 +106,20 @@ const AtenOp aten_ops[] = {
   {"relu6", aten_formula, "min(relu(self), 6)"},
   {"leaky_relu", aten_formula, "where(self > 0, self, self * negative_slope=0.01)"},
   {"prelu", aten_prelu},
-  {"elu", aten_formula, ELU("alpha=1", "input_scale=1") " * scale=1"},
-  {"selu", aten_formula, ELU("1.6732632423543772", "1") " * 1.0507009873554805"},
-  {"celu", aten_formula, ELU("alpha=1", "1 / alpha=1")},
+  {"elu", aten_formula, ELU("self", "alpha=1", "input_scale=1") " * scale=1"},
+  {"selu", aten_formula, ELU("self", "1.6732632423543772", "1") " * 1.0507009873554805"},
+  {"celu", aten_formula, ELU("self", "alpha=1", "1 / alpha=1")},
   {"gelu", aten_gelu},
   {"glu", aten_glu},
   {"sigmoid special_expit", aten_formula, "sigmoid(self)"},
   {"log_sigmoid", aten_formula, "-" SOFTPLUS("-self")},
   {"silu", aten_formula, "self * sigmoid(self)"},
-  {"mish", aten_formula, "self * tanh" SOFTPLUS("self")},
+  {"mish", aten_formula, MISH("self")},
   {"softplus", aten_formula,
    "where(self * beta=1 > threshold=20, self, " SOFTPLUS("self * beta=1") " / beta=1)"},
   {"hardtanh", aten_formula, "min(max(self, min_val=-1), max_val=1)"},
   {"hardsigmoid", aten_formula, "min(relu(self + 3), 6) / 6"},
-  {"hardswish", aten_formula, "self * min(relu(self + 3), 6) / 6"},
+  {"hardswish", aten_formula, HARD_SWISH("self")},
   {"hardshrink", aten_formula, "where(abs(self) <= stored(lambd=0.5), 0, self)"},
   {"softshrink", aten_formula, "self - min(max(self, -lambd=0.5), lambd=0.5)"},
   {"threshold", aten_formula, "where(self <= threshold, value, self)"},
@@ -158,9 +151,8 @@ const AtenOp aten_ops[] = {
   {"bitwise_and __and__", aten_formula, "self & other"},
   {"bitwise_or __or__", aten_formula, "self | other"},
   {"bitwise_xor __xor__", aten_formula, "self ^ other"},
-  {"bitwise_left_shift __lshift__", aten_shift, "where($0, shift_left(self, $1), 0)"},
-  {"bitwise_right_shift __rshift__", aten_shift,
-   "where($0, shift_right(self, $1), where(self < 0, self | !self, 0))"},
+  {"bitwise_left_shift __lshift__", aten_shift, .variant = SCALAR_SHIFT_LEFT},
+  {"bitwise_right_shift __rshift__", aten_shift, .variant = SCALAR_SHIFT_RIGHT},
 
   {"New tensors and copies"},
   {"zeros zeros_like new_zeros zero empty empty_like new_empty empty_strided empty_permuted",

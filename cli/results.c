@@ -33,10 +33,11 @@ void print_fault(Arena *arena, const char *title, const Result *result) {
 
 void print_outputs(Arena *arena, const Port *ports, const Execution *execution) {
   enum { MAX_ELEMENTS = 6 };
-  for (size_t i = 0; i < execution->output_count; i++) {
+  for (size_t i = 0, shown = 0; i < execution->output_count; i++) {
+    if (!ports[i].name) continue;
     const Tensor *output = &execution->outputs[i];
     size_t count = shape_count(&output->shape);
-    printf("%s%s %s:", i ? "" : "\n", output_safe(arena, ports[i].name),
+    printf("%s%s %s:", shown++ ? "" : "\n", output_safe(arena, ports[i].name),
            shape_describe(arena, &output->shape, output->dtype));
     for (size_t k = 0; k < MIN(count, MAX_ELEMENTS); k++)
       printf(" %s", compare_element_text(arena, output, k));

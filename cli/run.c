@@ -5,12 +5,14 @@
 #include <sys/param.h>
 
 #include "cli/output.h"
+#include "cli/prompt.h"
 #include "cli/results.h"
 #include "cli/source.h"
 #include "cli/target.h"
 #include "gen/text/inputs.h"
 #include "runner/profile.h"
 #include "tank/artifact/layout.h"
+#include "tank/artifact/state.h"
 #include "tank/formats/npy.h"
 #include "tank/mlir/ir_file.h"
 #include "tank/os/file.h"
@@ -19,7 +21,9 @@ typedef struct {
   const char *model;
   const char *digest;  // NULL for a FILE.mlir.
   Result result;
-  const Port *ports;  // Of the outputs, where they were kept.
+  const Port *ports;  // Of the outputs, where they were kept. A carried one has no name.
+  const char *text;   // Of the generated tokens, if the model has a tokenizer.
+  bool is_decoder;
 } Row;
 
 typedef struct {
@@ -52,6 +56,21 @@ static bool make_blank_inputs(Arena *arena, const Artifact *artifact, const Tens
   return true;
 }
 
+static Error *refuse_input_count(Arena *arena, const Artifact *artifact, size_t given_count) {
+  const char *ports = "";
+  for (size_t i = 0; i < artifact->input_count; i++) {
+    const Port *port = &artifact->inputs[i];
+    if (carry_of_input(artifact, i)) continue;
+    ports = arena_printf(arena, "%s%s %s %s", ports, *ports ? "," : ":", port->name,
+                         shape_describe(arena, &port->shape, port->dtype));
+  }
+  if (artifact->carry_count)
+    ports = arena_printf(arena, "%s; or %zu with the carried ones", ports, artifact->input_count);
+  return error_new(ERROR_INPUT, "--input was given %zu times, but the function takes %zu%s",
+                   given_count, artifact->input_count - artifact->carry_count, ports);
+}
+
+// The carried inputs may all be left out, and are then zeros.
 static Error *read_inputs(const Invocation *call, Artifact *artifact, const Tensor **out_inputs) {
   Words texts = option_values(call, "text"), paths = option_values(call, "input");
   if (texts.count)
@@ -59,21 +78,19 @@ static Error *read_inputs(const Invocation *call, Artifact *artifact, const Tens
   if (!paths.count && option_given(call, "compile-only") &&
       make_blank_inputs(call->arena, artifact, out_inputs))
     return NULL;
-  if (paths.count != artifact->input_count) {
-    const char *ports = "";
-    for (size_t i = 0; i < artifact->input_count; i++) {
-      const Port *port = &artifact->inputs[i];
-      ports = arena_printf(call->arena, "%s%s %s %s", ports, i ? "," : ":", port->name,
-                           shape_describe(call->arena, &port->shape, port->dtype));
-    }
-    return error_new(ERROR_INPUT, "--input was given %zu times, but the function takes %zu%s",
-                     paths.count, artifact->input_count, ports);
-  }
-  Tensor *inputs = arena_alloc(call->arena, paths.count, sizeof *inputs);
+  bool has_all = paths.count == artifact->input_count;
+  if (!has_all && paths.count != artifact->input_count - artifact->carry_count)
+    return refuse_input_count(call->arena, artifact, paths.count);
+  Tensor *inputs = arena_alloc(call->arena, artifact->input_count, sizeof *inputs);
   Error *err = NULL;
-  for (size_t i = 0; !err && i < paths.count; i++)
-    err = npy_read(call->arena, paths.items[i], &inputs[i]);
-  if (!err && artifact->case_count == 0) ir_file_adopt_signs(artifact->inputs, inputs, paths.count);
+  for (size_t i = 0, next = 0; !err && i < artifact->input_count; i++) {
+    if (has_all || !carry_of_input(artifact, i))
+      err = npy_read(call->arena, paths.items[next++], &inputs[i]);
+    else
+      inputs[i] = corner_of_zeros(&artifact->inputs[i]);
+  }
+  if (!err && artifact->case_count == 0)
+    ir_file_adopt_signs(artifact->inputs, inputs, artifact->input_count);
   *out_inputs = inputs;
   return err;
 }
@@ -81,6 +98,9 @@ static Error *read_inputs(const Invocation *call, Artifact *artifact, const Tens
 static Error *choose_cases(const Invocation *call, Artifact *artifact, RunRequest *request) {
   const char *name = option_value(call, "case");
   request->case_count = 1;
+  if (request->new_tokens && !artifact->decoder)
+    return error_new(ERROR_INPUT,
+                     "--generate needs a language model with a cache, and this is none");
   if (name) return find_case(call->arena, artifact, name, &request->cases);
   if (!has_own_inputs(call) && artifact->case_count) {
     request->cases = artifact->cases;
@@ -90,6 +110,9 @@ static Error *choose_cases(const Invocation *call, Artifact *artifact, RunReques
   Case *own = arena_alloc(call->arena, 1, sizeof *own);
   own->name = option_given(call, "text") ? "text" : "input";
   request->cases = own;
+  if (artifact->decoder && option_given(call, "text"))
+    return prompt_make_case(call->arena, artifact, option_values(call, "text"), request->new_tokens,
+                            own);
   return read_inputs(call, artifact, &own->inputs);
 }
 
@@ -119,9 +142,17 @@ static Error *run_some(Run *run, const RunRequest *request, const char *digest) 
     if (results[i].bad_input) return error_new(ERROR_INPUT, "%s", results[i].message);
     Port *ports = arena_copy(call->arena, artifact->outputs, artifact->output_count, sizeof *ports);
     for (size_t k = 0; k < artifact->output_count; k++)
-      ports[k].name = arena_strdup(call->arena, ports[k].name);
+      ports[k].name =
+          carry_of_output(artifact, k) ? NULL : arena_strdup(call->arena, ports[k].name);
+    const char *text =
+        results[i].tokens ? prompt_continuation(call->arena, artifact, &results[i]) : NULL;
     *ARENA_PUSH(call->arena, run->rows, run->row_count) =
-        (Row){arena_strdup(call->arena, artifact->name), digest, results[i], ports};
+        (Row){arena_strdup(call->arena, artifact->name),
+              digest,
+              results[i],
+              ports,
+              text,
+              artifact->decoder != NULL};
     if (results[i].warning)
       progress_note(call->progress, "tank: warning: %s, %s: %s", artifact->name,
                     results[i].case_name, results[i].warning);
@@ -226,6 +257,7 @@ static void print_json(const Run *run, const char *trace) {
     json_t *object = json_pack("{so so ss}", "model", json_of_text(row->model), "artifact",
                                json_of_text(row->digest), "backend", run->target.backend->name);
     json_object_update_new(object, result_to_json(&row->result));
+    json_object_set_new(object, "text", json_of_text(row->text));
     json_array_append_new(results, object);
   }
   output_json(run->call, json_pack("{so so}", "results", results, "trace", json_of_text(trace)));
@@ -263,6 +295,21 @@ static void print_kernel_check(Arena *arena, const Row *row) {
          output_safe(arena, title_of(arena, row)), floor(1e4 * check->coverage) / 100);
 }
 
+static void print_step_times(Arena *arena, const Row *row) {
+  if (isnan(row->result.token_ms)) return;
+  printf("%s: %s for the %s, and %s for each %s after it.\n",
+         output_safe(arena, title_of(arena, row)), text_of_time(arena, row->result.prompt_ms),
+         row->is_decoder ? "prompt" : "first step", text_of_time(arena, row->result.token_ms),
+         row->is_decoder ? "token" : "step");
+}
+
+static void print_continuation(Arena *arena, const Row *row) {
+  printf("\n%s", row->text ? output_safe_lines(arena, row->text) : "tokens:");
+  for (size_t i = 0; !row->text && i < row->result.token_count; i++)
+    printf(" %lld", (long long)row->result.tokens[i]);
+  putchar('\n');
+}
+
 static void print_text(const Run *run, const char *trace) {
   Arena *arena = run->call->arena;
   const Row *end = run->rows + run->row_count;
@@ -293,7 +340,11 @@ static void print_text(const Run *run, const char *trace) {
     last_message = row->result.message;
     print_widened_bounds(arena, row);
     print_kernel_check(arena, row);
-    if (row->result.status == STATUS_RAN) print_outputs(arena, row->ports, &row->result.execution);
+    print_step_times(arena, row);
+    if (row->result.tokens)
+      print_continuation(arena, row);
+    else if (row->result.status == STATUS_RAN)
+      print_outputs(arena, row->ports, &row->result.execution);
     print_profile(arena, title_of(arena, row), &row->result.execution);
   }
   for (const Row *row = run->rows; row < end; row++) {
@@ -314,7 +365,9 @@ static Error *check_usage(const Invocation *call) {
   Words words = call->arguments;
   if (option_given(call, "input") + option_given(call, "text") + option_given(call, "case") > 1)
     return error_new(ERROR_INPUT, "give only one of --case, --input and --text");
-  static const char *const for_running[] = {"profile", "trace", "output-dir"};
+  if (option_given(call, "generate") && !has_own_inputs(call))
+    return error_new(ERROR_INPUT, "--generate continues a prompt; give one with --text or --input");
+  static const char *const for_running[] = {"profile", "trace", "output-dir", "generate"};
   for (size_t i = 0; option_given(call, "compile-only") && i < COUNT_OF(for_running); i++)
     if (option_given(call, for_running[i]))
       return error_new(ERROR_INPUT, "--%s does not go with --compile-only, which runs nothing",
@@ -333,12 +386,14 @@ static Error *check_usage(const Invocation *call) {
 
 static Error *run_main(Invocation *call) {
   Run run = {.call = call};
-  int64_t repeat = 1;
+  int64_t repeat = 1, new_tokens = 0;
   Error *err;
   if ((err = check_usage(call)) || (err = target_from_options(call, &run.target, &run.request)) ||
-      (err = option_integer(call, "repeat", 0, RUN_MAX_REPEAT, &repeat)))
+      (err = option_integer(call, "repeat", 0, RUN_MAX_REPEAT, &repeat)) ||
+      (err = option_integer(call, "generate", 1, MAX_CASE_STEPS, &new_tokens)))
     return err;
   run.request.repeat = (size_t)repeat;
+  run.request.new_tokens = (size_t)new_tokens;
   run.target.profile = option_given(call, "profile") || option_given(call, "trace");
 
   const char *first = call->arguments.items[0], *trace = NULL;
@@ -352,7 +407,8 @@ static Error *run_main(Invocation *call) {
 static const Option options[] = {
     {"case", "CASE", "run only this case"},
     {"input", "X.npy", "an input, in the function's order", .repeats = true},
-    {"text", "STRING", "a row of the batch, for a text model", .repeats = true},
+    {"text", "STRING", "a row of the batch, or a language model's prompt", .repeats = true},
+    {"generate", "N", "continue the prompt by N tokens, always taking the likeliest"},
     {"output-dir", "DIR", "write output_<k>.npy there, for the first case or the one named"},
     {"repeat", "N", "time this many inferences after the checked one (default: 1)"},
     {"function", "NAME", "the function of FILE.mlir to run, if it has several"},

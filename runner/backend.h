@@ -84,7 +84,7 @@ typedef struct {
   const char *message;  // What is wrong, or NULL.
 } KernelCheck;
 
-// One inference, checked once and then timed.
+// One inference, checked once and then timed. Each step of a case has its own.
 typedef struct {
   Tensor *outputs;        // From the first run, whose buffers were filled with NaN beforehand.
   Tensor *timed_outputs;  // As many, from the last timed run. Optional.
@@ -101,17 +101,24 @@ typedef struct {
   ShaderReport *shaders;
   size_t shader_count;
   KernelCheck kernel_check;
+  int64_t token;  // What a run that generates tokens chose after this step. No back end sets it.
 } Execution;
-
-// What a back end is asked to do for one case.
-typedef struct {
-  const Tensor *inputs;
-  size_t repeat;  // Timing samples, after the first run.
-} Inference;
 
 // Opaque types: each back end casts them to its own structs.
 typedef void Session;     // One artifact on one device.
-typedef void Executable;  // That artifact, compiled for one case.
+typedef void Executable;  // That artifact, compiled for one case or step.
+
+// What a back end is asked to do for one case, or for one of its steps.
+typedef struct {
+  const Tensor *inputs;
+  size_t repeat;               // Timing samples, after the first run.
+  const char *dump_directory;  // The target's, or for a later step a folder in that.
+
+  // Optional: what `compile` gave for other inputs of these shapes, which may save it work.
+  const Executable *earlier;
+} Inference;
+
+struct Sequence;  // See runner/sequence.h.
 
 // An error's code gives the status: ERROR_COMPILE, ERROR_UNSUPPORTED and ERROR_CRASH are the
 // model's failures, ERROR_INPUT is the user's, and ERROR_ENVIRONMENT is infra.
@@ -128,7 +135,8 @@ struct Backend {
   MUST_CHECK Error *(*compile)(Session *session, const Inference *inference, Arena *arena,
                                Executable **out_executable, Execution *execution);
 
-  // Runs once, and then takes the timing samples.
+  // Runs once, and then takes the timing samples. Each step of a case is an ordinary call of
+  // `compile` and `execute`. The outputs must not be views of the inputs.
   MUST_CHECK Error *(*execute)(Session *session, Executable *executable, const Inference *inference,
                                Arena *arena, Execution *execution);
 
@@ -142,4 +150,13 @@ struct Backend {
   // Optional: whether the target asks for the driver's own exp, log and the rest. This is called
   // outside the child, and opens no device.
   bool (*uses_builtin_math)(const Target *target);
+
+  // A back end that keeps carried tensors on its device has these two in place of `execute`. Its
+  // executables must then take any inputs of their shapes.
+  //
+  // The first runs one step once, after those before it, and gives empty corners for the carried
+  // outputs. The second gives the last step's carried outputs as corners, and takes the samples.
+  MUST_CHECK Error *(*execute_step)(Session *session, struct Sequence *sequence, size_t step,
+                                    Arena *arena);
+  MUST_CHECK Error *(*finish_steps)(Session *session, struct Sequence *sequence);
 };

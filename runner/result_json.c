@@ -91,6 +91,18 @@ static void add_execution(json_t *object, const Execution *execution) {
   json_object_set_new(object, "device_bytes", size_or_null(execution->device_bytes));
 }
 
+static void add_steps(json_t *object, const Result *result) {
+  json_t *tokens = result->tokens ? json_array() : json_null();
+  for (size_t i = 0; result->tokens && i < result->token_count; i++)
+    json_array_append_new(tokens, json_integer(result->tokens[i]));
+  json_object_set_new(object, "steps", size_or_null(result->step_count));
+  json_object_set_new(object, "step",
+                      count_or_null(result->names_step ? (int64_t)result->step : -1));
+  json_object_set_new(object, "prompt_ms", json_of_number(result->prompt_ms));
+  json_object_set_new(object, "token_ms", json_of_number(result->token_ms));
+  json_object_set_new(object, "tokens", tokens);
+}
+
 json_t *result_to_json(const Result *result) {
   json_t *object = json_object();
   json_object_set_new(object, "case", json_of_text(result->case_name));
@@ -103,6 +115,7 @@ json_t *result_to_json(const Result *result) {
   json_object_set_new(object, "kernel_check", kernel_check_to_json(result));
   json_object_set_new(object, "warning", json_of_text(result->warning));
   json_object_set_new(object, "median_ms", json_of_number(result->median_ms));
+  add_steps(object, result);
   json_object_set_new(object, "wall_ms", json_of_number(result->wall_ms));
   add_execution(object, &result->execution);
   json_object_set_new(object, "peak_bytes", size_or_null(result->peak_bytes));

@@ -22,6 +22,10 @@ typedef struct {
   ToleranceOverride override;  // Replaces the stored tolerances.
   bool keep_outputs;
   bool has_final_bounds;  // The caller has seen to widening them for math=builtin.
+
+  // For a decoder, on cases without goldens: after a case's own steps, choose this many tokens,
+  // each the one with the highest score, or fewer if one ends the text.
+  size_t new_tokens;
 } RunRequest;
 
 // One output's errors, and the tolerance that they were compared with.
@@ -45,13 +49,16 @@ typedef struct {
   double median_ms;     // NaN without samples.
 
   // For a case of steps, the execution's times and counts are those of all steps together, and its
-  // outputs are the last step's, with corners for the carried ones (see tank/artifact/state.h).
+  // outputs are the last step's. Each bound is that of the step which used the most of it.
   size_t step_count;      // 0 for a case of one call.
   bool names_step;        // The failure is that of one step, and the message starts "step 3: ".
   size_t step;            // The first that failed.
   double prompt_ms;       // The median time of the first step. NaN without steps or samples.
   double token_ms;        // The median, over the samples, of the later steps' mean time. Or NaN.
-  Tensor **step_outputs;  // With `keep_outputs`: for each step, its outputs, or NULL.
+  Tensor **step_outputs;  // With `keep_outputs`: for each step, its outputs, or NULL. Only the
+                          // last has the carried ones.
+  int64_t *tokens;  // Those that were generated. The case's own steps then count as the first.
+  size_t token_count;
 
   // Over all outputs; NaN if nothing was compared. See Comparison.
   double max_abs_error;

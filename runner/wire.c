@@ -62,23 +62,27 @@ Error *wire_send_platform(Channel *channel, const Platform *platform) {
   return send_all(&writer, channel);
 }
 
-Error *wire_send_execution(Channel *channel, const Execution *execution) {
-  Writer writer = {.arena = arena_create()};
-  put(&writer, execution, 1, sizeof *execution);
-  put(&writer, execution->samples_ms, execution->sample_count, sizeof(double));
-  put_counts(&writer, execution->kinds);
-  put_counts(&writer, execution->forms);
-  put(&writer, execution->profile, execution->profile_count, sizeof(KernelTime));
+static void put_execution(Writer *writer, const Execution *execution) {
+  put(writer, execution, 1, sizeof *execution);
+  put(writer, execution->samples_ms, execution->sample_count, sizeof(double));
+  put_counts(writer, execution->kinds);
+  put_counts(writer, execution->forms);
+  put(writer, execution->profile, execution->profile_count, sizeof(KernelTime));
   for (size_t i = 0; i < execution->profile_count; i++) {
-    put_string(&writer, execution->profile[i].name);
-    put_string(&writer, execution->profile[i].kind);
+    put_string(writer, execution->profile[i].name);
+    put_string(writer, execution->profile[i].kind);
   }
-  put_shaders(&writer, execution->shaders, execution->shader_count);
-  put_string(&writer, execution->kernel_check.culprit);
-  put_string(&writer, execution->kernel_check.message);
-  put_tensors(&writer, execution->outputs, execution->output_count);
+  put_shaders(writer, execution->shaders, execution->shader_count);
+  put_string(writer, execution->kernel_check.culprit);
+  put_string(writer, execution->kernel_check.message);
+  put_tensors(writer, execution->outputs, execution->output_count);
   if (execution->timed_outputs)
-    put_tensors(&writer, execution->timed_outputs, execution->output_count);
+    put_tensors(writer, execution->timed_outputs, execution->output_count);
+}
+
+Error *wire_send_executions(Channel *channel, const Execution *executions, size_t count) {
+  Writer writer = {.arena = arena_create()};
+  for (size_t i = 0; i < count; i++) put_execution(&writer, &executions[i]);
   return send_all(&writer, channel);
 }
 
@@ -177,25 +181,48 @@ Error *wire_read_platform(Arena *arena, Bytes reply, Platform *out_platform) {
   return err;
 }
 
-Error *wire_read_execution(Arena *arena, Bytes reply, Execution *out_execution) {
-  Reader reader = {arena, reply};
-  Execution *execution = take_copy(&reader, 1, sizeof *execution);
-  if (!execution) return finish(&reader);
-  execution->samples_ms = take_copy(&reader, execution->sample_count, sizeof(double));
-  take_counts(&reader, &execution->kinds);
-  take_counts(&reader, &execution->forms);
-  execution->profile = take_copy(&reader, execution->profile_count, sizeof(KernelTime));
-  for (size_t i = 0; !reader.is_broken && i < execution->profile_count; i++) {
-    execution->profile[i].name = take_string(&reader);
-    execution->profile[i].kind = take_string(&reader);
+static void take_execution(Reader *reader, Execution *execution) {
+  const Execution *sent = take(reader, 1, sizeof *sent);
+  if (!sent) return;
+  *execution = *sent;
+  execution->samples_ms = take_copy(reader, execution->sample_count, sizeof(double));
+  take_counts(reader, &execution->kinds);
+  take_counts(reader, &execution->forms);
+  execution->profile = take_copy(reader, execution->profile_count, sizeof(KernelTime));
+  for (size_t i = 0; !reader->is_broken && i < execution->profile_count; i++) {
+    execution->profile[i].name = take_string(reader);
+    execution->profile[i].kind = take_string(reader);
   }
-  execution->shaders = take_shaders(&reader, execution->shader_count);
-  execution->kernel_check.culprit = take_optional_string(&reader);
-  execution->kernel_check.message = take_optional_string(&reader);
-  execution->outputs = take_tensors(&reader, execution->output_count);
+  execution->shaders = take_shaders(reader, execution->shader_count);
+  execution->kernel_check.culprit = take_optional_string(reader);
+  execution->kernel_check.message = take_optional_string(reader);
+  execution->outputs = take_tensors(reader, execution->output_count);
   if (execution->timed_outputs)
-    execution->timed_outputs = take_tensors(&reader, execution->output_count);
-  Error *err = finish(&reader);
-  if (!err) *out_execution = *execution;
-  return err;
+    execution->timed_outputs = take_tensors(reader, execution->output_count);
+}
+
+Error *wire_read_executions(Arena *arena, Bytes reply, Execution **out_executions,
+                            size_t *out_count) {
+  Reader reader = {arena, reply};
+  *out_executions = NULL;
+  *out_count = 0;
+  do take_execution(&reader, ARENA_PUSH(arena, *out_executions, *out_count));
+  while (!reader.is_broken && reader.rest.size);
+  return finish(&reader);
+}
+
+Error *wire_copy_execution(Arena *arena, Execution *execution) {
+  Writer writer = {.arena = arena_create()};
+  put_execution(&writer, execution);
+  size_t size_bytes = 0, at = 0;
+  for (size_t i = 0; i < writer.part_count; i++) size_bytes += writer.parts[i].size;
+  uint8_t *joined;
+  Error *err = arena_alloc_large(arena, size_bytes, (void **)&joined);
+  for (size_t i = 0; !err && i < writer.part_count; at += writer.parts[i++].size)
+    if (writer.parts[i].size) memcpy(joined + at, writer.parts[i].data, writer.parts[i].size);
+  arena_destroy(writer.arena);
+  if (err) return err;
+  Reader reader = {arena, {joined, size_bytes}};
+  take_execution(&reader, execution);
+  return finish(&reader);
 }

@@ -7,9 +7,13 @@
 #include "tank/os/process.h"
 
 MUST_CHECK Error *wire_send_platform(Channel *channel, const Platform *platform);
-MUST_CHECK Error *wire_send_execution(Channel *channel, const Execution *execution);
+MUST_CHECK Error *wire_send_executions(Channel *channel, const Execution *executions, size_t count);
 
 // A reply that is malformed is ERROR_CRASH. Outputs' elements stay in `reply`; all else is copied
 // into `arena`.
 MUST_CHECK Error *wire_read_platform(Arena *arena, Bytes reply, Platform *out_platform);
-MUST_CHECK Error *wire_read_execution(Arena *arena, Bytes reply, Execution *out_execution);
+MUST_CHECK Error *wire_read_executions(Arena *arena, Bytes reply, Execution **out_executions,
+                                       size_t *out_count);
+
+// Copies all that an execution points to into `arena`.
+MUST_CHECK Error *wire_copy_execution(Arena *arena, Execution *execution);

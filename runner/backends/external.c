@@ -46,6 +46,10 @@ static const char **number_files(Arena *arena, const char *folder, const char *s
   return paths;
 }
 
+static bool compiles_with_inputs(const External *session) {
+  return session->compile_template && strstr(session->compile_template, "{inputs}");
+}
+
 // Gives the tools a $TMPDIR that holds only their inputs and outputs, since the target's may be
 // shared. Changing the variable is safe, because only this back end runs in this process.
 static Error *make_scratch(External *session) {
@@ -55,7 +59,7 @@ static Error *make_scratch(External *session) {
   setenv("TMPDIR", session->scratch, 1);
   session->weight_paths =
       number_files(session->arena, session->scratch, "weight", artifact->weight_count);
-  if (session->target->compiles_only && !strstr(session->compile_template, "{inputs}")) return NULL;
+  if (session->target->compiles_only && !compiles_with_inputs(session)) return NULL;
   for (size_t i = 0; !err && i < artifact->weight_count; i++)
     err = write_tensor(session->arena, session->weight_paths[i], &artifact->weights[i].tensor);
   return err;
@@ -141,7 +145,7 @@ static Error *compile(const External *session, Arena *arena, Bytes ir, const Wor
                            workspace->placeholders, &line);
   if (err) return err;
   // A compiler that is given the input tensors may embed them, so its output is not cached.
-  bool may_cache = session->compiler && !strstr(session->compile_template, "{inputs}");
+  bool may_cache = session->compiler && !compiles_with_inputs(session);
   const char *cache = may_cache ? session->target->cache_directory : NULL;
   Digest key =
       cache ? cache_key(session, ir, line, path_parent(arena, workspace->ir)) : (Digest){0};
@@ -175,7 +179,7 @@ Error *external_compile(Session *opaque, const Inference *inference, Arena *aren
   Specialization how = {.inputs = target->dynamic_shapes ? NULL : inputs};
   Workspace *workspace = *out_workspace = arena_alloc(arena, 1, sizeof *workspace);
   const char *folder;
-  Bytes ir;
+  Bytes ir = {0};
   Error *err;
   if ((!session->scratch && (err = make_scratch(session))) ||
       (err = directory_make_temporary(arena, &folder)))
@@ -186,16 +190,22 @@ Error *external_compile(Session *opaque, const Inference *inference, Arena *aren
       .timings = path_join(arena, folder, "timings"),
       .outputs = number_files(arena, folder, "output", artifact->output_count),
   };
-  if ((err = specialize_ir(arena, artifact, how, &ir)) ||
-      (err = write_scratch(workspace->ir, ir, (Bytes){0})) ||
-      (target->dump_directory &&
-       (err = file_write(path_join(arena, target->dump_directory, "model.mlir"), ir))) ||
-      (err = write_arguments(session, inputs, arena, folder, workspace)))
+  // A compiler that is given the input tensors may embed them, so it runs for each step.
+  const Workspace *earlier = compiles_with_inputs(session) ? NULL : inference->earlier;
+  if (earlier) {
+    workspace->ir = earlier->ir;
+    workspace->compiled = earlier->compiled;
+  } else if ((err = specialize_ir(arena, artifact, how, &ir)) ||
+             (err = write_scratch(workspace->ir, ir, (Bytes){0})) ||
+             (inference->dump_directory &&
+              (err = file_write(path_join(arena, inference->dump_directory, "model.mlir"), ir)))) {
     return err;
+  }
+  if ((err = write_arguments(session, inputs, arena, folder, workspace))) return err;
   workspace->placeholders = list_placeholders(session, arena, workspace, inference->repeat);
   execution->outputs = arena_alloc(arena, artifact->output_count, sizeof(Tensor));
   execution->output_count = artifact->output_count;
-  if (!session->compile_template) return NULL;
+  if (!session->compile_template || earlier) return NULL;
   return compile(session, arena, ir, workspace, execution);
 }
 

@@ -50,6 +50,9 @@ size_t plan_tensor_place(const PlanTensor *tensor, size_t element);
 MUST_CHECK Error *plan_tensor_unpack(Arena *arena, const PlanTensor *tensor, const uint8_t *buffer,
                                      DType dtype, Tensor *out_tensor);
 
+// The other way: writes a dense tensor of its shape into the bytes of its buffer.
+void plan_tensor_pack(const PlanTensor *tensor, const Tensor *dense, uint8_t *buffer);
+
 // The error for a check that failed.
 MUST_CHECK Error *plan_explain_fault(const PlanKernel *kernel, PlanFault fault);
 

@@ -1,4 +1,4 @@
-// Reads what a device left in a plan's buffers.
+// Turns the bytes of a plan's buffers into tensors and errors, and tensors into such bytes.
 #include <inttypes.h>
 #include <string.h>
 
@@ -76,4 +76,17 @@ Error *plan_tensor_unpack(Arena *arena, const PlanTensor *tensor, const uint8_t 
   }
   *out_tensor = (Tensor){dtype, tensor->shape, data};
   return NULL;
+}
+
+void plan_tensor_pack(const PlanTensor *tensor, const Tensor *dense, uint8_t *buffer) {
+  size_t size = dtype_info(tensor->stored)->size_bytes;
+  uint8_t *to = buffer + tensor->offset_bytes;
+  bool is_dense = is_row_major(tensor);
+  for (size_t i = 0, count = shape_count(&tensor->shape); i < count; i++) {
+    size_t place = is_dense ? i : plan_tensor_place(tensor, i);
+    if (tensor->stored == tensor->dtype)
+      memcpy(to + place * size, (const uint8_t *)dense->data + i * size, size);
+    else
+      dtype_store_f64(tensor->stored, to, place, dtype_load_f64(tensor->dtype, dense->data, i));
+  }
 }

@@ -1,15 +1,19 @@
-// Runs an executable: once on poisoned memory with the device counting invocations, then again for
-// each timing sample, and once more, a dispatch at a time between timestamps, for a profile.
-// To check the kernels, it runs a last time, and stops after each dispatch.
+// Goes through a case's steps: once on poisoned memory with the device counting invocations, then
+// again for each timing sample, and once more, a dispatch at a time between timestamps, for a
+// profile. To check the kernels, it goes through them a last time, and stops after each dispatch.
+// Each time, the carried tensors start from the case's own.
 #include "runner/vulkan/backend.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
+#include "runner/sequence.h"
+#include "runner/totals.h"
+#include "runner/vulkan/carried.h"
 #include "runner/vulkan/check.h"
 #include "runner/vulkan/choose_target.h"
 #include "runner/vulkan/shader_report.h"
+#include "tank/artifact/state.h"
 #include "tank/os/clock.h"
 
 static Error *play_once(Arena *scratch, const VulkanExecutable *executable, Measure measure,
@@ -27,23 +31,11 @@ static Error *read_measure(const Recording *recording, size_t dispatch, uint64_t
   return result == VK_NOT_READY ? NULL : vulkan_error(result, "reading queries");
 }
 
-static void add_count(Arena *arena, KernelCounts *counts, KernelCount more) {
-  size_t at = 0;
-  while (at < counts->count && strcmp(counts->items[at].name, more.name) != 0) at++;
-  if (at == counts->count) {
-    *ARENA_PUSH(arena, counts->items, counts->count) = more;
-  } else {
-    counts->items[at].dispatches += more.dispatches;
-    int64_t *total = &counts->items[at].invocations;
-    *total = *total < 0 || more.invocations < 0 ? -1 : *total + more.invocations;
-  }
-}
-
 static void count_dispatch(Arena *arena, const PlanDispatch *dispatch, uint64_t runs,
                            int64_t invocations, Execution *execution) {
   execution->dispatches += (int64_t)runs;
-  add_count(arena, &execution->kinds, (KernelCount){dispatch->kind, runs, invocations});
-  add_count(arena, &execution->forms, (KernelCount){dispatch->form, runs, invocations});
+  kernel_counts_add(arena, &execution->kinds, (KernelCount){dispatch->kind, runs, invocations});
+  kernel_counts_add(arena, &execution->forms, (KernelCount){dispatch->form, runs, invocations});
 }
 
 // What a run would count. That stays unknown if the data decide on a loop's steps.
@@ -79,41 +71,86 @@ static Error *count_kernels(Arena *arena, const Recording *recording, Execution 
   return NULL;
 }
 
-static Error *run_first(const VulkanSession *session, const VulkanExecutable *executable,
-                        Arena *scratch, Arena *arena, Execution *execution) {
-  bool can_count = executable->device->adapter->features.pipelineStatisticsQuery;
-  Recording *recording;
-  Error *err;
-  if ((err = executable_reset(executable)) ||
-      (err = play_once(scratch, executable, can_count ? MEASURE_INVOCATIONS : MEASURE_NOTHING,
-                       &recording)) ||
-      (err = session_collect(session, executable, arena, &execution->outputs)))
-    return err;
-  execution->output_count = executable->player.plan->output_count;
-  execution->device_bytes = executable->device_bytes;
-  return count_kernels(arena, recording, execution);
+static Error *start_over(const Sequence *sequence) {
+  const SequenceStep *first = sequence_enter(sequence, 0);
+  return carried_load(first->executable, first->inputs);
 }
 
-static Error *take_samples(const VulkanExecutable *executable, const Inference *inference,
-                           Arena *scratch, double *out_samples_ms) {
-  Recording *recording;
-  Error *err = open_recording(scratch, executable_inference(executable), &recording)
-                   ?: executable_reset(executable);
-  for (size_t i = 0; !err && i < inference->repeat; i++) {
-    Arena *sample = arena_create();
-    Tensor *outputs;
-    double start_ms = clock_now_ms();
-    executable_stage(executable, inference->inputs);
-    err = play_recording(recording) ?: executable_collect(executable, sample, &outputs);
-    out_samples_ms[i] = clock_now_ms() - start_ms;
-    arena_destroy(sample);
+static Error *vulkan_execute_step(Session *session, Sequence *sequence, size_t index,
+                                  Arena *arena) {
+  SequenceStep *step = &sequence->steps[index];
+  const VulkanExecutable *executable = step->executable;
+  Execution *execution = &step->execution;
+  bool can_count = executable->device->adapter->features.pipelineStatisticsQuery;
+  execution->output_count = executable->player.plan->output_count;
+  execution->device_bytes = executable->device_bytes;
+  Arena *scratch = arena_create();
+  Recording *recording = NULL;
+  executable_stage(executable, step->inputs);
+  Error *err = index ? NULL : start_over(sequence);
+  if (!err)
+    err = executable_reset(executable)
+              ?: play_once(scratch, executable, can_count ? MEASURE_INVOCATIONS : MEASURE_NOTHING,
+                           &recording)
+              ?: session_collect(session, executable, arena, &execution->outputs)
+              ?: count_kernels(arena, recording, execution);
+  arena_destroy(scratch);
+  return err;
+}
+
+// Gives each step a recording, which those with one executable share, and poisons their memory.
+static Error *prepare_samples(const Sequence *sequence, Arena *scratch,
+                              Recording **out_recordings) {
+  PointerMap by_executable = {scratch};
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < sequence->step_count; i++) {
+    SequenceStep *step = sequence_enter(sequence, i);
+    step->execution.samples_ms = arena_alloc(sequence->arena, sequence->repeat, sizeof(double));
+    step->execution.sample_count = sequence->repeat;
+    if ((out_recordings[i] = pointer_map_get(&by_executable, step->executable))) continue;
+    err = open_recording(scratch, executable_inference(step->executable), &out_recordings[i])
+              ?: executable_reset(step->executable);
+    pointer_map_set(&by_executable, step->executable, out_recordings[i]);
   }
   return err;
 }
 
+static Error *time_step(const VulkanSession *session, const Sequence *sequence, SequenceStep *step,
+                        Recording *recording, size_t sample) {
+  bool is_judged = sample + 1 == sequence->repeat && step->execution.output_count;
+  Arena *scratch = arena_create();
+  Tensor *outputs = NULL;
+  double start_ms = clock_now_ms();
+  executable_stage(step->executable, step->inputs);
+  Error *err = play_recording(recording)
+                   ?: session_collect(session, step->executable,
+                                      is_judged ? sequence->arena : scratch, &outputs);
+  step->execution.samples_ms[sample] = clock_now_ms() - start_ms;
+  if (is_judged) step->execution.timed_outputs = outputs;
+  arena_destroy(scratch);
+  return err;
+}
+
+static Error *take_samples(const VulkanSession *session, const Sequence *sequence) {
+  Arena *scratch = arena_create();
+  Recording **recordings = arena_alloc(scratch, sequence->step_count, sizeof(Recording *));
+  Error *err = prepare_samples(sequence, scratch, recordings);
+  for (size_t sample = 0; !err && sample < sequence->repeat; sample++) {
+    err = start_over(sequence);
+    for (size_t i = 0; !err && i < sequence->step_count; i++)
+      err = time_step(session, sequence, sequence_enter(sequence, i), recordings[i], sample);
+  }
+  arena_destroy(scratch);
+  const SequenceStep *last = &sequence->steps[sequence->step_count - 1];
+  return err
+             ?: carried_read(last->executable, CARRIED_CORNERS, sequence->arena,
+                             last->execution.timed_outputs);
+}
+
 // A dispatch in a loop gets the time of its last step, times the number of steps.
-static Error *take_profile(const VulkanExecutable *executable, Arena *scratch, Arena *arena,
-                           Execution *execution) {
+static Error *profile_step(SequenceStep *step, Arena *scratch, Arena *arena) {
+  const VulkanExecutable *executable = step->executable;
+  Execution *execution = &step->execution;
   const Adapter *adapter = executable->device->adapter;
   const Plan *plan = executable->player.plan;
   if (!adapter->timestamp_bits)
@@ -121,6 +158,7 @@ static Error *take_profile(const VulkanExecutable *executable, Arena *scratch, A
   uint64_t mask = UINT64_MAX >> (64 - adapter->timestamp_bits), origin = 0, ticks[2];
   double tick_ms = adapter->properties.limits.timestampPeriod / 1e6;
   Recording *recording;
+  executable_stage(executable, step->inputs);
   Error *err = play_once(scratch, executable, MEASURE_TIME, &recording);
   for (size_t i = 0; !err && i < plan->dispatch_count; i++) {
     bool is_known = false;
@@ -135,12 +173,77 @@ static Error *take_profile(const VulkanExecutable *executable, Arena *scratch, A
   return err;
 }
 
-static Error *run_check(VulkanSession *session, const VulkanExecutable *executable,
-                        const Tensor *inputs, Arena *arena, Execution *execution) {
+static Error *take_profile(const Sequence *sequence) {
+  Error *err = start_over(sequence);
+  for (size_t i = 0; !err && i < sequence->step_count; i++) {
+    Arena *scratch = arena_create();
+    err = profile_step(sequence_enter(sequence, i), scratch, sequence->arena);
+    arena_destroy(scratch);
+  }
+  return err;
+}
+
+// The outputs of the normal run, as check_kernels takes them.
+static Error *normal_outputs(const Sequence *sequence, size_t index, Arena *arena,
+                             Tensor **out_outputs) {
+  const Artifact *artifact = sequence->artifact;
+  const Execution *execution = &sequence->steps[index].execution;
+  Tensor *outputs = *out_outputs = arena_alloc(arena, artifact->output_count, sizeof *outputs);
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < MIN(execution->output_count, artifact->output_count); i++) {
+    if (!carry_of_output(artifact, i))
+      outputs[i] = execution->outputs[i];
+    else if (index + 1 == sequence->step_count)
+      err = corner_resize(arena, &execution->outputs[i], &artifact->outputs[i].shape, &outputs[i]);
+  }
+  return err;
+}
+
+// The host must know what each kernel got, so here the carried tensors do go through it. They come
+// from `*previous`, which is NULL for the first step, and are left there in `arena`.
+static Error *check_step(VulkanSession *session, const Sequence *sequence, size_t index,
+                         Arena *arena, Tensor **previous) {
+  SequenceStep *step = sequence_enter(sequence, index);
+  KernelCheck *check = &step->execution.kernel_check;
+  Tensor *inputs = NULL, *normal = NULL;
   Probe *probe = NULL;
-  Error *err = probe_attach(session, executable, inputs, &probe)
-                   ?: check_kernels(arena, probe, execution->outputs, &execution->kernel_check);
+  Error *err = state_whole_inputs(arena, sequence->artifact, step->inputs, *previous, &inputs)
+                   ?: normal_outputs(sequence, index, arena, &normal)
+                   ?: probe_attach(session, step->executable, inputs, &probe)
+                   ?: check_kernels(sequence->arena, probe, normal, check);
+  if (!err && !check->message && index + 1 < sequence->step_count)
+    err = probe_outputs(probe, arena, previous);
   probe_close(probe);
+  return err;
+}
+
+// What a wrong kernel leaves would mislead the check of the later steps, so it ends there.
+static Error *check_steps(VulkanSession *session, const Sequence *sequence) {
+  Arena *latest = arena_create();
+  Tensor *outputs = NULL;
+  bool has_fault = false;
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < sequence->step_count; i++) {
+    KernelCheck *check = &sequence->steps[i].execution.kernel_check;
+    *check = (KernelCheck){.has_run = true, .coverage = 1};
+    if (has_fault) continue;
+    Arena *arena = arena_create();
+    err = check_step(session, sequence, i, arena, &outputs);
+    has_fault = check->message;
+    arena_destroy(latest);
+    latest = arena;
+  }
+  arena_destroy(latest);
+  return err;
+}
+
+static Error *vulkan_finish_steps(Session *session, Sequence *sequence) {
+  const SequenceStep *last = &sequence->steps[sequence->step_count - 1];
+  Error *err =
+      carried_read(last->executable, CARRIED_CORNERS, sequence->arena, last->execution.outputs);
+  if (!err && sequence->repeat) err = take_samples(session, sequence);
+  if (!err && sequence->target->profile) err = take_profile(sequence);
+  if (!err && sequence->target->checks_kernels) err = check_steps(session, sequence);
   return err;
 }
 
@@ -149,7 +252,7 @@ static Error *vulkan_compile(Session *opaque, const Inference *inference, Arena 
   VulkanSession *session = opaque;
   VulkanExecutable *executable = NULL;
   double start_ms = clock_now_ms();
-  Error *err = session_compile(session, arena, inference->inputs, &executable);
+  Error *err = session_compile(session, arena, inference, &executable);
   execution->compile_ms = session->open_ms + clock_now_ms() - start_ms;
   session->open_ms = 0;
   if (err) return err;
@@ -158,24 +261,6 @@ static Error *vulkan_compile(Session *opaque, const Inference *inference, Arena 
   if (session->target->compiles_only) count_planned(arena, executable->player.plan, execution);
   *out_executable = executable;
   return NULL;
-}
-
-static Error *vulkan_execute(Session *opaque, Executable *executable, const Inference *inference,
-                             Arena *arena, Execution *execution) {
-  VulkanSession *session = opaque;
-  Arena *scratch = arena_create();
-  execution->samples_ms = arena_alloc(arena, inference->repeat, sizeof(double));
-  execution->sample_count = inference->repeat;
-  executable_stage(executable, inference->inputs);
-  Error *err = run_first(session, executable, scratch, arena, execution);
-  if (!err && inference->repeat)
-    err = take_samples(executable, inference, scratch, execution->samples_ms)
-              ?: session_collect(session, executable, arena, &execution->timed_outputs);
-  if (!err && session->target->profile) err = take_profile(executable, scratch, arena, execution);
-  if (!err && session->target->checks_kernels)
-    err = run_check(session, executable, inference->inputs, arena, execution);
-  arena_destroy(scratch);
-  return err;
 }
 
 // With a driver's disk cache, compile_ms would tell of earlier runs, and the compiler under test
@@ -200,6 +285,12 @@ static bool uses_builtin_math(const Target *target) {
   return flags_ask_for_builtin_math(target->flags, target->flag_count);
 }
 
-const Backend vulkan_backend = {"vulkan",       vulkan_open,
-                                vulkan_compile, vulkan_execute,
-                                vulkan_close,   .uses_builtin_math = uses_builtin_math};
+const Backend vulkan_backend = {
+    .name = "vulkan",
+    .open = vulkan_open,
+    .compile = vulkan_compile,
+    .close = vulkan_close,
+    .uses_builtin_math = uses_builtin_math,
+    .execute_step = vulkan_execute_step,
+    .finish_steps = vulkan_finish_steps,
+};

@@ -9,6 +9,7 @@
 static const char *describe_change(Arena *arena, const Artifact *artifact, const Tensor *normal,
                                    const Tensor *stepped) {
   for (size_t i = 0; i < artifact->output_count; i++) {
+    if (!normal[i].data) continue;
     Comparison change = compare_tensors(&normal[i], &stepped[i], (Tolerance){0});
     if (change.matches || !change.same_type) continue;
     return arena_printf(arena,

@@ -3,6 +3,7 @@
 
 #include "runner/vulkan/probe.h"
 
-// Runs a new probe to its end. `outputs` are those of a normal run of the same plan.
+// Runs a new probe to its end. `outputs` are those of a normal run of the same plan. One without
+// data is not compared.
 MUST_CHECK Error *check_kernels(Arena *arena, Probe *probe, const Tensor *outputs,
                                 KernelCheck *out_check);

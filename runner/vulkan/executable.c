@@ -7,6 +7,7 @@
 
 #include "runner/vulkan/float_controls.h"
 #include "runner/vulkan/spirv.h"
+#include "tank/artifact/state.h"
 #include "tank/base/text.h"
 #include "tank/os/parallel.h"
 
@@ -18,7 +19,8 @@ static Error *count_device_bytes(Arena *arena, const Residents *residents,
   size_t size_bytes =
       residents->size_bytes + residents_missing_bytes(residents, &executable->compilation);
   uint64_t room_bytes = executable->device->adapter->heap_bytes;
-  for (size_t i = 0; i < plan->heap_count; i++) size_bytes += plan->heap_bytes[i];
+  for (size_t i = plan->carried_heap_count; i < plan->heap_count; i++)
+    size_bytes += plan->heap_bytes[i];
   executable->device_bytes = size_bytes;
   const char *limit = "the device has";
   uint64_t spare_bytes = adapter_spare_bytes(executable->device->adapter);
@@ -33,11 +35,13 @@ static Error *count_device_bytes(Arena *arena, const Residents *residents,
                    text_of_size(arena, room_bytes), room_bytes);
 }
 
-static Error *allocate_heaps(Arena *arena, VulkanExecutable *executable, Region *buffers) {
+static Error *allocate_heaps(Arena *arena, const Residents *residents, VulkanExecutable *executable,
+                             Region *buffers) {
   const Plan *plan = &executable->compilation.plan;
   Region *heaps = executable->heaps = arena_alloc(arena, plan->heap_count, sizeof *heaps);
   Error *err = NULL;
-  for (size_t i = 0; !err && i < plan->heap_count; i++)
+  for (size_t i = 0; i < plan->carried_heap_count; i++) heaps[i] = residents->carried_heaps[i];
+  for (size_t i = plan->carried_heap_count; !err && i < plan->heap_count; i++)
     err = allocate_region(arena, executable->device, MEMORY_DEVICE, plan->heap_bytes[i], &heaps[i]);
   for (size_t i = 0; i < plan->buffer_count; i++)
     if (!plan->buffers[i].is_constant)
@@ -65,8 +69,9 @@ static Copy *list_copies(Arena *arena, const Player *player, const PlanTensor **
   Copy *copies = arena_alloc(arena, count + 1, sizeof *copies);
   for (size_t i = 0; i < count; i++) {
     size_t buffer = tensors[i]->buffer;
+    const PlanBuffer *planned = &player->plan->buffers[buffer];
     copies[i] = (Copy){player->buffers[buffer], player->buffers[buffer],
-                       player->plan->buffers[buffer].size_bytes};
+                       planned->is_carried ? 0 : planned->size_bytes};
   }
   return copies;
 }
@@ -145,7 +150,7 @@ static Error *open_to_run(Arena *arena, Residents *residents, VulkanExecutable *
   Error *err;
   if ((err = count_device_bytes(arena, residents, executable)) ||
       (err = residents_add(residents, &executable->compilation, buffers)) ||
-      (err = allocate_heaps(arena, executable, buffers)))
+      (err = allocate_heaps(arena, residents, executable, buffers)))
     return err;
   arena_defer(arena, close_player, &executable->player);
   return vulkan_error(player_open(&executable->player), "binding buffers")
@@ -198,22 +203,26 @@ Recording executable_inference(const VulkanExecutable *executable) {
                      .after_count = plan->output_count + 1};
 }
 
+void host_poison(Region region, size_t size_bytes) {
+  static const uint32_t poison = POISON;
+  for (size_t at = 0; at < size_bytes; at += sizeof poison)
+    memcpy(region.mapped + at, &poison, sizeof poison);
+}
+
 // The host poisons its own side too, in case the device does nothing at all.
 Error *executable_reset(const VulkanExecutable *executable) {
-  static const uint32_t poison = POISON;
   const Plan *plan = executable->player.plan;
-  for (size_t i = 0; i <= plan->output_count; i++) {
-    const Copy *readback = &executable->readbacks[i];
-    for (size_t at = 0; at < readback->size_bytes; at += sizeof poison)
-      memcpy(readback->to.mapped + at, &poison, sizeof poison);
-  }
-  return vulkan_error(player_reset(&executable->player, executable->heaps, plan->heap_count),
-                      "running commands");
+  for (size_t i = 0; i <= plan->output_count; i++)
+    host_poison(executable->readbacks[i].to, executable->readbacks[i].size_bytes);
+  return vulkan_error(
+      player_reset(&executable->player, executable->heaps + plan->carried_heap_count,
+                   plan->heap_count - plan->carried_heap_count),
+      "running commands");
 }
 
 void executable_stage(const VulkanExecutable *executable, const Tensor *inputs) {
   for (size_t i = 0; i < executable->player.plan->input_count; i++)
-    if (tensor_size_bytes(&inputs[i]))
+    if (executable->uploads[i].size_bytes && tensor_size_bytes(&inputs[i]))
       memcpy(executable->uploads[i].from.mapped, inputs[i].data, tensor_size_bytes(&inputs[i]));
 }
 
@@ -233,8 +242,13 @@ Error *executable_collect(const VulkanExecutable *executable, Arena *arena, Tens
   const Plan *plan = executable->player.plan;
   *out_outputs = arena_alloc(arena, plan->output_count, sizeof(Tensor));
   Error *err = find_fault(executable);
-  for (size_t i = 0; !err && i < plan->output_count; i++)
-    err = plan_tensor_unpack(arena, plan->outputs[i], executable->readbacks[i].to.mapped,
-                             plan->outputs[i]->dtype, &(*out_outputs)[i]);
+  for (size_t i = 0; !err && i < plan->output_count; i++) {
+    const PlanTensor *output = plan->outputs[i];
+    if (executable_carries(executable, output))
+      (*out_outputs)[i] = corner_of_zeros(&(Port){output->name, output->dtype, output->shape});
+    else
+      err = plan_tensor_unpack(arena, output, executable->readbacks[i].to.mapped, output->dtype,
+                               &(*out_outputs)[i]);
+  }
   return err;
 }

@@ -1,5 +1,6 @@
 #include "runner/vulkan/probe.h"
 
+#include "runner/vulkan/carried.h"
 #include "tank/interpret/ir.h"
 
 struct Probe {
@@ -41,7 +42,7 @@ static Error *probe_start(Arena *arena, VulkanSession *session, const VulkanExec
                    {arena},    artifact_arguments(arena, session->artifact, inputs)};
   find_last_readers(probe);
   executable_stage(executable, inputs);
-  Error *err = executable_reset(executable)
+  Error *err = executable_reset(executable) ?: carried_load(executable, inputs)
                    ?: play(probe, (Recording){.before = executable->uploads,
                                               .before_count = probe->plan->input_count});
   if (err)
@@ -66,7 +67,8 @@ Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *
   if (err) return err;
   Arena *arena = arena_create();
   arena_defer(arena, close_session, session);
-  if (!(err = session_compile(session, arena, inputs, &executable)))
+  Inference inference = {inputs, .dump_directory = target->dump_directory};
+  if (!(err = session_compile(session, arena, &inference, &executable)))
     return probe_start(arena, session, executable, inputs, out_probe);
   arena_destroy(arena);
   return err;
@@ -93,7 +95,8 @@ const Player *probe_player(const Probe *probe) { return &probe->executable->play
 Error *probe_outputs(Probe *probe, Arena *arena, Tensor **out_outputs) {
   return play(probe, (Recording){.after = probe->executable->readbacks,
                                  .after_count = probe->plan->output_count + 1})
-             ?: session_collect(probe->session, probe->executable, arena, out_outputs);
+             ?: session_collect(probe->session, probe->executable, arena, out_outputs)
+ ?: carried_read(probe->executable, CARRIED_WHOLE, arena, *out_outputs);
 }
 
 // ---- Running a step between snapshots

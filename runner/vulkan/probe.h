@@ -46,6 +46,7 @@ typedef struct {
 typedef struct Probe Probe;
 
 // Compiles for `inputs`, which must outlive the probe, as must the artifact and the target.
+// Carried inputs and outputs are whole.
 MUST_CHECK Error *probe_open(const Artifact *artifact, const Target *target, const Tensor *inputs,
                              Probe **out_probe);
 

@@ -33,11 +33,31 @@ static void add_resident(Residents *residents, Bytes bytes, Region region) {
   residents->size_bytes += room_for(bytes);
 }
 
-size_t residents_missing_bytes(const Residents *residents, const Compilation *compilation) {
+static size_t missing_constant_bytes(const Residents *residents, const Compilation *compilation) {
   size_t size_bytes = 0;
   for (size_t i = 0; i < compilation->plan.buffer_count; i++)
     size_bytes += is_missing(residents, compilation, i) ? room_for(compilation->constants[i]) : 0;
   return size_bytes;
+}
+
+size_t residents_missing_bytes(const Residents *residents, const Compilation *compilation) {
+  size_t size_bytes = missing_constant_bytes(residents, compilation);
+  for (size_t i = 0; !residents->carried_heaps && i < compilation->plan.carried_heap_count; i++)
+    size_bytes += compilation->plan.heap_bytes[i];
+  return size_bytes;
+}
+
+static Error *add_carried_heaps(Residents *residents, const Plan *plan) {
+  if (residents->carried_heaps) return NULL;
+  Arena *arena = residents->regions.arena;
+  residents->carried_heaps = arena_alloc(arena, plan->carried_heap_count, sizeof(Region));
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < plan->carried_heap_count; i++) {
+    err = allocate_region(arena, residents->device, MEMORY_DEVICE, plan->heap_bytes[i],
+                          &residents->carried_heaps[i]);
+    residents->size_bytes += plan->heap_bytes[i];
+  }
+  return err;
 }
 
 // Copies go through one staging buffer, which is sent whenever it is full.
@@ -70,7 +90,7 @@ static VkResult upload(Uploader *uploader, Bytes bytes, Region target) {
 }
 
 static Error *upload_missing(Residents *residents, const Compilation *compilation, Arena *scratch) {
-  size_t left_bytes = residents_missing_bytes(residents, compilation), room_bytes = 0;
+  size_t left_bytes = missing_constant_bytes(residents, compilation), room_bytes = 0;
   if (!left_bytes) return NULL;
   Uploader uploader = {&residents->device->device,
                        .capacity_bytes = MIN(left_bytes, STAGING_BYTES)};
@@ -122,7 +142,8 @@ Error *residents_add(Residents *residents, const Compilation *compilation, Regio
   Arena *scratch = arena_create();
   Error *err =
       import_missing(residents, compilation)
-          ?: error_wrap(upload_missing(residents, compilation, scratch), "uploading weights");
+          ?: error_wrap(upload_missing(residents, compilation, scratch), "uploading weights")
+ ?: add_carried_heaps(residents, &compilation->plan);
   arena_destroy(scratch);
   for (size_t i = 0; !err && i < compilation->plan.buffer_count; i++) {
     if (!compilation->plan.buffers[i].is_constant) continue;

@@ -7,6 +7,7 @@
 #include "runner/vulkan/workers.h"
 #include "tank/base/version.h"
 #include "tank/mlir/expand.h"
+#include "tank/mlir/specialize.h"
 #include "tank/os/clock.h"
 #include "tank/os/file.h"
 #include "tank/os/parallel.h"
@@ -25,9 +26,10 @@ static Error *open_module(VulkanSession *session) {
   Error *err = module_open("model.mlir", session->artifact->ir, &session->module);
   if (!err) err = expand_module(session->module);
   if (!err) err = module_generalize(session->module);
-  return err ? err
-             : module_find_function(session->module, session->artifact->function,
-                                    &session->function);
+  if (!err)
+    err = module_find_function(session->module, session->artifact->function, &session->function);
+  if (err || !session->artifact->carry_count) return err;
+  return specialize_check_signature(session->function, session->artifact);
 }
 
 static void open_part(void *context, size_t part) {
@@ -88,14 +90,19 @@ static Error *dump_plan(Arena *arena, const Plan *plan, const char *directory) {
              ?: shaders_write(plan->shaders, plan->shader_count, directory);
 }
 
-Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *inputs,
+Error *session_compile(VulkanSession *session, Arena *arena, const Inference *inference,
                        VulkanExecutable **out_executable) {
   const Artifact *artifact = session->artifact;
-  const char *dump = session->target->dump_directory;
+  const char *dump = inference->dump_directory;
   Argument *arguments = NULL;
   size_t count = 0;
   for (size_t i = 0; i < artifact->input_count; i++)
-    *ARENA_PUSH(arena, arguments, count) = (Argument){artifact->inputs[i].name, inputs[i]};
+    *ARENA_PUSH(arena, arguments, count) =
+        (Argument){artifact->inputs[i].name, inference->inputs[i]};
+  for (size_t i = 0; i < artifact->carry_count; i++) {
+    arguments[artifact->carries[i].input].is_carried = true;
+    arguments[artifact->carries[i].input].next = artifact->carries[i].output;
+  }
   for (size_t i = 0; i < artifact->weight_count; i++)
     *ARENA_PUSH(arena, arguments, count) =
         (Argument){artifact->weights[i].name, artifact->weights[i].tensor, .is_resident = true};

@@ -18,8 +18,8 @@ MUST_CHECK Error *session_open(const Artifact *artifact, const Target *target,
                                VulkanSession **out_session, Platform *out_platform);
 void session_close(VulkanSession *session);
 
-// Compiles for the shapes of `inputs`. The executable lives in `arena`, which must end first.
-MUST_CHECK Error *session_compile(VulkanSession *session, Arena *arena, const Tensor *inputs,
+// Compiles for the shapes of the inputs. The executable lives in `arena`, which must end first.
+MUST_CHECK Error *session_compile(VulkanSession *session, Arena *arena, const Inference *inference,
                                   VulkanExecutable **out_executable);
 
 // executable_collect, with the signs that the artifact gives its outputs and the IR does not.

@@ -3,7 +3,8 @@
 //     {"gather": 1, "matmul": {"min": 48}, "dispatches": {"max": 140}}
 //
 // "dispatches" counts all of one inference. "matmul", "gather", "reduce" and "generic"
-// count the dispatches of that kind of kernel.
+// count the dispatches of that kind of kernel. In a case of steps, each counter has its greatest
+// value in any one step.
 #pragma once
 
 #include "tank/formats/json.h"

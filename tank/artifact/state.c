@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "tank/artifact/compare.h"
 #include "tank/artifact/constraint.h"
 
 // ---- Corners
@@ -88,6 +89,25 @@ Error *corner_cut(Arena *arena, const Tensor *tensor, Tensor *out_corner) {
       used.dims[axis] = MAX(used.dims[axis], axis + 1 < used.rank ? index[axis] + 1 : end);
   }
   return copy_resized(arena, tensor, &used, out_corner);
+}
+
+// The two parts are compared apart, since the zeros of a large cache would dilute the RMS error.
+Error *corner_align(Arena *arena, Tensor *got, Tensor *golden, Tolerance *tolerance) {
+  if (got->dtype != golden->dtype || got->shape.rank != golden->shape.rank ||
+      shape_equal(&got->shape, &golden->shape))
+    return NULL;
+  Tensor inside, cleared;
+  Tolerance plain = {tolerance->atol, tolerance->rtol, .is_widened = tolerance->is_widened};
+  Error *err = corner_resize(arena, got, &golden->shape, &inside)
+                   ?: corner_resize(arena, &inside, &got->shape, &cleared);
+  if (err) return err;
+  if (compare_tensors(got, &cleared, plain).matches) {
+    *got = inside;
+  } else {
+    *golden = cleared;
+    *tolerance = plain;
+  }
+  return NULL;
 }
 
 // ---- Cases

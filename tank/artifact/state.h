@@ -56,6 +56,11 @@ Tensor corner_of_zeros(const Port *port);
 // The smallest corner of `tensor`, as a copy.
 MUST_CHECK Error *corner_cut(Arena *arena, const Tensor *tensor, Tensor *out_corner);
 
+// Readies a carried output and its golden for compare_tensors. Each may be whole or a corner. They
+// become the part within the golden's corner, or, if `got` is further from zero outside it than the
+// tolerance allows, a pair that shows that.
+MUST_CHECK Error *corner_align(Arena *arena, Tensor *got, Tensor *golden, Tolerance *tolerance);
+
 // Cuts `corner`, or pads it with zeros, to a shape of its rank. If it has that shape, the result is
 // a view of it.
 MUST_CHECK Error *corner_resize(Arena *arena, const Tensor *corner, const Shape *shape,

@@ -113,20 +113,6 @@ static Error *measure_output(Arena *arena, const EvaluationRequest *request,
   return conclude(arena, request, evaluated, output, &bound->shape, &bound->tolerance);
 }
 
-// The outline and the IR are separate files, and nothing has compared their results yet.
-static Error *check_carried_results(const Artifact *artifact, MlirOperation function) {
-  MlirOperation end = mlirBlockGetTerminator(ir_block(function, 0));
-  for (size_t i = 0; i < artifact->carry_count && module_op_is(end, "func.return"); i++) {
-    const Port *port = &artifact->outputs[artifact->carries[i].output];
-    Tensor type;
-    Error *err = ir_type(ir_operand(end, artifact->carries[i].output), &type);
-    if (err) return err;
-    if (!shape_fits(&port->shape, &type.shape))
-      return error_new(ERROR_INPUT, "the function does not return %s as it is carried", port->name);
-  }
-  return NULL;
-}
-
 Error *calibrate_case(Arena *arena, const CaseCalibration *asked, MlirOperation function,
                       MeasuredBound **out_bounds) {
   const Artifact *artifact = asked->artifact;
@@ -137,7 +123,7 @@ Error *calibrate_case(Arena *arena, const CaseCalibration *asked, MlirOperation 
   MeasuredBound *bound = *out_bounds =
       arena_alloc(arena, case_step_count(item) * artifact->output_count, sizeof *bound);
   Arena *previous = arena_create();
-  Error *err = check_carried_results(artifact, function);
+  Error *err = NULL;
   for (size_t k = 0; !err && k < case_step_count(item); k++) {
     const Case *step = case_step(item, k);
     Arena *current = arena_create();

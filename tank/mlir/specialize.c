@@ -172,6 +172,27 @@ static Error *inline_weights(Module *module, MlirOperation function, const Artif
   return NULL;
 }
 
+static bool has_type(MlirValue value, DType dtype, const Shape *shape) {
+  DType found_dtype;
+  Shape found_shape;
+  return module_read_type(mlirValueGetType(value), &found_dtype, &found_shape) &&
+         shape_equal(&found_shape, shape) && dtype_is_alike(found_dtype, dtype);
+}
+
+static Error *check_carried_results(MlirBlock body, const Artifact *artifact) {
+  MlirOperation end = mlirBlockGetTerminator(body);
+  for (size_t i = 0; i < artifact->carry_count && module_op_is(end, "func.return"); i++) {
+    intptr_t result = (intptr_t)artifact->carries[i].output;
+    const Port *port = &artifact->outputs[result];
+    if (result >= mlirOperationGetNumOperands(end) ||
+        !has_type(mlirOperationGetOperand(end, result), port->dtype, &port->shape))
+      return error_new(ERROR_INPUT,
+                       "the function %s does not return %s with the type it is carried in",
+                       artifact->function, port->name);
+  }
+  return NULL;
+}
+
 // The manifest and the IR are separate files, and nothing has compared them yet.
 Error *specialize_check_signature(MlirOperation function, const Artifact *artifact) {
   MlirBlock body = module_function_body(function);
@@ -179,13 +200,9 @@ Error *specialize_check_signature(MlirOperation function, const Artifact *artifa
   bool matches = (size_t)mlirBlockGetNumArguments(body) == count;
   for (size_t i = artifact->input_count; matches && i < count; i++) {
     const Tensor *weight = &artifact->weights[i - artifact->input_count].tensor;
-    DType dtype;
-    Shape shape;
-    matches = module_read_type(mlirValueGetType(mlirBlockGetArgument(body, (intptr_t)i)), &dtype,
-                               &shape) &&
-              shape_equal(&shape, &weight->shape) && dtype_is_alike(dtype, weight->dtype);
+    matches = has_type(mlirBlockGetArgument(body, (intptr_t)i), weight->dtype, &weight->shape);
   }
-  return matches ? NULL
+  return matches ? check_carried_results(body, artifact)
                  : error_new(ERROR_INPUT,
                              "the function %s does not take the artifact's inputs and weights",
                              artifact->function);

@@ -32,5 +32,6 @@ MUST_CHECK Error *specialize_shapes(Module *module, MlirOperation function, cons
 // Inlines the calls in `function`, which stays even if it is private.
 MUST_CHECK Error *specialize_inline(Module *module, MlirOperation function);
 
-// ERROR_INPUT unless `function` takes the artifact's inputs and then its weights.
+// ERROR_INPUT unless `function` takes the artifact's inputs and then its weights, and returns what
+// it carries.
 MUST_CHECK Error *specialize_check_signature(MlirOperation function, const Artifact *artifact);

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from support import Tank, program, rounds
+from support import Tank, program, rounds, stateful
 from support.published import Folder, digests, flip_bit, layer_of, model_files, stock
 from support.servers import Remote
 
@@ -60,6 +60,15 @@ def test_what_is_pushed_is_fetched_and_only_missing_blobs_move(ends, tank, worke
     assert 0 < ends.write.json(tank, "push", "big")["bytes_transferred"] < 10_000
     assert 0 < ends.read.json(worker, "fetch")["bytes_transferred"] < 10_000
     assert digests(worker.json("ls")) == {**published, **changed}
+
+
+def test_a_model_with_state_runs_from_a_remote(ends, tank, worker, tmp_path):
+    stateful.add(tank, tmp_path / "tally")
+    ends.write.run(tank, "push")
+    ends.read.run(worker, "fetch")
+    assert digests(worker.json("ls")) == digests(tank.json("ls"))
+    assert (worker.home / "format").read_text() == "tank store 3\n"
+    assert worker.json("run", "tally")["results"][0]["status"] == "pass"
 
 
 def test_fetch_takes_names_globs_tags_and_digests(ends, tank, tmp_path):

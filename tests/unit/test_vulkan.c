@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "runner/compiler/schedule/forms.h"
+#include "runner/sequence.h"
 #include "runner/vulkan/backend.h"
 #include "runner/vulkan/session.h"
 #include "tank/artifact/compare.h"
@@ -16,22 +17,25 @@ static void check_random_graph(Arena *arena, uint64_t seed, const char *flag) {
   Target target = {&vulkan_backend, "llvmpipe", &flag, 1, .profile = true};
   Artifact artifact;
   Session *session;
-  Executable *executable;
-  Execution execution = {0};
-  Arena *compiled = arena_create();
   assert_ok(directory_make_temporary(arena, &target.dump_directory));
   assert_ok(random_graph_make(arena, seed, &artifact));
-  Inference inference = {artifact.cases->inputs, 1};
   assert_ok(vulkan_backend.open(&artifact, &target, &session, &(Platform){0}));
-  assert_ok(vulkan_backend.compile(session, &inference, compiled, &executable, &execution));
-  assert_ok(vulkan_backend.execute(session, executable, &inference, arena, &execution));
-  arena_destroy(compiled);
-  vulkan_backend.close(session);
-  assert_int_equal(execution.output_count, artifact.output_count);
-  for (size_t i = 0; i < execution.output_count; i++)
-    assert_true(compare_tensors(&execution.outputs[i], &artifact.cases->goldens[i],
+  Sequence sequence = {arena_create(),
+                       &artifact,
+                       &target,
+                       session,
+                       artifact.cases,
+                       .repeat = 1,
+                       .current_step = &(size_t){0}};
+  assert_ok(sequence_run(&sequence));
+  const Execution *execution = &sequence.steps->execution;
+  assert_int_equal(execution->output_count, artifact.output_count);
+  for (size_t i = 0; i < execution->output_count; i++)
+    assert_true(compare_tensors(&execution->outputs[i], &artifact.cases->goldens[i],
                                 artifact.cases->tolerances[i])
                     .matches);
+  arena_destroy(sequence.arena);
+  vulkan_backend.close(session);
 }
 
 static void random_graphs_match_the_reference(void **state) {
@@ -66,7 +70,7 @@ static Error *skip_the_dispatch(Arena *arena, DType dtype, Tensor **out_outputs)
   Arena *scratch = arena_create();
   Error *err = NULL;
   assert_ok(session_open(&artifact, &target, &session, &(Platform){0}));
-  assert_ok(session_compile(session, scratch, &input, &executable));
+  assert_ok(session_compile(session, scratch, &(Inference){&input}, &executable));
   executable_stage(executable, &input);
   for (int skips = 0; skips < 2; skips++) {
     Recording draft = executable_inference(executable), *recording;

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "store/snapshot.h"
-#include "tank/artifact/constraint.h"
 #include "tank/artifact/demand.h"
 #include "tank/artifact/layout.h"
 #include "tank/artifact/outline.h"
+#include "tank/artifact/state.h"
 #include "tank/os/file.h"
 #include "tests/fuzz/bundle.h"
 #include "tests/fuzz/fuzz.h"
@@ -61,7 +61,7 @@ static Error *read_artifact(Arena *arena, Bytes outline, Bundle bundle) {
   for (size_t i = 0; i < artifact.weight_count; i++) fuzz_check_tensor(&artifact.weights[i].tensor);
   error_free(demands_check(artifact.demands, &(Counter){"dispatches", 1}, 1));
   for (size_t i = 0; !err && i < artifact.case_count; i++)
-    err = constraints_check(&artifact, artifact.cases[i].inputs, artifact.input_count);
+    err = state_check_inputs(&artifact, &artifact.cases[i]);
   return err;
 }
 

@@ -72,6 +72,8 @@ Words option_values(const Invocation *call, const char *name);
 // These leave `*value` as it is when the option was not given.
 MUST_CHECK Error *option_integer(const Invocation *call, const char *name, int64_t min, int64_t max,
                                  int64_t *value);
+MUST_CHECK Error *option_parse_integer(const char *name, const char *text, int64_t min, int64_t max,
+                                       int64_t *value);  // For one of an option's several values.
 MUST_CHECK Error *option_number(const Invocation *call, const char *name, double min,
                                 double *value);
 

@@ -39,13 +39,25 @@ static void print_result(Invocation *call, const Import *import, const Entry *en
            text_of_size(call->arena, entry->size_bytes), digest_text(&entry->digest).text);
 }
 
+static Error *read_state(const Invocation *call, StateRequest *state) {
+  Words carries = option_values(call, "carry"), stops = option_values(call, "stop-id");
+  int64_t *ids = arena_alloc(call->arena, stops.count, sizeof *ids);
+  *state =
+      (StateRequest){carries.items, carries.count, .stop_ids = ids, .stop_id_count = stops.count,
+                     .tokenizer = option_value(call, "tokenizer")};
+  Error *err = option_integer(call, "capacity", 1, INT32_MAX, &state->capacity);
+  for (size_t i = 0; !err && i < stops.count; i++)
+    err = option_parse_integer("stop-id", stops.items[i], 0, INT32_MAX, &ids[i]);
+  return err;
+}
+
 static Error *run_import(Invocation *call) {
   Words inputs = option_values(call, "input"), goldens = option_values(call, "golden");
   ImportRequest request = {
       .path = call->arguments.items[0],
       .name = option_value(call, "name"),
       .function = option_value(call, "function"),
-      .sample = {NULL, inputs.items, inputs.count, goldens.items, goldens.count},
+      .sample.call = {inputs.items, inputs.count, goldens.items, goldens.count},
       .progress = call->progress,
   };
   const char *cases = option_value(call, "cases");
@@ -54,6 +66,7 @@ static Error *run_import(Invocation *call) {
   Entry entry;
   Error *err;
   if ((err = override_from_options(call, &request.sample.tolerance.numbers)) ||
+      (err = read_state(call, &request.state)) ||
       (cases && (err = import_find_cases(call->arena, cases, &request))) ||
       (err = store_open(call->arena, call->tank, &store)) ||
       (err = import_model(call->arena, &request, &import)) ||
@@ -69,14 +82,14 @@ const Command import_command = {
     .arguments = "PATH",
     .min_arguments = 1,
     .max_arguments = 1,
-    .summary = "add your own model: PyTorch, linalg, StableHLO or a SHARK folder",
+    .summary = "add your own model: PyTorch, ONNX, linalg, StableHLO or a SHARK folder",
     .details =
-        "PATH is a torch.export archive (.pt2); MLIR text or bytecode, in linalg, StableHLO or "
-        "MHLO;\n"
-        "a SHARK tank folder; or a folder from `tank export` or `tank triage --reproducer`.\n"
-        "MLIR needs its inputs and goldens. An archive has sample inputs, and without --golden "
-        "its\n"
-        "goldens come from tank's own reference.",
+        "PATH is a torch.export archive (.pt2); an ONNX model, or a folder in ONNX's test layout;\n"
+        "MLIR text or bytecode, in linalg, StableHLO or MHLO; a SHARK tank folder; or a folder\n"
+        "from `tank export` or `tank triage --reproducer`. Tensors are .npy or TensorProto files.\n"
+        "MLIR needs its inputs and goldens. An archive has sample inputs, and ONNX gets seeded\n"
+        "ones. For those two, without --golden, the goldens come from tank's own reference.\n"
+        "A case in --cases may have steps: folders step_0, step_1 and so on.",
     .example = "tank import model.mlir --name my-model --input x.npy --golden y.npy",
     .options =
         (const Option[]){
@@ -85,6 +98,11 @@ const Command import_command = {
             {"golden", "Y.npy", "an expected output, in the function's order", .repeats = true},
             {"cases", "DIR",
              "more cases: a folder for each, with input_<k>.npy and golden_<k>.npy"},
+            {"carry", "OUT=IN",
+             "carry an output into the next step; or a buffer that a .pt2 writes", .repeats = true},
+            {"capacity", "N", "make it a decoder, whose cache holds N tokens"},
+            {"stop-id", "ID", "a token that ends the decoder's text", .repeats = true},
+            {"tokenizer", "FILE", "the decoder's tokenizer.json"},
             {"function", "NAME", "the entry function (default: the only public one)"},
             {"atol", "A", "a fixed absolute tolerance (default: calibrated for each output)"},
             {"rtol", "R", "a fixed relative tolerance (default: calibrated for each output)"},

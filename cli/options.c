@@ -102,10 +102,8 @@ const char *option_value(const Invocation *call, const char *name) {
   return values.count ? values.items[0] : NULL;
 }
 
-Error *option_integer(const Invocation *call, const char *name, int64_t min, int64_t max,
-                      int64_t *value) {
-  const char *text = option_value(call, name);
-  if (!text) return NULL;
+Error *option_parse_integer(const char *name, const char *text, int64_t min, int64_t max,
+                            int64_t *value) {
   char *end;
   errno = 0;
   int64_t parsed = strtoll(text, &end, 10);
@@ -115,6 +113,12 @@ Error *option_integer(const Invocation *call, const char *name, int64_t min, int
                      min, max, text);
   *value = parsed;
   return NULL;
+}
+
+Error *option_integer(const Invocation *call, const char *name, int64_t min, int64_t max,
+                      int64_t *value) {
+  const char *text = option_value(call, name);
+  return text ? option_parse_integer(name, text, min, max, value) : NULL;
 }
 
 Error *option_number(const Invocation *call, const char *name, double min, double *value) {

@@ -13,6 +13,20 @@ void intake_warn(Intake *intake, const char *format, ...) {
   va_end(args);
 }
 
+Error *intake_refuse_function(const Intake *intake) {
+  if (!intake->request->function) return NULL;
+  return error_new(ERROR_INPUT, "%s has just one function, so name none", intake->path);
+}
+
+Error *intake_find_file(Intake *intake, const char *path, const char **out_path) {
+  const ImportRequest *request = intake->request;
+  *out_path = path;
+  if (!request->hub) return NULL;
+  return error_wrap(hub_find_file(intake->arena, request->hub, path, request->progress,
+                                  intake->hub_digests, out_path),
+                    "%s", request->hub->folder ?: request->hub->repository);
+}
+
 Error *intake_read_mlir(Intake *intake, const char *path, Bytes ir, const char *function) {
   IrFile ir_file = {.path = path, .ir = ir, .function = function, .is_for_import = true};
   if (stablehlo_recognize(ir)) {

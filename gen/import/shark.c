@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gen/import/files.h"
 #include "tank/base/text.h"
 #include "tank/formats/npy.h"
 #include "tank/formats/npz.h"
@@ -31,9 +32,7 @@ typedef struct {
 
 static FolderName folder_name(Arena *arena, const char *directory) {
   static const char *const frontends[] = {"torch", "tflite", "tf"};
-  char *absolute = realpath(directory, NULL);
-  FolderName name = {.whole = arena_strdup(arena, basename(absolute ? absolute : directory))};
-  free(absolute);
+  FolderName name = {.whole = import_folder_name(arena, directory)};
   for (size_t i = 0; i < COUNT_OF(frontends); i++) {
     const char *mark = arena_printf(arena, "_%s", frontends[i]);
     for (const char *at = name.whole; (at = strstr(at, mark)); at++) {
@@ -92,12 +91,12 @@ static Error *read_arrays(Arena *arena, const char *path, Tensor **out_arrays, s
   return NULL;
 }
 
-static Error *join_rows(Arena *arena, GivenCase *given) {
-  const Tensor *rows = given->goldens;
+static Error *join_rows(Arena *arena, GivenStep *given) {
+  const Tensor *rows = given->goldens.items;
   Tensor whole = {.dtype = rows->dtype,
-                  .shape = {rows->shape.rank + 1, {(int64_t)given->golden_count}}};
+                  .shape = {rows->shape.rank + 1, {(int64_t)given->goldens.count}}};
   memcpy(whole.shape.dims + 1, rows->shape.dims, rows->shape.rank * sizeof(int64_t));
-  for (size_t i = 0; i < given->golden_count; i++)
+  for (size_t i = 0; i < given->goldens.count; i++)
     if (rows[i].dtype != rows->dtype || !shape_equal(&rows[i].shape, &rows->shape))
       return error_new(ERROR_INPUT,
                        "the function has one result, but the arrays of golden_out.npz differ in "
@@ -106,27 +105,28 @@ static Error *join_rows(Arena *arena, GivenCase *given) {
   Error *err = tensor_alloc(arena, &whole, &data);
   if (err) return err;
   size_t row_bytes = tensor_size_bytes(rows);
-  for (size_t i = 0; i < given->golden_count && row_bytes; i++)
+  for (size_t i = 0; i < given->goldens.count && row_bytes; i++)
     memcpy((uint8_t *)data + i * row_bytes, rows[i].data, row_bytes);
-  given->goldens[0] = whole;
-  given->golden_count = 1;
+  given->goldens.items[0] = whole;
+  given->goldens.count = 1;
   return NULL;
 }
 
 Error *shark_read(Intake *intake) {
   Arena *arena = intake->arena;
-  const char *directory = intake->request->path, *path = NULL, *function = NULL, *hash = NULL;
-  GivenCase *given = ARENA_PUSH(arena, intake->cases, intake->case_count);
-  *given = (GivenCase){"sample", .tolerance = intake->request->sample.tolerance};
+  const char *directory = intake->path, *path = NULL, *function = NULL, *hash = NULL;
+  GivenStep *given = arena_alloc(arena, 1, sizeof *given);
+  *ARENA_PUSH(arena, intake->cases, intake->case_count) =
+      (GivenCase){"sample", given, 1, intake->request->sample.tolerance};
   Bytes ir;
   Error *err;
-  if ((err = find_ir(arena, directory, &path)) || (err = file_map(arena, path, &ir)) ||
+  if ((err = find_ir(arena, directory, &path)) || (err = import_map_file(arena, path, &ir)) ||
       (err = read_string(arena, directory, "function_name.npy", &function)) ||
       (err = read_string(arena, directory, "hash.npy", &hash)) ||
-      (err = read_arrays(arena, path_join(arena, directory, "inputs.npz"), &given->inputs,
-                         &given->input_count)) ||
-      (err = read_arrays(arena, path_join(arena, directory, "golden_out.npz"), &given->goldens,
-                         &given->golden_count)) ||
+      (err = read_arrays(arena, path_join(arena, directory, "inputs.npz"), &given->inputs.items,
+                         &given->inputs.count)) ||
+      (err = read_arrays(arena, path_join(arena, directory, "golden_out.npz"),
+                         &given->goldens.items, &given->goldens.count)) ||
       (err = intake_read_mlir(intake, path, ir, function)))
     return err;
   if (hash && strcasecmp(hash, hash_of(arena, ir)) != 0)
@@ -136,8 +136,8 @@ Error *shark_read(Intake *intake) {
 
   Artifact *artifact = &intake->result.artifact;
   artifact->name = folder_name(arena, directory).whole;
-  bool is_split = artifact->output_count == 1 && given->golden_count &&
-                  given->goldens->shape.rank + 1 == artifact->outputs->shape.rank;
+  bool is_split = artifact->output_count == 1 && given->goldens.count &&
+                  given->goldens.items->shape.rank + 1 == artifact->outputs->shape.rank;
   if (is_split) err = join_rows(arena, given);
   return error_wrap(err ? err : intake_add_cases(intake, NULL), "%s", directory);
 }

@@ -1,12 +1,47 @@
 #include "gen/nn/scatter.h"
 
 #include "gen/nn/formula.h"
+#include "gen/ops/primitive.h"
 
 const Node *graph_overwrite_at(Graph *graph, const Node *base, size_t axis, const Node *index,
                                const Node *part) {
   const Node *indices[MAX_RANK] = {0};
   indices[axis % MAX_RANK] = index;
   return graph_insert_at(graph, base, indices, part);
+}
+
+// The one number of which x is a broadcast, with rank 0; or NULL.
+static const Node *find_repeated(Graph *graph, const Node *x) {
+  if (x->op == &spread_op) x = x->operands[0];
+  if (size_product(graph, &x->shape, 0, x->shape.rank) != 1) return NULL;
+  return graph_reshape(graph, x, (Shape){0});
+}
+
+// If a vector is `arange(n) + start`, as the places that a step writes in a cache are, gives that
+// start. Otherwise NULL.
+static const Node *find_run_start(Graph *graph, const Node *vector) {
+  if (vector->op == &iota_op) return graph_integer(graph, DTYPE_I64, 0);
+  if (vector->op != &map_op || *(const Scalar *)vector->attributes != SCALAR_ADD) return NULL;
+  for (size_t i = 0; i < 2; i++) {
+    const Node *start = find_repeated(graph, vector->operands[i]);
+    if (start && vector->operands[1 - i]->op == &iota_op) return start;
+  }
+  return NULL;
+}
+
+// Writes `part` as one slice if `indices` count up along `axis`. Otherwise NULL.
+static const Node *overwrite_run(Graph *graph, const Node *base, size_t axis, const Node *indices,
+                                 const Node *part) {
+  Size count = dim(part, (int64_t)axis), room = dim(base, (int64_t)axis);
+  if (indices->shape.rank != 1 || dim(indices, 0) != count || !size_at_most(graph, 1, count) ||
+      !size_at_most(graph, count, room))
+    return NULL;
+  const Node *start = find_run_start(graph, indices);
+  if (!start) return NULL;
+  // Looking the start up among those that leave room makes any other an error.
+  Size starts = size_add(graph, size_subtract(graph, room, count), 1);
+  start = graph_take(graph, graph_iota(graph, starts), 0, start);
+  return graph_insert_from(graph, base, axis, start, part);
 }
 
 const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, const Node *indices,
@@ -27,6 +62,13 @@ const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, cons
   const Node *winners =
       graph_gather_along(graph, updates, axis, graph_binary_number(graph, SCALAR_MAX, last, 0));
   return graph_select(graph, graph_binary_number(graph, SCALAR_GE, last, 0), winners, base);
+}
+
+const Node *graph_index_copy(Graph *graph, const Node *base, size_t axis, const Node *indices,
+                             const Node *part) {
+  return overwrite_run(graph, base, axis, indices, part)
+             ?: graph_scatter_over(graph, base, axis,
+                                   graph_place(graph, indices, part->shape, axis), part);
 }
 
 const Node *graph_put(Graph *graph, const Node *base, const Node *places, const Node *updates) {

@@ -20,6 +20,11 @@ const Node *graph_overwrite_at(Graph *graph, const Node *base, size_t axis, cons
 const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, const Node *indices,
                                const Node *updates);
 
+// torch.index_copy: `part` at the positions along `axis` that a vector names. Those that count up
+// from any start are written as one slice, which a back end can do in place.
+const Node *graph_index_copy(Graph *graph, const Node *base, size_t axis, const Node *indices,
+                             const Node *part);
+
 // torch.put: graph_scatter_over at places that count the elements of `base` in row-major order.
 const Node *graph_put(Graph *graph, const Node *base, const Node *places, const Node *updates);
 

@@ -12,7 +12,12 @@ typedef struct {
   enum { SLOT_INPUT, SLOT_WEIGHT, SLOT_CONSTANT, SLOT_UNUSED } kind;
   const char *name;  // In the graph.
   Weight weight;     // Tied weights have one name.
+  bool is_written;   // The program changes it. Known once program_build has run.
+  bool is_carried;   // From one step to the next. A weight is then an input too.
 } Slot;
+
+// What users call it.
+static inline const char *slot_name(const Slot *slot) { return slot->weight.name ?: slot->name; }
 
 typedef struct {
   Arena *arena;

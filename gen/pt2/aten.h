@@ -69,8 +69,10 @@ Translation aten_kth_value, aten_median, aten_mode, aten_quantile, aten_search, 
 // products.c
 Translation aten_addbmm, aten_addmm, aten_addr, aten_attention, aten_bilinear, aten_chain,
     aten_cosine_similarity, aten_cross, aten_distances, aten_einsum, aten_inner, aten_kronecker,
-    aten_linear, aten_matmul, aten_outer, aten_quantized_linear, aten_tensordot, aten_trilinear,
-    aten_vector_dot;
+    aten_linear, aten_matmul, aten_outer, aten_tensordot, aten_trilinear, aten_vector_dot;
+
+// quantized.c
+Translation aten_int4_linear, aten_int8_linear;
 
 // solvers.c
 Translation aten_cholesky, aten_cholesky_solve, aten_determinant, aten_inverse, aten_matrix_power,

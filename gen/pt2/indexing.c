@@ -222,9 +222,12 @@ const Node *aten_index_update(Call *call) {
   if (arg(call, "value")) indices = graph_wrap_index(graph, indices, x->shape.dims[axis]);
   Shape shape = shape_splice(graph, &x->shape, axis, axis + 1, indices->shape);
   const Node *updates = FORMULA(call, "$0 * alpha=1", arg_as(call, "source|value", call->dtype));
-  x = graph_scatter_reduce(graph, arg_reduction(call), x, axis,
-                           graph_place(graph, indices, shape, axis),
-                           graph_broadcast(graph, updates, shape));
+  updates = graph_broadcast(graph, updates, shape);
+  ScatterReduction reduction = arg_reduction(call);
+  x = reduction.combine == SCALAR_SELECT
+          ? graph_index_copy(graph, x, axis, indices, updates)
+          : graph_scatter_reduce(graph, reduction, x, axis,
+                                 graph_place(graph, indices, shape, axis), updates);
   return graph_reshape(graph, x, arg_self(call)->shape);
 }
 

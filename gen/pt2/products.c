@@ -36,13 +36,6 @@ const Node *aten_linear(Call *call) {
   return bias ? FORMULA(call, "stored($0) + bias", product) : product;
 }
 
-// The weights are int8, with a scale for each of their rows.
-const Node *aten_quantized_linear(Call *call) {
-  return FORMULA(
-      call, "$0 * scales",
-      graph_einsum_two(call->graph, "ik,jk->ij", factor(call, "self"), factor(call, "mat2")));
-}
-
 // The formula is the product's equation. A term whose factor is 0 is left out, even if it has a
 // NaN.
 const Node *aten_addmm(Call *call) {

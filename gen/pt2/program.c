@@ -95,6 +95,22 @@ static void count_unsupported(Arena *arena, const json_t *body, Map *unsupported
   }
 }
 
+static bool body_calls(const json_t *body, const char *target) {
+  size_t i, k;
+  const json_t *node, *input;
+  json_array_foreach (json_at(body, "nodes"), i, node) {
+    if (strcmp(json_text_at(node, "target"), target) == 0) return true;
+    json_array_foreach (json_at(node, "inputs"), k, input) {
+      if (body_calls(json_at(input, "arg.as_graph.graph"), target)) return true;
+    }
+  }
+  return false;
+}
+
+bool program_calls(const Export *export, const char *target) {
+  return body_calls(export->graph, target);
+}
+
 Error *program_check_ops(const Export *export) {
   Map unsupported = {export->arena};
   count_unsupported(export->arena, export->graph, &unsupported);
@@ -355,35 +371,41 @@ static Value *run_body(Frame *frame) {
 
 // ---- The program
 
-static Value *make_weight(Graph *graph, const Slot *slot, Map *weights) {
-  Value *tied = map_get(weights, slot->weight.name);
-  if (tied) return tied;
+static const Node *make_weight(Graph *graph, const Slot *slot) {
   Tensor tensor = slot->weight.tensor;
+  if (slot->is_carried) return graph_input(graph, slot->weight.name, tensor.dtype, tensor.shape);
   bool is_small = slot->kind == SLOT_CONSTANT && shape_count(&tensor.shape) <= MAX_INLINE_ELEMENTS;
-  Value *value = value_of_node(graph, is_small ? graph_constant(graph, tensor)
-                                               : graph_weight(graph, slot->weight.name, tensor));
-  map_set(weights, slot->weight.name, value);
-  return value;
+  return is_small ? graph_constant(graph, tensor) : graph_weight(graph, slot->weight.name, tensor);
 }
 
-static void bind_inputs(Frame *frame, const Export *export, const InputType *type) {
+// Returns each slot's tensor. Of tied weights, only the first has one.
+static Value **bind_inputs(Frame *frame, const Export *export, const InputType *type) {
   Graph *graph = frame->graph;
+  Value **tensors = arena_alloc(graph->arena, export->slot_count, sizeof *tensors);
+  for (size_t i = 0; i < export->slot_count; i++) {
+    if (export->slots[i].kind != SLOT_INPUT) continue;
+    Shape shape = input_type_shape(graph, type);
+    tensors[i] =
+        value_of_node(graph, graph_input(graph, export->slots[i].name, (type++)->dtype, shape));
+  }
   Map weights = {graph->arena};
-  for (const Slot *slot = export->slots; slot < export->slots + export->slot_count; slot++) {
+  for (size_t i = 0; i < export->slot_count; i++) {
+    const Slot *slot = &export->slots[i];
     if (slot->kind == SLOT_UNUSED) continue;
-    Value *value;
-    if (slot->kind == SLOT_INPUT) {
-      Shape shape = input_type_shape(graph, type);
-      value = value_of_node(graph, graph_input(graph, slot->name, (type++)->dtype, shape));
-    } else {
-      value = make_weight(graph, slot, &weights);
+    Value *value = tensors[i] ?: map_get(&weights, slot->weight.name);
+    if (!value) {
+      value = tensors[i] = value_of_node(graph, make_weight(graph, slot));
+      map_set(&weights, slot->weight.name, value);
     }
     value->json = declared_tensor(frame->body, slot->name);
     StorageView view = {0};
     error_free(declared_view(value->json, &view));
     map_set(&frame->variables, slot->name, view.is_complex ? value_of_pairs(graph, value) : value);
   }
+  return tensors;
 }
+
+static Value *real_tensor(Value *value) { return value->pairs ?: value; }
 
 // NULL if it is no object or list.
 static const json_t *nested_json(Arena *arena, const json_t *value, const char *path) {
@@ -406,13 +428,7 @@ static const json_t *output_keys(Arena *arena, const Export *export) {
   return nested_json(arena, tree, "context");
 }
 
-void program_build(const Export *export, const InputTypes *types, Graph *graph) {
-  Frame frame = {graph, export->graph, true, {graph->arena}};
-  for (size_t i = 0; i < types->symbol_count; i++)
-    frame.at_export_sizes &= types->symbols[i]->fixed;
-  bind_inputs(&frame, export, types->inputs);
-  const Value *outputs = run_body(&frame);
-
+static void add_outputs(Graph *graph, const Export *export, const Value *outputs) {
   const json_t *keys = output_keys(graph->arena, export);
   const json_t *specs = json_at(export->signature, "output_specs");
   for (size_t i = 0, leaf = 0; i < outputs->count; i++) {
@@ -421,9 +437,46 @@ void program_build(const Export *export, const InputTypes *types, Graph *graph) 
     if (outputs->items[i]->kind == VALUE_NONE || outputs->items[i]->kind == VALUE_STRING) continue;
     graph->scope = name =
         name ? name : arena_printf(graph->arena, "output_%zu", graph->output_count);
-    Value *output = outputs->items[i];
-    graph_output(graph, name, value_read(graph, output->pairs ? output->pairs : output));
+    graph_output(graph, name, value_read(graph, real_tensor(outputs->items[i])));
   }
+}
+
+// A decomposed program changes nothing in place, but returns what is to be written. Gives each such
+// output by the name that its spec has at `path`.
+static Map find_mutations(Arena *arena, const Export *export, const Value *outputs,
+                          const char *path) {
+  Map mutations = {arena};
+  const json_t *specs = json_at(export->signature, "output_specs");
+  for (size_t i = 0; i < outputs->count; i++) {
+    const char *name = json_string_value(json_at(json_array_get(specs, i), path));
+    if (name) map_set(&mutations, name, outputs->items[i]);
+  }
+  return mutations;
+}
+
+static void add_carried_outputs(Graph *graph, const Export *export, Value *const *tensors,
+                                const Value *outputs) {
+  Map buffers = find_mutations(graph->arena, export, outputs, "buffer_mutation.buffer_name");
+  Map inputs = find_mutations(graph->arena, export, outputs, "user_input_mutation.user_input_name");
+  for (size_t i = 0; i < export->slot_count; i++) {
+    Slot *slot = &export->slots[i];
+    if (!tensors[i]) continue;
+    Value *returned = map_get(slot->kind == SLOT_INPUT ? &inputs : &buffers, slot_name(slot));
+    slot->is_written = returned || tensors[i]->version;
+    if (!slot->is_carried) continue;
+    graph->scope = arena_printf(graph->arena, "next.%s", slot_name(slot));
+    graph_output(graph, graph->scope, value_read(graph, real_tensor(returned ?: tensors[i])));
+  }
+}
+
+void program_build(const Export *export, const InputTypes *types, Graph *graph) {
+  Frame frame = {graph, export->graph, true, {graph->arena}};
+  for (size_t i = 0; i < types->symbol_count; i++)
+    frame.at_export_sizes &= types->symbols[i]->fixed;
+  Value **tensors = bind_inputs(&frame, export, types->inputs);
+  const Value *outputs = run_body(&frame);
+  add_outputs(graph, export, outputs);
+  add_carried_outputs(graph, export, tensors, outputs);
   graph->scope = "";
   if (graph->output_count == 0) graph_fail(graph, "the model returns no tensor");
 }

@@ -1,9 +1,12 @@
 #include "gen/pt2/pt2.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "gen/pt2/program.h"
+#include "gen/pt2/quantized.h"
 #include "tank/base/digest.h"
+#include "tank/base/suggest.h"
 
 typedef struct Pt2Source {
   Arena *arena;
@@ -44,25 +47,80 @@ static void free_symbol(Importer *importer, Symbol *symbol) {
   error_free(err);
 }
 
-static Error *build_graph(Importer *importer, Graph *graph) {
+// ---- Carries
+
+static Error *carry_matches(Export *export, const char *pattern) {
+  Suggestion suggestion = {.wanted = pattern};
+  bool is_found = false;
+  for (Slot *slot = export->slots; slot < export->slots + export->slot_count; slot++) {
+    if (!slot->is_written) continue;
+    suggestion_offer(&suggestion, slot_name(slot));
+    if (fnmatch(pattern, slot_name(slot), 0) == 0) slot->is_carried = is_found = true;
+  }
+  if (is_found) return NULL;
+  if (!suggestion.offer_count)
+    return error_new(ERROR_INPUT, "it writes to no buffer or input, so \"%s\" carries nothing",
+                     pattern);
+  return suggestion_append_choices(
+      &suggestion, error_new(ERROR_INPUT, "it writes to no buffer or input \"%s\"", pattern));
+}
+
+// The ports are in the order that program_build gives them.
+static void list_carries(Importer *importer) {
+  const Export *export = &importer->export;
+  Artifact *artifact = &importer->result.artifact;
+  Tensor *buffers = arena_alloc(importer->arena, artifact->input_count, sizeof *buffers);
+  size_t next_input = 0, next_buffer = export->input_count;
+  for (const Slot *slot = export->slots; slot < export->slots + export->slot_count; slot++) {
+    if (slot->kind != SLOT_INPUT && !slot->is_carried) continue;
+    size_t input = slot->kind == SLOT_INPUT ? next_input++ : next_buffer++;
+    buffers[input] = slot->weight.tensor;
+    if (slot->is_carried)
+      *ARENA_PUSH(importer->arena, artifact->carries, artifact->carry_count) =
+          (Carry){.input = input};
+  }
+  for (size_t i = 0; i < artifact->carry_count; i++)
+    artifact->carries[i].output = artifact->output_count - artifact->carry_count + i;
+  importer->result.buffers = buffers;
+}
+
+// ---- The whole
+
+static Error *build_graph(Importer *importer, const char *const *patterns, size_t pattern_count,
+                          Graph *graph) {
   enum { MAX_SYMBOLS = 1000 };
   Error *err = input_types_read(&importer->export, &importer->types);
   size_t count = importer->types.symbol_count;
   if (!err && count > MAX_SYMBOLS)
     err = error_new(ERROR_INPUT, "it has over %d dynamic sizes", MAX_SYMBOLS);
-  if (err || (count > 0 && (err = try_build(importer)))) return err;
+  if (!err && (count || pattern_count)) err = try_build(importer);
+  for (size_t i = 0; !err && i < pattern_count; i++)
+    err = carry_matches(&importer->export, patterns[i]);
+  if (err) return err;
   for (size_t i = 0; i < count; i++) free_symbol(importer, importer->types.symbols[i]);
   program_build(&importer->export, &importer->types, graph);
   return graph_check(graph);
 }
 
-Error *pt2_import(Arena *arena, Bytes archive, Pt2Import *out_import) {
+static void warn_of_int4_layout(Importer *importer) {
+  const char *assumed = int4_assumed_capability();
+  if (assumed &&
+      program_calls(&importer->export, "torch.ops.aten._weight_int4pack_mm_for_cpu.default"))
+    warn(importer, arena_printf(importer->arena,
+                                "its int4 weights are read as packed for this processor, which is "
+                                "%s; set ATEN_CPU_CAPABILITY to that of the one that packed them",
+                                assumed));
+}
+
+Error *pt2_import(Arena *arena, Bytes archive, const char *const *patterns, size_t pattern_count,
+                  Pt2Import *out_import) {
   Importer *importer = arena_alloc(arena, 1, sizeof *importer);
   Graph *graph = graph_create(arena);
   *importer = (Importer){arena, .result = {.graph = graph, .source = importer}};
   Error *err;
   if ((err = export_open(arena, archive, &importer->export)) ||
-      (err = program_check_ops(&importer->export)) || (err = build_graph(importer, graph)))
+      (err = program_check_ops(&importer->export)) ||
+      (err = build_graph(importer, patterns, pattern_count, graph)))
     return err;
 
   Artifact *artifact = &importer->result.artifact;
@@ -71,10 +129,20 @@ Error *pt2_import(Arena *arena, Bytes archive, Pt2Import *out_import) {
       arena, json_pack("{ss ss ss}", "imported", "pt2", "source", digest_text(&digest).text,
                        "torch", json_text_at(importer->export.program, "torch_version")));
   if ((err = graph_lower(graph, artifact))) return err;
+  list_carries(importer);
+  warn_of_int4_layout(importer);
   *out_import = importer->result;
   return NULL;
 }
 
 Error *pt2_read_samples(const Pt2Import *import, const Tensor **out_inputs) {
-  return export_read_samples(&import->source->export, out_inputs);
+  const Export *export = &import->source->export;
+  const Tensor *samples;
+  Error *err = export_read_samples(export, &samples);
+  if (err) return err;
+  Tensor *inputs =
+      arena_copy(export->arena, import->buffers, import->artifact.input_count, sizeof *inputs);
+  for (size_t i = 0; i < export->input_count; i++) inputs[i] = samples[i];
+  *out_inputs = inputs;
+  return NULL;
 }

@@ -6,13 +6,16 @@
 typedef struct {
   Artifact artifact;  // Without a name or cases.
   const Graph *graph;
-  const char **warnings;  // Dynamic sizes that had to be fixed.
+  const char **warnings;  // Dynamic sizes that had to be fixed, and the like.
   size_t warning_count;
+  const Tensor *buffers;  // For each input: a carried buffer's stored value, or NULL for `data`.
   struct Pt2Source *source;
 } Pt2Import;
 
-// The result belongs to `arena` and may point into `archive`.
-MUST_CHECK Error *pt2_import(Arena *arena, Bytes archive, Pt2Import *out_import);
+// Each buffer or input that the program writes, and that one of the glob `patterns` names,
+// is carried. The result belongs to `arena` and may point into `archive`.
+MUST_CHECK Error *pt2_import(Arena *arena, Bytes archive, const char *const *patterns,
+                             size_t pattern_count, Pt2Import *out_import);
 
-// The inputs that the model was exported with.
+// The inputs that the model was exported with, and then the carried buffers.
 MUST_CHECK Error *pt2_read_samples(const Pt2Import *import, const Tensor **out_inputs);

@@ -304,7 +304,9 @@ const AtenOp aten_ops[] = {
 
   {"Products and attention"},
   {"linear", aten_linear},
-  {"_weight_int8pack_mm", aten_quantized_linear},
+  {"_weight_int8pack_mm", aten_int8_linear},
+  {"_weight_int4pack_mm_for_cpu", aten_int4_linear},
+  {"_weight_int4pack_mm", aten_int4_linear, .variant = true},
   {"matmul linalg_matmul mm bmm mv dot vdot _int_mm", aten_matmul},
   {"linalg_multi_dot", aten_chain},
   {"addmm", aten_addmm, "ik,kj->ij"},

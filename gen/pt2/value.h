@@ -72,6 +72,7 @@ struct Value {
   const Piece *piece;
   const Selection *selection;
   Value *pairs;  // A complex tensor has no node, but this real one, as torch.view_as_real gives it.
+  const Node *nibbles;  // Packed int4 weights, once an op has put them in order.
   Value *base;
   const Alias *alias;
   size_t depth;  // How many bases lie under it.

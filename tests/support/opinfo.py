@@ -29,7 +29,7 @@ TOLERANCES = {
 MAX_ELEMENTS = 20_000
 
 # A wrong shape is a fault, though the import notices it.
-MISFIT = r"but the archive declares|golden \d+ is|so give as many goldens"
+MISFIT = r"but the archive declares|golden \d+ is|needs \d+ goldens?"
 
 # Eager has no one result for these.
 LEFT_OUT = {

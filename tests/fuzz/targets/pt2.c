@@ -8,7 +8,7 @@
 
 Error *fuzz_pt2(Arena *arena, Bytes input) {
   Pt2Import import;
-  Error *err = pt2_import(arena, bundle_zip(arena, input), &import);
+  Error *err = pt2_import(arena, bundle_zip(arena, input), NULL, 0, &import);
   if (err) return err;
   Artifact artifact = import.artifact;
   Case sample = {"sample",

@@ -6,6 +6,7 @@ TANK_HOME chooses the store. Neither framework is imported until its function is
 
 from __future__ import annotations
 
+import glob
 import json
 import os
 import re
@@ -14,7 +15,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
@@ -23,8 +24,19 @@ from numpy.typing import ArrayLike, NDArray
 
 if TYPE_CHECKING:
     import torch
+    import transformers
 
-__all__ = ["Call", "Model", "TankError", "TankWarning", "add_jax", "add_torch", "load", "run"]
+__all__ = [
+    "Call",
+    "Model",
+    "TankError",
+    "TankWarning",
+    "add_causal_lm",
+    "add_jax",
+    "add_torch",
+    "load",
+    "run",
+]
 
 
 class TankError(RuntimeError):
@@ -67,60 +79,99 @@ def add_torch(
     *,
     dynamic_shapes: Any = None,
     cases: _Cases = (),
+    steps: Sequence[_Case] = (),
     atol: float | None = None,
     rtol: float | None = None,
 ) -> str:
     """Stores `module(*args, **kwargs)`, in eval mode, with PyTorch's outputs as its goldens.
 
     `dynamic_shapes` is torch.export's. `cases` are further calls to check, which may have other
-    sizes where those are dynamic. Returns the artifact's digest.
+    sizes where those are dynamic. `steps` are calls that follow the sample, and with them the
+    buffers that the module writes are carried. Returns the artifact's digest.
     """
     import torch
     from torch.utils import _pytree as pytree
 
+    from tank_zoo._torch import arrays_of, evaluating, restoring_buffers, save
+
     def copies(call: Call) -> Any:  # The module may write to its arguments.
         return pytree.tree_map_only(torch.Tensor, lambda x: x.detach().clone(), tuple(call))
-
-    def as_array(tensor: torch.Tensor) -> NDArray[Any]:
-        if tensor.dtype == torch.bfloat16:
-            return as_array(tensor.view(torch.int16)).view("V2")
-        return tensor.numpy(force=True)
-
-    def arrays_of(tree: Any) -> list[NDArray[Any]]:
-        return [as_array(x) for x in pytree.tree_leaves(tree) if isinstance(x, torch.Tensor)]
 
     def record(call: Call) -> _Recorded:
         positional, keywords = copies(call)
         goldens = arrays_of(module(*positional, **keywords))
         # The archive holds the sample's inputs.
-        return _Recorded([] if call is calls[_SAMPLE] else arrays_of(call), goldens)
+        return _Recorded([] if call is sample else arrays_of(call), goldens)
 
     def constants_of(call: Call) -> Any:
         return pytree.tree_map_only(torch.Tensor, lambda _: "a tensor", tuple(call))
 
-    calls = _list_calls(args, kwargs, cases)
-    for case, call in calls.items():
-        if constants_of(call) != constants_of(calls[_SAMPLE]):
+    calls = {case: [call] for case, call in _list_calls(args, kwargs, cases).items()}
+    calls[_SAMPLE] = list(_list_calls(args, kwargs, list(steps)).values())
+    sample = calls[_SAMPLE][0]
+    for case in calls:
+        if others := [c for c in map(constants_of, calls[case]) if c != constants_of(sample)]:
             raise ValueError(
-                f"the case {case} passes {constants_of(call)}, but export fixes everything except "
-                f"tensors at the sample's {constants_of(calls[_SAMPLE])}"
+                f"the case {case} passes {others[0]}, but export fixes everything except "
+                f"tensors at the sample's {constants_of(sample)}"
             )
-    modes = {part: part.training for part in module.modules()}
-    try:
-        with torch.no_grad():
-            sample = copies(calls[_SAMPLE])
-            program = torch.export.export(module.eval(), *sample, dynamic_shapes=dynamic_shapes)
-            recorded = {case: record(call) for case, call in calls.items()}
-    finally:
-        for part, is_training in modes.items():
-            part.training = is_training
+    with TemporaryDirectory() as folder, evaluating(module):
+        path, recorded = Path(folder, "model.pt2"), {}
+        program = torch.export.export(module, *copies(sample), dynamic_shapes=dynamic_shapes)
+        written = save(program, path).graph_signature.buffers_to_mutate.values()
+        if steps and not written:
+            raise ValueError("the module writes to no buffer, so its steps would carry nothing")
+        for case in calls:
+            with restoring_buffers(module, written):
+                recorded[case] = [record(call) for call in calls[case]]
+        options = _options({"atol": atol, "rtol": rtol})
+        options += [f"--carry={glob.escape(buffer)}" for buffer in written if steps]
+        return _add(name, path, recorded, options)
 
-    with TemporaryDirectory() as folder:
-        # With no decompositions this only removes writes through aliases.
-        pure = program.run_decompositions({})
-        pure.example_inputs = program.example_inputs
-        torch.export.save(pure, Path(folder, "model.pt2"))
-        return _add(name, Path(folder, "model.pt2"), recorded, {"atol": atol, "rtol": rtol})
+
+def add_causal_lm(
+    name: str,
+    model: str | os.PathLike[str] | transformers.PreTrainedModel,
+    tokenizer: transformers.PreTrainedTokenizerBase | None = None,
+    *,
+    prompts: Sequence[str | Sequence[int]] = (),
+    steps: int = 3,
+    capacity: int | None = None,
+    atol: float | None = None,
+    rtol: float | None = None,
+) -> str:
+    """Stores a language model of transformers with its cache, so that tank can continue a text.
+
+    `model` may be a repository or folder, which is loaded with its tokenizer. Each prompt, as text
+    or ids, makes a case of `steps` steps: the prompt, and then each next token. The goldens are the
+    model's own logits. The cache holds `capacity` tokens. Returns the artifact's digest.
+    """
+    from tank_zoo import _causal_lm
+    from tank_zoo._torch import arrays_of, evaluating, save
+
+    if isinstance(model, str | os.PathLike):
+        model, tokenizer = _causal_lm.load(model, tokenizer)
+    capacity = _causal_lm.choose_capacity(model, capacity)
+    encoded = _causal_lm.encode(model, tokenizer, prompts, steps, capacity)
+    with TemporaryDirectory() as folder, evaluating(model):
+        path = Path(folder, "model.pt2")
+        program, continuations = _causal_lm.convert(model, capacity, encoded, steps)
+        recorded = {
+            case: [_Recorded(arrays_of(inputs), arrays_of(logits)) for inputs, logits in taken]
+            for case, taken in _number("prompt", continuations).items()
+        }
+        # The cache follows the logits, and the tokens and their position.
+        output_count = len(save(program, path).graph_signature.user_outputs)
+        options = _options({"capacity": capacity, "atol": atol, "rtol": rtol})
+        options += [f"--carry={k}={k + 1}" for k in range(1, output_count)]
+        options += [f"--stop-id={token}" for token in _causal_lm.stop_ids(model)]
+        if backend := getattr(tokenizer, "backend_tokenizer", None):
+            backend.save(str(path.with_name("tokenizer.json")), pretty=False)
+            options.append(f"--tokenizer={path.with_name('tokenizer.json')}")
+        elif tokenizer:
+            message = f"{name}: the tokenizer is left out, since it has no tokenizer.json"
+            warnings.warn(message, TankWarning, stacklevel=2)
+        return _add(name, path, recorded, options)
 
 
 def add_jax(
@@ -145,13 +196,13 @@ def add_jax(
         case: jax.device_put(call, cpu) for case, call in _list_calls(args, kwargs, cases).items()
     }
     recorded = {
-        case: _Recorded(jax.tree.leaves(call), jax.tree.leaves(function(*call[0], **call[1])))
+        case: [_Recorded(jax.tree.leaves(call), jax.tree.leaves(function(*call[0], **call[1])))]
         for case, call in calls.items()
     }
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.mlir")
         path.write_text(_lower_jax(function, list(calls.values())), encoding="utf-8")
-        return _add(name, path, recorded, {"atol": atol, "rtol": rtol})
+        return _add(name, path, recorded, _options({"atol": atol, "rtol": rtol}))
 
 
 def _lower_jax(function: Any, calls: Sequence[Any]) -> str:
@@ -214,6 +265,11 @@ class _Recorded(NamedTuple):
     goldens: Sequence[ArrayLike]
 
 
+def _number(stem: str, items: Sequence[Any]) -> dict[str, Any]:
+    """Names that sort in the items' order."""
+    return {f"{stem}-{k:0{len(str(len(items)))}}": item for k, item in enumerate(items, 1)}
+
+
 def _list_calls(
     args: Sequence[Any], kwargs: Mapping[str, Any] | None, cases: _Cases
 ) -> dict[str, Call]:
@@ -221,8 +277,7 @@ def _list_calls(
     keywords = dict(kwargs or {})
     calls = {_SAMPLE: Call(_as_tuple(args), keywords)}
     if not isinstance(cases, Mapping):
-        digits = len(str(len(cases)))
-        cases = {f"case-{k:0{digits}}": case for k, case in enumerate(cases, 1)}
+        cases = _number("case", cases)
     for name, case in cases.items():
         if name in calls or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", name):
             raise ValueError(f'a case cannot be called {name!r}: use letters, digits and "._-"')
@@ -259,41 +314,59 @@ def _as_bfloat16(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def _add(
-    name: str,
-    path: Path,
-    cases: Mapping[str, _Recorded],
-    tolerance: Mapping[str, float | None],
+    name: str, path: Path, cases: Mapping[str, Sequence[_Recorded]], options: Sequence[str]
 ) -> str:
-    options = _options({"name": name, **tolerance})
-    for case, (inputs, goldens) in cases.items():
-        folder = path.parent if case == _SAMPLE else path.parent / "cases" / case
-        folder.mkdir(parents=True, exist_ok=True)
-        files = *_write(folder, "input", inputs), *_write(folder, "golden", goldens)
-        if case == _SAMPLE:
-            options += files
-    if len(cases) > 1:
-        options.append(f"--cases={path.parent / 'cases'}")
-    report = _tank("import", str(path), *options)
+    words = [f"--name={name}", *options]
+    for case, steps in cases.items():
+        # Given on the command line, the sample comes first whatever the others are called.
+        is_listed = case == _SAMPLE and len(steps) == 1
+        for k, (inputs, goldens) in enumerate(steps):
+            folder = path.parent if is_listed else path.parent / "cases" / case / f"step_{k}"
+            folder.mkdir(parents=True, exist_ok=True)
+            files = *_write(folder, "input", inputs), *_write(folder, "golden", goldens)
+            words += files if is_listed else ()
+    if path.with_name("cases").exists():
+        words.append(f"--cases={path.with_name('cases')}")
+    report = _tank("import", str(path), *words)
     for warning in report["warnings"]:
         warnings.warn(f"{name}: {warning}", TankWarning, stacklevel=3)
     return str(report["digest"])
 
 
+def _relay_progress(lines: Iterable[str]) -> str:
+    """Prints the command's progress as it comes. Returns the warnings and errors that end it."""
+    for line in lines:
+        if line.startswith("tank: "):
+            return line + "".join(lines)
+        print(line, end="", file=sys.stderr, flush=True)
+    return ""
+
+
 def _tank(command: str, *words: str) -> Any:
     binary = os.environ.get("TANK_BINARY") or "tank"
-    try:
-        done = subprocess.run(
-            [binary, command, "--json", *words],
-            env={**os.environ, "TANK_PYTHON": sys.executable},
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-    except OSError as error:
-        advice = "put tank on PATH, or name it in TANK_BINARY"
-        raise TankError(f"cannot run {binary}: {error.strerror}; {advice}") from None
-    report = json.loads(done.stdout or "{}")
-    if done.returncode:
+    with TemporaryFile() as output:
+        try:
+            process = subprocess.Popen(
+                [binary, command, "--json", *words],
+                env={**os.environ, "TANK_PYTHON": sys.executable},
+                stdout=output,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+                errors="replace",
+            )
+        except OSError as error:
+            advice = "put tank on PATH, or name it in TANK_BINARY"
+            raise TankError(f"cannot run {binary}: {error.strerror}; {advice}") from None
+        with process:
+            try:
+                complaints = _relay_progress(process.stderr or ())
+            except BaseException:  # A notebook's interrupt reaches only this process.
+                process.terminate()
+                raise
+        output.seek(0)
+        report = json.loads(output.read() or "{}")
+    if process.returncode:
         faults = [f"{r['model']}: {r['status']}: {r['message']}" for r in report.get("results", [])]
-        raise TankError(report.get("error") or "\n".join(faults) or done.stderr.strip())
+        ending = complaints.strip() or f"{binary} ended with status {process.returncode}"
+        raise TankError(report.get("error") or "\n".join(faults) or ending)
     return report

@@ -6,10 +6,12 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
+import numpy as np
 import pytest
 import torch
 
 from support import Tank, checkpoint
+from support.onnx_files import save_external
 from support.relay import Answer, Relay
 from support.zoo import generate, write_spec
 
@@ -34,7 +36,7 @@ class Hub:
         self.front, self.cdn = Relay(self.resolve), Relay(self.send)
 
     def send(self, request):
-        commit, name = request.path.partition("?")[0].split("/")[-2:]
+        commit, name = re.search("/([0-9a-f]{40})/([^?]*)", unquote(request.path)).groups()
         return Answer(
             headers={"ETag": f'"{"e" * 64}"'}, body=(self.commits[commit] / name).read_bytes()
         )
@@ -42,16 +44,16 @@ class Hub:
     def resolve(self, request):
         if request.path.startswith("/api/resolve-cache/"):
             return self.send(request)
-        repository, revision, name = re.fullmatch("/(.*)/resolve/(.*)/(.*)", request.path).groups()
+        repository, revision, name = re.fullmatch("/(.*)/resolve/(.*?)/(.*)", request.path).groups()
         token = request.headers["Authorization"]
         if repository != "owner/tiny" or (self.token and token != f"Bearer {self.token}"):
             return refusal(404 if token else 401, "RepoNotFound")
         commit = self.branches.get(unquote(revision), revision)
         if commit not in self.commits:
             return refusal(404, "RevisionNotFound")
-        if not (path := self.commits[commit] / name).exists():
+        if not (path := self.commits[commit] / unquote(name)).exists():
             return refusal(404, "EntryNotFound")
-        is_large = path.suffix in (".safetensors", ".bin")
+        is_large = path.suffix in (".safetensors", ".bin", ".onnx", ".onnx_data")
         place = self.cdn.url if is_large else "/api/resolve-cache"
         digest = (hashlib.sha256 if is_large else hashlib.sha1)(path.read_bytes()).hexdigest()
         headers = {"X-Repo-Commit": commit, "X-Linked-ETag": f'"{digest}"'}
@@ -205,3 +207,41 @@ def test_a_rate_limit_is_waited_out_unless_that_is_long(hub):
 
     hub.front.script = limit_once
     assert "trying again in 1.0 s" in tank("gen", hub.spec()).stderr
+
+
+@pytest.fixture
+def onnx_spec(hub, tmp_path):
+    """Writes specs that import a model with external data from the hub."""
+    save_external(hub.folder / "onnx/my model.onnx", np.arange(6, dtype=np.float32))
+    usual = {"family": "import", "repository": "owner/tiny", "source": "onnx/my model.onnx"}
+    return lambda **keys: write_spec(tmp_path, "public", **usual | keys)
+
+
+def test_an_import_names_a_file_with_its_revision_and_digest(hub, onnx_spec, dead_endpoint):
+    digests = {
+        f"onnx/{path.name}": "sha256:" + hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in hub.folder.glob("onnx/*")
+    }
+    spec, tank = onnx_spec(revision=FIRST, digests=digests), hub.tank("online")
+    [made] = tank.json("gen", spec)["artifacts"]
+    assert tank.json("run", "public")["results"][0]["status"] == "pass"
+    recorded = tank.json("show", "public")["provenance"]["hub"]
+    assert recorded == {"repository": "owner/tiny", "revision": FIRST, "digests": digests}
+    offline = hub.tank("offline", HF_ENDPOINT=dead_endpoint)
+    assert offline.json("gen", spec)["artifacts"][0]["digest"] == made["digest"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"digests": {"onnx/my model.onnx_data": "sha256:" + "0" * 64}}, "pinned to sha256:000"),
+        ({"digests": {"my model.onnx": "sha256:" + "0" * 64}}, "is not among its files"),
+        ({"source": "onnx/other.onnx"}, "the hub has no onnx/other.onnx"),
+        ({"source": "onnx/../../up.onnx"}, "is not a file's name"),
+        ({"repository": None, "revision": "main"}, "`revision` needs a `repository`"),
+    ],
+)
+def test_an_import_from_the_hub_is_refused_whole(hub, onnx_spec, keys, message):
+    tank = hub.tank("a")
+    assert message in tank("gen", onnx_spec(**keys), status=2).stderr
+    assert tank.json("ls")["artifacts"] == []

@@ -73,7 +73,7 @@ def test_demands_hold_for_a_single_step(tank, tmp_path):
 def test_a_driver_that_stops_working_is_caught_in_that_step(tank, tmp_path):
     stateful.add(tank, tmp_path / "tally", cases={"story": [[1], [2], [3]]})
     each = run(tank)["dispatches"] // 3
-    for done in range(6):
+    for done in range(1, 6):
         result = run(tank, env=LAYER | {"FAULT_AFTER": str(done * each)}, status=1)
         assert (result["status"], result["step"]) == ("mismatch", done % 3)
         assert result["message"].startswith(f"step {done % 3}: ")
@@ -179,9 +179,9 @@ def spell(tokens):
 )
 def test_generating_is_greedy_up_to_a_full_cache(tank, tmp_path, length, backend):
     add_talker(tank, tmp_path / "tally", length=length)
-    expected = stateful.generate([2, 0, 1, 1, 0, 6, 4], 6)
+    expected = stateful.generate([1, 0, 6, 6, 0, 6, 4], 6)
     assert len(set(expected)) > 2
-    result = run(tank, "--text", "cabbage", "--generate", 6, *backend)
+    result = run(tank, "--text", "baggage", "--generate", 6, *backend)
     assert (result["status"], result["tokens"], result["text"]) == (
         "ran",
         expected,

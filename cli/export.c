@@ -6,7 +6,6 @@
 #include "cli/target.h"
 #include "gen/import/shark.h"
 #include "tank/artifact/folder.h"
-#include "tank/artifact/state.h"
 #include "tank/mlir/specialize.h"
 
 static Error *write_files(Invocation *call, const Artifact *artifact, const char *directory) {

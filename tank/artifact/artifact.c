@@ -1,7 +1,5 @@
 #include "tank/artifact/artifact.h"
 
-#include "tank/artifact/state.h"
-
 Tensor *artifact_arguments(Arena *arena, const Artifact *artifact, const Tensor *inputs) {
   Tensor *arguments =
       arena_alloc(arena, artifact->input_count + artifact->weight_count, sizeof *arguments);
@@ -9,6 +7,12 @@ Tensor *artifact_arguments(Arena *arena, const Artifact *artifact, const Tensor 
   for (size_t i = 0; i < artifact->weight_count; i++)
     arguments[artifact->input_count + i] = artifact->weights[i].tensor;
   return arguments;
+}
+
+bool artifact_has_state(const Artifact *artifact) {
+  bool has_state = artifact->carry_count || artifact->decoder;
+  for (size_t i = 0; i < artifact->case_count; i++) has_state |= artifact->cases[i].step_count > 0;
+  return has_state;
 }
 
 int artifact_format(const Artifact *artifact) {

@@ -114,6 +114,9 @@ typedef struct {
 // The entry function's arguments: `inputs`, and then the weights.
 Tensor *artifact_arguments(Arena *arena, const Artifact *artifact, const Tensor *inputs);
 
+// Whether it has carries, a decoder, or a case of steps.
+bool artifact_has_state(const Artifact *artifact);
+
 // The oldest version of artifact.json that can hold the artifact. A tank or a manifest that holds
 // it has at least the same version.
 int artifact_format(const Artifact *artifact);

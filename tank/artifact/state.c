@@ -112,12 +112,6 @@ Error *corner_align(Arena *arena, Tensor *got, Tensor *golden, Tolerance *tolera
 
 // ---- Cases
 
-bool artifact_has_state(const Artifact *artifact) {
-  bool has_state = artifact->carry_count || artifact->decoder;
-  for (size_t i = 0; i < artifact->case_count; i++) has_state |= artifact->cases[i].step_count > 0;
-  return has_state;
-}
-
 const Carry *carry_of_input(const Artifact *artifact, size_t input) {
   for (size_t i = 0; i < artifact->carry_count; i++)
     if (artifact->carries[i].input == input) return &artifact->carries[i];

@@ -12,9 +12,6 @@
 
 enum { MAX_CARRIES = 1024 };
 
-// Whether it has carries, a decoder, or a case of steps.
-bool artifact_has_state(const Artifact *artifact);
-
 // NULL for a port that is not carried.
 const Carry *carry_of_input(const Artifact *artifact, size_t input);
 const Carry *carry_of_output(const Artifact *artifact, size_t output);

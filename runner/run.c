@@ -148,20 +148,6 @@ static Error *compare_outputs(Arena *arena, const CheckedStep *step, Result *res
   return NULL;
 }
 
-// Timed runs have no queries between their dispatches, so a race may show only there. If it does,
-// the result keeps the timed run's outputs.
-static Error *compare_timed_outputs(Arena *arena, const CheckedStep *step, Result *result) {
-  Result timed = *result;
-  timed.execution.outputs = result->execution.timed_outputs;
-  if (result->status != STATUS_PASS || !timed.execution.outputs) return NULL;
-  Error *err = compare_outputs(arena, step, &timed);
-  if (err || timed.status == STATUS_PASS) return err;
-  timed.message =
-      arena_printf(arena, "the first run was right, but in a timed one %s", timed.message);
-  *result = timed;
-  return NULL;
-}
-
 // Without goldens, the outputs can only be checked against the function's result types.
 static void check_types(Arena *arena, const Artifact *artifact, Result *result) {
   result->status = STATUS_RAN;
@@ -204,7 +190,7 @@ static Error *judge_step(Arena *arena, const CheckedStep *step, bool is_last, Re
     result->message = arena_printf(arena, "the back end gave %zu outputs; the function has %zu",
                                    execution->output_count, artifact->output_count);
   } else if (case_step(step->item, 0)->goldens && artifact->output_count) {
-    err = compare_outputs(arena, step, result) ?: compare_timed_outputs(arena, step, result);
+    err = compare_outputs(arena, step, result);
     result->warning = describe_weak_check(arena, step);
   } else {
     check_types(arena, artifact, result);
@@ -328,6 +314,21 @@ static void include_step(Arena *arena, const CheckedStep *step, const Result *fo
       result->bounds[i] = found->bounds[i];
 }
 
+// Timed runs have no queries between their dispatches, so a race may show only there. If it does,
+// the step keeps the timed run's outputs.
+static Error *compare_timed_outputs(Arena *arena, const CheckedStep *step, Execution *execution,
+                                    Result *result) {
+  if (!execution->timed_outputs) return NULL;
+  Result timed = {.execution.outputs = execution->timed_outputs};
+  Error *err = compare_outputs(arena, step, &timed);
+  if (err || timed.status == STATUS_PASS) return err;
+  timed.message =
+      arena_printf(arena, "the first run was right, but in a timed one %s", timed.message);
+  include_step(arena, step, &timed, result);
+  execution->outputs = execution->timed_outputs;
+  return NULL;
+}
+
 static Error *judge_steps(Arena *arena, const RunRequest *request, const Case *item,
                           Executions steps, Result *result) {
   CheckedStep step = {request, item, .scratch = arena_create()};
@@ -336,9 +337,11 @@ static Error *judge_steps(Arena *arena, const RunRequest *request, const Case *i
     Result found = blank_result(arena, NULL);
     found.execution = steps.items[step.index];
     err = judge_step(arena, &step, step.index + 1 == steps.count, &found);
-    steps.items[step.index].outputs = found.execution.outputs;
     if (!err) include_step(arena, &step, &found, result);
   }
+  for (step.index = 0; !err && step.index < steps.count && result->status == STATUS_PASS;
+       step.index++)
+    err = compare_timed_outputs(arena, &step, &steps.items[step.index], result);
   arena_destroy(step.scratch);
   for (size_t i = 0; result->bounds && i < request->artifact->output_count; i++)
     if (result->bounds[i].output) result->bounds[result->bound_count++] = result->bounds[i];

@@ -7,7 +7,8 @@ import pytest
 
 from support import DRIVERS, lavapipe, on_driver, program, stateful
 from support.faults import LAYER
-from support.layers import Validation
+from support.layers import Validation, builtins_off_by
+from support.zoo import write_spec
 
 COMMAND = ["--backend", "command", "--run-command", stateful.runner()]
 
@@ -105,6 +106,19 @@ def test_own_inputs_need_no_state_and_give_it_whole(tank, tally, tmp_path):
     golden = np.load(tally / "cases/story/step_1_golden_0.npy")
     np.testing.assert_allclose(np.load(tmp_path / "b/output_0.npy"), golden, atol=1e-4)
     assert np.load(tmp_path / "b/output_2.npy") == 2
+
+
+def test_the_bounds_of_each_step_are_widened_for_the_drivers_functions(tank, tmp_path):
+    sizes = {"vocab_size": 32, "hidden_size": 16, "intermediate_size": 16}
+    config = sizes | {"num_hidden_layers": 1, "num_attention_heads": 2}
+    cases = [{"name": "word", "length": 1, "steps": 4}]
+    tank(
+        "gen", write_spec(tmp_path, "tally", family="llama", config=config, capacity=8, cases=cases)
+    )
+    env = lavapipe("debian") | builtins_off_by(1)
+    result = run(tank, "--flag", "math=builtin", env=env)
+    assert (result["status"], result["warning"]) == ("pass", None)
+    assert result["bounds"][0]["widened"]
 
 
 # ---- Other back ends

@@ -25,13 +25,17 @@ func.func @forward(%tokens: tensor<1x{length}xi64>, %position: tensor<i64>,
   %count = tensor.dim %tokens, %c1 : tensor<1x{length}xi64>
   %first = tensor.extract %position[] : tensor<i64>
   %at = arith.index_cast %first : i64 to index
-  %rows = tensor.generate %count {{
-  ^bb0(%i: index, %j: index):
+  %empty = tensor.empty(%count) : tensor<?x4x{t}>
+  %rows = linalg.generic {{indexing_maps = [affine_map<(i, j) -> (i, j)>],
+      iterator_types = ["parallel", "parallel"]}} outs(%empty : tensor<?x4x{t}>) {{
+  ^bb0(%unused: {t}):
+    %i = linalg.index 0 : index
+    %j = linalg.index 1 : index
     %token = tensor.extract %tokens[%c0, %i] : tensor<1x{length}xi64>
     %row = arith.index_cast %token : i64 to index
     %element = tensor.extract %table[%row, %j] : tensor<7x4x{t}>
-    tensor.yield %element : {t}
-  }} : tensor<?x4x{t}> loc("look_up")
+    linalg.yield %element : {t}
+  }} -> tensor<?x4x{t}> loc("look_up")
   %next = tensor.insert_slice %rows into %cache[%at, 0] [%count, 4] [1, 1]
       : tensor<?x4x{t}> into tensor<12x4x{t}> loc("append")
   %zeros = arith.constant dense<0.0> : tensor<1x7xf32>

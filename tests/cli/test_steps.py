@@ -72,7 +72,9 @@ def test_demands_hold_for_a_single_step(tank, tmp_path):
 
 
 def test_a_driver_that_stops_working_is_caught_in_that_step(tank, tmp_path):
-    stateful.add(tank, tmp_path / "tally", cases={"story": [[1], [2], [3]]})
+    """The layer counts dispatches as they are recorded, and steps of one shape share a timed
+    recording. So here each has a shape of its own."""
+    stateful.add(tank, tmp_path / "tally", cases={"story": [[1, 2], [3, 4, 5], [6, 0, 1, 2]]})
     each = run(tank)["dispatches"] // 3
     for done in range(1, 6):
         result = run(tank, env=LAYER | {"FAULT_AFTER": str(done * each)}, status=1)
@@ -80,7 +82,7 @@ def test_a_driver_that_stops_working_is_caught_in_that_step(tank, tmp_path):
         assert result["message"].startswith(f"step {done % 3}: ")
         assert ("in a timed one" in result["message"]) == (done >= 3)
         assert result["worst"]["output"] == "logits"
-        assert done > 3 or " is NaN" in result["message"]
+        assert " is NaN" in result["message"]
 
 
 def test_a_wrong_kernel_is_found_in_its_step(tank, tmp_path):

@@ -18,7 +18,8 @@ NAMES = {"float32": "f32", "float16": "f16", "int64": "i64", "int32": "i32", "in
 
 IR = """
 func.func @forward(%tokens: tensor<1x{length}xi64>, %position: tensor<i64>,
-    %cache: tensor<12x4x{t}>, %calls: tensor<i32>, %table: tensor<7x4x{t}>, %head: tensor<7x12x4xf32>)
+    %cache: tensor<12x4x{t}>, %calls: tensor<i32>,
+    %table: tensor<7x4x{t}>, %head: tensor<7x12x4xf32>)
     -> (tensor<1x7xf32>, tensor<12x4x{t}>, tensor<i32>) {{
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

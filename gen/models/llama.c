@@ -49,25 +49,31 @@ typedef struct {
   size_t count;
 } Prompt;
 
-static Error *encode_text(const Model *model, const DocNode *node, Prompt *prompt) {
+typedef struct {
+  const Llama *llama;
+  const Bpe **bpe;  // Opened for the first text, since cases without one need no tokenizer.
+} Prompter;
+
+static Error *encode_text(const Model *model, const Bpe **bpe, const DocNode *node,
+                          Prompt *prompt) {
   const Artifact *artifact = model->artifact;
   const char *text;
-  const Bpe *bpe;
-  return document_string(node, &text)
-             ?: document_wrap(
-                    node,
-                    bpe_open(model->arena, artifact->attachments, artifact->attachment_count, &bpe)
-                        ?: bpe_encode(model->arena, bpe, text, &prompt->ids, &prompt->count));
+  Error *err = document_string(node, &text);
+  if (err) return err;
+  if (!*bpe) err = bpe_open(model->arena, artifact->attachments, artifact->attachment_count, bpe);
+  return document_wrap(node,
+                       err ?: bpe_encode(model->arena, *bpe, text, &prompt->ids, &prompt->count));
 }
 
-static Error *read_prompt(const Model *model, const Llama *llama, const DocNode *spec_case,
+static Error *read_prompt(const Model *model, const Prompter *prompter, const DocNode *spec_case,
                           Random random, Prompt *prompt) {
+  const Llama *llama = prompter->llama;
   const DocNode *text = document_get(spec_case, "text"),
                 *tokens = document_get(spec_case, "tokens"),
                 *length = document_get(spec_case, "length");
   if (!!text + !!tokens + !!length > 1)
     return document_error(spec_case, "give only one of `text`, `tokens` and `length`");
-  if (text) return encode_text(model, text, prompt);
+  if (text) return encode_text(model, prompter->bpe, text, prompt);
   DocItems given = document_list(tokens);
   int64_t count = tokens ? (int64_t)given.count : MIN(USUAL_LENGTH, llama->capacity);
   Error *err = document_integer(length, 1, MAX_WIDTH, &count);
@@ -108,9 +114,10 @@ static void feed(const Model *model, Prompt prompt, int64_t position, Tensor *ou
 
 static Error *feed_prompt(Model *model, const void *context, const DocNode *spec_case,
                           Random random, Tensor *out_inputs) {
+  const Prompter *prompter = context;
   Prompt prompt = {0};
-  Error *err = read_prompt(model, context, spec_case, random, &prompt)
-                   ?: count_steps(context, spec_case, (int64_t)prompt.count, &(int64_t){0});
+  Error *err = read_prompt(model, prompter, spec_case, random, &prompt)
+                   ?: count_steps(prompter->llama, spec_case, (int64_t)prompt.count, &(int64_t){0});
   if (!err) feed(model, prompt, 0, out_inputs);
   return err;
 }
@@ -118,7 +125,7 @@ static Error *feed_prompt(Model *model, const void *context, const DocNode *spec
 // Each further step takes the token that the golden logits score highest.
 static Error *feed_next_token(Model *model, const void *context, const DocNode *spec_case,
                               const Case *so_far, Tensor **out_inputs) {
-  const Llama *llama = context;
+  const Llama *llama = ((const Prompter *)context)->llama;
   int64_t length = so_far->steps->inputs[LLAMA_TOKENS].shape.dims[1], steps;
   const float *logits = so_far->steps[so_far->step_count - 1].goldens[LLAMA_LOGITS].data;
   for (int64_t i = 0; i < llama->vocabulary; i++)
@@ -157,12 +164,13 @@ static Error *generate(Arena *arena, const Spec *spec, const GenOptions *options
     return err;
   const Node *all_logits = llama_build(&model, &llama);
   declare_state(arena, &llama, artifact);
+  const Bpe *bpe = NULL;
   Sampler sampler = {
       .default_cases = "[{name: prompt}]",
       .keys = KEYS("name", "tolerance", "text", "tokens", "length", "steps"),
       .sample = feed_prompt,
       .next_step = feed_next_token,
-      .context = &llama,
+      .context = &(Prompter){&llama, &bpe},
   };
   if ((err = check_weights_are_used(&model)) || (err = model_finish(&model, &sampler))) return err;
   return model.quantization ? llama_measure_quantization(&model, &llama, all_logits) : NULL;

@@ -45,6 +45,7 @@ static Error *predict_in_f32(const Model *model, const Llama *llama, Tensor prom
   Error *err = model_fill_weights(&baseline)
                    ?: predict(baseline.graph, all_logits, prompt, arena, out_logits);
   arena_destroy(baseline.arena);
+  if (model->checkpoint) checkpoint_drop_pages(model->checkpoint);
   return err;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "gen/text/added.h"
-#include "gen/text/bpe.h"
 #include "gen/text/split.h"
 #include "tank/base/map.h"
 
@@ -18,7 +17,7 @@ typedef struct {
   size_t count;
 } Ids;
 
-struct Bpe {
+typedef struct Bpe {
   AddedTokens added;
   bool composes;  // Text is brought to Unicode's NFC.
 
@@ -35,7 +34,7 @@ struct Bpe {
   bool prefers_whole_words;      // A word that is a token is taken without merging.
 
   Ids before, after;  // Around every text.
-};
+} Bpe;
 
 // Keys of the maps.
 static inline Bytes bpe_key(const int64_t *ids, size_t count) {

@@ -74,7 +74,7 @@ def test_demands_hold_for_a_single_step(tank, tmp_path):
 def test_a_driver_that_stops_working_is_caught_in_that_step(tank, tmp_path):
     """The layer counts dispatches as they are recorded, and steps of one shape share a timed
     recording. So here each has a shape of its own."""
-    stateful.add(tank, tmp_path / "tally", cases={"story": [[1, 2], [3, 4, 5], [6, 0, 1, 2]]})
+    stateful.add(tank, tmp_path / "tally", cases={"story": [[1], [2, 3], [4, 5, 6]]})
     each = run(tank)["dispatches"] // 3
     for done in range(1, 6):
         result = run(tank, env=LAYER | {"FAULT_AFTER": str(done * each)}, status=1)

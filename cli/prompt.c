@@ -1,5 +1,7 @@
 #include "cli/prompt.h"
 
+#include <malloc.h>
+
 #include "gen/text/bpe.h"
 #include "tank/artifact/decoder.h"
 
@@ -8,17 +10,19 @@ Error *prompt_make_case(Arena *arena, const Artifact *artifact, Words texts, siz
   if (texts.count > 1)
     return error_new(ERROR_INPUT, "a language model takes one --text, but was given %zu",
                      texts.count);
+  Arena *scratch = arena_create();
   const Bpe *bpe;
-  int64_t *ids;
-  size_t count;
-  Error *err;
-  if ((err = bpe_open(arena, artifact->attachments, artifact->attachment_count, &bpe)) ||
-      (err = bpe_encode(arena, bpe, texts.items[0], &ids, &count)) ||
-      (err = decoder_check_room(artifact, (int64_t)count, new_tokens)))
-    return err;
-  if (!count) return error_new(ERROR_INPUT, "the prompt has no tokens");
-  *out_case = decoder_make_case(arena, artifact, "text", ids, count);
-  return NULL;
+  int64_t *ids = NULL;
+  size_t count = 0;
+  Error *err = bpe_open(scratch, artifact->attachments, artifact->attachment_count, &bpe)
+                   ?: bpe_encode(scratch, bpe, texts.items[0], &ids, &count)
+                   ?: decoder_check_room(artifact, (int64_t)count, new_tokens);
+  if (!err && !count) err = error_new(ERROR_INPUT, "the prompt has no tokens");
+  if (!err) *out_case = decoder_make_case(arena, artifact, "text", ids, count);
+  // A tokenizer takes tens of megabytes, which the back end's process would inherit.
+  arena_destroy(scratch);
+  malloc_trim(0);
+  return err;
 }
 
 const char *prompt_continuation(Arena *arena, const Artifact *artifact, const Result *result) {

@@ -176,14 +176,25 @@ Error *state_trim_case(Arena *arena, const Artifact *artifact, Case *item) {
   return err;
 }
 
+// Empty caches share their zeros, or they would take as much memory as full ones.
 Error *state_whole_inputs(Arena *arena, const Artifact *artifact, const Tensor *inputs,
                           const Tensor *previous, Tensor **out_inputs) {
   Tensor *whole = *out_inputs = arena_copy(arena, inputs, artifact->input_count, sizeof *whole);
+  const Tensor *zeros = NULL;
   Error *err = NULL;
   for (const Carry *carry = artifact->carries;
-       !err && carry < artifact->carries + artifact->carry_count; carry++)
-    err = corner_resize(arena, previous ? &previous[carry->output] : &inputs[carry->input],
-                        &artifact->inputs[carry->input].shape, &whole[carry->input]);
+       !err && carry < artifact->carries + artifact->carry_count; carry++) {
+    const Tensor *corner = previous ? &previous[carry->output] : &inputs[carry->input];
+    Tensor *input = &whole[carry->input];
+    *input = (Tensor){corner->dtype, artifact->inputs[carry->input].shape};
+    bool is_empty = shape_count(&corner->shape) == 0;
+    if (is_empty && zeros && tensor_size_bytes(input) <= tensor_size_bytes(zeros)) {
+      input->data = zeros->data;
+    } else {
+      err = corner_resize(arena, corner, &artifact->inputs[carry->input].shape, input);
+      if (is_empty) zeros = input;
+    }
+  }
   return err;
 }
 

@@ -60,8 +60,8 @@ static Error *calibrate_in_child(void *context, Channel *channel) {
   CaseCalibration *asked = context;
   const Artifact *artifact = asked->artifact;
   // Makes malloc keep and reuse freed memory, since faulting in fresh pages would cost more than
-  // the arithmetic.
-  mallopt(M_MMAP_MAX, 0);
+  // the arithmetic. The largest tensors are mapped apart, or each would leave a hole in the heap.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, INT_MAX);
   Arena *arena = arena_create();
   MlirOperation function;

@@ -22,6 +22,7 @@ SOURCES = {
     "safetensors": "gen/checkpoint/s*.c",
     "pickle": "gen/checkpoint/[ps]*.c",
     "pt2": "gen/pt2/*.c",
+    "onnx": "gen/onnx/*.c",
     "manifest": "store/manifest.[ch] store/snapshot.c tank/artifact/outline.c "
     "tank/artifact/constraint.c",
     "spec": "gen/spec.c gen/models/*.[ch] tank/formats/document*.c",

@@ -10,7 +10,7 @@ typedef Error *FuzzTarget(Arena *arena, Bytes input);
 // Each is defined in targets/<name>.c, as `fuzz_<name>`.
 // clang-format off
 #define FUZZ_TARGETS(X) \
-  X(npy) X(npz) X(safetensors) X(pickle) X(pt2) X(manifest) \
+  X(npy) X(npz) X(safetensors) X(pickle) X(pt2) X(onnx) X(manifest) \
   X(spec) X(expectations) X(vocabulary) X(bpe) X(record) X(http)
 // clang-format on
 

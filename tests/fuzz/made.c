@@ -1,5 +1,6 @@
 #include "tests/fuzz/made.h"
 
+#include "tank/artifact/constraint.h"
 #include "tank/artifact/layout.h"
 #include "tank/artifact/outline.h"
 #include "tank/mlir/module.h"
@@ -22,4 +23,16 @@ Error *made_check(Arena *arena, const Artifact *artifact) {
   REQUIRE_OK(module_open(IR_PATH, artifact->ir, &module));
   module_close(module);
   return NULL;
+}
+
+Error *made_check_graph(Arena *arena, const Graph *graph, Artifact artifact, const Tensor *inputs) {
+  Case sample = {"sample", inputs,
+                 .tolerances = arena_alloc(arena, artifact.output_count, sizeof(Tolerance))};
+  Error *err = constraints_check(&artifact, inputs, artifact.input_count)
+                   ?: graph_evaluate(graph, inputs, arena, (Tensor **)&sample.goldens);
+  if (err) return err;
+  artifact.name = "model";
+  artifact.cases = &sample;
+  artifact.case_count = 1;
+  return made_check(arena, &artifact);
 }

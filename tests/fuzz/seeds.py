@@ -79,6 +79,12 @@ def pt2():
     yield from torch_seeds.programs()
 
 
+def onnx():
+    from fuzz import onnx_seeds
+
+    yield from (model.SerializeToString() for model in onnx_seeds.models())
+
+
 def manifest():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

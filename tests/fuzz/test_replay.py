@@ -12,6 +12,7 @@ from support import ROOT
 
 HERE = Path(__file__).parent
 TARGETS = sorted(path.stem for path in HERE.glob("targets/*.c"))
+SLOW = ("pt2", "onnx")
 
 
 def replay(target, folder, scratch):
@@ -32,7 +33,7 @@ def replay(target, folder, scratch):
 
 
 @pytest.mark.parametrize(
-    "target", [pytest.param(t, marks=pytest.mark.full) if t == "pt2" else t for t in TARGETS]
+    "target", [pytest.param(t, marks=pytest.mark.full) if t in SLOW else t for t in TARGETS]
 )
 def test_seeds_are_accepted(target, tmp_path):
     """Or a fuzzer would never get past the first check."""

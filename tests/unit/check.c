@@ -1,7 +1,10 @@
 #include "tests/unit/check.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "tank/os/file.h"
 
 int check_setup(void **state) {
   *state = arena_create();
@@ -30,3 +33,11 @@ void check_error(Error *err, ErrorCode code, const char *fragment, const char *f
 }
 
 size_t check_rounds(size_t quick, size_t full) { return getenv("TANK_TEST_FULL") ? full : quick; }
+
+void assert_page_has(Arena *arena, const char *path, const char *text) {
+  Bytes page;
+  assert_ok(file_read(arena, path, 1 << 20, &page));
+  if (strstr((const char *)page.data, text)) return;
+  fputs(text, stderr);
+  fail_msg("%s lacks the text above", path);
+}

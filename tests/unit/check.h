@@ -21,5 +21,8 @@ int check_teardown(void **state);
 void check_ok(Error *err, const char *file, int line);
 void check_error(Error *err, ErrorCode code, const char *fragment, const char *file, int line);
 
+// Prints `text` if the page lacks it, so that it can be pasted in.
+void assert_page_has(Arena *arena, const char *path, const char *text);
+
 // How many rounds a seeded test runs under `make test`, and under `make test-full`.
 size_t check_rounds(size_t quick, size_t full);

@@ -1,11 +1,9 @@
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "gen/pt2/aten.h"
 #include "tank/base/portable_math.h"
 #include "tank/base/text.h"
-#include "tank/os/file.h"
 #include "tests/unit/check.h"
 
 static void each_name_has_one_row(void **state) {
@@ -24,12 +22,7 @@ static void the_manual_lists_the_table(void **state) {
     while (names) text_printf(&text, " `%s`", strsep(&names, " "));
   }
   text_puts(&text, " |\n\n");
-  const char *table = text_finish(&text, *state);
-  Bytes manual;
-  assert_ok(file_read(*state, "docs/pytorch.md", 1 << 20, &manual));
-  if (strstr((const char *)manual.data, table)) return;
-  fputs(table, stderr);
-  fail_msg("docs/pytorch.md lacks the table above");
+  assert_page_has(*state, "docs/pytorch.md", text_finish(&text, *state));
 }
 
 static void atan2_is_libms(void **state) {

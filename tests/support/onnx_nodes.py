@@ -1,0 +1,88 @@
+"""ONNX's own tests of its ops, from the installed package, and a judge that runs them in tank."""
+
+import functools
+import json
+import re
+import shutil
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx import TensorProto, numpy_helper
+from onnx.backend.test.loader import load_model_tests
+
+from support import ROOT
+
+REFUSED = set((ROOT / "tests/oracle/onnx_refused.txt").read_text().split("\n\n")[1].split())
+TYPE_NAMES = "BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FLOAT16 BFLOAT16 FLOAT DOUBLE"
+TYPES = {getattr(TensorProto, name) for name in TYPE_NAMES.split()}
+
+
+def edges(model):
+    return [*model.graph.input, *model.graph.output]
+
+
+def is_within_reach(model):
+    """Whether it is of the default domain, and takes and gives only tensors of tank's types."""
+    return all(node.domain in ("", "ai.onnx") for node in model.graph.node) and all(
+        value.type.tensor_type.elem_type in TYPES for value in edges(model)
+    )
+
+
+@functools.cache
+def cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return {x.name: x for x in load_model_tests(kind="node") if is_within_reach(x.model)}
+
+
+def write_folder(folder, model, data_sets):
+    """In ONNX's test layout. A data set is a list of inputs and a list of outputs."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    onnx.save(model, folder / "model.onnx")
+    for number, data_set in enumerate(data_sets):
+        (inner := folder / f"test_data_set_{number}").mkdir()
+        for kind, tensors in zip(("input", "output"), data_set, strict=True):
+            for index, x in enumerate(tensors):
+                proto = x if isinstance(x, TensorProto) else numpy_helper.from_array(np.asarray(x))
+                onnx.save_tensor(proto, inner / f"{kind}_{index}.pb")
+    return folder
+
+
+def op_types(graph):
+    for node in graph.node:
+        yield node.op_type
+        for attribute in node.attribute:
+            yield from op_types(attribute.g)
+
+
+def tolerance_options(case):
+    """The test's own tolerance."""
+    return ["--rtol", case.rtol, "--atol", case.atol]
+
+
+@dataclass
+class Outcome:
+    kind: str  # "pass", "refused" or "fault".
+    message: str = ""
+
+
+def judge(tank, folder, case):
+    """A refusal must name an op of the model, its opset, or what the device lacks."""
+    write_folder(folder, case.model, case.data_sets)
+    done = tank("import", folder, "--name", "m", *tolerance_options(case), "--json", status=None)
+    if done.returncode:
+        message = done.stderr.rpartition("model.onnx: ")[2].strip()
+        names = "|".join(["opsets", *op_types(case.model.graph)])
+        is_named = done.returncode == 2 and re.search(rf"\b({names})\b[: ]", message)
+        return Outcome("refused" if is_named else "fault", message)
+    faults = [line for line in json.loads(done.stdout)["warnings"] if "disagrees" in line]
+    results = tank.json("run", "m", status=None)["results"]
+    assert len(results) == len(case.data_sets)
+    failed = [x for x in results if x["status"] != "pass"]
+    message = "; ".join(faults + [f"{x['status']}: {x['message']}" for x in failed])
+    if faults or any(x["status"] != "unsupported" for x in failed):
+        return Outcome("fault", message)
+    return Outcome("refused" if failed else "pass", message)

@@ -1,0 +1,35 @@
+#include <string.h>
+
+#include "gen/onnx/operators.h"
+#include "tank/base/text.h"
+#include "tests/unit/check.h"
+
+static void each_name_has_one_row(void **state) {
+  for (const Operator *op = onnx_operators; op->names; op++) {
+    char *names = op->translate ? arena_strdup(*state, op->names) : NULL;
+    while (names) assert_ptr_equal(onnx_find_operator(op->domain ?: "", strsep(&names, " ")), op);
+  }
+}
+
+static void the_manual_lists_the_table(void **state) {
+  Text text = {0};
+  text_printf(&text, "Each is supported in opsets %d to %d, from the first that has it.\n\n",
+              FIRST_OPSET, LAST_OPSET);
+  text_puts(&text, "| Family | Ops |\n|---|---");
+  for (const Operator *op = onnx_operators; op->names; op++) {
+    if (!op->translate)
+      text_printf(&text, "%s|\n| %s |", op == onnx_operators ? "" : " ", op->names);
+    char *names = op->translate ? arena_strdup(*state, op->names) : NULL;
+    while (names) text_printf(&text, " `%s`", strsep(&names, " "));
+  }
+  text_puts(&text, " |\n\n");
+  assert_page_has(*state, "docs/onnx.md", text_finish(&text, *state));
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      ARENA_TEST(each_name_has_one_row),
+      ARENA_TEST(the_manual_lists_the_table),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -27,14 +27,16 @@ static void align_heads(Graph *graph, Attention *attention) {
   }
 }
 
+const Node *graph_restrict_mask(Graph *graph, const Node *mask, const Node *visible) {
+  if (!mask) return visible;
+  return COMPUTE(graph, mask->dtype == DTYPE_BOOL ? "$1 & $0" : "where($1, $0, -inf)", mask, visible);
+}
+
 static const Node *causal_mask(Graph *graph, const Attention *attention) {
   Shape scores = SHAPE(dim(attention->query, -2), dim(attention->key, -2));
-  const Node *mask = attention->mask;
   const Node *visible = COMPUTE(graph, "$0 >= $1", graph_positions(graph, scores, 0),
                                 graph_positions(graph, scores, 1));
-  if (!mask) return visible;
-  return COMPUTE(graph, mask->dtype == DTYPE_BOOL ? "$0 & $1" : "where($0, $1, -inf)", visible,
-                 mask);
+  return graph_restrict_mask(graph, attention->mask, visible);
 }
 
 const Node *graph_attention(Graph *graph, Attention attention) {

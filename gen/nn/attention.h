@@ -25,3 +25,6 @@ typedef struct {
 
 // A query that sees no key gives zeros.
 const Node *graph_attention(Graph *graph, Attention attention);
+
+// A mask of either kind, or NULL for none, with the keys also hidden that are not `visible`.
+const Node *graph_restrict_mask(Graph *graph, const Node *mask, const Node *visible);

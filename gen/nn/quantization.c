@@ -71,16 +71,19 @@ static const Node *sum_levels(Graph *graph, const Node *levels, unsigned axes) {
   return graph_reduce(graph, SCALAR_ADD, graph_cast(graph, levels, DTYPE_I32), axes);
 }
 
+typedef struct {
+  const Node *sum;  // Of its levels. It is read only if the other factor has a zero.
+  const Node *zero;
+} Factor;
+
 // Over `count` terms, sum((a - y) * (b - z)) = sum(a * b) - y * sum(b) - z * (sum(a) - count * y).
-// Here the levels of `a` and `b` are those sums, where the other has a zero.
-static const Node *subtract_zeros(Graph *graph, const Node *products, Affine a, Affine b,
+static const Node *subtract_zeros(Graph *graph, const Node *products, Factor a, Factor b,
                                   Size count) {
-  if (a.zero) products = COMPUTE(graph, "$0 - $1 * $2", products, a.zero, b.levels);
+  if (a.zero) products = COMPUTE(graph, "$0 - $1 * $2", products, a.zero, b.sum);
   if (!b.zero) return products;
   if (a.zero)
-    a.levels =
-        COMPUTE(graph, "$0 - $1 * $2", a.levels, a.zero, graph_size_as(graph, count, DTYPE_I32));
-  return COMPUTE(graph, "$0 - $1 * $2", products, b.zero, a.levels);
+    a.sum = COMPUTE(graph, "$0 - $1 * $2", a.sum, a.zero, graph_size_as(graph, count, DTYPE_I32));
+  return COMPUTE(graph, "$0 - $1 * $2", products, b.zero, a.sum);
 }
 
 // Both have two dimensions or more.
@@ -118,12 +121,12 @@ const Node *graph_matmul_levels(Graph *graph, Affine a, Affine b) {
   b = make_signed(graph, b);
   if (!a.levels->shape.rank || !b.levels->shape.rank)
     return graph_fail(graph, "a number is no matrix");
-  const Node *products = multiply_matrices(graph, a.levels, b.levels);
-  Size count = dim(a.levels, -1);
+  // The sums come first, so that a compiler can finish the product in the kernel that computes it.
   unsigned a_axis = 1U << (a.levels->shape.rank - 1), b_axis = 1U << (b.levels->shape.rank - 2);
-  a.levels = graph_keep_axes(graph, sum_levels(graph, a.levels, a_axis), a_axis);
-  b.levels = graph_keep_axes(graph, sum_levels(graph, b.levels, b_axis), b_axis);
-  return subtract_zeros(graph, products, a, b, count);
+  Factor left = {graph_keep_axes(graph, sum_levels(graph, a.levels, a_axis), a_axis), a.zero};
+  Factor right = {graph_keep_axes(graph, sum_levels(graph, b.levels, b_axis), b_axis), b.zero};
+  return subtract_zeros(graph, multiply_matrices(graph, a.levels, b.levels), left, right,
+                        dim(a.levels, -1));
 }
 
 const Node *graph_convolve_levels(Graph *graph, Affine x, Affine weight, Convolution convolution) {
@@ -142,18 +145,21 @@ const Node *graph_convolve_levels(Graph *graph, Affine x, Affine weight, Convolu
       graph_pad(graph, x.levels, margins,
                 x.zero ? graph_cast(graph, x.zero, DTYPE_I8) : graph_integer(graph, DTYPE_I8, 0));
 
-  convolution.weight = weight.levels;
-  const Node *products = graph_convolution(graph, x.levels, convolution);
   Shape filters = weight.levels->shape;
+  Shape each_filter = {filters.rank, {1, 1, 1, 1, 1, 1, 1, 1}};
+  each_filter.dims[1] = filters.dims[0];
+  const Node *sums = sum_levels(graph, weight.levels, axes_between(1, filters.rank));
+  Factor left = {NULL, x.zero}, right = {graph_reshape(graph, sums, each_filter)};
   if (weight.zero) {
-    convolution.bias = NULL;
-    convolution.weight = graph_filled(
-        graph, DTYPE_I8, 1, shape_splice(graph, &filters, 0, 1, SHAPE(convolution.groups)));
-    x.levels = graph_repeat(graph, graph_convolution(graph, x.levels, convolution), 1,
+    Convolution summing = convolution;
+    summing.bias = NULL;
+    summing.weight = graph_filled(graph, DTYPE_I8, 1,
+                                  shape_splice(graph, &filters, 0, 1, SHAPE(convolution.groups)));
+    left.sum = graph_repeat(graph, graph_convolution(graph, x.levels, summing), 1,
                             size_divide(graph, filters.dims[0], convolution.groups), true);
-    weight.zero = graph_place(graph, graph_ravel(graph, weight.zero), products->shape, 1);
+    right.zero = graph_place(graph, graph_ravel(graph, weight.zero), each_filter, 1);
   }
-  weight.levels = graph_place(
-      graph, sum_levels(graph, weight.levels, axes_between(1, filters.rank)), products->shape, 1);
-  return subtract_zeros(graph, products, x, weight, size_product(graph, &filters, 1, filters.rank));
+  convolution.weight = weight.levels;
+  return subtract_zeros(graph, graph_convolution(graph, x.levels, convolution), left, right,
+                        size_product(graph, &filters, 1, filters.rank));
 }

@@ -31,12 +31,6 @@ static const Node *read_heads(Call *call, size_t index, const char *heads, const
   return past ? graph_concat(graph, (const Node *[]){past, x}, 2, 2) : x;
 }
 
-static const Node *restrict_mask(Graph *graph, const Node *mask, const Node *visible) {
-  if (!mask) return visible;
-  return COMPUTE(graph, mask->dtype == DTYPE_BOOL ? "$0 & $1" : "where($0, $1, -inf)", visible,
-                 mask);
-}
-
 // The given mask, with the keys hidden that are padding, in the future, or outside the window.
 static const Node *read_mask(Call *call, Size query_count, Size key_count) {
   Graph *graph = call->graph;
@@ -52,7 +46,7 @@ static const Node *read_mask(Call *call, Size query_count, Size key_count) {
   if (input_value(call, KEY_COUNTS)) {
     const Node *counts = graph_cast(graph, input_indices(call, KEY_COUNTS), DTYPE_I64);
     counts = graph_reshape(graph, counts, SHAPE(dim(counts, 0), 1, 1, 1));
-    mask = restrict_mask(graph, mask, COMPUTE(graph, "$0 < $1", keys, counts));
+    mask = graph_restrict_mask(graph, mask, COMPUTE(graph, "$0 < $1", keys, counts));
     first_query = COMPUTE(graph, "$0 - $1", counts, graph_size(graph, query_count));
   }
   const Node *ahead =
@@ -61,9 +55,9 @@ static const Node *read_mask(Call *call, Size query_count, Size key_count) {
           right = attribute_int(call, "right_window_size", -1);
   if (attribute_int(call, "is_causal", false)) right = 0;
   if (left >= 0)
-    mask = restrict_mask(graph, mask, COMPUTE(graph, "$0 >= $1", ahead, graph_size(graph, -left)));
+    mask = graph_restrict_mask(graph, mask, COMPUTE(graph, "$0 >= $1", ahead, graph_size(graph, -left)));
   if (right >= 0)
-    mask = restrict_mask(graph, mask, COMPUTE(graph, "$0 <= $1", ahead, graph_size(graph, right)));
+    mask = graph_restrict_mask(graph, mask, COMPUTE(graph, "$0 <= $1", ahead, graph_size(graph, right)));
   return mask;
 }
 

@@ -59,8 +59,10 @@ def op_types(graph):
 
 
 def tolerance_options(case):
-    """The test's own tolerance."""
-    return ["--rtol", case.rtol, "--atol", case.atol]
+    """The test's own tolerance, which ONNX's runner raises to two last places for bfloat16."""
+    types = {value.type.tensor_type.elem_type for value in case.model.graph.output}
+    rtol = max(case.rtol, 2**-6) if TensorProto.BFLOAT16 in types else case.rtol
+    return ["--rtol", rtol, "--atol", case.atol]
 
 
 @dataclass

@@ -29,7 +29,8 @@ static void align_heads(Graph *graph, Attention *attention) {
 
 const Node *graph_restrict_mask(Graph *graph, const Node *mask, const Node *visible) {
   if (!mask) return visible;
-  return COMPUTE(graph, mask->dtype == DTYPE_BOOL ? "$1 & $0" : "where($1, $0, -inf)", mask, visible);
+  return COMPUTE(graph, mask->dtype == DTYPE_BOOL ? "$1 & $0" : "where($1, $0, -inf)", mask,
+                 visible);
 }
 
 static const Node *causal_mask(Graph *graph, const Attention *attention) {

@@ -55,9 +55,11 @@ static const Node *read_mask(Call *call, Size query_count, Size key_count) {
           right = attribute_int(call, "right_window_size", -1);
   if (attribute_int(call, "is_causal", false)) right = 0;
   if (left >= 0)
-    mask = graph_restrict_mask(graph, mask, COMPUTE(graph, "$0 >= $1", ahead, graph_size(graph, -left)));
+    mask = graph_restrict_mask(graph, mask,
+                               COMPUTE(graph, "$0 >= $1", ahead, graph_size(graph, -left)));
   if (right >= 0)
-    mask = graph_restrict_mask(graph, mask, COMPUTE(graph, "$0 <= $1", ahead, graph_size(graph, right)));
+    mask = graph_restrict_mask(graph, mask,
+                               COMPUTE(graph, "$0 <= $1", ahead, graph_size(graph, right)));
   return mask;
 }
 

@@ -181,22 +181,18 @@ const Node *onnx_pad(Call *call) {
   SizeList pads = call_sizes(call, "pads", 1), given = input_sizes(call, 3);
   Shape axes = listed_axes(call, given, given.count ?: x->shape.rank, x->shape.rank);
   if (pads.count != 2 * axes.rank) return graph_fail(graph, "it needs two pads for each axis");
-  Margin margins[MAX_RANK] = {0};
-  for (size_t i = 0; i < axes.rank; i++)
-    margins[axes.dims[i]] = (Margin){pads.items[i], pads.items[axes.rank + i]};
+  Margin added[MAX_RANK] = {0}, cut[MAX_RANK] = {0};
+  for (size_t i = 0; i < axes.rank; i++) {
+    Size low = pads.items[i], high = pads.items[axes.rank + i];
+    added[axes.dims[i]] = (Margin){size_max(graph, low, 0), size_max(graph, high, 0)};
+    cut[axes.dims[i]] = (Margin){size_min(graph, low, 0), size_min(graph, high, 0)};
+  }
   const Node *fill =
       input_optional(call, 2) ?: graph_scalar(graph, x->dtype, attribute_real(call, "value", 0));
   fill = folding_simplify(call->translator->folding, graph_reshape(graph, fill, (Shape){0}));
-  if (mode == PAD_CONSTANT) return graph_pad(graph, x, margins, fill);
-
-  // What a negative pad cuts off is not there to be repeated.
-  for (size_t i = 0; i < x->shape.rank; i++) {
-    Margin *margin = &margins[i];
-    x = graph_pad_axis(graph, x, i, size_min(graph, margin->low, 0),
-                       size_min(graph, margin->high, 0), 0);
-    *margin = (Margin){size_max(graph, margin->low, 0), size_max(graph, margin->high, 0)};
-  }
-  return graph_pad_by_mode(graph, x, margins, mode, NULL);
+  // A cut may reach into a constant that pads the other end. What it takes is not there to repeat.
+  if (mode == PAD_CONSTANT) return graph_pad(graph, graph_pad(graph, x, added, fill), cut, fill);
+  return graph_pad_by_mode(graph, graph_pad(graph, x, cut, fill), added, mode, NULL);
 }
 
 const Node *onnx_center_crop_pad(Call *call) {

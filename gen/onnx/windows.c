@@ -201,8 +201,13 @@ const Node *onnx_max_pool(Call *call) {
 const Node *onnx_average_pool(Call *call) {
   const Node *x = input_wide(call, 0);
   Sliding sliding = read_pooling(call, x);
-  return graph_average_pool(call->graph, x, &sliding,
-                            attribute_int(call, "count_include_pad", false));
+  bool counts_padding = attribute_int(call, "count_include_pad", false);
+  for (size_t i = 0; counts_padding && sliding.rounds_up && i < sliding.count; i++)
+    if (sliding.axes[i].dilation > 1)
+      return graph_fail(call->graph,
+                        "ONNX's reference and ONNX Runtime disagree on what it gives "
+                        "with dilations, ceil_mode and count_include_pad together");
+  return graph_average_pool(call->graph, x, &sliding, counts_padding);
 }
 
 const Node *onnx_lp_pool(Call *call) {

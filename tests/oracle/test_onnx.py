@@ -10,7 +10,7 @@ import pytest
 
 from support import onnx_cases
 from support.onnx_cases import f32, inputs_of, parse
-from support.onnx_nodes import write_folder
+from support.onnx_files import write_folder
 
 MODELS = dict(onnx_cases.all_static())
 
@@ -52,7 +52,7 @@ def refusal(tank, tmp_path):
             np.save(tmp_path / f"{number}.npy", x)
             options += ["--input", tmp_path / f"{number}.npy"]
         error = tank("import", path, "--name", "refused", *options, status=2).stderr
-        assert "refused" not in tank("list").stdout
+        assert "refused" not in tank("ls").stdout
         return error
 
     return run
@@ -129,7 +129,9 @@ def test_only_an_input_that_decides_a_shape_is_fixed(check, refusal):
 
 
 def test_names_reach_the_ir_and_the_profile(tank, tmp_path, check):
-    model = parse("g (float[8,16] x) => (float[] z) { y = MatMul(x, w)  z = Relu(y) }", w=f32(16, 8))
+    model = parse(
+        "g (float[8,16] x) => (float[] z) { y = MatMul(x, w)  z = Relu(y) }", w=f32(16, 8)
+    )
     model.graph.node[0].name = '/encoder/layer.0/"dense"'
     model.graph.node[1].name = "node_relu"
     scopes = "['', 'head', 'head.act', 'relu']"
@@ -229,7 +231,9 @@ def with_external_data(folder, **entries):
 
 
 def test_external_data_is_read(tank, tmp_path):
-    folder = write_folder(tmp_path / "m", onnx.ModelProto(), [([f32(2, 3)], [f32(2, 3) @ f32(3, 40)])])
+    folder = write_folder(
+        tmp_path / "m", onnx.ModelProto(), [([f32(2, 3)], [f32(2, 3) @ f32(3, 40)])]
+    )
     (folder / "model.onnx").write_bytes(with_external_data(folder).SerializeToString())
     assert tank.json("import", folder)["warnings"] == []
     tank("run", "m")

@@ -24,7 +24,8 @@ def check(tank, folder, names):
 
 def test_a_seeded_sample(tank, tmp_path):
     names = sorted(onnx_nodes.cases())
-    assert onnx_nodes.REFUSED <= {*names} and len(names) - len(onnx_nodes.REFUSED) >= LEAST_PASSED
+    exceptions = onnx_nodes.REFUSED | onnx_nodes.CALIBRATED
+    assert exceptions <= {*names} and len(names) - len(exceptions) >= LEAST_PASSED
     check(tank, tmp_path / "case", random.Random(0).sample(names, SAMPLE_COUNT))
 
 

@@ -173,9 +173,9 @@ def integer_products():
     """Each must reach a product of 8-bit integers."""
     yield parse(
         """g (uint8[2,8,64] x) => (int32[] y) { y = MatMulInteger(x, w, x0, w0) }""",
-        w=seeded(np.int8, 64, 32),
+        w=seeded(np.uint8, 64, 32),  # With int8, ONNX Runtime saturates on some processors.
         x0=np.uint8(119),
-        w0=seeded(np.int8, 32),
+        w0=seeded(np.uint8, 32),
     )
     yield parse(
         """g (uint8[2,4,7,6] x) => (int32[] y) {

@@ -3,18 +3,17 @@
 import functools
 import json
 import re
-import shutil
 import warnings
 from dataclasses import dataclass
 
-import numpy as np
-import onnx
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto
 from onnx.backend.test.loader import load_model_tests
 
 from support import ROOT
+from support.onnx_files import write_folder
 
-REFUSED = set((ROOT / "tests/oracle/onnx_refused.txt").read_text().split("\n\n")[1].split())
+SECTIONS = (ROOT / "tests/oracle/onnx_exceptions.txt").read_text().split("\n\n")
+CALIBRATED, REFUSED = (set(section.split()) for section in SECTIONS[1::2])
 TYPE_NAMES = "BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FLOAT16 BFLOAT16 FLOAT DOUBLE"
 TYPES = {getattr(TensorProto, name) for name in TYPE_NAMES.split()}
 
@@ -37,20 +36,6 @@ def cases():
         return {x.name: x for x in load_model_tests(kind="node") if is_within_reach(x.model)}
 
 
-def write_folder(folder, model, data_sets):
-    """In ONNX's test layout. A data set is a list of inputs and a list of outputs."""
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    onnx.save(model, folder / "model.onnx")
-    for number, data_set in enumerate(data_sets):
-        (inner := folder / f"test_data_set_{number}").mkdir()
-        for kind, tensors in zip(("input", "output"), data_set, strict=True):
-            for index, x in enumerate(tensors):
-                proto = x if isinstance(x, TensorProto) else numpy_helper.from_array(np.asarray(x))
-                onnx.save_tensor(proto, inner / f"{kind}_{index}.pb")
-    return folder
-
-
 def op_types(graph):
     for node in graph.node:
         yield node.op_type
@@ -60,6 +45,8 @@ def op_types(graph):
 
 def tolerance_options(case):
     """The test's own tolerance, which ONNX's runner raises to two last places for bfloat16."""
+    if case.name in CALIBRATED:
+        return []
     types = {value.type.tensor_type.elem_type for value in case.model.graph.output}
     rtol = max(case.rtol, 2**-6) if TensorProto.BFLOAT16 in types else case.rtol
     return ["--rtol", rtol, "--atol", case.atol]

@@ -68,7 +68,10 @@ def test_agrees_with_onnx_runtime(tank, tmp_path, check, name):
     assert check(MODELS[name]) == []
     if name.startswith("integer_products"):
         products = re.findall(r"ins\(.*xi8>, .*xi8>\)\s+outs\(.*xi32>\)", exported(tank, tmp_path))
-        assert len(products) >= 1
+        assert products
+    if name.startswith("narrow_weights"):
+        [result] = tank.json("run", "m")["results"]
+        assert result["dispatches"] == 1 and result["device_bytes"] < 256 * 64 * 2
 
 
 def test_an_if_on_the_data_can_go_either_way(check):

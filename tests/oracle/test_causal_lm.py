@@ -77,7 +77,9 @@ def test_a_folder_brings_its_tokenizer_and_stop_ids(tank, tmp_path):
     tokenizer.save_pretrained(tmp_path / "saved")
 
     tank_zoo.add_causal_lm("m", tmp_path / "saved")
-    assert_passes(tank, "--check", "kernels")
+    assert_passes(tank, "--dump", tmp_path / "dump")
+    [ends] = tmp_path.glob("dump/step_1/*find_ends.txt")
+    assert ends.read_text().count("until") >= 6  # Each layer's attention stops at the last token.
     result = generate(tank, 12, "--text", text)
     assert (result["tokens"], result["text"]) == (tokens, tokenizer.decode(tokens[:-1]))
     assert "scatter" not in tank.json("show", "m")["provenance"]["lowered"]

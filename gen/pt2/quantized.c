@@ -84,8 +84,8 @@ static const Node *repack(Graph *graph, const Node *packed, const Packing *packi
   for (size_t row = 0, i = 0; row < packing->rows; row++) {
     for (size_t column = 0; column < packing->columns; column++, i++) {
       size_t place = packing->place(packing, row, column);
-      to[i / NIBBLES_PER_WORD] |= (from[place / 2] >> place % 2 * 4 & 15U)
-                                  << i % NIBBLES_PER_WORD * 4;
+      uint32_t nibble = (uint32_t)from[place / 2] >> place % 2 * 4 & 15;
+      to[i / NIBBLES_PER_WORD] |= nibble << i % NIBBLES_PER_WORD * 4;
     }
   }
   return graph_weight(graph, arena_printf(graph->arena, "%s.rows", packed->name), words);
@@ -101,7 +101,8 @@ static const Node *read_nibbles(Call *call, bool is_cuda) {
     return graph_fail(graph, "its packed weights must be a parameter or buffer of the model");
   bool fits =
       is_cuda ? read_cuda_packing(packed, &packing) : read_cpu_packing(graph, packed, &packing);
-  if (!fits || group < 1 || group % NIBBLES_PER_WORD || packing.columns % (size_t)group)
+  if (!fits || !packing.columns || group < 1 || group % NIBBLES_PER_WORD ||
+      packing.columns % (size_t)group)
     return graph_fail(graph, "%s is not int4 weights, packed in groups of %s",
                       op_describe(graph, packed), size_describe(graph, group));
   if (!weight->nibbles) weight->nibbles = repack(graph, packed, &packing, group);

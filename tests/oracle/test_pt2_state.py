@@ -114,5 +114,8 @@ def test_add_torch_takes_steps_and_leaves_the_buffers_as_they_were(tank, monkeyp
         assert status(tank) == {"pass"}
         assert len(tank.json("show", "m").get("carries") or []) == len(steps)
         assert module.mean.tolist() == [1, 2, 3] and not module.last.any()
+    tank_zoo.add_torch("m", module, first, steps=later)
+    with pytest.raises(tank_zoo.TankError, match="has state"):
+        tank_zoo.load("m")
     with pytest.raises(ValueError, match="writes to no buffer"):
         tank_zoo.add_torch("m", torch.nn.ReLU(), first[:1], steps=[first[1:]])

@@ -237,6 +237,8 @@ def load(name: str, case: str | None = None) -> Model:
     with TemporaryDirectory() as folder:
         _tank("export", "--format=inline", *_options({"case": case}), "--", name, folder)
         outline = json.loads(Path(folder, "artifact.json").read_bytes())
+        if outline.get("carries") or "steps" in outline["cases"][0]:
+            raise TankError(f"{name} has state, so one call is no case of it; use `tank export`")
         first = outline["cases"][0]["name"]
         arrays = next(p for p in Path(folder, "cases").iterdir() if unquote(p.name) == first)
         ir = Path(folder, "model.mlir").read_text(encoding="utf-8")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from support import ROOT, Tank, dashboard
+from support import ROOT, Tank, dashboard, stateful
 
 
 def bundle(members):
@@ -100,7 +100,8 @@ def manifest():
                 document = json.loads(blob.read_bytes())
                 yield document
                 yield branched(document) if "manifests" in document else chunked(document)
-        for model in models[::2]:
+        stateful.add(tank, folder / "source", filled=1)
+        for model in [*models[::2], "tally"]:
             tank("export", model, out := folder / model)
             files = {str(p.relative_to(out)): p.read_bytes() for p in sorted(out.rglob("*.*"))}
             yield bundle({**files, "model.mlir": "module {}"})

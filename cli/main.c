@@ -1,5 +1,6 @@
 // Finds the command, parses its words, runs it, and turns what happened into an exit status.
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,6 +115,7 @@ static void occupy_closed_streams(void) {
 int main(int argc, const char **argv) {
   occupy_closed_streams();
   crash_watch(NULL);
+  signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` then fails as one to a full disk does.
   Arena *arena = arena_create();
   Invocation call = {.arena = arena,
                      .document = json_in_arena(arena, json_object()),

@@ -55,6 +55,8 @@ typedef struct {
   MUST_CHECK Error *(*list)(Remote *remote, Arena *arena, const char *folder, Listing *out_listing);
   MUST_CHECK Error *(*remove)(Remote *remote, Arena *arena, const char *folder, const char *name);
   MUST_CHECK Error *(*lock)(Remote *remote, Arena *arena, Access access);
+  // Optional too. Fails if the remote would refuse a push only once its layers had been sent.
+  MUST_CHECK Error *(*probe)(Remote *remote, Arena *arena);
 } Driver;
 
 struct Remote {

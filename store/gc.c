@@ -5,6 +5,7 @@
 
 #include "store/directory.h"
 #include "store/documents.h"
+#include "store/first_push.h"
 #include "store/names.h"
 #include "store/version.h"
 #include "tank/base/map.h"
@@ -70,9 +71,9 @@ static Error *mark(Collector *collector) {
   Arena *arena = collector->arena;
   Names tags = {0};
   Error *err = remote_list_tags(collector->remote, arena, &tags.items, &tags.count);
-  // A folder without tags may belong to another program that also uses blobs/sha256, so it is not
-  // swept.
-  if (!err && !tags.count && !collector->store) return error_new(ERROR_NOT_FOUND, "it has no tags");
+  bool is_ours = tags.count || collector->store;
+  if (!err && !is_ours) err = first_push_is_unfinished(collector->remote, arena, &is_ours);
+  if (!err && !is_ours) return error_new(ERROR_NOT_FOUND, "it has no tags");
   int64_t night_count = 0;
   time_t date;
   for (size_t i = 0; i < tags.count; i++) night_count += parse_night(tags.items[i], &date);

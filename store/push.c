@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "store/documents.h"
+#include "store/first_push.h"
 #include "store/lock.h"
 #include "store/meter.h"
 #include "store/names.h"
@@ -99,15 +100,19 @@ static Error *check_entries(Arena *arena, Entries entries) {
 static Error *push(Remote *remote, const Store *store, Arena *arena, Entries entries,
                    const char *tag, Digest *out_snapshot) {
   Blobs layers = {0}, manifests = {0};
+  bool is_first;
   Error *err;
   if ((err = check_entries(arena, entries))) return err;
   if ((err = store_lock(store, arena, ACCESS_READ))) return err;
   if ((err = begin_writing(remote, arena, tag))) return err;
   if ((err = remote_list_blobs(store->files, arena, entries, &manifests, &layers))) return err;
   if ((err = tag_refuse_newer(remote, store, tag))) return err;
+  if (remote->driver->probe && (err = remote->driver->probe(remote, arena))) return err;
+  if ((err = first_push_begin(remote, arena, tag, &is_first))) return err;
   if ((err = send_missing(remote, store, arena, layers))) return err;
   if ((err = send_missing(remote, store, arena, manifests))) return err;
   if ((err = tag_update(remote, store, tag, TAG_MERGE, entries, out_snapshot))) return err;
+  if (is_first) error_free(first_push_end(remote, arena));  // Or else gc removes the marker.
   if (strcmp(tag, TAG_LATEST) == 0) return NULL;
   // Failing to record the tag locally, as in a read-only store, does not fail the push.
   if ((err = tag_update(store->files, NULL, tag, TAG_MERGE, entries, NULL)))

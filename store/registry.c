@@ -147,6 +147,28 @@ static Error *registry_put(Remote *remote, Arena *arena, const Blob *blob, Sourc
              : put_document(remote, arena, tag, blob->kind, (Bytes){data, source->size_bytes});
 }
 
+// Some registries, such as GitLab's, take only the media types that they know. A manifest with all
+// of tank's and no content finds that out before the layers are sent.
+static Error *registry_probe(Remote *remote, Arena *arena) {
+  Bytes empty = bytes_of_string(EMPTY_CONFIG);
+  Blob layer = {digest_of(empty), empty.size, BLOB_LAYER, "empty"};
+  Layer layers[] = {
+      {layer, LAYER_CONFIG}, {layer, LAYER_FILE}, {layer, LAYER_PACK}, {layer, LAYER_CHUNK}};
+  Manifest manifest = {
+      {.name = "probe", .labels = json_in_arena(arena, json_array())}, 1, layers, COUNT_OF(layers)};
+  Bytes bytes = manifest_format(arena, &manifest);
+  Blob document = entry_blob(&manifest.entry);
+  bool is_there;
+  Error *err = registry_has(remote, arena, &document, &is_there);
+  if (err || is_there || (err = put_layer(remote, arena, &layer, source_of_bytes(arena, empty))))
+    return err;
+  err = registry_put(remote, arena, &document, source_of_bytes(arena, bytes));
+  if (!err || !strstr(err->message, "MANIFEST_INVALID")) return err;
+  return error_wrap(err,
+                    "the registry does not take tank's media types, application/vnd.tank.*; have "
+                    "them allowed there, or push to a bucket or another registry");
+}
+
 static Error *registry_read_tag(Remote *remote, Arena *arena, const char *tag,
                                 TagState *out_state) {
   HttpRequest request = {"HEAD", arena_printf(arena, "/manifests/%s", tag),
@@ -218,4 +240,5 @@ const Driver registry_driver = {
     .swap_tag = registry_swap_tag,
     .list = registry_list,
     .lock = registry_lock,
+    .probe = registry_probe,
 };

@@ -1,10 +1,11 @@
-// libcurl signs a URL as it is written, so each is written in its canonical form: escaped, and with
-// its query sorted.
+// A URL is signed as it is written, so each is written in its canonical form: escaped, and with its
+// query sorted.
 #include "store/s3.h"
 
 #include <curl/curl.h>
 #include <string.h>
 
+#include "store/aws.h"
 #include "tank/formats/xml.h"
 #include "tank/os/environment.h"
 
@@ -14,19 +15,15 @@
 
 // Google ignores If-Match on a PUT. It has conditions of its own, for requests signed its own way.
 typedef struct {
-  const char *signature;
-  const char *service;
-  const char *payload_header;
+  HttpSigning signing;  // Its scope lacks the region.
   const char *version_header;
   const char *if_version;
   const char *if_absent;
 } Dialect;
 
-static const Dialect amazon = {"aws:amz", "s3",       "x-amz-content-sha256",
-                               "ETag",    "If-Match", "If-None-Match: *"};
-static const Dialect google = {"goog:goog",
-                               "storage",
-                               "x-goog-content-sha256",
+static const Dialect amazon = {
+    {"AWS4", "x-amz-", "s3/aws4_request"}, "ETag", "If-Match", "If-None-Match: *"};
+static const Dialect google = {{"GOOG4", "x-goog-", "storage/goog4_request"},
                                "x-goog-generation",
                                "x-goog-if-generation-match",
                                "x-goog-if-generation-match: 0"};
@@ -37,27 +34,19 @@ struct S3 {
   const char *region;
   const char *bucket_url;
   const char *prefix;  // Empty, or ending in a slash.
+  const char *certificates;
   HttpCredentials credentials;
 };
 
-static const char *either(const char *first, const char *second) { return first ? first : second; }
-
-static Error *find_credentials(S3 *s3, Arena *arena) {
-  HttpCredentials keys = {.user = environment_get("AWS_ACCESS_KEY_ID"),
-                          .password = environment_get("AWS_SECRET_ACCESS_KEY")};
-  if (!keys.user && !keys.password) return NULL;
-  if (!keys.user || !keys.password)
-    return error_new(ERROR_INPUT,
-                     "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
-  if (strpbrk(keys.user, "\r\n"))
-    return error_new(ERROR_INPUT, "AWS_ACCESS_KEY_ID holds a line break");
-  keys.sigv4 =
-      arena_printf(arena, "%s:%s:%s", s3->dialect->signature, s3->region, s3->dialect->service);
-  const char *token = environment_get("AWS_SESSION_TOKEN");
-  if (token && s3->dialect == &amazon)
-    keys.header = arena_printf(arena, "x-amz-security-token: %s", token);
-  s3->credentials = keys;
-  return NULL;
+static HttpCredentials credentials_of(const S3 *s3, Arena *arena, const AwsSettings *settings) {
+  HttpCredentials keys = {.user = settings->access_key, .password = settings->secret_key};
+  if (!keys.user) return keys;
+  HttpSigning signing = s3->dialect->signing;
+  signing.scope = arena_printf(arena, "%s/%s", s3->region, signing.scope);
+  keys.signing = arena_copy(arena, &signing, 1, sizeof signing);
+  if (settings->session_token && s3->dialect == &amazon)
+    keys.header = arena_printf(arena, "x-amz-security-token: %s", settings->session_token);
+  return keys;
 }
 
 static const char *bucket_url(Arena *arena, const char *endpoint, const char *region,
@@ -87,13 +76,14 @@ Error *s3_open(Arena *arena, const char *location, Progress *progress, S3 **out_
   if (strstr(folders, "//") || strstr(folders, "/./") || strstr(folders, "/../"))
     return error_new(ERROR_INPUT, "a bucket's prefix cannot have \".\", \"..\" or \"//\" in it");
 
-  const char *endpoint =
-      either(environment_get("AWS_ENDPOINT_URL_S3"), environment_get("AWS_ENDPOINT_URL"));
-  bool is_google = strncasecmp(location, "gs:", 3) == 0 ||
-                   (endpoint && url_same_origin(endpoint, GOOGLE_ENDPOINT));
-  if (is_google && !endpoint) endpoint = GOOGLE_ENDPOINT;
-  const char *region = either(environment_get("AWS_REGION"), environment_get("AWS_DEFAULT_REGION"));
-  region = is_google ? "auto" : either(region, "us-east-1");
+  // Amazon's default profile is no guess at Google's keys.
+  bool is_google = strncasecmp(location, "gs:", 3) == 0;
+  AwsSettings settings;
+  Error *err = aws_find_settings(arena, !is_google || environment_get("AWS_PROFILE"), &settings);
+  if (err) return err;
+  const char *endpoint = settings.endpoint ?: (is_google ? GOOGLE_ENDPOINT : NULL);
+  is_google |= endpoint && url_same_origin(endpoint, GOOGLE_ENDPOINT);
+  const char *region = is_google ? "auto" : settings.region ?: "us-east-1";
   if (region[strspn(region, PLAIN_CHARACTERS)])
     return error_new(ERROR_INPUT, "\"%s\" is not a region", region);
 
@@ -103,9 +93,10 @@ Error *s3_open(Arena *arena, const char *location, Progress *progress, S3 **out_
   s3->prefix = path[length] ? arena_printf(arena, "%s/", path + length + 1) : "";
   s3->region = region;
   s3->client = http_client_create(arena, progress);
-  Error *err = find_credentials(s3, arena);
-  if (!err) *out_s3 = s3;
-  return err;
+  s3->certificates = settings.certificates;
+  s3->credentials = credentials_of(s3, arena, &settings);
+  *out_s3 = s3;
+  return NULL;
 }
 
 static const char *object_url(const S3 *s3, Arena *arena, S3Key key) {
@@ -136,13 +127,15 @@ static Error *explain(const S3 *s3, Arena *arena, const Call *call, Error *err) 
   if (status != 403) return err;
   if (call->may_be_absent && (!*code || strcmp(code, "AccessDenied") == 0))
     err = error_wrap(err, "forbidden or absent (without ListBucket, S3 does not say which)");
-  return s3->credentials.user ? err : error_wrap(err, "AWS_ACCESS_KEY_ID is not set");
+  return s3->credentials.user
+             ? err
+             : error_wrap(err, "AWS_ACCESS_KEY_ID is not set, and no profile has keys");
 }
 
 static Error *s3_call(const S3 *s3, Arena *arena, Call *call) {
   Digest payload = call->payload ? *call->payload : digest_of(call->request.body);
   const char *headers[4] = {
-      arena_printf(arena, "%s: %s", s3->dialect->payload_header, payload.hex)};
+      arena_printf(arena, "%scontent-sha256: %s", s3->dialect->signing.header_prefix, payload.hex)};
   size_t count = 1;
   if (call->condition) headers[count++] = call->condition;
   // Unless told so, Google serves a public object from its caches for an hour, and a CDN longer.
@@ -150,6 +143,7 @@ static Error *s3_call(const S3 *s3, Arena *arena, Call *call) {
   HttpRequest request = call->request;
   request.headers = headers;
   request.credentials = s3->credentials;
+  request.certificates = s3->certificates;
   Error *err = http_send(s3->client, arena, &request, &call->response);
   return err ? explain(s3, arena, call, err) : NULL;
 }
@@ -163,7 +157,7 @@ Error *s3_size(const S3 *s3, Arena *arena, S3Key key, uint64_t *out_size_bytes) 
   Call call = {{"HEAD", object_url(s3, arena, key)}, .may_be_absent = true};
   Error *err = s3_call(s3, arena, &call);
   if (!err)
-    *out_size_bytes = strtoull(either(http_header(&call.response, "Content-Length"), ""), NULL, 10);
+    *out_size_bytes = strtoull(http_header(&call.response, "Content-Length") ?: "", NULL, 10);
   return err;
 }
 
@@ -181,7 +175,8 @@ Error *s3_put(const S3 *s3, Arena *arena, S3Key key, const Digest *digest, Sourc
   return s3_call(s3, arena, &(Call){{"PUT", object_url(s3, arena, key), .source = source}, digest});
 }
 
-Error *s3_write(const S3 *s3, Arena *arena, S3Key key, const char *text, const TagState *expected) {
+static Error *write_text(const S3 *s3, Arena *arena, S3Key key, const char *text,
+                         const TagState *expected) {
   Call call = {{"PUT", object_url(s3, arena, key), .body = bytes_of_string(text)},
                .may_change = true};
   if (expected && expected->text && !expected->version)
@@ -194,6 +189,21 @@ Error *s3_write(const S3 *s3, Arena *arena, S3Key key, const char *text, const T
   Error *err = s3_call(s3, arena, &call);
   // If-Match on an object that has gone meanwhile gives 404.
   return expected && error_is(err, ERROR_NOT_FOUND) ? error_recode(err, ERROR_CONFLICT) : err;
+}
+
+// Ceph and DigitalOcean's Spaces refuse an ETag in the quotes that HTTP asks for. So if the object
+// has not changed after all, the condition is sent again without them.
+Error *s3_write(const S3 *s3, Arena *arena, S3Key key, const char *text, const TagState *expected) {
+  Error *err = write_text(s3, arena, key, text, expected);
+  if (!error_is(err, ERROR_CONFLICT) || !expected || !expected->version ||
+      *expected->version != '"')
+    return err;
+  TagState now = {0};
+  error_free(s3_read(s3, arena, key, &now));
+  if (!now.version || strcmp(now.version, expected->version) != 0) return err;
+  error_free(err);
+  now.version = arena_strndup(arena, now.version + 1, strcspn(now.version + 1, "\""));
+  return write_text(s3, arena, key, text, &now);
 }
 
 Error *s3_delete(const S3 *s3, Arena *arena, S3Key key) {

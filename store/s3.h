@@ -7,7 +7,7 @@
 
 typedef struct S3 S3;
 
-// Takes "s3://bucket/prefix" or "gs://...", and the rest from the AWS_* variables.
+// Takes "s3://bucket/prefix" or "gs://...", and the rest from the settings of store/aws.h.
 MUST_CHECK Error *s3_open(Arena *arena, const char *location, Progress *progress, S3 **out_s3);
 
 typedef struct {

@@ -105,9 +105,8 @@ Error *snapshot_read(Remote *remote, const Store *cache, Arena *arena, const Dig
 // ---- Writing
 
 typedef struct {
-  Source source;
   Blob blob;
-  const uint8_t *data;
+  Bytes bytes;
 } Index;
 
 typedef struct {
@@ -116,11 +115,6 @@ typedef struct {
   Index *items;
   size_t count;
 } Level;
-
-static Error *index_read(Source *source, uint64_t offset, void *buffer, size_t size) {
-  memcpy(buffer, ((Index *)source)->data + offset, size);
-  return NULL;
-}
 
 static Blob build_index(Arena *arena, Entries entries, size_t depth, Level levels[MAX_DEPTH]) {
   Arena *scratch = arena_create();
@@ -147,8 +141,7 @@ static Blob build_index(Arena *arena, Entries entries, size_t depth, Level level
   arena_destroy(scratch);
 
   Blob blob = {digest_of(bytes), bytes.size, BLOB_INDEX};
-  *ARENA_PUSH(arena, levels[depth].items, levels[depth].count) =
-      (Index){{index_read, bytes.size}, blob, bytes.data};
+  *ARENA_PUSH(arena, levels[depth].items, levels[depth].count) = (Index){blob, bytes};
   return blob;
 }
 
@@ -162,11 +155,11 @@ static Error *put_index(void *context, size_t position) {
   bool is_there = false;
   Error *err = remote->driver->has(remote, arena, &index->blob, &is_there);
   if (!err && !is_there &&
-      !(err = remote->driver->put(remote, arena, &index->blob, &index->source))) {
+      !(err = remote->driver->put(remote, arena, &index->blob,
+                                  source_of_bytes(arena, index->bytes)))) {
     remote->moved_bytes += index->blob.size_bytes;
     remote->moved_blobs++;
-    store_keep_document(level->cache, &index->blob.digest,
-                        (Bytes){index->data, index->blob.size_bytes});
+    store_keep_document(level->cache, &index->blob.digest, index->bytes);
   }
   arena_destroy(arena);
   return err;
@@ -175,13 +168,13 @@ static Error *put_index(void *context, size_t position) {
 Error *snapshot_write(Remote *remote, const Store *cache, Arena *arena, Entries entries,
                       Bytes *out_root) {
   Level levels[MAX_DEPTH] = {0};
-  Blob root = build_index(arena, entries, 0, levels);
+  build_index(arena, entries, 0, levels);
   for (size_t depth = MAX_DEPTH; depth--;) {
     levels[depth].remote = remote;
     levels[depth].cache = cache;
     Error *err = parallel_try(TRANSFER_THREADS, levels[depth].count, put_index, &levels[depth]);
     if (err) return err;
   }
-  *out_root = (Bytes){levels[0].items[0].data, root.size_bytes};
+  *out_root = levels[0].items[0].bytes;
   return NULL;
 }

@@ -8,7 +8,7 @@
 #include "tank/base/words.h"
 #include "tank/os/clock.h"
 
-enum { MAX_SWAPS = 40, FIRST_PAUSE_MS = 20, MAX_PAUSE_MS = 2000 };
+enum { MAX_SWAPS = 40, SWAPS_PER_NOTE = 8, FIRST_PAUSE_MS = 20, MAX_PAUSE_MS = 2000 };
 
 static Error *parse_tag(Arena *arena, const char *tag, const char *text, Digest *out_digest) {
   Error *err = digest_parse(arena_strndup(arena, text, strcspn(text, " \t\r\n")), out_digest);
@@ -128,6 +128,9 @@ Error *tag_update(Remote *remote, const Store *cache, const char *tag, TagEdit e
     err = try_update(arena, &update, out_snapshot);
     arena_destroy(arena);
     if (!error_is(err, ERROR_CONFLICT) || failures == MAX_SWAPS) break;
+    if (failures % SWAPS_PER_NOTE == 0)
+      progress_note(remote->options.progress, "the tag %s has not moved in %d tries: %s", tag,
+                    failures, err->message);
     error_free(err);
     clock_sleep_ms(clock_back_off_ms(FIRST_PAUSE_MS, MAX_PAUSE_MS, failures));
   }

@@ -2,8 +2,7 @@
 // or start again: `offset` is either 0 or the end of the call before.
 #pragma once
 
-#include "tank/base/error.h"
-#include "tank/base/memory.h"
+#include "tank/base/arena.h"
 
 typedef struct Source Source;
 struct Source {
@@ -11,6 +10,8 @@ struct Source {
   MUST_CHECK Error *(*read)(Source *source, uint64_t offset, void *buffer, size_t size);
   uint64_t size_bytes;
 };
+
+Source *source_of_bytes(Arena *arena, Bytes bytes);
 
 typedef struct Sink Sink;
 struct Sink {

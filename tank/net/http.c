@@ -12,6 +12,7 @@
 
 #include "tank/base/text.h"
 #include "tank/base/version.h"
+#include "tank/net/signature.h"
 #include "tank/os/clock.h"
 #include "tank/os/environment.h"
 
@@ -58,6 +59,7 @@ typedef struct {
   double moved_at_ms;
   Error *fault;  // Why one of our callbacks stopped it.
   CURLcode result;
+  char detail[CURL_ERROR_SIZE];  // libcurl's words for the result.
 } Call;
 
 static double setting(const char *name, double fallback) {
@@ -198,9 +200,14 @@ static struct curl_slist *set_credentials(Call *call, struct curl_slist *headers
   if (secrets->bearer)
     headers = curl_slist_append(
         headers, arena_printf(call->arena, "Authorization: Bearer %s", secrets->bearer));
-  if (secrets->user) curl_easy_setopt(call->curl, CURLOPT_USERNAME, secrets->user);
-  if (secrets->password) curl_easy_setopt(call->curl, CURLOPT_PASSWORD, secrets->password);
-  if (secrets->sigv4) curl_easy_setopt(call->curl, CURLOPT_AWS_SIGV4, secrets->sigv4);
+  if (secrets->signing) {
+    const char *const *line = signature_headers(call->arena, secrets, call->method,
+                                                call->response.url, call->request->headers);
+    while (*line) headers = curl_slist_append(headers, *line++);
+  } else if (secrets->user) {
+    curl_easy_setopt(call->curl, CURLOPT_USERNAME, secrets->user);
+    curl_easy_setopt(call->curl, CURLOPT_PASSWORD, secrets->password);
+  }
   return secrets->header ? curl_slist_append(headers, secrets->header) : headers;
 }
 
@@ -221,10 +228,20 @@ static struct curl_slist *set_headers(Call *call) {
   return headers;
 }
 
+static void set_certificates(const Call *call) {
+  static const char *const variables[] = {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"};
+  const char *file = call->request->certificates, *folder = environment_get("SSL_CERT_DIR");
+  for (size_t i = 0; !file && i < COUNT_OF(variables); i++) file = environment_get(variables[i]);
+  if (file) curl_easy_setopt(call->curl, CURLOPT_CAINFO, file);
+  if (file) curl_easy_setopt(call->curl, CURLOPT_PROXY_CAINFO, file);
+  if (folder) curl_easy_setopt(call->curl, CURLOPT_CAPATH, folder);
+  if (folder) curl_easy_setopt(call->curl, CURLOPT_PROXY_CAPATH, folder);
+}
+
 static void set_options(Call *call) {
   CURL *curl = call->curl;
-  const char *roots = environment_get("SSL_CERT_FILE");
-  if (roots) curl_easy_setopt(curl, CURLOPT_CAINFO, roots);
+  set_certificates(call);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, call->detail);
   curl_easy_setopt(curl, CURLOPT_URL, call->response.url);
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "tank/" TANK_VERSION);
@@ -261,6 +278,28 @@ static ErrorCode code_of_result(CURLcode result) {
   return is_unreachable(result) ? ERROR_TRANSIENT : ERROR_ENVIRONMENT;
 }
 
+static Error *proxy_needs_login(void) {
+  return error_new(ERROR_ENVIRONMENT,
+                   "the proxy wants a login (HTTP 407); give it in https_proxy and http_proxy, as "
+                   "http://USER:PASSWORD@HOST:PORT");
+}
+
+static Error *explain_result(const Call *call) {
+  long tunnel_status = 0;
+  curl_easy_getinfo(call->curl, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+  if (tunnel_status == 407) return proxy_needs_login();
+  if (tunnel_status >= 300)
+    return error_new(tunnel_status >= 500 ? ERROR_TRANSIENT : ERROR_ENVIRONMENT,
+                     "the proxy refuses the connection (HTTP %ld); hosts in no_proxy go round it",
+                     tunnel_status);
+  if (call->result == CURLE_PEER_FAILED_VERIFICATION || call->result == CURLE_SSL_CACERT_BADFILE)
+    return error_new(ERROR_ENVIRONMENT,
+                     "%s; SSL_CERT_FILE must name a PEM file with the authority that signed the "
+                     "server's certificate, or that of a proxy which opens TLS",
+                     call->detail);
+  return error_new(code_of_result(call->result), "%s", curl_easy_strerror(call->result));
+}
+
 // Sends one request, and follows no redirect. Any HTTP status is a success here: it fails only if
 // no answer came.
 static Error *hop(Call *call, const char *url, const HttpResponse *redirect) {
@@ -282,8 +321,7 @@ static Error *hop(Call *call, const char *url, const HttpResponse *redirect) {
     return NULL;
   }
   if (call->fault) return call->fault;
-  if (call->result != CURLE_OK)
-    return error_new(code_of_result(call->result), "%s", curl_easy_strerror(call->result));
+  if (call->result != CURLE_OK) return explain_result(call);
   return call->has_begun ? NULL : begin_response(call);
 }
 
@@ -293,6 +331,7 @@ static Error *check_status(Call *call) {
   int status = call->response.status;
   Sink *sink = call->request->sink;
   if (is_success(status)) return NULL;
+  if (status == 407) return proxy_needs_login();
   if (status == 416 && sink && sink->held_bytes) {
     sink->held_bytes = 0;
     return error_new(ERROR_TRANSIENT, "the server cannot resume the download");

@@ -7,7 +7,7 @@
 // - Messages show no credentials, and no URL's user or query.
 //
 // TANK_HTTP_RETRIES and TANK_HTTP_STALL_SECONDS set the number of retries and the time limit for a
-// stalled connection. SSL_CERT_FILE names the trusted certificates.
+// stalled connection. The usual variables name the trusted certificates (docs/remotes.md).
 #pragma once
 
 #include "tank/base/arena.h"
@@ -19,12 +19,19 @@
 typedef struct HttpClient HttpClient;
 HttpClient *http_client_create(Arena *arena, Progress *progress);
 
+// How a service wants its requests signed: see tank/net/signature.h.
+typedef struct {
+  const char *name;           // "AWS4".
+  const char *header_prefix;  // "x-amz-".
+  const char *scope;          // "REGION/s3/aws4_request".
+} HttpSigning;
+
 // All are optional.
 typedef struct {
   const char *bearer;
-  const char *user;  // With `password`: Basic, or the keys for `sigv4`.
+  const char *user;  // With `password`: Basic, or the keys for `signing`.
   const char *password;
-  const char *sigv4;      // "aws:amz:REGION:s3".
+  const HttpSigning *signing;
   const char *header;     // One more secret, as "Name: value".
   const char *elsewhere;  // A secret in the body or the URL's path, which messages must not show.
 } HttpCredentials;
@@ -35,11 +42,12 @@ typedef struct {
   const char *label;           // Stands for the URL in messages, where even its path is secret.
   const char *const *headers;  // "Name: value", ended by NULL.
   HttpCredentials credentials;
-  Bytes body;          // For POST and PUT,
-  Source *source;      // or this in its place.
-  Sink *sink;          // Takes the body of a success. Without it, the response does,
-  size_t limit_bytes;  // up to this size (0 is 16 MiB).
-  bool keep_redirect;  // A redirect is a success, and is not followed.
+  Bytes body;                // For POST and PUT,
+  Source *source;            // or this in its place.
+  Sink *sink;                // Takes the body of a success. Without it, the response does,
+  size_t limit_bytes;        // up to this size (0 is 16 MiB).
+  bool keep_redirect;        // A redirect is a success, and is not followed.
+  const char *certificates;  // A file of those to trust, in place of the usual ones.
 } HttpRequest;
 
 typedef struct {
@@ -89,6 +97,13 @@ const char *url_escape(Arena *arena, const char *text, const char *kept);
 
 // `reference`, which may be relative, as seen from `base`. NULL if either is malformed.
 const char *url_resolve(Arena *arena, const char *base, const char *reference);
+
+// The host, with its port unless that is the scheme's own, as in a Host header.
+const char *url_authority(Arena *arena, const char *url);
+
+// Both are still escaped. The query is empty if there is none.
+const char *url_path(Arena *arena, const char *url);
+const char *url_query(Arena *arena, const char *url);
 
 bool url_same_origin(const char *a, const char *b);
 

@@ -50,6 +50,9 @@ static const char *find_reason(Arena *arena, const HttpResponse *response) {
   json_t *document = json_in_arena(arena, json_loads((const char *)response->body.data, 0, NULL));
   json_unpack(document, "{s:[{s?s,s?s}]}", "errors", "code", &code, "message", &message);
   json_unpack(document, "{s:s}", "error", &message);
+  const char *detail;  // The distribution spec lets it be of any type.
+  if (json_unpack(document, "{s:[{s:s}]}", "errors", "detail", &detail) == 0)
+    message = arena_printf(arena, "%s%s%s", message, *message ? ": " : "", detail);
   if (!*message) message = http_header(response, "X-Error-Message") ?: "";
   return arena_printf(arena, "%s%s%s", code, *code && *message ? ": " : "", message);
 }

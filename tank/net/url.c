@@ -39,6 +39,21 @@ const char *url_resolve(Arena *arena, const char *base, const char *reference) {
   return part_of(arena, url, CURLUPART_URL, 0);
 }
 
+const char *url_authority(Arena *arena, const char *url) {
+  CURLU *parsed = parse(arena, url);
+  const char *port = part_of(arena, parsed, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
+  return arena_printf(arena, "%s%s%s", part_of(arena, parsed, CURLUPART_HOST, 0), *port ? ":" : "",
+                      port);
+}
+
+const char *url_path(Arena *arena, const char *url) {
+  return part_of(arena, parse(arena, url), CURLUPART_PATH, 0);
+}
+
+const char *url_query(Arena *arena, const char *url) {
+  return part_of(arena, parse(arena, url), CURLUPART_QUERY, 0);
+}
+
 bool url_same_origin(const char *a, const char *b) {
   static const CURLUPart parts[] = {CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT};
   Arena *arena = arena_create();

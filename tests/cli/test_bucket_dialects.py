@@ -1,6 +1,7 @@
 """What Amazon's S3 and its likes document, and SeaweedFS does not do, played by a relay."""
 
 import re
+import subprocess
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -72,6 +73,7 @@ def test_a_listing_is_read_in_any_form_of_xml_and_past_an_empty_page(relay, tank
 
 
 def test_gc_deletes_nothing_on_a_listing_that_is_not_whole(relay, tank):
+    relay.requests.clear()
     for page in [
         "<html>Log in</html>",
         listing("")[:-1],
@@ -122,3 +124,52 @@ def test_a_push_outlasts_the_errors_that_ask_for_another_try(relay, tank, worker
     relay.script = script
     relay.remote.run(tank, "push")
     assert not any(waiting.values()) and digests(relay.remote.json(worker, "fetch")) == made
+
+
+def test_a_service_that_takes_an_etag_only_without_quotes(relay, tank, worker):
+    """As Ceph and DigitalOcean's Spaces do."""
+
+    def script(request):
+        if tag := request.headers["If-Match"]:
+            if tag.startswith('"'):
+                return error(412, "PreconditionFailed")
+            request.headers.replace_header("If-Match", f'"{tag}"')
+        return relay.forward(request)
+
+    made, relay.script = relay.made | stock(tank, ["b"]), script
+    relay.remote.run(tank, "push")
+    assert digests(relay.remote.json(worker, "fetch")) == made
+
+
+def test_a_prefix_that_must_be_escaped_is_signed_right(tank, worker, seaweed):
+    made, remote = stock(tank, ["a"]), seaweed.remote("team=gpu/a+b c/é:%41")
+    remote.run(tank, "push")
+    remote.run(tank, "gc")
+    assert digests(remote.json(worker, "fetch")) == made
+
+
+def test_a_signature_for_google_is_the_one_that_curl_makes(tank):
+    with Relay(lambda request: Answer(404)) as relay:
+        keys = {"AWS_ACCESS_KEY_ID": "GOOGKEY", "AWS_SECRET_ACCESS_KEY": "secret"}
+        tank("fetch", "gs://bucket/x", env={"AWS_ENDPOINT_URL_S3": relay.url, **keys}, status=2)
+        ours = relay.requests[0]
+        command = ["curl", "-s", "--aws-sigv4", "goog:goog:auto:storage", "-u", "GOOGKEY:secret"]
+        for name in "X-Goog-Date", "x-goog-content-sha256":
+            command += ["-H", f"{name}: {ours.headers[name]}"]
+        subprocess.run([*command, relay.url + ours.path], check=True)
+    assert relay.requests[-1].headers["Authorization"] == ours.headers["Authorization"]
+
+
+def test_gc_frees_what_a_first_push_left(relay, tank, seaweed):
+    remote = relay.before(seaweed.remote(), seaweed.port)
+    relay.script = lambda r: (
+        error(507, "QuotaExceeded")
+        if r.method == "PUT" and "/refs/" in r.path
+        else relay.forward(r)
+    )
+    assert "QuotaExceeded" in remote.run(tank, "push", status=3).stderr
+    remote.run(tank, "gc")
+    assert "no tags" in remote.run(tank, "gc", status=2).stderr
+    blobs = [r for r in relay.requests if remote.location.split("/")[-1] + "/blobs/" in r.path]
+    put, deleted = ({r.path for r in blobs if r.method == method} for method in ("PUT", "DELETE"))
+    assert put == deleted and len(put) > 3

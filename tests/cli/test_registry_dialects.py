@@ -163,3 +163,13 @@ def test_an_upload_does_not_leave_tls(registry, tank, tmp_path):
         plain = proxy.before(registry.remote(), registry.port)
         remote = Remote(plain.location, env={**plain.env, "SSL_CERT_FILE": str(cert)})
         assert "X-Forwarded-Proto" in remote.run(tank, "push", status=3).stderr
+
+
+def test_a_registry_that_refuses_our_media_types_gets_no_layer(relay, registry, tank):
+    """As GitLab's does."""
+    detail = "unknown media type: application/vnd.tank.artifact"
+    refusal = errors(400, "MANIFEST_INVALID", message="manifest invalid", detail=detail)
+    relay.script = lambda r: refusal if b"vnd.tank" in r.body else relay.forward(r)
+    said = relay.before(registry.remote(), registry.port).run(tank, "push", status=3).stderr
+    assert detail in said and "a bucket or another registry" in said
+    assert [r.body for r in relay.requests if r.method == "PUT" and "/blobs/" in r.path] == [b"{}"]

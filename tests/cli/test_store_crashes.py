@@ -218,3 +218,12 @@ def test_gc_waits_for_a_running_fetch(tank, worker, tmp_path):
     assert (fetch.wait(), gc.wait()) == (0, 0)
     assert digests(tank.json("ls")) == made
     tank("fsck")
+
+
+def test_a_first_push_past_the_limit_on_file_sizes_can_be_freed(tank, tmp_path):
+    stock(tank, ["a"], size=200_000)
+    limited = Tank(tank.home, prefix=["prlimit", "--fsize=100000"])
+    assert "File too large" in limited("push", tmp_path / "remote", status=3).stderr
+    assert any((tmp_path / "remote/blobs/sha256").iterdir())
+    tank("gc", tmp_path / "remote")
+    assert not any(path.is_file() for path in (tmp_path / "remote").glob("*/**/*"))

@@ -74,6 +74,8 @@ class Tank:
         path = f"{sys.prefix}/bin{os.pathsep}{os.environ['PATH']}"
         self.env = {**os.environ, "PATH": path, "TANK_HOME": str(home)}
         self.env.pop("TANK_WEBHOOK_URL", None)  # A developer's own must not hear of tests.
+        self.env |= {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
+        self.env.pop("AWS_PROFILE", None)
         self.env["MESA_SHADER_CACHE_DISABLE"] = "false"  # Tests compile much the same shaders.
         self.env.update(env or {})
 

@@ -65,7 +65,7 @@ class Handler(BaseHTTPRequestHandler):
         if answer.stalls:
             self.connection.recv(1)  # Until the client gives up.
 
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = respond
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = do_CONNECT = respond
 
     def handle(self):
         with contextlib.suppress(ConnectionError):

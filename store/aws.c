@@ -1,0 +1,96 @@
+#include "store/aws.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "tank/base/map.h"
+#include "tank/os/environment.h"
+#include "tank/os/file.h"
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+enum { MAX_FILE_BYTES = 16 << 20 };
+
+static char *trim(char *text) {
+  while (isspace((unsigned char)*text)) text++;
+  for (char *end = text + strlen(text); end > text && isspace((unsigned char)end[-1]);) *--end = 0;
+  return text;
+}
+
+// Adds the values of one section of an INI file. A key without a value, such as `s3 =`, opens an
+// indented group that is not the section's own.
+static void read_section(char *text, const char *heading, Map *values) {
+  bool is_inside = false, is_in_group = false;
+  if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) text += strlen(BYTE_ORDER_MARK);
+  for (char *line; (line = strsep(&text, "\r\n"));) {
+    if (is_in_group && isblank((unsigned char)*line)) continue;
+    char *value = trim(line);
+    if (*value == '[') is_inside = strncmp(value, heading, strlen(heading)) == 0;
+    if (!is_inside || strchr("[#;", *value)) continue;
+    char *key = trim(strsep(&value, "=:"));
+    for (char *at = key; *at; at++) *at = (char)tolower((unsigned char)*at);
+    is_in_group = !value || !*(value = trim(value));
+    if (!is_in_group) map_set(values, key, value);
+  }
+}
+
+// A file at its usual place need not be there, or be readable.
+static Error *read_file(const char *variable, const char *name, const char *heading, Map *values) {
+  Arena *arena = values->arena;
+  const char *path = environment_get(variable), *home = environment_get("HOME");
+  if (!path && !home) return NULL;
+  Bytes bytes;
+  Error *err = file_read(arena, path ?: arena_printf(arena, "%s/.aws/%s", home, name),
+                         MAX_FILE_BYTES, &bytes);
+  if (!err) read_section(arena_strdup(arena, (const char *)bytes.data), heading, values);
+  if (path) return error_wrap(error_unless_absent(err), "%s", variable);
+  error_free(err);
+  return NULL;
+}
+
+static Error *read_profile(const char *name, Map *values) {
+  const char *heading = arena_printf(values->arena, "[%s]", name);
+  const char *long_heading =
+      strcmp(name, "default") == 0 ? heading : arena_printf(values->arena, "[profile %s]", name);
+  return read_file("AWS_CONFIG_FILE", "config", long_heading, values)
+             ?: read_file("AWS_SHARED_CREDENTIALS_FILE", "credentials", heading, values);
+}
+
+static Error *check_keys(const AwsSettings *settings, const char *named_profile) {
+  if (!settings->access_key && !settings->secret_key && named_profile)
+    return error_new(ERROR_INPUT,
+                     "the profile \"%s\" of AWS_PROFILE holds no keys; for a role or a single "
+                     "sign-on, run: eval \"$(aws configure export-credentials --format env)\"",
+                     named_profile);
+  if (!settings->access_key != !settings->secret_key)
+    return error_new(ERROR_INPUT,
+                     "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
+  if (settings->access_key && strpbrk(settings->access_key, "\r\n"))
+    return error_new(ERROR_INPUT, "AWS_ACCESS_KEY_ID holds a line break");
+  return NULL;
+}
+
+Error *aws_find_settings(Arena *arena, bool reads_profile, AwsSettings *out_settings) {
+  const char *named = reads_profile ? environment_get("AWS_PROFILE") : NULL;
+  Map profile = {arena};
+  Error *err = reads_profile ? read_profile(named ?: "default", &profile) : NULL;
+  if (err) return err;
+  AwsSettings settings = {
+      .access_key = environment_get("AWS_ACCESS_KEY_ID"),
+      .secret_key = environment_get("AWS_SECRET_ACCESS_KEY"),
+      .session_token = environment_get("AWS_SESSION_TOKEN"),
+      .region = environment_get("AWS_REGION") ?: environment_get("AWS_DEFAULT_REGION"),
+      .endpoint = environment_get("AWS_ENDPOINT_URL_S3") ?: environment_get("AWS_ENDPOINT_URL"),
+      .certificates = environment_get("AWS_CA_BUNDLE") ?: map_get(&profile, "ca_bundle"),
+  };
+  if (!settings.region) settings.region = map_get(&profile, "region");
+  if (!settings.endpoint) settings.endpoint = map_get(&profile, "endpoint_url");
+  // The keys of a profile with a role only serve to ask for that role's.
+  if (!settings.access_key && !settings.secret_key && !map_get(&profile, "role_arn")) {
+    settings.access_key = map_get(&profile, "aws_access_key_id");
+    settings.secret_key = map_get(&profile, "aws_secret_access_key");
+    settings.session_token = map_get(&profile, "aws_session_token");
+  }
+  *out_settings = settings;
+  return check_keys(&settings, named);
+}

@@ -14,6 +14,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "gen/checkpoint/hub_client.h"
 #include "tank/base/digest.h"
 #include "tank/base/suggest.h"
 #include "tank/net/http.h"
@@ -21,7 +22,6 @@
 #include "tank/os/file.h"
 
 #define ABSENT "absent"
-#define SPACES " \t\r\n"
 
 enum { COMMIT_DIGITS = 40 };
 
@@ -101,13 +101,6 @@ static Error *download_write(Sink *sink, uint64_t offset, Bytes bytes) {
   return file_write_all(download->fd, download->path, bytes);
 }
 
-// NULL if there is none. A token that was read from a file often ends in a newline.
-static const char *find_token(Arena *arena) {
-  const char *token = environment_get("HF_TOKEN") ?: "";
-  token += strspn(token, SPACES);
-  return *token ? arena_strndup(arena, token, strcspn(token, SPACES)) : NULL;
-}
-
 // The hub describes a file in the answer that redirects to where it is kept.
 static const char *hub_header(const HttpResponse *response, const char *name) {
   while (response->redirect && !http_header(response, name)) response = response->redirect;
@@ -165,7 +158,7 @@ static Error *request_file(HubFile *file, Download *download, HttpResponse *out_
       .url =
           arena_printf(arena, "%.*s/%s/resolve/%s/%s", length, endpoint, file->source->repository,
                        revision_to_ask(file), url_escape(arena, file->name, "/")),
-      .credentials.bearer = find_token(arena),
+      .credentials.bearer = hub_client_token(arena),
       .sink = &download->sink,
   };
   Error *err = http_send(http_client_create(arena, file->progress), arena, &request, out_response);
@@ -222,6 +215,49 @@ static Error *download_file(HubFile *file) {
                     bytes_of_string(file->absent ? ABSENT : file->digest.hex));
 }
 
+// ---- What Hugging Face's own client has downloaded
+
+// NULL if it does not know the revision.
+static const char *client_commit(const HubFile *file) {
+  const char *commit = revision_to_ask(file);
+  if (!is_commit(commit))
+    commit =
+        hub_client_commit(file->arena, file->source->repository, file->source->revision ?: "main");
+  return commit && is_commit(commit) ? commit : NULL;
+}
+
+// Links to the client's copy. If that goes away, the file is downloaded after all.
+static Error *link_to_client(HubFile *file, const char *commit, const char *theirs) {
+  const char *path = own_path(file);
+  unlink(path);
+  if (symlink(theirs, path) != 0) return error_from_errno("linking %s", path);
+  Error *err = file_exists(commit_path(file))
+                   ? NULL
+                   : file_write(commit_path(file), bytes_of_string(commit));
+  return err ?: file_write(side_path(file, "state"), bytes_of_string(file->digest.hex));
+}
+
+// Offline, a file that the client's snapshot lacks counts as absent, but that is not remembered.
+static Error *obtain_file(HubFile *file) {
+  const char *commit = client_commit(file);
+  const char *snapshot =
+      commit ? hub_client_snapshot(file->arena, file->source->repository, commit) : NULL;
+  char *theirs = snapshot ? realpath(path_join(file->arena, snapshot, file->name), NULL) : NULL;
+  if (theirs) {
+    arena_defer(file->arena, free, theirs);
+    Error *err = map_and_hash(file, theirs);
+    // It names a large file by its SHA-256.
+    const char *name = basename(theirs), *hex = file->digest.hex;
+    const char *wanted = file->pin ? file->pin->hex : strlen(name) == strlen(hex) ? name : hex;
+    if (!err && strcmp(wanted, hex) == 0) return link_to_client(file, commit, theirs);
+    error_free(err);
+  }
+  if (!hub_client_is_offline()) return download_file(file);
+  file->absent = !theirs && snapshot && directory_exists(snapshot);
+  return file->absent ? NULL
+                      : error_new(ERROR_ENVIRONMENT, "HF_HUB_OFFLINE is set, and no cache has it");
+}
+
 static Error *download_once(HubFile *file) {
   Error *err = directory_make(path_parent(file->arena, own_path(file)));
   if (err) return error_recode(err, ERROR_ENVIRONMENT);
@@ -230,7 +266,7 @@ static Error *download_once(HubFile *file) {
   if (lock < 0) return error_from_errno("%s", path);
   while (!err && flock(lock, LOCK_EX) != 0)
     if (errno != EINTR) err = error_from_errno("locking %s", path);
-  if (!err && !find_cached(file)) err = download_file(file);
+  if (!err && !find_cached(file)) err = obtain_file(file);
   close(lock);
   return err;
 }

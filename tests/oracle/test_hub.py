@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
@@ -9,6 +10,7 @@ from urllib.parse import unquote
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import hf_hub_download
 
 from support import Tank, checkpoint
 from support.onnx_files import save_external
@@ -65,7 +67,7 @@ class Hub:
         """A new store, with the cache that all of them share."""
         usual = {
             "HF_ENDPOINT": f"{self.front.url}/",
-            "HF_TOKEN": "",
+            **dict.fromkeys(["HF_TOKEN", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE"], ""),
             "TANK_HTTP_RETRIES": "0",
             "XDG_CACHE_HOME": str(self.tmp_path / "cache"),
         }
@@ -104,6 +106,40 @@ def test_a_download_records_its_digests_and_keeps_the_token_home(hub, tmp_path):
     assert hub.front.requests[0].path == "/owner/tiny/resolve/refs%2Fpr%2F1/config.json"
     for server, token in (hub.front, "Bearer hf_secret"), (hub.cdn, None):
         assert {request.headers["Authorization"] for request in server.requests} == {token}
+
+
+def test_the_token_of_a_login_is_used(hub, tmp_path):
+    hub.token = "hf_saved"
+    (tmp_path / "hf").mkdir()
+    (tmp_path / "hf/token").write_text(f"{hub.token}\n")
+    tank = hub.tank("a", HF_HOME=str(tmp_path / "hf"))
+    tank("gen", hub.spec(), env={"HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}, status=3)
+    tank("gen", hub.spec())
+
+
+def test_offline_the_downloads_of_the_hubs_own_client_serve(hub, tmp_path):
+    offline = hub.tank("a", HF_HOME=str(tmp_path / "hf"), HF_HUB_OFFLINE="True")
+    assert "HF_HUB_OFFLINE" in offline("gen", hub.spec(), status=3).stderr
+    assert not hub.front.requests
+
+    def with_size(request):
+        answer = hub.resolve(request)
+        if (path := hub.folder / request.path.split("/")[-1]).exists():
+            answer.headers["X-Linked-Size"] = path.stat().st_size
+        return answer if request.method == "GET" else Answer(200, answer.headers)
+
+    hub.front.script = with_size
+    for file in hub.folder.iterdir():
+        hf_hub_download(
+            "owner/tiny", file.name, endpoint=hub.front.url, cache_dir=tmp_path / "hf/hub"
+        )
+    hub.front.requests.clear()
+    [made] = offline.json("gen", hub.spec())["artifacts"]
+    assert not hub.front.requests
+
+    shutil.rmtree(tmp_path / "hf")
+    hub.front.script = hub.resolve
+    assert hub.tank("b").json("gen", hub.spec())["artifacts"][0]["digest"] == made["digest"]
 
 
 def test_the_cache_needs_no_network(hub, dead_endpoint):

@@ -299,16 +299,39 @@ static void switch_to_copy(Results *results) {
   sqlite3_close(original);
 }
 
+// SQLite does not wait for the lock that this needs, and others may be opening the tank too.
+static int set_journal(Results *results, const char *pragma, int timeout_ms) {
+  enum { PAUSE_MS = 10 };
+  int status;
+  for (int waited_ms = 0;
+       (status = sqlite3_exec(results->connection, pragma, NULL, NULL, NULL)) == SQLITE_BUSY &&
+       waited_ms < timeout_ms;)
+    waited_ms += sqlite3_sleep(PAUSE_MS);
+  return status;
+}
+
+// A write-ahead log lets readers go on during a write, but its index is shared memory, so machines
+// would overwrite each other's runs. A rollback journal needs only file locks. The choice is kept
+// in the database, and so also binds a machine that has the folder on its own disk.
+static void choose_journal(Results *results, bool is_networked) {
+  enum { LEAVING_WAL_TIMEOUT_MS = 5000 };
+  int64_t version = stored_version(results);
+  if (results->fault || sqlite3_db_readonly(results->connection, "main")) return;
+  if (!is_networked && !version) set_journal(results, "PRAGMA journal_mode = WAL", BUSY_TIMEOUT_MS);
+  if (!is_networked) return;
+  int status = set_journal(results, "PRAGMA journal_mode = DELETE", LEAVING_WAL_TIMEOUT_MS);
+  if (status == SQLITE_BUSY)
+    results_fail(results, error_new(ERROR_ENVIRONMENT,
+                                    "%s is on a network file system, and another process has it "
+                                    "open in a way that is not safe there; stop that process once, "
+                                    "or set TANK_HOME to a folder on a local disk",
+                                    results->path));
+  check(results, status);
+}
+
 static Error *migrate(Results *results) {
   if (stored_version(results) == RESULTS_FORMAT || results->fault)
     return results_take_fault(results);
-
-  // SQLite does not wait for the lock that this needs, and others may be opening a new tank too.
-  enum { PAUSE_MS = 10 };
-  const char *use_wal = "PRAGMA journal_mode = WAL";
-  for (int waited_ms = 0; waited_ms < BUSY_TIMEOUT_MS; waited_ms += sqlite3_sleep(PAUSE_MS))
-    if (sqlite3_exec(results->connection, use_wal, NULL, NULL, NULL) != SQLITE_BUSY) break;
-
   results_begin_write(results);
   for (int64_t version = stored_version(results) + 1; !results->fault && version <= RESULTS_FORMAT;
        version++) {
@@ -329,11 +352,13 @@ Error *results_open(const char *tank, Results **out_results) {
 
   int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
   bool is_temporary = !file_exists(results->path) && access(tank, W_OK) != 0;
+  bool is_networked = directory_is_networked(tank);
   if (is_temporary) flags |= SQLITE_OPEN_MEMORY;
   if (check(results, sqlite3_open_v2(results->path, &results->connection, flags, NULL)) ==
       SQLITE_OK) {
     // With its log files left in place, the database opens in a read-only folder too.
-    sqlite3_file_control(results->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
+    sqlite3_file_control(results->connection, "main", SQLITE_FCNTL_PERSIST_WAL,
+                         &(int){!is_networked});
     sqlite3_busy_timeout(results->connection, BUSY_TIMEOUT_MS);
     if (!is_temporary) check_header(results);
   }
@@ -346,6 +371,7 @@ Error *results_open(const char *tank, Results **out_results) {
     switch_to_copy(results);
     is_temporary = true;
   }
+  if (!is_temporary) choose_journal(results, is_networked);
   results_fail(results, migrate(results));
   if (is_temporary) execute(results, "PRAGMA query_only = ON");
   if ((err = results_take_fault(results)))

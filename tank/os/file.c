@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -188,6 +189,31 @@ bool file_exists(const char *path) { return access(path, F_OK) == 0; }
 bool directory_exists(const char *path) {
   struct stat status;
   return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool directory_is_networked(const char *path) {
+  static const uint32_t types[] = {
+      0x00006969,  // NFS
+      0xFF534D42,  // CIFS
+      0xFE534D42,  // SMB 2 and 3
+      0x0BD00BD0,  // Lustre
+      0x47504653,  // GPFS
+      0x19830326,  // BeeGFS
+      0x00C36400,  // CephFS
+      0x01161970,  // GFS2
+      0x7461636F,  // OCFS2
+      0x5346414F,  // OpenAFS
+      0x6B414653,  // The kernel's AFS
+      0xAAD7AAEA,  // PanFS
+      0x18031977,  // WekaFS
+      0x01021997,  // 9P
+      0x65735546,  // FUSE, which has GlusterFS, sshfs and virtiofs
+  };
+  struct statfs status;
+  if (statfs(path, &status) != 0) return false;
+  for (size_t i = 0; i < COUNT_OF(types); i++)
+    if ((uint32_t)status.f_type == types[i]) return true;
+  return false;
 }
 
 Error *directory_make(const char *path) {

@@ -6,7 +6,8 @@
 // Maps a regular file, read-only, until the arena is destroyed.
 MUST_CHECK Error *file_map(Arena *arena, const char *path, Bytes *out_bytes);
 
-// Gives back the memory of a mapping's pages. They are read from the file again if they are touched.
+// Gives back the memory of a mapping's pages. They are read from the file again if they are
+// touched.
 void file_drop_pages(Bytes mapping);
 
 // Maps files end to end, as one. The size of each but the last must be a multiple of 64 KiB.
@@ -34,6 +35,9 @@ MUST_CHECK Error *file_write_all(int fd, const char *path, Bytes bytes);
 
 bool file_exists(const char *path);
 bool directory_exists(const char *path);
+
+// Whether other machines may have the folder too, as with NFS.
+bool directory_is_networked(const char *path);
 
 // Makes `path` and its parents.
 MUST_CHECK Error *directory_make(const char *path);

@@ -10,8 +10,9 @@
 
 struct ConnectionLimiter {
   pthread_mutex_t lock;
-  int waiting[MAX_WAITING];  // The earliest first.
-  size_t waiting_count;
+  int *waiting;  // The earliest first.
+  size_t waiting_count, max_waiting;
+  size_t download_count, max_downloads;
   Map wrong_tokens;  // A count for each address, since `counted_from_ms`.
   double counted_from_ms;
 };
@@ -20,9 +21,12 @@ static void release(void *limiter) {
   arena_destroy(((ConnectionLimiter *)limiter)->wrong_tokens.arena);
 }
 
-ConnectionLimiter *limiter_create(Arena *arena) {
+ConnectionLimiter *limiter_create(Arena *arena, size_t max_connections) {
   ConnectionLimiter *limiter = arena_alloc(arena, 1, sizeof *limiter);
-  *limiter = (ConnectionLimiter){PTHREAD_MUTEX_INITIALIZER, .wrong_tokens = {arena_create()}};
+  *limiter =
+      (ConnectionLimiter){PTHREAD_MUTEX_INITIALIZER, .max_waiting = max_connections / 4,
+                          .max_downloads = max_connections / 2, .wrong_tokens = {arena_create()}};
+  limiter->waiting = arena_alloc(arena, limiter->max_waiting, sizeof *limiter->waiting);
   arena_defer(arena, release, limiter);
   return limiter;
 }
@@ -35,7 +39,7 @@ static void remove_waiting(ConnectionLimiter *limiter, size_t index) {
 
 void limiter_start_waiting(ConnectionLimiter *limiter, int fd) {
   pthread_mutex_lock(&limiter->lock);
-  if (limiter->waiting_count == MAX_WAITING) {
+  if (limiter->waiting_count == limiter->max_waiting) {
     // With bytes unread, it is the server that is slow, and the client keeps its connection.
     int unread_bytes = 0;
     ioctl(limiter->waiting[0], FIONREAD, &unread_bytes);
@@ -51,6 +55,22 @@ void limiter_stop_waiting(ConnectionLimiter *limiter, int fd) {
   for (size_t i = limiter->waiting_count; i-- > 0;)
     if (limiter->waiting[i] == fd) remove_waiting(limiter, i);
   pthread_mutex_unlock(&limiter->lock);
+}
+
+static void end_download(void *resource) {
+  ConnectionLimiter *limiter = resource;
+  pthread_mutex_lock(&limiter->lock);
+  limiter->download_count--;
+  pthread_mutex_unlock(&limiter->lock);
+}
+
+bool limiter_admits_download(ConnectionLimiter *limiter, Arena *arena) {
+  pthread_mutex_lock(&limiter->lock);
+  bool has_room = limiter->download_count < limiter->max_downloads;
+  limiter->download_count += has_room;
+  pthread_mutex_unlock(&limiter->lock);
+  if (has_room) arena_defer(arena, end_download, limiter);
+  return has_room;
 }
 
 bool limiter_admits_token(ConnectionLimiter *limiter, const struct sockaddr *address,

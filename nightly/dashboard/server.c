@@ -1,5 +1,5 @@
 // Each connection has a thread, and each request its own view of the database. A mutex serialises
-// writes.
+// writes, and a semaphore bounds the pages that are being made, and so their memory.
 #include "nightly/dashboard/server.h"
 
 #include <fcntl.h>
@@ -8,8 +8,11 @@
 #include <netdb.h>
 #include <openssl/crypto.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,7 +23,11 @@
 #include "tank/os/file.h"
 
 enum {
+  MAX_CONNECTIONS = 4096,
+  MAX_READERS = 16,
+  STACK_BYTES = 1 << 20,
   IDLE_SECONDS = 150,
+  BUSY_SECONDS = 10,  // A download that finds no room is asked to wait so long.
   MAX_FORM_BYTES = 64 << 10,
   MIN_GZIP_BYTES = 2048,
   MAX_GZIP_BYTES = 64 << 20
@@ -33,6 +40,7 @@ struct Server {
   const char *url;
   ConnectionLimiter *limiter;
   struct MHD_Daemon *daemon;
+  sem_t reading;
   pthread_mutex_t writing;
   Results *writer;  // Used under `writing`.
   Map imported;     // For each path, a Digest of the time and size that its file had.
@@ -144,6 +152,11 @@ static enum MHD_Result send_blob(Exchange *exchange, const char *hex) {
   struct stat status;
   Error *err = digest_parse(hex, &digest);
   if (err) return send_error(exchange, error_recode(err, ERROR_NOT_FOUND));
+  if (!limiter_admits_download(exchange->server->limiter, arena)) {
+    Reply reply = refusal(exchange, 429, "too many downloads are under way");
+    reply.header = (Header){"Retry-After", arena_printf(arena, "%d", BUSY_SECONDS)};
+    return send_reply(exchange, reply);
+  }
   int fd = open(arena_printf(arena, "%s/blobs/sha256/%s", exchange->server->site.tank, digest.hex),
                 O_RDONLY | O_CLOEXEC);
   if (fd < 0 || fstat(fd, &status) != 0) {
@@ -201,20 +214,27 @@ static void add_form(Map *parameters, const char *body) {
   }
 }
 
-static enum MHD_Result answer_get(Exchange *exchange) {
+static Reply read_page(Exchange *exchange) {
   const Site *site = &exchange->server->site;
+  Query query = {.arena = exchange->arena};
+  Error *err = error_recode(results_open(site->tank, &query.results), ERROR_ENVIRONMENT);
+  if (err) return site_refuse(site, exchange->arena, &exchange->request, err);
+  query_freeze(query);
+  Reply reply = site_answer(site, query, &exchange->request);
+  results_close(query.results);
+  return reply;
+}
+
+static enum MHD_Result answer_get(Exchange *exchange) {
   const char *path = exchange->request.path, *name;
   if ((name = after_prefix(path, "blobs/sha256/"))) return send_blob(exchange, name);
   if ((name = after_prefix(path, "refs/"))) return send_ref(exchange, name);
 
   MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, add_parameter,
                             &exchange->request.parameters);
-  Query query = {.arena = exchange->arena};
-  Error *err = results_open(site->tank, &query.results);
-  if (err) return send_error(exchange, error_recode(err, ERROR_ENVIRONMENT));
-  query_freeze(query);
-  Reply reply = site_answer(site, query, &exchange->request);
-  results_close(query.results);
+  while (sem_wait(&exchange->server->reading) != 0) continue;
+  Reply reply = read_page(exchange);
+  sem_post(&exchange->server->reading);
   return send_reply(exchange, reply);
 }
 
@@ -339,15 +359,27 @@ static Error *listen_on(Server *server, const char *address, int *out_fd) {
   return err;
 }
 
+// Takes all the file descriptors that the system allows. A connection may need two.
+static unsigned count_connections(void) {
+  enum { OTHER_FILES = 8 * MAX_READERS, MIN_CONNECTIONS = 16 };
+  struct rlimit files = {0};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = MIN(files.rlim_max, 2 * MAX_CONNECTIONS + OTHER_FILES);
+  setrlimit(RLIMIT_NOFILE, &files);
+  return (unsigned)MAX(((int)files.rlim_cur - OTHER_FILES) / 2, MIN_CONNECTIONS);
+}
+
 Error *server_start(const ServerOptions *options, Server **out_server) {
   Arena *arena = arena_create();
   Server *server = arena_alloc(arena, 1, sizeof *server);
+  unsigned max_connections = count_connections();
   *server = (Server){arena,
                      {options->tank, options->token},
                      options->progress,
-                     .limiter = limiter_create(arena),
+                     .limiter = limiter_create(arena, max_connections),
                      .writing = PTHREAD_MUTEX_INITIALIZER,
                      .imported = {arena}};
+  sem_init(&server->reading, 0, MAX_READERS);
   int fd = -1;
   Error *err =
       error_wrap(listen_on(server, options->address, &fd), "listening on %s", options->address)
@@ -357,8 +389,8 @@ Error *server_start(const ServerOptions *options, Server **out_server) {
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
         on_request, server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_NOTIFY_COMPLETED,
         on_completion, server, MHD_OPTION_NOTIFY_CONNECTION, on_connection, server->limiter,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-        (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+        MHD_OPTION_CONNECTION_LIMIT, max_connections, MHD_OPTION_THREAD_STACK_SIZE,
+        (size_t)STACK_BYTES, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
   if (server->daemon) {
     *out_server = server;
     return NULL;

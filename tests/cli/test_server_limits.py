@@ -6,9 +6,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from support import Tank
 from support.bombs import gzip_bomb
 from support.dashboard import pack, record, result, serve
 from support.limits import MIB, caps
+from support.published import stock
 
 TOKEN = {"Authorization": "Bearer secret"}
 
@@ -62,10 +64,13 @@ def test_guessing_at_the_token_is_cut_off(tank):
         assert server.api("runs") == {"runs": []}
 
 
-# Each connection has a thread, and its stack counts as memory though it is not touched.
-@pytest.mark.parametrize("server", [2560], indirect=True)
-def test_requests_that_never_end_do_not_shut_others_out(server):
-    with ExitStack() as stack:
+def with_files(tank, count):
+    """The server's connections follow from its limit on open files."""
+    return Tank(tank.home, prefix=["prlimit", f"--nofile={count}"])
+
+
+def test_requests_that_never_end_do_not_shut_others_out(tank):
+    with serve(with_files(tank, 640)) as server, ExitStack() as stack:
         held = []
         for count in range(300):
             held.append(stack.enter_context(connect(server)))
@@ -75,3 +80,27 @@ def test_requests_that_never_end_do_not_shut_others_out(server):
         assert held[0].recv(1) == b""
         held[-1].sendall(b"tank\r\n\r\n")
         assert held[-1].recv(12) == b"HTTP/1.1 200"
+
+
+def test_two_hundred_readers_at_once_are_all_answered(tank):
+    with serve(tank, "secret") as server, ExitStack() as stack:
+        server.send(record(0, [result(f"m{i}") for i in range(50)]))
+        readers = [stack.enter_context(connect(server)) for _ in range(200)]
+        assert server.request("GET", "/health").status == 200  # So all have been accepted.
+        for reader in readers:
+            reader.sendall(b"GET / HTTP/1.1\r\nHost: tank\r\n\r\n")
+        assert {reader.recv(12) for reader in readers} == {b"HTTP/1.1 200"}
+
+
+@pytest.mark.parametrize(("files", "served"), [("1024:4096", 260), ("256", 32)])
+def test_slow_downloads_leave_room_for_pages(tank, files, served):
+    stock(tank, ["big"], size=16 * MIB)
+    blob = max((tank.home / "blobs/sha256").iterdir(), key=lambda path: path.stat().st_size)
+    with serve(with_files(tank, files)) as server, ExitStack() as stack:
+        answers = []
+        for _ in range(260):
+            reader = stack.enter_context(connect(server))
+            reader.sendall(f"GET /blobs/sha256/{blob.name} HTTP/1.1\r\nHost: t\r\n\r\n".encode())
+            answers.append(reader.recv(12)[-3:])
+        assert answers == [b"200"] * served + [b"429"] * (260 - served)
+        assert server.request("GET", "/health").status == 200

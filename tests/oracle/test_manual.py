@@ -33,6 +33,9 @@ NOT_RUN = {
 # And those that only `make test-full` runs.
 SLOW = r"^tank gen +(#|.*label:)|iree-c(ompile|pu)|^tank triage minilm|reproduce\b"
 
+# Pages that have tests of their own.
+FOLLOWED = ["tutorial.md", *manual.GUIDES]
+
 # What a reader would replace too.
 STAND_INS = {
     r"--device ('RTX 4090'|nvidia)": "--device llvmpipe",
@@ -96,7 +99,7 @@ def prepare(page, shell, bucket, names):
         shell.env |= WRONG_SQRT
 
 
-@pytest.mark.parametrize("page", [p for p in manual.PAGES if p != "tutorial.md" and runnable(p)])
+@pytest.mark.parametrize("page", [p for p in manual.PAGES if p not in FOLLOWED and runnable(p)])
 def test_a_pages_commands_run(page, desk, seaweed, tmp_path, monkeypatch):
     folder = shutil.copytree(desk, tmp_path / "desk", symlinks=True)
     monkeypatch.chdir(folder)

@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 from support import BINARY, ROOT
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+GUIDES = [page for page in PAGES if page.startswith("guide-")]
 
 # An indented block may also be a formula or a message, so there a command is told by its program.
 PROGRAM = re.compile(r"(\w+=\S+ )*(\w+=\$\()?(tank|make|sudo|pip|export|cc|iree-\S+|\./\S+) ")

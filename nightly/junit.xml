@@ -1,16 +1,21 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
-  <testsuite name="tank {{run_id}}" tests="{{tests}}" failures="{{failures}}" errors="{{errors}}" skipped="{{skipped}}" time="{{seconds}}" timestamp="{{timestamp}}">
+  {{! CI systems follow a test from run to run by its suite's name. }}
+  <testsuite name="tank" tests="{{tests}}" failures="{{failures}}" errors="{{errors}}" skipped="{{skipped}}" time="{{seconds}}" timestamp="{{timestamp}}">
+    <properties>
+      <property name="run_id" value="{{run_id}}"/>
+    </properties>
     {{! A test case in place of results that should be there. }}
     {{#each gaps}}
     <testcase classname="{{group}}" name="{{name}}" time="0">
-      <error message="missing: {{message}}"/>
+      <error message="missing: {{message}}">missing: {{message}}</error>
     </testcase>
     {{/each}}
     {{#each cases}}
     {{#if element}}
     <testcase classname="{{target}}.{{model}}" name="{{name}}" time="{{seconds}}">
-      <{{element}} message="{{label}}: {{why}}">{{#if triage}}Triage: {{triage}}
+      <{{element}} message="{{label}}: {{why}}">{{label}}: {{why}}
+{{#if triage}}Triage: {{triage}}
 {{/if}}{{#if command}}To reproduce: {{command}}
 {{/if}}</{{element}}>
       {{#if log}}

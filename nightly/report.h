@@ -36,7 +36,3 @@ const char *report_csv(Arena *arena, const Report *report);
 // A new object: the run's own facts, "verdict", "counts" by outcome, "missing_shards", "changes",
 // and "results" without their logs and reproducers.
 json_t *report_json(const Report *report);
-
-// The body of a webhook, as a new object: "text" for chat services, "run_id" and "regressions".
-// NULL if the report has no regression. `dashboard_url` is optional.
-json_t *report_webhook(const Report *report, const char *dashboard_url);

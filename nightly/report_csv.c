@@ -11,8 +11,10 @@ static void csv_cell(Text *csv, Arena *arena, const json_t *value) {
       text_puts(csv, json_format(arena, value, JSON_REAL_PRECISION(6)));
     return;
   }
-  // An apostrophe keeps a spreadsheet from taking the text for a formula.
-  text_puts(csv, *text && strchr("=+-@\t\r", *text) ? "\"'" : "\"");
+  // An apostrophe keeps a spreadsheet from taking the text for a formula. Some drop the spaces
+  // before one.
+  const char *first = text + strspn(text, " \n");
+  text_puts(csv, *first && strchr("=+-@\t\r", *first) ? "\"'" : "\"");
   for (; *text; text++) text_append(csv, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
   text_puts(csv, "\"");
 }

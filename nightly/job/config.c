@@ -247,16 +247,17 @@ Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text
                     Config *out_config) {
   Config config;
   const DocNode *root;
-  size_t mode = MODE_BOTH;
+  size_t mode = MODE_BOTH, format = WEBHOOK_JSON;
   double triage_seconds = DEFAULT_TRIAGE_SECONDS;
   Bytes known = bytes_of_string("");
   Error *err;
   if ((err = config_default(arena, tank, &config)) ||
       (err = document_parse(arena, path, text, &root)) ||
-      (err = document_check_keys(root, KEYS("targets"),
-                                 KEYS("mode", "remote", "plain_http", "tag", "models", "timeout",
-                                      "repeat", "expectations", "estimates", "triage_budget",
-                                      "labels", "server", "webhook", "reports"))) ||
+      (err =
+           document_check_keys(root, KEYS("targets"),
+                               KEYS("mode", "remote", "plain_http", "tag", "models", "timeout",
+                                    "repeat", "expectations", "estimates", "triage_budget",
+                                    "labels", "server", "webhook", "webhook_format", "reports"))) ||
       (err = document_choice(document_get(root, "mode"), mode_names, &mode)) ||
       (err = read_path(arena, document_get(root, "remote"), &config.remote)) ||
       (err = document_bool(document_get(root, "plain_http"), &config.plain_http)) ||
@@ -271,9 +272,12 @@ Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text
       (err = read_labels(document_get(root, "labels"), config.labels)) ||
       (err = read_url(document_get(root, "server"), &config.server)) ||
       (err = read_url(document_get(root, "webhook"), &config.webhook)) ||
+      (err =
+           document_choice(document_get(root, "webhook_format"), webhook_format_names, &format)) ||
       (err = read_reports(arena, document_get(root, "reports"), &config)))
     return err;
   config.mode = (Mode)mode;
+  config.webhook_format = (WebhookFormat)format;
   config.triage_ms = triage_seconds * 1e3;
   config.digest = digest_of(
       bytes_of_string(arena_printf(arena, "%s %s", digest_of(text).hex, digest_of(known).hex)));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "nightly/job/expectation.h"
+#include "nightly/webhook.h"
 
 typedef struct {
   const char **items;
@@ -55,6 +56,7 @@ typedef struct {
   json_t *labels;    // An object of strings.
   const char *server;
   const char *webhook;
+  WebhookFormat webhook_format;
   const char *reports[REPORT_KIND_COUNT];
 } Config;
 

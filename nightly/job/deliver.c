@@ -61,7 +61,8 @@ static Error *call_webhook(const Job *job) {
   const char *url = job->config->webhook ?: environment_get(WEBHOOK_VARIABLE);
   if (!url || job->record->baseline) return NULL;
   const char *dashboard = job->config->server ? url_redact(arena, job->config->server) : NULL;
-  json_t *body = json_in_arena(arena, report_webhook(&job->summary.report, dashboard));
+  const json_t *body =
+      webhook_body(arena, &job->summary.report, job->config->webhook_format, dashboard);
   if (!body) return NULL;
   HttpRequest request = {
       .method = "POST",

@@ -88,7 +88,9 @@ static Error *parse_header(Arena *arena, Bytes bytes, Header *header) {
   size_t start = MAGIC_BYTES + (version == 1 ? 4 : 6);
   size_t length =
       (size_t)dtype_load_i64(version == 1 ? DTYPE_U16 : DTYPE_U32, bytes.data + MAGIC_BYTES + 2, 0);
-  if (length > MAX_HEADER_BYTES) return malformed();
+  if (length > MAX_HEADER_BYTES)
+    return error_new(ERROR_INPUT, "its .npy header has %zu bytes, and the limit is %d KiB", length,
+                     MAX_HEADER_BYTES >> 10);
   if (length > bytes.size - start) return error_new(ERROR_INPUT, "it ends inside its header");
   header->elements = (Bytes){bytes.data + start + length, bytes.size - start - length};
   return parse_dictionary(arena, arena_strndup(arena, (const char *)bytes.data + start, length),

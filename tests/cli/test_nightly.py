@@ -252,6 +252,20 @@ def test_the_webhook_hears_of_new_regressions_only_and_not_of_pre_merge_runs(sta
     assert stage.published() == published
 
 
+def test_a_webhook_for_google_chat_or_teams_has_only_what_they_take(stage):
+    stage.night()
+    with Relay(lambda request: Answer(204)) as chat:
+        for form, broken in ("text", {"m_b": DRIFT}), ("teams", {"m_a": DRIFT, "m_b": DRIFT}):
+            stage.configure(webhook=chat.url, webhook_format=form)
+            stage.direct(**broken)
+            stage.night(status=1)
+    text, message = (json.loads(request.body) for request in chat.requests)
+    assert list(text) == ["text"] and "broke: m_b" in text["text"]
+    (card,) = message["attachments"]
+    assert card["contentType"] == "application/vnd.microsoft.card.adaptive"
+    assert "broke: m_a" in card["content"]["body"][1]["inlines"][0]["text"]
+
+
 def test_a_webhooks_refusal_does_not_show_its_path(stage):
     with Relay(lambda request: Answer(404, body=b'{"error": "no /hook/s3cr3t"}')) as chat:
         stage.configure(webhook=f"{chat.url}/hook/s3cr3t")

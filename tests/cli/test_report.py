@@ -34,7 +34,11 @@ def test_junit(tank, records, tmp_path):
     suite = ElementTree.parse(tmp_path / "out").find("testsuite")
     counts = [suite.get(name) for name in ("tests", "failures", "errors", "skipped")]
     assert counts == ["6", "2", "2", "1"]
-    assert {case.get("classname"): [child.tag for child in case] for case in suite} == {
+    assert (suite.get("name"), suite.find("properties/property").get("value")) == ("tank", "night0")
+    cases = suite.findall("testcase")
+    for problem in (case[0] for case in cases if len(case)):
+        assert problem.text.split() == problem.get("message").split()
+    assert {case.get("classname"): [child.tag for child in case] for case in cases} == {
         "shards": ["error"],
         "t.good": [],
         f"t.{MARKUP}": ["failure", "system-err"],
@@ -52,6 +56,12 @@ def test_csv(tank, records, tmp_path):
     assert len(rows) == len(RESULTS)
     assert (rows["good"]["median_ms"], rows["good"]["driver"]) == ("1.5", "Mesa")
     assert rows[f"'{MARKUP}"]["message"] == f"'{MARKUP}\nmore"
+
+
+def test_a_formula_after_spaces_is_guarded_too(tank, tmp_path):
+    (tmp_path / "0.json.gz").write_bytes(pack(record(0, [result(message="  =1+1")])))
+    tank("report", "--import", tmp_path / "0.json.gz", "--csv", tmp_path / "out")
+    assert '"\'  =1+1"' in (tmp_path / "out").read_text()
 
 
 def test_markdown(tank, records, tmp_path):

@@ -31,7 +31,7 @@ NOT_RUN = {
     r"my_compiler": "it needs the reader's compiler",
 }
 # And those that only `make test-full` runs.
-SLOW = r"^tank gen +(#|.*label:)|iree-c(ompile|pu)|^tank triage minilm|reproduce\b"
+SLOW = r"^tank gen +(#|.*label:)|iree-c(ompile|pu)|^tank triage minilm|reproduce\b|\bgpt2"
 
 # Pages that have tests of their own.
 FOLLOWED = ["tutorial.md", *manual.GUIDES]

@@ -146,8 +146,8 @@ spec of embedding.cases: batch distribution ids_per_bag inputs name tolerance
 spec of embedding.dtype: bf16 f16 f32
 spec of embedding.ids_dtype: i32 i64
 spec of embedding.tolerance: atol output rtol why
-spec of import: cases constant_outputs demands description family function goldens inputs labels
-  license name source tolerance
+spec of import: capacity carry cases constant_outputs demands description digests family function
+  goldens inputs labels license name repository revision source steps stop_ids tokenizer tolerance
 spec of import.tolerance: atol rtol why
 spec.demands: attention bags dispatches elements elements.lanes gather generic matmul matmul.cooperative
   matmul.elements matmul.lanes matmul.registers matmul.shared matmul.split matmul.vector reduce
@@ -184,8 +184,8 @@ tank gen --json: artifacts error failed models
 tank gen --json .artifacts[]: digest labels name size_bytes
 tank gen --json .failed[]: message name
 tank gen --json .models[]: description labels name
-tank import: --atol= --cases= --function= --golden= --golden=... --help --input= --input=...
-  --json --name= --rtol= --tank=
+tank import: --atol= --capacity= --carry= --carry=... --cases= --function= --golden= --golden=...
+  --help --input= --input=... --json --name= --rtol= --stop-id= --stop-id=... --tank= --tokenizer=
 tank import --json: digest format labels name size_bytes warnings
 tank ls: --help --json --plain-http --tag= --tank=
 tank ls --json: artifacts tags
@@ -296,14 +296,16 @@ tank triage --json .features[]: flag goes_away status
 tank triage --json .first_non_finite: before dispatch index name overflow value
 tank triage --json .first_non_finite.before[]: largest name
 tank triage --json .kernels[]: kind max_abs_error max_ratio name
-tank_zoo: Call Model TankError TankWarning add_jax add_torch load run
+tank_zoo: Call Model TankError TankWarning add_causal_lm add_jax add_torch load run
 tank_zoo.Call: 0:args=() 1:kwargs=None
 tank_zoo.Model: 0:ir 1:function 2:inputs 3:goldens
 tank_zoo.TankError: RuntimeError
 tank_zoo.TankWarning: UserWarning
+tank_zoo.add_causal_lm: 0:name 1:model 2:tokenizer=None atol=None capacity=None prompts=() rtol=None
+  steps=3
 tank_zoo.add_jax: 0:name 1:fn 2:args 3:kwargs=None atol=None cases=() rtol=None
 tank_zoo.add_torch: 0:name 1:module 2:args 3:kwargs=None atol=None cases=() dynamic_shapes=None
-  rtol=None
+  rtol=None steps=()
 tank_zoo.load: 0:name 1:case=None
 tank_zoo.run: 0:name 1:inputs 2:device=None
 webhook: regressions run_id text

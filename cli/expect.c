@@ -50,6 +50,8 @@ static json_t *entries_to_json(Expectations entries) {
     json_object_set_new(object, "status", json_of_text(entry->status_text));
     json_object_set_new(object, "max_error",
                         json_of_number(entry->has_max_error ? entry->max_error : NAN));
+    json_object_set_new(object, "step",
+                        entry->has_step ? json_integer((json_int_t)entry->step) : json_null());
     json_object_set_new(object, "flaky", json_boolean(entry->is_flaky));
     json_object_set_new(object, "reason", json_of_text(entry->reason));
     json_array_append_new(array, object);

@@ -74,7 +74,7 @@ static void print_trials(Arena *arena, const Record *record) {
         trial_label(arena, trial->outcome, result->status),
         text_of_error(arena, result->max_abs_error), text_of_share(arena, trial_bound_used(trial)),
         result->execution.is_cached ? "cached" : text_of_time(arena, result->execution.compile_ms),
-        text_of_time(arena, result->median_ms));
+        text_of_times(arena, result));
   }
   table_print(&table);
 }

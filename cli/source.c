@@ -1,8 +1,7 @@
 #include "cli/source.h"
 
-Error *source_open(Invocation *call, Source *out_source) {
+static Error *open_refs(Invocation *call, Words refs, Source *out_source) {
   Arena *arena = call->arena;
-  Words refs = call->arguments;
   const char *location = option_value(call, "remote");
   Source source = {.progress = call->progress};
   Error *err = store_open(arena, call->tank, &source.store);
@@ -17,6 +16,10 @@ Error *source_open(Invocation *call, Source *out_source) {
   return err;
 }
 
+Error *source_open(Invocation *call, Source *out_source) {
+  return open_refs(call, call->arguments, out_source);
+}
+
 Error *source_load(const Source *source, Arena *arena, Entry *entry, Artifact *out_artifact) {
   Store *store = source->store;
   if (!source->remote) return store_load(store, arena, entry, out_artifact);
@@ -28,4 +31,14 @@ Error *source_load(const Source *source, Arena *arena, Entry *entry, Artifact *o
   error_free(err);
   return remote_fetch_entries(source->remote, store, one, FETCH_MISSING_OR_DAMAGED)
              ?: store_load(store, arena, entry, out_artifact);
+}
+
+Error *source_load_one(Invocation *call, Artifact *out_artifact) {
+  Source source;
+  Error *err = open_refs(call, (Words){call->arguments.items, 1}, &source);
+  if (err) return err;
+  if (source.entries.count != 1)
+    return error_new(ERROR_INPUT, "%s is for one model, but %zu were named", call->command->name,
+                     source.entries.count);
+  return source_load(&source, call->arena, source.entries.items, out_artifact);
 }

@@ -17,3 +17,6 @@ typedef struct {
 MUST_CHECK Error *source_open(Invocation *call, Source *out_source);
 MUST_CHECK Error *source_load(const Source *source, Arena *arena, Entry *entry,
                               Artifact *out_artifact);
+
+// Loads the one model that the command's first argument names.
+MUST_CHECK Error *source_load_one(Invocation *call, Artifact *out_artifact);

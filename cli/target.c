@@ -60,3 +60,10 @@ Error *find_case(Arena *arena, const Artifact *artifact, const char *name, const
     text_printf(&names, "%s%s", i ? ", " : "; expected one of ", artifact->cases[i].name);
   return error_new(ERROR_INPUT, "no case \"%s\"%s", name, text_finish(&names, arena));
 }
+
+Error *choose_case(const Invocation *call, const Artifact *artifact, RunRequest *request) {
+  const char *name = option_value(call, "case");
+  request->artifact = artifact;
+  request->case_count = name != NULL;
+  return name ? find_case(call->arena, artifact, name, &request->cases) : NULL;
+}

@@ -82,21 +82,10 @@ static void print_findings(Arena *arena, const json_t *findings) {
     printf("\nReproducer: %s/README.md\n", safe_text(arena, findings, "reproducer"));
 }
 
-static Error *load_one(Invocation *call, Artifact *out_artifact) {
-  Source source;
-  Error *err = source_open(call, &source);
-  if (err) return err;
-  if (source.entries.count != 1)
-    return error_new(ERROR_INPUT, "triage is for one model, but %zu were named",
-                     source.entries.count);
-  return source_load(&source, call->arena, source.entries.items, out_artifact);
-}
-
 static Error *triage_main(Invocation *call) {
   Arena *arena = call->arena;
   TriageRequest request = {.reproducer_directory = option_value(call, "reproducer"),
                            .progress = call->progress};
-  const char *case_name = option_value(call, "case");
   double budget_seconds = 0;
   Target target;
   Artifact artifact;
@@ -104,11 +93,9 @@ static Error *triage_main(Invocation *call) {
   Error *err;
   if ((err = target_from_options(call, &target, &request.run)) ||
       (err = option_number(call, "budget", 0.001, &budget_seconds)) ||
-      (err = load_one(call, &artifact)) ||
-      (case_name && (err = find_case(arena, &artifact, case_name, &request.run.cases))))
+      (err = source_load_one(call, &artifact)) ||
+      (err = choose_case(call, &artifact, &request.run)))
     return err;
-  request.run.artifact = &artifact;
-  request.run.case_count = case_name ? 1 : 0;
   request.budget_ms = budget_seconds * 1e3;
   err = triage_run(arena, &request, &findings);
   if (error_is(err, ERROR_TIMEOUT)) output_json(call, json_pack("{sb}", "complete", false));
@@ -128,6 +115,7 @@ static const Option options[] = {
     {"case", "CASE", "triage this case, not the first that fails"},
     {"reproducer", "DIR", "shrink the fault, and write it to this new folder"},
     {"budget", "SECONDS", "stop narrowing in time to finish within this"},
+    {"compile-only", NULL, "narrow a failure to compile, and run nothing"},
     SOURCE_OPTIONS,
     TARGET_OPTIONS,
     {NULL},

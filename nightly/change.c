@@ -42,6 +42,8 @@ const Field change_fields[] = {
     {FIELD("message", TEXT, Change, message)},
     {FIELD("note", TEXT, Change, note)},
     {FIELD_ITEMS("differences", Change, differences, difference_count, difference_fields)},
+    {FIELD("measure", CHOICE, Change, measure), .choice = measure_choice},
+    {FIELD("step", INDEX, Change, step), .flag_offset = offsetof(Change, names_step)},
     {0},
 };
 
@@ -50,18 +52,32 @@ static void add_difference(Arena *arena, Change *change, Difference difference) 
     *ARENA_PUSH(arena, change->differences, change->difference_count) = difference;
 }
 
-void change_find_differences(Arena *arena, Change *change, const Trial *const trials[2],
-                             json_t *const labels[2]) {
+// Compares two objects of strings, key by key.
+static void add_differences(Arena *arena, Change *change, json_t *before, json_t *after) {
   const char *key;
   json_t *value;
-  json_object_foreach (labels[1], key, value) {
-    const char *before = json_string_value(json_object_get(labels[0], key));
-    add_difference(arena, change, (Difference){key, before, json_string_value(value)});
+  json_object_foreach (after, key, value) {
+    const char *old = json_string_value(json_object_get(before, key));
+    add_difference(arena, change, (Difference){key, old, json_string_value(value)});
   }
-  json_object_foreach (labels[0], key, value)
-    if (!json_object_get(labels[1], key))
+  json_object_foreach (before, key, value)
+    if (!json_object_get(after, key))
       add_difference(arena, change, (Difference){key, json_string_value(value), NULL});
+}
 
+static void add_inventory_differences(Arena *arena, Change *change, const Inventory *before,
+                                      const Inventory *after) {
+  if (before->layers && after->layers)
+    add_difference(arena, change, (Difference){"layers", before->layers, after->layers});
+  if (before->variables && after->variables)
+    add_differences(arena, change, before->variables, after->variables);
+  if (before->binaries && after->binaries)
+    add_differences(arena, change, before->binaries, after->binaries);
+}
+
+void change_find_differences(Arena *arena, Change *change, const Trial *const trials[2],
+                             json_t *const labels[2]) {
+  add_differences(arena, change, labels[0], labels[1]);
   FOR_EACH_FIELD (field, trial_summary_fields) {
     if (!field->is_fact) continue;
     const char *before = FIELD_MEMBER(const char *, field, trials[0]);
@@ -70,6 +86,7 @@ void change_find_differences(Arena *arena, Change *change, const Trial *const tr
     if (!is_platform || (before && after))
       add_difference(arena, change, (Difference){field->name, before, after});
   }
+  add_inventory_differences(arena, change, &trials[0]->inventory, &trials[1]->inventory);
 }
 
 const char *text_of_time(Arena *arena, double time_ms) {
@@ -77,6 +94,16 @@ const char *text_of_time(Arena *arena, double time_ms) {
   if (time_ms >= 1e4) return arena_printf(arena, "%.1f s", time_ms / 1e3);
   int decimals = time_ms >= 100 ? 0 : time_ms >= 10 ? 1 : time_ms >= 1 ? 2 : 3;
   return arena_printf(arena, "%.*f ms", decimals, time_ms);
+}
+
+const char *text_of_times(Arena *arena, const Result *result) {
+  Measures measures = measures_of_result(result);
+  const char *text = "";
+  FOR_EACH_TIME (measure)
+    if (measure_is_followed(&measures, measure))
+      text = arena_printf(arena, "%s%s%s%s", text, *text ? ", " : "",
+                          text_of_time(arena, measures.of[measure]), measure_suffix(measure));
+  return text;
 }
 
 const char *text_of_error(Arena *arena, double error) {
@@ -103,19 +130,20 @@ const char *change_describe(Arena *arena, const Change *change) {
     case CHANGE_FIXED: break;
     case CHANGE_SLOWER:
     case CHANGE_FASTER:
-      return arena_printf(arena, "%s to %s (%+.0f%%)", text_of_time(arena, change->before),
-                          text_of_time(arena, change->after),
+      return arena_printf(arena, "%s to %s%s (%+.0f%%)", text_of_time(arena, change->before),
+                          text_of_time(arena, change->after), measure_suffix(change->measure),
                           100 * (change->after / change->before - 1));
     case CHANGE_LESS_ACCURATE:
     case CHANGE_MORE_ACCURATE:
       return arena_printf(arena, "error %s to %s", text_of_error(arena, change->before),
                           text_of_error(arena, change->after));
   }
-  if (!change->status_before)
-    return arena_printf(arena, "%s, with no result before", change->status_after);
+  const char *after = change->status_after;
+  if (change->names_step) after = arena_printf(arena, "%s at step %zu", after, change->step);
+  if (!change->status_before) return arena_printf(arena, "%s, with no result before", after);
   if (strcmp(change->status_before, change->status_after) == 0)
-    return arena_printf(arena, "%s, no longer expected", change->status_after);
-  return arena_printf(arena, "%s to %s", change->status_before, change->status_after);
+    return arena_printf(arena, "%s, no longer expected", after);
+  return arena_printf(arena, "%s to %s", change->status_before, after);
 }
 
 const char *change_describe_differences(Arena *arena, const Change *change) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "nightly/record.h"
+#include "runner/measure.h"
 
 typedef enum {
   CHANGE_BROKE,  // Includes a failure whose status changed, and a first result that fails.
@@ -14,8 +15,8 @@ typedef enum {
 } ChangeKind;
 enum { CHANGE_KIND_COUNT = CHANGE_MORE_ACCURATE + 1 };
 
-// A fact (such as the driver) or a label that differs between two results. Either value may be
-// NULL.
+// A fact (such as the driver), a label, a variable or a binary that differs between two results.
+// Either value may be NULL.
 typedef struct {
   const char *name;
   const char *before;
@@ -25,6 +26,7 @@ typedef struct {
 typedef struct {
   int64_t id;  // Users acknowledge a change by this id.
   ChangeKind kind;
+  Measure measure;
   const char *model;
   const char *case_name;
   const char *target;
@@ -42,8 +44,10 @@ typedef struct {
   // kinds.
   double before;
   double after;
-  const char *message;  // Of the first bad result.
-  const char *note;     // Of the acknowledgement, if there is one.
+  const char *message;  // Of the first bad result, as are the next two.
+  bool names_step;
+  size_t step;
+  const char *note;  // Of the acknowledgement, if there is one.
 
   Difference *differences;
   size_t difference_count;
@@ -64,7 +68,7 @@ void change_find_differences(Arena *arena, Change *change, const Trial *const tr
 static inline bool change_is_worse(ChangeKind kind) { return kind < CHANGE_FIXED; }
 const char *change_kind_name(ChangeKind kind);  // "less-accurate".
 
-// "pass to mismatch", "12.1 ms to 14.0 ms (+16%)".
+// "pass to mismatch at step 3", "12.1 ms to 14.0 ms a token (+16%)".
 const char *change_describe(Arena *arena, const Change *change);
 
 // "driver: Mesa 22.3 to Mesa 26.2; commit: 1f0c to 9a2e", or "".
@@ -73,6 +77,9 @@ const char *change_describe_differences(Arena *arena, const Change *change);
 // "12.1 ms", "0.042 ms", "1.3 s"; and "3.1e-07". NaN gives "".
 const char *text_of_time(Arena *arena, double time_ms);
 const char *text_of_error(Arena *arena, double error);
+
+// "12.1 ms", or for a case of steps "12.1 ms for the prompt, 2.30 ms a token".
+const char *text_of_times(Arena *arena, const Result *result);
 
 // "0.4%", "31%", and from 10 on "47 times". NaN gives "".
 const char *text_of_share(Arena *arena, double share);

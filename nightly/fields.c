@@ -29,6 +29,16 @@ bool field_choose(const Field *field, const char *name, void *base) {
   return false;
 }
 
+int64_t field_get_integer(const Field *field, const void *base) {
+  if (field->type == FIELD_INDEX && !FIELD_IS_SET(field, base)) return -1;
+  return FIELD_MEMBER(int64_t, field, base);
+}
+
+void field_set_integer(const Field *field, void *base, int64_t value) {
+  FIELD_MEMBER(int64_t, field, base) = value;
+  if (field->type == FIELD_INDEX) FIELD_IS_SET(field, base) = true;
+}
+
 bool field_is_empty(const Field *field, const void *base) {
   if (field->type != FIELD_STRUCT) return FIELD_LENGTH(field, base) == 0;
   return !FIELD_MEMBER(bool, field, base);
@@ -82,8 +92,9 @@ json_t *field_to_json(const Field *field, const void *base) {
     case FIELD_TIME:
     case FIELD_BYTES: return formatted_to_json(field, base);
     case FIELD_INTEGER:
+    case FIELD_INDEX:
     case FIELD_COUNT: {
-      int64_t integer = FIELD_MEMBER(int64_t, field, base);
+      int64_t integer = field_get_integer(field, base);
       return integer < 0 ? json_null() : json_integer(integer);
     }
     case FIELD_NUMBER: return json_of_number(FIELD_MEMBER(double, field, base));
@@ -160,8 +171,9 @@ Error *field_from_json(Arena *arena, const Field *field, const json_t *value, vo
       return require(text != NULL, field, "a string");
     case FIELD_WORDS: return words_from_json(arena, field, value, base);
     case FIELD_INTEGER:
+    case FIELD_INDEX:
     case FIELD_COUNT:
-      FIELD_MEMBER(int64_t, field, base) = json_integer_value(value);
+      field_set_integer(field, base, json_integer_value(value));
       return require(json_is_integer(value) && json_integer_value(value) >= 0, field,
                      "a whole number, not below 0");
     case FIELD_TIME:

@@ -11,6 +11,7 @@ typedef enum {
   FIELD_LOG,      // A text that loses its middle past MAX_LOG_BYTES, and is stored compressed.
   FIELD_INTEGER,  // int64_t, not below 0.
   FIELD_COUNT,    // The same, or -1 if unknown.
+  FIELD_INDEX,    // size_t, with a bool at `flag_offset` that says whether there is one.
   FIELD_TIME,     // int64_t milliseconds since 1970, or 0. In JSON, RFC 3339.
   FIELD_NUMBER,   // double, or NaN.
   FIELD_FLAG,     // bool.
@@ -33,6 +34,7 @@ struct Field {
   bool is_fact;                      // Compared when a result changes.
   const char *(*choice)(int value);  // NULL past the last value.
   size_t count_offset;
+  size_t flag_offset;
   const Field *items;
   size_t item_size;
 };
@@ -55,6 +57,7 @@ static inline const Field *field_at(const Field *row) {
 // The member itself, as an lvalue.
 #define FIELD_MEMBER(Type, field, base) (*(Type *)((char *)(base) + (field)->offset))
 #define FIELD_LENGTH(field, base) (*(size_t *)((char *)(base) + (field)->count_offset))
+#define FIELD_IS_SET(field, base) (*(bool *)((char *)(base) + (field)->flag_offset))
 
 // NULL if there is none.
 const Field *field_find(const Field *fields, const char *name);
@@ -64,6 +67,10 @@ void fields_clear(const Field *fields, void *base);
 
 // False if no value of a FIELD_CHOICE has that name.
 bool field_choose(const Field *field, const char *name, void *base);
+
+// A member of any of the types that hold a whole number. -1 if it is absent.
+int64_t field_get_integer(const Field *field, const void *base);
+void field_set_integer(const Field *field, void *base, int64_t value);
 
 // Whether a list has no item, or a FIELD_STRUCT is absent.
 bool field_is_empty(const Field *field, const void *base);

@@ -74,6 +74,15 @@ const char *name_unescape(Arena *arena, const char *escaped) {
   return name;
 }
 
+static Error *check_strings(const char *what, json_t *object) {
+  const char *key;
+  json_t *value;
+  json_object_foreach (object, key, value)
+    if (!json_is_string(value))
+      return error_new(ERROR_INPUT, "%s \"%s\" must be a string", what, key);
+  return NULL;
+}
+
 static Error *check_trial(const Trial *trial) {
   const char *case_name = trial->result.case_name;
   Error *err;
@@ -99,6 +108,11 @@ static Error *check_trial(const Trial *trial) {
   if (status == STATUS_PASS &&
       (trial->result.kernel_check.culprit || trial->result.kernel_check.message))
     return error_new(ERROR_INPUT, "the status is pass, but the kernel check failed");
+  if (status == STATUS_PASS && trial->result.names_step)
+    return error_new(ERROR_INPUT, "the status is pass, but step %zu failed", trial->result.step);
+  if ((err = check_strings("variable", trial->inventory.variables)) ||
+      (err = check_strings("binary", trial->inventory.binaries)))
+    return err;
   if (trial->reproducer.size > MAX_REPRODUCER_BYTES)
     return error_new(ERROR_INPUT, "the reproducer is over %d MiB", MAX_REPRODUCER_BYTES >> 20);
   return NULL;
@@ -124,10 +138,7 @@ Error *record_check(const Record *record) {
   if (record->started_ms <= 0 || record->started_ms > timestamp_now_ms() + DAY_MS)
     return error_new(ERROR_INPUT, "the run starts in the future or before 1970; check the clock");
 
-  const char *key;
-  json_t *value;
-  json_object_foreach (record->labels, key, value)
-    if (!json_is_string(value)) return error_new(ERROR_INPUT, "label \"%s\" must be a string", key);
+  err = check_strings("label", record->labels);
   for (size_t i = 0; !err && i < record->assignment_count; i++)
     err = error_wrap(check_assignment(record, &record->assignments[i]), "assignments[%zu]", i);
   for (size_t i = 0; !err && i < record->trial_count; i++)

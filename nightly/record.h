@@ -9,6 +9,7 @@
 
 #include "nightly/fields.h"
 #include "nightly/timestamp.h"
+#include "runner/backends/inventory.h"
 #include "runner/run.h"
 
 enum {
@@ -70,6 +71,7 @@ typedef struct {
   const char *timeout;      // "600 s".
   const char *host;
   const char *check;  // "kernels", CHECK_COMPILATION, or NULL where the outputs are checked.
+  Inventory inventory;
 
   Outcome outcome;
   const char *expected;  // The status that the expectations name, if they name one.

@@ -2,7 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "nightly/label_links.h"
 #include "nightly/report.h"
+#include "tank/base/map.h"
 #include "tank/base/text.h"
 
 enum { MAX_MARKDOWN_ROWS = 100, MAX_MARKDOWN_CELL_BYTES = 300 };
@@ -26,6 +28,24 @@ static void markdown_row(Text *text, Arena *arena, size_t index, const char *con
     text_puts(text, " ");
   }
   text_puts(text, "|\n");
+}
+
+// Links each range of commits that the changes lie in, once.
+static void markdown_ranges(Text *text, Arena *arena, const Report *report) {
+  Map seen = {arena};
+  for (size_t i = 0; i < report->changes.count && i < MAX_MARKDOWN_ROWS; i++) {
+    const Change *change = &report->changes.items[i];
+    for (size_t k = 0; k < change->difference_count; k++) {
+      const Difference *difference = &change->differences[k];
+      const char *url = difference_urls(arena, report->record->labels, difference).range;
+      if (!url || !map_add(&seen, url)) continue;
+      text_puts(text, seen.count == 1 ? "\n- [" : "- [");
+      markdown_text(text, arena,
+                    arena_printf(arena, "%s: %s to %s", difference->name, difference->before,
+                                 difference->after));
+      text_printf(text, "](%s)\n", url);
+    }
+  }
 }
 
 static void markdown_changes(Text *text, Arena *arena, Changes changes) {
@@ -90,6 +110,7 @@ const char *report_markdown(Arena *arena, const Report *report) {
     text_puts(&text, "\n");
   }
   markdown_changes(&text, arena, report->changes);
+  markdown_ranges(&text, arena, report);
   for (List list = 0; list < LIST_NONE; list++) markdown_trials(&text, arena, record, list);
   return text_finish(&text, arena);
 }

@@ -109,6 +109,12 @@ const Field trial_summary_fields[] = {
     {FIELD("warning", TEXT, Trial, result.warning)},
     {FIELD_ITEMS("bounds", Trial, result.bounds, result.bound_count, bound_fields)},
     {FIELD("kernel_check", STRUCT, Trial, result.kernel_check), .items = kernel_check_fields},
+    {FIELD("step", INDEX, Trial, result.step), .flag_offset = offsetof(Trial, result.names_step)},
+    {FIELD("prompt_ms", NUMBER, Trial, result.prompt_ms)},
+    {FIELD("token_ms", NUMBER, Trial, result.token_ms)},
+    {FIELD("layers", TEXT, Trial, inventory.layers)},
+    {FIELD("variables", OBJECT, Trial, inventory.variables)},
+    {FIELD("binaries", OBJECT, Trial, inventory.binaries)},
     {0},
 };
 

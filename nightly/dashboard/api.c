@@ -157,10 +157,16 @@ static json_t *series_json(Page *page, const Row *row, size_t limit) {
   json_t *history = json_array();
   for (size_t i = 0; i < points.count; i++)
     json_array_append_new(history, fields_to_json(point_fields, &points.items[i]));
-  return json_pack("{so so so so so}", "case", json_of_text(row->trial.result.case_name), "target",
-                   json_of_text(row->trial.target), "baseline_ms",
-                   json_of_number(query_baseline_ms(page->query, row->series)), "latest",
-                   row_json(row), "history", history);
+  json_t *object =
+      json_pack("{so so so so}", "case", json_of_text(row->trial.result.case_name), "target",
+                json_of_text(row->trial.target), "latest", row_json(row), "history", history);
+  static const char *const keys[] = {[MEASURE_MEDIAN] = "baseline_ms",
+                                     [MEASURE_PROMPT] = "baseline_prompt_ms",
+                                     [MEASURE_TOKEN] = "baseline_token_ms"};
+  FOR_EACH_TIME (time)
+    json_object_set_new(object, keys[time],
+                        json_of_number(query_baseline_ms(page->query, row->series, time)));
+  return object;
 }
 
 Error *api_model(Page *page) {
@@ -210,7 +216,7 @@ static json_t *side_json(const Row *row) {
   const Trial *trial = &row->trial;
   return fields_to_json(point_fields,
                         &(Point){row->id, row->run, trial->outcome, trial->result.status,
-                                 trial->result.median_ms, trial->result.max_abs_error});
+                                 measures_of_result(&trial->result)});
 }
 
 static json_t *shader_diff_json(const ShaderDiff *diff) {

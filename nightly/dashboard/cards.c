@@ -21,7 +21,7 @@ static const Difference *find_difference(const Change *change, const char *name)
 
 // If the fact changed in the same way for all the card's changes, shows the two values. Otherwise,
 // as for artifacts, shows only how many it changed for.
-static void add_shared_difference(Page *page, View *view, Changes card,
+static void add_shared_difference(Page *page, View *view, Changes card, const json_t *labels,
                                   const Difference *difference) {
   size_t changed = 0, alike = 0;
   for (size_t i = 0; i < card.count; i++) {
@@ -31,7 +31,7 @@ static void add_shared_difference(Page *page, View *view, Changes card,
              same_text(other->after, difference->after);
   }
   if (alike == card.count)
-    add_difference_chips(page, view, difference, 1);
+    add_difference_chips(page, view, labels, difference, 1);
   else
     add_chip(view, difference->name,
              arena_printf(page->arena, "in %zu of %zu", changed, card.count));
@@ -39,10 +39,20 @@ static void add_shared_difference(Page *page, View *view, Changes card,
 
 static void add_cause(Page *page, View *view, Changes card) {
   Map seen = {page->arena};
+  const json_t *labels = labels_of_run(page, card.items->run_after);
   for (const Change *change = card.items; change < card.items + card.count; change++)
     for (size_t i = 0; i < change->difference_count; i++)
       if (map_add(&seen, change->differences[i].name))
-        add_shared_difference(page, view, card, &change->differences[i]);
+        add_shared_difference(page, view, card, labels, &change->differences[i]);
+}
+
+// The changes of one case stand together.
+static size_t count_cases(Changes card) {
+  size_t count = 1;
+  for (const Change *change = card.items + 1; change < card.items + card.count; change++)
+    count += !same_text(change->model, change[-1].model) ||
+             !same_text(change->case_name, change[-1].case_name);
+  return count;
 }
 
 static void add_heading(Page *page, View *view, Changes card) {
@@ -55,7 +65,7 @@ static void add_heading(Page *page, View *view, Changes card) {
   const Change *first = card.items;
   set_style(view, style_of_change(first->kind));
   add_badge(view, "kind", style_of_change(first->kind), words[first->kind]);
-  view_text(view, "cases", text_of_count(page->arena, card.count, "case"));
+  view_text(view, "cases", text_of_count(page->arena, count_cases(card), "case"));
   view_text(view, "target", first->target);
   view_flag(view, "was_good",
             change_is_worse(first->kind) &&
@@ -89,7 +99,8 @@ static void add_diagnosis(Page *page, View *view, const Change *change) {
   view_text(diagnosis, "culprit",
             json_string_value(json_object_get(trial_culprit(&row->trial), "name")));
   view_text(diagnosis, "follows", follows);
-  if (row->has_reproducer) view_text(diagnosis, "reproducer_href", href_reproducer(page, row->id));
+  const Row *source = query_reproducer_row(page->query, row);
+  if (source) view_text(diagnosis, "reproducer_href", href_reproducer(page, source->id));
 }
 
 static void fill_row(Page *page, View *view, const Change *change) {

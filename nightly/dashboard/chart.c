@@ -22,19 +22,21 @@ static int place(Axis axis, double value) {
 #define SMALLEST_ERROR 1e-9
 
 // Errors are drawn as powers of ten. NaN leaves a gap.
-static double height_of(const Point *point, bool is_error) {
-  if (!is_error) return outcome_is_pass(point->outcome) ? point->median_ms : NAN;
-  return isfinite(point->max_abs_error) ? log10(fmax(point->max_abs_error, SMALLEST_ERROR)) : NAN;
+static double height_of(const Point *point, Measure measure) {
+  double value = point->measures.of[measure];
+  if (measure != MEASURE_ERROR) return outcome_is_pass(point->outcome) ? value : NAN;
+  return isfinite(value) ? log10(fmax(value, SMALLEST_ERROR)) : NAN;
 }
 
 // Sets the axis's range. A single outlier in time is left outside it, so that real steps stay
 // visible.
-static void fit(Axis *axis, Points points, bool is_error) {
+static void fit(Axis *axis, Points points, Measure measure) {
+  bool is_error = measure == MEASURE_ERROR;
   for (size_t i = 0; i < points.count; i++) {
-    double value = height_of(&points.items[i], is_error);
+    double value = height_of(&points.items[i], measure);
     if (!is_error && i > 0 && i + 1 < points.count && !isnan(value))
-      value = fmin(value, 1.1 * fmax(height_of(&points.items[i - 1], false),
-                                     height_of(&points.items[i + 1], false)));
+      value = fmin(value, 1.1 * fmax(height_of(&points.items[i - 1], measure),
+                                     height_of(&points.items[i + 1], measure)));
     axis->low = fmin(axis->low, value);
     axis->high = fmax(axis->high, value);
   }
@@ -58,11 +60,11 @@ static void append_command(Text *path, const char *letter, int x, int y) {
   markup_append_integer(path, y);
 }
 
-static void add_line(Page *page, View *view, Points points, bool is_error, Axis x, Axis y) {
+static void add_line(Page *page, View *view, Points points, Measure measure, Axis x, Axis y) {
   Text path = {0};
   bool is_joined = false;
   for (size_t i = 0; i < points.count; i++) {
-    double value = height_of(&points.items[i], is_error);
+    double value = height_of(&points.items[i], measure);
     if (!isnan(value)) {
       append_command(&path, is_joined ? "L" : "M", place(x, (double)i), place(y, value));
       if (!is_joined) text_puts(&path, "h0");  // Shows a lone point as a dot.
@@ -88,12 +90,12 @@ static void add_failures(Page *page, View *view, Points points, Axis x, int y) {
   view_text(view, "known_failures", crosses(page, points, OUTCOME_KNOWN_FAILURE, x, y));
 }
 
-void add_sparkline(Page *page, View *view, Points points) {
+void add_sparkline(Page *page, View *view, Points points, Measure time) {
   if (points.count < 2) return;
   Axis x = {0, (double)points.count - 1, 5, 135}, y = {NAN, NAN, 36, 4};
-  fit(&y, points, false);
+  fit(&y, points, time);
   View *sparkline = view_add(view, "sparkline");
-  add_line(page, sparkline, points, false, x, y);
+  add_line(page, sparkline, points, time, x, y);
   add_failures(page, sparkline, points, x, 34);
 }
 
@@ -152,13 +154,11 @@ static void add_dates(Page *page, View *view, Points points, Axis x) {
   }
 }
 
-static void add_marks(Page *page, View *view, const History *history, bool is_error, Axis x) {
+static void add_marks(Page *page, View *view, const History *history, Measure measure, Axis x) {
   for (const Change *change = history->changes.items;
        change < history->changes.items + history->changes.count; change++) {
     ChangeKind kind = change->kind;
-    if (is_error ? kind == CHANGE_SLOWER || kind == CHANGE_FASTER
-                 : kind == CHANGE_LESS_ACCURATE || kind == CHANGE_MORE_ACCURATE)
-      continue;
+    if (change->measure != measure && change->measure != MEASURE_STATUS) continue;
     for (size_t i = 0; i < history->points.count; i++) {
       if (history->points.items[i].id != change->result_after) continue;
       int at = place(x, (double)i);
@@ -174,7 +174,7 @@ static void add_marks(Page *page, View *view, const History *history, bool is_er
   }
 }
 
-static void add_tips(Page *page, View *view, Points points, bool is_error, Axis x) {
+static void add_tips(Page *page, View *view, Points points, Measure measure, Axis x) {
   int width = (RIGHT - LEFT) / (int)MAX(points.count, 20) + 1;
   for (const Point *point = points.items; point < points.items + points.count; point++) {
     View *tip = add_at(view, "tips", place(x, (double)(point - points.items)) - width / 2, TOP);
@@ -183,18 +183,19 @@ static void add_tips(Page *page, View *view, Points points, bool is_error, Axis 
     view_text(tip, "date", text_of_date(page, point->run));
     view_text(tip, "outcome", trial_label(page->arena, point->outcome, point->status));
     view_text(tip, "value",
-              is_error ? text_of_error(page->arena, point->max_abs_error)
-                       : text_of_time(page->arena, point->median_ms));
+              (measure == MEASURE_ERROR ? text_of_error : text_of_time)(
+                  page->arena, point->measures.of[measure]));
   }
 }
 
-static void fill_chart(Page *page, View *view, const History *history, bool is_error) {
+static void fill_chart(Page *page, View *view, const History *history, Measure measure) {
   Points points = history->points;
-  double baseline_ms = is_error ? NAN : history->baseline_ms;
+  bool is_error = measure == MEASURE_ERROR;
+  double baseline_ms = is_error ? NAN : query_baseline_ms(page->query, history->series, measure);
   Axis x = {0, (double)points.count - 1, LEFT, RIGHT}, y = {baseline_ms, baseline_ms, BOTTOM, TOP};
-  fit(&y, points, is_error);
+  fit(&y, points, measure);
   set_size(view, WIDTH, HEIGHT);
-  view_text(view, "title", is_error ? "Largest error" : "Time");
+  view_text(view, "title", measure_title(measure));
   if (isnan(y.low) || isnan(y.high))
     add_tick(view, BOTTOM, "no values");
   else
@@ -204,18 +205,29 @@ static void fill_chart(Page *page, View *view, const History *history, bool is_e
     view_text(view, "baseline", text_of_time(page->arena, baseline_ms));
     set_rule(view, "baseline_rule", place(y, baseline_ms));
   }
-  add_line(page, view, points, is_error, x, y);
-  double last = height_of(&points.items[points.count - 1], is_error);
+  add_line(page, view, points, measure, x, y);
+  double last = height_of(&points.items[points.count - 1], measure);
   if (!isnan(last)) add_at(view, "last_point", RIGHT, place(y, last));
   add_failures(page, view, points, x, BOTTOM + 14);
-  if (history->has_tips) add_tips(page, view, points, is_error, x);
-  add_marks(page, view, history, is_error, x);
+  if (history->has_tips) add_tips(page, view, points, measure, x);
+  add_marks(page, view, history, measure, x);
+}
+
+static bool is_ever_followed(Points points, Measure measure) {
+  for (size_t i = 0; i < points.count; i++)
+    if (measure_is_followed(&points.items[i].measures, measure)) return true;
+  return false;
 }
 
 void add_history(Page *page, View *view, const History *history) {
   if (!history->points.count) return;
-  fill_chart(page, view_add(view, "charts"), history, false);
-  fill_chart(page, view_add(view, "charts"), history, true);
+  bool has_steps = is_ever_followed(history->points, MEASURE_PROMPT);
+  FOR_EACH_NUMBER (measure) {
+    // These two are there even without values, and then show the failures.
+    bool is_usual = measure == MEASURE_ERROR || (measure == MEASURE_MEDIAN && !has_steps);
+    if (is_usual || is_ever_followed(history->points, measure))
+      fill_chart(page, view_add(view, "charts"), history, measure);
+  }
 }
 
 // A kernel without a ratio gave a NaN or an infinity.

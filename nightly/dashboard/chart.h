@@ -3,17 +3,17 @@
 
 #include "nightly/dashboard/parts.h"
 
-// "sparkline": a small inline chart of time, with a mark for each failure.
-void add_sparkline(Page *page, View *view, Points points);
+// "sparkline": a small inline chart of one time, with a mark for each failure.
+void add_sparkline(Page *page, View *view, Points points, Measure time);
 
 typedef struct {
+  int64_t series;
   Points points;
   Changes changes;  // Each change that began at one of the points gets a mark. Others are ignored.
-  double baseline_ms;  // Drawn on the chart of time, unless it is NaN.
-  bool has_tips;       // Each point names its run and value, and links to its result.
+  bool has_tips;    // Each point names its run and value, and links to its result.
 } History;
 
-// "charts": those of time and of error.
+// "charts": one for each time that the series has, and one for its error.
 void add_history(Page *page, View *view, const History *history);
 
 // "kernel_chart": a bar for each of triage's "kernels", on a scale of what rounding can explain.

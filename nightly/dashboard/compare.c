@@ -17,12 +17,13 @@ static void add_ratio(Page *page, View *view, double ratio) {
     view_text(view, "ratio", words);
 }
 
-static void add_target(Page *page, View *view, const TargetDiff *target) {
+static void add_target(Page *page, View *view, const json_t *labels, const TargetDiff *target) {
   View *row = view_add(view, "targets");
   view_text(row, "name", target->target);
   add_ratio(page, row, target->time_ratio);
   view_count(row, "timed_count", target->timed_count);
-  add_difference_chips(page, row, target->facts.differences, target->facts.difference_count);
+  add_difference_chips(page, row, labels, target->facts.differences,
+                       target->facts.difference_count);
   if (target->changed_artifact_count)
     add_chip(row, "artifact",
              arena_printf(page->arena, "in %s",
@@ -70,7 +71,8 @@ Error *compare_page(Page *page) {
   View *view = view_create(page->arena);
   add_run(page, view_add(view, "before"), runs[0]);
   add_run(page, view_add(view, "after"), runs[1]);
-  for (size_t i = 0; i < diff.target_count; i++) add_target(page, view, &diff.targets[i]);
+  for (size_t i = 0; i < diff.target_count; i++)
+    add_target(page, view, runs[1]->record.labels, &diff.targets[i]);
   add_pairs(page, view, &diff);
   page_render(page, "compare", view, SECTION_RUNS, "Comparison");
   return NULL;

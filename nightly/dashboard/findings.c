@@ -62,10 +62,14 @@ static void add_non_finite(View *view, const json_t *first) {
 void add_findings(Page *page, View *view, const Row *row) {
   const Trial *trial = &row->trial;
   View *findings = view_add(view, "findings");
-  if (row->has_reproducer) {
-    view_text(findings, "reproducer_href", href_reproducer(page, row->id));
+  const Row *source = query_reproducer_row(page->query, row);
+  if (source) view_text(findings, "reproducer_href", href_reproducer(page, source->id));
+  if (source == row)
     view_text(findings, "reproducer_size", text_of_size(page->arena, trial->reproducer.size));
-  }
+  else if (source)
+    add_link(
+        findings, "same_cause", href_result(page, source->id, true),
+        arena_printf(page->arena, "%s, %s", source->trial.model, source->trial.result.case_name));
   if (!trial->triage) return;
 
   const json_t *triage = trial->triage, *culprit = trial_culprit(trial),
@@ -74,6 +78,7 @@ void add_findings(Page *page, View *view, const Row *row) {
   view_flag(findings, "is_complete", trial_triage_is_complete(trial));
   view_text(findings, "summary", trial_triage_summary(page->arena, trial));
   view_text(findings, "verdict", trial_triage_verdict(trial));
+  if (json_is_integer(json_object_get(triage, "step"))) copy_number(findings, triage, "step");
   add_operations(findings, "Culprit", culprit);
   add_operations(findings, "Suspects", json_object_get(triage, "suspects"));
   add_bound(findings, json_object_get(triage, "bound"));

@@ -80,14 +80,21 @@ static const Row *shown_row(const Cell *cell, OpenSteps steps) {
   return stepped ?: slowest;
 }
 
+static Measure shown_time(const Trial *shown, const OpenStep *step) {
+  Measures measures = measures_of_result(&shown->result);
+  return step && step->kind == CHANGE_SLOWER ? step->measure : measures_main_time(&measures);
+}
+
 static const char *cell_words(Page *page, const Cell *cell, const Trial *shown,
                               const OpenStep *step) {
+  Measure measure = shown_time(shown, step);
+  double time_ms = measures_of_result(&shown->result).of[measure];
+  const char *time = arena_printf(page->arena, "%s%s", text_of_time(page->arena, time_ms),
+                                  measure_suffix(measure));
   if (step && step->kind == CHANGE_SLOWER)
-    return arena_printf(page->arena, "%+.0f%% %s", 100 * (step->ratio - 1),
-                        text_of_time(page->arena, shown->result.median_ms));
+    return arena_printf(page->arena, "%+.0f%% %s", 100 * (step->ratio - 1), time);
   if (step) return "less accurate";
-  if (shown->outcome == OUTCOME_PASS && !isnan(shown->result.median_ms))
-    return text_of_time(page->arena, shown->result.median_ms);
+  if (shown->outcome == OUTCOME_PASS && !isnan(time_ms)) return time;
   size_t alike = 0;
   for (size_t i = 0; i < cell->rows.count; i++)
     alike += cell->rows.items[i].trial.outcome == shown->outcome;
@@ -117,7 +124,8 @@ static void fill_cell(Page *page, View *view, const Cell *cell, OpenSteps steps,
   if (age_days)
     view_text(view, "age", text_of_count(page->arena, (size_t)age_days, "day"));
   else
-    add_sparkline(page, view, query_points(page->query, shown->series, TREND_RUNS));
+    add_sparkline(page, view, query_points(page->query, shown->series, TREND_RUNS),
+                  shown_time(&shown->trial, step));
 }
 
 void add_grid(Page *page, View *view, const Grid *grid, int64_t newest) {

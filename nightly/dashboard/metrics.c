@@ -1,5 +1,6 @@
 // The route /metrics, for Prometheus.
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "nightly/dashboard/grid.h"
@@ -30,6 +31,22 @@ static void target_metrics(Page *page, const Grid *grid, const char *target) {
                 counts[outcome]);
 }
 
+static void time_metrics(Page *page, const Grid *grid, Measure time, const char *name,
+                         const char *help) {
+  Arena *arena = page->arena;
+  gauge(page, name, help);
+  for (const Cell *cell = grid->cells; cell < grid->cells + grid->cell_count; cell++) {
+    for (size_t i = 0; !cell->missing && i < cell->rows.count; i++) {
+      const Trial *trial = &cell->rows.items[i].trial;
+      double time_ms = measures_of_result(&trial->result).of[time];
+      if (!outcome_is_pass(trial->outcome) || isnan(time_ms)) continue;
+      text_printf(&page->text, "tank_%s{model=\"%s\",case=\"%s\",target=\"%s\"} %g\n", name,
+                  label_value(arena, trial->model), label_value(arena, trial->result.case_name),
+                  label_value(arena, trial->target), time_ms / 1e3);
+    }
+  }
+}
+
 Error *api_metrics(Page *page) {
   const RunSummary *run = query_run(page->query, BASELINE_LATEST) ?: &(RunSummary){0};
   gauge(page, "last_run_timestamp_seconds", "When the newest run started, or 0.");
@@ -48,5 +65,9 @@ Error *api_metrics(Page *page) {
   Grid grid = grid_read(page->query);
   gauge(page, "results", "Cases, by the outcome of their latest result.");
   for (size_t i = 0; i < grid.target_count; i++) target_metrics(page, &grid, grid.targets[i]);
+  time_metrics(page, &grid, MEASURE_PROMPT, "prompt_seconds",
+               "The prompt's time, in each case of steps whose latest result is a pass.");
+  time_metrics(page, &grid, MEASURE_TOKEN, "token_seconds",
+               "The time of each further token, in the same cases.");
   return NULL;
 }

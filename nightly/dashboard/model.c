@@ -101,6 +101,12 @@ static void add_artifact(Page *page, View *view, const Model *model) {
     view_text(artifact, "ran_last", text_of_fact(page->arena, model->artifact));
   add_ports(page, artifact, "inputs", outline.inputs, outline.input_count);
   add_ports(page, artifact, "outputs", outline.outputs, outline.output_count);
+  for (const Carry *carry = outline.carries; carry < outline.carries + outline.carry_count;
+       carry++) {
+    View *item = view_add(artifact, "carries");
+    view_text(item, "output", outline.outputs[carry->output].name);
+    view_text(item, "input", outline.inputs[carry->input].name);
+  }
   view_text(artifact, "weights", text_of_count(page->arena, outline.weight_count, "tensor"));
   add_ir(page, artifact, model->listing->name, outline.ir);
 }
@@ -170,7 +176,8 @@ static void add_change(Page *page, View *view, const Change *change) {
   view_flag(row, "is_open", change->is_regression);
   add_link(row, "before", href_result(page, change->result_before, true), change->run_before);
   add_link(row, "after", href_result(page, change->result_after, true), change->run_after);
-  add_difference_chips(page, row, change->differences, change->difference_count);
+  add_difference_chips(page, row, labels_of_run(page, change->run_after), change->differences,
+                       change->difference_count);
   view_text(row, "note", change->note);
 }
 
@@ -201,8 +208,7 @@ Error *model_page(Page *page) {
   size_t point_count = 0;
   for (size_t i = 0; i < rows.count; i++) {
     int64_t series = rows.items[i].series;
-    histories[i] = (History){query_points(page->query, series, run_count), changes,
-                             query_baseline_ms(page->query, series)};
+    histories[i] = (History){series, query_points(page->query, series, run_count), changes};
     point_count += histories[i].points.count;
   }
 

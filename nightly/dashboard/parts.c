@@ -1,7 +1,14 @@
 #include "nightly/dashboard/parts.h"
 
+#include "nightly/label_links.h"
+
 const char *text_of_date(Page *page, int64_t time_ms) {
   return timestamp_format(page->arena, time_ms, "%F %R UTC");
+}
+
+const json_t *labels_of_run(Page *page, const char *run_id) {
+  const RunSummary *run = query_run(page->query, run_id);
+  return run ? run->record.labels : NULL;
 }
 
 static const struct {
@@ -82,7 +89,7 @@ View *add_explained_row(Page *page, View *view, const char *name, const Row *row
 }
 
 void add_measures(Page *page, View *view, const Result *result) {
-  view_text(view, "time", text_of_time(page->arena, result->median_ms));
+  view_text(view, "time", text_of_times(page->arena, result));
   view_text(view, "error", text_of_error(page->arena, result->max_abs_error));
 }
 
@@ -102,7 +109,8 @@ void add_run(Page *page, View *view, const RunSummary *run) {
   const char *key;
   json_t *value;
   json_object_foreach (run->record.labels, key, value)
-    add_chip(view, key, json_string_value(value));
+    view_text(add_chip(view, key, json_string_value(value)), "href",
+              label_url(page->arena, run->record.labels, key, json_string_value(value)));
 }
 
 View *add_chip(View *view, const char *name, const char *value) {
@@ -112,9 +120,14 @@ View *add_chip(View *view, const char *name, const char *value) {
   return chip;
 }
 
-void add_difference_chips(Page *page, View *view, const Difference *differences, size_t count) {
+void add_difference_chips(Page *page, View *view, const json_t *labels,
+                          const Difference *differences, size_t count) {
   for (const Difference *difference = differences; difference < differences + count; difference++) {
     View *chip = add_chip(view, difference->name, text_of_fact(page->arena, difference->before));
     view_text(chip, "new_value", text_of_fact(page->arena, difference->after));
+    DifferenceUrls urls = difference_urls(page->arena, labels, difference);
+    view_text(chip, "href", urls.before);
+    view_text(chip, "new_href", urls.after);
+    view_text(chip, "range_href", urls.range);
   }
 }

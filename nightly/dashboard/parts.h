@@ -5,6 +5,8 @@
 
 const char *text_of_date(Page *page, int64_t time_ms);  // "2026-12-25 03:00 UTC".
 
+const json_t *labels_of_run(Page *page, const char *run_id);  // NULL if it has none.
+
 // A colour and a sign. A page never tells things apart by colour alone.
 typedef struct {
   const char *tone;  // A class in the style sheet.
@@ -53,4 +55,7 @@ void add_run(Page *page, View *view, const RunSummary *run);
 
 // For chips.html. `value` may be NULL.
 View *add_chip(View *view, const char *name, const char *value);
-void add_difference_chips(Page *page, View *view, const Difference *differences, size_t count);
+
+// The `labels` of the later run say which repository a commit is in.
+void add_difference_chips(Page *page, View *view, const json_t *labels,
+                          const Difference *differences, size_t count);

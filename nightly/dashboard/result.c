@@ -65,19 +65,33 @@ static void add_peers(Page *page, View *view, const Row *row) {
   }
 }
 
+static void add_fact(View *view, const char *list, const char *name, const char *value) {
+  if (same_text(value, NULL)) return;
+  View *fact = view_add(view, list);
+  view_text(fact, "name", name);
+  view_text(fact, "value", value);
+}
+
 static void add_facts(View *view, const Trial *trial) {
-  FOR_EACH_FIELD (field, trial_summary_fields) {
-    if (!field->is_fact || same_text(FIELD_MEMBER(const char *, field, trial), NULL)) continue;
-    View *fact = view_add(view, "facts");
-    view_text(fact, "name", field->name);
-    view_text(fact, "value", FIELD_MEMBER(const char *, field, trial));
-  }
+  FOR_EACH_FIELD (field, trial_summary_fields)
+    if (field->is_fact)
+      add_fact(view, "facts", field->name, FIELD_MEMBER(const char *, field, trial));
+  add_fact(view, "facts", "layers", trial->inventory.layers);
+  const char *name;
+  json_t *value;
+  json_object_foreach (trial->inventory.variables, name, value)
+    add_fact(view, "variables", name, json_string_value(value));
+  json_object_foreach (trial->inventory.binaries, name, value)
+    add_fact(view, "binaries", name, json_string_value(value));
 }
 
 static void add_all_measures(Page *page, View *view, const Result *result) {
   const Execution *execution = &result->execution;
   Arena *arena = page->arena;
   add_measures(page, view, result);
+  if (result->names_step) view_printf(view, "step", "%zu", result->step);
+  if (!isnan(result->prompt_ms))
+    view_text(view, "all_steps", text_of_time(arena, result->median_ms));
   Text samples = {0};
   for (size_t i = 0; i < execution->sample_count; i++)
     text_printf(&samples, "%s%s", i ? ", " : "", text_of_time(arena, execution->samples_ms[i]));

@@ -57,7 +57,7 @@ void add_shader_changes(Page *page, View *view, const char *title, const char *c
   View *panel = view_add(view, "shader_changes");
   view_text(panel, "title", title);
   if (!same_text(sides[0], sides[1]))
-    add_difference_chips(page, panel, &(Difference){"driver", sides[0], sides[1]}, 1);
+    add_difference_chips(page, panel, NULL, &(Difference){"driver", sides[0], sides[1]}, 1);
   view_count(panel, "change_count", diff->change_count);
   view_text(panel, "compared", text_of_count(page->arena, diff->compared_count, "shader"));
   add_totals(page, panel, diff);

@@ -135,8 +135,9 @@ static int bind_member(sqlite3_stmt *statement, int index, Arena *arena, const F
     }
     case FIELD_INTEGER:
     case FIELD_COUNT:
+    case FIELD_INDEX:
     case FIELD_TIME: {
-      int64_t integer = FIELD_MEMBER(int64_t, field, base);
+      int64_t integer = field_get_integer(field, base);
       if (integer >= 0) return sqlite3_bind_int64(statement, index, integer);
       break;
     }
@@ -217,7 +218,8 @@ static Error *read_member(Arena *arena, const Field *field, sqlite3_value *value
       return error_new(ERROR_DAMAGED, "unknown %s \"%s\"", field->name, sqlite3_value_text(value));
     case FIELD_INTEGER:
     case FIELD_COUNT:
-    case FIELD_TIME: FIELD_MEMBER(int64_t, field, base) = sqlite3_value_int64(value); return NULL;
+    case FIELD_INDEX:
+    case FIELD_TIME: field_set_integer(field, base, sqlite3_value_int64(value)); return NULL;
     case FIELD_NUMBER: FIELD_MEMBER(double, field, base) = sqlite3_value_double(value); return NULL;
     case FIELD_FLAG: FIELD_MEMBER(bool, field, base) = sqlite3_value_int(value); return NULL;
     case FIELD_OBJECT:

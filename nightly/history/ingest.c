@@ -159,7 +159,8 @@ static void check_awaited(const Ingest *ingest) {
   "facts FROM facts WHERE build IS :build AND host IS :host AND device IS :device"           \
   " AND driver IS :driver AND flags IS :flags AND backend IS :backend AND shapes IS :shapes" \
   " AND environment IS :environment AND tolerance IS :tolerance AND timeout IS :timeout"     \
-  " AND \"check\" IS :check"
+  " AND \"check\" IS :check AND layers IS :layers AND variables IS :variables"               \
+  " AND binaries IS :binaries"
 
 // The id that `find` gives or, if it gives none, that of the row which `insert` adds.
 static int64_t intern(Arena *arena, const Trial *trial, Sql find, Sql insert) {
@@ -197,18 +198,20 @@ static int64_t add_trial(const Ingest *ingest, Arena *arena, const Trial *trial)
       intern(arena, trial, SQL(results, "SELECT " FACTS_OF_TRIAL),
              SQL(results,
                  "INSERT INTO facts VALUES (NULL, :backend, :build, :flags, :device, :driver,"
-                 " :environment, :shapes, :tolerance, :timeout, :host, :check) RETURNING facts"));
+                 " :environment, :shapes, :tolerance, :timeout, :host, :check, :layers, :variables,"
+                 " :binaries) RETURNING facts"));
   Sql sql =
       SQL(results,
           "INSERT OR IGNORE INTO results (run, shard, in_history, series, facts, artifact_text,"
           " command_text, bound_used, shader_list, offered_text, used_text,"
           " status, outcome, median_ms, max_abs_error, max_ratio, compile_ms,"
           " wall_ms, dispatches, device_bytes, peak_bytes, expected, reason, message, samples_ms,"
-          " cached, warning, kernel_check)"
+          " cached, warning, kernel_check, step, prompt_ms, token_ms)"
           " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11,"
           " :status, :outcome, :median_ms, :max_abs_error,"
           " :max_ratio, :compile_ms, :wall_ms, :dispatches, :device_bytes, :peak_bytes, :expected,"
-          " :reason, :message, :samples_ms, :cached, :warning, :kernel_check) RETURNING id",
+          " :reason, :message, :samples_ms, :cached, :warning, :kernel_check, :step, :prompt_ms,"
+          " :token_ms) RETURNING id",
           sql_int(ingest->run), sql_int(ingest->record->shard), sql_int(!ingest->record->baseline),
           sql_int(series), sql_int(facts), sql_int(intern_text(results, trial->artifact)),
           sql_int(intern_text(results, trial->command)), sql_real(trial_bound_used(trial)),

@@ -68,14 +68,14 @@ const Shard *query_shards(Query query, const RunSummary *run) {
 
 #define BRIEF                                                                              \
   "id, series, run, model, \"case\", target, status, outcome, message, reason, median_ms," \
-  " max_abs_error, artifact_text, shader_list, warning, ifnull(bound_used, max_ratio) AS " \
-  "bound_used"
+  " max_abs_error, artifact_text, shader_list, warning, step, prompt_ms, token_ms,"        \
+  " ifnull(bound_used, max_ratio) AS bound_used"
 #define SUMMARY                                                                               \
   BRIEF                                                                                       \
   ", run_id, expected, max_ratio, compile_ms, samples_ms, wall_ms, dispatches, device_bytes," \
   " peak_bytes, artifact, backend, build, flags, device, driver, environment, shapes,"        \
   " tolerance, timeout, host, \"check\", command, triage, cached, bounds, kernel_check,"      \
-  " length(reproducer) AS has_reproducer"
+  " layers, variables, binaries, length(reproducer) AS has_reproducer"
 #define BY_NAME " ORDER BY model, target, \"case\""
 
 // Walking the series in the order of their names avoids a sort, and lets a slice stop early.
@@ -126,6 +126,20 @@ const Row *query_row(Query query, int64_t id, RowDetail detail) {
                 ", log, profile, reproducer, shaders, device_features FROM trials WHERE id = ?1",
                 sql_int(id))
           : SQL(query.results, "SELECT " SUMMARY " FROM trials WHERE id = ?1", sql_int(id));
+  return read_rows(query, sql).items;
+}
+
+const Row *query_reproducer_row(Query query, const Row *row) {
+  const json_t *first = json_object_get(row->trial.triage, "same_cause_as");
+  const char *model = json_string_value(json_object_get(first, "model")),
+             *case_name = json_string_value(json_object_get(first, "case"));
+  if (row->has_reproducer || !model || !case_name) return row->has_reproducer ? row : NULL;
+  Sql sql =
+      SQL(query.results,
+          "SELECT " SUMMARY
+          " FROM trials WHERE run = ?1 AND reproducer IS NOT NULL AND series ="
+          " (SELECT series FROM series WHERE model = ?2 AND \"case\" = ?3 AND target = ?4)",
+          sql_int(row->run), sql_text(model), sql_text(case_name), sql_text(row->trial.target));
   return read_rows(query, sql).items;
 }
 

@@ -75,6 +75,10 @@ Rows query_model_rows(Query query, const char *model);
 // One result, or NULL. In full, it has its log, profile, shaders and reproducer.
 const Row *query_row(Query query, int64_t id, RowDetail detail);
 
+// The result that has the reproducer for `row`: itself, or the one of its run that triage found to
+// have the same cause. NULL if there is none.
+const Row *query_reproducer_row(Query query, const Row *row);
+
 // The nearest result of each other target on the same artifact and case, within a day of `row`.
 Rows query_peers(Query query, const Row *row);
 
@@ -86,8 +90,8 @@ Rows query_awaited(Query query);
 Points query_points(Query query, int64_t series, size_t limit);
 
 // The time that a series' new results are compared with: its level before the oldest slowdown that
-// is still open, or else its present level. NaN if it has no times.
-double query_baseline_ms(Query query, int64_t series);
+// is still open, or else its present level. NaN if it has no such times.
+double query_baseline_ms(Query query, int64_t series, Measure time);
 
 typedef enum {
   CHANGES_NEW,    // Found by the latest result of their series, within a day of the newest run.
@@ -111,6 +115,7 @@ void query_change_counts(Query query, ChangeState state, int64_t out_counts[CHAN
 typedef struct {
   int64_t series;
   ChangeKind kind;
+  Measure measure;
   double ratio;  // The level after the step divided by the level before it.
 } OpenStep;
 

@@ -12,7 +12,7 @@
 
 #define WORST_FIRST                                                                 \
   " ORDER BY instr('broke slower less-accurate fixed faster more-accurate', kind)," \
-  " first_after DESC, target, last_before, model, \"case\""
+  " first_after DESC, target, last_before, model, \"case\", measure"
 
 #define IS_OPEN "in_history AND regression AND latest_run >= " NEWEST_RUN " - ?1"
 #define IS_RECENT "found >= " NEWEST_RUN " - ?2 AND found = latest_run"
@@ -73,12 +73,13 @@ OpenSteps query_open_steps(Query query) {
   const Field fields[] = {
       {FIELD("series", INTEGER, OpenStep, series)},
       {FIELD("kind", CHOICE, OpenStep, kind), .choice = field_find(change_fields, "kind")->choice},
+      {FIELD("measure", CHOICE, OpenStep, measure), .choice = measure_choice},
       {FIELD("ratio", NUMBER, OpenStep, ratio)},
       {0},
   };
   Sql sql =
       SQL(query.results,
-          "SELECT series, kind, after / before AS ratio, min(first_after) FROM changes"
+          "SELECT series, kind, measure, after / before AS ratio, min(first_after) FROM changes"
           " WHERE in_history AND regression AND kind != 'broke' GROUP BY series ORDER BY series");
   OpenSteps steps;
   steps.items = sql_rows(sql, query.arena, fields, sizeof(OpenStep), &steps.count);

@@ -17,7 +17,9 @@ const Field point_fields[] = {
     {FIELD("started", TIME, Point, run)},
     {FIELD("outcome", CHOICE, Point, outcome), .choice = outcome_choice},
     {FIELD("status", CHOICE, Point, status), .choice = status_choice},
-    {FIELD("median_ms", NUMBER, Point, median_ms)},
-    {FIELD("max_abs_error", NUMBER, Point, max_abs_error)},
+    {FIELD("median_ms", NUMBER, Point, measures.of[MEASURE_MEDIAN])},
+    {FIELD("prompt_ms", NUMBER, Point, measures.of[MEASURE_PROMPT])},
+    {FIELD("token_ms", NUMBER, Point, measures.of[MEASURE_TOKEN])},
+    {FIELD("max_abs_error", NUMBER, Point, measures.of[MEASURE_ERROR])},
     {0},
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nightly/record.h"
+#include "runner/measure.h"
 
 typedef struct {
   Trial trial;
@@ -27,8 +28,7 @@ typedef struct {
   int64_t run;
   Outcome outcome;
   Status status;
-  double median_ms;
-  double max_abs_error;
+  Measures measures;
 } Point;
 
 extern const Field point_fields[];

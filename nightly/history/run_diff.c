@@ -52,6 +52,15 @@ static TargetDiff *find_target(Differ *differ, const Pair *pair) {
 
 static bool is_apart(double ratio, double limit) { return ratio > limit || ratio < 1 / limit; }
 
+static bool times_are_apart(const Result *before, const Result *after) {
+  Measures old = measures_of_result(before), new = measures_of_result(after);
+  FOR_EACH_TIME (time)
+    if (old.of[time] > 0 && new.of[time] > 0 &&
+        is_apart(new.of[time] / old.of[time], DIFF_TIME_RATIO))
+      return true;
+  return false;
+}
+
 // Fills in a pair that has both sides, and says whether they differ.
 static bool compare_pair(Differ *differ, Pair *pair) {
   const Trial *before = &pair->before->trial, *after = &pair->after->trial;
@@ -71,7 +80,7 @@ static bool compare_pair(Differ *differ, Pair *pair) {
   }
   double error_ratio = (after->result.max_abs_error + error_metric.floor) /
                        (before->result.max_abs_error + error_metric.floor);
-  return pair->result_differs || is_apart(pair->time_ratio, DIFF_TIME_RATIO) ||
+  return pair->result_differs || times_are_apart(&before->result, &after->result) ||
          is_apart(error_ratio, error_metric.min_ratio);
 }
 

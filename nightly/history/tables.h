@@ -9,7 +9,8 @@
 
 // Oldest first, from a statement that gives the newest first.
 Points points_read(Sql sql, Arena *arena);
-#define POINT_COLUMNS "id, run AS started, outcome, status, median_ms, max_abs_error"
+#define POINT_COLUMNS \
+  "id, run AS started, outcome, status, median_ms, prompt_ms, token_ms, max_abs_error"
 
 // To follow SELECT, in a statement that is bound to a Trial.
 #define SERIES_OF_TRIAL \

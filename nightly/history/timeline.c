@@ -6,17 +6,14 @@
 #include "nightly/history/step.h"
 #include "nightly/history/tables.h"
 
-typedef struct {
-  const Metric *metric;
-  size_t offset;  // In a Point.
-  ChangeKind worse;
-  ChangeKind better;
-} Measure;
+static const Metric *metric_of(Measure measure) {
+  return measure == MEASURE_ERROR ? &error_metric : &time_metric;
+}
 
-static const Measure measures[] = {
-    {&time_metric, offsetof(Point, median_ms), CHANGE_SLOWER, CHANGE_FASTER},
-    {&error_metric, offsetof(Point, max_abs_error), CHANGE_LESS_ACCURATE, CHANGE_MORE_ACCURATE},
-};
+static ChangeKind kind_of_step(Measure measure, bool is_worse) {
+  if (measure == MEASURE_ERROR) return is_worse ? CHANGE_LESS_ACCURATE : CHANGE_MORE_ACCURATE;
+  return is_worse ? CHANGE_SLOWER : CHANGE_FASTER;
+}
 
 typedef struct {
   Query query;
@@ -47,20 +44,23 @@ static void save(const Timeline *timeline, Finding finding) {
   Sql sql =
       SQL(query.results,
           "INSERT OR IGNORE INTO changes (series, in_history, last_before, first_after, found,"
-          " kind, is_unexpected, before, after, differences) VALUES (?1, ?2, nullif(?3, 0), ?4,"
-          " ?5, :kind, :regression, :before, :after, :differences)",
+          " kind, measure, is_unexpected, before, after, differences)"
+          " VALUES (?1, ?2, nullif(?3, 0), ?4, ?5, :kind, :measure, :regression, :before, :after, "
+          ":differences)",
           sql_int(timeline->series), sql_int(timeline->in_history),
           sql_int(before ? before->run : 0), sql_int(finding.after->run), sql_int(finding.found));
   sql_run(sql_bind(sql, query.arena, change_fields, change));
 }
 
-// Closes the open changes of `kind` that began from `level` or above.
-static void close_changes(const Timeline *timeline, ChangeKind kind, int64_t run, double level) {
+// Closes the open changes for the worse in `measure` that began from `level` or above.
+static void close_changes(const Timeline *timeline, Measure measure, int64_t run, double level) {
+  ChangeKind kind = measure == MEASURE_STATUS ? CHANGE_BROKE : kind_of_step(measure, true);
   sql_run(SQL(timeline->query.results,
-              "UPDATE changes SET closed = ?3 WHERE series = ?1 AND kind = ?2 AND in_history"
-              " AND closed IS NULL AND first_after < ?3 AND (before IS NULL OR before >= ?4)",
+              "UPDATE changes SET closed = ?3 WHERE series = ?1 AND kind = ?2 AND measure = ?5"
+              " AND in_history AND closed IS NULL AND first_after < ?3"
+              " AND (before IS NULL OR before >= ?4)",
               sql_int(timeline->series), sql_text(change_kind_name(kind)), sql_int(run),
-              sql_real(level)));
+              sql_real(level), sql_text(measure_choice(measure))));
 }
 
 // What a result in the run `run` is compared with: the last verdict in history before it, or else
@@ -102,7 +102,7 @@ static void find_status_change(const Timeline *timeline, const Point *before, co
   bool stays_compiled = !differs && point->status == STATUS_COMPILED;
   if (timeline->in_history && before && !stays_compiled &&
       (differs || before->outcome != point->outcome))
-    close_changes(timeline, CHANGE_BROKE, point->run, 0);
+    close_changes(timeline, MEASURE_STATUS, point->run, 0);
   if (!is_unexpected && !differs) return;
   if (!is_unexpected && before->status == STATUS_COMPILED && point->status == STATUS_PASS) return;
   bool is_well = outcome_is_pass(point->outcome) || point->outcome == OUTCOME_COMPILED;
@@ -132,30 +132,29 @@ typedef struct {
 
 // Fills `window` with the passes that have a value for `measure`. False if there is none since the
 // last step.
-static bool window_fill(Window *window, const Timeline *timeline, const Measure *measure,
-                        Points passes) {
+static bool window_fill(Window *window, const Timeline *timeline, Measure measure, Points passes) {
   if (!passes.count) return false;
-  int64_t last_step = sql_integer(SQL(
-      timeline->query.results,
-      "SELECT max(first_after) FROM changes"
-      " WHERE series = ?1 AND kind IN (?2, ?3) AND in_history AND found <= ?4",
-      sql_int(timeline->series), sql_text(change_kind_name(measure->worse)),
-      sql_text(change_kind_name(measure->better)), sql_int(passes.items[passes.count - 1].run)));
+  int64_t last_step =
+      sql_integer(SQL(timeline->query.results,
+                      "SELECT max(first_after) FROM changes"
+                      " WHERE series = ?1 AND measure = ?2 AND in_history AND found <= ?3",
+                      sql_int(timeline->series), sql_text(measure_choice(measure)),
+                      sql_int(passes.items[passes.count - 1].run)));
   Nights *nights = &window->nights;
   *nights = (Nights){.values = window->values};
   for (const Point *point = passes.items; point < passes.items + passes.count; point++) {
-    double value = FIELD_MEMBER(double, measure, point);
-    if (!isfinite(value)) continue;
+    if (!measure_is_followed(&point->measures, measure)) continue;
     window->points[nights->count] = point;
-    window->values[nights->count++] = value;
+    window->values[nights->count++] = point->measures.of[measure];
     nights->level_start += point->run < last_step;
   }
   return nights->level_start < nights->count;
 }
 
-static Change change_of_step(const Measure *measure, Step step) {
+static Change change_of_step(Measure measure, Step step) {
   bool is_worse = step.after > step.before;
-  return (Change){.kind = is_worse ? measure->worse : measure->better,
+  return (Change){.kind = kind_of_step(measure, is_worse),
+                  .measure = measure,
                   .is_regression = is_worse,
                   .before = step.before,
                   .after = step.after};
@@ -163,15 +162,15 @@ static Change change_of_step(const Measure *measure, Step step) {
 
 static void find_steps(const Timeline *timeline, const Point *point) {
   Points passes = passes_until(timeline->query, timeline->series, point->run);
-  for (const Measure *measure = measures; measure < measures + COUNT_OF(measures); measure++) {
+  FOR_EACH_NUMBER (measure) {
     Window window;
-    if (!isfinite(FIELD_MEMBER(double, measure, point)) ||
+    if (!measure_is_followed(&point->measures, measure) ||
         !window_fill(&window, timeline, measure, passes))
       continue;
-    Step step = step_find(measure->metric, window.nights);
+    Step step = step_find(metric_of(measure), window.nights);
     if (!step.found) continue;
-    double reached = step.after > measure->metric->floor ? step.after / step.resolution : 0;
-    if (step.after < step.before) close_changes(timeline, measure->worse, point->run, reached);
+    double reached = step.after > metric_of(measure)->floor ? step.after / step.resolution : 0;
+    if (step.after < step.before) close_changes(timeline, measure, point->run, reached);
     save(timeline, (Finding){change_of_step(measure, step), window.points[step.first - 1],
                              window.points[step.first], point->run});
   }
@@ -223,29 +222,31 @@ void timeline_compare(Query query, int64_t series, int64_t run, const char *base
   Points passes = passes_until(query, series, before->run);
   if (!passes.count || passes.items[passes.count - 1].id != before->id)
     passes = (Points){(Point *)before, 1};
-  for (const Measure *measure = measures; measure < measures + COUNT_OF(measures); measure++) {
+  FOR_EACH_NUMBER (measure) {
     Window window;
-    double value = FIELD_MEMBER(double, measure, point);
-    if (!isfinite(value) || !window_fill(&window, &timeline, measure, passes)) continue;
+    const Metric *metric = metric_of(measure);
+    double value = point->measures.of[measure];
+    if (!measure_is_followed(&point->measures, measure) ||
+        !window_fill(&window, &timeline, measure, passes))
+      continue;
     // The baseline's own result may already show a step that history has yet to confirm.
-    Step step = step_compare(measure->metric, window.nights, value);
-    double moved = value / FIELD_MEMBER(double, measure, before);
-    if (step.found && (step.after > step.before ? moved : 1 / moved) > measure->metric->min_ratio)
+    Step step = step_compare(metric, window.nights, value);
+    double moved = value / before->measures.of[measure];
+    if (step.found && (step.after > step.before ? moved : 1 / moved) > metric->min_ratio)
       save(&timeline, (Finding){change_of_step(measure, step), before, point, run});
   }
 }
 
-double query_baseline_ms(Query query, int64_t series) {
-  const Change *oldest =
-      sql_row(SQL(query.results,
-                  "SELECT before FROM changes WHERE series = ?1 AND kind = 'slower'"
-                  " AND in_history AND regression ORDER BY first_after LIMIT 1",
-                  sql_int(series)),
-              query.arena, change_fields, sizeof(Change));
+double query_baseline_ms(Query query, int64_t series, Measure time) {
+  const Change *oldest = sql_row(SQL(query.results,
+                                     "SELECT before FROM changes WHERE series = ?1 AND measure = ?2"
+                                     " AND in_history AND regression ORDER BY first_after LIMIT 1",
+                                     sql_int(series), sql_text(measure_choice(time))),
+                                 query.arena, change_fields, sizeof(Change));
   if (oldest) return oldest->before;
   Window window;
   Timeline timeline = {query, series};
-  return window_fill(&window, &timeline, &measures[0], passes_until(query, series, NEWEST))
+  return window_fill(&window, &timeline, time, passes_until(query, series, NEWEST))
              ? step_level(window.nights)
              : NAN;
 }

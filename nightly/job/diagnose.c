@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "nightly/history/results.h"
+#include "runner/symptom.h"
 #include "runner/triage/triage.h"
 #include "tank/os/clock.h"
 #include "tank/os/file.h"
@@ -17,6 +18,12 @@ typedef struct {
   size_t index;  // Of its trial, and of the artifact's case.
   size_t rank;   // Its position among the task's new failures.
 } Failure;
+
+// What triage has found on one target so far.
+typedef struct {
+  json_t *causes;         // An array of the findings that were the first to have their cause.
+  const Result *refused;  // A failure that triage gave an error for, as for a tool that is broken.
+} Found;
 
 static int by_rank(const void *a, const void *b) {
   const Failure *x = a, *y = b;
@@ -50,7 +57,8 @@ static void mark_incomplete(Job *job, const Failure *failure) {
       json_in_arena(job->arena, json_pack("{sb}", "complete", false));
 }
 
-static Error *diagnose(Job *job, Arena *arena, const Failure *failure, double budget_ms) {
+static Error *diagnose(Job *job, Arena *arena, const Failure *failure, double budget_ms,
+                       json_t *causes) {
   Trial *trial = &failure->task->trials[failure->index];
   const TargetConfig *config = failure->task->target_state->config;
   Target target = config->target;
@@ -66,6 +74,7 @@ static Error *diagnose(Job *job, Arena *arena, const Failure *failure, double bu
               .timeout_ms = config->timeout_ms, .override = config->override},
       .reproducer_directory = folder,
       .budget_ms = budget_ms,
+      .earlier = causes,
   };
   err = triage_run(job->arena, &request, &trial->triage);
   if (error_is(err, ERROR_TIMEOUT)) mark_incomplete(job, failure);
@@ -73,7 +82,10 @@ static Error *diagnose(Job *job, Arena *arena, const Failure *failure, double bu
   if (json_is_null(json_object_get(trial->triage, "reproducer"))) return NULL;
   // The folder is temporary, so its path is useless.
   json_object_set_new(trial->triage, "reproducer", json_null());
-  return trial_attach_reproducer(job->arena, trial, folder);
+  if ((err = trial_attach_reproducer(job->arena, trial, folder))) return err;
+  if (json_is_string(json_object_get(trial->triage, "cause")))
+    json_array_append(causes, trial->triage);
+  return NULL;
 }
 
 void diagnose_failures(Job *job) {
@@ -81,6 +93,7 @@ void diagnose_failures(Job *job) {
   Failure *failures = NULL;
   size_t count = 0;
   if (job->config->triage_ms > 0) job_note_fault(job, list_failures(job, &failures, &count));
+  Found *by_target = arena_alloc(job->arena, job->config->target_count, sizeof *by_target);
   for (size_t i = 0; i < count; i++) {
     double left_ms = deadline_ms - clock_now_ms();
     if (left_ms <= 0) {
@@ -89,11 +102,16 @@ void diagnose_failures(Job *job) {
       return;
     }
     const Trial *trial = &failures[i].task->trials[failures[i].index];
+    Found *found = &by_target[failures[i].task->target_state - job->target_states];
+    if (found->refused && results_fail_alike(found->refused, &trial->result)) continue;
+    if (!found->causes) found->causes = json_in_arena(job->arena, json_array());
     progress_note(job->progress, "Triaging %s, %s, on %s", trial->model, trial->result.case_name,
                   trial->target);
     Arena *arena = arena_create();
     double share_ms = fmin(left_ms, fmax(left_ms / (double)(count - i), LEAST_SHARE_MS));
-    Error *err = diagnose(job, arena, &failures[i], share_ms);
+    Error *err = diagnose(job, arena, &failures[i], share_ms, found->causes);
+    bool is_of_target = error_is(err, ERROR_INPUT) || error_is(err, ERROR_ENVIRONMENT);
+    if (is_of_target && trial->result.status != STATUS_MISMATCH) found->refused = &trial->result;
     if (err) progress_note(job->progress, "Triage stopped: %s", err->message);
     error_free(err);
     arena_destroy(arena);

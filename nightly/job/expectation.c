@@ -89,6 +89,15 @@ static Error *read_max_error(const DocNode *node, Expectation *entry) {
   return is_infinite ? NULL : document_number(node, 0, DBL_MAX, &entry->max_error);
 }
 
+static Error *read_step(const DocNode *node, Expectation *entry) {
+  if (node->kind == DOC_NULL) return document_error(node, "step is empty");
+  int64_t step = 0;
+  Error *err = document_integer(node, 0, MAX_CASE_STEPS - 1, &step);
+  entry->has_step = true;
+  entry->step = (size_t)step;
+  return err;
+}
+
 static bool names_results(const Expectation *entry) {
   for (const ExpectationKey *key = expectation_keys; key->name; key++)
     if (!key->is_symptom && *expectation_pattern(entry, key)) return true;
@@ -97,8 +106,9 @@ static bool names_results(const Expectation *entry) {
 
 static Error *check_symptoms(const DocNode *node, const Expectation *entry) {
   bool has_numbers = entry->has_max_error || entry->kernel;
-  if ((has_numbers || entry->message) && (entry->is_skipped || entry->statuses == bit(STATUS_PASS)))
-    return document_error(node, "max_error, message and kernel describe a failure, not a %s",
+  bool is_failure = !entry->is_skipped && entry->statuses != bit(STATUS_PASS);
+  if ((has_numbers || entry->message || entry->has_step) && !is_failure)
+    return document_error(node, "step, max_error, message and kernel describe a failure, not a %s",
                           entry->is_skipped ? "skip" : "pass");
   if (has_numbers && !(entry->statuses & bit(STATUS_MISMATCH)))
     return document_error(node, "max_error and kernel are only for the status mismatch");
@@ -110,10 +120,11 @@ static Error *read_entry(Arena *arena, const DocNode *node, Expectation *entry) 
   Error *err = document_check_keys(
       node, NULL,
       KEYS("model", "case", "target", "backend", "device", "driver", "build", "status", "max_error",
-           "message", "kernel", "reason", "flaky", "skip"));
+           "message", "kernel", "step", "reason", "flaky", "skip"));
   for (size_t i = 0; !err && i < node->count; i++) {
     const DocNode *item = &node->items[i];
     if (strcmp(item->key, "max_error") == 0) err = read_max_error(item, entry);
+    if (strcmp(item->key, "step") == 0) err = read_step(item, entry);
     for (const ExpectationKey *key = expectation_keys; key->name; key++)
       if (strcmp(item->key, key->name) == 0) err = read_pattern(item, entry, key);
   }
@@ -169,8 +180,12 @@ static bool applies_to(const Expectation *entry, const Trial *trial) {
          matches_part(entry->build, platform->build);
 }
 
+static bool matches_step(const Expectation *entry, const Result *result) {
+  return !entry->has_step || (result->names_step && result->step == entry->step);
+}
+
 static bool has_symptoms(const Expectation *entry, const Result *result) {
-  return matches_part(entry->message, result->message) &&
+  return matches_step(entry, result) && matches_part(entry->message, result->message) &&
          matches_part(entry->kernel, result->kernel_check.culprit);
 }
 
@@ -235,6 +250,8 @@ const char *expectation_difference(Arena *arena, const Expectation *expectation,
     return NULL;
   if (has_unexpected_kernel_failure(expectation, result))
     return "it is not for a failed kernel check";
+  if (!matches_step(expectation, result))
+    return arena_printf(arena, "it is for step %zu", expectation->step);
   if (!matches_part(expectation->kernel, result->kernel_check.culprit))
     return arena_printf(arena, "it is for the kernel \"%s\"", expectation->kernel);
   if (!matches_part(expectation->message, result->message))
@@ -257,5 +274,6 @@ const char *expectation_describe(Arena *arena, const Expectation *expectation) {
     const char *pattern = *expectation_pattern(expectation, key);
     if (pattern) text_printf(&text, "%s%s: %s", text.size ? ", " : "", key->name, pattern);
   }
+  if (expectation->has_step) text_printf(&text, ", step: %zu", expectation->step);
   return text_finish(&text, arena);
 }

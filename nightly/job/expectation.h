@@ -20,6 +20,8 @@ typedef struct {
   // part of the text.
   const char *message;
   const char *kernel;  // Matches the first wrong kernel. If NULL, any wrong kernel is unexpected.
+  bool has_step;
+  size_t step;  // The first that fails, in a case of steps.
   bool has_max_error;
   double max_error;  // Of a mismatch. Only infinity admits an error that is not finite.
 
@@ -42,7 +44,7 @@ MUST_CHECK Error *expectations_parse(Arena *arena, const char *name, Bytes text,
                                      Expectations *out_expectations);
 
 // The entry that applies to a trial's model, case, target, back end and platform, or NULL. An entry
-// whose message and kernel match the result wins over later ones whose do not.
+// whose message, kernel and step match the result wins over later ones whose do not.
 const Expectation *expectations_find(Expectations expectations, const Trial *trial);
 
 // `expectation` may be NULL.

@@ -106,6 +106,7 @@ static Error *append_entries(File *file, Expectations entries) {
       if (pattern)
         text_printf(&text, " %s: %s%s", key->name, scalar(file->arena, pattern), next_line);
     }
+    if (entry->has_step) text_printf(&text, " step: %zu%s", entry->step, next_line);
     text_printf(&text, " status: %s", entry->status_text);
     if (entry->has_max_error)
       text_printf(&text, "%s max_error: %s", next_line,
@@ -169,6 +170,7 @@ Error *expectations_update(Arena *arena, const char *name, Bytes text, const Rec
     if (!same_text(result->case_name, NULL))
       entry.case_name = glob_of_name(arena, result->case_name);
     entry.is_flaky = outcome == OUTCOME_FLAKE;
+    entry.has_step &= !entry.is_flaky;  // A race may strike at any step.
     if (result->status != STATUS_PASS && result->status != STATUS_COMPILED)
       entry.reason = reason ?: result->message ?: "It has no goldens.";
     *ARENA_PUSH(arena, edit.added.items, edit.added.count) = entry;

@@ -1,24 +1,15 @@
 // Makes an entry from a failure. It matches the same failure on later nights, and as few others as
 // it can.
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "nightly/job/expectation.h"
 #include "nightly/job/glob.h"
+#include "runner/symptom.h"
 #include "tank/base/text.h"
 
 enum { MAX_MESSAGE_BYTES = 200, ERROR_MARGIN = 2 };
-
-// Numbers, addresses and paths differ from one night to the next. Names such as f16 do not.
-static bool may_vary(const char *word, size_t length) {
-  for (size_t i = 0; i < length; i++)
-    if (word[i] == '/' || (isdigit((uint8_t)word[i]) &&
-                           (i == 0 || (!isalnum((uint8_t)word[i - 1]) && word[i - 1] != '_'))))
-      return true;
-  return false;
-}
 
 // The start of the message, up to any of `ends`, with a star for each word that may vary.
 static const char *glob_of_message(Arena *arena, const char *message, const char *ends) {
@@ -26,7 +17,7 @@ static const char *glob_of_message(Arena *arena, const char *message, const char
   Text glob = {0};
   for (const char *word = start; *word && glob.size < MAX_MESSAGE_BYTES;) {
     size_t length = strcspn(word, " ");
-    if (length > MAX_MESSAGE_BYTES || may_vary(word, length))
+    if (length > MAX_MESSAGE_BYTES || symptom_word_may_vary(word, length))
       text_puts(&glob, "*");
     else
       glob_append_literal(&glob, word, length);
@@ -38,6 +29,9 @@ static const char *glob_of_message(Arena *arena, const char *message, const char
 
 Expectation expectation_of_result(Arena *arena, const Result *result) {
   Expectation entry = {.status_text = status_name(result->status)};
+  // Where the time runs out depends on the machine's load.
+  entry.has_step = result->names_step && result->status != STATUS_TIMEOUT;
+  entry.step = result->step;
   if (result->status == STATUS_MISMATCH) {
     const char *culprit = result->kernel_check.culprit;
     double bound = strtod(arena_printf(arena, "%.2g", ERROR_MARGIN * result->max_abs_error), NULL);

@@ -4,6 +4,7 @@
 
 #include "nightly/job/models.h"
 #include "nightly/job/shard.h"
+#include "runner/backends/pin.h"
 #include "runner/backends/tracer.h"
 #include "runner/device_choice.h"
 
@@ -28,6 +29,19 @@ static Error *identify(Arena *arena, const TargetConfig *config, Platform *platf
                    config->target.device, platform->device);
 }
 
+// Without an inventory, the results are only less well described.
+static void describe_target(const Job *job, TargetState *target_state) {
+  const TargetConfig *config = target_state->config;
+  target_state->pinned = target_pin(job->arena, &config->target);
+  if (target_state->fault) return;
+  Error *err =
+      inventory_take(job->arena, &config->target, config->timeout_ms, &target_state->inventory);
+  if (err)
+    progress_note(job->progress, "The binaries of %s are not recorded: %s", config->name,
+                  err->message);
+  error_free(err);
+}
+
 static void open_targets(Job *job) {
   size_t count = job->slot_count = job->config->target_count;
   job->summary.platforms = arena_alloc(job->arena, count, sizeof(Platform));
@@ -41,6 +55,7 @@ static void open_targets(Job *job) {
     target_state->fault =
         error_is(err, ERROR_INPUT) ? job_note_fault(job, err) : job_keep_error(job, err);
     job->summary.platforms[i] = target_state->platform;
+    describe_target(job, target_state);
 
     target_state->slot = i;
     for (size_t k = 0; k < i; k++) {

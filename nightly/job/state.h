@@ -14,6 +14,8 @@ typedef struct {
 typedef struct {
   const TargetConfig *config;
   Platform platform;
+  Inventory inventory;
+  Target pinned;        // For the commands that reproduce its results.
   Footprint footprint;  // Of opening it, which loads a driver and its layers.
   const Error *fault;   // Why it did not open.
   size_t slot;          // Targets on one device share a slot, and run one at a time.

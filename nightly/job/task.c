@@ -23,14 +23,15 @@ static const char *describe_check(const Target *target) {
   return target->checks_kernels ? "kernels" : NULL;
 }
 
-static const char *reproducing_command(const Job *job, const TargetConfig *config,
+static const char *reproducing_command(const Job *job, const TargetState *target_state,
                                        const Trial *trial) {
+  const TargetConfig *config = target_state->config;
   Arena *arena = job->arena;
   const ToleranceOverride *override = &config->override;
   const char *name = trial->result.case_name;
   const char *ref = arena_printf(arena, "%s@%s", trial->model, trial->artifact);
   Text line = {0};
-  text_puts(&line, target_describe_run(arena, &config->target, ref));
+  text_puts(&line, target_describe_run(arena, &target_state->pinned, ref));
   command_line_add(&line, arena, "case", *name ? name : NULL);
   command_line_add(&line, arena, "remote", job->record->snapshot ? remote_name(job->remote) : NULL);
   if (job->record->snapshot && job->config->plain_http) text_puts(&line, " --plain-http");
@@ -90,6 +91,7 @@ static void start_trials(const Job *job, const Artifact *outline, const Error *f
       .timeout = arena_printf(arena, "%g s", config->timeout_ms / 1e3),
       .host = job->record->host,
       .check = describe_check(&config->target),
+      .inventory = task->target_state->inventory,
   };
   task->trial_count = outline->case_count ?: 1;
   task->trials = arena_alloc(arena, task->trial_count, sizeof *task->trials);
@@ -98,7 +100,7 @@ static void start_trials(const Job *job, const Artifact *outline, const Error *f
     const char *name = outline->case_count ? outline->cases[i].name : "";
     *trial = facts;
     set_result(job, task, result_of_error(arena, name, fault), trial);
-    if (trial->artifact) trial->command = reproducing_command(job, config, trial);
+    if (trial->artifact) trial->command = reproducing_command(job, task->target_state, trial);
   }
 }
 

@@ -1,4 +1,6 @@
 // IREE, through the user's own iree-compile, iree-run-module and iree-benchmark-module.
+#include "runner/backends/iree.h"
+
 #include <ctype.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -6,7 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runner/backends/external.h"
 #include "runner/device_choice.h"
 #include "tank/base/words.h"
 #include "tank/os/file.h"
@@ -16,7 +17,7 @@
 
 enum { MAX_REPORT_BYTES = 256 << 20 };
 
-// ---- Devices
+// ---- The compiler's flags
 
 static bool has_flag(const Target *target, const char *flag) {
   size_t length = strcspn(flag, "=");
@@ -26,12 +27,41 @@ static bool has_flag(const Target *target, const char *flag) {
   return false;
 }
 
-// Adds a compiler flag, unless the user gave one of the same name.
-static void add_default(External *session, const char *flag) {
-  if (has_flag(session->target, flag)) return;
-  session->compile_template =
-      arena_printf(session->arena, "%s %s", session->compile_template, flag);
+static bool passes_f64(const Artifact *artifact) {
+  bool found = false;
+  for (size_t i = 0; i < artifact->input_count; i++)
+    found |= artifact->inputs[i].dtype == DTYPE_F64;
+  for (size_t i = 0; i < artifact->output_count; i++)
+    found |= artifact->outputs[i].dtype == DTYPE_F64;
+  for (size_t i = 0; i < artifact->weight_count; i++)
+    found |= artifact->weights[i].tensor.dtype == DTYPE_F64;
+  return found;
 }
+
+const char *iree_default_flags(Arena *arena, const Artifact *artifact, const Target *target,
+                               const char *device) {
+  bool is_cpu = target->backend == &iree_cpu_backend;
+  const struct {
+    bool applies;
+    const char *flag;
+  } defaults[] = {
+      // Without this flag, IREE changes f64 to f32 in the function's signature.
+      {passes_f64(artifact), "--iree-input-demote-f64-to-f32=false"},
+      {is_cpu, "--iree-hal-target-device=local"},
+      {is_cpu, "--iree-hal-local-target-device-backends=llvm-cpu"},
+      {is_cpu, "--iree-llvmcpu-target-cpu=host"},
+      {!is_cpu, "--iree-hal-target-device=vulkan"},
+      // For a GPU we do not guess: code for the wrong target can run, and give wrong numbers.
+      {!is_cpu && pattern_found_in("llvmpipe", device), "--iree-vulkan-target=llvmpipe"},
+  };
+  const char *flags = "";
+  for (size_t i = 0; i < COUNT_OF(defaults); i++)
+    if (defaults[i].applies && !has_flag(target, defaults[i].flag))
+      flags = arena_printf(arena, "%s %s", flags, defaults[i].flag);
+  return flags;
+}
+
+// ---- Devices
 
 static const char *field(Arena *arena, const char *text, const char *marker) {
   const char *value = tool_text_after(arena, text, marker);
@@ -70,7 +100,9 @@ static Error *choose_vulkan_device(External *session, Platform *out_platform) {
     session->device = field(arena, part, heading);
     *out_platform = platform;
   }
-  if (index == 0) return error_new(ERROR_ENVIRONMENT, "IREE finds no Vulkan device");
+  if (index == 0)
+    return error_new(ERROR_ENVIRONMENT,
+                     "IREE finds no Vulkan device; note that releases before 3.12 hide lavapipe");
   if (best >= 0) return NULL;
   return error_new(ERROR_ENVIRONMENT, "no Vulkan device matches \"%s\"; IREE finds %s", wanted,
                    others);
@@ -79,11 +111,8 @@ static Error *choose_vulkan_device(External *session, Platform *out_platform) {
 static Error *set_up_vulkan(External *session, Platform *out_platform) {
   Error *err = choose_vulkan_device(session, out_platform);
   if (err) return err;
-  add_default(session, "--iree-hal-target-device=vulkan");
-  // For a GPU we do not guess: code for the wrong target can run, and give wrong numbers.
-  if (pattern_found_in("llvmpipe", out_platform->device))
-    add_default(session, "--iree-vulkan-target=llvmpipe");
-  else if (!has_flag(session->target, "--iree-vulkan-target"))
+  if (!pattern_found_in("llvmpipe", out_platform->device) &&
+      !has_flag(session->target, "--iree-vulkan-target"))
     puts("IREE's default Vulkan target has no 64-bit integers. Name yours: --iree-vulkan-target=");
   return NULL;
 }
@@ -111,21 +140,7 @@ static Error *set_up_cpu(External *session, Platform *out_platform) {
       !device_is_wanted(wanted, 0, name, session->device))
     return error_new(ERROR_ENVIRONMENT, "\"%s\" is not \"cpu\", and does not match %s", wanted,
                      out_platform->device);
-  add_default(session, "--iree-hal-target-device=local");
-  add_default(session, "--iree-hal-local-target-device-backends=llvm-cpu");
-  add_default(session, "--iree-llvmcpu-target-cpu=host");
   return NULL;
-}
-
-static bool passes_f64(const Artifact *artifact) {
-  bool found = false;
-  for (size_t i = 0; i < artifact->input_count; i++)
-    found |= artifact->inputs[i].dtype == DTYPE_F64;
-  for (size_t i = 0; i < artifact->output_count; i++)
-    found |= artifact->outputs[i].dtype == DTYPE_F64;
-  for (size_t i = 0; i < artifact->weight_count; i++)
-    found |= artifact->weights[i].tensor.dtype == DTYPE_F64;
-  return found;
 }
 
 static Error *open_iree(External *session, Error *(*set_up)(External *, Platform *),
@@ -133,9 +148,6 @@ static Error *open_iree(External *session, Error *(*set_up)(External *, Platform
   Arena *arena = session->arena;
   Digest *compiler = arena_alloc(arena, 1, sizeof *compiler);
   session->compiler = compiler;
-  session->compile_template = "iree-compile {ir} -o {compiled} {flags}";
-  // Without this flag, IREE changes f64 to f32 in the function's signature.
-  if (passes_f64(session->artifact)) add_default(session, "--iree-input-demote-f64-to-f32=false");
 
   const char *answer;
   Error *err = tool_identify(arena, session->target, "iree-compile --version", &answer, compiler);
@@ -143,6 +155,9 @@ static Error *open_iree(External *session, Error *(*set_up)(External *, Platform
     external_close(session);
     return err;
   }
+  session->compile_template = arena_printf(
+      arena, "iree-compile {ir} -o {compiled} {flags}%s",
+      iree_default_flags(arena, session->artifact, session->target, out_platform->device));
   // Only a released build prints its revision, after an "@".
   const char *version = field(arena, answer, "IREE compiler version");
   out_platform->build = strchr(version, '@')
@@ -209,19 +224,21 @@ static Error *run_once(External *session, Arena *arena, Workspace *workspace, Te
   return err;
 }
 
+static const char *benchmark_template(Arena *arena, size_t inference_count) {
+  return arena_printf(arena,
+                      "iree-benchmark-module " CALL
+                      " --benchmark_repetitions=%zu"
+                      " --benchmark_min_time=1x --time_unit=ms --benchmark_out={timings}"
+                      " --benchmark_out_format=json --benchmark_display_aggregates_only " INPUTS,
+                      inference_count);
+}
+
 // Runs one extra inference and discards its time, since the driver compiles during the first.
 static Error *take_samples(External *session, Arena *arena, const Workspace *workspace,
                            size_t repeat, Execution *execution) {
-  const char *template =
-      arena_printf(arena,
-                   "iree-benchmark-module " CALL
-                   " --benchmark_repetitions=%zu"
-                   " --benchmark_min_time=1x --time_unit=ms --benchmark_out={timings}"
-                   " --benchmark_out_format=json --benchmark_display_aggregates_only " INPUTS,
-                   repeat + 1);
   Bytes text;
   json_t *report, *row;
-  Error *err = external_time(session, arena, workspace, template);
+  Error *err = external_time(session, arena, workspace, benchmark_template(arena, repeat + 1));
   if (err) return err;
   if ((err = file_read(arena, workspace->timings, MAX_REPORT_BYTES, &text)) ||
       (err = json_parse(arena, "iree-benchmark-module's report", text, &report)))
@@ -240,8 +257,14 @@ static Error *take_samples(External *session, Arena *arena, const Workspace *wor
 static Error *execute(Session *session, Executable *workspace, const Inference *inference,
                       Arena *arena, Execution *execution) {
   Error *err = run_once(session, arena, workspace, execution->outputs);
-  if (err || !inference->repeat) return err;
-  return take_samples(session, arena, workspace, inference->repeat, execution);
+  if (!err && inference->repeat)
+    err = take_samples(session, arena, workspace, inference->repeat, execution);
+  if (err || !((External *)session)->target->profile) return err;
+  // The verdict does not rest on the profiler, which older releases lack.
+  err = iree_profile(session, arena, workspace, benchmark_template(arena, 2), execution);
+  if (err) printf("There is no profile: %s\n", err->message);
+  error_free(err);
+  return NULL;
 }
 
 const Backend iree_vulkan_backend = {"iree-vulkan", open_vulkan,    external_compile,

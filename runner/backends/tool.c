@@ -68,14 +68,21 @@ Error *template_expand(Arena *arena, const char *template, const Placeholder *pl
   return NULL;
 }
 
+static const char *name_in_tools(Arena *arena, const Target *target, const char *name) {
+  bool is_there = target->tools_directory && !strchr(name, '/');
+  return is_there ? path_join(arena, target->tools_directory, name) : name;
+}
+
+const char *tool_find(Arena *arena, const Target *target, const char *name) {
+  return process_find_program(arena, name_in_tools(arena, target, name));
+}
+
 Error *tool_expand(Arena *arena, const Target *target, const char *template,
                    const Placeholder *placeholders, CommandLine *out_line) {
   CommandLine line = {0};
   Error *err = template_expand(arena, template, placeholders, &line);
   if (err) return err;
-  const char *name = line.words[0];
-  if (target->tools_directory && !strchr(name, '/'))
-    name = path_join(arena, target->tools_directory, name);
+  const char *name = name_in_tools(arena, target, line.words[0]);
   if (!(line.words[0] = process_find_program(arena, name)))
     return error_new(ERROR_ENVIRONMENT, "there is no program %s%s", name,
                      strchr(name, '/') ? "" : " on PATH");
@@ -164,26 +171,36 @@ void tool_hash_word(Hasher *hasher, const char *word) {
   for (const char *at = word; (at = strpbrk(at, "=@"));) hash_file(hasher, ++at);
 }
 
-// The dynamic linker writes a trace for each process, wrappers and their children included.
-static Error *hash_libraries(Arena *arena, const char *traces, Hasher *hasher) {
-  static const char marker[] = "calling init: ";
-  const char **names = NULL, **libraries = NULL;
-  size_t count = 0, library_count = 0;
-  Error *err = directory_list(arena, traces, &names, &count);
-  for (size_t i = 0; !err && i < count; i++) {
-    Bytes trace;
-    if ((err = file_read(arena, path_join(arena, traces, names[i]), SIZE_MAX, &trace))) break;
-    for (const char *at = (const char *)trace.data; (at = strstr(at, marker)); at++)
-      *ARENA_PUSH(arena, libraries, library_count) = tool_text_after(arena, at, marker);
+typedef struct {
+  const char **items;
+  size_t count;
+} Paths;
+
+static void add_paths_after(Arena *arena, const char *trace, const char *marker, Paths *paths) {
+  for (const char *at = trace; (at = strstr(at, marker)); at++) {
+    const char *path = tool_text_after(arena, at, marker);
+    // A program has the name that it was called by, which need not be its path.
+    if (!strchr(path, '/')) path = process_find_program(arena, path);
+    if (path) *ARENA_PUSH(arena, paths->items, paths->count) = path;
   }
-  if (err) return err;
-  words_sort(libraries, library_count);
-  for (size_t i = 0; i < library_count; i++) tool_hash_word(hasher, libraries[i]);
-  return NULL;
 }
 
-Error *tool_identify(Arena *arena, const Target *target, const char *template,
-                     const char **out_answer, Digest *out_fingerprint) {
+// The dynamic linker writes a trace for each process, wrappers and their children included.
+static Error *read_traces(Arena *arena, const char *folder, Paths *paths) {
+  const char **names = NULL;
+  size_t count = 0;
+  Error *err = directory_list(arena, folder, &names, &count);
+  for (size_t i = 0; !err && i < count; i++) {
+    Bytes trace;
+    if ((err = file_read(arena, path_join(arena, folder, names[i]), SIZE_MAX, &trace))) break;
+    add_paths_after(arena, (const char *)trace.data, "calling init: ", paths);
+    add_paths_after(arena, (const char *)trace.data, "initialize program: ", paths);
+  }
+  return err;
+}
+
+static Error *ask_traced(Arena *arena, const Target *target, const char *template,
+                         const char **out_answer, Paths *out_paths) {
   CommandLine line;
   const char *traces;
   Error *err;
@@ -192,13 +209,31 @@ Error *tool_identify(Arena *arena, const Target *target, const char *template,
     return err;
   const char *environment[] = {"LD_DEBUG=libs",
                                arena_printf(arena, "LD_DEBUG_OUTPUT=%s/trace", traces), NULL};
-  if ((err = ask(arena, line, environment, out_answer))) return err;
+  *ARENA_PUSH(arena, out_paths->items, out_paths->count) = line.words[0];
+  err = ask(arena, line, environment, out_answer) ?: read_traces(arena, traces, out_paths);
+  words_sort(out_paths->items, out_paths->count);
+  return err;
+}
 
+Error *tool_list_binaries(Arena *arena, const Target *target, const char *template,
+                          const char ***out_paths, size_t *out_count) {
+  const char *answer;
+  Paths paths = {0};
+  Error *err = ask_traced(arena, target, template, &answer, &paths);
+  *out_paths = paths.items;
+  *out_count = paths.count;
+  return err;
+}
+
+Error *tool_identify(Arena *arena, const Target *target, const char *template,
+                     const char **out_answer, Digest *out_fingerprint) {
+  Paths paths = {0};
+  Error *err = ask_traced(arena, target, template, out_answer, &paths);
+  if (err) return err;
   Hasher *hasher = hasher_create();
   hasher_update(hasher, bytes_of_string(*out_answer));
-  tool_hash_word(hasher, line.words[0]);
-  err = hash_libraries(arena, traces, hasher);
+  for (size_t i = 0; i < paths.count; i++) tool_hash_word(hasher, paths.items[i]);
   *out_fingerprint = hasher_finish(hasher);
   hasher_destroy(hasher);
-  return err;
+  return NULL;
 }

@@ -22,8 +22,11 @@ typedef struct {
 MUST_CHECK Error *template_expand(Arena *arena, const char *template,
                                   const Placeholder *placeholders, CommandLine *out_line);
 
-// The same, ready to run: the program is found in the target's tools folder or on PATH, and a
-// missing one is ERROR_ENVIRONMENT.
+// The program of that name in the target's tools folder or on PATH, or NULL.
+const char *tool_find(Arena *arena, const Target *target, const char *name);
+
+// Like template_expand, but ready to run: the program is found in the target's tools folder or on
+// PATH, and a missing one is ERROR_ENVIRONMENT.
 MUST_CHECK Error *tool_expand(Arena *arena, const Target *target, const char *template,
                               const Placeholder *placeholders, CommandLine *out_line);
 
@@ -41,6 +44,10 @@ MUST_CHECK Error *tool_ask(Arena *arena, const Target *target, const char *templ
 // each library that it loaded, since different builds of one checkout often print the same version.
 MUST_CHECK Error *tool_identify(Arena *arena, const Target *target, const char *template,
                                 const char **out_answer, Digest *out_fingerprint);
+
+// Runs a query, and gives the paths of its program and of all that it loaded, its children too.
+MUST_CHECK Error *tool_list_binaries(Arena *arena, const Target *target, const char *template,
+                                     const char ***out_paths, size_t *out_count);
 
 // Hashes `word`. If the word, or the part after an "=" or "@", names a file, hashes that file's
 // state too.

@@ -5,7 +5,11 @@
 
 #include "runner/triage/findings.h"
 #include "runner/triage/reducer.h"
+#include "tank/base/map.h"
+#include "tank/base/text.h"
 #include "tank/interpret/ir.h"
+
+#define CAUSE_SEPARATOR "; "  // Between two operations.
 
 // The operations that work on tensors. The rest (constants, sizes, fills) are copied into any piece
 // that needs them.
@@ -134,6 +138,51 @@ Error *reducer_bisect(Reducer *reducer) {
   }
   return NULL;
 }
+
+// ---- Causes
+
+static const char *name_cause(Arena *arena, Status status, const MlirOperation *ops, size_t count) {
+  Text cause = {0};
+  text_printf(&cause, "%s in ", status_name(status));
+  for (size_t i = 0; i < count; i++)
+    text_printf(&cause, "%s%s", i ? CAUSE_SEPARATOR : "", op_describe_kind(arena, ops[i]));
+  return text_finish(&cause, arena);
+}
+
+Error *reducer_name_cause(const Reducer *reducer, const char **out_cause) {
+  Sequence sequence;
+  Error *err = sequence_open(reducer->arena, reducer, &sequence);
+  if (err || !sequence.count) return err;
+  *out_cause = name_cause(reducer->arena, reducer->result.status, sequence.ops, sequence.count);
+  return NULL;
+}
+
+Error *reducer_try_cause(Reducer *reducer, const char *cause, bool *out_has_it) {
+  enum { MAX_TRIES = 3 };
+  size_t length = 1;
+  for (const char *at = cause; (at = strstr(at, CAUSE_SEPARATOR)); at++) length++;
+  Arena *arena = arena_create();
+  Sequence sequence = {0};
+  Error *err = sequence_open(arena, reducer, &sequence);
+  Map types = {arena};  // Layers repeat, so only one place is tried for each type of result.
+  *out_has_it = false;
+  for (size_t end = length; end <= sequence.count && types.count < MAX_TRIES && !*out_has_it;
+       end++) {
+    const MlirOperation *ops = &sequence.ops[end - length];
+    MlirType type = mlirValueGetType(ir_result(ops[length - 1], 0));
+    if (strcmp(name_cause(arena, reducer->result.status, ops, length), cause) == 0 &&
+        map_add(&types, arena_printf(arena, "%p", type.ptr)))
+      *out_has_it = try_range(reducer, &(Range){&sequence}, end - length, end);
+  }
+  // A piece borrows from the sequence that it was cut from.
+  if (*out_has_it)
+    arena_adopt(reducer->arena, arena);
+  else
+    arena_destroy(arena);
+  return err;
+}
+
+// ---- The culprit
 
 Error *reducer_describe(const Reducer *reducer, json_t *findings) {
   Sequence sequence;

@@ -9,7 +9,8 @@
 // A wrong kernel is gone when none is wrong, even if rounding still fails the outputs.
 static bool is_cured(const Result *result) {
   const KernelCheck *check = &result->kernel_check;
-  return check->has_run ? !check->message : result->status == STATUS_PASS;
+  return check->has_run ? !check->message
+                        : result->status == STATUS_PASS || result->status == STATUS_COMPILED;
 }
 
 // Of two flags for one feature, the later counts.
@@ -21,8 +22,7 @@ static Target add_flag(Arena *arena, Target target, const char *flag) {
   return target;
 }
 
-static Error *try_flag(Reducer *reducer, const Tolerance *plain_tolerances, const json_t *findings,
-                       json_t *entry) {
+static Error *try_flag(Reducer *reducer, const json_t *findings, json_t *entry) {
   const RunRequest *asked = &reducer->request->run;
   Arena *arena = arena_create();
   Target target = add_flag(arena, reducer->target, findings_text(entry, "flag"));
@@ -30,10 +30,9 @@ static Error *try_flag(Reducer *reducer, const Tolerance *plain_tolerances, cons
   // A fault that comes and goes must stay away for as many runs as it took to see it.
   size_t count = findings_say(findings, VERDICT_UNSTABLE) ? WHOLE_MODEL_RUNS : 1;
   Case copies[WHOLE_MODEL_RUNS];
-  for (size_t i = 0; i < count; i++) {
-    copies[i] = *reducer->piece.cases;
-    if (!widen_is_needed(&target, &asked->override)) copies[i].tolerances = plain_tolerances;
-  }
+  for (size_t i = 0; i < count; i++)
+    copies[i] =
+        widen_is_needed(&target, &asked->override) ? *reducer->piece.cases : reducer->plain_case;
   RunRequest request = {
       &reducer->piece,         &target, copies, count, .repeat = 1, .timeout_ms = asked->timeout_ms,
       .has_final_bounds = true};
@@ -52,7 +51,7 @@ static Error *try_flag(Reducer *reducer, const Tolerance *plain_tolerances, cons
   return err;
 }
 
-Error *features_try(Reducer *reducer, const Tolerance *plain_tolerances, json_t *findings) {
+Error *features_try(Reducer *reducer, json_t *findings) {
   json_t *entries = json_array();
   Error *err = NULL;
   const char *rest = reducer->result.platform.off_flags ?: "";
@@ -62,7 +61,7 @@ Error *features_try(Reducer *reducer, const Tolerance *plain_tolerances, json_t 
     json_array_append_new(entries, entry);
     if (clock_now_ms() > reducer->deadline_ms) continue;
     progress_note(reducer->request->progress, "Trying %s", findings_text(entry, "flag"));
-    err = try_flag(reducer, plain_tolerances, findings, entry);
+    err = try_flag(reducer, findings, entry);
   }
   findings_set_features(findings, entries);
   return err;

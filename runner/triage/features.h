@@ -4,7 +4,5 @@
 #include "runner/triage/reducer.h"
 
 // Runs the whole model's failing case again for each feature that it had on, and notes the results
-// in `findings`. No run starts after the reducer's deadline. `plain_tolerances` are the case's
-// before they were widened for math=builtin.
-MUST_CHECK Error *features_try(Reducer *reducer, const Tolerance *plain_tolerances,
-                               json_t *findings);
+// in `findings`. No run starts after the reducer's deadline.
+MUST_CHECK Error *features_try(Reducer *reducer, json_t *findings);

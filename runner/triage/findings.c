@@ -14,13 +14,14 @@ json_t *findings_create(Arena *arena, const RunRequest *request, const Result *r
   const Platform *platform = &result->platform;
   return json_in_arena(
       arena,
-      json_pack("{so so ss so so so ss so sn sn sb sn sn sn sn s[] s[] si sn}", "model",
+      json_pack("{so so ss so so so ss so sn sn sb sn sn sn sn s[] s[] si sn sn sn sn}", "model",
                 json_of_text(request->artifact->name), "case", json_of_text(result->case_name),
                 "backend", request->target->backend->name, "build", json_of_text(platform->build),
                 "device", json_of_text(platform->device), "driver", json_of_text(platform->driver),
                 "status", status_name(result->status), "message", json_of_text(result->message),
                 "verdict", "summary", "complete", true, "culprit", "suspects", "bound",
-                "first_non_finite", "kernels", "features", "compilations", 0, "reproducer"));
+                "first_non_finite", "kernels", "features", "compilations", 0, "reproducer", "step",
+                "cause", "same_cause_as"));
 }
 
 // Adds a sentence that lists the flags whose `goes_away` is `outcome`, if there are any.
@@ -51,8 +52,22 @@ void findings_set_features(json_t *findings, json_t *features) {
   set_summary(findings, &summary);
 }
 
+void findings_share_cause(json_t *findings, const json_t *first) {
+  json_object_set(findings, "cause", json_object_get(first, "cause"));
+  json_object_set_new(findings, "same_cause_as",
+                      json_pack("{sO sO}", "model", json_object_get(first, "model"), "case",
+                                json_object_get(first, "case")));
+  Text summary = {0};
+  text_printf(&summary, "%s It has the same cause as the failure of %s, %s.",
+              findings_text(findings, "summary"), findings_text(first, "model"),
+              findings_text(first, "case"));
+  set_summary(findings, &summary);
+}
+
 void findings_conclude(json_t *findings, Verdict verdict, const char *format, ...) {
   Text summary = {0};
+  const json_t *step = json_object_get(findings, "step");
+  if (json_is_integer(step)) text_printf(&summary, "Step %lld: ", json_integer_value(step));
   va_list args;
   va_start(args, format);
   text_vprintf(&summary, format, args);
@@ -85,18 +100,44 @@ static MlirWalkResult note_computation(MlirOperation op, void *names) {
   return MlirWalkResultAdvance;
 }
 
+// A new array of the names of the scalar operations inside `op`.
+static json_t *list_body(MlirOperation op) {
+  json_t *body = json_array();
+  if (mlirOperationGetNumRegions(op))
+    mlirOperationWalk(op, note_computation, body, MlirWalkPreOrder);
+  return body;
+}
+
+// Some loop has no part in where the result is written.
+static bool is_reduction(MlirOperation op) {
+  if (!ir_is_structured(op)) return false;
+  MlirAffineMap written = ir_indexing_map(op, ir_operand_count(op) - 1);
+  return mlirAffineMapGetNumResults(written) < mlirAffineMapGetNumDims(written);
+}
+
+const char *op_describe_kind(Arena *arena, MlirOperation op) {
+  Tensor type = {0};
+  error_free(ir_type(ir_result(op, 0), &type));
+  json_t *body = json_in_arena(arena, list_body(op));
+  if (is_reduction(op)) json_array_insert_new(body, 0, json_string("reduction"));
+  Text text = {0};
+  text_puts(&text, ir_op_name(op));
+  for (size_t i = 0; i < json_array_size(body); i++)
+    text_printf(&text, "%s%s", i ? ", " : "(", json_string_value(json_array_get(body, i)));
+  text_printf(&text, "%s %s", json_array_size(body) ? ")" : "", dtype_info(type.dtype)->mlir);
+  return text_finish(&text, arena);
+}
+
 void culprit_add_op(json_t *culprit, MlirOperation op, const Shape *shape) {
   Arena *arena = arena_create();
   Tensor type = {0};
   if (ir_result_count(op)) error_free(ir_type(ir_result(op, 0), &type));
   if (shape) type.shape = *shape;
-  json_t *body = json_array();
-  if (mlirOperationGetNumRegions(op))
-    mlirOperationWalk(op, note_computation, body, MlirWalkPreOrder);
-  json_array_append_new(json_object_get(culprit, "ops"),
-                        json_pack("{so ss ss so}", "name", json_of_text(module_op_label(arena, op)),
-                                  "op", ir_op_name(op), "type",
-                                  shape_describe(arena, &type.shape, type.dtype), "body", body));
+  json_array_append_new(
+      json_object_get(culprit, "ops"),
+      json_pack("{so ss ss so}", "name", json_of_text(module_op_label(arena, op)), "op",
+                ir_op_name(op), "type", shape_describe(arena, &type.shape, type.dtype), "body",
+                list_body(op)));
   arena_destroy(arena);
 }
 

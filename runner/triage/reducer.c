@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "runner/vulkan/backend.h"
+#include "runner/widen.h"
 #include "tank/os/clock.h"
 
 // A candidate must exceed its tolerance by this factor, or by half as much as the current piece
@@ -13,11 +14,22 @@ bool reducer_is_on_vulkan(const Reducer *reducer) {
   return reducer->target.backend == &vulkan_backend;
 }
 
+bool reducer_has_outputs(const Reducer *reducer) {
+  return reducer->result.status == STATUS_PASS || reducer->result.status == STATUS_MISMATCH;
+}
+
+void reducer_widen(const Reducer *reducer, Arena *arena, Case *item) {
+  const RunRequest *request = &reducer->request->run;
+  if (!widen_is_needed(request->target, &request->override)) return;
+  const char *warning = widen_case(arena, request->artifact, request->timeout_ms, item);
+  if (warning) progress_note(reducer->request->progress, "tank: warning: %s", warning);
+}
+
 Error *reducer_run(Reducer *reducer, Arena *arena, const Artifact *artifact, Result **out_results) {
   RunRequest request = {artifact, &reducer->target,
                         .repeat = reducer_is_on_vulkan(reducer) && !reducer->is_cut,
                         .timeout_ms = reducer->request->run.timeout_ms, .keep_outputs = true};
-  // choose_case has widened the whole model's bounds, once for all its runs.
+  // The whole model's bounds have been widened, once for all its runs.
   request.has_final_bounds = artifact->ir.data == reducer->request->run.artifact->ir.data;
   reducer->compilations++;
   return run_cases(arena, &request, out_results);

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runner/backends/iree.h"
+#include "runner/backends/pin.h"
 #include "runner/target_text.h"
 #include "runner/triage/fault.h"
 #include "runner/triage/findings.h"
@@ -11,12 +13,15 @@
 #include "tank/artifact/layout.h"
 #include "tank/base/text.h"
 #include "tank/base/version.h"
+#include "tank/base/words.h"
 #include "tank/formats/npy.h"
 #include "tank/formats/zip.h"
+#include "tank/mlir/specialize.h"
 #include "tank/os/file.h"
 #include "tank/os/process.h"
 
 #define FINDINGS_PATH "findings.json"
+#define STATIC_IR_PATH "static.mlir"
 
 enum { PLAIN_BYTES = 64 << 10, SHOWN_IR_BYTES = 6000, SHOWN_LOG_BYTES = 3000 };
 
@@ -58,6 +63,10 @@ static Error *pack_large_files(Arena *arena, const char *folder) {
   return err;
 }
 
+static const char *case_folder(Arena *arena, const Artifact *piece) {
+  return arena_printf(arena, "cases/%s", layout_escape(arena, piece->cases->name));
+}
+
 static Error *write_tensors(const Reducer *reducer, const json_t *findings, const char *directory) {
   Arena *arena = reducer->arena;
   Artifact piece = reducer->piece;
@@ -68,8 +77,7 @@ static Error *write_tensors(const Reducer *reducer, const json_t *findings, cons
         json_pack("{s{sO sO ss} ss}", "reproduces", "model", json_object_get(findings, "model"),
                   "case", json_object_get(findings, "case"), "operation",
                   findings_text(culprit, "name"), "goldens", "host evaluation in f64"));
-  const char *folder =
-      arena_printf(arena, "%s/cases/%s", directory, layout_escape(arena, piece.cases->name));
+  const char *folder = path_join(arena, directory, case_folder(arena, &piece));
   const Execution *execution = &reducer->result.execution;
   Error *err = folder_write(&piece, directory);
   for (size_t i = 0; !err && i < execution->output_count; i++)
@@ -98,9 +106,42 @@ static void put_section(Text *text, const char *lead, const char *lines) {
   put_block(text, lines, strlen(lines));
 }
 
+// A piece has the shapes that IREE was given already. The whole model may not.
+static Error *write_ir_for_iree(const Reducer *reducer, const char *directory,
+                                const char **out_path) {
+  bool is_as_stored = reducer->is_cut || reducer->target.dynamic_shapes;
+  *out_path = is_as_stored ? IR_PATH : STATIC_IR_PATH;
+  if (is_as_stored) return NULL;
+  Bytes ir;
+  return specialize_ir(reducer->arena, &reducer->piece,
+                       (Specialization){reducer->piece.cases->inputs}, &ir)
+             ?: file_write(path_join(reducer->arena, directory, STATIC_IR_PATH), ir);
+}
+
+static Error *put_iree_commands(Text *text, const Reducer *reducer, const char *directory) {
+  Arena *arena = reducer->arena;
+  const char *ir_path, *lines;
+  Error *err;
+  if ((err = write_ir_for_iree(reducer, directory, &ir_path)) ||
+      (err = iree_describe_commands(arena, &reducer->piece, &reducer->target, &reducer->result,
+                                    ir_path, &lines)))
+    return err;
+  const char *folders[] = {"weights", case_folder(arena, &reducer->piece)};
+  for (size_t i = 0; i < COUNT_OF(folders) && strstr(lines, "iree-run-module"); i++) {
+    const char *pack = arena_printf(arena, PACK_PATH_FORMAT, folders[i], (size_t)0);
+    if (file_exists(path_join(arena, directory, pack)))
+      lines = arena_printf(arena, "python3 -m zipfile -e %s %s\n%s", word_quote(arena, pack),
+                           word_quote(arena, folders[i]), lines);
+  }
+  put_section(
+      text, "To see it with IREE alone (the last command fails while the fault is there):", lines);
+  return NULL;
+}
+
 static Error *write_report(const Reducer *reducer, const json_t *findings, const char *directory) {
   Arena *arena = reducer->arena;
   const Result *result = &reducer->result;
+  Target pinned = target_pin(arena, &reducer->target);
   Text text = {0};
   text_printf(&text, "# A %s on the %s back end\n\n", status_name(result->status),
               findings_text(findings, "backend"));
@@ -117,9 +158,10 @@ static Error *write_report(const Reducer *reducer, const json_t *findings, const
     put_section(&text,
                 "To see it with only the Vulkan loader (it exits with 1 while the fault is there):",
                 "cc " STANDALONE_PATH " -lvulkan -lm -o reproduce && ./reproduce");
+  Error *err = target_is_iree(&pinned) ? put_iree_commands(&text, reducer, directory) : NULL;
   put_section(&text, "To run it with tank, and keep it as a regression case:",
               arena_printf(arena, "tank import . --name reproducer\n%s",
-                           target_describe_run(arena, &reducer->target, "reproducer")));
+                           target_describe_run(arena, &pinned, "reproducer")));
   text_puts(&text,
             "`model.mlir` takes `cases/*/input_<k>.npy` and then `weights/`, in the order of\n"
             "`artifact.json`. `golden_<k>.npy` is what it should return, evaluated in f64, and\n"
@@ -133,7 +175,8 @@ static Error *write_report(const Reducer *reducer, const json_t *findings, const
     text_puts(&text, "The log starts:\n");
     put_block(&text, result->log, log_size < SHOWN_LOG_BYTES ? log_size : SHOWN_LOG_BYTES);
   }
-  return file_write(path_join(arena, directory, "README.md"), text_finish_bytes(&text, arena));
+  Bytes report = text_finish_bytes(&text, arena);
+  return err ?: file_write(path_join(arena, directory, "README.md"), report);
 }
 
 typedef struct {

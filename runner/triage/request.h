@@ -9,5 +9,8 @@ typedef struct {
   RunRequest run;
   const char *reproducer_directory;  // NULL: write none. It is written only for a wrong kernel.
   double budget_ms;                  // For all the work. 0: no limit.
+  // Optional: an array of the findings for other failures on this target. If this one has the
+  // `cause` of any of them, triage stops there, and writes no reproducer.
+  const json_t *earlier;
   Progress *progress;
 } TriageRequest;

@@ -6,30 +6,33 @@ static const struct {
   const char *op;
 } simplest[] = {{DTYPE_F32, "arith.addf"}, {DTYPE_I32, "arith.muli"}};
 
-static Error *run_simplest(Reducer *reducer, size_t which, Result **out_result) {
+static Error *run_simplest(Arena *arena, RunRequest request, size_t which, Result **out_result) {
   static const int32_t zeros[4];
   Port port = {"x", simplest[which].dtype, SHAPE(COUNT_OF(zeros))};
   Case only = {"zeros", &(Tensor){port.dtype, port.shape, zeros}};
   const char *type = dtype_info(port.dtype)->mlir;
   const char *ir =
-      arena_printf(reducer->arena,
+      arena_printf(arena,
                    "func.func @forward(%%x: tensor<4x%s>) -> tensor<4x%s> {\n"
                    "  %%y = %s %%x, %%x : tensor<4x%s>\n  return %%y : tensor<4x%s>\n}\n",
                    type, type, simplest[which].op, type, type);
   Artifact artifact = {"simplest", "forward", bytes_of_string(ir), &port,          1,
                        &port,      1,         .cases = &only,      .case_count = 1};
-  return reducer_run(reducer, reducer->arena, &artifact, out_result);
+  request.artifact = &artifact;
+  request.cases = NULL;
+  request.has_final_bounds = true;
+  return run_cases(arena, &request, out_result);
 }
 
-Error *smoke_test_target(Reducer *reducer) {
-  for (size_t i = 0; i < COUNT_OF(simplest); i++) {
+Error *smoke_test(RunRequest request, Status status, size_t *run_count, bool *out_fails) {
+  Arena *arena = arena_create();
+  Error *err = NULL;
+  *out_fails = true;
+  for (size_t i = 0; *out_fails && i < COUNT_OF(simplest); i++, ++*run_count) {
     Result *result;
-    Error *err = run_simplest(reducer, i, &result);
-    if (err || result->status != reducer->result.status) return err;
+    err = run_simplest(arena, request, i, &result);
+    *out_fails = !err && result->status == status;
   }
-  bool has_flags = reducer->target.flag_count || reducer->target.run_flag_count;
-  return error_new(has_flags ? ERROR_INPUT : ERROR_ENVIRONMENT,
-                   "no operation is at fault, since %s gives a %s on the simplest models too%s: %s",
-                   reducer->target.backend->name, status_name(reducer->result.status),
-                   has_flags ? ", with these flags" : "", reducer->result.message);
+  arena_destroy(arena);
+  return err;
 }

@@ -1,5 +1,6 @@
-// Triage asks, in order: does the model fail; does it fail the same way each time; is one kernel or
-// operation wrong; and if not, is it the golden or the device that disagrees with the IR.
+// Triage asks, in order: does the model fail; does it fail the same way each time; in which step;
+// is one kernel or operation wrong; and if not, is it the golden or the device that disagrees with
+// the IR.
 //
 // One child does the work, and replies whenever it knows more. It never opens a device itself, so
 // it can go on starting children that do.
@@ -15,8 +16,9 @@
 #include "runner/triage/host.h"
 #include "runner/triage/reproducer.h"
 #include "runner/triage/smoke_test.h"
-#include "runner/widen.h"
+#include "runner/triage/steps.h"
 #include "tank/artifact/folder.h"
+#include "tank/artifact/state.h"
 #include "tank/base/text.h"
 #include "tank/os/clock.h"
 #include "tank/os/file.h"
@@ -32,8 +34,8 @@ typedef struct {
   Reducer reducer;
   Channel *channel;
   json_t *findings;
-  const char *kernel_directory;       // Where the walk leaves the wrong kernel's piece.
-  const Tolerance *plain_tolerances;  // The case's, before they were widened for math=builtin.
+  const json_t *same_cause;      // The earlier findings that have this failure's cause, or NULL.
+  const char *kernel_directory;  // Where the walk leaves the wrong kernel's piece.
 } Triage;
 
 static Error *send_json(Arena *arena, Channel *channel, const json_t *document) {
@@ -43,33 +45,53 @@ static Error *send_json(Arena *arena, Channel *channel, const json_t *document) 
 
 // ---- The runs
 
-static const Tolerance *apply_override(Arena *arena, const RunRequest *request, const Case *item) {
-  Tolerance *tolerances = arena_alloc(arena, request->artifact->output_count, sizeof *tolerances);
-  for (size_t i = 0; i < request->artifact->output_count; i++)
-    tolerances[i] = tolerance_override(&request->override, item->tolerances[i]);
-  return tolerances;
+// The case's steps, or the case itself if it is one call, in an array that may be changed.
+static Case *own_steps(Arena *arena, Case *item) {
+  if (!item->step_count) return item;
+  Case *steps = arena_copy(arena, item->steps, item->step_count, sizeof *steps);
+  item->steps = steps;
+  return steps;
+}
+
+// Gives a case that has no goldens those of the host, with its dtypes' fixed tolerances.
+static Error *add_goldens(Arena *arena, const Artifact *artifact, Case *item) {
+  size_t count = case_step_count(item);
+  Tensor **outputs;
+  Error *err = steps_evaluate(arena, artifact, item, count, &outputs);
+  if (err) return err;
+  Tolerance *fixed = arena_alloc(arena, artifact->output_count, sizeof *fixed);
+  for (size_t i = 0; i < artifact->output_count; i++)
+    fixed[i] = tolerance_fixed(artifact->outputs[i].dtype);
+  Case *steps = own_steps(arena, item);
+  for (size_t i = 0; i < count; i++) {
+    steps[i].goldens = outputs[i];
+    steps[i].tolerances = fixed;
+  }
+  return state_trim_case(arena, artifact, item);
+}
+
+static Case apply_override(Arena *arena, const RunRequest *request, Case item) {
+  size_t count = request->artifact->output_count;
+  Case *steps = own_steps(arena, &item);
+  for (Case *step = steps; step < steps + case_step_count(&item); step++) {
+    Tolerance *tolerances = arena_alloc(arena, count, sizeof *tolerances);
+    for (size_t i = 0; i < count; i++)
+      tolerances[i] = tolerance_override(&request->override, step->tolerances[i]);
+    step->tolerances = tolerances;
+  }
+  return item;
 }
 
 // Gives the case the tolerances of this request, and the host's goldens if it has none.
-static Error *prepare_case(const Reducer *reducer, Case *prepared, const Tolerance **out_plain) {
+static Error *prepare_case(const Reducer *reducer, Case *prepared, Case *out_plain) {
   Arena *arena = reducer->arena;
   const RunRequest *request = &reducer->request->run;
-  const Artifact *artifact = request->artifact;
-  if (!prepared->goldens) {
-    Tolerance *fixed = arena_alloc(arena, artifact->output_count, sizeof *fixed);
-    for (size_t i = 0; i < artifact->output_count; i++)
-      fixed[i] = tolerance_fixed(artifact->outputs[i].dtype);
-    prepared->tolerances = fixed;
-    Error *err =
-        interpret_artifact(arena, artifact, prepared->inputs, (Tensor **)&prepared->goldens);
-    if (err) return err;
-  }
-  *out_plain = apply_override(arena, request, prepared);
-  if (widen_is_needed(request->target, &request->override)) {
-    const char *warning = widen_case(arena, artifact, request->timeout_ms, prepared);
-    if (warning) progress_note(reducer->request->progress, "tank: warning: %s", warning);
-  }
-  prepared->tolerances = apply_override(arena, request, prepared);
+  Error *err =
+      case_step(prepared, 0)->goldens ? NULL : add_goldens(arena, request->artifact, prepared);
+  if (err) return err;
+  *out_plain = apply_override(arena, request, *prepared);
+  reducer_widen(reducer, arena, prepared);
+  *prepared = apply_override(arena, request, *prepared);
   return NULL;
 }
 
@@ -82,7 +104,7 @@ static Error *choose_case(Triage *triage) {
   if (!whole.case_count) return error_new(ERROR_INPUT, "%s has no cases", whole.name);
   whole.cases = arena_copy(reducer->arena, request->cases ? request->cases : whole.cases,
                            whole.case_count, sizeof(Case));
-  const Tolerance **plain = arena_alloc(reducer->arena, whole.case_count, sizeof *plain);
+  Case *plain = arena_alloc(reducer->arena, whole.case_count, sizeof *plain);
   Error *err = NULL;
   for (size_t i = 0; !err && i < whole.case_count; i++)
     err = prepare_case(reducer, &whole.cases[i], &plain[i]);
@@ -91,8 +113,8 @@ static Error *choose_case(Triage *triage) {
 
   size_t chosen = 0;
   for (size_t i = whole.case_count; i--;)
-    if (results[i].status != STATUS_PASS) chosen = i;
-  triage->plain_tolerances = plain[chosen];
+    if (results[i].status != STATUS_PASS && results[i].status != STATUS_COMPILED) chosen = i;
+  reducer->plain_case = plain[chosen];
   reducer->result = results[chosen];
   reducer->piece = whole;
   reducer->piece.cases += chosen;
@@ -119,21 +141,38 @@ static const char *describe_outputs_change(const Reducer *reducer, const Tensor 
   return NULL;
 }
 
+// Whether the piece's case is an ordinary call, with whole tensors.
+static bool is_one_call(const Reducer *reducer) {
+  const Artifact *piece = &reducer->piece;
+  bool is_whole = !piece->cases->step_count;
+  for (const Carry *carry = piece->carries; is_whole && carry < piece->carries + piece->carry_count;
+       carry++)
+    is_whole = port_accepts(&piece->inputs[carry->input], &piece->cases->inputs[carry->input]) &&
+               port_accepts(&piece->outputs[carry->output], &piece->cases->goldens[carry->output]);
+  return is_whole;
+}
+
 static const char *describe_change(const Reducer *reducer, const Result *again) {
   const Result *first = &reducer->result;
   if (again->status != first->status)
     return arena_printf(reducer->arena, "one run gave %s, and another %s",
                         status_name(first->status), status_name(again->status));
+  if (first->names_step && again->names_step && first->step != again->step)
+    return arena_printf(reducer->arena, "one run failed at step %zu, and another at step %zu",
+                        first->step, again->step);
   size_t count = reducer->piece.output_count;
   bool has_outputs =
       first->execution.output_count == count && again->execution.output_count == count;
-  if (first->status != STATUS_MISMATCH || !has_outputs) return NULL;
+  if (first->status != STATUS_MISMATCH || !has_outputs || !is_one_call(reducer)) return NULL;
   return describe_outputs_change(reducer, again->execution.outputs);
 }
 
 static Error *run_again(Triage *triage) {
   Reducer *reducer = &triage->reducer;
   Status status = reducer->result.status;
+  // From here on, check_each_kernel takes the place of the back end's own kernel check. But a
+  // failure that came from that check can only be seen again with it.
+  reducer->target.checks_kernels = reducer->result.kernel_check.message != NULL;
   if (status != STATUS_PASS && status != STATUS_MISMATCH && status != STATUS_CRASH) return NULL;
   Case copies[EXTRA_RUNS];
   for (size_t i = 0; i < EXTRA_RUNS; i++) copies[i] = *reducer->piece.cases;
@@ -142,6 +181,7 @@ static Error *run_again(Triage *triage) {
   repeated.case_count = EXTRA_RUNS;
   Result *results;
   Error *err = reducer_run(reducer, reducer->arena, &repeated, &results);
+  reducer->target.checks_kernels = false;
   for (size_t i = 0; !err && i < EXTRA_RUNS; i++) {
     if (results[i].status == STATUS_INFRA)
       return error_new(ERROR_ENVIRONMENT, "%s", results[i].message);
@@ -211,6 +251,41 @@ static Error *read_kernel(Arena *arena, const void *directory, Artifact *out_pie
   return piece_cut(arena, &model, (Bindings){0}, results, count, out_piece);
 }
 
+static void start_from_kernel(const Triage *triage, Reducer *reducer) {
+  // The piece should give a mismatch, even if a wrong index made the whole model crash.
+  reducer->result.status = STATUS_MISMATCH;
+  if (reducer_try(reducer, read_kernel, triage->kernel_directory)) return;
+  // If the error is too small to exceed the piece's tolerance, the kernel check must detect it.
+  reducer->target.checks_kernels = true;
+  reducer->result.max_ratio = 0;
+  reducer_try(reducer, read_kernel, triage->kernel_directory);
+}
+
+// ---- A cause that is known
+
+// Narrows the reducer's piece to the cause of an earlier failure, if it has one of those.
+static Error *find_same_cause(Triage *triage, Reducer *reducer) {
+  const json_t *earlier;
+  size_t i;
+  json_array_foreach (reducer->request->earlier, i, earlier) {
+    bool has_it;
+    Error *err = reducer_try_cause(reducer, findings_text(earlier, "cause"), &has_it);
+    if (has_it) triage->same_cause = earlier;
+    if (err || has_it) return err;
+  }
+  return NULL;
+}
+
+// Works on a copy of the reducer, which keeps the whole model for what comes next.
+static Error *find_same_cause_in_kernel(Triage *triage) {
+  Reducer copy = triage->reducer;
+  if (!triage->kernel_directory || !json_array_size(copy.request->earlier)) return NULL;
+  start_from_kernel(triage, &copy);
+  Error *err = copy.is_cut ? find_same_cause(triage, &copy) : NULL;
+  triage->reducer.compilations = copy.compilations;
+  return err;
+}
+
 // ---- A failure that no kernel explains
 
 static Error *report(Triage *triage) {
@@ -226,7 +301,7 @@ static Error *try_features(Triage *triage) {
       findings_say(triage->findings, VERDICT_GOLDEN) ||
       reducer->result.status == STATUS_UNSUPPORTED)
     return NULL;
-  return report(triage) ?: features_try(reducer, triage->plain_tolerances, triage->findings);
+  return report(triage) ?: features_try(reducer, triage->findings);
 }
 
 static void conclude_unfinished(json_t *findings, const char *status, const char *reached) {
@@ -237,18 +312,43 @@ static void conclude_unfinished(json_t *findings, const char *status, const char
       status, reached);
 }
 
+// A target that fails on the simplest models too, as with a mistyped flag, has no faulty operation.
+static Error *smoke_test_piece(Reducer *reducer) {
+  const Target *target = &reducer->target;
+  RunRequest request = {.target = target,
+                        .repeat = reducer_is_on_vulkan(reducer),
+                        .timeout_ms = reducer->request->run.timeout_ms};
+  bool fails;
+  Error *err = smoke_test(request, reducer->result.status, &reducer->compilations, &fails);
+  if (err || !fails) return err;
+  bool has_flags = target->flag_count || target->run_flag_count;
+  return error_new(has_flags ? ERROR_INPUT : ERROR_ENVIRONMENT,
+                   "no operation is at fault, since %s gives a %s on the simplest models too%s: %s",
+                   target->backend->name, status_name(reducer->result.status),
+                   has_flags ? ", with these flags" : "", reducer->result.message);
+}
+
+static Error *narrow(Triage *triage) {
+  Reducer *reducer = &triage->reducer;
+  const char *status = status_name(reducer->result.status);
+  Error *err = find_same_cause(triage, reducer);
+  if (err || triage->same_cause) return err;
+  bool has_run_something = reducer->result.status == STATUS_MISMATCH ||
+                           json_integer_value(json_object_get(triage->findings, "step")) > 0;
+  if (!has_run_something && (err = smoke_test_piece(reducer))) return err;
+  // These findings are the final ones if the budget runs out while a candidate is running.
+  conclude_unfinished(triage->findings, status, "");
+  if ((err = try_features(triage))) return err;
+  progress_note(reducer->request->progress, "Bisecting the %s", status);
+  return report(triage) ?: reducer_bisect(reducer);
+}
+
 static Error *bisect(Triage *triage) {
   Reducer *reducer = &triage->reducer;
   json_t *findings = triage->findings;
   const char *status = status_name(reducer->result.status);
-  Error *err = reducer->result.status == STATUS_MISMATCH ? NULL : smoke_test_target(reducer);
-  if (err) return err;
-  // These findings are the final ones if the budget runs out while a candidate is running.
-  conclude_unfinished(findings, status, "");
-  if ((err = try_features(triage))) return err;
-  progress_note(reducer->request->progress, "Bisecting the %s", status);
-  if ((err = report(triage)) || (err = reducer_bisect(reducer)) ||
-      (reducer->is_cut && (err = reducer_describe(reducer, findings))))
+  Error *err;
+  if ((err = narrow(triage)) || (reducer->is_cut && (err = reducer_describe(reducer, findings))))
     return err;
 
   const json_t *culprit =
@@ -283,14 +383,33 @@ static bool lacks_verdict(const Triage *triage) {
   return !*findings_text(triage->findings, "verdict");
 }
 
+// Leaves the reducer with one call, or else concludes.
+static Error *isolate_step(Triage *triage) {
+  Reducer *reducer = &triage->reducer;
+  Error *err = run_again(triage);
+  if (err || !lacks_verdict(triage)) return err;
+  // The steps share a few compilations.
+  reducer->target.cache_directory = reducer->request->run.target->cache_directory;
+  err = steps_isolate(reducer, triage->findings);
+  reducer->target.cache_directory = NULL;
+  return err;
+}
+
 static Error *reach_verdict(Triage *triage) {
   Reducer *reducer = &triage->reducer;
-  bool has_outputs =
-      reducer->result.status == STATUS_PASS || reducer->result.status == STATUS_MISMATCH;
-  Error *err;
+  if (reducer->result.status == STATUS_COMPILED) {
+    findings_conclude(triage->findings, VERDICT_HEALTHY, "It compiles, and nothing was run.");
+    return NULL;
+  }
+  Error *err = is_one_call(reducer) ? NULL : isolate_step(triage);
+  if (err || !lacks_verdict(triage)) return err ?: try_features(triage);
+  bool has_outputs = reducer_has_outputs(reducer);
   if ((err = run_again(triage))) return err;
   if (reducer_is_on_vulkan(reducer) && (has_outputs || reducer->result.bad_input) &&
       (err = check_each_kernel(triage)))
+    return err;
+  if (findings_say(triage->findings, VERDICT_KERNEL) &&
+      ((err = report(triage)) || (err = find_same_cause_in_kernel(triage)) || triage->same_cause))
     return err;
   if (lacks_verdict(triage) && reducer->result.bad_input)
     return error_new(ERROR_INPUT, "%s", reducer->result.message);
@@ -301,21 +420,17 @@ static Error *reach_verdict(Triage *triage) {
 
 static Error *shrink(Triage *triage) {
   Reducer *reducer = &triage->reducer;
-  Error *err = NULL;
+  Error *err;
   progress_note(reducer->request->progress, "Shrinking the reproducer");
   if (triage->kernel_directory) {
-    reducer->result.status =
-        // The piece should give a mismatch, even if a wrong index made the whole model crash.
-        STATUS_MISMATCH;
-    // If the error is too small to exceed the piece's tolerance, the kernel check must detect it.
-    if (!reducer_try(reducer, read_kernel, triage->kernel_directory)) {
-      reducer->target.checks_kernels = true;
-      reducer->result.max_ratio = 0;
-      reducer_try(reducer, read_kernel, triage->kernel_directory);
-    }
-    err = reducer_bisect(reducer);
+    start_from_kernel(triage, reducer);
+    if ((err = reducer_bisect(reducer))) return err;
   }
-  if (!err && reducer->is_cut && !(err = reducer_shrink_shapes(reducer))) reducer_sparsify(reducer);
+  if (!reducer->is_cut) return NULL;
+  const char *cause = NULL;
+  if (!reducer->is_out_of_time && (err = reducer_name_cause(reducer, &cause))) return err;
+  json_object_set_new(triage->findings, "cause", json_of_text(cause));
+  if (!(err = reducer_shrink_shapes(reducer))) reducer_sparsify(reducer);
   return err;
 }
 
@@ -329,12 +444,13 @@ static Error *triage_in_child(void *context, Channel *channel) {
             &(struct itimerval){.it_value = {budget_us / 1000000, budget_us % 1000000}}, NULL);
   Error *err;
   if ((err = choose_case(&triage))) return err;
-  // From here on, check_each_kernel takes the place of the back end's own kernel check.
-  reducer->target.checks_kernels = false;
   reducer->target.cache_directory = NULL;  // No piece is compiled twice.
   triage.findings = findings_create(reducer->arena, &reducer->request->run, &reducer->result);
-  if ((err = reach_verdict(&triage)) || (err = report(&triage))) return err;
-  if (!directory || !findings_say(triage.findings, VERDICT_KERNEL)) return NULL;
+  if ((err = reach_verdict(&triage))) return err;
+  if (triage.same_cause) findings_share_cause(triage.findings, triage.same_cause);
+  if ((err = report(&triage))) return err;
+  if (!directory || triage.same_cause || !findings_say(triage.findings, VERDICT_KERNEL))
+    return NULL;
 
   if ((err = shrink(&triage)) || (err = report(&triage))) return err;
   if ((err = reproducer_write(reducer, triage.findings, directory))) return err;

@@ -10,7 +10,7 @@ enum {
   STORE_FORMAT = 3,     // A tank's folder.
   MANIFEST_FORMAT = 3,  // Manifests and snapshots, and with them a remote's layout.
   OUTLINE_FORMAT = 3,   // artifact.json, and the files that it lists. Version 3 adds state.
-  RESULTS_FORMAT = 3,   // results.db.
+  RESULTS_FORMAT = 4,   // results.db.
   RECORD_FORMAT = 2,    // A run record. Version 2 adds the status `compiled`.
 };
 

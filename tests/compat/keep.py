@@ -1,6 +1,6 @@
 """Has this build store one of everything in a new folder, for later releases to read.
 
-    PYTHONPATH=tests python tests/compat/keep.py tests/compat/4
+    PYTHONPATH=tests python tests/compat/keep.py tests/compat/5
 
 It needs `make test-programs`, lavapipe and user namespaces. A folder that has been released is
 never written again.
@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from support import Tank, kept
+from support import ROOT, Tank, kept, stateful
 from support.faults import WRONG_ABS
 
 SOURCES = {
@@ -38,6 +38,11 @@ cases: [{name: pair, batch: 2}]
   status: crash
   message: the device is lost
   reason: It always loses the device.
+- model: tally
+  target: broken
+  status: crash
+  step: 0
+  reason: It loses the device in the prompt.
 - model: tables
   target: broken
   skip: true
@@ -45,7 +50,7 @@ cases: [{name: pair, batch: 2}]
 """,
     "nightly.yaml": """\
 remote: remote
-models: [embedding-bag-toy, magnitude, tables.yaml]
+models: [embedding-bag-toy, magnitude, tables.yaml, tally]
 expectations: known.yaml
 repeat: 2
 labels: {branch: main}
@@ -57,7 +62,7 @@ targets:
     backend: command
     device: npu
     run_command: sh -c 'echo the device is lost; exit 1' {outputs}
-    models: [magnitude, tables]
+    models: [magnitude, tables, tally]
 """,
 }
 
@@ -70,15 +75,25 @@ def import_magnitude(tank, values):
         os.remove(name)
 
 
-def store_everything(tank):
+def faulty_driver(folder):
+    """Records hold the layer's path, which should not be that of somebody's checkout."""
+    for path in "tests/layer", "build":
+        (folder / path).mkdir(parents=True)
+    for path in "tests/layer/faulty.json", "build/faulty_layer.so":
+        shutil.copy(ROOT / path, folder / path)
+    return WRONG_ABS | {"VK_LAYER_PATH": str(folder / "tests/layer")}
+
+
+def store_everything(tank, faulty):
     """Two nights, of which the second has a new artifact and a faulty driver."""
     for name, text in SOURCES.items():
         Path(name).write_text(text)
+    shutil.rmtree(stateful.add(tank, Path("tally"), filled=2))
     import_magnitude(tank, [-1.5, 2.25, -3, 0])
     tank("nightly", "nightly.yaml", "--run-id", "good")
     tank("push", "remote", "--tag", "first")
     import_magnitude(tank, [-1.5, 2.25, -3, 8])
-    tank("nightly", "nightly.yaml", "--run-id", "bad", env=WRONG_ABS, status=1)
+    tank("nightly", "nightly.yaml", "--run-id", "bad", env=faulty, status=1)
     [regression] = tank.json("report")["open_regressions"]
     tank("report", "--acknowledge", regression["id"], "--note", "Reported to the driver's team")
     tank("export", "embedding-bag-toy", "export")
@@ -119,7 +134,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         (work := Path(scratch, "work")).mkdir()
         os.chdir(work)
-        store_everything(Tank("tank"))
+        store_everything(Tank("tank"), faulty_driver(Path(scratch, "layer")))
         expected = describe(kept.unpack(work, Path(scratch, "copy")))
         (work / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
         shutil.copytree(work, release)

@@ -25,6 +25,7 @@ RELEASED = Path(__file__).with_name("interface.yaml")
 WRONG = "zzzzzzzzzzzzzzzz"
 # Their keys are data.
 FREE_FORM = {"counters", "forms", "demands", "labels", "provenance", "statistics"}
+FREE_FORM |= {"binaries", "variables"}
 
 PAGES = "index.html runs.html run/good.html compare.html?before=good&after=bad model/roots.html"
 PAGES += " result/2.html zoo.html ir/roots.mlir reproducer/2.zip refs/latest"
@@ -149,6 +150,8 @@ def find_keys_of_runs(found):
     found.call("run", "roots", "--profile", "--check=kernels", env=WRONG_SQRT, status=1)
     found.call("run", "roots", "--device", WRONG, status=3)
     found.call("triage", "roots", "--flag=math=builtin", env=WRONG_SQRT, status=1)
+
+    found.call("bisect", "roots", "--step")
 
     with Relay(lambda request: Answer(204)) as chat:
         job = {"models": "roots", "webhook": chat.url}

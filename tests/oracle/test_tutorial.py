@@ -19,6 +19,7 @@ def download_reproducer(url):
         page.goto(url, timeout=120_000)
         front = page.text_content("main")
         assert all(word in front for word in ("ranker", "lavapipe", "monday", "tuesday"))
+        assert "VK_LAYER_TANK_faulty" in front
         page.locator("main a[href^='result/']").first.click(timeout=120_000)
         assert "The first wrong kernel is" in page.text_content("main")
         assert "tank run ranker@" in page.text_content("main")

@@ -10,6 +10,9 @@ typedef enum {
   EXIT_FAILED = 1,  // A model failed, or the store is damaged.
   EXIT_BAD_INPUT = 2,
   EXIT_ENVIRONMENT = 3,
+  // For `git bisect run`, which takes any other status but 0 to mean that the commit is bad.
+  EXIT_GIT_SKIP = 125,
+  EXIT_GIT_STOP = 128,
 } ExitStatus;
 
 typedef struct {
@@ -38,6 +41,9 @@ typedef struct {
 
   // The caller gives a returned error to output_error, and exits with the call's `status`.
   MUST_CHECK Error *(*run)(Invocation *call);
+
+  const char
+      *git_option;  // Optional: a flag, without its dashes, with which any error is EXIT_GIT_STOP.
 } Command;
 
 struct Invocation {

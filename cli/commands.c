@@ -21,6 +21,7 @@
   X(report) \
   X(serve) \
   X(triage) \
+  X(bisect) \
   /* end */
 // clang-format on
 

@@ -112,6 +112,14 @@ static void occupy_closed_streams(void) {
   if (fd >= 0) close(fd);
 }
 
+// Looks at the words themselves, since they may not have parsed.
+static bool is_run_by_git(const Invocation *call, int argc, const char **argv) {
+  const char *option = call->command ? call->command->git_option : NULL;
+  for (int i = 1; option && i < argc; i++)
+    if (strncmp(argv[i], "--", 2) == 0 && strcmp(argv[i] + 2, option) == 0) return true;
+  return false;
+}
+
 int main(int argc, const char **argv) {
   occupy_closed_streams();
   crash_watch(NULL);
@@ -125,6 +133,7 @@ int main(int argc, const char **argv) {
   for (int i = 1; err && i < argc; i++) call.json |= !call.tank && strcmp(argv[i], "--json") == 0;
   output_error(&call, err);
   output_error(&call, output_finish(&call));
+  if (call.errors.count && is_run_by_git(&call, argc, argv)) call.status = EXIT_GIT_STOP;
   arena_destroy(arena);
   return (int)call.status;
 }

@@ -30,7 +30,8 @@ static ExitStatus status_of(ErrorCode code) {
 }
 
 void raise_status(Invocation *call, ExitStatus status) {
-  static const int ranks[] = {[EXIT_ENVIRONMENT] = 1, [EXIT_FAILED] = 2, [EXIT_BAD_INPUT] = 3};
+  static const int ranks[EXIT_GIT_STOP + 1] = {
+      [EXIT_ENVIRONMENT] = 1, [EXIT_FAILED] = 2, [EXIT_BAD_INPUT] = 3};
   if (ranks[status] > ranks[call->status]) call->status = status;
 }
 

@@ -1,4 +1,4 @@
-"""What a job records of the binaries, layers and variables that it ran with, and links to commits."""
+"""What a job records of the binaries, layers and variables that it ran with, and its links."""
 
 import hashlib
 import json

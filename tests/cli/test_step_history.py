@@ -99,8 +99,8 @@ def test_migration_keeps_each_change_and_reuses_no_id(tmp_path):
     with closing(sqlite3.connect(home / "results.db")) as connection, connection:
         connection.executemany(
             "INSERT INTO changes (id, series, in_history, kind, last_before, first_after, found,"
-            " is_unexpected, before, after) SELECT ?, series, 1, ?, last_before, first_after, found,"
-            " 1, 1, 2 FROM changes LIMIT 1",
+            " is_unexpected, before, after) SELECT ?, series, 1, ?, last_before, first_after,"
+            " found, 1, 1, 2 FROM changes LIMIT 1",
             rows,
         )
         connection.execute("DELETE FROM changes WHERE id = 60")

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,7 +76,7 @@ def test_a_profile_names_irees_dispatches(tank, tmp_path, backend):
     assert [first["name"][:18], second["name"][:18]] == ["forward_dispatch_0", "forward_dispatch_1"]
     assert first["kind"] == "matmul" and first["start_ms"] == 0
     assert 0 < first["duration_ms"] <= second["start_ms"]
-    assert second["name"] in open(done["trace"]).read()
+    assert second["name"] in Path(done["trace"]).read_text()
 
 
 @pytest.mark.full

@@ -85,9 +85,12 @@ def digest_of(name):
     return Tank(HOME).json("show", name)["digest"]
 
 
+def size_bytes(tensors):
+    return sum(math.prod(x["shape"]) * int(x["dtype"].lstrip("bfiu")) // 8 for x in tensors)
+
+
 def weight_bytes_of(name, home=HOME):
-    weights = Tank(home).json("show", name)["weights"]
-    return sum(math.prod(w["shape"]) * int(w["dtype"].lstrip("bfiu")) // 8 for w in weights)
+    return size_bytes(Tank(home).json("show", name)["weights"])
 
 
 class Export:

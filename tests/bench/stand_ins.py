@@ -6,21 +6,20 @@ GPU's forms on lavapipe, beside llama.cpp's Vulkan shaders on the same driver.
 
 import json
 import re
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from bench import _llama_cpp
 from bench._figures import alternate, print_table, ratio, spread
-from bench._runners import CACHE, HOME, measure, measure_tank
+from bench._runners import CACHE, HOME, measure_tank
 from bench._workloads import prepare
 from support import Tank, lavapipe
 from support.compilers import on_compiler
 
 LARGE = {"minilm": "1x128", "dlrm-dot": "batch-2048", "dlrm-dcn": "batch-2048"}
 TILED = "matmul.shared", "matmul.split"
-LLAMA = Path(sys.prefix).parent / "llama"
 
 
 # ---- The main loop of a shader
@@ -112,7 +111,6 @@ def write_gguf(path):
     writer.add_causal_attention(False)
     writer.add_vocab_size(30522)
     writer.add_token_type_count(2)
-    writer.add_tokenizer_model("no_vocab")
     layer = dict.fromkeys(["attn_q", "attn_k", "attn_v", "attn_output"], (hidden, hidden))
     layer |= {"ffn_up": (inner, hidden), "ffn_down": (hidden, inner)}
     layer |= dict.fromkeys(["attn_output_norm", "layer_output_norm"], (hidden,))
@@ -124,26 +122,15 @@ def write_gguf(path):
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
     for name, shape in shapes.items():
         writer.add_tensor(name, 0.02 * random.standard_normal(shape, np.float32))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    _llama_cpp.write_gguf(writer)
 
 
 def report_llama():
     write_gguf(model := CACHE / "minilm.gguf")
     env = lavapipe("conda")
-    # These make it take lavapipe, and its fastest shaders there.
-    settings = {"VISIBLE_DEVICES": "0", "DISABLE_COOPMAT": "1", "DISABLE_COOPMAT2": "1"}
-    llama_env = env | {f"GGML_VK_{name}": value for name, value in settings.items()}
 
     def llama(attention):
-        words = f"-p 128 -n 0 -embd 1 -r 3 -fa {attention} -o json".split()
-        [run] = json.loads(
-            measure(LLAMA / "bin/llama-bench", "-m", model, *words, env=llama_env).stdout
-        )
-        assert "llvmpipe" in run["gpu_info"]
-        return np.median(run["samples_ns"]) / 1e6
+        return _llama_cpp.median_ms(model, f"-p 128 -n 0 -embd 1 -r 3 -fa {attention}")
 
     def tank(_):
         words = "run", "minilm", "--case", "1x128", "--repeat", 3, "--flag", "tiling=gpu"

@@ -48,7 +48,7 @@ typedef struct {
 
 typedef enum {
   ACCESS_STORAGE,  // A storage buffer.
-  ACCESS_TEXELS,   // A uniform texel buffer of R32G32B32A32_SFLOAT.
+  ACCESS_TEXELS,   // A uniform texel buffer of R32G32B32A32_SINT.
   ACCESS_POINTER,  // A device address among the arguments.
 } AccessKind;
 

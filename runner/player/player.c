@@ -113,7 +113,7 @@ static VkResult write_descriptor(Player *player, VkDescriptorSet set, PlanAccess
   VkDescriptorBufferInfo range = {region.buffer, region.offset_bytes, access.size_bytes};
   VkBufferViewCreateInfo view = {.sType = VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO,
                                  .buffer = range.buffer,
-                                 .format = VK_FORMAT_R32G32B32A32_SFLOAT,
+                                 .format = VK_FORMAT_R32G32B32A32_SINT,
                                  .offset = range.offset,
                                  .range = range.range};
   VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,

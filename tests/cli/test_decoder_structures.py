@@ -154,6 +154,14 @@ def floats(dtype, rows, depth):
     return constant("%stored", weights) + widened, np.float32(weights)
 
 
+def transposed_bytes(rows, depth):
+    weights = random.integers(-128, 128, (depth, rows), np.int8)
+    operands = [("%stored", tensor_type(weights), "k, n"), "n, k"]
+    widen = "%next = arith.sitofp %x0 : i8 to f32"
+    widened = generic("%w", f"tensor<{rows}x{depth}xf32>", "n, k", operands, widen)
+    return constant("%stored", weights) + widened, np.float32(weights.T)
+
+
 def blocks(dtype, bits, rows, depth):
     """Blocks of 32 with an f16 scale each. Nibbles stand for -8 to 7, from the lowest on."""
     width = 8 * np.dtype(dtype).itemsize
@@ -188,8 +196,9 @@ WEIGHTS = {
     "q8": lambda *sizes: blocks(np.int8, 8, *sizes),
     "q4 in bytes": lambda *sizes: blocks(np.int8, 4, *sizes),
     "bf16": lambda *sizes: floats(bfloat16, *sizes),
+    "transposed bytes": transposed_bytes,
 }
-SIZES = [(1, 48, 192), (16, 40, 128), (3, 37, 256), (1, 5, 96), (21, 64, 96)]
+SIZES = [(1, 64, 192), (16, 40, 128), (3, 37, 256), (1, 5, 96), (21, 64, 96)]
 
 
 @pytest.mark.parametrize("weights", list(WEIGHTS)[: rounds(2, None)])

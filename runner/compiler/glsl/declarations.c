@@ -67,7 +67,7 @@ static void declare_buffer(const Printer *printer, Text *text, size_t index) {
                   count > 1 ? "[gl_WorkGroupID.z]" : "");
   }
   if (operand->views & VIEW_TEXELS)
-    text_printf(text, "layout(binding = %u) uniform textureBuffer %s_texels;\n",
+    text_printf(text, "layout(binding = %u) uniform itextureBuffer %s_texels;\n",
                 glsl_binding(index) + 1, name);
 }
 

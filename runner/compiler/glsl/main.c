@@ -231,8 +231,9 @@ static void print_access(Writer *writer, const Instruction *access) {
     text_printf(writer->text, is_store ? "%s_put(" : "%s_get(", name);
     end = is_store ? ", $1);" : ")";
   } else if (address->view == VIEW_TEXELS) {
-    text_printf(writer->text, "texelFetch(%s_texels, ", name);
-    end = ")";
+    bool is_float = access->type.scalar == TYPE_FLOAT;
+    text_printf(writer->text, "%stexelFetch(%s_texels, ", is_float ? "intBitsToFloat(" : "", name);
+    end = is_float ? "))" : ")";
   } else {
     text_printf(writer->text, "%s%s[", name, glsl_view_suffix(address->view));
   }

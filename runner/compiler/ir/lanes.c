@@ -48,8 +48,7 @@ bool lanes_load_neighbours(ExprPool *pool, Expr *expr, Expr *axis, int64_t lanes
   for (size_t i = 0; i < loads.count; i++) {
     const Stage *stage = loads.items[i]->stage;
     Expr *position = stage_position(pool, stage, loads.items[i]->args);
-    suits &= type_of_dtype(stage->dtype) == TYPE_FLOAT && stage->element_bytes == 4 &&
-             index_is_within(position, stage_count(stage)) &&
+    suits &= stage->element_bytes == 4 && index_is_within(position, stage_count(stage)) &&
              lanes_step_through(pool, position, lane);
   }
   arena_destroy(arena);

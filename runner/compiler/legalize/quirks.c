@@ -21,7 +21,7 @@ const QuirkRow quirk_rows[] = {
      "make bench BENCH=models", kernel_join_lane_loads},
 
     // unpackHalf2x16 keeps denormals, infinity and NaN, and is the processor's own instruction.
-    {QUIRK_UNPACKS_HALVES_EXACTLY, "unpack_halves", "lavapipe", 25, LONG_MAX,
+    {QUIRK_UNPACKS_HALVES_EXACTLY, "unpack_halves", "lavapipe", 0, LONG_MAX,
      "make bench BENCH=language", kernel_unpack_halves},
 
     // Everything but a texel fetch is loaded lane by lane. So texels are the default.

@@ -88,7 +88,6 @@ static Instruction *find_address(Builder *builder, Place place, int64_t displace
       (int64_t)(place.view > VIEW_QUADS ? place.stage->element_bytes : word_bytes(address.type));
   address.index = find_operand(builder, place.stage, place.is_written);
   if (place.view == VIEW_QUADS && builder->reads_texels && !place.is_written &&
-      address.type.scalar == TYPE_FLOAT &&
       stage_size_bytes(place.stage) <= builder->problem.target->device.max_texel_bytes)
     address.view = VIEW_TEXELS;
   builder->kernel->operands[address.index].views |= address.view;
@@ -118,8 +117,7 @@ static int64_t find_lane_stride(const Builder *builder, const Stage *stage, Expr
   if (!builder->lane || !has_quads(builder, stage)) return 0;
   int64_t stride = index_scale_of(position, builder->lane);
   Expr *first = index_step(builder->pool, builder->lane, -stride, position);
-  bool is_near = builder->lane_run ? stride > 0 && stride <= builder->lane_run
-                                   : stride == 1 && holds_floats(builder, stage);
+  bool is_near = stride > 0 && stride <= MAX(builder->lane_run, 1);
   return is_near && !expr_depends_on(first, builder->lane) ? stride : 0;
 }
 

@@ -71,6 +71,7 @@ static void build(Builder *builder, const Schedule *schedule) {
   int64_t depth = builder->problem.product->depth, passes = depth / schedule->unroll;
   TileSums tile = launch(builder, schedule);
   builder->reads_quads = true;
+  builder->lane_run = schedule->has_quads ? schedule->columns : 0;
   builder->reads_texels = builder->problem.target->choices.addressing == ADDRESSING_TEXELS;
   builder->stops_at_end = depth % schedule->unroll == 0 && END_MULTIPLE % schedule->unroll == 0;
   Expr *steps = builder->stops_at_end ? loop_steps_of(builder->pool, builder->problem.product->sum)

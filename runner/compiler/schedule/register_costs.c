@@ -55,8 +55,10 @@ typedef struct {
   bool loads_neighbours;
 } Costs;
 
-static Load find_bound_load(const Problem *problem, const Factor *factor) {
-  if (lanes_load_neighbours(problem->pool, factor->value, problem->product->counter, QUAD))
+static Load find_bound_load(const Problem *problem, size_t side) {
+  const Factor *factor = &problem->product->factors[side];
+  if (tile_steps_in_word(problem, side) > 1 ||
+      lanes_load_neighbours(problem->pool, factor->value, problem->product->counter, QUAD))
     return bound_quad_along_sum;
   Expr *own = axis_group_innermost(&factor->own);
   return lanes_load_neighbours(problem->pool, factor->value, own, QUAD) ? bound_quad_along_tile
@@ -66,9 +68,13 @@ static Load find_bound_load(const Problem *problem, const Factor *factor) {
 // A word of narrow elements is loaded once for all of them.
 static void add_arithmetic(const Problem *problem, size_t side, double cycles, Load *load) {
   int64_t steps = tile_steps_in_word(problem, side);
+  int64_t positions = tile_positions_in_word(problem, side);
   if (steps > 1) {
     double each = load->cycles / (double)steps + unpack_cycles;
     *load = (Load){each, each, load->code};
+  } else if (positions > 1) {
+    load->quad_cycles = load->cycles / (double)positions + unpack_cycles;
+    load->cycles += cycles;
   } else if (problem->product->factors[side].value->kind != EXPR_LOAD) {
     load->cycles += cycles;
     load->quad_cycles += cycles;
@@ -78,10 +84,9 @@ static void add_arithmetic(const Problem *problem, size_t side, double cycles, L
 static Costs find_costs(const Problem *problem, size_t lane_factor) {
   const CompileTarget *target = problem->target;
   const Factor *lane = &problem->product->factors[lane_factor];
-  const Factor *shared = &problem->product->factors[!lane_factor];
   Costs costs = {gathered_load, scalar_load, gathered_pass};
   if (!target_uses_pointers(target))
-    costs = (Costs){find_bound_load(problem, lane), find_bound_load(problem, shared), bound_pass};
+    costs = (Costs){find_bound_load(problem, lane_factor), find_bound_load(problem, !lane_factor), bound_pass};
   else if (target_joins_lane_loads(target) &&
            lanes_load_neighbours(problem->pool, lane->value, axis_group_innermost(&lane->own),
                                  target->device.lanes))
@@ -119,13 +124,15 @@ static double total_cycles(const Problem *problem, const Schedule *tile, const C
   return run * runs_per_compilation * (double)problem->fusion->repeat_count + code * compile_cycles;
 }
 
-// A pass takes whole quads, or whole rows of a convolution's window, whose divisions then fold.
+// A pass takes whole quads and words, or whole rows of a convolution's window, whose divisions then fold.
 static int64_t shortest_pass(const Problem *problem) {
   const Contraction *product = problem->product;
   Arena *arena = arena_create();
   ExprList nodes = expr_nodes(arena, product->sum);
   int64_t period = QUAD;
-  for (size_t side = 0; side < 2; side++) period = MAX(period, tile_steps_in_word(problem, side));
+  int64_t words = target_uses_pointers(problem->target) ? 1 : QUAD;
+  for (size_t side = 0; side < 2; side++)
+    period = MAX(period, words * tile_steps_in_word(problem, side));
   for (size_t i = 0; target_uses_pointers(problem->target) && i < nodes.count; i++) {
     const Expr *node = nodes.items[i];
     if (operator_is(node, OP_INDEX_DIVIDE) && node->args[0] == product->counter &&
@@ -133,7 +140,7 @@ static int64_t shortest_pass(const Problem *problem) {
       period = MAX(period, node->args[1]->integer);
   }
   arena_destroy(arena);
-  return MIN(product->depth, period);
+  return period;
 }
 
 static bool fits(const Schedule *tile, const Pass *pass) {
@@ -149,7 +156,7 @@ Schedule register_tile_choose(const Problem *problem) {
       MIN(problem->product->depth, loop_end_of(problem->product->sum) ? END_MULTIPLE : MAX_UNROLL);
   for (tile.lane_factor = 2; tile.lane_factor-- > 0;) {
     Costs costs = find_costs(problem, tile.lane_factor);
-    for (tile.unroll = shortest_pass(problem); tile.unroll <= longest_pass; tile.unroll *= 2) {
+    for (tile.unroll = MIN(shortest_pass(problem), longest_pass); tile.unroll <= longest_pass; tile.unroll *= 2) {
       for (tile.columns = 1; tile.columns <= MAX_COLUMNS; tile.columns++) {
         tile.has_quads = tile.columns % QUAD == 0 && costs.lane.quad_cycles < costs.lane.cycles;
         for (tile.rows = 1; fits(&tile, &costs.pass); tile.rows++) {

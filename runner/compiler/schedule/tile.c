@@ -65,13 +65,18 @@ bool tile_runs_along_sum(const Problem *problem, size_t side) {
          lanes_stride_of(problem->pool, load, problem->product->counter) == 1;
 }
 
+// The number of the word that a factor's largest load reads.
+static Expr *find_word(const Problem *problem, size_t side) {
+  const Expr *load = lanes_largest_load(problem->product->factors[side].value);
+  return index_divide(problem->pool, stage_position(problem->pool, load->stage, load->args),
+                      MAX(4 / (int64_t)load->stage->element_bytes, 1));
+}
+
 int64_t tile_steps_in_word(const Problem *problem, size_t side) {
   enum { WORD_BITS = 32 };
   ExprPool *pool = problem->pool;
   const Contraction *product = problem->product;
-  const Expr *load = lanes_largest_load(product->factors[side].value);
-  int64_t per_word = MAX(4 / (int64_t)load->stage->element_bytes, 1);
-  Expr *word = index_divide(pool, stage_position(pool, load->stage, load->args), per_word);
+  Expr *word = find_word(problem, side);
   for (int64_t steps = 1; steps <= WORD_BITS && product->depth % steps == 0; steps *= 2) {
     Expr *run = expr_counter(pool, product->depth / steps), *step = expr_counter(pool, steps);
     Expr *rest = expr_replace(pool, word, product->counter, index_step(pool, run, steps, step));
@@ -79,6 +84,18 @@ int64_t tile_steps_in_word(const Problem *problem, size_t side) {
     if (!expr_depends_on(rest, run) && !expr_depends_on(rest, step)) return steps;
   }
   return 0;
+}
+
+int64_t tile_positions_in_word(const Problem *problem, size_t side) {
+  ExprPool *pool = problem->pool;
+  Expr *axis = axis_group_innermost(&problem->product->factors[side].own);
+  for (int64_t count = QUAD; lanes_fill(axis, QUAD) && count > 1; count /= 2) {
+    Expr *run = expr_counter(pool, (axis->high + 1) / count), *step = expr_counter(pool, count);
+    Expr *position = index_step(pool, run, count, step);
+    if (!expr_depends_on(expr_replace(pool, find_word(problem, side), axis, position), step))
+      return count;
+  }
+  return 1;
 }
 
 size_t tile_innermost_factor(const Problem *problem) {

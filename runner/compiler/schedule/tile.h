@@ -32,6 +32,9 @@ bool tile_runs_along_sum(const Problem *problem, size_t side);
 // sum. That is 1 for f32, and 8 for nibbles. Otherwise 0.
 int64_t tile_steps_in_word(const Problem *problem, size_t side);
 
+// How many of a quad of neighbours along the factor's own axes lie in one word.
+int64_t tile_positions_in_word(const Problem *problem, size_t side);
+
 // The factor that has the result's innermost axis.
 size_t tile_innermost_factor(const Problem *problem);
 

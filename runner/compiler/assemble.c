@@ -36,6 +36,11 @@ static Stage *stage_of(const BuiltKernel *built, size_t operand) {
 
 // ---- Buffers and tensors
 
+// The plan outlasts the program.
+static const char *copy_text(const Assembler *assembler, const char *text) {
+  return arena_strdup(assembler->arena, text);
+}
+
 static size_t buffer_of(Assembler *assembler, const Stage *stage) {
   const Stage *memory = stage->home->memory;
   Plan *plan = assembler->plan;
@@ -45,7 +50,7 @@ static size_t buffer_of(Assembler *assembler, const Stage *stage) {
   assembler->compilation->constants[plan->buffer_count] =
       (Bytes){memory->data, stage_size_bytes(memory)};
   *ARENA_PUSH(assembler->arena, plan->buffers, plan->buffer_count) =
-      (PlanBuffer){memory->label, stage_size_bytes(memory), memory->kind == STAGE_RESIDENT,
+      (PlanBuffer){copy_text(assembler, memory->label), stage_size_bytes(memory), memory->kind == STAGE_RESIDENT,
                    memory->is_carried};
   return *number - 1;
 }
@@ -55,7 +60,7 @@ static PlanTensor *describe(Assembler *assembler, const Stage *stage) {
   PlanTensor **known = &assembler->tensors[stage->position];
   if (*known) return *known;
   PlanTensor tensor = {
-      stage->label,   stage->position,
+      copy_text(assembler, stage->label),   stage->position,
       stage->dtype,   stage->dtype,
       stage->shape,   !stage_is_uploaded(stage) || stage->is_carried,
       stage->is_kept, .offset_bytes = (size_t)stage->offset * stage->home->element_bytes};
@@ -87,8 +92,10 @@ static const PlanTensor **describe_all(Assembler *assembler, StageList stages) {
 // The result of an update in place depends on what was there, so that counts as read.
 static PlanKernel describe_kernel(Assembler *assembler, const BuiltKernel *built) {
   const Fusion *fusion = built->fusion;
-  PlanKernel kernel = {fusion->name, .sites = built->kernel->sites,
-                       .site_count = built->kernel->site_count};
+  size_t site_count = built->kernel->site_count;
+  CheckSite *sites = arena_copy(assembler->arena, built->kernel->sites, site_count, sizeof *sites);
+  for (size_t i = 0; i < site_count; i++) sites[i].text = copy_text(assembler, sites[i].text);
+  PlanKernel kernel = {copy_text(assembler, fusion->name), .sites = sites, .site_count = site_count};
   for (size_t i = fusion->fused.count; i-- > 0;) {
     const Stage *stage = fusion->fused.items[i];
     *ARENA_PUSH(assembler->arena, kernel.computed.items, kernel.computed.count) =
@@ -251,11 +258,11 @@ static void bind_operands(Assembler *assembler, const Batch *batch, PlanDispatch
 
 static PlanDispatch make_dispatch(Assembler *assembler, const Batch *batch) {
   const BuiltKernel *first = batch->items[0];
-  const char *name = first->fusion->name;
   int64_t workgroups = first->kernel->workgroup_count;
   PlanKernel *kernels = arena_alloc(assembler->arena, batch->count, sizeof *kernels);
   for (size_t i = 0; i < batch->count; i++)
     kernels[i] = describe_kernel(assembler, batch->items[i]);
+  const char *name = kernels->name;
   PlanDispatch dispatch = {
       find_shader(assembler, batch),
       {(uint32_t)MIN(workgroups, MAX_WORKGROUPS), (uint32_t)divide_up(workgroups, MAX_WORKGROUPS),
@@ -351,13 +358,12 @@ static void divide_into_jobs(Assembler *assembler, const Batch *batches) {
   }
 }
 
-Error *assemble(Program *program, const BuiltKernel *kernels, size_t count,
+Error *assemble(Arena *arena, Program *program, const BuiltKernel *kernels, size_t count,
                 const CompileTarget *target, Compilation *compilation) {
   for (size_t i = 0; i < count; i++)
     if (!count_max_instances(kernels[i].kernel, target))
       return error_new(ERROR_UNSUPPORTED, "%s needs more than the device's %zu storage buffers",
                        kernels[i].fusion->name, target->device.max_bindings);
-  Arena *arena = program->pool.arena;
   Plan *plan = &compilation->plan;
   size_t stage_count = program->stages.count, batch_count;
   compilation->origins = arena_alloc(arena, stage_count, sizeof(MlirValue));

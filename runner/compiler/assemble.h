@@ -16,5 +16,5 @@ typedef struct {
 } BuiltKernel;
 
 // Fills in all of the compilation, and adds a listing for each shader whose kernel has one.
-MUST_CHECK Error *assemble(Program *program, const BuiltKernel *kernels, size_t count,
+MUST_CHECK Error *assemble(Arena *arena, Program *program, const BuiltKernel *kernels, size_t count,
                            const CompileTarget *target, Compilation *compilation);

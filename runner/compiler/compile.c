@@ -16,7 +16,7 @@
 enum { MAX_OPERANDS = 12 };  // That fusing gives a kernel.
 
 typedef struct {
-  Arena *arena;
+  Arena *arena;  // For what the compilation keeps. The program has one of its own.
   const CompileTarget *target;
   bool lists_stages;
   Compilation *compilation;
@@ -83,7 +83,7 @@ static Error *run_passes(const Compiler *compiler, Fusions *out_fusions) {
   if ((err = list_fusions(compiler, "trim", *out_fusions))) return err;
   if (target_joins_lane_loads(compiler->target))
     fusions_choose_layouts(&program->pool, *out_fusions, device->lanes);
-  fusions_find_repeats(compiler->arena, *out_fusions);
+  fusions_find_repeats(program->pool.arena, *out_fusions);
   return list_fusions(compiler, "lay_out", *out_fusions);
 }
 
@@ -191,20 +191,27 @@ static ReadRequest with_storage(ReadRequest request, const CompileTarget *target
   return request;
 }
 
+static Error *compile_program(const Compiler *compiler) {
+  Program *program = compiler->program;
+  Arena *scratch = program->pool.arena;
+  Fusions fusions;
+  Error *err = run_passes(compiler, &fusions);
+  if (err) return err;
+  BuiltKernel *kernels = arena_alloc(scratch, fusions.count, sizeof *kernels);
+  err = build_kernels(compiler, fusions, kernels);
+  const StageList *stages = &program->stages;
+  for (size_t i = 0; !err && !compiler->target->device.has_int64 && i < stages->count; i++)
+    if (stage_is_uploaded(stages->items[i])) err = check_low_halves(scratch, stages->items[i]);
+  return err ?: assemble(compiler->arena, program, kernels, fusions.count, compiler->target, compiler->compilation);
+}
+
 Error *compile(Arena *arena, const ReadRequest *request, const CompileTarget *target,
                bool lists_stages, Compilation *out_compilation) {
   *out_compilation = (Compilation){0};
   Compiler compiler = {arena, target, lists_stages, out_compilation};
   ReadRequest reading = with_storage(*request, target);
-  Fusions fusions;
-  Error *err;
-  if ((err = program_read(arena, &reading, &compiler.program)) ||
-      (err = run_passes(&compiler, &fusions)))
-    return err;
-  BuiltKernel *kernels = arena_alloc(arena, fusions.count, sizeof *kernels);
-  err = build_kernels(&compiler, fusions, kernels);
-  const StageList *stages = &compiler.program->stages;
-  for (size_t i = 0; !err && !target->device.has_int64 && i < stages->count; i++)
-    if (stage_is_uploaded(stages->items[i])) err = check_low_halves(arena, stages->items[i]);
-  return err ?: assemble(compiler.program, kernels, fusions.count, target, out_compilation);
+  Arena *scratch = arena_create();
+  Error *err = program_read(scratch, &reading, &compiler.program) ?: compile_program(&compiler);
+  arena_destroy(scratch);
+  return err;
 }

@@ -1,5 +1,7 @@
 #include "runner/vulkan/session.h"
 
+#include <malloc.h>
+
 #include "runner/vulkan/capabilities.h"
 #include "runner/vulkan/choose_target.h"
 #include "runner/vulkan/shader_report.h"
@@ -120,6 +122,7 @@ Error *session_compile(VulkanSession *session, Arena *arena, const Inference *in
   if (!err && dump)
     err = shaders_write(compilation.plan.shaders, compilation.plan.shader_count, dump)
               ?: shaders_write_disassembly(&(*out_executable)->player, dump);
+  malloc_trim(0);  // What the compilers freed would otherwise stay resident beside the weights.
   return err;
 }
 

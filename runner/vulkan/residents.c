@@ -8,7 +8,7 @@
 enum {
   STAGING_BYTES = 16 << 20,
   BLOCK_BYTES = 256 << 20,  // Drivers allow as few as 4,096 allocations, so tensors share them.
-  MIN_IMPORT_BYTES = 64 << 10,
+  MIN_IMPORT_BYTES = 16 << 10,
 };
 
 typedef struct {

@@ -50,8 +50,8 @@ static size_t buffer_of(Assembler *assembler, const Stage *stage) {
   assembler->compilation->constants[plan->buffer_count] =
       (Bytes){memory->data, stage_size_bytes(memory)};
   *ARENA_PUSH(assembler->arena, plan->buffers, plan->buffer_count) =
-      (PlanBuffer){copy_text(assembler, memory->label), stage_size_bytes(memory), memory->kind == STAGE_RESIDENT,
-                   memory->is_carried};
+      (PlanBuffer){copy_text(assembler, memory->label), stage_size_bytes(memory),
+                   memory->kind == STAGE_RESIDENT, memory->is_carried};
   return *number - 1;
 }
 
@@ -59,11 +59,14 @@ static size_t buffer_of(Assembler *assembler, const Stage *stage) {
 static PlanTensor *describe(Assembler *assembler, const Stage *stage) {
   PlanTensor **known = &assembler->tensors[stage->position];
   if (*known) return *known;
-  PlanTensor tensor = {
-      copy_text(assembler, stage->label),   stage->position,
-      stage->dtype,   stage->dtype,
-      stage->shape,   !stage_is_uploaded(stage) || stage->is_carried,
-      stage->is_kept, .offset_bytes = (size_t)stage->offset * stage->home->element_bytes};
+  PlanTensor tensor = {copy_text(assembler, stage->label),
+                       stage->position,
+                       stage->dtype,
+                       stage->dtype,
+                       stage->shape,
+                       !stage_is_uploaded(stage) || stage->is_carried,
+                       stage->is_kept,
+                       .offset_bytes = (size_t)stage->offset * stage->home->element_bytes};
   if (stage->home->element_bytes != dtype_info(stage->dtype)->size_bytes)
     tensor.stored = dtype_info(stage->dtype)->is_float ? DTYPE_F32 : DTYPE_I32;
   memcpy(tensor.strides, stage->strides, sizeof tensor.strides);
@@ -95,7 +98,8 @@ static PlanKernel describe_kernel(Assembler *assembler, const BuiltKernel *built
   size_t site_count = built->kernel->site_count;
   CheckSite *sites = arena_copy(assembler->arena, built->kernel->sites, site_count, sizeof *sites);
   for (size_t i = 0; i < site_count; i++) sites[i].text = copy_text(assembler, sites[i].text);
-  PlanKernel kernel = {copy_text(assembler, fusion->name), .sites = sites, .site_count = site_count};
+  PlanKernel kernel = {copy_text(assembler, fusion->name), .sites = sites,
+                       .site_count = site_count};
   for (size_t i = fusion->fused.count; i-- > 0;) {
     const Stage *stage = fusion->fused.items[i];
     *ARENA_PUSH(assembler->arena, kernel.computed.items, kernel.computed.count) =

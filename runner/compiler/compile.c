@@ -202,7 +202,9 @@ static Error *compile_program(const Compiler *compiler) {
   const StageList *stages = &program->stages;
   for (size_t i = 0; !err && !compiler->target->device.has_int64 && i < stages->count; i++)
     if (stage_is_uploaded(stages->items[i])) err = check_low_halves(scratch, stages->items[i]);
-  return err ?: assemble(compiler->arena, program, kernels, fusions.count, compiler->target, compiler->compilation);
+  return err
+             ?: assemble(compiler->arena, program, kernels, fusions.count, compiler->target,
+                         compiler->compilation);
 }
 
 Error *compile(Arena *arena, const ReadRequest *request, const CompileTarget *target,

@@ -51,6 +51,15 @@ static Instruction **load_words(Builder *builder, const Schedule *schedule, size
   return values;
 }
 
+// The position of column `i` in tile number `tile`. On a CPU a tile's columns lie far apart, and
+// the next tile has those after them. Each is then one long stream, which the processor fetches
+// ahead.
+static Expr *find_column(const Builder *builder, const Schedule *schedule, Expr *tile, Expr *i) {
+  int64_t size = builder->problem.product->factors[schedule->lane_factor].own.size;
+  return builder->lane ? index_step(builder->pool, i, divide_up(size, schedule->columns), tile)
+                       : index_step(builder->pool, tile, schedule->columns, i);
+}
+
 // `tiles` number the invocation's runs of positions along each factor.
 static void accumulate(Builder *builder, const Schedule *schedule, const TileSums *tile,
                        Expr *const tiles[2], Expr *run) {
@@ -61,10 +70,13 @@ static void accumulate(Builder *builder, const Schedule *schedule, const TileSum
     int64_t count = side == wide ? tile->columns : tile->rows;
     int64_t size = builder->problem.product->factors[side].own.size;
     words[side] = arena_alloc(builder->arena, (size_t)count, sizeof **words);
-    for (int64_t i = 0; i < count; i++)
-      words[side][i] =
-          load_words(builder, schedule, side, tile->batch,
-                     tile_cap_run(builder->pool, (Run){tiles[side], count, i}, size), run);
+    for (int64_t i = 0; i < count; i++) {
+      Expr *position =
+          side == wide && builder->lane
+              ? find_column(builder, schedule, tiles[side], expr_index(builder->pool, i))
+              : tile_cap_run(builder->pool, (Run){tiles[side], count, i}, size);
+      words[side][i] = load_words(builder, schedule, side, tile->batch, position, run);
+    }
   }
   Block *block = builder_block(builder);
   for (int64_t i = 0; i < tile->rows * tile->columns; i++) {
@@ -106,12 +118,14 @@ static void finish(Builder *builder, const Schedule *schedule, const TileSums *t
   Totals totals = {add, array, index_affine(pool, result, stride, 0), 1, workers, by_subgroups};
   index_unflatten(pool, result, (int64_t[]){tile->rows, results / tile->rows}, 2, at);
   positions[!wide] = index_step(pool, numbers[1 + !wide], tile->rows, at[0]);
-  positions[wide] = index_step(pool, numbers[1 + wide], results / tile->rows, at[1]);
+  positions[wide] = find_column(builder, schedule,
+                                index_affine(pool, numbers[1 + wide], schedule->teams, 0), at[1]);
   tile_finish(builder, tile->batch, positions, builder_combine_totals(builder, totals));
   builder_close_share(builder);
 }
 
-static void build(Builder *builder, const Schedule *schedule) {
+// In each pass of the loop, a worker takes `run_count` runs of the sum.
+static void build_passes(Builder *builder, const Schedule *schedule, int64_t run_count) {
   ExprPool *pool = builder->pool;
   const Contraction *product = builder->problem.product;
   size_t wide = schedule->lane_factor;
@@ -127,19 +141,24 @@ static void build(Builder *builder, const Schedule *schedule) {
 
   TileSums tile = tile_begin(builder, schedule, numbers[0]);
   builder->reads_quads = true;
-  Expr *run =
-      builder_open_share(builder, place[0], workers, divide_up(product->depth, schedule->unroll));
-  accumulate(builder, schedule, &tile, tiles, run);
+  int64_t first_runs = divide_up(product->depth, schedule->unroll) - (run_count - 1) * workers;
+  Expr *run = builder_open_share(builder, place[0], run_count * workers, first_runs);
+  for (int64_t i = 0; i < run_count; i++)
+    accumulate(builder, schedule, &tile, tiles, index_affine(pool, run, 1, i * workers));
   builder_close_share(builder);
   builder->reads_quads = false;
   finish(builder, schedule, &tile, numbers, place);
+}
+
+static void build(Builder *builder, const Schedule *schedule) {
+  build_passes(builder, schedule, 1);
 }
 
 const Form matmul_vector_form = {"matmul.vector", TILING_GPU, applies, choose, build};
 
 // ---- On a CPU, each lane takes one word of each column at a time
 
-enum { MIN_LANE_DEPTH = 128, MAX_LANE_SUMS = 16 };
+enum { MIN_LANE_DEPTH = 128, MAX_LANE_SUMS = 16, MAX_LANE_COLUMNS = 8 };
 
 // The steps that a lane takes at a time, or 0 if the wide factor does not lie along the sum.
 static int64_t count_lane_steps(const Problem *problem) {
@@ -161,20 +180,25 @@ static bool lanes_apply(const Problem *problem) {
 static Schedule lanes_choose(const Problem *problem) {
   const Contraction *product = problem->product;
   size_t wide = wide_factor(product);
-  int64_t rows = product->factors[!wide].own.size, columns = MAX_LANE_SUMS / rows;
-  while (product->factors[wide].own.size % columns) columns--;
+  int64_t rows = product->factors[!wide].own.size;
+  int64_t columns = MIN(MAX_LANE_SUMS / rows, MAX_LANE_COLUMNS);
   return (Schedule){.workgroup_size = problem->target->device.lanes,
                     .rows = rows,
-                    .columns = columns,
+                    .columns = MIN(columns, product->factors[wide].own.size),
                     .unroll = count_lane_steps(problem),
                     .lane_factor = wide,
                     .teams = 1};
 }
 
 static void lanes_build(Builder *builder, const Schedule *schedule) {
+  enum { MAX_RUNS = 4, MAX_PRODUCTS = 64 };
+  int64_t runs = builder->problem.product->depth / schedule->unroll / schedule->workgroup_size;
+  int64_t count =
+      MIN(MAX_RUNS, MAX_PRODUCTS / (schedule->rows * schedule->columns * schedule->unroll));
+  while (count > 1 && runs % count) count--;
   builder->invocation = builder_lane(builder);
   builder->lane_run = schedule->unroll;
-  build(builder, schedule);
+  build_passes(builder, schedule, MAX(count, 1));
 }
 
 const Form matmul_lanes_form = {"matmul.lanes", TILING_CPU, lanes_apply, lanes_choose, lanes_build};

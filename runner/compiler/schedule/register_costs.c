@@ -28,9 +28,10 @@ typedef struct {
   int64_t max_products;  // In one pass.
   int64_t max_sums;
   int64_t max_unspilled_products;  // If all of the tile stays in registers.
+  double spill_cycles;             // For each product, if it does not.
 } Pass;
 
-static const Pass joined_pass = {1.5, 40, 128, 16, 384};
+static const Pass joined_pass = {1.5, 40, 128, 16, 384, 0.3};
 static const Pass gathered_pass = {1.5, 40, 288, 72};
 static const Pass bound_pass = {3, 20, 512, 128};
 
@@ -86,7 +87,8 @@ static Costs find_costs(const Problem *problem, size_t lane_factor) {
   const Factor *lane = &problem->product->factors[lane_factor];
   Costs costs = {gathered_load, scalar_load, gathered_pass};
   if (!target_uses_pointers(target))
-    costs = (Costs){find_bound_load(problem, lane_factor), find_bound_load(problem, !lane_factor), bound_pass};
+    costs = (Costs){find_bound_load(problem, lane_factor), find_bound_load(problem, !lane_factor),
+                    bound_pass};
   else if (target_joins_lane_loads(target) &&
            lanes_load_neighbours(problem->pool, lane->value, axis_group_innermost(&lane->own),
                                  target->device.lanes))
@@ -102,6 +104,10 @@ static double load_cycles(const Load *load, int64_t count) {
   return (double)count * (count % QUAD ? load->cycles : load->quad_cycles);
 }
 
+static bool stays_in_registers(const Schedule *tile) {
+  return (tile->rows + 1) * tile->columns <= FREE_REGISTERS;
+}
+
 static double total_cycles(const Problem *problem, const Schedule *tile, const Costs *costs) {
   const Contraction *product = problem->product;
   const Capabilities *device = &problem->target->device;
@@ -114,6 +120,7 @@ static double total_cycles(const Problem *problem, const Schedule *tile, const C
   double step = load_cycles(&costs->lane, tile->columns) + load_cycles(&costs->shared, tile->rows) +
                 MAX(sums * product_cycles, min_step_cycles) +
                 (sums * costs->pass.carry_cycles + costs->pass.pass_cycles) / (double)tile->unroll;
+  if (!stays_in_registers(tile)) step += sums * costs->pass.spill_cycles;
   double run = (double)divide_up(workgroups, device->threads) *
                ((double)product->depth * step + sums * store_cycles + workgroup_cycles);
   if (rows % tile->rows || (columns % width && (costs->loads_neighbours || tile->has_quads)))
@@ -124,7 +131,8 @@ static double total_cycles(const Problem *problem, const Schedule *tile, const C
   return run * runs_per_compilation * (double)problem->fusion->repeat_count + code * compile_cycles;
 }
 
-// A pass takes whole quads and words, or whole rows of a convolution's window, whose divisions then fold.
+// A pass takes whole quads and words, or whole rows of a convolution's window, whose divisions then
+// fold.
 static int64_t shortest_pass(const Problem *problem) {
   const Contraction *product = problem->product;
   Arena *arena = arena_create();
@@ -146,7 +154,7 @@ static int64_t shortest_pass(const Problem *problem) {
 static bool fits(const Schedule *tile, const Pass *pass) {
   int64_t sums = tile->rows * tile->columns, products = sums * tile->unroll;
   return (sums <= pass->max_sums && products <= pass->max_products) ||
-         (sums + tile->columns <= FREE_REGISTERS && products <= pass->max_unspilled_products);
+         (stays_in_registers(tile) && products <= pass->max_unspilled_products);
 }
 
 Schedule register_tile_choose(const Problem *problem) {
@@ -156,7 +164,8 @@ Schedule register_tile_choose(const Problem *problem) {
       MIN(problem->product->depth, loop_end_of(problem->product->sum) ? END_MULTIPLE : MAX_UNROLL);
   for (tile.lane_factor = 2; tile.lane_factor-- > 0;) {
     Costs costs = find_costs(problem, tile.lane_factor);
-    for (tile.unroll = MIN(shortest_pass(problem), longest_pass); tile.unroll <= longest_pass; tile.unroll *= 2) {
+    for (tile.unroll = MIN(shortest_pass(problem), longest_pass); tile.unroll <= longest_pass;
+         tile.unroll *= 2) {
       for (tile.columns = 1; tile.columns <= MAX_COLUMNS; tile.columns++) {
         tile.has_quads = tile.columns % QUAD == 0 && costs.lane.quad_cycles < costs.lane.cycles;
         for (tile.rows = 1; fits(&tile, &costs.pass); tile.rows++) {

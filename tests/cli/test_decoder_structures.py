@@ -102,12 +102,14 @@ def attention_of(q, cache, position, hidden, masks_values):
 
 
 @np.errstate(invalid="ignore")
-def check_attention(run, queries, capacity, position, hidden=-np.inf, masks_values=True, far=np.nan):
-    """The cache holds `far` past the last query's place. Gives how many reductions end early."""
+def check_attention(run, queries, capacity, position, hidden=-np.inf, masks_values=True):
+    """The cache holds NaN past the last query's place, unless the keys there still count. Gives
+    how many reductions end early."""
     q = random.standard_normal((2, queries, 16), np.float32)
     cache = random.standard_normal((2, 2, capacity, 16), np.float32)
     is_seen = np.arange(capacity) <= position + np.arange(queries)[:, None]
-    cache[:, :, ~is_seen[-1]] = far
+    if hidden == -np.inf:
+        cache[:, :, ~is_seen[-1]] = np.nan
     position = np.array(position, np.int64)
     bits = hex(np.float32(hidden).view(np.uint32))
     got = run(*attention_of(q, cache, position, bits, masks_values), q, cache, position)
@@ -138,7 +140,7 @@ def test_nan_in_values_that_are_only_multiplied_by_zero_still_spreads(run):
 
 
 def test_keys_that_a_finite_mask_hides_still_count(run):
-    assert check_attention(run, 1, 128, 5, hidden=-1.0, masks_values=False, far=3) == 1
+    assert check_attention(run, 1, 128, 5, hidden=-1.0, masks_values=False) == 1
 
 
 # ---- Narrow weights

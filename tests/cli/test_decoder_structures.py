@@ -218,6 +218,15 @@ def test_weights_are_unpacked_inside_each_matmul_that_reads_them(run, weights, s
     assert set(re.findall(r"dispatch \d+: (\w+)", run.listing("plan"))) == {"matmul"}
 
 
+@pytest.mark.full
+def test_few_rows_by_many_f32_weights(run):
+    x, w = (np.float32(random.integers(-4, 5, (rows, 1024))) for rows in (3, 2051))
+    operands = [("%a", tensor_type(x), "t, k"), ("%b", tensor_type(w), "n, k"), "t, n"]
+    result = "tensor<3x2051xf32>"
+    got = run(generic("%r", result, "t, n, k", operands, PRODUCT), result, x, w)
+    np.testing.assert_array_equal(got, x @ w.T)
+
+
 def test_each_f16_weight_keeps_its_value(run):
     weights = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     result = tensor_type(np.float32(weights))

@@ -166,6 +166,15 @@ static int64_t count_lane_steps(const Problem *problem) {
   return steps ? MAX(steps, pack_count(pack_for_products(problem).dtypes[0])) : 0;
 }
 
+// Gathering f32 weights is slower, but the driver compiles that in half the time.
+static bool is_worth_compiling(const Problem *problem) {
+  enum { MIN_WEIGHTS = 1 << 21 };  // In all repeats.
+  const Contraction *product = problem->product;
+  int64_t weights = product->factors[wide_factor(product)].own.size * product->depth;
+  return count_lane_steps(problem) > 1 ||
+         weights * (int64_t)problem->fusion->repeat_count >= MIN_WEIGHTS;
+}
+
 // With a whole vector of rows, or in another layout, the lanes have better things to take.
 static bool lanes_apply(const Problem *problem) {
   const Contraction *product = problem->product;
@@ -174,7 +183,8 @@ static bool lanes_apply(const Problem *problem) {
   int64_t pass = count_lane_steps(problem) * lanes;
   return pass && product->depth % pass == 0 && product->depth >= MIN_LANE_DEPTH &&
          product->sum->type != TYPE_DOUBLE && !loop_end_of(product->sum) &&
-         product->factors[!wide_factor(product)].own.size < MIN(lanes, MAX_LANE_SUMS);
+         product->factors[!wide_factor(product)].own.size < MIN(lanes, MAX_LANE_SUMS) &&
+         is_worth_compiling(problem);
 }
 
 static Schedule lanes_choose(const Problem *problem) {
@@ -190,11 +200,12 @@ static Schedule lanes_choose(const Problem *problem) {
                     .teams = 1};
 }
 
+// Longer passes pay only for narrow weights. With f32, the processor waits for memory anyway.
 static void lanes_build(Builder *builder, const Schedule *schedule) {
-  enum { MAX_RUNS = 4, MAX_PRODUCTS = 64 };
+  enum { MAX_PRODUCTS = 64 };
   int64_t runs = builder->problem.product->depth / schedule->unroll / schedule->workgroup_size;
-  int64_t count =
-      MIN(MAX_RUNS, MAX_PRODUCTS / (schedule->rows * schedule->columns * schedule->unroll));
+  int64_t products = schedule->rows * schedule->columns * schedule->unroll;
+  int64_t count = schedule->unroll > 1 ? MAX_PRODUCTS / products : 1;
   while (count > 1 && runs % count) count--;
   builder->invocation = builder_lane(builder);
   builder->lane_run = schedule->unroll;

@@ -36,7 +36,8 @@ const char *prompt_continuation(Arena *arena, const Artifact *artifact, const Re
     // A C string cannot hold the character U+0000, so a space stands for it.
     Bytes bytes = bpe_decode(scratch, bpe, result->tokens, count);
     char *copy = arena_copy(arena, bytes.data, bytes.size + 1, 1);
-    for (size_t i = 0; i < bytes.size; i++) copy[i] = copy[i] ?: ' ';
+    for (size_t i = 0; i < bytes.size; i++)
+      if (!copy[i]) copy[i] = ' ';
     text = copy;
   }
   error_free(err);

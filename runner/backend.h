@@ -1,6 +1,6 @@
 // The interface that every compiler and runtime implements. A back end is always called in a child
 // process with a time limit, on inputs that already meet the artifact's constraints. It only
-// computes outputs; run.c checks them.
+// computes outputs; verdict.c checks them.
 #pragma once
 
 #include "tank/artifact/artifact.h"

@@ -1,5 +1,5 @@
 // A result as `tank run --json` prints it. What is not known is null.
-#include "runner/run.h"
+#include "runner/verdict.h"
 
 static json_t *count_or_null(int64_t count) {
   return count < 0 ? json_null() : json_integer(count);

@@ -7,6 +7,7 @@
 #include "runner/vulkan/shader_report.h"
 #include "runner/vulkan/spirv.h"
 #include "runner/vulkan/workers.h"
+#include "tank/artifact/state.h"
 #include "tank/base/version.h"
 #include "tank/mlir/expand.h"
 #include "tank/mlir/specialize.h"
@@ -98,12 +99,11 @@ Error *session_compile(VulkanSession *session, Arena *arena, const Inference *in
   const char *dump = inference->dump_directory;
   Argument *arguments = NULL;
   size_t count = 0;
-  for (size_t i = 0; i < artifact->input_count; i++)
+  for (size_t i = 0; i < artifact->input_count; i++) {
+    const Carry *carry = carry_of_input(artifact, i);
     *ARENA_PUSH(arena, arguments, count) =
-        (Argument){artifact->inputs[i].name, inference->inputs[i]};
-  for (size_t i = 0; i < artifact->carry_count; i++) {
-    arguments[artifact->carries[i].input].is_carried = true;
-    arguments[artifact->carries[i].input].next = artifact->carries[i].output;
+        (Argument){artifact->inputs[i].name, inference->inputs[i], .is_carried = carry != NULL,
+                   .next = carry ? carry->output : 0};
   }
   for (size_t i = 0; i < artifact->weight_count; i++)
     *ARENA_PUSH(arena, arguments, count) =

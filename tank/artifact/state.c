@@ -34,8 +34,10 @@ static size_t row_length(const Shape *shape) {
 
 // Moves `index` on to the next row of `shape`.
 static void next_row(const Shape *shape, int64_t *index) {
-  for (size_t axis = MAX(shape->rank, 1) - 1; axis-- > 0 && ++index[axis] == shape->dims[axis];)
+  for (size_t axis = MAX(shape->rank, 1) - 1; axis-- > 0;) {
+    if (++index[axis] < shape->dims[axis]) return;
     index[axis] = 0;
+  }
 }
 
 static size_t row_start(const Shape *shape, const int64_t *index) {

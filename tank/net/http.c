@@ -12,7 +12,6 @@
 
 #include "tank/base/text.h"
 #include "tank/base/version.h"
-#include "tank/net/signature.h"
 #include "tank/os/clock.h"
 #include "tank/os/environment.h"
 
@@ -201,8 +200,8 @@ static struct curl_slist *set_credentials(Call *call, struct curl_slist *headers
     headers = curl_slist_append(
         headers, arena_printf(call->arena, "Authorization: Bearer %s", secrets->bearer));
   if (secrets->signing) {
-    const char *const *line = signature_headers(call->arena, secrets, call->method,
-                                                call->response.url, call->request->headers);
+    const char *const *line =
+        http_sign(call->arena, secrets, call->method, call->response.url, call->request->headers);
     while (*line) headers = curl_slist_append(headers, *line++);
   } else if (secrets->user) {
     curl_easy_setopt(call->curl, CURLOPT_USERNAME, secrets->user);

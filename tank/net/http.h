@@ -19,7 +19,7 @@
 typedef struct HttpClient HttpClient;
 HttpClient *http_client_create(Arena *arena, Progress *progress);
 
-// How a service wants its requests signed: see tank/net/signature.h.
+// How a service wants its requests signed.
 typedef struct {
   const char *name;           // "AWS4".
   const char *header_prefix;  // "x-amz-".
@@ -70,6 +70,12 @@ typedef struct HttpResponse {
 // URL or header is ERROR_INPUT. `out_response` may be NULL; it is set on failure too.
 MUST_CHECK Error *http_send(HttpClient *client, Arena *arena, const HttpRequest *request,
                             HttpResponse *out_response);
+
+// The two headers that sign a request now, and a NULL. `headers` are the request's own, ended by
+// NULL, and one of them must give the payload's SHA-256. The URL is signed as it is written, so it
+// must be escaped and have its query sorted.
+const char *const *http_sign(Arena *arena, const HttpCredentials *keys, const char *method,
+                             const char *url, const char *const *headers);
 
 // In any case of `name`. NULL if it is not there.
 const char *http_header(const HttpResponse *response, const char *name);

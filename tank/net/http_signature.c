@@ -1,5 +1,5 @@
-#include "tank/net/signature.h"
-
+// The part of tank/net/http.h that makes version 4 signatures, as Amazon's S3 and Google Cloud
+// Storage check them. libcurl can sign too, but its releases disagree on a path with an escape.
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 #include <string.h>
@@ -8,6 +8,7 @@
 #include "tank/base/digest.h"
 #include "tank/base/text.h"
 #include "tank/base/words.h"
+#include "tank/net/http.h"
 
 static Bytes hmac(Arena *arena, Bytes key, const char *text) {
   uint8_t *code = arena_alloc(arena, SHA256_DIGEST_LENGTH, 1);
@@ -57,8 +58,8 @@ static SignedHeaders select_headers(Arena *arena, const HttpCredentials *keys, c
   return (SignedHeaders){text_finish(&names, arena), text_finish(&canonical, arena), payload};
 }
 
-const char *const *signature_headers(Arena *arena, const HttpCredentials *keys, const char *method,
-                                     const char *url, const char *const *headers) {
+const char *const *http_sign(Arena *arena, const HttpCredentials *keys, const char *method,
+                             const char *url, const char *const *headers) {
   const HttpSigning *signing = keys->signing;
   char now[sizeof "20261225T030000Z"];
   strftime(now, sizeof now, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));

@@ -32,7 +32,7 @@ NOT_RUN = {
     r"my_compiler": "it needs the reader's compiler",
 }
 # And those that only `make test-full` runs.
-SLOW = r"^tank gen +(#|.*label:)|iree-c(ompile|pu)|^tank triage minilm|reproduce\b|\bgpt2"
+SLOW = r"^tank gen +(#|.*label:)|iree-c(ompile|pu)|^tank triage minilm|reproduce\b|\bgpt2|smollm2"
 
 # Pages that have tests of their own.
 FOLLOWED = ["tutorial.md", *manual.GUIDES]

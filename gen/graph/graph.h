@@ -44,9 +44,10 @@ bool *graph_find_live(const Graph *graph, Arena *arena);
 // provenance (which it makes if that is NULL): how often each kind of op was lowered.
 MUST_CHECK Error *graph_lower(Graph *graph, Artifact *artifact);
 
-// Computes the outputs on the host, in f64, and rounds them once; only a cast rounds on the way.
-// The bits depend on neither the processor nor the thread count. `inputs` must have passed
-// constraints_check. An index out of range or an integer division by zero is ERROR_INPUT.
+// Computes the outputs on the host, in f64, and rounds them once. Only a cast rounds on the way,
+// unless the graph has `casts_keep_f64`. The bits depend on neither the processor nor the thread
+// count. `inputs` must have passed constraints_check. An index out of range or an integer division
+// by zero is ERROR_INPUT.
 MUST_CHECK Error *graph_evaluate(const Graph *graph, const Tensor *inputs, Arena *arena,
                                  Tensor **out_outputs);
 

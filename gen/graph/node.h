@@ -42,6 +42,7 @@ struct Graph {
   Map name_counts;
   const char *scope;  // What the names of new nodes start with. May be set directly.
   size_t table_bytes;
+  bool casts_keep_f64;  // In the reference, a cast from one float to another does not round.
   Error *error;
 };
 

@@ -30,6 +30,8 @@ Error *model_read_precision(Model *model, const char *const *quantizations) {
       (err = document_choice(document_get(model->spec, "quantization"), quantizations, &offered)))
     return err;
   model->dtype = dtypes[dtype];
+  // A golden that held the rounding of each activation would be as noisy as the device it judges.
+  model->graph->casts_keep_f64 = true;
   for (size_t i = 0; offered != SIZE_MAX && quantization_names[i]; i++)
     if (strcmp(quantization_names[i], quantizations[offered]) == 0)
       model->quantization = (Quantization)i;

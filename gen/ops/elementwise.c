@@ -139,6 +139,9 @@ static Error *cast_run(const void *context, size_t first, size_t count) {
   uint64_t elements[REFERENCE_RUN];
   Cell *cells = task->result + first;
   view_read(&task->evaluation->operands[0], first, count, cells);
+  if (task->evaluation->graph->casts_keep_f64 && dtype_info(from)->is_float &&
+      dtype_info(node->dtype)->is_float)
+    return NULL;
   for (size_t i = 0; i < count; i++) {
     if (dtype_info(from)->is_float && op_is_integer(node->dtype))
       dtype_store_i64(node->dtype, elements, i,

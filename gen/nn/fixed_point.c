@@ -7,7 +7,6 @@
 
 enum {
   MAX_INT8_TERMS = INT32_MAX / (INT8_MAX * INT8_MAX),
-  MAX_ROOT = 46340,  // Of an i32.
 
   // A table has an entry for each 1/256. Its last is 0, and stands for all beyond it.
   TABLE_STEP = FIXED_ONE / 256,
@@ -128,12 +127,15 @@ const Node *fixed_dot_products(Graph *graph, const Node *a, const Node *b) {
 
 // ---- Norms
 
-// Rounded down: the number of positive squares that are no greater.
+// Of a positive integer, to within 1. The first guess is within a factor of 4, from where five of
+// Newton's steps are enough.
 static const Node *square_root(Graph *graph, const Node *x) {
-  const Node *roots = graph_cast(graph, graph_iota(graph, MAX_ROOT), DTYPE_I32);
-  const Node *squares = COMPUTE(graph, "root := $0 + 1; root * root", roots);
-  const Node *counts = graph_search(graph, squares, 0, graph_ravel(graph, x), true);
-  return graph_reshape(graph, graph_cast(graph, counts, DTYPE_I32), x->shape);
+  const Node *root = number(graph, 4);
+  for (int bits = 8; bits < 32; bits += 8)
+    root = COMPUTE(graph, "where($0 >= $1, $2, $3)", x, number(graph, 1 << bits),
+                   number(graph, 4 << bits / 2), root);
+  for (int step = 0; step < 5; step++) root = COMPUTE(graph, "($1 + $0 / $1) / 2", x, root);
+  return root;
 }
 
 // The deviations are quantized so that the sum of their squares fits. Their step then cancels out.

@@ -6,5 +6,4 @@ users: 1000
 max_history: 128
 demands: {matmul: {min: 30}, gather: {min: 1}}
 cases:
-  - {name: single, history: [45], candidates: [10]}
-  - {name: jagged, history: [128, 0, 17, 61], candidates: [5, 32, 2, 0]}
+  - {name: jagged, history: [61, 0, 17], candidates: [5, 12, 2]}

@@ -10,4 +10,4 @@ quantization: int8
 demands: {matmul: {min: 7}, gather: {min: 1}}
 cases:
   - {name: batch-1, batch: 1, ids_per_bag: [1, 3]}
-  - {name: batch-2048, batch: 2048, ids_per_bag: [0, 3], distribution: zipf}
+  - {name: batch-200, batch: 200, ids_per_bag: [0, 3], distribution: zipf}

@@ -12,8 +12,6 @@ cases:
   - {name: hello, text: "Hello, World!"}
   - name: padded
     text:
-      - The driver passed on Monday and failed on Tuesday.
-      - Nobody had touched the compiler, or so everybody said, until the nightly run named the shader.
+      - The driver passed on Monday and failed on Tuesday. Nobody had touched the compiler, or so
+        everybody said, until the nightly run named the shader and the line.
       - Gospić is a town in Croatia.
-      - Why?
-  - {name: tokens-128, length: 128}

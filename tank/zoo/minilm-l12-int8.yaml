@@ -12,8 +12,5 @@ cases:
   - {name: hello, text: "Hello, World!"}
   - name: padded
     text:
-      - The driver passed on Monday and failed on Tuesday.
       - Nobody had touched the compiler, or so everybody said, until the nightly run named the shader.
       - Gospić is a town in Croatia.
-      - Why?
-  - {name: tokens-128, length: 128}

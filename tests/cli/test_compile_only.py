@@ -7,7 +7,7 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from support import FULL, Tank, lavapipe, rounds, zoo
+from support import FULL, ROOT, Tank, lavapipe, rounds, zoo
 from support.compilers import COMPILERS, on_compiler
 from support.dashboard import record, result, serve
 from support.layers import Validation
@@ -50,6 +50,52 @@ def test_real_compilers_take_the_zoo_without_a_spill(stocked, name):
     assert [(r["model"], r["message"]) for r in results if r["status"] != "compiled"] == []
     assert all(found["shaders"] for found in results)
     assert spills(name, results) == set()
+
+
+# Between them, these cases of the default zoo have every form of kernel.
+EXERCISERS = {
+    "dlrm-hstu": "jagged",
+    "dlrm-int8": "batch-200",
+    "llama-tiny-bf16": "prompt-19",
+    "llama-tiny-f16": "prompt-19",
+    "minilm-l6": "tokens-128",
+    "dlrm-toy": "single",
+}
+VARIETIES = {
+    *(f"matrices of {dtype}" for dtype in ("f16", "bf16", "i8")),
+    "packed dots",
+    "vectors along the sum",
+    "vectors across the sum",
+}
+
+
+def varieties(result, dump):
+    """The forms of a case's shaders, and which of VARIETIES they have."""
+    for shader in result["shaders"]:
+        yield shader["form"]
+        if "DotProductInput4x8BitPacked" in shader["features"]:
+            yield "packed dots"
+    for path in dump.glob("shader_*.comp"):
+        for dtype in re.findall(r"define MatrixA .*/\* (\w+)", path.read_text()):
+            yield f"matrices of {dtype}"
+        schedule = path.with_suffix(".txt").read_text().splitlines()[1]
+        if schedule.startswith("matmul.vector"):
+            yield f"vectors {'across' if 'teams' in schedule else 'along'} the sum"
+
+
+def test_the_default_zoo_has_every_form_on_a_gpu_with_every_feature(tank, tmp_path):
+    assert set(EXERCISERS) <= set(zoo.DEFAULT)
+    tank("gen", *EXERCISERS)
+    found = set()
+    for model, case in EXERCISERS.items():
+        words = "run", model, "--case", case, "--compile-only", "--dump", tmp_path / model
+        [result] = on_compiler(tank, "gfx1201").json(*words)["results"]
+        assert spills("gfx1201", [result]) == set()
+        found |= set(varieties(result, tmp_path / model))
+    manual = (ROOT / "docs/vulkan.md").read_text()
+    forms = set(re.findall(r"(?m)^\| `([\w.]+)` \| (?:`gpu`|Both) \|", manual))
+    # That one stands in for rows.subgroup where the feature is missing.
+    assert found == (forms - {"rows.workgroup"}) | VARIETIES
 
 
 @pytest.mark.parametrize("name", COMPILERS if FULL else ["ampere"])

@@ -15,6 +15,7 @@ from support import BINARY, Tank, zoo
 PINNED = Path(__file__).with_name("zoo_digests.txt")
 BAG = "family: embedding-bag\nrows: 10\ndim: 4\n"
 DLRM = "family: dlrm\ntables: [300, 4]\nbottom: [3, 4]\ntop: [8, 1]\n"
+HSTU = "family: dlrm-hstu\nusers: 2\nitems: 2\n"
 BERT = "family: bert\nconfig: {vocab_size: 9, hidden_size: 4, num_attention_heads: 2,\n"
 BERT += "  num_hidden_layers: 1, intermediate_size: 4, max_position_embeddings: 6}\n"
 
@@ -174,6 +175,14 @@ FAULTS = [
     (DLRM + "collisions: 3", 5, "collisions needs qr"),
     (DLRM.replace("dlrm", "dlrm-torchrec") + "interaction: projection", 1, "needs branch1"),
     (DLRM.replace("dlrm", "dlrm-torchrec") + "cross_rank: 3", 5, "needs the interaction dcn"),
+    (DLRM + "quantization: q4", 5, "one of none, int8"),
+    (DLRM + "quantization: int8\ndtype: f16", 6, "its dtype must be f32"),
+    (DLRM + "quantization: int8\nweighted: true", 1, "weighted and quantization"),
+    (HSTU + "cases: {history: [3]}", 4, "needs `history` and `candidates`"),
+    (HSTU + "cases: {history: [3], candidates: [1, 1]}", 4, "candidates for 2 users"),
+    (HSTU + "cases: {history: [257], candidates: [1]}", 4, "from 0 to 256"),
+    ("family: resnet\nconfig: {depths: [1]}", 2, "4 hidden_sizes, but 1 depths"),
+    ("family: resnet\nconfig: {layer_type: wide}", 2, "must be bottleneck or basic"),
     ("family: bert", 1, "give either a checkpoint"),
     ("family: bert\nconfig: {hidden_size: 10}", 2, "multiple of num_attention_heads"),
     ("family: bert\nrepository: a/b\ndigests: {config.json: 12}", 3, "12"),

@@ -10,7 +10,7 @@ def test_each_downloaded_model_is_credited_with_its_licence():
     assert downloaded
     for name, spec in downloaded.items():
         [row] = [row for row in rows if f"/{spec['repository']})" in row]
-        assert row.startswith(f"| `{name}` |") and row.endswith(f"| {spec['license']} |")
+        assert f"`{name}`" in row.split("|")[1] and row.endswith(f"| {spec['license']} |")
 
 
 def test_a_fetched_model_carries_its_licence(tank, worker, tmp_path):

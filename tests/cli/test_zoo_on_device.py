@@ -4,6 +4,7 @@ import pytest
 
 from support import LAVAPIPES, lavapipe, rounds, zoo
 from support.layers import INEXACT
+from support.seeded import FLOAT_FORMS, INT8_FORMS, write_form
 
 TARGETS = [(driver, tiling) for driver in LAVAPIPES for tiling in ("cpu", "gpu")]
 
@@ -50,8 +51,15 @@ def test_an_inexact_driver_passes_with_each_kernel_checked(tank, driver, tiling)
     assert failures(tank, driver, *options, layer=INEXACT) == []
 
 
+@pytest.mark.parametrize("form", zoo.sampled(FLOAT_FORMS + INT8_FORMS, ["dlrm int8", "basic f16"]))
+def test_each_family_in_each_precision(tank, tmp_path, form):
+    tank("gen", write_form(tmp_path, form))
+    driver, tiling = TARGETS[(FLOAT_FORMS + INT8_FORMS).index(form) % len(TARGETS)]
+    assert failures(tank, driver, "--flag", f"tiling={tiling}", "--check", "kernels") == []
+
+
 @pytest.mark.full
-@pytest.mark.parametrize("name", zoo.LARGE)
+@pytest.mark.parametrize("name", zoo.LARGE + zoo.VISION)
 def test_large_models(tank, name):
     tank("gen", name)
     assert failures(tank, "conda") == []

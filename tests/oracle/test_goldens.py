@@ -1,15 +1,21 @@
 """The zoo's goldens against PyTorch, transformers and torchrec."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 from support import zoo
+from support.seeded import FLOAT_FORMS, INT8_FORMS, TINY, TOWER, write_form
+from support.upstream import as_numbers, check_upstream
 
-MODELS = zoo.sampled(zoo.DEFAULT + zoo.LARGE, zoo.SMALL + ["dlrm-dot", "minilm-l12"])
+QUANTIZED = ["dlrm-int8", "minilm-l12-int8"]
+IN_FLOATS = [
+    name
+    for name in zoo.DEFAULT + zoo.LARGE + zoo.VISION
+    if name not in QUANTIZED + zoo.LLAMAS  # test_llama.py judges the decoders.
+]
+MODELS = zoo.sampled(IN_FLOATS, {*zoo.SMALL, "dlrm-dot", "minilm-l12"} - {*zoo.LLAMAS})
 
-TINY = {"vocab_size": 50, "hidden_size": 12, "num_hidden_layers": 1, "num_attention_heads": 3}
-TINY |= {"intermediate_size": 20, "max_position_embeddings": 9}
-TOWER = {"tables": [300, 7, 1000], "bottom": [5, 8], "top": [9, 1]}
 VARIANTS = {
     "padded-2d": dict(family="embedding-bag", rows=9, dim=5, padding_idx=2, offsets="none"),
     "max-padded": dict(family="embedding-bag", rows=9, dim=5, mode="max", padding_idx=-2),
@@ -23,14 +29,18 @@ VARIANTS = {
 }
 
 
+def rms(x):
+    return np.sqrt(np.mean(np.square(x)))
+
+
 def check_goldens(exported):
     import torch
 
     from support.zoo_torch import Original
 
-    original = Original(exported)
+    original, spec = Original(exported), exported.outline["provenance"]["spec"]
     # torchrec rounds pooled embeddings to f32, whatever its tables hold.
-    atol = 1e-6 if exported.outline["provenance"]["spec"]["family"] == "dlrm-torchrec" else 1e-11
+    atol = 1e-6 if spec["family"] == "dlrm-torchrec" else 1e-11
     singles = [original(case.inputs, torch.float32) for case in exported.cases]
     for case, single in zip(exported.cases, singles, strict=True):
         exact = original(case.inputs, torch.float64)
@@ -38,10 +48,16 @@ def check_goldens(exported):
         for k, (golden, tolerance) in enumerate(zip(case.goldens, case.tolerances, strict=True)):
             where = f"output {k} of case {case.name}"
             assert golden.shape == exact[k].shape, where
-            rounding = np.finfo(golden.dtype).eps
-            np.testing.assert_allclose(golden, exact[k], rtol=rounding, atol=atol, err_msg=where)
-            if golden.dtype == np.float32:
+            kind = ml_dtypes.finfo(ml_dtypes.bfloat16 if golden.dtype.kind == "V" else golden.dtype)
+            rounding = {"rtol": float(kind.eps), "atol": max(atol, float(kind.smallest_subnormal))}
+            np.testing.assert_allclose(as_numbers(golden), exact[k], **rounding, err_msg=where)
+            if golden.dtype != np.float32:
+                continue
+            if case.bounds[k] is None:
                 check_tolerance(tolerance, np.abs(single[k] - exact[k]).max(initial=0), where)
+            else:
+                np.testing.assert_allclose(single[k], golden, **tolerance, err_msg=where)
+                assert rms(single[k] - golden) <= case.bounds[k], where
 
 
 def check_tolerance(tolerance, pytorch_error, where):
@@ -60,6 +76,68 @@ def test_options_that_the_zoo_leaves_out(tank, tmp_path, name):
     check_goldens(
         zoo.generate(tank, zoo.write_spec(tmp_path, tolerance="fixed", **VARIANTS[name]), tmp_path)
     )
+
+
+QUICK_FORMS = ["bert f16", "dlrm bf16", "hstu f32", "bottlenecks f16"]
+
+
+@pytest.mark.parametrize("form", zoo.sampled(FLOAT_FORMS, QUICK_FORMS))
+def test_each_family_in_each_dtype(tank, tmp_path, form):
+    exported, dtype = zoo.generate(tank, write_form(tmp_path, form), tmp_path), form.split()[1]
+    assert {port["dtype"] for port in exported.outline["weights"]} == {dtype}
+    assert {port["dtype"] for port in exported.outline["outputs"]} == {dtype}
+    check_goldens(exported)
+    check_upstream(exported)
+
+
+# ---- int8
+
+
+def check_int8(tank, tmp_path, exported):
+    """The goldens lie as far from the framework's as the provenance says, and not much further than
+    the framework itself gets when it rounds the same numbers to int8."""
+    import torch
+
+    from support.zoo_torch import Original, SimulatedInt8
+
+    provenance = exported.outline["provenance"]
+    in_f32 = zoo.write_spec(tmp_path, "in-f32", **provenance["spec"] | {"quantization": "none"})
+    original = Original(zoo.generate(tank, in_f32, tmp_path))
+    for name, levels in exported.weights.items():
+        if levels.dtype == np.int8:
+            steps = exported.weights[f"{name}_scale"][:, None] / 2**15
+            weight = original.weights[name].detach().numpy()
+            assert np.all(np.abs(levels * steps - weight) <= steps / 2), name
+            assert np.all(steps[:, 0] <= np.abs(weight).max(1) / 127 + 2**-15), name
+
+    def run():
+        return [original(case.inputs, torch.float64) for case in exported.cases]
+
+    exact = run()
+    with SimulatedInt8():
+        simulated = run()
+    goldens = [case.goldens for case in exported.cases]
+    for k, port in enumerate(exported.outline["outputs"]):
+        wanted, ours, theirs = (
+            np.concatenate([outputs[k].ravel() for outputs in cases])
+            for cases in (exact, goldens, simulated)
+        )
+        drift = provenance["quantization"]["relative_rms"][port["name"]]
+        assert drift == pytest.approx(rms(ours - wanted) / rms(wanted), abs=1e-5), port["name"]
+        assert rms(ours - wanted) <= 1.5 * rms(theirs - wanted), port["name"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", QUANTIZED)
+def test_quantized_zoo_model(tank, tmp_path, name):
+    check_int8(tank, tmp_path, zoo.generate(tank, name, tmp_path))
+
+
+@pytest.mark.parametrize("form", zoo.sampled(INT8_FORMS, ["bert int8", "dcn int8"]))
+def test_each_family_in_int8(tank, tmp_path, form):
+    exported = zoo.generate(tank, write_form(tmp_path, form), tmp_path)
+    check_int8(tank, tmp_path, exported)
+    check_upstream(exported)
 
 
 @pytest.mark.parametrize("bits", [8, 4])

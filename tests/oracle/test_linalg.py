@@ -28,7 +28,7 @@ def test_upstream_notices_a_read_out_of_bounds(tank, tmp_path):
         run_upstream(exported)
 
 
-@pytest.mark.parametrize("name", zoo.sampled(zoo.DEFAULT, ["embedding-bag-padding"]))
+@pytest.mark.parametrize("name", zoo.sampled(zoo.DEFAULT + zoo.VISION, ["embedding-bag-padding"]))
 def test_iree_runs_the_default_models(tank, name):
     tank("gen", name)
     results = tank.json("run", name, "--backend", "iree-cpu", "--repeat", 0)["results"]

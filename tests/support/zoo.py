@@ -20,6 +20,7 @@ def labels(name):
 DEFAULT = [name for name in SPECS if "default" in labels(name)]
 LARGE = [name for name in SPECS if "large" in labels(name)]
 LANGUAGE = [name for name in SPECS if "language" in labels(name)]
+VISION = [name for name in SPECS if "vision" in labels(name)]
 LLAMAS = [name for name in SPECS if "llama" in labels(name)]
 SMALL = [name for name in DEFAULT if not re.match("minilm|dlrm-(dot|dcn|int8|hstu)", name)]
 

@@ -9,6 +9,11 @@ import math
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.overrides import TorchFunctionMode
+
+from support.hstu_torch import Ranker
+
+NARROW = {"f16": torch.float16, "bf16": torch.bfloat16}
 
 
 def embedding(spec):
@@ -170,7 +175,8 @@ def bert(spec):
     kind = transformers.BertForSequenceClassification if head == "classifier" else None
     kind = kind or transformers.BertModel
     if "config" in spec:
-        module = kind(transformers.BertConfig(**spec["config"]))
+        options = {"add_pooling_layer": False} if head == "mean" else {}
+        module = kind(transformers.BertConfig(**spec["config"]), **options)
     else:
         module = kind.from_pretrained(spec["repository"], revision=spec["revision"])
 
@@ -184,14 +190,39 @@ def bert(spec):
     return module, forward
 
 
+def dlrm_hstu(spec):
+    module = Ranker(spec)
+    return module, module
+
+
+def resnet(spec):
+    import transformers
+
+    kind = transformers.ResNetForImageClassification
+    if "config" in spec:
+        module = kind(transformers.ResNetConfig(**spec["config"]))
+    else:
+        module = kind.from_pretrained(spec["repository"], revision=spec["revision"])
+    return module, lambda pixels: [module(pixels).logits]
+
+
 BUILDERS = {
     "embedding": embedding,
     "embedding-bag": embedding_bag,
     "embedding-collection": embedding_collection,
     "dlrm": dlrm,
     "dlrm-torchrec": dlrm_torchrec,
+    "dlrm-hstu": dlrm_hstu,
     "bert": bert,
+    "resnet": resnet,
 }
+
+
+def to_torch(array):
+    """numpy holds bf16 as raw pairs of bytes."""
+    if array.dtype.kind == "V":
+        return torch.from_numpy(array.view("i2")).view(torch.bfloat16)
+    return torch.from_numpy(array)
 
 
 class Original:
@@ -201,17 +232,40 @@ class Original:
         spec = exported.outline["provenance"]["spec"]
         self.module, self.forward = BUILDERS[spec["family"]](spec)
         self.module.eval()
-        if "repository" not in spec:
-            prefix = "bert." if spec.get("head") == "classifier" else ""
-            state = {
-                name if name.startswith("classifier") else prefix + name: torch.from_numpy(weight)
-                for name, weight in exported.weights.items()
-            }
-            self.module.load_state_dict(state, assign=True)
+        # An artifact leaves out the name of transformers' base model.
+        base = getattr(self.module, "base_model_prefix", "") + "."
+        self.weights = {
+            name.removeprefix(base): weight
+            for name, weight in self.module.state_dict(keep_vars=True).items()
+            if not name.endswith("num_batches_tracked")
+        }
+        if "repository" in spec:
+            self.module.to(NARROW.get(spec.get("dtype"), torch.float32))
+            return
+        shapes = {name: weight.shape for name, weight in exported.weights.items()}
+        assert shapes == {name: weight.shape for name, weight in self.weights.items()}
+        for name, weight in self.weights.items():
+            weight.data = to_torch(exported.weights[name])
 
     def __call__(self, inputs, dtype):
         self.module.to(dtype)
-        tensors = map(torch.from_numpy, inputs)
+        tensors = map(to_torch, inputs)
         with torch.no_grad():
             outputs = self.forward(*(t.to(dtype) if t.is_floating_point() else t for t in tensors))
         return [output.double().numpy() for output in outputs]
+
+
+def round_rows_to_int8(x):
+    steps = x.abs().amax(-1, keepdim=True).clamp(min=1e-30) / 127
+    return (x / steps).round() * steps
+
+
+class SimulatedInt8(TorchFunctionMode):
+    """Rounds tables, and both factors of each linear layer. All else keeps its floats."""
+
+    ROUNDED = {F.linear: (0, 1), F.embedding: (1,), F.embedding_bag: (1,)}
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        places = self.ROUNDED.get(function, ())
+        args = [round_rows_to_int8(x) if k in places else x for k, x in enumerate(args)]
+        return function(*args, **(kwargs or {}))

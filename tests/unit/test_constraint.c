@@ -53,6 +53,14 @@ static void sizes_and_values_have_bounds(void **state) {
                "ids[1] is 2, but must be from 0 to 1");
 }
 
+static void a_list_may_have_a_greatest_length(void **state) {
+  const char *rule =
+      "{'rule': 'offsets', 'input': 'offsets', 'ids': 'ids', 'closed': true, 'longest': 2}";
+  assert_ok(check(state, rule, IDS(7, 7, 7, 7), IDS(0, 2, 2, 4)));
+  assert_error(check(state, rule, IDS(7, 7, 7, 7), IDS(0, 1, 1, 4)), ERROR_INPUT,
+               "offsets[3] ends a list of 3, but the model takes at most 2");
+}
+
 static void each_jagged_feature_has_its_own_range(void **state) {
   const char *rule =
       "{'rule': 'jagged', 'input': 'ids', 'offsets': 'offsets', 'features': "
@@ -114,6 +122,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(inputs_must_fit_their_ports),
       ARENA_TEST(sizes_and_values_have_bounds),
+      ARENA_TEST(a_list_may_have_a_greatest_length),
       ARENA_TEST(each_jagged_feature_has_its_own_range),
       ARENA_TEST(a_fixed_input_takes_no_other_value),
       ARENA_TEST(a_rule_that_cannot_be_read_is_refused),

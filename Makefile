@@ -158,14 +158,10 @@ test-full:
 	@$(MAKE) test-programs unit
 	$(PYTEST)
 
-test-programs: all build/random_graphs build/compile_shader build/tokenize
+PROGRAMS := build/compile_shader build/random_models build/tokenize
+test-programs: all $(PROGRAMS)
 
-build/compile_shader build/tokenize: build/%: build/release/tests/programs/%.c.o \
-    build/release/libtank.a
-	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
-
-build/random_graphs: $(call objects,release,tests/programs/random_graphs.c \
-    $(wildcard tests/unit/random_*.c)) build/release/libtank.a
+$(PROGRAMS): build/%: build/release/tests/programs/%.c.o build/release/libtank.a
 	$(call run,LINK,$(CC) $(LDFLAGS) -o $@ $^ $(LIBS))
 
 test-programs: $(patsubst tests/layer/%.json,build/%_layer.so,$(wildcard tests/layer/*.json))

@@ -22,6 +22,7 @@
   X(serve) \
   X(triage) \
   X(bisect) \
+  X(fuzz) \
   /* end */
 // clang-format on
 

@@ -1,26 +1,14 @@
 // tank nightly: the whole job.
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/history.h"
 #include "cli/output.h"
 #include "cli/results.h"
+#include "cli/target.h"
 #include "nightly/job/job.h"
 #include "tank/formats/document.h"
 #include "tank/os/file.h"
-
-static Error *read_shard(const char *text, JobOptions *options) {
-  if (!text) return NULL;
-  const char *digits = "0123456789", *slash = text + strspn(text, digits);
-  if (slash > text && *slash == '/' && !slash[1 + strspn(slash + 1, digits)]) {
-    options->shard = strtoll(text, NULL, 10);
-    options->shard_count = strtoll(slash + 1, NULL, 10);
-    if (options->shard < options->shard_count && options->shard_count <= MAX_SHARDS) return NULL;
-  }
-  return error_new(ERROR_INPUT, "--shard is \"%s\"; write I/N, with I from 0 to N-1 and N up to %d",
-                   text, MAX_SHARDS);
-}
 
 static Error *read_labels(const Invocation *call, json_t *labels) {
   Words given = option_values(call, "label");
@@ -124,7 +112,8 @@ static Error *nightly_main(Invocation *call) {
       .progress = call->progress,
   };
   JobSummary summary;
-  Error *err = read_shard(option_value(call, "shard"), &options) ?: read_config(call, &config);
+  Error *err =
+      shard_from_options(call, &options.shard, &options.shard_count) ?: read_config(call, &config);
   if (err || option_given(call, "pin")) return err ?: print_pin(call, &options);
   if ((err = job_run(call->arena, &options, &summary))) return err;
 

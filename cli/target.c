@@ -1,7 +1,9 @@
 #include "cli/target.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "nightly/record.h"
 #include "runner/backends/backends.h"
 #include "tank/base/text.h"
 #include "tank/os/file.h"
@@ -47,6 +49,19 @@ Error *target_from_options(const Invocation *call, Target *out_target, RunReques
   *out_request =
       (RunRequest){.target = out_target, .timeout_ms = timeout_seconds * 1e3, .override = override};
   return NULL;
+}
+
+Error *shard_from_options(const Invocation *call, int64_t *shard, int64_t *shard_count) {
+  const char *text = option_value(call, "shard");
+  if (!text) return NULL;
+  const char *digits = "0123456789", *slash = text + strspn(text, digits);
+  if (slash > text && *slash == '/' && !slash[1 + strspn(slash + 1, digits)]) {
+    *shard = strtoll(text, NULL, 10);
+    *shard_count = strtoll(slash + 1, NULL, 10);
+    if (*shard < *shard_count && *shard_count <= MAX_SHARDS) return NULL;
+  }
+  return error_new(ERROR_INPUT, "--shard is \"%s\"; write I/N, with I from 0 to N-1 and N up to %d",
+                   text, MAX_SHARDS);
 }
 
 Error *find_case(Arena *arena, const Artifact *artifact, const char *name, const Case **out_case) {

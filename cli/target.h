@@ -30,6 +30,9 @@ MUST_CHECK Error *override_from_options(const Invocation *call, ToleranceOverrid
 MUST_CHECK Error *target_from_options(const Invocation *call, Target *out_target,
                                       RunRequest *out_request);
 
+// From --shard I/N. Without that, they stay as they are.
+MUST_CHECK Error *shard_from_options(const Invocation *call, int64_t *shard, int64_t *shard_count);
+
 // The case called `name`. Otherwise ERROR_INPUT, which lists those that there are.
 MUST_CHECK Error *find_case(Arena *arena, const Artifact *artifact, const char *name,
                             const Case **out_case);

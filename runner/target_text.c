@@ -34,11 +34,10 @@ const char *target_describe_flags(Arena *arena, const Target *target) {
   return text_finish(&line, arena);
 }
 
-const char *target_describe_run(Arena *arena, const Target *target, const char *ref) {
+const char *target_describe_command(Arena *arena, const Target *target, const char *words) {
   const char *environment = target_describe_environment(arena, target);
   Text line = {0};
-  text_printf(&line, "%s%stank run %s", environment, *environment ? " " : "",
-              word_quote(arena, ref));
+  text_printf(&line, "%s%stank %s", environment, *environment ? " " : "", words);
   command_line_add(&line, arena, "backend", target->backend->name);
   command_line_add(&line, arena, "device", target->device);
   for (size_t i = 0; i < target->flag_count; i++)
@@ -48,4 +47,9 @@ const char *target_describe_run(Arena *arena, const Target *target, const char *
   command_line_add(&line, arena, "check", target->checks_kernels ? "kernels" : NULL);
   if (target->compiles_only) text_puts(&line, " --compile-only");
   return text_finish(&line, arena);
+}
+
+const char *target_describe_run(Arena *arena, const Target *target, const char *ref) {
+  return target_describe_command(arena, target,
+                                 arena_printf(arena, "run %s", word_quote(arena, ref)));
 }

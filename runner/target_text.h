@@ -13,5 +13,8 @@ const char *target_describe_environment(Arena *arena, const Target *target);
 // The compiler's flags, followed by the options for run flags, tools and commands.
 const char *target_describe_flags(Arena *arena, const Target *target);
 
+// The whole command "tank <words>", with the target's variables before it and its options after.
+const char *target_describe_command(Arena *arena, const Target *target, const char *words);
+
 // The whole `tank run` command that runs `ref` on the target.
 const char *target_describe_run(Arena *arena, const Target *target, const char *ref);

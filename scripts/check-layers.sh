@@ -45,16 +45,16 @@ stack tank/base tank/{base,os,formats,net,artifact,mlir,interpret,calibrate}
 
 stack 'tank/.*' store
 
-stack 'tank/.*' gen/{family,graph,ops,nn,text,checkpoint,models,pt2,onnx,import} gen
+stack 'tank/.*' gen/{family,graph,ops,nn,text,checkpoint,models,random,pt2,onnx,import} gen
 
 stack 'tank/.*' runner/{plan,player}
 stack 'tank/.*|runner/plan' runner/compiler/{ir,read,passes,schedule,legalize,glsl} runner/compiler
-stack 'tank/.*|runner/(plan|player|compiler.*)' runner runner/{vulkan,backends,triage,bisect}
+stack 'tank/.*|runner/(plan|player|compiler.*)' runner runner/{vulkan,backends,triage,bisect,fuzz}
 
 stack '(tank|store|gen|runner)(/.*)?' nightly nightly/{history,dashboard,job}
 
 no_circles tank/{base,os,formats,net,artifact,mlir} store nightly nightly/*/ cli \
-  runner runner/{plan,player,vulkan,backends,triage,bisect,compiler} runner/compiler/*/ \
-  gen gen/{family,graph,ops,nn,text,checkpoint,models,pt2,onnx,import}
+  runner runner/{plan,player,vulkan,backends,triage,bisect,fuzz,compiler} runner/compiler/*/ \
+  gen gen/{family,graph,ops,nn,text,checkpoint,models,random,pt2,onnx,import}
 
 exit $status

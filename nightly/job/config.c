@@ -6,6 +6,7 @@
 
 #include "gen/spec.h"
 #include "runner/backends/backends.h"
+#include "runner/fuzz/campaign.h"
 #include "store/entry.h"
 #include "tank/base/words.h"
 #include "tank/formats/document.h"
@@ -192,6 +193,18 @@ static Error *read_estimates(Arena *arena, const DocNode *node, Config *config) 
   return err;
 }
 
+static Error *read_fuzz(const DocNode *node, FuzzConfig *fuzz) {
+  if (!node) return NULL;
+  const DocNode *count = document_get(node, "count"), *minutes = document_get(node, "minutes");
+  const DocNode *seed = document_get(node, "seed");
+  Error *err = document_check_keys(node, NULL, KEYS("count", "minutes", "seed"));
+  if (!err && !count == !minutes) return document_error(node, "fuzz needs either count or minutes");
+  fuzz->has_seed = seed;
+  return err ?: document_integer(count, 1, FUZZ_MAX_SEED, &fuzz->count)
+             ?: document_number(minutes, 0.001, MAX_SECONDS / 60.0, &fuzz->minutes)
+             ?: document_integer(seed, 0, FUZZ_MAX_SEED, &fuzz->seed);
+}
+
 static Error *read_labels(const DocNode *node, json_t *labels) {
   DocItems values;
   Error *err = document_mapping(node, &values);
@@ -253,11 +266,11 @@ Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text
   Error *err;
   if ((err = config_default(arena, tank, &config)) ||
       (err = document_parse(arena, path, text, &root)) ||
-      (err =
-           document_check_keys(root, KEYS("targets"),
-                               KEYS("mode", "remote", "plain_http", "tag", "models", "timeout",
-                                    "repeat", "expectations", "estimates", "triage_budget",
-                                    "labels", "server", "webhook", "webhook_format", "reports"))) ||
+      (err = document_check_keys(
+           root, KEYS("targets"),
+           KEYS("mode", "remote", "plain_http", "tag", "models", "timeout", "repeat",
+                "expectations", "estimates", "triage_budget", "labels", "server", "webhook",
+                "webhook_format", "reports", "fuzz"))) ||
       (err = document_choice(document_get(root, "mode"), mode_names, &mode)) ||
       (err = read_path(arena, document_get(root, "remote"), &config.remote)) ||
       (err = document_bool(document_get(root, "plain_http"), &config.plain_http)) ||
@@ -269,6 +282,7 @@ Error *config_parse(Arena *arena, const char *tank, const char *path, Bytes text
       (err = read_estimates(arena, document_get(root, "estimates"), &config)) ||
       (err =
            document_number(document_get(root, "triage_budget"), 0, MAX_SECONDS, &triage_seconds)) ||
+      (err = read_fuzz(document_get(root, "fuzz"), &config.fuzz)) ||
       (err = read_labels(document_get(root, "labels"), config.labels)) ||
       (err = read_url(document_get(root, "server"), &config.server)) ||
       (err = read_url(document_get(root, "webhook"), &config.webhook)) ||

@@ -40,6 +40,14 @@ typedef struct {
   double seconds;
 } Estimate;
 
+// For each target. Without a count or minutes, the job does not fuzz.
+typedef struct {
+  int64_t count;   // Of models, in all shards together.
+  double minutes;  // For each shard.
+  bool has_seed;
+  int64_t seed;
+} FuzzConfig;
+
 typedef struct {
   Digest digest;  // Of the text of this file and of its expectations file.
   Mode mode;
@@ -53,7 +61,8 @@ typedef struct {
   Estimate *estimates;
   size_t estimate_count;
   double triage_ms;  // For all the new failures.
-  json_t *labels;    // An object of strings.
+  FuzzConfig fuzz;
+  json_t *labels;  // An object of strings.
   const char *server;
   const char *webhook;
   WebhookFormat webhook_format;

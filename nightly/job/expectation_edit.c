@@ -1,5 +1,6 @@
 // Edits go by lines, since a YAML writer would lose the comments. The result is parsed again, and
 // refused unless it has just the entries that it should.
+#include <math.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -152,6 +153,16 @@ static Error *remove_contradicted(File *file, const Record *record, Expectations
   return out_removed->count ? remove_entries(file, is_contradicted, out_removed->count) : NULL;
 }
 
+// Any shard may meet a finding of the fuzzer again, in another model and with another error.
+static Expectation entry_for_model(Arena *arena, const Trial *trial) {
+  Expectation entry = expectation_of_result(arena, &trial->result);
+  entry.model = glob_of_name(arena, trial->model);
+  if (strncmp(trial->model, FUZZ_MODEL_PREFIX, strlen(FUZZ_MODEL_PREFIX)) != 0) return entry;
+  return (Expectation){FUZZ_MODEL_PREFIX "*", .kernel = entry.kernel ? "*" : NULL,
+                       .has_max_error = entry.has_max_error, .max_error = INFINITY,
+                       .status_text = entry.status_text};
+}
+
 Error *expectations_update(Arena *arena, const char *name, Bytes text, const Record *record,
                            const char *reason, ExpectationEdit *out_edit) {
   File file;
@@ -164,8 +175,7 @@ Error *expectations_update(Arena *arena, const char *name, Bytes text, const Rec
     const Result *result = &trial->result;
     Outcome outcome = judge_by_file(&file, trial);
     if (!is_evidence(trial) || !outcome_info(outcome)->fails_job) continue;
-    Expectation entry = expectation_of_result(arena, result);
-    entry.model = glob_of_name(arena, trial->model);
+    Expectation entry = entry_for_model(arena, trial);
     entry.target = glob_of_name(arena, trial->target);
     if (!same_text(result->case_name, NULL))
       entry.case_name = glob_of_name(arena, result->case_name);

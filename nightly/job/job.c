@@ -8,6 +8,7 @@
 #include "nightly/history/query.h"
 #include "nightly/job/deliver.h"
 #include "nightly/job/diagnose.h"
+#include "nightly/job/fuzz.h"
 #include "nightly/job/journal.h"
 #include "nightly/job/models.h"
 #include "nightly/job/plan.h"
@@ -138,6 +139,7 @@ Error *job_run(Arena *arena, const JobOptions *options, JobSummary *out_summary)
 
   schedule_run(&job);
   diagnose_failures(&job);
+  fuzz_targets(&job);
   finish_record(&job);
   suggest_max_errors(&job);
   promote_models(&job);

@@ -74,12 +74,11 @@ static void set_result(const Job *job, const Task *task, Result result, Trial *t
         arena_printf(job->arena, "not the known failure \"%s\": %s", expected->reason, difference);
 }
 
-// Makes a trial for each case. Each has the result of `fault` until its case has run.
-static void start_trials(const Job *job, const Artifact *outline, const Error *fault, Task *task) {
+Trial task_make_trial(const Job *job, const Task *task, Result result) {
   Arena *arena = job->arena;
   const TargetConfig *config = task->target_state->config;
   const Entry *entry = &task->model->entry;
-  Trial facts = {
+  Trial trial = {
       .model = entry->name,
       .target = config->name,
       .artifact = *entry->digest.hex ? arena_strdup(arena, digest_text(&entry->digest).text) : NULL,
@@ -93,14 +92,18 @@ static void start_trials(const Job *job, const Artifact *outline, const Error *f
       .check = describe_check(&config->target),
       .inventory = task->target_state->inventory,
   };
+  set_result(job, task, result, &trial);
+  if (trial.artifact) trial.command = reproducing_command(job, task->target_state, &trial);
+  return trial;
+}
+
+// Makes a trial for each case. Each has the result of `fault` until its case has run.
+static void start_trials(const Job *job, const Artifact *outline, const Error *fault, Task *task) {
   task->trial_count = outline->case_count ?: 1;
-  task->trials = arena_alloc(arena, task->trial_count, sizeof *task->trials);
+  task->trials = arena_alloc(job->arena, task->trial_count, sizeof *task->trials);
   for (size_t i = 0; i < task->trial_count; i++) {
-    Trial *trial = &task->trials[i];
     const char *name = outline->case_count ? outline->cases[i].name : "";
-    *trial = facts;
-    set_result(job, task, result_of_error(arena, name, fault), trial);
-    if (trial->artifact) trial->command = reproducing_command(job, task->target_state, trial);
+    task->trials[i] = task_make_trial(job, task, result_of_error(job->arena, name, fault));
   }
 }
 

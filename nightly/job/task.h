@@ -3,6 +3,9 @@
 
 #include "nightly/job/state.h"
 
+// The result with the facts of the task, and its outcome against the expectations.
+Trial task_make_trial(const Job *job, const Task *task, Result result);
+
 // Runs the cases that are not to be skipped, and runs an unexpected failure again.
 void task_run(const Job *job, const Artifact *artifact, Task *task);
 

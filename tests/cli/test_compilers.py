@@ -19,9 +19,13 @@ def test_the_small_models_keep_their_digests_and_pass(tank, compiler):
         missing("GCC 14")
     make(f"build/tank-{compiler}", f"TOOLS={TOOLS}")
     made = tank.json("gen", *zoo.SMALL)["artifacts"]
+    fuzz = "fuzz", "--seed=1", "--count=50", "--compile-only", "--backend=command"
+    fuzz += ("--compile-command=cp {ir} {compiled}",)
+    random_models = tank.json(*fuzz)["digest"]
 
     tank.command = [ROOT / f"build/tank-{compiler}"]
     own = tank.json("gen", *zoo.SMALL, "--tank", tank.home.with_name("own"))["artifacts"]
     assert [model["digest"] for model in own] == [model["digest"] for model in made]
+    assert tank.json(*fuzz)["digest"] == random_models
     results = tank.json("run", "*", "--repeat", 0, env=lavapipe("debian"))["results"]
     assert {result["status"] for result in results} == {"pass"}

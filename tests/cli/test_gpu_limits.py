@@ -29,8 +29,8 @@ def test_models_run_within_the_least_that_vulkan_promises(gpu, validation):
         assert {result["device"] for result in results} == {"Modest GPU"}
         validation.check()
     if FULL:
-        zoo.store_random_graphs(gpu, range(9000, 9100))
-        for result in gpu.json("run", "graph-*", status=None)["results"]:
+        zoo.store_random_models(gpu, range(9000, 9100))
+        for result in gpu.json("run", "fuzz-*", status=None)["results"]:
             assert result["status"] == "pass" or "shader" in result["message"]  # A feature's name.
 
 

@@ -41,11 +41,14 @@ def test_the_validation_layer_has_nothing_to_say(tank, tmp_path, driver, flags):
     tank("gen", *rounds(["bert-tiny", "dlrm-toy"], ["label:default"]))
     if "int64=off" not in flags:  # Some of these hold integers beyond 32 bits.
         first = 1000 * (2 + MODES.index((driver, flags)))
-        zoo.store_random_graphs(tank, range(first, first + rounds(3, 100)))
+        zoo.store_random_models(tank, range(first, first + rounds(3, 100)))
 
     options = [word for flag in flags for word in ("--flag", flag)]
     for artifact in tank.json("ls")["artifacts"]:
-        tank("run", artifact["name"], "--profile", *options, env=env)
+        done = tank.json("run", artifact["name"], "--profile", *options, env=env, status=None)
+        may_lack_types = driver == "swiftshader" and artifact["name"].startswith("fuzz-")
+        for result in done["results"]:
+            assert result["status"] in ["pass"] + ["unsupported"] * may_lack_types, result
         validation.check()
 
 

@@ -1,4 +1,4 @@
-"""The zoo and random graphs on Vulkan, against the reference."""
+"""The zoo on Vulkan, against the reference."""
 
 import pytest
 
@@ -14,14 +14,6 @@ def failures(tank, driver, *options, layer=None):
     done = tank.json("run", "*", "--repeat", 0, *options, status=None, env=env)
     assert done["results"]
     return [result for result in done["results"] if result["status"] != "pass"]
-
-
-@pytest.mark.parametrize(("driver", "tiling"), TARGETS)
-def test_random_graphs(tank, driver, tiling):
-    count = rounds(8, 100)
-    first = count * TARGETS.index((driver, tiling))
-    zoo.store_random_graphs(tank, range(first, first + count))
-    assert failures(tank, driver, "--flag", f"tiling={tiling}") == []
 
 
 @pytest.mark.parametrize(
@@ -46,7 +38,7 @@ def test_default_zoo(tank, driver, tiling):
 def test_an_inexact_driver_passes_with_each_kernel_checked(tank, driver, tiling):
     tank("gen", *rounds(["bert-tiny", "dlrm-toy"], ["label:default"]))
     first = 7000 + 100 * TARGETS.index((driver, tiling))
-    zoo.store_random_graphs(tank, range(first, first + rounds(2, 100)))
+    zoo.store_random_models(tank, range(first, first + rounds(2, 100)))
     options = "--flag", f"tiling={tiling}", "--check", "kernels"
     assert failures(tank, driver, *options, layer=INEXACT) == []
 

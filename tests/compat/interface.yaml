@@ -104,8 +104,9 @@ POST /api/v1/records .changes[]: after before case differences id kind message m
 expectations[]: backend build case device driver flaky kernel max_error message model reason
   skip status target
 expectations[].status: compile-error compiled crash infra mismatch pass ran timeout unsupported
-job: estimates expectations labels mode models plain_http remote repeat reports server tag targets
+job: estimates expectations fuzz labels mode models plain_http remote repeat reports server tag targets
   timeout triage_budget webhook
+job.fuzz: count minutes seed
 job.mode: both consume produce
 job.reports: csv html json junit markdown records
 job.targets[]: atol backend check compile_command compile_only device environment flags models
@@ -153,8 +154,8 @@ spec.demands: attention bags dispatches elements elements.lanes gather generic m
   matmul.elements matmul.lanes matmul.registers matmul.shared matmul.split matmul.vector reduce
   rows.invocation rows.strided rows.subgroup rows.workgroup scan
 spec.family: bert dlrm dlrm-torchrec embedding embedding-bag embedding-collection import
-tank: devices diff expect export fetch fsck gc gen import ls nightly push report rm run serve
-  show triage
+tank: devices diff expect export fetch fsck fuzz gc gen import ls nightly push report rm run
+  serve show triage
 tank devices: --help --json --tank=
 tank devices --json: devices flags
 tank devices --json .devices[]: default driver float64 index int64 memory_bytes name type vulkan
@@ -177,6 +178,22 @@ tank fetch --json .artifacts[]: digest labels name size_bytes
 tank fsck: --help --json --plain-http --remote= --tank=
 tank fsck --json: blobs_checked blobs_repaired bytes_checked faults
 tank fsck --json .faults[]: digest kind message needed_by
+tank fuzz: --atol= --backend= --check= --compile-command= --compile-only --count= --device=
+  --flag= --flag=... --help --json --max-findings= --minutes= --no-cache --output= --rtol= --run-command=
+  --run-flag= --run-flag=... --seed= --shapes= --shard= --start= --tank= --timeout= --tools=
+  --version-command=
+tank fuzz --json: backend build device digest driver findings models passed seed unconfirmed
+  unconfirmed_failures unsupported
+tank fuzz --json .findings[]: cause causes command folder message model models number status
+  triage
+tank fuzz --json .findings[].triage: backend bound build case cause compilations complete culprit
+  device driver features first_non_finite kernels message model reproducer same_cause_as status
+  step summary suspects verdict
+tank fuzz --json .findings[].triage.culprit: dispatch inputs kind name ops outputs worst
+tank fuzz --json .findings[].triage.culprit.ops[]: body name op type
+tank fuzz --json .findings[].triage.culprit.worst: expected got index
+tank fuzz --json .findings[].triage.features[]: flag goes_away status
+tank fuzz --json .findings[].triage.kernels[]: kind max_abs_error max_ratio name
 tank gc: --dry-run --help --json --keep-days= --keep-logs= --keep= --tank=
 tank gc --json: blobs_removed bytes_removed dry_run logs_removed tags_removed
 tank gen: --checkpoint= --help --json --list --tank=

@@ -17,7 +17,7 @@ import yaml
 import tank_zoo
 from support import Tank
 from support.dashboard import record, result, serve
-from support.faults import WRONG_SQRT
+from support.faults import WRONG_SQRT, damaged_opcode
 from support.published import flip_bit, layer_of
 from support.relay import Answer, Relay
 
@@ -97,6 +97,7 @@ def find_keys_of_files(found):
     job = {"targets": {"name": "t", "device": "cpu"}}
     found.file("job", "nightly", job | {WRONG: 1})
     found.file("job.mode", "nightly", job | {"mode": WRONG})
+    found.file("job.fuzz", "nightly", job | {"fuzz": {WRONG: 1}})
     found.file("job.reports", "nightly", job | {"reports": {WRONG: 1}})
     found.file("job.targets[]", "nightly", {"targets": {WRONG: 1}})
     found.file("job.targets[].check", "nightly", {"targets": {"name": "t", "check": WRONG}})
@@ -152,6 +153,9 @@ def find_keys_of_runs(found):
     found.call("triage", "roots", "--flag=math=builtin", env=WRONG_SQRT, status=1)
 
     found.call("bisect", "roots", "--step")
+
+    floors = "--seed=1", "--start=32", "--count=1", "--flag=subgroups=on"
+    found.call("fuzz", *floors, env=damaged_opcode(12, extended=8), status=1)
 
     with Relay(lambda request: Answer(204)) as chat:
         job = {"models": "roots", "webhook": chat.url}

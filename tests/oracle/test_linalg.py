@@ -14,10 +14,8 @@ def test_upstream_runs_the_small_models(tank, tmp_path, name):
     check_upstream(zoo.generate(tank, name, tmp_path))
 
 
-def test_upstream_runs_random_graphs(tank, tmp_path):
-    seeds = range(rounds(6, 60))
-    zoo.store_random_graphs(tank, seeds)
-    for name in (f"graph-{seed}" for seed in seeds):
+def test_upstream_runs_random_models(tank, tmp_path):
+    for name in zoo.store_random_models(tank, range(rounds(6, 60))):
         check_upstream(zoo.Exported(tank, name, tmp_path / name))
 
 

@@ -24,7 +24,7 @@ PIPELINE = [
 
 
 def element_type(port):
-    return {"bool": "i1", "u8": "i8"}.get(port["dtype"], port["dtype"])
+    return "i1" if port["dtype"] == "bool" else port["dtype"].replace("u", "i")
 
 
 def tensor_type(port, shape=None):

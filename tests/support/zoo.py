@@ -100,7 +100,8 @@ def write_spec(folder, /, name="mine", **keys):
     return path
 
 
-def store_random_graphs(tank, seeds):
-    """Stores graph-<seed> for each seed of a range."""
-    program = ROOT / "build/random_graphs"
-    subprocess.run([program, tank.home, str(seeds.start), str(len(seeds))], check=True)
+def store_random_models(tank, numbers):
+    """Stores a range of the models of `tank fuzz --seed 0`, and gives their names."""
+    program = ROOT / "build/random_models"
+    subprocess.run([program, tank.home, str(numbers.start), str(len(numbers))], check=True)
+    return [f"fuzz-0-{number}" for number in numbers]

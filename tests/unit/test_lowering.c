@@ -4,11 +4,11 @@
 
 #include "gen/models/random.h"
 #include "gen/ops/ops.h"
+#include "gen/random/random_model.h"
 #include "tank/artifact/compare.h"
 #include "tank/artifact/constraint.h"
 #include "tank/interpret/interpret.h"
 #include "tests/unit/check.h"
-#include "tests/unit/random_graph.h"
 
 static void check_case(Arena *arena, const Artifact *artifact) {
   const Case *only = &artifact->cases[0];
@@ -24,23 +24,43 @@ static void check_case(Arena *arena, const Artifact *artifact) {
                                 only->tolerances[i]));
 }
 
-static void random_graphs_compute_what_the_reference_does(void **state) {
-  json_t *lowered = json_in_arena(*state, json_object());
-  for (uint64_t seed = 0; seed < check_rounds(400, 20000); seed++) {
+static void note_kinds(json_t *seen, const Artifact *artifact) {
+  json_object_update(seen, json_object_get(artifact->provenance, "lowered"));
+  for (size_t i = 0; i < artifact->output_count; i++) {
+    const Tensor *golden = &artifact->cases->goldens[i];
+    json_object_set(seen, dtype_info(golden->dtype)->name, json_null());
+    if (!shape_count(&golden->shape)) json_object_set(seen, "empty", json_null());
+    if (!shape_equal(&golden->shape, &artifact->outputs[i].shape))
+      json_object_set(seen, "dynamic", json_null());
+    for (size_t k = 0; k < shape_count(&golden->shape); k++)
+      assert_true(isfinite(tensor_f64(golden, k)));
+  }
+}
+
+static void require_kind(const json_t *seen, const char *kind) {
+  if (!json_object_get(seen, kind)) fail_msg("no random model has a %s", kind);
+}
+
+static void random_models_compute_what_the_reference_does(void **state) {
+  json_t *seen = json_in_arena(*state, json_object());
+  for (uint64_t number = 0; number < check_rounds(300, 5000); number++) {
     Arena *arena = arena_create();
     Artifact artifact;
-    assert_ok(random_graph_make(arena, seed, &artifact));
+    assert_ok(random_model_make(arena, 0, number, &artifact));
     check_case(arena, &artifact);
-    json_object_update(lowered, json_object_get(artifact.provenance, "lowered"));
+    note_kinds(seen, &artifact);
     arena_destroy(arena);
   }
   static const char *const kinds[] = {
-      "cast",       "transpose",  "broadcast",  "reshape", "slice", "concat", "matmul",
-      "reduce_add", "reduce_max", "reduce_mul", "gather",  "bag",   "iota",   "constant"};
-  for (size_t i = 0; i < COUNT_OF(kinds) + SCALAR_COUNT; i++) {
-    const char *kind = i < SCALAR_COUNT ? scalar_info((Scalar)i)->name : kinds[i - SCALAR_COUNT];
-    if (!json_object_get(lowered, kind)) fail_msg("no random graph has a %s", kind);
-  }
+      "empty",      "dynamic", "cast",   "bitcast", "dequantize", "transpose",  "broadcast",
+      "reshape",    "slice",   "insert", "concat",  "matmul",     "reduce_add", "reduce_max",
+      "reduce_mul", "gather",  "bag",    "iota",    "constant",   "pad",        "window",
+      "scan_add",   "sort",    "tie",    "search",  "scatter_add"};
+  for (size_t i = 0; i < COUNT_OF(kinds); i++) require_kind(seen, kinds[i]);
+  for (Scalar scalar = 0; scalar < SCALAR_COUNT; scalar++)
+    require_kind(seen, scalar_info(scalar)->name);
+  for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+    require_kind(seen, dtype_info((DType)dtype)->name);
 }
 
 // Keys with many ties and some NaN, and indices into a line of them.
@@ -131,7 +151,7 @@ static void only_what_the_outputs_need_is_lowered(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      ARENA_TEST(random_graphs_compute_what_the_reference_does),
+      ARENA_TEST(random_models_compute_what_the_reference_does),
       ARENA_TEST(lines_of_any_length_compute_what_the_reference_does),
       ARENA_TEST(names_from_users_stay_names),
       ARENA_TEST(only_what_the_outputs_need_is_lowered),

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "gen/random/random_model.h"
 #include "runner/compiler/schedule/forms.h"
 #include "runner/sequence.h"
 #include "runner/vulkan/backend.h"
@@ -10,15 +11,14 @@
 #include "tank/artifact/compare.h"
 #include "tank/os/file.h"
 #include "tests/unit/check.h"
-#include "tests/unit/random_graph.h"
 
 // Dumping has the compiler verify each stage.
-static void check_random_graph(Arena *arena, uint64_t seed, const char *flag) {
+static void check_random_model(Arena *arena, uint64_t number, const char *flag) {
   Target target = {&vulkan_backend, "llvmpipe", &flag, 1, .profile = true};
   Artifact artifact;
   Session *session;
   assert_ok(directory_make_temporary(arena, &target.dump_directory));
-  assert_ok(random_graph_make(arena, seed, &artifact));
+  assert_ok(random_model_make(arena, 0, number, &artifact));
   assert_ok(vulkan_backend.open(&artifact, &target, &session, &(Platform){0}));
   Sequence sequence = {arena_create(),
                        &artifact,
@@ -38,16 +38,16 @@ static void check_random_graph(Arena *arena, uint64_t seed, const char *flag) {
   vulkan_backend.close(session);
 }
 
-static void random_graphs_match_the_reference(void **state) {
-  for (uint64_t seed = 0; seed < check_rounds(8, 100); seed++)
-    check_random_graph(*state, 5000 + seed, seed % 2 ? "tiling=gpu" : "tiling=cpu");
+static void random_models_match_the_reference(void **state) {
+  for (uint64_t number = 0; number < check_rounds(8, 100); number++)
+    check_random_model(*state, 5000 + number, number % 2 ? "tiling=gpu" : "tiling=cpu");
 }
 
-static void random_graphs_match_in_each_form(void **state) {
-  uint64_t seed = 6000;
+static void random_models_match_in_each_form(void **state) {
+  uint64_t number = 6000;
   for (const Form *const *form = forms; *form; form++)
     for (size_t round = 0; round < check_rounds(1, 20); round++)
-      check_random_graph(*state, seed++, arena_printf(*state, "form=%s", (*form)->name));
+      check_random_model(*state, number++, arena_printf(*state, "form=%s", (*form)->name));
 }
 
 // Runs an identity on `type` properly, and then again without its dispatch.
@@ -128,8 +128,8 @@ int main(void) {
   // Unloading the driver would make its own tables look like leaks.
   if (!dlopen("libvulkan_lvp.so", RTLD_NOW)) return EXIT_FAILURE;
   const struct CMUnitTest tests[] = {
-      ARENA_TEST(random_graphs_match_the_reference),
-      ARENA_TEST(random_graphs_match_in_each_form),
+      ARENA_TEST(random_models_match_the_reference),
+      ARENA_TEST(random_models_match_in_each_form),
       ARENA_TEST(a_skipped_dispatch_cannot_pass_on_old_bytes),
       ARENA_TEST(the_best_device_is_a_gpu_and_a_named_one_is_never_replaced),
   };

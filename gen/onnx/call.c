@@ -1,7 +1,7 @@
 #include "gen/onnx/call.h"
 
 #include <inttypes.h>
-#include <string.h>
+#include <math.h>
 
 #include "gen/nn/formula.h"
 #include "tank/base/text.h"
@@ -243,13 +243,24 @@ bool output_is_wanted(const Call *call, size_t index) {
   return index < call->node->n_output && *call->node->output[index];
 }
 
+typedef struct {
+  Call *call;
+  DType dtype;
+} FormulaCall;
+
 static Term look_up(void *owner, const char *name, const double *fallback) {
-  return (Term){.real = attribute_real(owner, name, *fallback)};
+  const FormulaCall *formula = owner;
+  Call *call = formula->call;
+  double number = attribute_real(call, name, *fallback);
+  if (number != *fallback && number != floor(number) && op_is_integer(formula->dtype))
+    graph_fail(call->graph, "on integers, tank supports only a whole number as its %s", name);
+  return (Term){.real = number};
 }
 
 const Node *call_formula(Call *call, const char *formula, const Node *const *nodes) {
   DType dtype = nodes[0]->dtype;
-  return formula_parse(&(FormulaContext){call->graph, dtype, dtype, nodes, look_up, call}, formula);
+  FormulaContext context = {call->graph, dtype, dtype, nodes, look_up, &(FormulaCall){call, dtype}};
+  return formula_parse(&context, formula);
 }
 
 void call_run(Call *call) {

@@ -63,12 +63,16 @@ Translation onnx_recurrent;
 
 // quantized.c
 Translation onnx_conv_integer, onnx_dequantize, onnx_dynamic_quantize, onnx_matmul_integer,
-    onnx_matmul_n_bits, onnx_quantize, onnx_quantized_conv, onnx_quantized_matmul;
+    onnx_quantize, onnx_quantized_conv, onnx_quantized_formula, onnx_quantized_gemm,
+    onnx_quantized_global_pool, onnx_quantized_matmul;
 
 // Where both of the call's first inputs were dequantized from 8 bits, and neither's scale varies
 // along the sums, these give their product from the integers. Otherwise NULL.
 const Node *quantized_matmul(Call *call, bool transposes_a, bool transposes_b);
 const Node *quantized_convolution(Call *call, Convolution convolution);
+
+// block_weights.c
+Translation onnx_matmul_n_bits;
 
 // control.c
 Translation onnx_if, onnx_loop, onnx_scan;

@@ -190,8 +190,12 @@ static void run_node(Frame *frame, const NodeProto *node) {
   Call call = open_call(frame, node);
   const FunctionProto *function = model_function(frame->translator->model, node);
   call.op = onnx_find_operator(domain_name(node->domain), node->op_type);
-  if (take_step(frame->translator, node->op_type) && take_step(frame->translator, node->domain))
-    function ? run_function(&call, function) : call_run(&call);
+  take_step(frame->translator, node->op_type);
+  take_step(frame->translator, node->domain);
+  if (function)
+    run_function(&call, function);
+  else if (!graph->error)
+    call_run(&call);
   for (size_t i = 0; i < node->n_output && take_step(frame->translator, ""); i++) {
     if (!output_is_wanted(&call, i)) continue;
     if (i < call.output_count)

@@ -1,10 +1,9 @@
 // Quantizing and dequantizing, and products of quantized tensors.
-#include <inttypes.h>
 
-#include "gen/graph/op.h"
+#include <string.h>
+
 #include "gen/nn/formula.h"
-#include "gen/nn/products.h"
-#include "gen/onnx/constant.h"
+#include "gen/nn/reductions.h"
 #include "gen/onnx/operators.h"
 
 // So many products of two 8-bit differences fit in an i32.
@@ -12,6 +11,11 @@ enum { MAX_EXACT_TERMS = INT32_MAX / (UINT8_MAX * UINT8_MAX) };
 
 static bool is_single(Graph *graph, const Node *x) {
   return size_product(graph, &x->shape, 0, x->shape.rank) == 1;
+}
+
+// Of rank 0. NULL stays so.
+static const Node *as_number(Graph *graph, const Node *x) {
+  return x ? graph_reshape(graph, x, (Shape){0}) : NULL;
 }
 
 // NULL if it is left out, or is known to be all zeros.
@@ -34,8 +38,7 @@ static const Node *input_zero(Call *call, size_t index) {
 static const Node *fit(Call *call, const Node *given, const Node *x) {
   Graph *graph = call->graph;
   attribute_ignore(call, "axis block_size");
-  if (!given || is_single(graph, given))
-    return given ? graph_reshape(graph, given, (Shape){0}) : NULL;
+  if (!given || is_single(graph, given)) return as_number(graph, given);
   size_t axis = attribute_axis(call, "axis", 1, x->shape.rank);
   if (!attribute_int(call, "block_size", 0)) {
     Shape shape = {x->shape.rank, {1, 1, 1, 1, 1, 1, 1, 1}};
@@ -83,8 +86,7 @@ const Node *onnx_dynamic_quantize(Call *call) {
 // Makes a scale or a zero point broadcast to a product of matrices. A vector for the left factor
 // has an element for each row.
 static const Node *fit_factor(Graph *graph, const Node *given, bool is_left) {
-  if (!given) return NULL;
-  if (is_single(graph, given)) return graph_reshape(graph, given, (Shape){0});
+  if (!given || is_single(graph, given)) return as_number(graph, given);
   return is_left && given->shape.rank == 1 ? graph_unsqueeze(graph, given, 1) : given;
 }
 
@@ -148,7 +150,7 @@ const Node *onnx_quantized_conv(Call *call) {
   Graph *graph = call->graph;
   const Node *sums =
       convolve_levels(call, LEFT_ZERO, RIGHT, RIGHT_ZERO, input_optional(call, BIAS));
-  return requantize(call, sums, graph_reshape(graph, input_wide(call, LEFT_SCALE), (Shape){0}),
+  return requantize(call, sums, as_number(graph, input_wide(call, LEFT_SCALE)),
                     along_channels(graph, input_tensor(call, RIGHT_SCALE), sums));
 }
 
@@ -210,51 +212,55 @@ const Node *quantized_convolution(Call *call, Convolution convolution) {
   return scale_sums(graph, sums, x.scale, along_channels(graph, weight.scale, sums));
 }
 
-// ---- MatMulNBits. Its weight is [rows, blocks, bytes of a block], with a scale for each block.
+// ---- ONNX Runtime's ops on levels. Each operand is three inputs, and the output's scale and zero
+// point come after them.
 
-// Nibbles around 8 are what graph_dequantize takes, once four bytes count as a word. NULL if the
-// bytes are no weight, or are not aligned for that.
-static const Node *as_words(Call *call, const Node *bytes, Shape shape) {
-  const Tensor *tensor = bytes->attributes;
-  if (bytes->op != &weight_op || (uintptr_t)tensor->data % sizeof(int32_t) || shape.dims[2] % 4)
-    return NULL;
-  shape.dims[2] /= 4;
-  return constant_of_tensor(call->translator, (Tensor){DTYPE_I32, shape, tensor->data},
-                            arena_printf(call->graph->arena, "%s.words", bytes->name));
+static const Node *input_dequantized(Call *call, size_t first) {
+  Graph *graph = call->graph;
+  return graph_dequantize_affine(
+      graph, (Affine){input_tensor(call, first), as_number(graph, input_tensor(call, first + 1)),
+                      as_number(graph, input_zero(call, first + 2))});
 }
 
-// [rows, blocks, 1]. They are packed as the weight is, unless they are floats.
-static const Node *read_block_zeros(Call *call, int bits, Size rows, Size blocks) {
+static const Node *quantize_output(Call *call, const Node *y, size_t first) {
   Graph *graph = call->graph;
-  const Node *zeros = input_optional(call, 3);
-  if (!zeros) return graph_integer(graph, DTYPE_U8, 1 << (bits - 1));
-  if (zeros->dtype == DTYPE_U8) {
-    zeros = graph_reshape(graph, zeros, SHAPE(rows, (blocks * bits + 7) / 8));
-    zeros = graph_narrow(graph, graph_unpack_bits(graph, zeros, bits, DTYPE_U8), 1, 0, blocks);
-  }
-  return graph_reshape(graph, zeros, SHAPE(rows, blocks, 1));
+  DType dtype = (input_optional(call, first + 1) ?: input_tensor(call, 0))->dtype;
+  if (!op_is_integer(dtype)) return graph_fail(graph, "it can give only integers");
+  return graph_quantize_affine(graph, graph_round(graph, y),
+                               as_number(graph, input_tensor(call, first)),
+                               as_number(graph, input_zero(call, first + 1)), dtype, 0);
 }
 
-const Node *onnx_matmul_n_bits(Call *call) {
+const Node *onnx_quantized_formula(Call *call) {
+  size_t count = strstr(call->op->formula, "$1") ? 2 : 1;
+  const Node *operands[2];
+  for (size_t i = 0; i < count; i++) operands[i] = input_dequantized(call, 3 * i);
+  return quantize_output(call, call_formula(call, call->op->formula, operands), 3 * count);
+}
+
+const Node *onnx_quantized_global_pool(Call *call) {
+  const Node *x = input_dequantized(call, 0);
+  size_t rank = x->shape.rank;
+  unsigned axes = attribute_int(call, "channels_last", false) ? axes_between(1, rank - 1)
+                                                              : axes_between(2, rank);
+  return quantize_output(call, graph_keep_axes(call->graph, graph_mean(call->graph, x, axes), axes),
+                         3);
+}
+
+// Without a scale for its output, it gives floats.
+const Node *onnx_quantized_gemm(Call *call) {
+  enum { ADDEND = RIGHT_ZERO + 1, SCALE };
   Graph *graph = call->graph;
-  int64_t depth = attribute_count(call, "K"), rows = attribute_count(call, "N");
-  int64_t block = attribute_count(call, "block_size"), bits = attribute_int(call, "bits", 4);
-  attribute_ignore(call, "accuracy_level");  // It allows less precision, and asks for none.
-  const Node *x = input_of_rank(call, 0, 1, MAX_RANK), *given = input_tensor(call, 1);
-  if ((bits != 2 && bits != 4 && bits != 8) || given->dtype != DTYPE_U8)
-    return graph_fail(graph, "tank supports weights of 2, 4 and 8 bits, in bytes");
-  int64_t blocks = (depth + block - 1) / block;
-  const Node *bytes = graph_reshape(graph, given, SHAPE(rows, blocks, block * bits / 8));
-  const Node *scales = graph_reshape(graph, input_tensor(call, 2), SHAPE(rows, blocks));
-  const Node *words = !graph->error && bits == 4 && !input_value(call, 3)
-                          ? as_words(call, given, bytes->shape)
-                          : NULL;
-  const Node *weight =
-      words ? graph_dequantize(graph, words, scales)
-            : graph_dequantize_affine(graph,
-                                      (Affine){graph_unpack_bits(graph, bytes, (int)bits, DTYPE_U8),
-                                               graph_unsqueeze(graph, scales, 2),
-                                               read_block_zeros(call, (int)bits, rows, blocks)});
-  weight = graph_narrow(graph, graph_flatten(graph, weight, 1, MAX_RANK), 1, 0, depth);
-  return graph_linear(graph, x, graph_cast(graph, weight, x->dtype), input_optional(call, 5));
+  Affine a = {input_of_rank(call, LEFT, 2, 2),
+              .zero = as_number(graph, input_zero(call, LEFT_ZERO))};
+  Affine b = {input_of_rank(call, RIGHT, 2, 2),
+              .zero = fit_factor(graph, input_zero(call, RIGHT_ZERO), false)};
+  if (attribute_int(call, "transA", false)) a.levels = graph_swap_last_axes(graph, a.levels);
+  if (attribute_int(call, "transB", false)) b.levels = graph_swap_last_axes(graph, b.levels);
+  const Node *sums = graph_matmul_levels(graph, a, b), *addend = input_optional(call, ADDEND);
+  if (addend) sums = graph_binary(graph, SCALAR_ADD, sums, addend);
+  const Node *y = scale_sums(graph, sums, as_number(graph, input_tensor(call, LEFT_SCALE)),
+                             input_tensor(call, RIGHT_SCALE));
+  y = call_formula(call, "$0 * alpha=1", &y);
+  return input_value(call, SCALE) ? quantize_output(call, y, SCALE) : y;
 }

@@ -21,7 +21,8 @@ typedef enum {
 } Coordinates;
 
 #define ROUNDINGS "round_prefer_floor round_prefer_ceil floor ceil"
-typedef enum { HALF_DOWN, HALF_UP, DOWN, UP } Rounding;
+// The last is that of the opsets before 11, which round up when they shrink.
+typedef enum { HALF_DOWN, HALF_UP, DOWN, UP, BY_SCALE } Rounding;
 
 typedef struct {
   Coordinates coordinates;
@@ -77,6 +78,7 @@ static bool only_repeats(const Resizing *resizing, double scale) {
 
 static const Node *resize_axis(Graph *graph, const Node *x, Resizing resizing, ResizedAxis axis) {
   double scale = axis.numerator / axis.denominator;
+  if (resizing.rounding == BY_SCALE) resizing.rounding = scale < 1 ? UP : DOWN;
   if (only_repeats(&resizing, scale))
     return graph_repeat(graph, x, axis.axis, resize_truncate(scale), true);
   int64_t from = size_require_static(graph, axis.from, "its input's size");
@@ -103,7 +105,7 @@ static const Node *resize_axis(Graph *graph, const Node *x, Resizing resizing, R
 static Resizing read_resizing(Call *call) {
   static const SampleFilter filters[] = {SAMPLE_NEAREST, SAMPLE_LINEAR, SAMPLE_CUBIC};
   SampleFilter filter = filters[attribute_choice(call, "mode", "nearest linear cubic")];
-  if (call->opset < 11) return (Resizing){ASYMMETRIC, DOWN, {filter}};
+  if (call->opset < 11) return (Resizing){ASYMMETRIC, BY_SCALE, {filter}};
   return (Resizing){
       (Coordinates)attribute_choice(call, "coordinate_transformation_mode", COORDINATES),
       (Rounding)attribute_choice(call, "nearest_mode", ROUNDINGS),
@@ -178,8 +180,10 @@ const Node *onnx_resize(Call *call) {
     axes[i] = (ResizedAxis){axis, x->shape.dims[axis], .denominator = 1,
                             .start = crop.count ? crop.items[i] : 0,
                             .end = crop.count ? crop.items[count + i] : 1};
-    sizes.count ? set_size(graph, &axes[i], sizes.items[i])
-                : set_scale(graph, &axes[i], scales.items[i]);
+    if (sizes.count)
+      set_size(graph, &axes[i], sizes.items[i]);
+    else
+      set_scale(graph, &axes[i], scales.items[i]);
   }
   int policy = attribute_choice(call, "keep_aspect_ratio_policy", "stretch not_larger not_smaller");
   if (policy && sizes.count) keep_aspect_ratio(graph, axes, count, policy == 2);

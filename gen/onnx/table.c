@@ -6,6 +6,7 @@
 #include "gen/onnx/operators.h"
 #include "tank/base/text.h"
 
+#define LEAKY_RELU "where($0 < 0, $0 * alpha=0.01, $0)"
 #define MICROSOFT .domain = "com.microsoft"
 
 // clang-format off
@@ -55,7 +56,7 @@ const Operator onnx_operators[] = {
 
   {"Activations"},
   {"Relu", onnx_formula, "relu($0)"},
-  {"LeakyRelu", onnx_formula, "where($0 < 0, $0 * alpha=0.01, $0)"},
+  {"LeakyRelu", onnx_formula, LEAKY_RELU},
   {"PRelu", onnx_formula, "where($0 < 0, $0 * $1, $0)"},
   {"ThresholdedRelu", onnx_formula, "where($0 > alpha=1, $0, 0)"},
   {"Elu", onnx_formula, ELU("$0", "alpha=1", "1")},
@@ -225,6 +226,12 @@ const Operator onnx_operators[] = {
   {"MatMulNBits", onnx_matmul_n_bits, MICROSOFT},
   {"QuantizeLinear", onnx_quantize, MICROSOFT},
   {"DequantizeLinear", onnx_dequantize, MICROSOFT},
+  {"QGemm", onnx_quantized_gemm, MICROSOFT},
+  {"QLinearAdd", onnx_quantized_formula, "$0 + $1", MICROSOFT},
+  {"QLinearMul", onnx_quantized_formula, "$0 * $1", MICROSOFT},
+  {"QLinearSigmoid", onnx_quantized_formula, "sigmoid($0)", MICROSOFT},
+  {"QLinearLeakyRelu", onnx_quantized_formula, LEAKY_RELU, MICROSOFT},
+  {"QLinearGlobalAveragePool", onnx_quantized_global_pool, MICROSOFT},
   {0},
 };
 // clang-format on

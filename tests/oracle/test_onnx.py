@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from onnxruntime import quantization
 
 from support import onnx_cases
 from support.onnx_cases import f32, inputs_of, parse
@@ -30,10 +31,10 @@ def expected(model, inputs):
 def check(tank, tmp_path):
     """Imports a model with a case for each list of inputs, runs it, and returns the warnings."""
 
-    def run(model, *cases):
+    def run(model, *cases, options=()):
         data_sets = [(inputs, expected(model, inputs)) for inputs in cases or [inputs_of(model)]]
         folder = write_folder(tmp_path / "m", model, data_sets)
-        warnings = tank.json("import", folder)["warnings"]
+        warnings = tank.json("import", folder, *options)["warnings"]
         assert [x["status"] for x in tank.json("run", "m")["results"]] == ["pass"] * len(data_sets)
         return warnings
 
@@ -63,15 +64,46 @@ def exported(tank, tmp_path):
     return (tmp_path / "out/model.mlir").read_text()
 
 
+def integer_products(ir):
+    return re.findall(r"ins\(.*xi8>, .*xi8>\)\s+outs\(.*xi32>\)", ir)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_agrees_with_onnx_runtime(tank, tmp_path, check, name):
     assert check(MODELS[name]) == []
     if name.startswith("integer_products"):
-        products = re.findall(r"ins\(.*xi8>, .*xi8>\)\s+outs\(.*xi32>\)", exported(tank, tmp_path))
-        assert products
+        assert integer_products(exported(tank, tmp_path))
     if name.startswith("narrow_weights"):
         [result] = tank.json("run", "m")["results"]
         assert result["dispatches"] == 1 and result["device_bytes"] < 256 * 64 * 2
+
+
+class Samples(quantization.CalibrationDataReader):
+    def __init__(self, *samples):
+        self.left = iter(samples)
+
+    def get_next(self):
+        return next(self.left, None)
+
+
+@pytest.mark.parametrize(
+    "style, op", [("QDQ", "DequantizeLinear"), ("QOperator", "QGemm"), ("dynamic", "ConvInteger")]
+)
+def test_what_onnx_runtimes_quantizer_writes(tank, tmp_path, check, style, op):
+    """The levels are equal, so the outputs differ only by the rounding of floats."""
+    onnx.save(onnx_cases.classifier(), path := tmp_path / "classifier.onnx")
+    # With weights of all 8 bits, ONNX Runtime's own sums saturate on some processors.
+    options = {"weight_type": quantization.QuantType.QInt8, "reduce_range": True}
+    if style == "dynamic":
+        quantization.quantize_dynamic(path, path, **options)
+    else:
+        options |= {"activation_type": quantization.QuantType.QUInt8, "per_channel": True}
+        samples = Samples({"x": f32(2, 4, 8, 8)})
+        quantization.quantize_static(path, path, samples, quantization.QuantFormat[style], **options)
+    model = onnx.load(path)
+    assert op in {node.op_type for node in model.graph.node}
+    assert check(model, options=["--atol", 1e-5, "--rtol", 1e-5]) == []
+    assert len(integer_products(exported(tank, tmp_path))) >= 3
 
 
 def test_an_if_on_the_data_can_go_either_way(check):

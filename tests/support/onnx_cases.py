@@ -71,12 +71,14 @@ def old_opsets():
         7,
     )
     yield parse(
-        """g (float[1,2,4,5] x) => (float[] a, float[] b, float[] c) {
+        """g (float[1,2,4,5] x) => (float[] a, float[] b, float[] c, float[] d) {
+          d = Resize(x, down)
           a = Resize(x, up)
           b = Resize<mode="linear">(x, up)
           c = Hardmax<axis=2>(x)
         }""",
         10,
+        down=np.float32([1, 1, 0.6, 0.6]),
         up=np.float32([1, 1, 1.5, 3]),
     )
     yield parse(
@@ -228,6 +230,24 @@ def narrow_weights(rows=4, depth=256, width=64):
         f"{head} {{ b = DequantizeLinear(w, s)  y = MatMul(x, b) }}",
         w=seeded(np.int8, depth, width),
         s=scales(width),
+    )
+
+
+def classifier():
+    """For ONNX Runtime's own quantizer to work on."""
+    return parse(
+        """g (float[2,4,8,8] x) => (float[2,6] y) {
+          a = Conv<pads=[1,1,1,1]>(x, w, b)
+          c = LeakyRelu<alpha=0.1>(a)
+          d = Add(c, x)
+          e = Sigmoid(d)
+          f = Mul(d, e)
+          h = GlobalAveragePool(f)
+          i = Flatten(h)
+          j = Gemm<transB=1>(i, u, k)
+          y = MatMul(j, v)
+        }""",
+        **{"w": f32(4, 4, 3, 3) / 6, "b": f32(4), "u": f32(5, 4), "k": f32(5), "v": f32(5, 6)},
     )
 
 

@@ -15,7 +15,7 @@ build/traced/%.c.o: %.c | $(SCHEMA).h
 	  -MMD -MP -c -o $@ $<)
 
 build/fuzzer: $(call objects,traced,$(FUZZ_TRACED)) \
-    $(call objects,release,$(FUZZ_PLAIN) tests/fuzz/fuzzer.c tests/fuzz/mutate.c)
+    $(call objects,release,$(FUZZ_PLAIN) tests/fuzz/fuzzer.c $(wildcard tests/fuzz/mutate*.c))
 	$(call run,LINK,$(FUZZ_CC) $(LDFLAGS) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LIBS))
 
 build/fuzz_replay: $(call objects,sanitized,tests/fuzz/replay.c $(FUZZ_SOURCES)) \

@@ -44,7 +44,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
   }
   Bytes changed = {0};
   if (pick(&random, 16)) {
-    if (!mutate_structure(arena, &random, &member->bytes))
+    if (!(target == fuzz_onnx ? mutate_onnx : mutate_structure)(arena, &random, &member->bytes))
       member->bytes = mutate_bytes(arena, member->bytes);
     changed = bundle_join(arena, bundle);
   }

@@ -7,8 +7,7 @@
 #include "tank/formats/json.h"
 #include "tests/fuzz/fuzz.h"
 
-// Small, or near a power of two or an end of the range.
-static int64_t any_integer(Random *random) {
+int64_t any_integer(Random *random) {
   if (pick(random, 3)) return (int64_t)pick(random, 14) - 4;
   static const int powers[] = {7, 8, 16, 20, 31, 32, 38, 40, 61, 62, 62, 63, 63};
   uint64_t edge = (UINT64_C(1) << powers[pick(random, COUNT_OF(powers))]) + pick(random, 3) - 1;

@@ -7,6 +7,7 @@
 #include "gen/models/llama.h"
 #include "gen/nn/formula.h"
 #include "gen/nn/norms.h"
+#include "gen/nn/rotary.h"
 #include "gen/nn/softmax.h"
 #include "tank/base/portable_math.h"
 
@@ -122,13 +123,7 @@ static void place_tokens(Builder *builder) {
 static const Node *rotate(const Builder *builder, const Node *x) {
   Graph *graph = builder->graph;
   const char *outer = graph_enter(graph, "rope");
-  int64_t pairs = builder->llama->head_size / 2;
-  const Node *first = graph_narrow(graph, x, 2, 0, pairs),
-             *second = graph_narrow(graph, x, 2, pairs, pairs);
-  const Node *halves[2];
-  halves[0] = COMPUTE(graph, "$0 * $2 - $1 * $3", first, second, builder->cos, builder->sin);
-  halves[1] = COMPUTE(graph, "$1 * $2 + $0 * $3", first, second, builder->cos, builder->sin);
-  x = graph_concat(graph, halves, 2, 2);
+  x = graph_rotate_pairs(graph, x, builder->cos, builder->sin, false);
   graph_leave(graph, outer);
   return x;
 }

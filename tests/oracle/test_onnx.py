@@ -99,7 +99,9 @@ def test_what_onnx_runtimes_quantizer_writes(tank, tmp_path, check, style, op):
     else:
         options |= {"activation_type": quantization.QuantType.QUInt8, "per_channel": True}
         samples = Samples({"x": f32(2, 4, 8, 8)})
-        quantization.quantize_static(path, path, samples, quantization.QuantFormat[style], **options)
+        quantization.quantize_static(
+            path, path, samples, quantization.QuantFormat[style], **options
+        )
     model = onnx.load(path)
     assert op in {node.op_type for node in model.graph.node}
     assert check(model, options=["--atol", 1e-5, "--rtol", 1e-5]) == []

@@ -41,7 +41,7 @@ def generate(tank, count, *prompt):
     return result
 
 
-@pytest.mark.parametrize("name", sampled(ARCHITECTURES, ["mistral", "mamba"]))
+@pytest.mark.parametrize("name", sampled(ARCHITECTURES, ["mistral"]))
 def test_an_architecture_passes_and_continues_as_transformers_does(tank, tmp_path, name):
     model = tiny(name)
     tank_zoo.add_causal_lm("m", model, prompts=[PROMPT, PROMPT[:1]], capacity=16)

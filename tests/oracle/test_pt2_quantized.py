@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from support import ROOT, pt2
+from support.zoo import sampled
 
 aten = torch.ops.aten
 CAPABILITY = torch.backends.cpu.get_cpu_capability().lower()
@@ -56,13 +57,13 @@ def product(x, nibbles, scales, dtype):
     return (x.double() @ ((nibbles.T - 8) * scale + offset).to(dtype).double()).to(x.dtype)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("dtype", sampled(["float32", "float16", "bfloat16"], ["bfloat16"]))
 @pytest.mark.parametrize("make", [int8, int4_on_cpu])
 def test_it_gives_what_pytorch_does(tank, tmp_path, make, dtype):
-    assert_passes(tank, tmp_path, *make(112, 128, 32, dtype))
+    assert_passes(tank, tmp_path, *make(112, 128, 32, getattr(torch, dtype)))
 
 
-@pytest.mark.parametrize("batch", [1, 24])
+@pytest.mark.parametrize("batch", sampled([1, 24], [1]))
 @pytest.mark.parametrize("make", [int8, int4_on_cpu])
 def test_the_weights_stay_narrow_on_the_device(tank, tmp_path, make, batch):
     module, x = make(1024, 1024, 128, torch.float32, batch)
@@ -71,6 +72,7 @@ def test_the_weights_stay_narrow_on_the_device(tank, tmp_path, make, batch):
     assert result["device_bytes"] < 2 * module.weight.nbytes
 
 
+@pytest.mark.full
 def test_an_archive_from_another_processor_needs_its_capability(tank, tmp_path):
     if CAPABILITY not in ("avx2", "avx512"):
         pytest.skip("this processor has only one way to pack")
@@ -114,7 +116,7 @@ def pack_for_cuda(nibbles, tiles):
     return (words.long() << 4 * torch.arange(8)).sum(4).int()
 
 
-@pytest.mark.parametrize("tiles", [2, 8])
+@pytest.mark.parametrize("tiles", sampled([2, 8], [8]))
 def test_the_packing_of_cuda(tank, tmp_path, tiles):
     x, nibbles, scales = seeded(24, 256, 64, torch.bfloat16)
     packed = pack_for_cuda(nibbles, tiles)

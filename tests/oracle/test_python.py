@@ -167,3 +167,19 @@ def test_a_jax_function_is_checked_at_several_shapes(tank):
 
     tank_zoo.add_jax("m", function, arguments(2, 5), cases=[arguments(1, 5), arguments(3, 17)])
     assert cases_of(tank, "m") == {"sample": [2, 5, 4], "case-1": [1, 5, 4], "case-2": [3, 17, 4]}
+
+
+def test_progress_is_shown_as_it_comes_and_a_warning_only_once(monkeypatch, tmp_path, capsys):
+    """The stand-in for tank goes on only when its first line has been shown."""
+    shown, script = tmp_path / "shown", tmp_path / "tank.sh"
+    script.write_text(f"""#!/bin/sh
+        echo Calibrating >&2
+        for k in $(seq 600); do [ -e {shown} ] || sleep 0.1; done
+        [ -e {shown} ] && exec {BINARY} "$@"
+    """)
+    script.chmod(0o755)
+    monkeypatch.setenv("TANK_BINARY", str(script))
+    monkeypatch.setattr(sys.stderr, "flush", shown.touch)
+    with pytest.warns(tank_zoo.TankWarning, match="constant"):
+        tank_zoo.add_jax("zeros", lambda x: x * 0, (np.float32([1, 2]),))
+    assert capsys.readouterr().err == "Calibrating\n"

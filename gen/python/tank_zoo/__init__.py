@@ -346,11 +346,14 @@ def _relay_progress(lines: Iterable[str]) -> str:
 
 def _tank(command: str, *words: str) -> Any:
     binary = os.environ.get("TANK_BINARY") or "tank"
+    environment = {**os.environ, "TANK_PYTHON": sys.executable}
+    if torch := sys.modules.get("torch"):  # This says how it packs int4 weights.
+        environment["ATEN_CPU_CAPABILITY"] = torch.backends.cpu.get_cpu_capability().lower()
     with TemporaryFile() as output:
         try:
             process = subprocess.Popen(
                 [binary, command, "--json", *words],
-                env={**os.environ, "TANK_PYTHON": sys.executable},
+                env=environment,
                 stdout=output,
                 stderr=subprocess.PIPE,
                 encoding="utf-8",

@@ -6,6 +6,7 @@
 #include "cli/catalog.h"
 #include "cli/output.h"
 #include "cli/target.h"
+#include "gen/import/files.h"
 #include "store/store.h"
 #include "tank/artifact/constant_check.h"
 #include "tank/base/text.h"

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "gen/import/carries.h"
-#include "gen/import/import.h"
+#include "gen/import/files.h"
 #include "gen/import/steps.h"
 #include "tank/artifact/compare.h"
 #include "tank/artifact/outline.h"

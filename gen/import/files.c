@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gen/import/import.h"
 #include "gen/onnx/onnx.h"
 #include "tank/formats/npy.h"
 #include "tank/os/file.h"

@@ -328,7 +328,7 @@ def test_a_constant_output_is_a_warning(tank, tmp_path):
 def test_inputs_and_goldens_must_fit(tank, tmp_path):
     archive, x = archive_of(tmp_path, torch.tanh, torch.randn(2, 3)), np.ones((2, 3), np.float32)
     for kind, arrays, fault in [
-        ("golden", [x, x], "not 2"),
+        ("golden", [x, x], "needs 1 golden (f32[2,3]), but got 2"),
         ("golden", [x.T], "f32[3,2]"),
         ("golden", [x.astype(np.float64)], "f64[2,3]"),
         ("input", [x[0]], "f32[3]"),

@@ -97,7 +97,7 @@ def _traceable(model: Any) -> Iterator[None]:
         yield
 
 
-class _AttentionLayer(cache_utils.StaticLayer):
+class _AttentionLayer(cache_utils.StaticLayer):  # type: ignore[no-untyped-call]
     """Keeps every token, also under a sliding window, where only the mask then slides.
 
     transformers' own sliding layer chooses how to write by the number of tokens so far, which
@@ -111,7 +111,9 @@ class _AttentionLayer(cache_utils.StaticLayer):
         return keys, torch.where(is_filled[:, None], values, 0)
 
 
-class _HybridLayer(_AttentionLayer, cache_utils.LinearAttentionAndStaticFullAttentionLayer):
+class _HybridLayer(  # type: ignore[no-untyped-call, misc, override]
+    _AttentionLayer, cache_utils.LinearAttentionAndStaticFullAttentionLayer
+):
     """The same beside a recurrent state."""
 
 

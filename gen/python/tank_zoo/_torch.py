@@ -48,7 +48,7 @@ def restoring_buffers(module: torch.nn.Module, names: Iterable[str]) -> Iterator
 
 def save(program: torch.export.ExportedProgram, path: Path) -> torch.export.ExportedProgram:
     """Saves the program without writes through aliases, and returns it so."""
-    pure = program.run_decompositions({})
+    pure: torch.export.ExportedProgram = program.run_decompositions({})
     pure.example_inputs = program.example_inputs
     torch.export.save(pure, path)
     return pure

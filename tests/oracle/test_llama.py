@@ -116,6 +116,14 @@ def test_trained_models(tank, tmp_path, name):
     check_model(exported, smollm2())
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("name", zoo.LANGUAGE)
+def test_iree_runs_the_trained_models(tank, name):
+    tank("gen", name)
+    options = "--case", "capital", "--backend", "iree-cpu", "--repeat", 0, "--timeout", 1800
+    assert [result["status"] for result in tank.json("run", name, *options)["results"]] == ["pass"]
+
+
 # ---- Checkpoints
 
 
@@ -203,7 +211,7 @@ def assert_generates_as(tank, name, model, tokenizer, text, count):
 
 
 def test_generating_gives_transformers_tokens_and_ends_where_it_does(tank, tmp_path):
-    model, folder = llama.tiny("qwen2"), tmp_path / "saved"
+    model, folder = llama.tiny(), tmp_path / "saved"
     llama.save(model, folder)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
     tank("gen", folder_spec(tmp_path))

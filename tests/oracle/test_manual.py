@@ -167,7 +167,7 @@ def test_a_pages_files_are_taken(tank, tmp_path, page):
         path.write_text(step.text)
         data = yaml.safe_load(step.text)
         if "family" in data:
-            is_seeded = data["family"] not in ("import", "bert")
+            is_seeded = data["family"] != "import" and not {"repository", "folder"} & set(data)
             tank("gen", path, *([] if is_seeded else ["--list"]))
         elif "results" in data:
             tank("report", "--import", path, "--check")

@@ -178,6 +178,7 @@ static const Node *attend(const Builder *builder, const Node *query, const Node 
   values = COMPUTE(graph, "where($1, $0, 0)", values,
                    graph_place(graph, builder->is_filled, values->shape, 1));
   const Node *context = graph_contract(graph, "hgtc,hcx->hgtx", shares, values);
+  context = graph_cast(graph, context, builder->model->dtype);
   context = graph_flatten(graph, graph_move_axis(graph, context, 2, 0), 1, 4);
   graph_leave(graph, outer);
   return context;

@@ -9,7 +9,7 @@ config:
   num_attention_heads: 4
   num_key_value_heads: 2
 capacity: 96
-demands: {matmul: {min: 15}}
+demands: {dispatches: {max: 44}, matmul: {min: 15}}
 cases:
   - {name: one-token, length: 1, steps: 2}
   - {name: prompt-19, length: 19, steps: 3}

@@ -7,7 +7,7 @@ repository: HuggingFaceTB/SmolLM2-135M-Instruct
 revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
 digests:
   model.safetensors: sha256:5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c
-demands: {matmul: {min: 121}}
+demands: {dispatches: {max: 492}, matmul: {min: 211}}
 cases:
   - {name: capital, text: The capital of France is, steps: 3}
   - name: paragraph

@@ -206,7 +206,8 @@ def assert_generates_as(tank, name, model, tokenizer, text, count):
     tokens = model.generate(prompt, max_new_tokens=count, do_sample=False)[0, prompt.numel() :]
     [result] = tank.json("run", name, "--text", text, "--generate", count)["results"]
     assert result["tokens"] == tokens.tolist()
-    assert result["text"] == tokenizer.decode(tokens)
+    is_stop = np.isin(tokens, model.generation_config.eos_token_id)
+    assert result["text"] == tokenizer.decode(tokens[~is_stop])
     return result["tokens"]
 
 

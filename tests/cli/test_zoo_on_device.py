@@ -20,7 +20,7 @@ def failures(tank, driver, *options, layer=None):
     "driver", [pytest.param("debian"), pytest.param("conda", marks=pytest.mark.full)]
 )
 def test_small_models(tank, driver):
-    tank("gen", *zoo.SMALL)
+    tank("gen", *zoo.SMALL_TO_RUN)
     assert failures(tank, driver) == []
 
 

@@ -132,6 +132,7 @@ def test_each_option(tmp_path, trained, change):
     assert_agrees(tmp_path, judge.to_str(), samples(rounds(300, 10000)))
 
 
+@pytest.mark.full
 def test_a_long_word_takes_no_quadratic_time(tmp_path, trained):
     rows = ["a1" * 500_000, " " * 1_000_000]
     expected = [encoded.ids for encoded in Tokenizer.from_str(trained).encode_batch(rows)]

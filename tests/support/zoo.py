@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from support import ROOT
+from support import ROOT, rounds
 
 SPECS = {path.stem: path for path in sorted((ROOT / "tank/zoo").glob("*.yaml"))}
 
@@ -23,6 +23,9 @@ LANGUAGE = [name for name in SPECS if "language" in labels(name)]
 VISION = [name for name in SPECS if "vision" in labels(name)]
 LLAMAS = [name for name in SPECS if "llama" in labels(name)]
 SMALL = [name for name in DEFAULT if not re.match("minilm|dlrm-(dot|dcn|int8|hstu)", name)]
+
+# Each form of llama-tiny takes seconds to compile, so `make test` runs two of them on a device.
+SMALL_TO_RUN = rounds([n for n in SMALL if not re.fullmatch("llama-tiny(-bf16|-q8)?", n)], SMALL)
 
 
 def sampled(names, quick):

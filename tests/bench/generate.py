@@ -56,14 +56,6 @@ def measure(command_for):
     return seconds, usage.ru_maxrss * 1024 / 1e6
 
 
-def print_row(name, samples):
-    """Returns the median."""
-    seconds, megabytes = zip(*samples, strict=True)
-    median, spread = statistics.median(seconds), f"{min(seconds):.2f} to {max(seconds):.2f}"
-    print(f"| {name} | {median:.2f} | {spread} | {max(megabytes):.0f} |", flush=True)
-    return median
-
-
 def compare_on_minilm():
     from huggingface_hub import snapshot_download
 
@@ -93,7 +85,12 @@ def compare_on_minilm():
     print(
         "| MiniLM-L12, checkpoint to artifact | Median s | Range s | Peak MB |\n|---|---|---|---|"
     )
-    medians = list(map(print_row, commands, zip(*rounds, strict=True)))
+    medians = []
+    for name, samples in zip(commands, zip(*rounds, strict=True), strict=True):
+        seconds, megabytes = zip(*samples, strict=True)
+        medians.append(statistics.median(seconds))
+        spread = f"{min(seconds):.2f} to {max(seconds):.2f}"
+        print(f"| {name} | {medians[-1]:.2f} | {spread} | {max(megabytes):.0f} |")
     weights = (Path(checkpoint) / "model.safetensors").stat().st_size / 1e6
     print(
         f"\ntank is {medians[1] / medians[0]:.1f} times as fast. The weights are {weights:.0f} MB."
@@ -101,13 +98,20 @@ def compare_on_minilm():
 
 
 def measure_language_models():
-    """A first run fills the cache of downloads. The peak is that of the larger of two processes."""
-    commands = {name: [BINARY, "gen", name, "--tank"] for name in zoo.LANGUAGE}
-    measure(lambda tank: [*commands["smollm2-135m-bf16"], tank])
-    print("\n| `tank gen` | Median s | Range s | Peak MB |\n|---|---|---|---|")
-    for name, command in commands.items():
-        samples = [measure(lambda tank, words=command: [*words, tank]) for _ in range(ROUNDS)]
-        print_row(f"`{name}`", samples)
+    """The peak is that of tank or of its calibrating child, whichever is larger."""
+
+    def generate(name):
+        return measure(lambda tank: [BINARY, "gen", name, "--tank", tank])
+
+    generate("smollm2-135m-bf16")  # Downloads the checkpoint.
+    print("\n| `tank gen` | Seconds | Processor seconds | Peak MB |\n|---|---|---|---|")
+    for name in zoo.LANGUAGE:
+        before = os.times()
+        seconds, megabytes = generate(name)
+        after = os.times()
+        used = after.children_user + after.children_system
+        used -= before.children_user + before.children_system
+        print(f"| `{name}` | {seconds:.1f} | {used:.1f} | {megabytes:.0f} |", flush=True)
 
 
 def main():

@@ -27,7 +27,7 @@ def compared(exported, model):
         for step, outputs in zip(case.steps, llama.run_steps(model, case), strict=True):
             for k, golden in enumerate(step.goldens):
                 if golden is not None:
-                    where = f"output {k} of {step.name}"
+                    where = f"{step.name}, output {k}"
                     yield as_numbers(golden), outputs[k], step.tolerances[k], step.bounds[k], where
 
 
@@ -38,10 +38,12 @@ def check_goldens(exported, original):
     for golden, got, tolerance, bound, where in compared(exported, model):
         np.testing.assert_allclose(got, golden, **tolerance, err_msg=where)
         assert rms(got - golden) <= bound, where
-    # A golden in f16 or bf16 holds the rounding of activations, which is a third of its bound.
-    # One in f32 differs only by the f32 of the cache and of the angles.
+    # A golden differs from f64 only by the rounding of the angles, and of a cache that was stored.
     for golden, exact, _, bound, where in compared(exported, llama.to_f64(model)):
-        assert rms(exact - golden) <= (0.6 * bound if "dtype" in spec else 1e-6 * rms(exact)), where
+        has_narrow_cache = "dtype" in spec and not where.endswith("step 0, output 0")
+        assert rms(exact - golden) <= (0.4 * bound if has_narrow_cache else 1e-6 * rms(exact)), (
+            where
+        )
     for case in exported.cases:
         for step, following in zip(case.steps, case.steps[1:], strict=False):
             assert following.inputs[0].tolist() == [[step.goldens[0].argmax()]]

@@ -12,7 +12,7 @@ from support import lavapipe
 BENCH = Path(sys.prefix).parent / "llama/bin/llama-bench"
 
 # These make it take lavapipe, and its fastest shaders there.
-SETTINGS = "VISIBLE_DEVICES=0", "DISABLE_COOPMAT=1", "DISABLE_COOPMAT2=1"
+SETTINGS = {"VISIBLE_DEVICES": "0", "DISABLE_COOPMAT": "1", "DISABLE_COOPMAT2": "1"}
 
 
 def write_gguf(writer):
@@ -23,10 +23,9 @@ def write_gguf(writer):
     writer.close()
 
 
-def median_ms(model, options, *settings):
-    """The time of the one test that llama-bench's `options` describe."""
-    env = dict(f"GGML_VK_{setting}".split("=") for setting in (*SETTINGS, *settings))
-    words = "-m", model, "-o", "json", *options.split()
-    [run] = json.loads(measure(BENCH, *words, env=lavapipe("conda") | env).stdout)
-    assert "llvmpipe" in run["gpu_info"]
-    return np.median(run["samples_ns"]) / 1e6
+def medians_ms(model, options):
+    """The time of each test that llama-bench's `options` describe."""
+    env = lavapipe("conda") | {f"GGML_VK_{name}": value for name, value in SETTINGS.items()}
+    runs = json.loads(measure(BENCH, "-m", model, "-o", "json", *options.split(), env=env).stdout)
+    assert all("llvmpipe" in run["gpu_info"] for run in runs)
+    return [np.median(run["samples_ns"]) / 1e6 for run in runs]

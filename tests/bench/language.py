@@ -9,7 +9,7 @@ import os
 import numpy as np
 
 from bench import _llama_cpp
-from bench._figures import alternate, megabytes, note, print_table, ratio, spread
+from bench._figures import alternate, megabytes, print_table, ratio, spread
 from bench._runners import CACHE, HOME, run_tank, run_tank_cold, size_bytes
 from bench._workloads import write_spec, zoo_spec
 from support import Tank, lavapipe
@@ -17,9 +17,6 @@ from support import Tank, lavapipe
 GGML_TYPES = {"f32": "F32", "f16": "F16", "q8": "Q8_0", "q4": "Q4_0"}
 PROMPT, TOKENS = 128, 8
 CAPACITIES = 256, 8192
-
-# What llama.cpp may choose among, for the prompt and for the tokens apart.
-CHOICES = [("-fa 0",), ("-fa 1",)]
 
 
 def prepare(form, **changes):
@@ -73,32 +70,31 @@ def write_gguf(form):
     return path
 
 
-def fastest_llama_cpp(model, test):
-    """A function that times the test with the choice that did best in a trial."""
-
-    def time_with(choice):
-        option, *settings = choice
-        return _llama_cpp.median_ms(model, f"{test} {option}", *settings)
-
-    best = min(CHOICES, key=time_with)
-    note(f"{model.name}, {test}: llama.cpp is fastest with {' '.join(best)}")
-    return lambda _: time_with(best)
+def time_llama_cpp(model, attention):
+    """Its tokens start from an empty cache, which favours it a little."""
+    options = f"-p {PROMPT} -n {TOKENS} -r 1 -fa {attention}"
+    prompt_ms, tokens_ms = _llama_cpp.medians_ms(model, options)
+    return prompt_ms, tokens_ms / TOKENS
 
 
 # ---- The tables
 
 
 def speed_row(form, name):
+    """llama.cpp gets flash attention where that is faster."""
     model = write_gguf(form)
-    prompt = fastest_llama_cpp(model, f"-p {PROMPT} -n 0 -r 1")
-    tokens = fastest_llama_cpp(model, f"-p 0 -n {TOKENS} -d {PROMPT} -r 3")
     ours, *theirs = alternate(
-        lambda _: time_tank(name), prompt, lambda turn: tokens(turn) / TOKENS, budget_s=60
+        lambda _: time_tank(name),
+        lambda _: time_llama_cpp(model, 0),
+        lambda _: time_llama_cpp(model, 1),
+        budget_s=80,
     )
     model.unlink()
     row = [form]
-    for own, other in zip(zip(*ours, strict=True), theirs, strict=True):
-        row += [spread(own), spread(other), f"{ratio(other, own):.1f}×"]
+    for test in range(2):
+        own, *others = ([times[test] for times in side] for side in (ours, *theirs))
+        best = min(others, key=np.median)
+        row += [spread(own), spread(best), f"{ratio(best, own):.1f}×"]
     return row
 
 

@@ -130,7 +130,7 @@ def report_llama():
     env = lavapipe("conda")
 
     def llama(attention):
-        return _llama_cpp.median_ms(model, f"-p 128 -n 0 -embd 1 -r 3 -fa {attention}")
+        return _llama_cpp.medians_ms(model, f"-p 128 -n 0 -embd 1 -r 3 -fa {attention}")[0]
 
     def tank(_):
         words = "run", "minilm", "--case", "1x128", "--repeat", 3, "--flag", "tiling=gpu"

@@ -16,7 +16,7 @@ from support import Tank, lavapipe
 
 GGML_TYPES = {"f32": "F32", "f16": "F16", "q8": "Q8_0", "q4": "Q4_0"}
 PROMPT, TOKENS = 128, 8
-CAPACITIES = 256, 8192
+CAPACITIES = 512, 8192
 
 
 def prepare(form, **changes):

@@ -15,7 +15,7 @@ typedef struct {
   // Fusions that differ only in their tensors, as a model's layers do, are *repeats* of the first.
   StageList stages;     // All that it reads and writes, in the same order for each repeat.
   size_t first_repeat;  // The position of that first one, which may be its own.
-  size_t repeat_count;  // With itself.
+  size_t repeat_count;  // With itself, and with those whose checks only have other messages.
 } Fusion;
 
 typedef struct {

@@ -6,6 +6,7 @@
 
 typedef struct {
   Text words;
+  Text messages;       // Of its checks. Kernels that differ only in these still share a shader.
   PointerMap numbers;  // From an expression to its place in `nodes`.
   ExprList nodes;
 } Signature;
@@ -38,9 +39,12 @@ static void add_node(Signature *signature, Arena *arena, Fusion *fusion, const E
   add(signature, node->kind);
   add(signature, node->type);
   add(signature, node->kind == EXPR_VARIABLE ? 0 : node->integer);
-  add(signature, expr_has_stage(node)
-                     ? (int64_t)stage_list_include(arena, &fusion->stages, node->stage)
-                     : (int64_t)(intptr_t)node->op);  // Or its text.
+  if (node->kind == EXPR_BOUND || node->kind == EXPR_ASSERT)
+    text_append(&signature->messages, &node->text, sizeof node->text);
+  else
+    add(signature, expr_has_stage(node)
+                       ? (int64_t)stage_list_include(arena, &fusion->stages, node->stage)
+                       : (int64_t)(intptr_t)node->op);
   if (node->kind == EXPR_STORE)
     add(signature, (int64_t)stage_list_include(arena, &fusion->stages, node->stage->home));
   add(signature, node->low);
@@ -52,7 +56,7 @@ static void add_node(Signature *signature, Arena *arena, Fusion *fusion, const E
   }
 }
 
-static Text sign(Arena *arena, Fusion *fusion) {
+static Signature sign(Arena *arena, Fusion *fusion) {
   Arena *scratch = arena_create();
   Signature signature = {.numbers = {scratch}, .nodes = expr_nodes(scratch, fusion->body)};
   add_stage(&signature, fusion->stage);
@@ -66,21 +70,29 @@ static Text sign(Arena *arena, Fusion *fusion) {
   for (size_t i = 0; i < fusion->stage->shape.rank; i++)
     add_reference(&signature, fusion->stage->axes[i]);
   arena_destroy(scratch);
-  return signature.words;
+  return signature;
+}
+
+// The position of the first fusion that had this signature, which may be `position` itself.
+static size_t find_first(Map *firsts, const Text *signature, size_t position) {
+  MapEntry *entry = map_entry_bytes(firsts, text_bytes(signature));
+  if (!entry->number) entry->number = position + 1;
+  return entry->number - 1;
 }
 
 void fusions_find_repeats(Arena *arena, Fusions fusions) {
-  Map firsts = {arena_create()};  // From a signature to the first fusion that has it.
+  Map firsts = {arena_create()}, alike = {firsts.arena};
+  size_t *first_alike = arena_alloc(firsts.arena, fusions.count, sizeof *first_alike);
   for (size_t i = 0; i < fusions.count; i++) {
-    Fusion *fusion = fusions.items[i];
-    Text signature = sign(arena, fusion);
-    MapEntry *first = map_entry_bytes(&firsts, text_bytes(&signature));
-    text_free(&signature);
-    fusion->first_repeat = first->value ? ((Fusion *)first->value)->first_repeat : i;
-    first->value = fusions.items[fusion->first_repeat];
-    fusions.items[fusion->first_repeat]->repeat_count++;
+    Signature signature = sign(arena, fusions.items[i]);
+    first_alike[i] = find_first(&alike, &signature.words, i);
+    fusions.items[first_alike[i]]->repeat_count++;
+    text_append(&signature.messages, &first_alike[i], sizeof *first_alike);
+    fusions.items[i]->first_repeat = find_first(&firsts, &signature.messages, i);
+    text_free(&signature.words);
+    text_free(&signature.messages);
   }
   for (size_t i = 0; i < fusions.count; i++)
-    fusions.items[i]->repeat_count = fusions.items[fusions.items[i]->first_repeat]->repeat_count;
+    fusions.items[i]->repeat_count = fusions.items[first_alike[i]]->repeat_count;
   arena_destroy(firsts.arena);
 }

@@ -48,8 +48,10 @@ static TileSums launch(Builder *builder, const Schedule *schedule) {
   int64_t rows = product->factors[!side].own.size, columns = product->factors[side].own.size;
   int64_t width = schedule->columns * schedule->workgroup_size;
 
-  // Neighbouring workgroups go through the smaller factor, which stays in the cache.
-  size_t by_row = rows > columns ? 1 : 2, by_column = 3 - by_row;
+  // Neighbouring workgroups go through the smaller factor, which stays in the cache. Narrow
+  // rows take so little room there that it is better to keep the columns.
+  bool keeps_rows = rows > columns && tile_steps_in_word(&builder->problem, !side) <= 1;
+  size_t by_row = keeps_rows ? 1 : 2, by_column = 3 - by_row;
   TileGrid grid = {.counts = {product->batch.size}};
   grid.counts[by_row] = divide_up(rows, schedule->rows);
   grid.counts[by_column] = divide_up(columns, width);

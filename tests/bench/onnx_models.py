@@ -22,8 +22,9 @@ from support.foreign import save_arrays
 
 DRIVER = lavapipe("conda")
 PEER = Path(__file__).with_name("_webgpu.py")
-# The provider's options. The quickest is compared.
-PEER_SETTINGS = ["validationMode=basic", "validationMode=disabled", "enableGraphCapture=1"]
+# The provider's options; the quickest is compared. It refuses graph capture for this model, some of
+# whose nodes it leaves to the CPU.
+PEER_SETTINGS = ["validationMode=basic", "validationMode=disabled"]
 
 
 def time_import(scratch, path, files, goals):

@@ -111,8 +111,8 @@ static void print_json(Invocation *call, const char *model, const Bisection *bis
   json_t *steps = json_array(), *suspects = json_array();
   add_steps(steps, &bisection->model, "model");
   add_steps(steps, &bisection->reproducer, "reproducer");
-  for (const Step *step = bisection->last_good; step && ++step < bisection->first_bad;)
-    json_array_append_new(suspects, name_of(step));
+  for (const Step *step = bisection->last_good; step && step + 1 < bisection->first_bad; step++)
+    json_array_append_new(suspects, name_of(step + 1));
   output_json(
       call, json_pack("{so so ss so so so so so so}", "model", json_of_text(model), "case",
                       json_of_text(bisection->case_name), "measure",

@@ -64,7 +64,7 @@ void add_findings(Page *page, View *view, const Row *row) {
   View *findings = view_add(view, "findings");
   const Row *source = query_reproducer_row(page->query, row);
   if (source) view_text(findings, "reproducer_href", href_reproducer(page, source->id));
-  if (source == row)
+  if (row->has_reproducer)
     view_text(findings, "reproducer_size", text_of_size(page->arena, trial->reproducer.size));
   else if (source)
     add_link(

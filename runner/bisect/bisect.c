@@ -3,11 +3,11 @@
 #include "runner/bisect/failure.h"
 #include "runner/bisect/slowdown.h"
 #include "runner/triage/findings.h"
+#include "runner/triage/reproducer.h"
 #include "runner/triage/triage.h"
 #include "tank/artifact/folder.h"
 #include "tank/base/text.h"
 
-// Needs the artifact to have a case.
 static RunRequest with_cases(RunRequest run) {
   if (run.cases) return run;
   run.cases = run.artifact->cases;
@@ -204,8 +204,10 @@ static Error *bisect_slowdown(const BisectRequest *request, Bisection *bisection
 static Error *start(Arena *arena, const BisectRequest *request, Bisection *out_bisection) {
   *out_bisection =
       (Bisection){search_create(arena, request->progress, request->builds, request->build_count)};
-  if (request->run.cases || request->run.artifact->case_count) return NULL;
-  return error_new(ERROR_INPUT, "%s has no cases", request->run.artifact->name);
+  if (!request->run.cases && !request->run.artifact->case_count)
+    return error_new(ERROR_INPUT, "%s has no cases", request->run.artifact->name);
+  const char *directory = request->reproducer_directory;
+  return !directory || folder_recognize(directory) ? NULL : reproducer_check_directory(directory);
 }
 
 Error *bisect_run(Arena *arena, const BisectRequest *request, Bisection *out_bisection) {

@@ -71,6 +71,7 @@ static Error *take_step(const Walker *walker, const Tensor *previous, Call *call
   const Artifact *artifact = &reducer->piece;
   Tolerance *tolerances = arena_alloc(arena, artifact->output_count, sizeof *tolerances);
   Tensor *carried = NULL, *inputs, *goldens;
+  progress_note(reducer->request->progress, "Running step %zu by itself", call->step);
   Error *err;
   if ((previous && (err = copy_outputs(arena, artifact, previous, &carried))) ||
       (err = state_whole_inputs(arena, artifact, case_step(walker->whole, call->step)->inputs,
@@ -162,26 +163,30 @@ static Error *conclude_without_step(const Walker *walker, const Call *last, json
   return NULL;
 }
 
+// Leaves `*call` at the first step that ends the walk, or else at `last_step`.
+static Error *walk(const Walker *walker, size_t last_step, Call *call) {
+  const Reducer *reducer = walker->reducer;
+  Error *err = take_step(walker, NULL, call);
+  while (!err && call->step < last_step && !ends_walk(reducer, call->result)) {
+    Call before = *call;
+    *call = (Call){arena_create(), before.step + 1};
+    err = take_step(walker, reducer->target.compiles_only ? NULL : before.result->execution.outputs,
+                    call);
+    arena_destroy(before.arena);
+  }
+  return error_wrap(err, "step %zu", call->step);
+}
+
 Error *steps_isolate(Reducer *reducer, json_t *findings) {
   Walker walker = {reducer, reducer->piece.cases};
   const Result *result = &reducer->result;
-  size_t count = result->names_step ? result->step + 1 : case_step_count(walker.whole);
-  Call call = {0};
   Error *err = interpret_open(reducer->arena, &reducer->piece, &walker.function);
   if (err) return err;
-  bool is_wrong = false;
-  for (size_t step = 0; !err && !is_wrong && step < count; step++) {
-    progress_note(reducer->request->progress, "Running step %zu by itself", step);
-    Call before = call;
-    call = (Call){arena_create(), step};
-    err = take_step(
-        &walker, step && !reducer->target.compiles_only ? before.result->execution.outputs : NULL,
-        &call);
-    is_wrong = !err && ends_walk(reducer, call.result);
-    arena_destroy(before.arena);
-  }
+  Call call = {arena_create()};
+  err = walk(&walker, result->names_step ? result->step : case_step_count(walker.whole) - 1, &call);
   arena_adopt(reducer->arena, call.arena);
-  if (err) return error_prefix(err, "step %zu", call.step);
+  if (err) return err;
+  bool is_wrong = ends_walk(reducer, call.result);
   if (!is_wrong && result->status != STATUS_PASS)
     return conclude_without_step(&walker, &call, findings);
   if (is_wrong && walker.whole->step_count)

@@ -388,6 +388,12 @@ static Error *isolate_step(Triage *triage) {
   Reducer *reducer = &triage->reducer;
   Error *err = run_again(triage);
   if (err || !lacks_verdict(triage)) return err;
+  // Only tank's own kernels are judged when the outputs are right.
+  if (reducer->result.status == STATUS_PASS && !reducer_is_on_vulkan(reducer)) {
+    findings_conclude(triage->findings, VERDICT_HEALTHY,
+                      "The outputs match the goldens in each of %d runs.", WHOLE_MODEL_RUNS);
+    return NULL;
+  }
   // The steps share a few compilations.
   reducer->target.cache_directory = reducer->request->run.target->cache_directory;
   err = steps_isolate(reducer, triage->findings);

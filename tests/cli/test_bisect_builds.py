@@ -285,6 +285,7 @@ def test_drivers_are_bisected_by_their_manifests(tank, tmp_path):
         (["0", "0"], "the vulkan back end has no tools"),
         (["0", "wrong.npy", *RUN], "neither a folder of tools nor a driver's manifest"),
         (["0", "0", "--tools=0", *RUN], "--tools cannot be given too"),
+        (["0", "0", "--reproducer=0", *RUN], "0 is not empty"),
         (["0", "0", "--slower=0.2", *RUN], "a ratio above 1"),
         (["0", "0", "--status=pass", *RUN], "names a failure"),
         (["0", "0", "--slower=2", "--runs=2", *RUN], "--runs does not go with --slower"),

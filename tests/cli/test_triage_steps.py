@@ -25,6 +25,7 @@ def test_a_sound_model_with_state_is_healthy(tank, tally):
     found = tank.json("triage", "tally")
     assert (found["verdict"], found["step"], found["culprit"]) == ("healthy", None, None)
     assert found["kernels"]
+    assert tank.json("triage", "tally", *COMMAND)["verdict"] == "healthy"
 
 
 def test_a_wrong_kernel_is_found_in_its_step_and_reproduced(tank, tally, tmp_path):

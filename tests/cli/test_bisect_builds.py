@@ -88,13 +88,16 @@ def test_both_ends_come_first_and_the_steps_are_few(builds):
     assert again.returncode == 1 and "is 2.5, but the golden is 2" in again.stdout
 
 
-@pytest.mark.parametrize("first_bad", range(1, rounds(3, 9)))
+@pytest.mark.full
+@pytest.mark.parametrize("first_bad", range(1, 9))
 def test_each_place_is_found(builds, first_bad):
-    found = builds.bisect("." * first_bad + "x" * (rounds(3, 9) - first_bad))
+    found = builds.bisect("." * first_bad + "x" * (9 - first_bad))
     assert ends(found) == (str(first_bad - 1), str(first_bad), [])
 
 
-@pytest.mark.parametrize("history", [".yyyy.xx", ".dddd.cc", ".cccc.xx", ".!!--.cc", "!-y.!.cc!-"])
+@pytest.mark.parametrize(
+    "history", [".yyyy.xx", "!-d.!.cc!-"] + rounds([], [".dddd.cc", ".cccc.xx", ".!!--.cc"])
+)
 def test_other_failures_and_broken_builds_are_passed_over(builds, history):
     found = builds.bisect(history)
     assert ends(found) == ("5", "6", [])
@@ -108,6 +111,7 @@ def test_builds_that_hide_the_boundary_are_named(builds):
     assert "may also have come with 2, 3, 4, which could not be judged" in found["summary"]
 
 
+@pytest.mark.full
 def test_a_failure_can_be_described(builds):
     assert ends(builds.bisect(".yyxx", "--status=mismatch")) == ("0", "1", [])
     assert ends(builds.bisect("..ddcc", "--message=SUCH type")) == ("1", "2", [])
@@ -134,7 +138,7 @@ def test_ends_that_enclose_nothing_give_no_answer(builds, history, status, why):
     assert why in found["error"] and ends(found) == (None, None, []) and found["steps"]
 
 
-@pytest.mark.parametrize("period", [2, 6])
+@pytest.mark.parametrize("period", rounds([2], [2, 6]))
 def test_a_flaky_case_is_repeated_until_the_last_good_build_is_sure(builds, period):
     flaky = f"if [ $((turn % {period})) = 0 ]; then {BUILDS['x']}; fi"
     found = builds.bisect(["."] * 3 + [flaky] * 5)
@@ -148,6 +152,7 @@ def test_a_bad_build_that_passed_at_first_does_not_mislead(builds):
     assert ends(builds.bisect([".", ".", late, late, "x"])) == ("1", "2", [])
 
 
+@pytest.mark.full
 def test_a_failure_that_looks_different_each_time_is_still_followed(builds):
     racy = f"if [ $((turn % 2)) = 0 ]; then {BUILDS['x']}; else {BUILDS['y']}; fi"
     assert ends(builds.bisect([".", "x", racy, racy])) == ("0", "1", [])
@@ -198,6 +203,7 @@ def test_a_slowdown_is_found_though_the_machine_drifts_and_stalls(builds):
     assert builds.log()[2:10] == ["0", "6", "6", "0", "0", "6", "0", "6"]
 
 
+@pytest.mark.full
 def test_noise_that_drowns_the_slowdown_is_said_to(builds):
     noisy = "ms=$((turn % 2 ? 10 : 20))"
     for lines in ["", noisy], ["", noisy, "ms=30"]:
@@ -206,6 +212,7 @@ def test_noise_that_drowns_the_slowdown_is_said_to(builds):
         assert found["first_bad"] is None and verdicts(found)["1"] == "unclear"
 
 
+@pytest.mark.full
 def test_a_slowdown_needs_one_and_times(builds):
     found = builds.bisect(["", "ms=11"], "--slower=1.3", how=TIMED, status=2)
     assert "takes 1.10 times as long as the oldest" in found["error"]
@@ -233,6 +240,7 @@ def test_a_step_exits_as_git_expects(builds, line, options, status):
     builds.bisect([line], "--step", *options, status=status)
 
 
+@pytest.mark.full
 def test_a_step_of_a_slowdown_and_of_a_build_that_is_missing(builds):
     for ms, status in (11, 0), (20, 1):
         builds.bisect(["", f"ms={ms}"], "--step", "--slower=1.3", how=TIMED, status=status)
@@ -261,6 +269,7 @@ def test_git_bisect_run_finds_the_commit(builds):
 # ---- Drivers
 
 
+@pytest.mark.full
 def test_drivers_are_bisected_by_their_manifests(tank, tmp_path):
     add_roots(tank, tmp_path)
     good = [lavapipe(name)["VK_DRIVER_FILES"] for name in ("debian", "conda")]

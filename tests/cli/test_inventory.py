@@ -60,6 +60,7 @@ def test_a_new_layer_and_its_variables_are_what_changed(tank, job, tmp_path):
     assert "mismatch" in rerun(tank, command).stdout
 
 
+@pytest.mark.full
 def test_a_driver_that_was_rebuilt_under_one_version_is_told_apart_and_pinned(tank, job, tmp_path):
     manifest = json.loads(Path(lavapipe("debian")["VK_DRIVER_FILES"]).read_text())
     real = manifest["ICD"]["library_path"]

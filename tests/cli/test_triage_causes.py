@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import pytest
 
 from support.dashboard import serve
 from support.faults import WRONG_ABS, WRONG_SQRT, damaged_opcode, red_faults, shaders_of
@@ -44,6 +45,7 @@ def test_models_that_show_one_cause_share_its_reproducer(tank, tmp_path):
         assert "reproducer/1.zip" in server.text("/result/2.html")
 
 
+@pytest.mark.full
 def test_a_model_that_only_has_the_same_operation_is_triaged_by_itself(tank, tmp_path):
     """The root is wrong only in the first model's size, and the second has another fault."""
     add_chain(tank, tmp_path, "m_a", 8, ["sqrt"])
@@ -55,6 +57,7 @@ def test_a_model_that_only_has_the_same_operation_is_triaged_by_itself(tank, tmp
     assert found["m_b"]["same_cause_as"] is None
 
 
+@pytest.mark.full
 def test_a_crash_with_a_known_cause_is_not_bisected_again(tank, tmp_path):
     add_chain(tank, tmp_path, "m_a", 8, ["floor", "sqrt"])
     add_chain(tank, tmp_path, "m_b", 33, ["floor"] * 20 + ["sqrt"] + ["floor"] * 9)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from support import stateful
+from support import rounds, stateful
 from support.dashboard import serve
 from support.faults import LAYER, build_standalone
 from support.slight_faults import plant_in_shader
@@ -21,6 +21,7 @@ def tally(tank, tmp_path):
     return stateful.add(tank, tmp_path / "tally")
 
 
+@pytest.mark.full
 def test_a_sound_model_with_state_is_healthy(tank, tally):
     found = tank.json("triage", "tally")
     assert (found["verdict"], found["step"], found["culprit"]) == ("healthy", None, None)
@@ -50,7 +51,8 @@ def test_a_wrong_kernel_is_found_in_its_step_and_reproduced(tank, tally, tmp_pat
 
 @pytest.mark.parametrize(
     "fault, status, fails_at, begins_at",
-    [("stray 3", "mismatch", 2, 1), ("logits 4", "mismatch", 2, 2), ("exit 3", "crash", 1, 1)],
+    [("stray 3", "mismatch", 2, 1)]
+    + rounds([], [("logits 4", "mismatch", 2, 2), ("exit 3", "crash", 1, 1)]),
 )
 def test_the_step_in_which_a_fault_begins_is_named(tank, tally, fault, status, fails_at, begins_at):
     found = tank.json("triage", "tally", *COMMAND, env={"FAULT": fault}, status=1)
@@ -58,6 +60,7 @@ def test_the_step_in_which_a_fault_begins_is_named(tank, tally, fault, status, f
     assert found["message"].startswith(f"step {fails_at}: ")
 
 
+@pytest.mark.full
 def test_a_wrong_golden_of_a_late_step_is_blamed_and_a_narrow_tolerance_is(tank, tally):
     found = tank.json("triage", "tally", "--atol=1e-12", "--rtol=0", status=1)
     assert (found["verdict"], found["culprit"]) == ("rounding", None)
@@ -69,6 +72,7 @@ def test_a_wrong_golden_of_a_late_step_is_blamed_and_a_narrow_tolerance_is(tank,
     assert found["verdict"] == "golden" and "the golden of step 2" in found["summary"]
 
 
+@pytest.mark.full
 def test_a_fault_that_needs_the_steps_in_one_process_is_told_from_a_wrong_kernel(tank, tally):
     [result] = tank.json("run", "tally", "--repeat=0")["results"]
     env = LAYER | {"FAULT_AFTER": str(result["dispatches"] - 1)}
@@ -76,6 +80,7 @@ def test_a_fault_that_needs_the_steps_in_one_process_is_told_from_a_wrong_kernel
     assert (found["verdict"], found["culprit"]) == ("unstable", None)
 
 
+@pytest.mark.full
 def test_a_job_records_steps_and_knows_a_failure_by_its_step(tank, tally, tmp_path):
     def night(fault, status):
         target = {

@@ -30,6 +30,7 @@ def sound_tools():
     return os.path.dirname(program("iree-compile"))
 
 
+@pytest.mark.full
 def test_a_readme_shows_a_miscompilation_with_iree_alone(tank, tmp_path):
     import_chain(tank, tmp_path / "model", ["erf"])
     faulty = faulty_iree(tmp_path / "tools", SWAP_ERF)

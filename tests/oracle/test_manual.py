@@ -28,7 +28,7 @@ NOT_RUN = {
     r"^(sudo|pip) ": "it installs; tests/install and test_python.py install the same elsewhere",
     r"^oras ": "it names other people's registries; test_remotes.py runs oras on ours",
     r"--iree-vulkan-target=ada": "it needs that GPU",
-    r"builds/\*": "it needs the reader's builds; test_bisect_builds.py has its own",
+    r"^tank bisect": "it needs the reader's builds; test_bisect_builds.py has its own",
     r"^tank fuzz --minutes 60": "it takes an hour",
     r"my_compiler": "it needs the reader's compiler",
 }

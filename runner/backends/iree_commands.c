@@ -74,6 +74,9 @@ static void add_expected_output(Writer *writer, const Case *item, const Result *
 static void add_run(Writer *writer, const Artifact *artifact, const Target *target,
                     const Result *result) {
   const char *device = target->backend == &iree_cpu_backend ? result->platform.driver : "vulkan";
+  if (result->worst.output && isnan(result->worst.got))
+    text_puts(&writer->text,
+              "\n# Older releases take NaN for a match. Without --expected_output, they print it.");
   text_printf(&writer->text, "\niree-run-module --device=%s --module=model.vmfb --function=%s",
               device ?: "local-task", word_quote(writer->arena, artifact->function));
   add_flags(writer, target->run_flags, target->run_flag_count);

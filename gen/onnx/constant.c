@@ -28,6 +28,14 @@ static const Node *unpack(Translator *translator, const StoredTensor *stored, co
   return graph_reshape(graph, elements, stored->shape);
 }
 
+static const Node *node_of(Translator *translator, const StoredTensor *stored, const char *name) {
+  Graph *graph = translator->graph;
+  if (stored->type.bits) return unpack(translator, stored, name);
+  if (!stored->is_transposed) return constant_of_tensor(translator, stored->tensor, name);
+  name = arena_printf(graph->arena, "%s.transposed", name);
+  return graph_swap_last_axes(graph, constant_of_tensor(translator, stored->tensor, name));
+}
+
 Value constant_of_proto(Translator *translator, const TensorProto *proto, const char *name) {
   Graph *graph = translator->graph;
   Value *value = pointer_map_get(&translator->constants, proto);
@@ -36,9 +44,7 @@ Value constant_of_proto(Translator *translator, const TensorProto *proto, const 
   if (!graph_accept(graph, model_tensor(translator->model, proto, &stored)))
     return (Value){&harmless_node};
   value = arena_alloc(graph->arena, 1, sizeof *value);
-  *value = (Value){stored->type.bits ? unpack(translator, stored, name)
-                                     : constant_of_tensor(translator, stored->tensor, name),
-                   stored->type.bits};
+  *value = (Value){node_of(translator, stored, name), stored->type.bits};
   pointer_map_set(&translator->constants, proto, value);
   return *value;
 }

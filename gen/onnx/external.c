@@ -73,3 +73,7 @@ Error *external_read(ExternalData *external, const TensorProto *tensor, size_t s
   *out_data = file->data + offset;
   return NULL;
 }
+
+void external_drop_pages(const ExternalData *external, const TensorProto *tensor) {
+  file_drop_pages(*(const Bytes *)map_get(&external->files, entry_of(tensor, "location")));
+}

@@ -19,3 +19,6 @@ MUST_CHECK Error *external_note(ExternalData *external, const TensorProto *tenso
 // The tensor's bytes, which need not be aligned. It must have been noted.
 MUST_CHECK Error *external_read(ExternalData *external, const TensorProto *tensor,
                                 size_t size_bytes, const void **out_data);
+
+// Gives back the memory of the file that the tensor was read from.
+void external_drop_pages(const ExternalData *external, const TensorProto *tensor);

@@ -2,9 +2,10 @@
 
 #include <string.h>
 
+#include "tank/base/text.h"
 #include "tank/os/file.h"
 
-enum { MAX_OPSETS = 1000 };
+enum { MAX_OPSETS = 1000, LEAST_TRANSPOSED = 1 << 14 };
 
 const char *domain_name(const char *domain) { return strcmp(domain, "ai.onnx") == 0 ? "" : domain; }
 
@@ -37,12 +38,17 @@ Error *model_tensor(OnnxModel *model, const TensorProto *proto, const StoredTens
   if ((*out_stored = pointer_map_get(&model->tensors, proto))) return NULL;
   StoredTensor *stored = arena_alloc(model->arena, 1, sizeof *stored);
   Error *err = stored_tensor_read(model->arena, &model->external, proto, stored);
+  if (!err && stored->shape.rank == 2 && !stored->type.bits &&
+      shape_count(&stored->shape) >= LEAST_TRANSPOSED &&
+      map_find(&model->right_factors, proto->name))
+    err = stored_tensor_transpose(model->arena, &model->external, proto, stored);
   if (!err) pointer_map_set(&model->tensors, proto, stored);
   *out_stored = stored;
   return err;
 }
 
-// ---- One walk parses the subgraphs, and lists the nodes and the external files.
+// ---- One walk parses the subgraphs, and lists the nodes, the right factors and the external
+// files.
 
 static Error *visit_graph(OnnxModel *model, const GraphProto *graph, Opsets opsets, size_t depth);
 
@@ -64,8 +70,15 @@ static Error *visit_attribute(OnnxModel *model, const AttributeProto *attribute,
   return visit_graph(model, subgraph, opsets, depth + 1);
 }
 
+static bool sums_over_columns(const NodeProto *node) {
+  for (size_t i = 0; i < node->n_attribute; i++)
+    if (strcmp(node->attribute[i]->name, "transB") == 0 && node->attribute[i]->i) return false;
+  return node->n_input > 1 && word_index("MatMul Gemm", ' ', node->op_type) >= 0;
+}
+
 static Error *visit_node(OnnxModel *model, const NodeProto *node, Opsets opsets, size_t depth) {
   *ARENA_PUSH(model->arena, model->nodes, model->node_count) = (PlacedNode){node, opsets};
+  if (sums_over_columns(node)) map_add(&model->right_factors, node->input[1]);
   Error *err = NULL;
   for (size_t i = 0; !err && i < node->n_attribute; i++)
     err = visit_attribute(model, node->attribute[i], opsets, depth);
@@ -97,8 +110,12 @@ static Error *visit_function(OnnxModel *model, const FunctionProto *function) {
 }
 
 Error *model_parse(Arena *arena, const char *path, OnnxModel *out_model) {
-  OnnxModel model = {arena, .external = {path_parent(arena, path), {arena}}, .functions = {arena},
-                     .subgraphs = {arena}, .tensors = {arena}};
+  OnnxModel model = {arena,
+                     .external = {path_parent(arena, path), {arena}},
+                     .functions = {arena},
+                     .right_factors = {arena},
+                     .subgraphs = {arena},
+                     .tensors = {arena}};
   ModelProto *proto;
   Error *err = message_open(arena, path, &model.reader)
                    ?: message_parse(&model.reader, &model_proto__descriptor, model.reader.file,

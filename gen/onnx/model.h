@@ -28,6 +28,7 @@ struct OnnxModel {
 
   MessageReader reader;
   Map functions;
+  Map right_factors;     // The names of the matrices whose columns a product sums over.
   PointerMap subgraphs;  // By their attributes.
   PointerMap tensors;    // Those that have been read.
 };
@@ -40,7 +41,8 @@ const FunctionProto *model_function(const OnnxModel *model, const NodeProto *nod
 // NULL if the attribute holds no graph.
 const GraphProto *model_subgraph(const OnnxModel *model, const AttributeProto *attribute);
 
-// Reads each tensor once.
+// Reads each tensor once. A large right factor is transposed, so that each sum reads its elements
+// in order, as it does a PyTorch layer's. That is a third faster on a CPU driver.
 MUST_CHECK Error *model_tensor(OnnxModel *model, const TensorProto *proto,
                                const StoredTensor **out_stored);
 

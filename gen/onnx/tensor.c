@@ -118,3 +118,34 @@ Error *stored_tensor_read(Arena *arena, ExternalData *external, const TensorProt
   *out_stored = stored;
   return err;
 }
+
+// A band of rows at a time, so that the lines that are read and written both stay in the cache.
+static void transpose(const Tensor *matrix, uint8_t *out_elements) {
+  enum { BAND = 16 };
+  size_t rows = (size_t)matrix->shape.dims[0], columns = (size_t)matrix->shape.dims[1];
+  size_t size_bytes = dtype_info(matrix->dtype)->size_bytes;
+  for (size_t first = 0; first < rows; first += BAND)
+    for (size_t column = 0; column < columns; column++)
+      for (size_t row = first; row < rows && row < first + BAND; row++)
+        memcpy(out_elements + (column * rows + row) * size_bytes,
+               (const uint8_t *)matrix->data + (row * columns + column) * size_bytes, size_bytes);
+}
+
+// Memory holds the elements only once: the result replaces the parsed bytes, or the mapped pages.
+Error *stored_tensor_transpose(Arena *arena, ExternalData *external, const TensorProto *proto,
+                               StoredTensor *stored) {
+  Tensor result = {stored->tensor.dtype, SHAPE(stored->shape.dims[1], stored->shape.dims[0])};
+  bool is_in_place = stored->tensor.data == proto->raw_data.data;
+  Arena *scratch = arena_create();
+  uint8_t *elements;
+  Error *err = tensor_alloc(is_in_place ? scratch : arena, &result, (void **)&elements);
+  if (!err) {
+    transpose(&stored->tensor, elements);
+    if (is_in_place) result.data = memcpy(proto->raw_data.data, elements, proto->raw_data.len);
+    if (tensor_is_external(proto)) external_drop_pages(external, proto);
+    stored->tensor = result;
+    stored->is_transposed = true;
+  }
+  arena_destroy(scratch);
+  return err;
+}

@@ -108,6 +108,23 @@ def test_what_onnx_runtimes_quantizer_writes(tank, tmp_path, check, style, op):
     assert len(integer_products(exported(tank, tmp_path))) >= 3
 
 
+@pytest.mark.parametrize("is_external", [False, True])
+def test_a_transposed_weight_is_the_same_to_each_reader(tank, tmp_path, is_external):
+    model = parse(
+        """g (float[3,150] x, int64[4] i) => (float[] y, float[] z) {
+          y = MatMul(x, w)
+          z = Gather(w, i)
+        }""",
+        w=f32(150, 130),
+    )
+    inputs = inputs_of(model)
+    folder = write_folder(tmp_path / "m", model, [(inputs, expected(model, inputs))])
+    onnx.save(model, folder / "model.onnx", save_as_external_data=is_external)
+    assert tank.json("import", folder)["warnings"] == []
+    tank("run", "m")
+    assert '<130x150xf32> loc("w.transposed")' in exported(tank, tmp_path)
+
+
 def test_an_if_on_the_data_can_go_either_way(check):
     assert check(MODELS["control_flow-1"], [np.abs(f32(3, 4))], [-np.abs(f32(3, 4))]) == []
 

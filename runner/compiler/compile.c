@@ -168,16 +168,16 @@ static Error *build_kernels(const Compiler *compiler, Fusions fusions, BuiltKern
 
 // ---- The whole
 
-// Without shaderInt64, kernels read only the low half of an i64.
-static Error *check_low_halves(Arena *arena, const Stage *stage) {
-  if (!stage->data) return NULL;
-  for (size_t i = 0; stage->dtype == DTYPE_I64 && i < shape_count(&stage->shape); i++) {
-    int64_t value = dtype_load_i64(DTYPE_I64, stage->data, i);
+Error *compile_check_upload(Arena *arena, const CompileTarget *target, const char *name,
+                            const Tensor *tensor) {
+  if (target->device.has_int64 || tensor->dtype != DTYPE_I64 || !tensor->data) return NULL;
+  for (size_t i = 0; i < shape_count(&tensor->shape); i++) {
+    int64_t value = tensor_i64(tensor, i);
     if (value != (int32_t)value)
       return error_new(ERROR_UNSUPPORTED,
                        "%s%s is %" PRId64
                        ", which needs more than 32 bits, and the device lacks shaderInt64",
-                       stage->label, shape_describe_index(arena, &stage->shape, i), value);
+                       name, shape_describe_index(arena, &tensor->shape, i), value);
   }
   return NULL;
 }
@@ -199,9 +199,12 @@ static Error *compile_program(const Compiler *compiler) {
   if (err) return err;
   BuiltKernel *kernels = arena_alloc(scratch, fusions.count, sizeof *kernels);
   err = build_kernels(compiler, fusions, kernels);
-  const StageList *stages = &program->stages;
-  for (size_t i = 0; !err && !compiler->target->device.has_int64 && i < stages->count; i++)
-    if (stage_is_uploaded(stages->items[i])) err = check_low_halves(scratch, stages->items[i]);
+  for (size_t i = 0; !err && i < program->stages.count; i++) {
+    const Stage *stage = program->stages.items[i];
+    if (stage_is_uploaded(stage))
+      err = compile_check_upload(scratch, compiler->target, stage->label,
+                                 &(Tensor){stage->dtype, stage->shape, stage->data});
+  }
   return err
              ?: assemble(compiler->arena, program, kernels, fusions.count, compiler->target,
                          compiler->compilation);

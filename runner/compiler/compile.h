@@ -12,3 +12,8 @@
 // It fails as program_read does, or with ERROR_UNSUPPORTED if the device lacks something.
 MUST_CHECK Error *compile(Arena *arena, const ReadRequest *request, const CompileTarget *target,
                           bool lists_stages, Compilation *out_compilation);
+
+// Without shaderInt64, kernels read only the low half of an i64, so a tensor with a greater one is
+// ERROR_UNSUPPORTED. `compile` checks the arguments that it is given.
+MUST_CHECK Error *compile_check_upload(Arena *arena, const CompileTarget *target, const char *name,
+                                       const Tensor *tensor);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "runner/compiler/compile.h"
 #include "runner/sequence.h"
 #include "runner/totals.h"
 #include "runner/vulkan/carried.h"
@@ -76,6 +77,19 @@ static Error *start_over(const Sequence *sequence) {
   return carried_load(first->executable, first->inputs);
 }
 
+// The compiler has seen neither a carried tensor's elements nor the inputs of most later steps.
+static Error *check_inputs(const Sequence *sequence, size_t index, Arena *scratch) {
+  const SequenceStep *step = &sequence->steps[index];
+  const VulkanExecutable *executable = step->executable;
+  const Artifact *artifact = sequence->artifact;
+  Error *err = NULL;
+  for (size_t i = 0; !err && i < artifact->input_count; i++)
+    if (carry_of_input(artifact, i) ? index == 0 : index > 0)
+      err = compile_check_upload(scratch, &executable->device->target, artifact->inputs[i].name,
+                                 &step->inputs[i]);
+  return err;
+}
+
 static Error *vulkan_execute_step(Session *session, Sequence *sequence, size_t index,
                                   Arena *arena) {
   SequenceStep *step = &sequence->steps[index];
@@ -87,7 +101,7 @@ static Error *vulkan_execute_step(Session *session, Sequence *sequence, size_t i
   Arena *scratch = arena_create();
   Recording *recording = NULL;
   executable_stage(executable, step->inputs);
-  Error *err = index ? NULL : start_over(sequence);
+  Error *err = check_inputs(sequence, index, scratch) ?: (index ? NULL : start_over(sequence));
   if (!err)
     err = executable_reset(executable)
               ?: play_once(scratch, executable, can_count ? MEASURE_INVOCATIONS : MEASURE_NOTHING,

@@ -139,3 +139,14 @@ def test_the_function_must_return_what_is_carried(tank, tmp_path):
     (folder / "model.mlir").write_text(ir)
     tank("import", folder)
     assert "does not return cache with the type" in tank("run", "tally", status=2).stderr
+
+
+def test_a_later_step_beyond_32_bits_is_not_cut_short(tank, tmp_path):
+    source = stateful.add(tank, tmp_path / "source", cases={"story": [[1], [2], [3]]})
+    np.save(source / "cases/story/step_2_input_0.npy", np.int64([[2**32 + 3]]))
+    outline = outline_of(source)
+    outline.pop("constraints", None)
+    (source / "artifact.json").write_text(json.dumps(outline))
+    tank("import", source)
+    [result] = tank.json("run", "tally", "--flag", "int64=off", status=1)["results"]
+    assert result["status"] == "unsupported" and "step 2: tokens[0][0] is" in result["message"]

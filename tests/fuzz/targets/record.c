@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "nightly/dashboard/site.h"
-#include "nightly/report.h"
+#include "nightly/webhook.h"
 #include "tank/os/file.h"
 #include "tests/fuzz/bundle.h"
 #include "tests/fuzz/fuzz.h"
@@ -21,7 +21,8 @@ static void check_reports(Arena *arena, const Report *report) {
   report_markdown(arena, report);
   report_csv(arena, report);
   REQUIRE(json_in_arena(arena, report_json(report)));
-  json_decref(report_webhook(report, NULL));
+  for (WebhookFormat format = 0; webhook_format_names[format]; format++)
+    webhook_body(arena, report, format, NULL);
 }
 
 // Whatever was stored can be shown.

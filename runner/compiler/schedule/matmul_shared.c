@@ -26,7 +26,7 @@ static TileGrid grid_of(const Problem *problem, const Schedule *schedule) {
                    side_of(schedule) * reach_of(schedule, 1));
 }
 
-// No tile is under 4 x 4, since loads would then outnumber the multiplications.
+// No tile of floats is under 4 x 4, since loads would then outnumber the multiplications.
 static Schedule choose(const Problem *problem) {
   static const Schedule sizes[] = {{.workgroup_size = 256, .rows = 8, .columns = 4},
                                    {.workgroup_size = 256, .rows = 4, .columns = 4},
@@ -40,7 +40,10 @@ static Schedule choose(const Problem *problem) {
     schedule.lane_factor = tile_innermost_factor(problem);
     if (may_be_large && tile_grid_fills_device(problem, grid_of(problem, &schedule))) break;
   }
-  schedule.unroll = SLAB_ITEMS * QUAD * pack_count(pack_for_products(problem).dtypes[0]);
+  int64_t per_word = pack_count(pack_for_products(problem).dtypes[0]);
+  schedule.unroll = SLAB_ITEMS * QUAD * per_word;
+  // Such a device also needs registers for the bytes that it unpacks.
+  if (per_word > 1 && problem->target->quirks & QUIRK_SPILLS_LARGE_TILES) schedule.columns /= 2;
   return schedule;
 }
 
@@ -75,16 +78,20 @@ static void load_words(Builder *builder, const Share *share, Expr *item, Instruc
   }
 }
 
-// A slab is summed by itself and then added in, which rounds less than one long chain.
+// A slab is summed by itself and then added in, which rounds less than one long chain. Packed
+// integers do not round, and need the registers.
 static void multiply_slabs(Builder *builder, const Share shares[2], const TileSums *tile) {
   Packing packing = pack_for_products(&builder->problem);
   size_t row_side = !tile->column_side;
   int64_t count = tile->rows * tile->columns;
-  Instruction **parts = tile_add_sums(builder, tile->sums[0]->type.scalar, count);
+  bool is_packed = pack_count(packing.dtypes[0]) > 1;
+  Instruction **parts =
+      is_packed ? tile->sums : tile_add_sums(builder, tile->sums[0]->type.scalar, count);
   Instruction **words[2], *pair[2];
   Expr *item = builder_open_loop(builder, "item", SLAB_ITEMS);
   // A CPU driver would take four times as long to compile it, and gain nothing.
-  if (builder->problem.target->device.is_cpu) builder_keep_rolled(builder);
+  // Apple's and Adreno's would spill packed dot products.
+  if (builder->problem.target->device.is_cpu || is_packed) builder_keep_rolled(builder);
   for (size_t side = 0; side < 2; side++) {
     words[side] = arena_alloc(builder->arena, (size_t)(QUAD * tile->rows), sizeof **words);
     load_words(builder, &shares[side], item, words[side]);
@@ -100,7 +107,7 @@ static void multiply_slabs(Builder *builder, const Share shares[2], const TileSu
   }
   builder_close(builder);
   Block *block = builder_block(builder);
-  for (int64_t i = 0; i < count; i++)
+  for (int64_t i = 0; !is_packed && i < count; i++)
     block_assign(block, tile->sums[i], block_apply(block, OP_ADD, tile->sums[i], parts[i]));
 }
 

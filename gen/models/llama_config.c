@@ -1,6 +1,6 @@
 // A Llama's settings, which have config.json's names and LlamaConfig's defaults.
 #include <math.h>
-#include <string.h>
+#include <strings.h>
 #include <sys/param.h>
 
 #include "gen/models/llama.h"
@@ -14,6 +14,9 @@ enum { USUAL_CAPACITY = 512 };
       "mlp_bias", "eos_token_id"
 #define REQUIRED_CONFIG_KEYS \
   "vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads"
+#define ROPE_KEYS                                                       \
+  "rope_type", "type", "factor", "low_freq_factor", "high_freq_factor", \
+      "original_max_position_embeddings"
 
 // NULL if it is missing or null.
 static json_t *setting(const json_t *object, const char *key) {
@@ -55,7 +58,7 @@ static Error *read_choice(Arena *arena, const char *key, const json_t *given,
   for (size_t i = 0; given && choices[i]; i++) {
     if (i)
       offered = arena_printf(arena, "%s%s%s", offered, choices[i + 1] ? ", " : " and ", choices[i]);
-    if (strcmp(choices[i], json_string_value(given) ?: "") != 0) continue;
+    if (strcasecmp(choices[i], json_string_value(given) ?: "") != 0) continue;
     *value = i;
     return NULL;
   }
@@ -183,17 +186,20 @@ static Error *read_config(Arena *arena, const json_t *config, const json_t *gene
   return read_stop_ids(arena, setting(generation, "eos_token_id") ? generation : config, llama);
 }
 
+static Error *read_spec_config(Arena *arena, const DocNode *config, Llama *llama) {
+  return document_check_keys(config, KEYS(REQUIRED_CONFIG_KEYS), KEYS(CONFIG_KEYS))
+      ?: document_check_keys(document_get(config, "rope_scaling"), NULL, KEYS(ROPE_KEYS))
+      ?: document_wrap(config, read_config(arena, document_json(arena, config), NULL, llama));
+}
+
 Error *llama_read_config(const Model *model, Llama *out_llama) {
   Arena *arena = model->arena;
   const Checkpoint *checkpoint = model->checkpoint;
-  const DocNode *config = document_get(model->spec, "config");
   Llama llama = {0};
-  Error *err =
-      checkpoint
-          ? error_wrap(read_config(arena, checkpoint->config, checkpoint->generation_config, &llama),
-                       "config.json of %s", checkpoint->name)
-          : document_check_keys(config, KEYS(REQUIRED_CONFIG_KEYS), KEYS(CONFIG_KEYS))
-                ?: document_wrap(config, read_config(arena, document_json(arena, config), NULL, &llama));
+  Error *err = checkpoint ? error_wrap(read_config(arena, checkpoint->config,
+                                                   checkpoint->generation_config, &llama),
+                                       "config.json of %s", checkpoint->name)
+                          : read_spec_config(arena, document_get(model->spec, "config"), &llama);
   llama.capacity = MIN(llama.positions, USUAL_CAPACITY);
   if (err || (err = document_integer(document_get(model->spec, "capacity"), 1,
                                      MIN(llama.positions, MAX_WIDTH), &llama.capacity)))

@@ -290,6 +290,10 @@ WRONG = {
     "259": {"cases": [{"tokens": [1, 260]}]},
     "capacity": {"capacity": 41},
     "q8": {"quantization": "int8"},
+    'did you mean "factor"': {
+        "folder": None,
+        "config": llama.SIZES | {"rope_scaling": {"rope_type": "linear", "factr": 2}},
+    },
     "a multiple of 32 long, not 48": {
         "folder": None,
         "config": llama.SIZES | {"hidden_size": 48},

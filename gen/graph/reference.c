@@ -96,6 +96,13 @@ static Shape bound_shape(const Node *node, const int64_t *sizes) {
   return shape;
 }
 
+// A value that is too large for f16 is infinite on every device, however exact it is otherwise.
+static void overflow_as_f16(Cell *cells, size_t count) {
+  double greatest = dtype_info(DTYPE_F16)->greatest;
+  for (size_t i = 0; i < count; i++)
+    if (fabs(cells[i].real) > greatest) cells[i].real = dtype_round(DTYPE_F16, cells[i].real);
+}
+
 static Error *evaluate_node(const Graph *graph, const Node *node, const int64_t *sizes,
                             Choices *choices, Value *values) {
   Arena *scratch = arena_create();
@@ -110,6 +117,8 @@ static Error *evaluate_node(const Graph *graph, const Node *node, const int64_t 
   if (!err && node->rounds && cells)
     for (size_t i = shape_count(&evaluation.shape); i-- > 0;)
       cells[i].real = dtype_round(node->dtype, cells[i].real);
+  if (!err && graph->casts_keep_f64 && node->dtype == DTYPE_F16 && cells)
+    overflow_as_f16(cells, shape_count(&evaluation.shape));
 
   Value *value = &values[node->index];
   value->view = evaluation.result;

@@ -50,6 +50,18 @@ def test_each_family_in_each_precision(tank, tmp_path, form):
     assert failures(tank, driver, "--flag", f"tiling={tiling}", "--check", "kernels") == []
 
 
+def test_an_activation_that_overflows_f16_does_so_in_the_golden_too(tank, tmp_path):
+    weights = {"bot_l.0.weight": [[6e4]], "top_l.0.weight": [[1e-5, 1e-5]]}
+    case = {"inputs": {"dense": [[2], [0.5]], "ids_0": [0, 1], "offsets_0": [0, 1]}}
+    keys = dict(tables=[2], bottom=[1, 1], top=[1], interaction="cat", weights=weights, cases=case)
+    spec = zoo.write_spec(
+        tmp_path, family="dlrm", dtype="f16", constant_outputs="probability", **keys
+    )
+    _, logits = zoo.generate(tank, spec, tmp_path).cases[0].goldens
+    assert [logit == float("inf") for logit in logits.ravel()] == [True, False]
+    assert failures(tank, "debian") == []
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("name", zoo.LARGE + zoo.VISION)
 def test_large_models(tank, name):

@@ -3,14 +3,17 @@
 GET: /compare.html?before=good&after=bad /index.html /ir/roots.mlir /model/roots.html /refs/latest
   /reproducer/2.zip /result/2.html /run/good.html /runs.html /zoo.html
 GET /api/v1/changes: changes
-GET /api/v1/changes .changes[]: after before case differences id kind message model note regression
-  result_after result_before run_after run_before status_after status_before target
+GET /api/v1/changes .changes[]: after before case differences id kind measure message model
+  note regression result_after result_before run_after run_before status_after status_before
+  step target
 GET /api/v1/changes .changes[].differences[]: after before name
 GET /api/v1/changes?: limit model offset run_id state
 GET /api/v1/compare: results targets
 GET /api/v1/compare .results[]: after before case model target
-GET /api/v1/compare .results[].after: id max_abs_error median_ms outcome started status
-GET /api/v1/compare .results[].before: id max_abs_error median_ms outcome started status
+GET /api/v1/compare .results[].after: id max_abs_error median_ms outcome prompt_ms started status
+  token_ms
+GET /api/v1/compare .results[].before: id max_abs_error median_ms outcome prompt_ms started
+  status token_ms
 GET /api/v1/compare .targets[]: differences shaders target time_ratio
 GET /api/v1/compare .targets[].differences[]: after before name
 GET /api/v1/compare .targets[].shaders: changed compared instructions registers spills
@@ -21,19 +24,22 @@ GET /api/v1/compare?: after before limit offset
 GET /api/v1/models: models
 GET /api/v1/models .models[]: description digest has_results labels name
 GET /api/v1/models/roots: series
-GET /api/v1/models/roots .series[]: baseline_ms case history latest target
-GET /api/v1/models/roots .series[].history[]: id max_abs_error median_ms outcome started status
-GET /api/v1/models/roots .series[].latest: artifact backend bounds build cached case check command
-  compile_ms device device_bytes dispatches driver environment expected flags host id kernel_check
-  max_abs_error max_ratio median_ms message model outcome peak_bytes reason run_id samples_ms
-  shapes status target timeout tolerance triage wall_ms warning
+GET /api/v1/models/roots .series[]: baseline_ms baseline_prompt_ms baseline_token_ms case history
+  latest target
+GET /api/v1/models/roots .series[].history[]: id max_abs_error median_ms outcome prompt_ms started
+  status token_ms
+GET /api/v1/models/roots .series[].latest: artifact backend binaries bounds build cached case
+  check command compile_ms device device_bytes dispatches driver environment expected flags
+  host id kernel_check layers max_abs_error max_ratio median_ms message model outcome peak_bytes
+  prompt_ms reason run_id samples_ms shapes status step target timeout token_ms tolerance triage
+  variables wall_ms warning
 GET /api/v1/models/roots .series[].latest.bounds[]: atol calibrated max_abs_error open_elements
   output rms rms_error rtol sensitivity used widened
 GET /api/v1/models/roots .series[].latest.kernel_check: coverage culprit dispatches message
   used
-GET /api/v1/models/roots .series[].latest.triage: backend bound build case compilations complete
-  culprit device driver features first_non_finite kernels message model reproducer status summary
-  suspects verdict
+GET /api/v1/models/roots .series[].latest.triage: backend bound build case cause compilations
+  complete culprit device driver features first_non_finite kernels message model reproducer
+  same_cause_as status step summary suspects verdict
 GET /api/v1/models/roots .series[].latest.triage.culprit: dispatch inputs kind name ops outputs
   worst
 GET /api/v1/models/roots .series[].latest.triage.culprit.ops[]: body name op type
@@ -43,39 +49,41 @@ GET /api/v1/models/roots .series[].latest.triage.first_non_finite: before dispat
 GET /api/v1/models/roots .series[].latest.triage.kernels[]: kind max_abs_error max_ratio name
 GET /api/v1/models/roots?: limit target
 GET /api/v1/results: results
-GET /api/v1/results .results[]: artifact backend bounds build cached case check command compile_ms
-  device device_bytes dispatches driver environment expected flags host id kernel_check max_abs_error
-  max_ratio median_ms message model outcome peak_bytes reason run_id samples_ms shapes status
-  target timeout tolerance triage wall_ms warning
+GET /api/v1/results .results[]: artifact backend binaries bounds build cached case check command
+  compile_ms device device_bytes dispatches driver environment expected flags host id kernel_check
+  layers max_abs_error max_ratio median_ms message model outcome peak_bytes prompt_ms reason
+  run_id samples_ms shapes status step target timeout token_ms tolerance triage variables wall_ms
+  warning
 GET /api/v1/results .results[].bounds[]: atol calibrated max_abs_error open_elements output
   rms rms_error rtol sensitivity used widened
 GET /api/v1/results .results[].kernel_check: coverage culprit dispatches message used
-GET /api/v1/results .results[].triage: backend bound build case compilations complete culprit
-  device driver features first_non_finite kernels message model reproducer status summary suspects
-  verdict
+GET /api/v1/results .results[].triage: backend bound build case cause compilations complete
+  culprit device driver features first_non_finite kernels message model reproducer same_cause_as
+  status step summary suspects verdict
 GET /api/v1/results .results[].triage.culprit: dispatch inputs kind name ops outputs worst
 GET /api/v1/results .results[].triage.culprit.ops[]: body name op type
 GET /api/v1/results .results[].triage.culprit.worst: expected got index
 GET /api/v1/results .results[].triage.first_non_finite: before dispatch index name overflow
   value
 GET /api/v1/results .results[].triage.kernels[]: kind max_abs_error max_ratio name
-GET /api/v1/results/2: artifact backend bounds build cached case changes check command compile_ms
-  device device_bytes device_features dispatches driver environment expected flags follows grown_kernels
-  host id kernel_check log max_abs_error max_ratio median_ms message model outcome peak_bytes
-  profile reason reproducer run_id samples_ms shaders shapes status target timeout tolerance
-  triage wall_ms warning
+GET /api/v1/results/2: artifact backend binaries bounds build cached case changes check command
+  compile_ms device device_bytes device_features dispatches driver environment expected flags
+  follows grown_kernels host id kernel_check layers log max_abs_error max_ratio median_ms message
+  model outcome peak_bytes profile prompt_ms reason reproducer run_id samples_ms shaders shapes
+  status step target timeout token_ms tolerance triage variables wall_ms warning
 GET /api/v1/results/2 .bounds[]: atol calibrated max_abs_error open_elements output rms rms_error
   rtol sensitivity used widened
-GET /api/v1/results/2 .changes[]: after before case differences id kind message model note regression
-  result_after result_before run_after run_before status_after status_before target
+GET /api/v1/results/2 .changes[]: after before case differences id kind measure message model
+  note regression result_after result_before run_after run_before status_after status_before
+  step target
 GET /api/v1/results/2 .changes[].differences[]: after before name
 GET /api/v1/results/2 .grown_kernels[]: after_ms before_ms name
 GET /api/v1/results/2 .kernel_check: coverage culprit dispatches message used
 GET /api/v1/results/2 .profile[]: duration_ms kind name
 GET /api/v1/results/2 .shaders[]: features form name statistics
-GET /api/v1/results/2 .triage: backend bound build case compilations complete culprit device
-  driver features first_non_finite kernels message model reproducer status summary suspects
-  verdict
+GET /api/v1/results/2 .triage: backend bound build case cause compilations complete culprit
+  device driver features first_non_finite kernels message model reproducer same_cause_as status
+  step summary suspects verdict
 GET /api/v1/results/2 .triage.culprit: dispatch inputs kind name ops outputs worst
 GET /api/v1/results/2 .triage.culprit.ops[]: body name op type
 GET /api/v1/results/2 .triage.culprit.worst: expected got index
@@ -99,13 +107,14 @@ GET /metrics: tank_last_run_timestamp_seconds tank_missing_shards tank_open_regr
   tank_results tank_results{outcome} tank_results{target}
 POST /api/v1/acknowledgements: acknowledged
 POST /api/v1/records: changes
-POST /api/v1/records .changes[]: after before case differences id kind message model note regression
-  result_after result_before run_after run_before status_after status_before target
+POST /api/v1/records .changes[]: after before case differences id kind measure message model
+  note regression result_after result_before run_after run_before status_after status_before
+  step target
 expectations[]: backend build case device driver flaky kernel max_error message model reason
-  skip status target
+  skip status step target
 expectations[].status: compile-error compiled crash infra mismatch pass ran timeout unsupported
-job: estimates expectations fuzz labels mode models plain_http remote repeat reports server tag targets
-  timeout triage_budget webhook
+job: estimates expectations fuzz labels mode models plain_http remote repeat reports server
+  tag targets timeout triage_budget webhook webhook_format
 job.fuzz: count minutes seed
 job.mode: both consume produce
 job.reports: csv html json junit markdown records
@@ -113,18 +122,18 @@ job.targets[]: atol backend check compile_command compile_only device environmen
   name repeat rtol run_command run_flags shapes timeout tools version_command
 job.targets[].backend: command iree-cpu iree-vulkan vulkan
 job.targets[].check: kernels outputs
-spec of bert: cases config constant_outputs demands description digests family folder head labels
-  license name pairs repository revision seed tolerance weights
+spec of bert: cases config constant_outputs demands description digests dtype family folder
+  head labels license name pairs quantization repository revision seed tolerance weights
 spec of bert.cases: batch inputs length name text tolerance
 spec of bert.config: hidden_act hidden_size intermediate_size layer_norm_eps max_position_embeddings
   num_attention_heads num_hidden_layers num_labels type_vocab_size vocab_size
 spec of bert.head: classifier mean none pooler
-spec of dlrm: bag_sizes bottom cases collisions constant_outputs demands description family
-  interaction labels license max_rows md_alpha md_round name qr seed tables tolerance top weighted
-  weights
+spec of dlrm: bag_sizes bottom cases collisions constant_outputs demands description dtype family
+  interaction labels license max_rows md_alpha md_round name qr quantization seed tables tolerance
+  top weighted weights
 spec of dlrm-torchrec: bag_sizes bottom branch1 branch2 cases constant_outputs cross_layers
-  cross_rank demands description family interaction labels license max_rows name seed tables
-  tolerance top weights
+  cross_rank demands description dtype family interaction labels license max_rows name quantization
+  seed tables tolerance top weights
 spec of dlrm-torchrec.cases: batch distribution ids_per_bag inputs name tolerance
 spec of dlrm-torchrec.interaction: dcn dot projection
 spec of dlrm.cases: batch distribution ids_per_bag inputs name tolerance
@@ -150,12 +159,28 @@ spec of embedding.tolerance: atol output rtol why
 spec of import: capacity carry cases constant_outputs demands description digests family function
   goldens inputs labels license name repository revision source steps stop_ids tokenizer tolerance
 spec of import.tolerance: atol rtol why
+spec of llama: capacity cases config constant_outputs demands description digests dtype family
+  folder labels license name quantization repository revision seed tolerance weights
+spec of llama.cases: length name steps text tokens tolerance
+spec of llama.config: attention_bias eos_token_id head_dim hidden_act hidden_size intermediate_size
+  max_position_embeddings mlp_bias model_type num_attention_heads num_hidden_layers num_key_value_heads
+  rms_norm_eps rope_scaling rope_theta tie_word_embeddings vocab_size
+spec of llama.dtype: bf16 f16 f32
+spec of llama.quantization: none q4 q8
 spec.demands: attention bags dispatches elements elements.lanes gather generic matmul matmul.cooperative
   matmul.elements matmul.lanes matmul.registers matmul.shared matmul.split matmul.vector reduce
   rows.invocation rows.strided rows.subgroup rows.workgroup scan
-spec.family: bert dlrm dlrm-torchrec embedding embedding-bag embedding-collection import
-tank: devices diff expect export fetch fsck fuzz gc gen import ls nightly push report rm run
-  serve show triage
+spec.family: bert dlrm dlrm-hstu dlrm-torchrec embedding embedding-bag embedding-collection
+  import llama resnet
+tank: bisect devices diff expect export fetch fsck fuzz gc gen import ls nightly push report
+  rm run serve show triage
+tank bisect: --atol= --backend= --case= --check= --compile-command= --compile-only --device=
+  --flag= --flag=... --help --json --message= --no-cache --plain-http --remote= --repeat= --reproducer=
+  --rtol= --run-command= --run-flag= --run-flag=... --runs= --shapes= --slower= --status= --step
+  --tank= --timeout= --tools= --version-command=
+tank bisect --json: case command first_bad last_good measure model steps summary suspects
+tank bisect --json .steps[]: build compiler driver failures message ratio runs status subject
+  verdict
 tank devices: --help --json --tank=
 tank devices --json: devices flags
 tank devices --json .devices[]: default driver float64 index int64 memory_bytes name type vulkan
@@ -166,9 +191,9 @@ tank diff --json .artifacts[].differences[]: detail item part
 tank expect: --help --json --reason= --run-id= --shark= --tank=
 tank expect --json: added removed
 tank expect --json .added[]: backend build case device driver flaky kernel max_error message
-  model reason status target
+  model reason status step target
 tank expect --json .removed[]: backend build case device driver flaky kernel max_error message
-  model reason status target
+  model reason status step target
 tank export: --case= --format= --help --json --tank=
 tank export --format: files inline shark
 tank export --json: digest directory format labels name size_bytes
@@ -211,21 +236,22 @@ tank nightly: --baseline= --csv= --help --html= --json --junit= --label= --label
   --mode= --no-cache --pin --records= --restart --run-id= --shard= --snapshot= --tank=
 tank nightly --json: baseline changes counts finished labels missing_shards results run_id shard_count
   snapshot started verdict
-tank nightly --json .changes[]: after before case differences id kind message model note regression
-  result_after result_before run_after run_before status_after status_before target
+tank nightly --json .changes[]: after before case differences id kind measure message model
+  note regression result_after result_before run_after run_before status_after status_before
+  step target
 tank nightly --json .changes[].differences[]: after before name
 tank nightly --json .counts: compiled failure flake infra known-failure known-flake pass skipped
   unexpected-pass
-tank nightly --json .results[]: artifact backend bounds build cached case check command compile_ms
-  device device_bytes dispatches driver environment expected flags host kernel_check max_abs_error
-  max_ratio median_ms message model outcome peak_bytes reason samples_ms shapes status target
-  timeout tolerance triage wall_ms warning
+tank nightly --json .results[]: artifact backend binaries bounds build cached case check command
+  compile_ms device device_bytes dispatches driver environment expected flags host kernel_check
+  layers max_abs_error max_ratio median_ms message model outcome peak_bytes prompt_ms reason
+  samples_ms shapes status step target timeout token_ms tolerance triage variables wall_ms warning
 tank nightly --json .results[].bounds[]: atol calibrated max_abs_error open_elements output
   rms rms_error rtol sensitivity used widened
 tank nightly --json .results[].kernel_check: coverage culprit dispatches message used
-tank nightly --json .results[].triage: backend bound build case compilations complete culprit
-  device driver features first_non_finite kernels message model reproducer status summary suspects
-  verdict
+tank nightly --json .results[].triage: backend bound build case cause compilations complete
+  culprit device driver features first_non_finite kernels message model reproducer same_cause_as
+  status step summary suspects verdict
 tank nightly --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
 tank nightly --json .results[].triage.culprit.ops[]: body name op type
 tank nightly --json .results[].triage.culprit.worst: expected got index
@@ -238,29 +264,31 @@ tank push --json .artifacts[]: digest labels name size_bytes
 tank report: --acknowledge= --check --csv= --help --html= --import= --import=... --json --junit=
   --markdown= --note= --run-id= --tank=
 tank report --csv: artifact backend build cached case check command compile_ms device device_bytes
-  dispatches driver environment expected flags host max_abs_error max_ratio median_ms message
-  model outcome peak_bytes reason run_id shapes status target timeout tolerance wall_ms warning
+  dispatches driver environment expected flags host layers max_abs_error max_ratio median_ms
+  message model outcome peak_bytes prompt_ms reason run_id shapes status step target timeout
+  token_ms tolerance wall_ms warning
 tank report --json: baseline changes counts finished labels missing_shards open_regressions
   results run_id shard_count snapshot started verdict
-tank report --json .changes[]: after before case differences id kind message model note regression
-  result_after result_before run_after run_before status_after status_before target
+tank report --json .changes[]: after before case differences id kind measure message model note
+  regression result_after result_before run_after run_before status_after status_before step
+  target
 tank report --json .changes[].differences[]: after before name
 tank report --json .counts: compiled failure flake infra known-failure known-flake pass skipped
   unexpected-pass
-tank report --json .open_regressions[]: after before case differences id kind message model
-  note regression result_after result_before run_after run_before status_after status_before
-  target
+tank report --json .open_regressions[]: after before case differences id kind measure message
+  model note regression result_after result_before run_after run_before status_after status_before
+  step target
 tank report --json .open_regressions[].differences[]: after before name
-tank report --json .results[]: artifact backend bounds build cached case check command compile_ms
-  device device_bytes dispatches driver environment expected flags host kernel_check max_abs_error
-  max_ratio median_ms message model outcome peak_bytes reason samples_ms shapes status target
-  timeout tolerance triage wall_ms warning
+tank report --json .results[]: artifact backend binaries bounds build cached case check command
+  compile_ms device device_bytes dispatches driver environment expected flags host kernel_check
+  layers max_abs_error max_ratio median_ms message model outcome peak_bytes prompt_ms reason
+  samples_ms shapes status step target timeout token_ms tolerance triage variables wall_ms warning
 tank report --json .results[].bounds[]: atol calibrated max_abs_error open_elements output rms
   rms_error rtol sensitivity used widened
 tank report --json .results[].kernel_check: coverage culprit dispatches message used
-tank report --json .results[].triage: backend bound build case compilations complete culprit
-  device driver features first_non_finite kernels message model reproducer status summary suspects
-  verdict
+tank report --json .results[].triage: backend bound build case cause compilations complete culprit
+  device driver features first_non_finite kernels message model reproducer same_cause_as status
+  step summary suspects verdict
 tank report --json .results[].triage.culprit: dispatch inputs kind name ops outputs worst
 tank report --json .results[].triage.culprit.ops[]: body name op type
 tank report --json .results[].triage.culprit.worst: expected got index
@@ -270,14 +298,15 @@ tank rm: --help --json --tank=
 tank rm --json: artifacts
 tank rm --json .artifacts[]: digest labels name size_bytes
 tank run: --atol= --backend= --case= --check= --compile-command= --compile-only --device= --dump=
-  --flag= --flag=... --function= --help --input= --input=... --json --no-cache --output-dir=
+  --flag= --flag=... --function= --generate= --help --input= --input=... --json --no-cache --output-dir=
   --plain-http --profile --remote= --repeat= --rtol= --run-command= --run-flag= --run-flag=...
   --shapes= --tank= --text= --text=... --timeout= --tools= --trace= --version-command=
 tank run --check: kernels outputs
 tank run --json: results trace
 tank run --json .results[]: artifact backend bounds build cached case compile_ms counters device
   device_bytes device_features dispatches driver forms kernel_check log max_abs_error max_ratio
-  median_ms message model peak_bytes profile samples_ms shaders status wall_ms warning worst
+  median_ms message model peak_bytes profile prompt_ms samples_ms shaders status step steps
+  text token_ms tokens wall_ms warning worst
 tank run --json .results[].bounds[]: atol calibrated max_abs_error open_elements output rms
   rms_error rtol sensitivity used widened
 tank run --json .results[].counters[]: dispatches invocations
@@ -300,11 +329,12 @@ tank show --json .inputs[].shape[]: offset scale symbol
 tank show --json .outputs[]: dtype name shape
 tank show --json .outputs[].shape[]: offset scale symbol
 tank show --json .weights[]: dtype name shape
-tank triage: --atol= --backend= --budget= --case= --check= --compile-command= --device= --flag=
-  --flag=... --help --json --no-cache --plain-http --remote= --reproducer= --rtol= --run-command=
-  --run-flag= --run-flag=... --shapes= --tank= --timeout= --tools= --version-command=
-tank triage --json: backend bound build case compilations complete culprit device driver features
-  first_non_finite kernels message model reproducer status summary suspects verdict
+tank triage: --atol= --backend= --budget= --case= --check= --compile-command= --compile-only
+  --device= --flag= --flag=... --help --json --no-cache --plain-http --remote= --reproducer=
+  --rtol= --run-command= --run-flag= --run-flag=... --shapes= --tank= --timeout= --tools= --version-command=
+tank triage --json: backend bound build case cause compilations complete culprit device driver
+  features first_non_finite kernels message model reproducer same_cause_as status step summary
+  suspects verdict
 tank triage --json .bound: atol output rtol
 tank triage --json .culprit: dispatch inputs kind name ops outputs worst
 tank triage --json .culprit.ops[]: body name op type
@@ -326,6 +356,6 @@ tank_zoo.add_torch: 0:name 1:module 2:args 3:kwargs=None atol=None cases=() dyna
 tank_zoo.load: 0:name 1:case=None
 tank_zoo.run: 0:name 1:inputs 2:device=None
 webhook: regressions run_id text
-webhook .regressions[]: after before case differences id kind message model note regression
-  result_after result_before run_after run_before status_after status_before target
+webhook .regressions[]: after before case differences id kind measure message model note regression
+  result_after result_before run_after run_before status_after status_before step target
 webhook .regressions[].differences[]: after before name

@@ -1,6 +1,7 @@
 """One workload on tank and on IREE: cold, and steady on each lavapipe."""
 
 import json
+import os
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -19,6 +20,7 @@ from support import LAVAPIPES, lavapipe
 
 NEWER = "conda"
 CPU = "cpu"
+PLACES = [NEWER] if os.environ.get("MESA") == "newer" else list(LAVAPIPES)
 
 
 def device_of(place):
@@ -129,7 +131,7 @@ def measure_workload(workload, peer):
     costs, theirs = alternate(tank_cold, choice.cold)
     cold = Pair([cost.ms for cost in costs], theirs, choice)
     steady, results = {}, {}
-    for place in LAVAPIPES:
+    for place in PLACES:
         choice = peer.best("steady", place)
         side, results[place] = tank_steady(workload, place)
         steady[place] = Pair(*alternate(side, choice.steady), choice)

@@ -7,6 +7,8 @@ MODELS holds globs over the workloads of _workloads.py and the sections memory a
 scaling. The first run also exports the peers' IR and tries each of IREE's forms, and keeps both
 under build/bench. The way from a checkpoint to an artifact is timed by generate.py, and a
 second night by nightly.py.
+
+MESA=newer leaves out Debian's lavapipe, on which IREE takes hours over the largest workloads.
 """
 
 import os
@@ -20,7 +22,7 @@ from pathlib import Path
 import numpy as np
 
 from bench._figures import alternate, megabytes, note, number, print_table, ratio, spread
-from bench._inference import CPU, NEWER, Peer, measure_workload, tank_steady
+from bench._inference import CPU, NEWER, PLACES, Peer, measure_workload, tank_steady
 from bench._runners import (
     CACHE,
     Export,
@@ -32,7 +34,7 @@ from bench._runners import (
     weight_bytes_of,
 )
 from bench._workloads import WORKLOADS, bag_spec, frameworks, prepare, write_spec, zoo_spec
-from support import LAVAPIPES, lavapipe
+from support import lavapipe
 
 BY_NAME = {workload.name: workload for workload in WORKLOADS}
 HEADLINES = "minilm-1x128", "dlrm-dot-2048"
@@ -148,6 +150,8 @@ def compare_with_cpus(peer, figures, goals):
     slowdown = max(ratio(times[0], other) for other in times[1:])
     goals.add("MiniLM 1×128: time over the faster of those two", slowdown, most=2)
 
+    if "debian" not in PLACES:
+        return
     rate = 1e3 * MINILM_GFLOP / statistics.median(figures.steady["debian"].tank)
     goals.add("MiniLM 1×128 on Debian's lavapipe", rate, least=10, unit=" GFLOP/s")
     goals.add(
@@ -158,7 +162,7 @@ def compare_with_cpus(peer, figures, goals):
 def compare_producers(workloads, goals):
     rows = []
     for workload in (workload for workload in workloads if workload.ours):
-        for place in LAVAPIPES:
+        for place in PLACES:
             (theirs, result), (ours, _) = (
                 tank_steady(w, place) for w in (workload, BY_NAME[workload.ours])
             )
@@ -183,7 +187,7 @@ def run_workloads(workloads, scratch, goals):
     if not measured:
         return
     report_cold(measured, goals)
-    for place in LAVAPIPES:
+    for place in PLACES:
         report_steady(measured, place, goals)
     with goals.attempt("other producers"):
         compare_producers([BY_NAME[name] for name in measured], goals)

@@ -18,13 +18,21 @@
 typedef struct {
   Job *job;
   Task task;
+  size_t first_trial;  // In the job's record.
   Campaign campaign;
 } Fuzzing;
 
+// A finding replaces the pass of an earlier model that had the same cause.
 static Trial *add_trial(const Fuzzing *fuzzing, const char *case_name, Result result) {
   Job *job = fuzzing->job;
   result.case_name = case_name;
-  Trial *trial = ARENA_PUSH(job->arena, job->record->trials, job->record->trial_count);
+  Record *record = job->record;
+  size_t at = fuzzing->first_trial;
+  while (at < record->trial_count && !same_text(record->trials[at].result.case_name, case_name))
+    at++;
+  Trial *trial = at < record->trial_count
+                     ? &record->trials[at]
+                     : ARENA_PUSH(job->arena, record->trials, record->trial_count);
   *trial = task_make_trial(job, &fuzzing->task, result);
   return trial;
 }
@@ -166,7 +174,7 @@ static Result summarize(const Fuzzing *fuzzing, const Error *fault) {
 }
 
 static void fuzz_target(Job *job, Model *model, const TargetState *state) {
-  Fuzzing fuzzing = {job, {model, state}};
+  Fuzzing fuzzing = {job, {model, state}, job->record->trial_count};
   Result unrun =
       result_of_error(job->arena, CAMPAIGN_CASE, &(Error){ERROR_ENVIRONMENT, "it was not run"});
   if (task_make_trial(job, &fuzzing.task, unrun).outcome == OUTCOME_SKIPPED) {

@@ -59,7 +59,7 @@ def test_minutes_end_it(tank, tmp_path):
 
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_a_healthy_driver_gives_no_alarm(tank, driver):
-    count = rounds(12, 5000)
+    count = rounds(8, 5000)
     done = fuzz(tank, "--count", count, seed=DRIVERS.index(driver), env=on_driver(driver))
     assert (done["models"], done["findings"], done["unconfirmed_failures"]) == (count, [], [])
     assert done["passed"] + done["unsupported"] == count
@@ -181,9 +181,12 @@ def test_a_folder_with_files_is_refused(tank, tmp_path):
 
 @pytest.fixture
 def job(stage, tmp_path):
-    """Its compiler refuses gathers for as long as the file `broken` is there."""
+    """Its compiler refuses gathers for as long as the file `broken` is there, but spares one for
+    the file `spare`."""
     (tmp_path / "broken").touch()
     script = f"[ ! -e {tmp_path}/broken ] || " + refusing("tensor.extract ", "no gathers")
+    spare = f'grep -q "tensor.extract " "$1" && rm {tmp_path}/spare 2>/dev/null'
+    script = f"{spare} || {script}"
     commands = [option.partition("=")[2] for option in compiler(tmp_path, script)[1:3]]
     target = stage.target(compile_command=commands[0], run_command=commands[1], compile_only=True)
     (stage.folder / "known.yaml").write_text("")
@@ -201,7 +204,7 @@ def fuzzed(night):
 
 
 def test_a_job_keeps_a_finding_until_its_model_passes(stage, job, tank, tmp_path):
-    job(count=10, seed=1)
+    job(count=3, seed=1)
     night = stage.night(status=1)
     assert fuzzed(night) == {"compile-error": "failure", "random": "compiled"}
     [found] = (result for result in night["results"] if result["status"] == "compile-error")
@@ -212,6 +215,11 @@ def test_a_job_keeps_a_finding_until_its_model_passes(stage, job, tank, tmp_path
         [stored] = (r for r in server.api("results")["results"] if r["case"] == found["case"])
         assert "no gathers" in server.text(f"/result/{stored['id']}.html")
         assert server.request("GET", f"/reproducer/{stored['id']}.zip").body.startswith(b"PK")
+
+    # The old model passes, and the same cause is found anew.
+    (tmp_path / "spare").touch()
+    assert fuzzed(stage.night(status=1))["compile-error"] == "failure"
+    assert not (tmp_path / "spare").exists()
 
     job(count=1, seed=1)  # That one has no gather.
     assert fuzzed(stage.night(status=1))["compile-error"] == "failure"

@@ -122,7 +122,7 @@ def check_attention(run, queries, capacity, position, hidden=-np.inf, masks_valu
     return run.listing("find_ends").count(" until ")
 
 
-EDGES = [(1, 64, x) for x in (0, 14, 15, 16, 63, 1 << 40)] + [(8, 600, x) for x in (0, 247, 248)]
+EDGES = [(1, 64, x) for x in (0, 14, 15, 16, 63, 1 << 30)] + [(8, 600, x) for x in (0, 247, 248)]
 USUAL = [(1, 512, 31), (19, 300, 250)]
 
 

@@ -26,7 +26,7 @@ ARCHITECTURES = {
         ["gpt2", "llama", "qwen2", "qwen3", "gemma", "phi", "phi3", "gpt_neox", "gpt_bigcode"], {}
     ),
     **dict.fromkeys(
-        ["olmo2", "starcoder2", "cohere", "granite", "stablelm"], {}
+        ["bloom", "falcon", "mpt", "olmo2", "starcoder2", "cohere", "granite", "stablelm"], {}
     ),
     **dict.fromkeys(["mistral", "gemma2", "gemma3_text"], WINDOW),
     "llama-dynamic": {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}},

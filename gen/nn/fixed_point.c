@@ -18,7 +18,8 @@ static const Node *number(Graph *graph, double value) {
   return graph_integer(graph, DTYPE_I32, (int64_t)rint(value));
 }
 
-static size_t last_axis(const Node *x) { return x->shape.rank ? x->shape.rank - 1 : 0; }
+static size_t last_axis(const Node *x) { return x->shape.rank > 1 ? x->shape.rank - 1 : 0; }
+static size_t row_axis(const Node *x) { return x->shape.rank > 2 ? x->shape.rank - 2 : 0; }
 
 // `reduced`, which lacks `axis` of x, repeated along it.
 static const Node *along(Graph *graph, const Node *reduced, const Node *x, size_t axis) {
@@ -121,7 +122,7 @@ const Node *fixed_dot_products(Graph *graph, const Node *a, const Node *b) {
   const Node *sums =
       graph_contract_integers(graph, batched(graph, a, "ik", "jk"), left.levels, right.levels);
   const Node *row_steps = along(graph, left.steps, sums, axis);
-  const Node *column_steps = along(graph, right.steps, sums, axis - 1);
+  const Node *column_steps = along(graph, right.steps, sums, row_axis(a));
   return fixed_multiply(graph, sums, COMPUTE(graph, "$0 * $1", row_steps, column_steps));
 }
 
@@ -222,7 +223,7 @@ const Node *fixed_attention(FixedPoint *fixed, Attention attention) {
   if (graph->error) return shares;
 
   graph_enter(graph, "context");
-  size_t keys = last_axis(attention.value) - 1;
+  size_t keys = row_axis(attention.value);
   Quantized values = quantize(graph, "value", attention.value, keys, INT16_MAX);
   const Node *sums =
       graph_contract_integers(graph, batched(graph, shares, "ik", "kj"), shares, values.levels);

@@ -76,9 +76,10 @@ static Candidate take_first(Word *word) {
 static void merge_all(Word *word) {
   while (word->heap_count) {
     Candidate candidate = take_first(word);
-    if (find_merge(word, candidate.place) != candidate.merge) continue;
+    const Merge *merge = find_merge(word, candidate.place);
+    if (!merge || merge != candidate.merge) continue;
     Symbol *left = &word->symbols[candidate.place], *right = &word->symbols[left->next];
-    *left = (Symbol){candidate.merge->id, left->previous, right->next};
+    *left = (Symbol){merge->id, left->previous, right->next};
     right->id = -1;
     word->symbols[left->next].previous = candidate.place;
     offer(word, left->previous);

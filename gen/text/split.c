@@ -56,14 +56,14 @@ const char *split_gpt2(const char *text) {
 }
 
 static const char *split_with_digits(const char *text, size_t most_digits) {
-  const char *second = text;
+  const char *second = text, *word = text + (*text == ' ');
   Character first = next_character(&second);
   bool may_lead_letters = !is_letter(first) && !is_digit(first) && !is_line_end(first);
   const char *end = match_contraction(text, true)
                         ?: match_run(may_lead_letters ? second : text, is_letter)
                         ?: match_digits(text, most_digits);
   if (end) return end;
-  end = match_run(text + (*text == ' '), is_symbol);
+  end = match_run(word, is_symbol);
   return end ? skip_characters(end, is_line_end) : match_line_ends(text) ?: match_spaces(text);
 }
 

@@ -169,7 +169,8 @@ static Result summarize(const Fuzzing *fuzzing, const Error *fault) {
   Result result = result_of_error(
       arena, NULL, &(Error){ERROR_ENVIRONMENT, fault ? fault->message : (char *)counts});
   if (!fault)
-    result.status = campaign->request.run.target->compiles_only ? STATUS_COMPILED : STATUS_PASS;
+    result.status =
+        fuzzing->task.target_state->config->target.compiles_only ? STATUS_COMPILED : STATUS_PASS;
   return result;
 }
 

@@ -11,6 +11,9 @@
 enum {
   MIN_SAMPLES = 2,
   MIN_BUILTIN_SAMPLES = 4,  // One for each way in which a driver's functions may err.
+  // Most of the error in a decoder's logits is one shift of the whole row, so a sample gives one
+  // error and not thousands. In f32 that is made up for, as samples sum less exactly than devices.
+  MIN_HALF_DECODER_SAMPLES = 6,
   // The fewest errors to measure for each result. A result with few elements needs more samples.
   WANTED_ERRORS = 8,
   TIE_TRIALS = 20,
@@ -51,10 +54,20 @@ static bool is_carried(const Calibration *calibration, size_t index) {
   return artifact && carry_of_output(artifact, index);
 }
 
+static bool is_half_decoder(const Artifact *artifact) {
+  for (size_t i = 0; artifact && artifact->decoder && i < artifact->carry_count; i++) {
+    DType dtype = artifact->inputs[artifact->carries[i].input].dtype;
+    if (dtype == DTYPE_F16 || dtype == DTYPE_BF16) return true;
+  }
+  return false;
+}
+
 static size_t count_samples(const Calibration *calibration, double work) {
   const EvaluationRequest *request = calibration->request;
   if (request->previous.exact) return request->previous.sample_count;
-  double fewest = request->builtin_math ? MIN_BUILTIN_SAMPLES : MIN_SAMPLES;
+  double fewest = request->builtin_math                ? MIN_BUILTIN_SAMPLES
+                  : is_half_decoder(request->artifact) ? MIN_HALF_DECODER_SAMPLES
+                                                       : MIN_SAMPLES;
   work *= (double)MAX(request->step_count, 1);
   size_t count = (size_t)fmin(MAX_SAMPLES, fmax(fewest, SPARE_WORK / work));
   for (size_t i = 0; i < calibration->result_count; i++) {

@@ -376,8 +376,8 @@ typedef struct {
 // Aligned, so that no vector lies across two cache lines.
 static Word *alloc_lanes(Arena *arena, size_t count) {
   enum { LINE_BYTES = 64 };
-  Word *words = arena_alloc(arena, count + LINE_BYTES / sizeof *words, sizeof *words);
-  return words + -(uintptr_t)words % LINE_BYTES / sizeof *words;
+  uint8_t *bytes = arena_alloc(arena, count + LINE_BYTES / sizeof(Word), sizeof(Word));
+  return (Word *)(bytes + -(uintptr_t)bytes % LINE_BYTES);
 }
 
 static Error *worker_create(Arena *arena, const Job *job, size_t width, Worker *out_worker) {

@@ -166,9 +166,11 @@ void run_find_indices(const Run *run, size_t loop, Word *out_indices) {
 SIMD_FUNCTION static void write_row(DType dtype, void *data, int64_t offset, int64_t stride,
                                     const Word *words, size_t count) {
   if (dtype == DTYPE_F32 && stride == 1) {
-    SIMD_FOR(i, count)((float *)data + offset)[i] = (float)words[i].f;
+    float *floats = (float *)data + offset;
+    SIMD_FOR(i, count) floats[i] = (float)words[i].f;
   } else if (dtype == DTYPE_I32 && stride == 1) {
-    SIMD_FOR(i, count)((int32_t *)data + offset)[i] = (int32_t)words[i].i;
+    int32_t *integers = (int32_t *)data + offset;
+    SIMD_FOR(i, count) integers[i] = (int32_t)words[i].i;
   } else if (dtype_info(dtype)->size_bytes == sizeof(Word) && stride == 1) {
     memcpy((Word *)data + offset, words, count * sizeof(Word));
   } else if (dtype == DTYPE_BOOL) {

@@ -76,13 +76,13 @@ static ReadRequest request_of(Arena *arena, const char *source) {
   assert_ok(module_generalize(module));
   assert_ok(module_find_function(module, "f", &request.function));
   MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(request.function, 0));
-  Argument *arguments = NULL;
+  request.argument_count = (size_t)mlirBlockGetNumArguments(block);
+  Argument *arguments = arena_alloc(arena, request.argument_count, sizeof *arguments);
   for (intptr_t i = 0; i < mlirBlockGetNumArguments(block); i++) {
     MlirType type = mlirValueGetType(mlirBlockGetArgument(block, i));
     Tensor zeros = {dtype_of_type(type), shape_of_type(type)};
     zeros.data = arena_alloc(arena, tensor_size_bytes(&zeros), 1);
-    *ARENA_PUSH(arena, arguments, request.argument_count) =
-        (Argument){arena_printf(arena, "%c", (char)('a' + i)), zeros};
+    arguments[i] = (Argument){arena_printf(arena, "%c", (char)('a' + i)), zeros};
   }
   for (const char *name = find_setting(arena, (const char *[]){source}, "// --weights ");
        name && *name; name++)

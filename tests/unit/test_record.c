@@ -7,6 +7,7 @@
 #include "nightly/dashboard/server.h"
 #include "nightly/history/query.h"
 #include "nightly/outbox.h"
+#include "nightly/webhook.h"
 #include "tank/formats/gzip.h"
 #include "tank/os/file.h"
 #include "tests/unit/check.h"
@@ -105,10 +106,10 @@ static void a_record_waits_until_the_server_takes_it(void **state) {
   assert_int_equal(changes.count, 1);
   assert_string_equal(change_describe(arena, changes.items), "pass to crash");
   assert_string_equal(change_describe_differences(arena, changes.items), "driver: -1 to 0");
-  json_t *webhook = json_in_arena(arena, report_webhook(&(Report){&bad, changes}, NULL));
+  const json_t *webhook = webhook_body(arena, &(Report){&bad, changes}, WEBHOOK_JSON, NULL);
   assert_string_equal(json_string_value(json_object_get(webhook, "text")),
                       "tank run night 0: 1 new regression\nbroke: m c on t: pass to crash");
-  assert_null(report_webhook(&(Report){&good}, NULL));
+  assert_null(webhook_body(arena, &(Report){&good}, WEBHOOK_JSON, NULL));
 
   clash.shard_count = 2;
   assert_error(outbox_send(arena, &outbox, &clash, &changes), ERROR_ENVIRONMENT, "/refused/");

@@ -50,7 +50,7 @@ const Node *onnx_if(Call *call) {
   if (graph->error) return NULL;
   if (is_known || !are_alike(outputs[0], outputs[1], count)) {
     const Value *taken = outputs[holds(call, condition)];
-    for (size_t i = 0; i < count && !graph->error; i++) output_add_value(call, taken[i]);
+    for (size_t i = 0; taken && i < count; i++) output_add_value(call, taken[i]);
     return NULL;
   }
   for (size_t i = 0; i < count; i++)
@@ -200,7 +200,8 @@ const Node *onnx_scan(Call *call) {
     *ARENA_PUSH(graph->arena, inputs.items, inputs.count) = input_tensor(call, i);
   size_t scanned_count = (size_t)attribute_count(call, "num_scan_inputs");
   attribute_ignore(call, "scan_output_axes scan_output_directions");
-  if (scanned_count > inputs.count) return graph_fail(graph, "it has too few inputs");
+  if (!inputs.items || scanned_count > inputs.count)
+    return graph_fail(graph, "it has too few inputs");
   NodeList outputs = (has_batch ? scan_batch : scan)(call, inputs, inputs.count - scanned_count);
   for (size_t i = 0; i < outputs.count; i++) output_add(call, outputs.items[i]);
   return NULL;

@@ -39,7 +39,7 @@ const Node *onnx_sequence_length(Call *call) {
 const Node *onnx_sequence_at(Call *call) {
   NodeList list = input_sequence(call);
   size_t position = input_position(call, 1, SIZE_LIMIT, list.count, list.count);
-  return call->graph->error ? NULL : list.items[position];
+  return position < list.count ? list.items[position] : NULL;
 }
 
 const Node *onnx_sequence_insert(Call *call) {

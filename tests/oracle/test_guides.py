@@ -1,4 +1,4 @@
-"""The three guides, each followed to the letter in an empty folder with an installed copy of tank."""
+"""The three guides, each followed to the letter in an empty folder, with a copy of the program."""
 
 import shutil
 

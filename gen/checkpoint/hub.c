@@ -6,12 +6,10 @@
 #include "gen/checkpoint/hub.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "gen/checkpoint/hub_client.h"
@@ -261,13 +259,10 @@ static Error *obtain_file(HubFile *file) {
 static Error *download_once(HubFile *file) {
   Error *err = directory_make(path_parent(file->arena, own_path(file)));
   if (err) return error_recode(err, ERROR_ENVIRONMENT);
-  const char *path = side_path(file, "lock");
-  int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (lock < 0) return error_from_errno("%s", path);
-  while (!err && flock(lock, LOCK_EX) != 0)
-    if (errno != EINTR) err = error_from_errno("locking %s", path);
-  if (!err && !find_cached(file)) err = obtain_file(file);
-  close(lock);
+  Arena *held = arena_create();
+  if (!(err = file_lock(held, side_path(file, "lock"))) && !find_cached(file))
+    err = obtain_file(file);
+  arena_destroy(held);
   return err;
 }
 

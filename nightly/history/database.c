@@ -355,6 +355,10 @@ Error *results_open(const char *tank, Results **out_results) {
   int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
   bool is_temporary = !file_exists(results->path) && access(tank, W_OK) != 0;
   bool is_networked = directory_is_networked(tank);
+  // Processes take turns to open it there, or each would keep the others from changing its journal.
+  Arena *turn = arena_create();
+  if (is_networked && access(tank, W_OK) == 0)
+    results_fail(results, file_lock(turn, path_join(turn, tank, "results.lock")));
   if (is_temporary) flags |= SQLITE_OPEN_MEMORY;
   if (check(results, sqlite3_open_v2(results->path, &results->connection, flags, NULL)) ==
       SQLITE_OK) {
@@ -374,6 +378,7 @@ Error *results_open(const char *tank, Results **out_results) {
     is_temporary = true;
   }
   if (!is_temporary) choose_journal(results, is_networked);
+  arena_destroy(turn);
   results_fail(results, migrate(results));
   if (is_temporary) execute(results, "PRAGMA query_only = ON");
   if ((err = results_take_fault(results)))

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -182,6 +183,15 @@ Error *file_write_named(const char *path, Bytes bytes) {
   Error *err = file_write_all(fd, path, bytes);
   close(fd);
   return err;
+}
+
+Error *file_lock(Arena *arena, const char *path) {
+  int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (fd < 0) return error_from_errno("%s", path);
+  arena_defer_close(arena, fd);
+  while (flock(fd, LOCK_EX) != 0)
+    if (errno != EINTR) return error_from_errno("locking %s", path);
+  return NULL;
 }
 
 bool file_exists(const char *path) { return access(path, F_OK) == 0; }

@@ -33,6 +33,10 @@ MUST_CHECK Error *file_write_named(const char *path, Bytes bytes);
 // Writes all of `bytes` to a descriptor. `path` is for the message.
 MUST_CHECK Error *file_write_all(int fd, const char *path, Bytes bytes);
 
+// Makes the file if need be, waits until no other process has locked it, and holds its lock until
+// the arena is destroyed.
+MUST_CHECK Error *file_lock(Arena *arena, const char *path);
+
 bool file_exists(const char *path);
 bool directory_exists(const char *path);
 

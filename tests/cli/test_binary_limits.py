@@ -130,7 +130,7 @@ def test_a_large_shape_without_its_elements(refused, name, cause):
 
 
 def test_a_header_longer_than_its_file(refused):
-    assert "header is malformed" in refused("x.npy", b"\x93NUMPY\2\0" + b"\xff" * 8)
+    assert "the limit is 64 KiB" in refused("x.npy", b"\x93NUMPY\2\0" + b"\xff" * 8)
     assert "no safetensors header" in refused("model.safetensors", b"\xff" * 16)
 
 

@@ -68,14 +68,18 @@ def test_a_model_that_never_ran_is_not_promoted(stage):
 
 
 def test_no_expectation_excuses_the_generator(stage):
-    """It is killed when it writes its table."""
-    (stage.folder / "big.yaml").write_text("{family: embedding, rows: 100000, dim: 16}")
+    """It is killed at its limit of processor time, with a teraflop of goldens still to compute."""
+    sizes = "hidden_size: 256, num_attention_heads: 4, intermediate_size: 4096"
+    config = f"{{vocab_size: 99, num_hidden_layers: 24, {sizes}}}"
+    (stage.folder / "big.yaml").write_text(
+        f"{{family: bert, config: {config}, cases: {{name: c, batch: 64, length: 128}}}}"
+    )
     stage.expect("- {model: big, status: fail, reason: Its sums are off.}")
     stage.configure(models="big.yaml", expectations="known.yaml")
     done = stage.tank(
         "nightly",
         stage.config,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20, 2 << 20)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (2, 2)),
         status=1,
     )
     assert "generating big: killed by signal" in done.stderr

@@ -12,11 +12,12 @@ import shutil
 from unittest import mock
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import yaml
 
-from support import FULL, ROOT, Tank, checkpoint, manual
+from support import FULL, ROOT, Tank, checkpoint, manual, onnx_cases
 from support.dashboard import record, result
 from support.faults import WRONG_SQRT
 from support.models import write_roots
@@ -97,6 +98,10 @@ def prepare(page, shell, bucket, names):
         [model] = (step.text for step in manual.steps(page) if step.language == "mlir")
         (shell.folder / "squares.mlir").write_text(model)
         np.save("columns.npy", np.ones((64, 2), np.float32))
+    if page == "onnx.md":
+        onnx.save(onnx_cases.parse("g (float[2] x) => (float[2] y) { y = Neg(x) }"), "model.onnx")
+        np.save("x.npy", np.float32([1, 2]))
+        np.save("y.npy", np.float32([-1, -2]))
     if page == "triage.md":
         shell.env |= WRONG_SQRT
 

@@ -201,7 +201,7 @@ static const Option options[] = {
     {"slower", "RATIO", "find the first build that takes this many times as long as the oldest"},
     {"repeat", "N", "time this many inferences in each run (default with --slower: 5)"},
     {"step", NULL, "judge one build, or the target as it is, for `git bisect run`"},
-    {"compile-only", NULL, "stop when the driver or compiler has built every shader; run nothing"},
+    COMPILE_ONLY_OPTION,
     SOURCE_OPTIONS,
     TARGET_OPTIONS,
     {NULL},

@@ -415,7 +415,7 @@ static const Option options[] = {
     {"profile", NULL, "time each kernel, and write a trace that Perfetto opens"},
     {"trace", "FILE", "profile, and write the trace there and not in the tank"},
     {"dump", "DIR", "write each step of the compiler there"},
-    {"compile-only", NULL, "stop when the driver or compiler has built every shader; run nothing"},
+    COMPILE_ONLY_OPTION,
     SOURCE_OPTIONS,
     TARGET_OPTIONS,
     {NULL},

@@ -4,6 +4,9 @@
 #include "cli/command.h"
 #include "runner/run.h"
 
+#define COMPILE_ONLY_OPTION \
+  {"compile-only", NULL, "stop when the driver or compiler has built every shader; run nothing"}
+
 // Rows for a command's table of options.
 // clang-format off
 #define TARGET_OPTIONS \

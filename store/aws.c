@@ -7,8 +7,6 @@
 #include "tank/os/environment.h"
 #include "tank/os/file.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 enum { MAX_FILE_BYTES = 16 << 20 };
 
 static char *trim(char *text) {
@@ -21,7 +19,6 @@ static char *trim(char *text) {
 // indented group that is not the section's own.
 static void read_section(char *text, const char *heading, Map *values) {
   bool is_inside = false, is_in_group = false;
-  if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) text += strlen(BYTE_ORDER_MARK);
   for (char *line; (line = strsep(&text, "\r\n"));) {
     if (is_in_group && isblank((unsigned char)*line)) continue;
     char *value = trim(line);
@@ -42,7 +39,8 @@ static Error *read_file(const char *variable, const char *name, const char *head
   Bytes bytes;
   Error *err = file_read(arena, path ?: arena_printf(arena, "%s/.aws/%s", home, name),
                          MAX_FILE_BYTES, &bytes);
-  if (!err) read_section(arena_strdup(arena, (const char *)bytes.data), heading, values);
+  if (!err)
+    read_section(arena_strdup(arena, (const char *)bytes_without_bom(bytes).data), heading, values);
   if (path) return error_wrap(error_unless_absent(err), "%s", variable);
   error_free(err);
   return NULL;

@@ -319,8 +319,10 @@ static void choose_journal(Results *results, bool is_networked) {
   enum { LEAVING_WAL_TIMEOUT_MS = 5000 };
   int64_t version = stored_version(results);
   if (results->fault || sqlite3_db_readonly(results->connection, "main")) return;
-  if (!is_networked && !version) set_journal(results, "PRAGMA journal_mode = WAL", BUSY_TIMEOUT_MS);
-  if (!is_networked) return;
+  if (!is_networked) {
+    if (!version) set_journal(results, "PRAGMA journal_mode = WAL", BUSY_TIMEOUT_MS);
+    return;
+  }
   int status = set_journal(results, "PRAGMA journal_mode = DELETE", LEAVING_WAL_TIMEOUT_MS);
   if (status == SQLITE_BUSY)
     results_fail(results, error_new(ERROR_ENVIRONMENT,

@@ -9,7 +9,7 @@ import pytest
 
 from support import ROOT, program
 from support.make import make_deb
-from support.root import USER, Root
+from support.root import OWN_RELEASE, USER, Root
 from support.servers import free_ports, is_listening, serving
 
 pytestmark = [
@@ -18,16 +18,9 @@ pytestmark = [
 ]
 
 
-@pytest.fixture(scope="module")
-def pristine(tmp_path_factory):
-    root = Root.create(tmp_path_factory.mktemp("debian") / "root")
-    yield root
-    root.remove()
-
-
 @pytest.fixture
-def root(pristine, tmp_path):
-    root = pristine.copy(tmp_path / "root")
+def root(release, tmp_path):
+    root = Root.create(tmp_path / "root", release)
     yield root
     root.remove()
 
@@ -41,6 +34,8 @@ def check_the_night(root, tank):
     assert any(root.home.glob(".local/share/tank/**/index.html"))
 
 
+# A package suits the release that it was made on.
+@pytest.mark.parametrize("release", [OWN_RELEASE])
 def test_the_package_runs_the_main_job(root, tmp_path):
     before = root.packages()
     root.install(f"/tmp/{os.path.basename(shutil.copy(make_deb(tmp_path), root.path / 'tmp'))}")
@@ -59,6 +54,7 @@ def test_the_package_runs_the_main_job(root, tmp_path):
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+@pytest.mark.parametrize("release", ["bookworm", "trixie"])
 def test_both_readme_commands_pass_in_a_clone(root, tmp_path):
     root.install("git", "make", "sudo")
     root.write(f"etc/sudoers.d/{USER}", f"{USER} ALL=(ALL) NOPASSWD: ALL\n", 0o440)
@@ -76,4 +72,4 @@ def test_both_readme_commands_pass_in_a_clone(root, tmp_path):
 
     said = root.run("mv away clone && cd clone && make test")
     skipped = set(re.findall(r"^SKIPPED .*: (.*) is not installed", said, re.MULTILINE))
-    assert skipped <= {"conda lavapipe", "oras", "weed"}  # These come only through micromamba.
+    assert skipped <= {"conda lavapipe", "GCC 14", "oras", "weed"}  # These come through micromamba.

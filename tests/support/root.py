@@ -12,6 +12,7 @@ from pathlib import Path
 
 from support import program
 
+OWN_RELEASE = platform.freedesktop_os_release().get("VERSION_CODENAME")
 USER = "stranger"
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 NETWORK_VARIABLES = re.compile(
@@ -42,11 +43,16 @@ def output(*command):
     return subprocess.check_output(command, text=True)
 
 
-def debian_sources():
-    """(URI, suite, component) for each of Debian's own archives that this machine uses."""
-    fields = "$(REPO_URI) $(RELEASE) $(COMPONENT)"
+def debian_sources(release):
+    """(URI, suite, component) for that release, in the Debian archives that this machine uses."""
+    fields = "$(REPO_URI) $(CODENAME) $(COMPONENT)"
     command = "apt-get", "indextargets", "--format", fields, "Origin: Debian", "Component: main"
-    return sorted({tuple(line.split()) for line in output(*command).splitlines()})
+    rows = {tuple(line.split()) for line in output(*command).splitlines()}
+    return sorted(
+        (uri, suite.replace(OWN_RELEASE, release), component)
+        for uri, suite, component in rows
+        if suite.startswith(OWN_RELEASE)
+    )
 
 
 class Root:
@@ -55,11 +61,10 @@ class Root:
         self.home = self.path / "home" / USER
 
     @classmethod
-    def create(cls, path):
-        root, sources = cls(path), debian_sources()
-        suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
-        mirror = next(uri for uri, release, _ in sources if release == suite)
-        bootstrap = [program("debootstrap"), "--variant=minbase", suite, path, mirror]
+    def create(cls, path, release):
+        root, sources = cls(path), debian_sources(release)
+        mirror = next(uri for uri, suite, _ in sources if suite == release)
+        bootstrap = [program("debootstrap"), "--variant=minbase", release, path, mirror]
         subprocess.run([*PRIVATE, *bootstrap], check=True)
 
         for name in filter(os.path.exists, NETWORK_FILES):
@@ -70,10 +75,6 @@ class Root:
         root.write("usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n", 0o755)  # Starts no servers.
         root.run(f"useradd --create-home {USER} && apt-get update -qq", user="root")
         return root
-
-    def copy(self, path):
-        subprocess.run(["cp", "-a", self.path, path], check=True)
-        return Root(path)
 
     def remove(self):
         shutil.rmtree(self.path)

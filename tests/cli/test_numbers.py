@@ -11,6 +11,7 @@ from ml_dtypes import bfloat16
 
 from support import rounds
 from support.compute import ELEMENTS, Compute
+from support.faults import damaged_opcode
 from support.layers import INEXACT
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, of NaN and overflow.
@@ -296,6 +297,14 @@ def test_denormals_are_asked_for(tank, tmp_path, element):
     assert Compute(tank, tmp_path, env=INEXACT).each(["arith.addf %a, %a"], element, x) == [0]
     offered = INEXACT | {"INEXACT_DENORMALS": "1"}
     assert Compute(tank, tmp_path, env=offered).each(["arith.addf %a, %a"], element, x) == [2 * x]
+
+
+@pytest.mark.parametrize("opcode", [129, 131, 133], ids=["OpFAdd", "OpFSub", "OpFMul"])
+def test_an_f64_that_is_plainly_wrong_is_not_excused_as_imprecise(tank, tmp_path, opcode):
+    compute = Compute(tank, tmp_path, env=damaged_opcode(opcode, width=64))
+    ops = ["arith.addf %a, %b", "arith.subf %a, %b", "arith.mulf %a, %b"]
+    got = compute.each(ops, "f64", np.float64([5]), np.float64([3]))
+    assert np.ravel(got).tolist() != [8, 2, 15]
 
 
 def test_an_f64_that_is_no_better_than_f32_is_unsupported(tank, tmp_path):

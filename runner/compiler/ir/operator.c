@@ -72,7 +72,7 @@ static const Operator operators[] = {
     [OP_LEADING_ZEROS]         = {"leading_zeros",         1, UNSIGNED},
     [OP_TRAILING_ZEROS]        = {"trailing_zeros",        1, UNSIGNED},
     [OP_FITS_INT]              = {"fits_int",              1, TEST},
-    [OP_HAS_EXACT_DOUBLES]     = {"has_exact_doubles",     1, TEST},
+    [OP_CAN_JUDGE_DOUBLES]     = {"can_judge_doubles",     1, TEST},
 
     {"shift_right_unsigned", 2, {"arith.shrui"},     OP_SHIFT_RIGHT, UNSIGNED},
     {"ceil_divide_unsigned", 2, {"arith.ceildivui"}, OP_CEIL_DIVIDE, UNSIGNED},

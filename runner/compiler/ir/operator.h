@@ -66,7 +66,7 @@ typedef enum {
   OP_LEADING_ZEROS,  // In all the bits of its type, like the next.
   OP_TRAILING_ZEROS,
   OP_FITS_INT,           // Whether a float is NaN or safely inside the range of TYPE_INT.
-  OP_HAS_EXACT_DOUBLES,  // Tests f64 arithmetic. Its argument is a 1 that the driver cannot fold.
+  OP_CAN_JUDGE_DOUBLES,  // Tests f64 arithmetic. Its argument is a 1 that the driver cannot fold.
 } OperatorId;
 
 struct Operator {

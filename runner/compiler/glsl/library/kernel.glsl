@@ -33,8 +33,10 @@ void tank_report() {
   if (atomicCompSwap(faults[at], 0, tank_fault.x) == 0) faults[at + 1] = tank_fault.y;
 }
 
-// Vulkan lets f64 be no more precise than f32. This square needs each of f64's 53 bits.
-bool tank_has_exact_doubles(int one) {
+// Vulkan lets f64 be no more precise than f32, and the first square needs each of f64's 53 bits.
+// No precision excuses a wrong sum of small whole numbers, so such a device is judged, and fails.
+bool tank_can_judge_doubles(int one) {
   precise double x = one + 1.0lf / (1 << 26), last_bit = x * x - (1 + 1.0lf / (1 << 25));
-  return last_bit == 1.0lf / (1 << 26) / (1 << 26);
+  precise double three = 3 * one, eleven = three * three + three - one;
+  return last_bit == 1.0lf / (1 << 26) / (1 << 26) || eleven != 11;
 }

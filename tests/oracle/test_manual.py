@@ -43,7 +43,6 @@ FOLLOWED = ["tutorial.md", *manual.GUIDES]
 STAND_INS = {
     r"--device ('RTX 4090'|nvidia)": "--device llvmpipe",
     r"tank serve( --listen \S+)?": "tank serve --listen 127.0.0.1:0",
-    r"tiny-llama": "minilm-l12",
     r"--acknowledge 12,13": "--acknowledge 1,2",
 }
 

@@ -88,7 +88,7 @@ static Error *compile_steps(const Sequence *sequence) {
 
 // ---- A step as an ordinary call
 
-// Nothing else could be fed to the next step, or told from a corner.
+// An output of another shape could not be fed to the next step, and might be mistaken for a corner.
 static Error *check_carried_outputs(Arena *arena, const Artifact *artifact,
                                     const Execution *execution) {
   for (size_t i = 0; i < artifact->carry_count; i++) {
@@ -189,15 +189,19 @@ static Error *run_steps(Sequence *sequence) {
   return err;
 }
 
-Error *sequence_run(Sequence *sequence) {
+static Error *finish_steps(Sequence *sequence) {
   const Backend *backend = sequence->target->backend;
+  return backend->finish_steps ? backend->finish_steps(sequence->session, sequence)
+                               : cut_carried_outputs(sequence);
+}
+
+Error *sequence_run(Sequence *sequence) {
   Error *err = list_steps(sequence) ?: compile_steps(sequence);
-  if (!err && !sequence->target->compiles_only)
-    err = run_steps(sequence)
-              ?: backend->finish_steps ? backend->finish_steps(sequence->session, sequence)
-                                       : cut_carried_outputs(sequence);
-  for (size_t i = 0; sequence->target->compiles_only && i < sequence->step_count; i++)
-    sequence->steps[i].execution.output_count = 0;
+  if (err) return err;
+  if (sequence->target->compiles_only)
+    for (size_t i = 0; i < sequence->step_count; i++) sequence->steps[i].execution.output_count = 0;
+  else
+    err = run_steps(sequence) ?: finish_steps(sequence);
   if (!err) *sequence->current_step = NO_STEP;
   return err;
 }

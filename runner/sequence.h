@@ -1,5 +1,6 @@
 // Takes a back end through the steps of one case, in the child. A case of one call has one step.
-// All that the steps need is compiled before the first one runs.
+// All that the steps need is compiled before the first one runs. tank/artifact/state.h defines
+// carried tensors and their corners.
 #pragma once
 
 #include "runner/backend.h"
@@ -21,7 +22,7 @@ typedef struct Sequence {
   const Case *item;
   size_t repeat;
   size_t new_tokens;              // See RunRequest.
-  volatile size_t *current_step;  // Kept up to date, so that a crash can be laid to its step.
+  volatile size_t *current_step;  // Kept up to date, so that the parent knows which step crashed.
 
   SequenceStep *steps;
   size_t step_count;  // It shrinks if a generated token ends the text.

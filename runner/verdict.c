@@ -1,10 +1,10 @@
 #include "runner/verdict.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "runner/median.h"
 #include "runner/totals.h"
 #include "tank/artifact/constant_check.h"
 #include "tank/artifact/decoder.h"
@@ -226,18 +226,6 @@ static void check_demands(Arena *arena, const Artifact *artifact, Executions ste
   error_free(err);
 }
 
-static int by_size(const void *a, const void *b) {
-  double x = *(const double *)a, y = *(const double *)b;
-  return (x > y) - (x < y);
-}
-
-static double median_of(Arena *arena, const double *samples, size_t count) {
-  if (count == 0) return NAN;
-  double *sorted = arena_copy(arena, samples, count, sizeof *samples);
-  qsort(sorted, count, sizeof *sorted, by_size);
-  return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
-}
-
 // The first `prompt_count` steps are the prompt.
 static void split_times(Arena *arena, Executions steps, size_t prompt_count, Result *result) {
   size_t count = result->execution.sample_count, later_count = steps.count - prompt_count;
@@ -246,8 +234,8 @@ static void split_times(Arena *arena, Executions steps, size_t prompt_count, Res
   for (size_t k = 0; k < steps.count; k++)
     for (size_t i = 0; i < count; i++)
       (k < prompt_count ? prompt_ms : token_ms)[i] += steps.items[k].samples_ms[i];
-  result->prompt_ms = median_of(arena, prompt_ms, count);
-  if (later_count) result->token_ms = median_of(arena, token_ms, count) / (double)later_count;
+  result->prompt_ms = median_in_place(prompt_ms, count);
+  if (later_count) result->token_ms = median_in_place(token_ms, count) / (double)later_count;
 }
 
 // The case has the status of its first step that failed, and the greatest errors of any.
@@ -321,7 +309,8 @@ Error *verdict_judge(Arena *arena, const RunRequest *request, const Case *item, 
   if (compiles_only) result->status = STATUS_COMPILED;
   Execution *total = &result->execution;
   *total = executions_total(arena, steps.items, steps.count);
-  result->median_ms = median_of(arena, total->samples_ms, total->sample_count);
+  double *samples_ms = arena_copy(arena, total->samples_ms, total->sample_count, sizeof(double));
+  result->median_ms = median_in_place(samples_ms, total->sample_count);
   if (request->target->checks_kernels) result->kernel_check = total->kernel_check;
   if (has_steps(request, item)) {
     result->step_count = steps.count;

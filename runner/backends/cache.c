@@ -15,10 +15,10 @@ static const char *entry_path(Arena *arena, const char *directory, const Digest 
   return arena_printf(arena, "%s/compiled/%s", directory, key->hex);
 }
 
-bool cache_find(Arena *arena, const char *directory, const Digest *key, Compilation *out_found) {
+bool cache_find(Arena *arena, const char *directory, const Digest *key, CacheEntry *out_found) {
   const char *path = entry_path(arena, directory, key), *digest = NULL;
   const char *note_path = arena_printf(arena, "%s.json", path);
-  Compilation found = {0};
+  CacheEntry found = {0};
   Bytes text;
   json_t *note;
   Error *err;
@@ -44,20 +44,20 @@ bool cache_find(Arena *arena, const char *directory, const Digest *key, Compilat
   return true;
 }
 
-static Error *write_entry(Arena *arena, const char *path, const Compilation *compilation) {
+static Error *write_entry(Arena *arena, const char *path, const CacheEntry *entry) {
   json_t *note = json_in_arena(
-      arena, json_pack("{ss sf sO}", "digest", digest_of(compilation->contents).hex, "compile_ms",
-                       compilation->compile_ms, "files", compilation->footprint.files));
-  return file_write(path, compilation->contents)
-             ?: file_write(arena_printf(arena, "%s.json", path), bytes_of_string(json_format(arena, note, 0)))
+      arena, json_pack("{ss sf sO}", "digest", digest_of(entry->contents).hex, "compile_ms",
+                       entry->compile_ms, "files", entry->footprint.files));
+  const char *note_path = arena_printf(arena, "%s.json", path);
+  Bytes text = bytes_of_string(json_format(arena, note, 0));
+  return file_write(path, entry->contents) ?: file_write(note_path, text)
              ?: directory_prune(arena, path_parent(arena, path), MAX_IDLE_SECONDS);
 }
 
-void cache_keep(const char *directory, const Digest *key, const Compilation *compilation) {
+void cache_keep(const char *directory, const Digest *key, const CacheEntry *entry) {
   Arena *arena = arena_create();
-  const char *reason =
-      compilation->footprint.incomplete_reason ?: compilation->footprint.side_effect;
-  Error *err = reason ? NULL : write_entry(arena, entry_path(arena, directory, key), compilation);
+  const char *reason = entry->footprint.incomplete_reason ?: entry->footprint.side_effect;
+  Error *err = reason ? NULL : write_entry(arena, entry_path(arena, directory, key), entry);
   if (reason || err) printf("The compilation was not cached: %s\n", reason ?: err->message);
   error_free(err);
   arena_destroy(arena);

@@ -9,11 +9,11 @@ typedef struct {
   Bytes contents;
   double compile_ms;
   Footprint footprint;  // The files that the compiler depended on.
-} Compilation;
+} CacheEntry;
 
 // False unless the entry is there and whole, and the compiler has not changed.
-bool cache_find(Arena *arena, const char *directory, const Digest *key, Compilation *out_found);
+bool cache_find(Arena *arena, const char *directory, const Digest *key, CacheEntry *out_found);
 
 // Keeps a compilation if its footprint is complete and it had no side effect, and otherwise logs
 // why not. Also removes the entries that have not been used for two weeks.
-void cache_keep(const char *directory, const Digest *key, const Compilation *compilation);
+void cache_keep(const char *directory, const Digest *key, const CacheEntry *entry);

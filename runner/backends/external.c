@@ -149,23 +149,23 @@ static Error *compile(const External *session, Arena *arena, Bytes ir, const Wor
   const char *cache = may_cache ? session->target->cache_directory : NULL;
   Digest key =
       cache ? cache_key(session, ir, line, path_parent(arena, workspace->ir)) : (Digest){0};
-  Compilation compilation = {0};
-  if (cache && cache_find(arena, cache, &key, &compilation)) {
+  CacheEntry entry = {0};
+  if (cache && cache_find(arena, cache, &key, &entry)) {
     printf("Compiled earlier, and cached as %s\n", key.hex);
     execution->is_cached = true;
-    execution->compile_ms = compilation.compile_ms;
-    return footprint_log_add(&compilation.footprint)
-               ?: write_scratch(workspace->compiled, compilation.contents, (Bytes){0});
+    execution->compile_ms = entry.compile_ms;
+    return footprint_log_add(&entry.footprint)
+               ?: write_scratch(workspace->compiled, entry.contents, (Bytes){0});
   }
   double start_ms = clock_now_ms();
-  if ((err = run_traced(session, arena, line, ERROR_COMPILE, NULL,
-                        cache ? &compilation.footprint : NULL)))
+  if ((err =
+           run_traced(session, arena, line, ERROR_COMPILE, NULL, cache ? &entry.footprint : NULL)))
     return err;
-  execution->compile_ms = compilation.compile_ms = clock_now_ms() - start_ms;
+  execution->compile_ms = entry.compile_ms = clock_now_ms() - start_ms;
   if (!file_exists(workspace->compiled))
     return error_new(ERROR_COMPILE, "%s succeeded, but wrote nothing", basename(line.words[0]));
-  if (cache && !(err = file_map(arena, workspace->compiled, &compilation.contents)))
-    cache_keep(cache, &key, &compilation);
+  if (cache && !(err = file_map(arena, workspace->compiled, &entry.contents)))
+    cache_keep(cache, &key, &entry);
   error_free(err);
   return NULL;
 }

@@ -42,7 +42,7 @@ static bool may_be_secret(const char *name, const char *value) {
   return matches_any(names, COUNT_OF(names), name) || fnmatch("*://*[@?]*", value, 0) == 0;
 }
 
-static bool target_sets(const Target *target, const char *name) {
+bool target_sets_variable(const Target *target, const char *name) {
   size_t length = strlen(name);
   for (const char *const *own = target->environment; own && *own; own++)
     if (strncmp(*own, name, length) == 0 && (*own)[length] == '=') return true;
@@ -56,8 +56,8 @@ const char **inventory_list_variables(Arena *arena, const Target *target, size_t
     const char *equals = strchr(*setting, '=');
     if (!equals) continue;
     const char *name = arena_strndup(arena, *setting, (size_t)(equals - *setting));
-    if (changes_a_driver(name) && !may_be_secret(name, equals + 1) && !target_sets(target, name) &&
-        word_quote(arena, name) == name)
+    if (changes_a_driver(name) && !may_be_secret(name, equals + 1) &&
+        !target_sets_variable(target, name) && word_quote(arena, name) == name)
       *ARENA_PUSH(arena, settings, *out_count) = *setting;
   }
   words_sort(settings, *out_count);

@@ -19,3 +19,6 @@ MUST_CHECK Error *inventory_take(Arena *arena, const Target *target, double time
 // The inventory's variables, as "NAME=value" and in order. None that may hold a secret is among
 // them.
 const char **inventory_list_variables(Arena *arena, const Target *target, size_t *out_count);
+
+// Whether the target gives the variable a value of its own, and so does not inherit it.
+bool target_sets_variable(const Target *target, const char *name);

@@ -1,7 +1,6 @@
 // A failing case as the plain command lines that IREE's developers expect in a report.
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #include "runner/backends/iree.h"
 #include "tank/artifact/layout.h"
@@ -95,7 +94,8 @@ Error *iree_describe_commands(Arena *arena, const Artifact *artifact, const Targ
   text_printf(&writer.text, "iree-compile %s -o model.vmfb", ir_path);
   add_flags(&writer, target->flags, target->flag_count);
   text_puts(&writer.text, iree_default_flags(arena, artifact, target, result->platform.device));
-  if (result->status != STATUS_COMPILE_ERROR) add_run(&writer, artifact, target, result);
+  if (result->status != STATUS_COMPILE_ERROR && !target->compiles_only)
+    add_run(&writer, artifact, target, result);
   *out_lines = text_finish(&writer.text, arena);
   return NULL;
 }

@@ -79,18 +79,12 @@ static const char *find_iree(Arena *arena, const Target *target) {
   return is_shared[0] ? folders[0] : is_shared[1] ? folders[1] : NULL;
 }
 
-static bool sets_path(const Target *target) {
-  for (const char *const *own = target->environment; own && *own; own++)
-    if (strncmp(*own, "PATH=", strlen("PATH=")) == 0) return true;
-  return false;
-}
-
 Target target_pin(Arena *arena, const Target *target) {
   Target pinned = *target;
   pinned.environment = pin_environment(arena, target);
   if (target->tools_directory) pinned.tools_directory = path_pin(arena, target->tools_directory);
   // A target's own PATH is pinned with its other variables.
-  if (target_is_iree(target) && (target->tools_directory || !sets_path(target)))
+  if (target_is_iree(target) && (target->tools_directory || !target_sets_variable(target, "PATH")))
     pinned.tools_directory = find_iree(arena, target) ?: pinned.tools_directory;
   pinned.compile_command = pin_command(arena, target->compile_command);
   pinned.run_command = pin_command(arena, target->run_command);

@@ -52,23 +52,23 @@ static void note_special_file(Recorder *recorder, const char *path) {
     footprint->side_effect = arena_printf(recorder->arena, "it uses the device %s", path);
 }
 
-static void add_path(Recorder *recorder, Arena *arena, const char *path, Access access) {
+static void add_path(Recorder *recorder, Arena *arena, const char *path, PathAccess access) {
   const char *real = resolve(arena, path);
   if (is_transient(recorder, real) || footprint_ignores(path)) return;
   if (is_transient(recorder, path)) path = real;
 
-  if (access == ACCESS_WRITE || access == ACCESS_APPEND)
+  if (access == PATH_WRITE || access == PATH_APPEND)
     map_add(&recorder->touched, resolve(arena, path_parent(arena, path)));
-  if (access == ACCESS_WRITE) map_add(&recorder->written, path);
-  if (access == ACCESS_APPEND) return;
-  if (access == ACCESS_LIST) path = arena_printf(arena, "%s" FOOTPRINT_LISTING, real);
+  if (access == PATH_WRITE) map_add(&recorder->written, path);
+  if (access == PATH_APPEND) return;
+  if (access == PATH_LIST) path = arena_printf(arena, "%s" FOOTPRINT_LISTING, real);
   note_special_file(recorder, path);
   if (!footprint_add(recorder->footprint.files, path))
     recorder->footprint.incomplete_reason = "it uses a file whose name is not UTF-8";
 }
 
-void recorder_add(Recorder *recorder, const char *path, Access access) {
-  if (access == ACCESS_READ && json_object_get(recorder->footprint.files, path)) return;
+void recorder_add(Recorder *recorder, const char *path, PathAccess access) {
+  if (access == PATH_READ && json_object_get(recorder->footprint.files, path)) return;
   Arena *arena = arena_create();
   add_path(recorder, arena, path, access);
   arena_destroy(arena);

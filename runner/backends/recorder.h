@@ -13,17 +13,17 @@ typedef struct {
 } Recorder;
 
 typedef enum {
-  ACCESS_READ,    // Or only to ask whether the path is there.
-  ACCESS_LIST,    // A folder.
-  ACCESS_WRITE,   // Or to create, rename or remove.
-  ACCESS_APPEND,  // To a log, which is neither an input nor an output.
-} Access;
+  PATH_READ,    // Or only to ask whether the path is there.
+  PATH_LIST,    // A folder.
+  PATH_WRITE,   // Or to create, rename or remove.
+  PATH_APPEND,  // To a log, which is neither an input nor an output.
+} PathAccess;
 
 // `scratch` is the folder of the tool's inputs and outputs, which the footprint leaves out.
 // Optional.
 Recorder recorder_create(Arena *arena, const char *scratch);
 
-void recorder_add(Recorder *recorder, const char *path, Access access);
+void recorder_add(Recorder *recorder, const char *path, PathAccess access);
 
 // Call it when the tool has ended. Leaves out the files that the tool wrote itself.
 Footprint recorder_finish(Recorder *recorder);

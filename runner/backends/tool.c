@@ -8,7 +8,6 @@
 
 #include "runner/backends/error_line.h"
 #include "tank/base/suggest.h"
-#include "tank/base/text.h"
 #include "tank/base/words.h"
 #include "tank/os/file.h"
 #include "tank/os/process.h"

@@ -55,7 +55,7 @@ enum { NONE = -1 };
 
 typedef struct {
   long number;
-  Access access;
+  PathAccess access;
   int folder;  // These are indices of arguments. Without a folder, paths start at the working one.
   int path;
   int flags;  // The flags of an open call, which then decide the access.
@@ -63,47 +63,47 @@ typedef struct {
 
 // A call with two paths has two rows.
 static const PathCall path_calls[] = {
-    {SYS_openat, ACCESS_READ, 0, 1, 2},
-    {SYS_openat2, ACCESS_WRITE, 0, 1,
+    {SYS_openat, PATH_READ, 0, 1, 2},
+    {SYS_openat2, PATH_WRITE, 0, 1,
      // It may read or write. Counting it as a write is safe: recorder_finish checks for a change.
      NONE},
-    {SYS_newfstatat, ACCESS_READ, 0, 1, NONE},
-    {SYS_statx, ACCESS_READ, 0, 1, NONE},
-    {SYS_faccessat, ACCESS_READ, 0, 1, NONE},
-    {SYS_faccessat2, ACCESS_READ, 0, 1, NONE},
-    {SYS_readlinkat, ACCESS_READ, 0, 1, NONE},
-    {SYS_chdir, ACCESS_READ, NONE, 0, NONE},
-    {SYS_execve, ACCESS_READ, NONE, 0, NONE},
-    {SYS_execveat, ACCESS_READ, 0, 1, NONE},
-    {SYS_getdents64, ACCESS_LIST, 0, NONE, NONE},
-    {SYS_truncate, ACCESS_WRITE, NONE, 0, NONE},
-    {SYS_mkdirat, ACCESS_WRITE, 0, 1, NONE},
-    {SYS_unlinkat, ACCESS_WRITE, 0, 1, NONE},
-    {SYS_renameat, ACCESS_WRITE, 0, 1, NONE},
-    {SYS_renameat, ACCESS_WRITE, 2, 3, NONE},
-    {SYS_renameat2, ACCESS_WRITE, 0, 1, NONE},
-    {SYS_renameat2, ACCESS_WRITE, 2, 3, NONE},
-    {SYS_linkat, ACCESS_READ, 0, 1, NONE},
-    {SYS_linkat, ACCESS_WRITE, 2, 3, NONE},
-    {SYS_symlinkat, ACCESS_READ, NONE, 0, NONE},
-    {SYS_symlinkat, ACCESS_WRITE, 1, 2, NONE},
+    {SYS_newfstatat, PATH_READ, 0, 1, NONE},
+    {SYS_statx, PATH_READ, 0, 1, NONE},
+    {SYS_faccessat, PATH_READ, 0, 1, NONE},
+    {SYS_faccessat2, PATH_READ, 0, 1, NONE},
+    {SYS_readlinkat, PATH_READ, 0, 1, NONE},
+    {SYS_chdir, PATH_READ, NONE, 0, NONE},
+    {SYS_execve, PATH_READ, NONE, 0, NONE},
+    {SYS_execveat, PATH_READ, 0, 1, NONE},
+    {SYS_getdents64, PATH_LIST, 0, NONE, NONE},
+    {SYS_truncate, PATH_WRITE, NONE, 0, NONE},
+    {SYS_mkdirat, PATH_WRITE, 0, 1, NONE},
+    {SYS_unlinkat, PATH_WRITE, 0, 1, NONE},
+    {SYS_renameat, PATH_WRITE, 0, 1, NONE},
+    {SYS_renameat, PATH_WRITE, 2, 3, NONE},
+    {SYS_renameat2, PATH_WRITE, 0, 1, NONE},
+    {SYS_renameat2, PATH_WRITE, 2, 3, NONE},
+    {SYS_linkat, PATH_READ, 0, 1, NONE},
+    {SYS_linkat, PATH_WRITE, 2, 3, NONE},
+    {SYS_symlinkat, PATH_READ, NONE, 0, NONE},
+    {SYS_symlinkat, PATH_WRITE, 1, 2, NONE},
 #ifdef SYS_open  // Newer architectures have only the calls above.
-    {SYS_open, ACCESS_READ, NONE, 0, 1},
-    {SYS_stat, ACCESS_READ, NONE, 0, NONE},
-    {SYS_lstat, ACCESS_READ, NONE, 0, NONE},
-    {SYS_access, ACCESS_READ, NONE, 0, NONE},
-    {SYS_readlink, ACCESS_READ, NONE, 0, NONE},
-    {SYS_getdents, ACCESS_LIST, 0, NONE, NONE},
-    {SYS_creat, ACCESS_WRITE, NONE, 0, NONE},
-    {SYS_mkdir, ACCESS_WRITE, NONE, 0, NONE},
-    {SYS_rmdir, ACCESS_WRITE, NONE, 0, NONE},
-    {SYS_unlink, ACCESS_WRITE, NONE, 0, NONE},
-    {SYS_rename, ACCESS_WRITE, NONE, 0, NONE},
-    {SYS_rename, ACCESS_WRITE, NONE, 1, NONE},
-    {SYS_link, ACCESS_READ, NONE, 0, NONE},
-    {SYS_link, ACCESS_WRITE, NONE, 1, NONE},
-    {SYS_symlink, ACCESS_READ, NONE, 0, NONE},
-    {SYS_symlink, ACCESS_WRITE, NONE, 1, NONE},
+    {SYS_open, PATH_READ, NONE, 0, 1},
+    {SYS_stat, PATH_READ, NONE, 0, NONE},
+    {SYS_lstat, PATH_READ, NONE, 0, NONE},
+    {SYS_access, PATH_READ, NONE, 0, NONE},
+    {SYS_readlink, PATH_READ, NONE, 0, NONE},
+    {SYS_getdents, PATH_LIST, 0, NONE, NONE},
+    {SYS_creat, PATH_WRITE, NONE, 0, NONE},
+    {SYS_mkdir, PATH_WRITE, NONE, 0, NONE},
+    {SYS_rmdir, PATH_WRITE, NONE, 0, NONE},
+    {SYS_unlink, PATH_WRITE, NONE, 0, NONE},
+    {SYS_rename, PATH_WRITE, NONE, 0, NONE},
+    {SYS_rename, PATH_WRITE, NONE, 1, NONE},
+    {SYS_link, PATH_READ, NONE, 0, NONE},
+    {SYS_link, PATH_WRITE, NONE, 1, NONE},
+    {SYS_symlink, PATH_READ, NONE, 0, NONE},
+    {SYS_symlink, PATH_WRITE, NONE, 1, NONE},
 #endif
 };
 
@@ -144,9 +144,9 @@ static const char *make_absolute(const Call *call, int folder, const char *path)
              : NULL;
 }
 
-static Access access_of_flags(uint64_t flags) {
-  if ((flags & O_ACCMODE) == O_WRONLY && flags & O_APPEND) return ACCESS_APPEND;
-  return flags & (O_ACCMODE | O_CREAT) ? ACCESS_WRITE : ACCESS_READ;
+static PathAccess access_of_flags(uint64_t flags) {
+  if ((flags & O_ACCMODE) == O_WRONLY && flags & O_APPEND) return PATH_APPEND;
+  return flags & (O_ACCMODE | O_CREAT) ? PATH_WRITE : PATH_READ;
 }
 
 // Whether the program is setuid, setgid or has capabilities. The kernel grants none of those while
@@ -178,7 +178,7 @@ static void follow_connection(const Call *call) {
                          : NULL;
   if (path && fnmatch("*/@(nscd|sss/pipes|systemd/userdb)/*", path, FNM_EXTMATCH) == 0) return;
   if (path && access(path, F_OK) != 0)
-    recorder_add(recorder, path, ACCESS_READ);
+    recorder_add(recorder, path, PATH_READ);
   else
     recorder->footprint.incomplete_reason = "it connects to a server";
 }
@@ -228,10 +228,10 @@ static void follow_exec(Tracer *tracer, pid_t thread) {
   error_free(
       file_read(arena, arena_printf(arena, "/proc/%d/cmdline", thread), SIZE_MAX, &words)
           ?: file_read(arena, arena_printf(arena, "/proc/%d/maps", thread), SIZE_MAX, &maps));
-  if (*words.data == '/') recorder_add(&tracer->recorder, (const char *)words.data, ACCESS_READ);
+  if (*words.data == '/') recorder_add(&tracer->recorder, (const char *)words.data, PATH_READ);
   char *rest = arena_strdup(arena, (const char *)maps.data);
   for (const char *line; (line = strsep(&rest, "\n"));)
-    if ((line = strchr(line, '/'))) recorder_add(&tracer->recorder, line, ACCESS_READ);
+    if ((line = strchr(line, '/'))) recorder_add(&tracer->recorder, line, PATH_READ);
   arena_destroy(arena);
 }
 

@@ -9,7 +9,8 @@ typedef struct {
   RunRequest run;  // Once the failure has been seen, with its case alone.
 
   const Result *first;  // As it was first seen, or NULL.
-  // It looked different from run to run, as a race does, so any failure of these statuses counts.
+  // Whether it looked different from run to run, as a race does. If so, any failure counts whose
+  // status has been seen.
   bool varies;
   bool has_status[STATUS_COUNT];
   bool is_total;  // The newest builds fail on any model, and that is what is followed.

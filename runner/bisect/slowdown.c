@@ -1,7 +1,8 @@
 #include "runner/bisect/slowdown.h"
 
 #include <math.h>
-#include <stdlib.h>
+
+#include "runner/median.h"
 
 enum { ROUNDS_TO_CHOOSE = 3, MAX_ROUNDS = 30 };
 
@@ -97,11 +98,6 @@ static Error *choose_measure(Search *search, Step *step) {
   return NULL;
 }
 
-static int by_size(const void *a, const void *b) {
-  double x = *(const double *)a, y = *(const double *)b;
-  return (x > y) - (x < y);
-}
-
 static Error *compare_with_baseline(Search *search, Step *step) {
   const Slowdown *slowdown = search->context;
   double ratios[MAX_ROUNDS];
@@ -114,8 +110,7 @@ static Error *compare_with_baseline(Search *search, Step *step) {
     ratios[count] = times[1].of[slowdown->measure] / times[0].of[slowdown->measure];
     slower_count += ratios[count++] >= slowdown->request->slower;
   }
-  qsort(ratios, count, sizeof *ratios, by_size);
-  step->ratio = (ratios[(count - 1) / 2] + ratios[count / 2]) / 2;
+  step->ratio = median_in_place(ratios, count);
   if (is_significant(slower_count, count)) {
     step->mark = MARK_BAD;
   } else if (!is_significant(count - slower_count, count)) {

@@ -202,7 +202,7 @@ static size_t find_shader(Assembler *assembler, const Batch *batch) {
   if (entry->number) return entry->number - 1;
   if (built->listing)
     *ARENA_PUSH(arena, compilation->listings, compilation->listing_count) =
-        (Listing){arena_printf(arena, "shader_%zu.txt", plan->shader_count), built->listing};
+        (PassListing){arena_printf(arena, "shader_%zu.txt", plan->shader_count), built->listing};
   *ARENA_PUSH(arena, plan->shaders, plan->shader_count) = (PlanShader){
       count == 1 ? built->glsl : glsl_print(arena, built->kernel, uses_pointers, count),
       .needs_full_subgroups = built->kernel->matrix != NULL};
@@ -315,8 +315,8 @@ static void extend_loops(Assembler *assembler, PointerMap *known, const StageLoo
   plan->loops[*number].end = index + 1;
 }
 
-// The operations of one invocation, whatever the data. A loop that they decide on counts once: its
-// bound may be all of a batch's ids, for a bag that has a few.
+// The operations that one invocation surely does. A loop whose steps depend on the data counts
+// once, since its upper bound may be far too high: all of a batch's ids, for a bag that has a few.
 static double count_operations(const Block *block) {
   double count = 0;
   for (size_t i = 0; i < block->count; i++) {
@@ -342,7 +342,7 @@ static uint32_t count_parts(const PlanDispatch *dispatch, double jobs) {
   return (uint32_t)fmax(1, fmin(ceil(jobs), fmin(most, MAX_PARTS)));
 }
 
-// What may be long gets a job to itself, and what surely is gets several.
+// A dispatch that may exceed a job's limit gets a job to itself. One that surely does gets several.
 static void divide_into_jobs(Assembler *assembler, const Batch *batches) {
   PointerMap loops = {assembler->arena};
   double job_steps = 0, max_steps = (double)assembler->target->device.max_job_steps;

@@ -5,11 +5,11 @@
 
 #include "runner/plan/kernels.h"
 
-// One stage of the compiler's work, as text.
+// The program or a kernel after a pass, as text.
 typedef struct {
   const char *file_name;
   const char *text;
-} Listing;
+} PassListing;
 
 typedef struct {
   Plan plan;  // Its shaders have no SPIR-V yet.
@@ -18,6 +18,6 @@ typedef struct {
   MlirValue *origins;  // For each tensor's id. Null for one that the compiler made up.
   Bytes *constants;    // For each buffer that is constant.
 
-  Listing *listings;
+  PassListing *listings;
   size_t listing_count;
 } Compilation;

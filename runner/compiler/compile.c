@@ -18,7 +18,7 @@ enum { MAX_OPERANDS = 12 };  // That fusing gives a kernel.
 typedef struct {
   Arena *arena;  // For what the compilation keeps. The program has one of its own.
   const CompileTarget *target;
-  bool lists_stages;
+  bool lists_passes;
   Compilation *compilation;
   Program *program;
 } Compiler;
@@ -28,19 +28,19 @@ static void add_listing(const Compiler *compiler, const char *pass, const char *
   const char *name =
       arena_printf(compiler->arena, "%02zu_%s.txt", compilation->listing_count + 1, pass);
   *ARENA_PUSH(compiler->arena, compilation->listings, compilation->listing_count) =
-      (Listing){name, text};
+      (PassListing){name, text};
 }
 
 // ---- From a program to fusions
 
 static Error *list_program(const Compiler *compiler, const char *pass) {
-  if (!compiler->lists_stages) return NULL;
+  if (!compiler->lists_passes) return NULL;
   add_listing(compiler, pass, program_print(compiler->arena, compiler->program));
   return error_wrap(program_verify(compiler->program), "a bug in tank, after %s", pass);
 }
 
 static Error *list_fusions(const Compiler *compiler, const char *pass, Fusions fusions) {
-  if (!compiler->lists_stages) return NULL;
+  if (!compiler->lists_passes) return NULL;
   add_listing(compiler, pass, fusions_print(compiler->arena, fusions));
   return error_wrap(fusions_verify(compiler->program, fusions), "a bug in tank, after %s", pass);
 }
@@ -49,7 +49,7 @@ static Error *run_passes(const Compiler *compiler, Fusions *out_fusions) {
   static const struct {
     const char *name;
     void (*run)(Program *program);
-    void (*run_for_target)(Program *program, const CompileTarget *target);  // In its place.
+    void (*run_for_target)(Program *program, const CompileTarget *target);  // If `run` is NULL.
   } passes[] = {
       {"remove_dead", program_remove_dead},
       {"find_top_k", program_find_top_k},
@@ -97,7 +97,7 @@ typedef struct {
 
 static Error *list_kernel(const Compiler *compiler, const char *pass, const Kernel *kernel,
                           KernelListing *listing) {
-  if (!compiler->lists_stages) return NULL;
+  if (!compiler->lists_passes) return NULL;
   const char *printed = kernel_print(compiler->arena, kernel);
   bool is_changed = strcmp(printed, listing->latest) != 0;
   text_printf(&listing->text, "\n== %s\n%s", pass, is_changed ? printed : "no change\n");
@@ -134,13 +134,13 @@ static Error *build_kernel(const Compiler *compiler, const Fusion *fusion, Built
   Schedule schedule = schedule_choose(pool, fusion, compiler->target);
   Kernel *kernel = schedule_build(pool, fusion, compiler->target, &schedule);
   KernelListing listing = {.latest = ""};
-  if (compiler->lists_stages)
+  if (compiler->lists_passes)
     text_printf(&listing.text, "== choose\n%s\n", schedule_print(compiler->arena, &schedule));
   Error *err =
       list_kernel(compiler, "build", kernel, &listing) ?: legalize(compiler, kernel, &listing);
   *out_built = (BuiltKernel){fusion, schedule.form, kernel};
-  if (compiler->lists_stages) out_built->listing = text_finish(&listing.text, compiler->arena);
-  if (err && compiler->lists_stages) add_listing(compiler, "failed_kernel", out_built->listing);
+  if (compiler->lists_passes) out_built->listing = text_finish(&listing.text, compiler->arena);
+  if (err && compiler->lists_passes) add_listing(compiler, "failed_kernel", out_built->listing);
   if (err) return error_prefix(err, "%s", fusion->name);
   out_built->glsl = glsl_print(compiler->arena, kernel, target_uses_pointers(compiler->target), 1);
   out_built->digest = digest_of(bytes_of_string(out_built->glsl));
@@ -211,9 +211,9 @@ static Error *compile_program(const Compiler *compiler) {
 }
 
 Error *compile(Arena *arena, const ReadRequest *request, const CompileTarget *target,
-               bool lists_stages, Compilation *out_compilation) {
+               bool lists_passes, Compilation *out_compilation) {
   *out_compilation = (Compilation){0};
-  Compiler compiler = {arena, target, lists_stages, out_compilation};
+  Compiler compiler = {arena, target, lists_passes, out_compilation};
   ReadRequest reading = with_storage(*request, target);
   Arena *scratch = arena_create();
   Error *err = program_read(scratch, &reading, &compiler.program) ?: compile_program(&compiler);

@@ -6,12 +6,12 @@
 #include "runner/compiler/ir/target.h"
 #include "runner/compiler/read/read.h"
 
-// With `lists_stages`, each stage is printed and verified. The listings so far are there even after
-// an error. Everything lives in `arena`.
+// With `lists_passes`, the IR is printed and verified after each pass. The listings so far are
+// there even after an error. Everything lives in `arena`.
 //
 // It fails as program_read does, or with ERROR_UNSUPPORTED if the device lacks something.
 MUST_CHECK Error *compile(Arena *arena, const ReadRequest *request, const CompileTarget *target,
-                          bool lists_stages, Compilation *out_compilation);
+                          bool lists_passes, Compilation *out_compilation);
 
 // Without shaderInt64, kernels read only the low half of an i64, so a tensor with a greater one is
 // ERROR_UNSUPPORTED. `compile` checks the arguments that it is given.

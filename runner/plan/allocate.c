@@ -35,7 +35,7 @@ static void note_use(Lifetimes *lifetimes, size_t index, size_t time) {
   allocation->last_time = MAX(allocation->last_time, time);
 }
 
-// What a loop finds in place when it starts, it needs again in every step.
+// A buffer that was written before a loop and is used in it must last until the loop ends.
 static void keep_through_loop(Lifetimes *lifetimes, const PlanLoop *loop, const size_t *times) {
   size_t end_time = times[loop->end - 1];
   for (size_t i = loop->first; i < loop->end; i++) {

@@ -14,7 +14,8 @@ typedef struct PlanTensor {
   bool is_written;  // By kernels. Otherwise it lies on the device as it does on the host.
   bool is_kept;     // It may be needed after the last kernel that reads it.
 
-  // Where it lies: from `offset_bytes`, index i of an axis is i / block * stride + i % block on.
+  // Where it lies. From `offset_bytes`, index i of an axis adds i / block * stride + i % block
+  // elements.
   size_t buffer;
   size_t offset_bytes;
   int64_t strides[MAX_RANK];

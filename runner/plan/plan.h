@@ -71,11 +71,11 @@ typedef struct {
   size_t access_count;
   const int32_t *arguments;  // With room for the addresses.
   size_t argument_count;
-  bool must_wait;   // For all before it.
-  bool starts_job;  // It and those after it are submitted apart from those before.
+  bool must_wait;   // A barrier stands before it.
+  bool starts_job;  // A *job* is the dispatches that are submitted to the queue together.
 
-  // At least 1. Past that, its workgroups are divided along x, and each part is a job of its own.
-  // The next dispatch then starts a job, as this one does.
+  // At least 1. With more, its workgroups are divided along x, and each part is a job of its own.
+  // Both this dispatch and the next then have `starts_job`.
   uint32_t part_count;
 
   const char *name;  // The model's name for its first kernel, and how many more it has.

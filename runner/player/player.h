@@ -36,7 +36,8 @@ typedef struct {
 // nothing.
 VkResult player_open_to_compile(Player *player);
 
-// In its place: also binds each dispatch's buffers, and uploads its arguments.
+// Call this instead to run the plan. It also binds each dispatch's buffers, and uploads its
+// arguments.
 VkResult player_open(Player *player);
 void player_close(Player *player);
 
@@ -58,10 +59,10 @@ void player_record_dispatch(const Player *player, VkCommandBuffer commands, size
 // ---- Recordings
 
 typedef enum {
-  MEASURE_NOTHING,
-  MEASURE_INVOCATIONS,  // It needs pipelineStatisticsQuery.
-  MEASURE_TIME,         // Each dispatch then runs alone.
-} Measure;
+  QUERY_NONE,
+  QUERY_INVOCATIONS,  // It needs pipelineStatisticsQuery.
+  QUERY_TIME,         // Each dispatch then runs alone.
+} QueryKind;
 
 // Some of the plan's dispatches, recorded once to be played any number of times.
 typedef struct {
@@ -70,7 +71,7 @@ typedef struct {
   size_t first, end;
   const Copy *before, *after;
   size_t before_count, after_count;
-  Measure measure;
+  QueryKind query_kind;
 
   uint32_t *parts_before;              // For each dispatch from `first`, and for `end`.
   VkCommandBuffer *jobs;               // For each part of a dispatch that starts one.

@@ -23,7 +23,7 @@ static uint32_t first_part(const Recording *recording, size_t dispatch) {
 }
 
 static uint32_t queries_per_part(const Recording *recording) {
-  return recording->measure == MEASURE_TIME ? 2 : 1;
+  return recording->query_kind == QUERY_TIME ? 2 : 1;
 }
 
 static uint32_t first_query(const Recording *recording, size_t dispatch) {
@@ -33,22 +33,22 @@ static uint32_t first_query(const Recording *recording, size_t dispatch) {
 // ---- Recording
 
 static VkResult create_queries(Recording *recording) {
-  bool counts = recording->measure == MEASURE_INVOCATIONS;
+  bool counts = recording->query_kind == QUERY_INVOCATIONS;
   VkQueryPoolCreateInfo info = {
       .sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
       .queryType = counts ? VK_QUERY_TYPE_PIPELINE_STATISTICS : VK_QUERY_TYPE_TIMESTAMP,
       .queryCount = first_query(recording, recording->end),
       .pipelineStatistics =
           counts ? VK_QUERY_PIPELINE_STATISTIC_COMPUTE_SHADER_INVOCATIONS_BIT : 0};
-  if (recording->measure == MEASURE_NOTHING || !info.queryCount) return VK_SUCCESS;
+  if (recording->query_kind == QUERY_NONE || !info.queryCount) return VK_SUCCESS;
   return vkCreateQueryPool(recording->player->device->handle, &info, NULL, &recording->queries);
 }
 
 static void record_measured(const Recording *recording, VkCommandBuffer commands, size_t index,
                             uint32_t part) {
   const PlanDispatch *dispatch = &recording->player->plan->dispatches[index];
-  bool times = recording->measure == MEASURE_TIME,
-       counts = recording->measure == MEASURE_INVOCATIONS;
+  bool times = recording->query_kind == QUERY_TIME,
+       counts = recording->query_kind == QUERY_INVOCATIONS;
   VkQueryPool queries = recording->queries;
   uint32_t query = first_query(recording, index) + part * queries_per_part(recording);
   if (times || dispatch->must_wait) commands_barrier(commands);
@@ -243,7 +243,7 @@ VkResult recording_measure(const Recording *recording, size_t dispatch, uint64_t
                                sizeof values, values, sizeof *values, VK_QUERY_RESULT_64_BIT));
   out_values[0] = values[0];
   out_values[1] = values[count - 1];
-  for (uint32_t i = 1; recording->measure == MEASURE_INVOCATIONS && i < count; i++)
+  for (uint32_t i = 1; recording->query_kind == QUERY_INVOCATIONS && i < count; i++)
     out_values[0] += values[i];
   return VK_SUCCESS;
 }

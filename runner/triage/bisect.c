@@ -1,5 +1,6 @@
-// Bisects a function's operations, in their order. To test a range of them, the host computes its
-// inputs from the earlier operations, and its outputs are the values that the later ones use.
+// Narrows a piece to a range of its operations, by bisection or from a known cause, and says what
+// is left. To test a range, the host computes its inputs from the earlier operations. Its outputs
+// are the values that the later ones use.
 #include <mlir-c/BuiltinTypes.h>
 #include <string.h>
 
@@ -15,10 +16,10 @@
 // that needs them.
 typedef struct {
   ParsedModel model;
-  MlirOperation *ops;
+  MlirOperation *items;
   size_t count;
   IrMap positions;  // By operation.
-} Sequence;
+} TensorOps;
 
 static void note_data(void *has_data, MlirOperation user, MlirValue value) {
   *(bool *)has_data |= ir_is_tensor(value) && !ir_is_defined_by(value, "tensor.empty");
@@ -33,45 +34,45 @@ static bool works_on_tensors(MlirOperation op) {
   return has_data && ir_result_count(op);
 }
 
-static Error *sequence_open(Arena *arena, const Reducer *reducer, Sequence *out_sequence) {
-  Sequence sequence = {.positions = {{arena}, sizeof(size_t)}};
+static Error *tensor_ops_open(Arena *arena, const Reducer *reducer, TensorOps *out_ops) {
+  TensorOps ops = {.positions = {{arena}, sizeof(size_t)}};
   bool specializes = !reducer->is_cut && !reducer->target.dynamic_shapes;
   Artifact *piece = arena_copy(arena, &reducer->piece, 1, sizeof *piece);
-  Error *err = parsed_model_open(arena, piece, specializes, &sequence.model);
+  Error *err = parsed_model_open(arena, piece, specializes, &ops.model);
   if (err) return err;
-  IR_FOR_EACH_OP(op, sequence.model.block) {
+  IR_FOR_EACH_OP(op, ops.model.block) {
     if (!works_on_tensors(op)) continue;
-    *(size_t *)ir_map_at(&sequence.positions, op.ptr) = sequence.count;
-    *ARENA_PUSH(arena, sequence.ops, sequence.count) = op;
+    *(size_t *)ir_map_at(&ops.positions, op.ptr) = ops.count;
+    *ARENA_PUSH(arena, ops.items, ops.count) = op;
   }
-  *out_sequence = sequence;
+  *out_ops = ops;
   return NULL;
 }
 
 typedef struct {
-  const Sequence *sequence;
+  const TensorOps *ops;
   size_t begin, end;
   size_t only_output;  // Or SIZE_MAX for all.
-} Range;
+} OpRange;
 
-static bool is_used_after(const Range *range, MlirValue value) {
+static bool is_used_after(const OpRange *range, MlirValue value) {
   for (MlirOpOperand use = mlirValueGetFirstUse(value); !mlirOpOperandIsNull(use);
        use = mlirOpOperandGetNextUse(use)) {
-    MlirOperation user = ir_ancestor_in(range->sequence->model.block, mlirOpOperandGetOwner(use));
-    const size_t *position = ir_map_find(&range->sequence->positions, user.ptr);
+    MlirOperation user = ir_ancestor_in(range->ops->model.block, mlirOpOperandGetOwner(use));
+    const size_t *position = ir_map_find(&range->ops->positions, user.ptr);
     if (!position || *position >= range->end) return true;
   }
   return false;
 }
 
 static Error *cut_range(Arena *arena, const void *context, Artifact *out_piece) {
-  const Range *range = context;
+  const OpRange *range = context;
   Bindings cut_points = {0};
   MlirValue *outputs = NULL;
   size_t count = 0;
   for (size_t at = 0; at < range->end; at++) {
-    for (size_t i = 0; i < ir_result_count(range->sequence->ops[at]); i++) {
-      MlirValue value = ir_result(range->sequence->ops[at], i);
+    for (size_t i = 0; i < ir_result_count(range->ops->items[at]); i++) {
+      MlirValue value = ir_result(range->ops->items[at], i);
       if (at < range->begin)
         ARENA_PUSH(arena, cut_points.items, cut_points.count)->value = value;
       else if (is_used_after(range, value))
@@ -79,24 +80,24 @@ static Error *cut_range(Arena *arena, const void *context, Artifact *out_piece) 
     }
   }
   if (!count) return error_new(ERROR_INPUT, "nothing uses these operations");
-  const ParsedModel *model = &range->sequence->model;
+  const ParsedModel *model = &range->ops->model;
   if (range->only_output == SIZE_MAX)
     return piece_cut(arena, model, cut_points, outputs, count, out_piece);
   return piece_cut(arena, model, cut_points, &outputs[range->only_output], 1, out_piece);
 }
 
-static bool try_range(Reducer *reducer, Range *range, size_t begin, size_t end) {
-  Range candidate = {range->sequence, begin, end, SIZE_MAX};
+static bool try_range(Reducer *reducer, OpRange *range, size_t begin, size_t end) {
+  OpRange candidate = {range->ops, begin, end, SIZE_MAX};
   if (!reducer_try(reducer, cut_range, &candidate)) return false;
   *range = candidate;
   progress_note(reducer->request->progress, "It still fails with %zu of %zu operations",
-                end - begin, range->sequence->count);
+                end - begin, range->ops->count);
   return true;
 }
 
 // When neither half fails alone, the fault needs operations from both. This moves each end of the
 // range inward by bisection.
-static void narrow_both_ends(Reducer *reducer, Range *range, size_t middle) {
+static void narrow_both_ends(Reducer *reducer, OpRange *range, size_t middle) {
   for (size_t too_late = middle; too_late - range->begin > 1;) {
     size_t begin = (range->begin + too_late) / 2;
     if (!try_range(reducer, range, begin, range->end)) too_late = begin;
@@ -118,10 +119,10 @@ static size_t worst_output(const Reducer *reducer) {
 }
 
 Error *reducer_bisect(Reducer *reducer) {
-  Sequence sequence;
-  Error *err = sequence_open(reducer->arena, reducer, &sequence);
+  TensorOps ops;
+  Error *err = tensor_ops_open(reducer->arena, reducer, &ops);
   if (err) return err;
-  Range range = {&sequence, 0, sequence.count};
+  OpRange range = {&ops, 0, ops.count};
   while (range.end - range.begin > 1) {
     size_t middle = (range.begin + range.end) / 2;
     if (try_range(reducer, &range, range.begin, middle) ||
@@ -130,8 +131,8 @@ Error *reducer_bisect(Reducer *reducer) {
     narrow_both_ends(reducer, &range, middle);
     break;
   }
-  bool has_narrowed = range.end - range.begin < sequence.count;
-  if (!reducer->is_cut) has_narrowed = try_range(reducer, &range, 0, sequence.count);
+  bool has_narrowed = range.end - range.begin < ops.count;
+  if (!reducer->is_cut) has_narrowed = try_range(reducer, &range, 0, ops.count);
   if (has_narrowed && reducer->piece.output_count > 1) {
     range.only_output = worst_output(reducer);
     reducer_try(reducer, cut_range, &range);
@@ -150,10 +151,10 @@ static const char *name_cause(Arena *arena, Status status, const MlirOperation *
 }
 
 Error *reducer_name_cause(const Reducer *reducer, const char **out_cause) {
-  Sequence sequence;
-  Error *err = sequence_open(reducer->arena, reducer, &sequence);
-  if (err || !sequence.count) return err;
-  *out_cause = name_cause(reducer->arena, reducer->result.status, sequence.ops, sequence.count);
+  TensorOps ops;
+  Error *err = tensor_ops_open(reducer->arena, reducer, &ops);
+  if (err || !ops.count) return err;
+  *out_cause = name_cause(reducer->arena, reducer->result.status, ops.items, ops.count);
   return NULL;
 }
 
@@ -162,19 +163,18 @@ Error *reducer_try_cause(Reducer *reducer, const char *cause, bool *out_has_it) 
   size_t length = 1;
   for (const char *at = cause; (at = strstr(at, CAUSE_SEPARATOR)); at++) length++;
   Arena *arena = arena_create();
-  Sequence sequence = {0};
-  Error *err = sequence_open(arena, reducer, &sequence);
+  TensorOps ops = {0};
+  Error *err = tensor_ops_open(arena, reducer, &ops);
   Map types = {arena};  // Layers repeat, so only one place is tried for each type of result.
   *out_has_it = false;
-  for (size_t end = length; end <= sequence.count && types.count < MAX_TRIES && !*out_has_it;
-       end++) {
-    const MlirOperation *ops = &sequence.ops[end - length];
-    MlirType type = mlirValueGetType(ir_result(ops[length - 1], 0));
-    if (strcmp(name_cause(arena, reducer->result.status, ops, length), cause) == 0 &&
+  for (size_t end = length; end <= ops.count && types.count < MAX_TRIES && !*out_has_it; end++) {
+    const MlirOperation *run = &ops.items[end - length];
+    MlirType type = mlirValueGetType(ir_result(run[length - 1], 0));
+    if (strcmp(name_cause(arena, reducer->result.status, run, length), cause) == 0 &&
         map_add(&types, arena_printf(arena, "%p", type.ptr)))
-      *out_has_it = try_range(reducer, &(Range){&sequence}, end - length, end);
+      *out_has_it = try_range(reducer, &(OpRange){&ops}, end - length, end);
   }
-  // A piece borrows from the sequence that it was cut from.
+  // A piece borrows from the module that it was cut from.
   if (*out_has_it)
     arena_adopt(reducer->arena, arena);
   else
@@ -185,14 +185,14 @@ Error *reducer_try_cause(Reducer *reducer, const char *cause, bool *out_has_it) 
 // ---- The culprit
 
 Error *reducer_describe(const Reducer *reducer, json_t *findings) {
-  Sequence sequence;
-  Error *err = sequence_open(reducer->arena, reducer, &sequence);
+  TensorOps ops;
+  Error *err = tensor_ops_open(reducer->arena, reducer, &ops);
   if (err) return err;
-  if (!sequence.count) return error_new(ERROR_INPUT, "the piece has no operations");
-  MlirOperation last = sequence.ops[sequence.count - 1];
+  if (!ops.count) return error_new(ERROR_INPUT, "the piece has no operations");
+  MlirOperation last = ops.items[ops.count - 1];
   json_t *culprit = culprit_create(module_op_label(reducer->arena, last), ir_op_name(last));
-  for (size_t i = 0; i < sequence.count; i++) culprit_add_op(culprit, sequence.ops[i], NULL);
-  const Bindings *arguments = &sequence.model.arguments;
+  for (size_t i = 0; i < ops.count; i++) culprit_add_op(culprit, ops.items[i], NULL);
+  const Bindings *arguments = &ops.model.arguments;
   for (size_t i = 0; i < arguments->count; i++)
     culprit_add_tensor(culprit, "inputs", &arguments->items[i].tensor);
   const Case *only = reducer->piece.cases;

@@ -35,7 +35,7 @@ static void add_ops(Arena *arena, const ProbedRun *probed, json_t *culprit) {
 }
 
 static json_t *culprit_of(Arena *arena, const ProbedRun *probed) {
-  const Fault *fault = probed->walk.fault;
+  const KernelFault *fault = probed->walk.fault;
   const ProbeKernel *kernel = fault->kernel;
   json_t *culprit;
   if (fault->is_on_arrival) {
@@ -76,7 +76,7 @@ void probed_run_report(Arena *arena, const ProbedRun *probed, json_t *findings) 
 }
 
 Error *probed_run_cut(Arena *arena, const ProbedRun *probed, Artifact *out_piece) {
-  const Fault *fault = probed->walk.fault;
+  const KernelFault *fault = probed->walk.fault;
   if (fault->is_on_arrival)
     return piece_cut(arena, &probed->model, fault->reads, &fault->got.value, 1, out_piece);
   const ProbeStep *step = &fault->steps[fault->step_count - 1];

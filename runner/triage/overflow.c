@@ -3,7 +3,6 @@
 #include "runner/triage/overflow.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "runner/triage/findings.h"
 #include "tank/base/text.h"
@@ -26,14 +25,14 @@ typedef struct {
   MlirValue first;
   size_t index;
   double value;
-} Search;
+} OverflowSearch;
 
-static double largest_of(const Search *search, MlirValue value) {
+static double largest_of(const OverflowSearch *search, MlirValue value) {
   const Extremes *extremes = ir_map_find(&search->extremes, value.ptr);
   return extremes ? fmax(extremes->greatest, -extremes->least) : 0;
 }
 
-static bool reads_mask(const Search *search, MlirOperation op) {
+static bool reads_mask(const OverflowSearch *search, MlirOperation op) {
   for (size_t i = 0; i < ir_operand_count(op); i++) {
     const Extremes *operand = ir_map_find(&search->extremes, ir_operand(op, i).ptr);
     bool is_f16 = ir_dtype(ir_operand(op, i)) == DTYPE_F16;
@@ -44,7 +43,7 @@ static bool reads_mask(const Search *search, MlirOperation op) {
 }
 
 static void observe(void *context, MlirValue value, const Tensor *tensor) {
-  Search *search = context;
+  OverflowSearch *search = context;
   if (!mlirValueIsNull(search->first) || !dtype_info(tensor->dtype)->is_float) return;
   Extremes *found = ir_map_at(&search->extremes, value.ptr);
   *found = (Extremes){.shape = tensor->shape};
@@ -76,7 +75,7 @@ static const char *name_of(Arena *arena, const ParsedModel *model, MlirValue val
 
 // Lists the values that led to the overflow, by following each operation's largest operand.
 // Operations that leave the magnitude unchanged are skipped.
-static json_t *list_before(Arena *arena, const ParsedModel *model, const Search *search) {
+static json_t *list_before(Arena *arena, const ParsedModel *model, const OverflowSearch *search) {
   json_t *list = json_array();
   for (MlirValue value = search->first;
        mlirValueIsAOpResult(value) && json_array_size(list) < SHOWN_BEFORE;) {
@@ -95,7 +94,7 @@ static json_t *list_before(Arena *arena, const ParsedModel *model, const Search 
   return list;
 }
 
-static const char *describe(Arena *arena, const Search *search, const json_t *found) {
+static const char *describe(Arena *arena, const OverflowSearch *search, const json_t *found) {
   Text text = {0};
   text_printf(&text, "f16 overflows first in %s, whose element %s would be %.6g; the limit is %g.",
               findings_text(found, "name"), findings_text(found, "index"), search->value,
@@ -122,7 +121,7 @@ Error *overflow_find(Arena *arena, const ParsedModel *model, json_t *findings,
   *out_sentence = NULL;
   if (!has_f16(model->block)) return NULL;
   Arena *scratch = arena_create();
-  Search search = {{{arena}, sizeof(Extremes)}};
+  OverflowSearch search = {{{arena}, sizeof(Extremes)}};
   Tensor *results;
   Arithmetic arithmetic = {PRECISION_UNROUNDED, .observe = observe, .observer = &search};
   Error *err = interpret_function(

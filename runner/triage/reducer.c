@@ -18,6 +18,16 @@ bool reducer_has_outputs(const Reducer *reducer) {
   return reducer->result.status == STATUS_PASS || reducer->result.status == STATUS_MISMATCH;
 }
 
+bool reducer_is_one_call(const Reducer *reducer) {
+  const Artifact *piece = &reducer->piece;
+  bool is_whole = !piece->cases->step_count;
+  for (const Carry *carry = piece->carries; is_whole && carry < piece->carries + piece->carry_count;
+       carry++)
+    is_whole = port_accepts(&piece->inputs[carry->input], &piece->cases->inputs[carry->input]) &&
+               port_accepts(&piece->outputs[carry->output], &piece->cases->goldens[carry->output]);
+  return is_whole;
+}
+
 void reducer_widen(const Reducer *reducer, Arena *arena, Case *item) {
   const RunRequest *request = &reducer->request->run;
   if (!widen_is_needed(request->target, &request->override)) return;

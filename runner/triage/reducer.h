@@ -30,6 +30,9 @@ bool reducer_is_on_vulkan(const Reducer *reducer);
 // Whether the piece ran to its end, and so passed or mismatched.
 bool reducer_has_outputs(const Reducer *reducer);
 
+// Whether the piece's case is an ordinary call, with whole tensors.
+bool reducer_is_one_call(const Reducer *reducer);
+
 // Widens the bounds of a case of the whole model, if the target asks for math=builtin.
 void reducer_widen(const Reducer *reducer, Arena *arena, Case *item);
 

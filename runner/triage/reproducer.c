@@ -164,8 +164,9 @@ static Error *write_report(const Reducer *reducer, const json_t *findings, const
                            target_describe_run(arena, &pinned, "reproducer")));
   text_puts(&text,
             "`model.mlir` takes `cases/*/input_<k>.npy` and then `weights/`, in the order of\n"
-            "`artifact.json`. `golden_<k>.npy` is what it should return, evaluated in f64, and\n"
-            "`actual_<k>.npy` is what came back. Any large tensors are in `pack-0.npz`.\n\n");
+            "`artifact.json`. `golden_<k>.npy` is what it should return, evaluated in f64.\n");
+  if (result->execution.output_count) text_puts(&text, "`actual_<k>.npy` is what came back.\n");
+  text_puts(&text, "Any large tensors are in `pack-0.npz`.\n\n");
   if (reducer->is_cut && reducer->piece.ir.size <= SHOWN_IR_BYTES) {
     text_puts(&text, "`model.mlir`:\n");
     put_block(&text, (const char *)reducer->piece.ir.data, reducer->piece.ir.size);
@@ -189,7 +190,7 @@ static Error *write_standalone(void *context, Channel *channel) {
   const Reducer *reducer = destination->reducer;
   ProbedRun probed;
   Error *err = probed_run_open(reducer->arena, &reducer->piece, &reducer->target, &probed);
-  const Fault *fault = err ? NULL : probed.walk.fault;
+  const KernelFault *fault = err ? NULL : probed.walk.fault;
   if (!fault || !fault->judgement.wrong_count) return err;
   return standalone_write(probe_player(probed.probe), fault, &reducer->result.platform,
                           destination->directory);

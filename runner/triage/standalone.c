@@ -69,7 +69,7 @@ static Bytes bytes_left_by(const ProbeStep *step, size_t buffer) {
 
 // How many of the fault's steps it takes to make the wrong tensor. 0 if they made it right, and it
 // was overwritten later.
-static size_t count_steps(Arena *arena, const Fault *fault) {
+static size_t count_steps(Arena *arena, const KernelFault *fault) {
   if (!fault->is_on_arrival) return fault->step_count;
   const PlanTensor *place = fault->got.place;
   size_t count = fault->step_count;
@@ -232,7 +232,7 @@ static void put_number(Text *text, double value) {
     text_puts(text, isnan(value) ? ", NAN" : value > 0 ? ", INFINITY" : ", -INFINITY");
 }
 
-static void put_element(Text *text, const Fault *fault, size_t number) {
+static void put_element(Text *text, const KernelFault *fault, size_t number) {
   text_printf(text, "\n    {%zu", plan_tensor_place(fault->got.place, number));
   put_number(text, tensor_f64(&fault->judgement.low, number));
   put_number(text, tensor_f64(&fault->judgement.high, number));
@@ -240,7 +240,7 @@ static void put_element(Text *text, const Fault *fault, size_t number) {
 }
 
 // The worst element, and then others that were wrong.
-static void put_check(Arena *arena, Text *text, const Excerpt *excerpt, const Fault *fault) {
+static void put_check(Arena *arena, Text *text, const Excerpt *excerpt, const KernelFault *fault) {
   const PlanTensor *place = fault->got.place;
   const Tensor *got = &fault->got.tensor;
   text_printf(text,
@@ -284,7 +284,7 @@ static const char *copy_up_to(Text *text, const char *template, const char *mark
   return gap + strlen(marker);
 }
 
-Error *standalone_write(const Player *player, const Fault *fault, const Platform *platform,
+Error *standalone_write(const Player *player, const KernelFault *fault, const Platform *platform,
                         const char *directory) {
   Arena *arena = arena_create();
   size_t step_count = count_steps(arena, fault);

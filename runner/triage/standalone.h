@@ -7,5 +7,5 @@
 
 // Writes that file, and shader_<k>.comp and shader_<k>.spv for each shader that it runs. It writes
 // nothing if the tensor was made right, and was overwritten later.
-MUST_CHECK Error *standalone_write(const Player *player, const Fault *fault,
+MUST_CHECK Error *standalone_write(const Player *player, const KernelFault *fault,
                                    const Platform *platform, const char *directory);

@@ -1,7 +1,5 @@
 #include "runner/triage/steps.h"
 
-#include <math.h>
-
 #include "runner/triage/findings.h"
 #include "tank/artifact/state.h"
 #include "tank/calibrate/calibrate.h"

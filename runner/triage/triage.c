@@ -15,16 +15,15 @@
 #include "runner/triage/findings.h"
 #include "runner/triage/host.h"
 #include "runner/triage/reproducer.h"
+#include "runner/triage/runs.h"
 #include "runner/triage/smoke_test.h"
 #include "runner/triage/steps.h"
 #include "tank/artifact/folder.h"
-#include "tank/artifact/state.h"
 #include "tank/base/text.h"
 #include "tank/os/clock.h"
-#include "tank/os/file.h"
 #include "tank/os/process.h"
 
-enum { EXTRA_RUNS = WHOLE_MODEL_RUNS - 1, WALKS_WHEN_UNSTABLE = 3 };
+enum { WALKS_WHEN_UNSTABLE = 3 };
 
 // The share of the budget after which no candidate starts, which leaves time to write the
 // reproducer.
@@ -41,156 +40,6 @@ typedef struct {
 static Error *send_json(Arena *arena, Channel *channel, const json_t *document) {
   Bytes text = bytes_of_string(json_format(arena, document, JSON_COMPACT));
   return channel_send(channel, &text, 1);
-}
-
-// ---- The runs
-
-// The case's steps, or the case itself if it is one call, in an array that may be changed.
-static Case *own_steps(Arena *arena, Case *item) {
-  if (!item->step_count) return item;
-  Case *steps = arena_copy(arena, item->steps, item->step_count, sizeof *steps);
-  item->steps = steps;
-  return steps;
-}
-
-// Gives a case that has no goldens those of the host, with its dtypes' fixed tolerances.
-static Error *add_goldens(Arena *arena, const Artifact *artifact, Case *item) {
-  size_t count = case_step_count(item);
-  Tensor **outputs;
-  Error *err = steps_evaluate(arena, artifact, item, count, &outputs);
-  if (err) return err;
-  Tolerance *fixed = arena_alloc(arena, artifact->output_count, sizeof *fixed);
-  for (size_t i = 0; i < artifact->output_count; i++)
-    fixed[i] = tolerance_fixed(artifact->outputs[i].dtype);
-  Case *steps = own_steps(arena, item);
-  for (size_t i = 0; i < count; i++) {
-    steps[i].goldens = outputs[i];
-    steps[i].tolerances = fixed;
-  }
-  return state_trim_case(arena, artifact, item);
-}
-
-static Case apply_override(Arena *arena, const RunRequest *request, Case item) {
-  size_t count = request->artifact->output_count;
-  Case *steps = own_steps(arena, &item);
-  for (Case *step = steps; step < steps + case_step_count(&item); step++) {
-    Tolerance *tolerances = arena_alloc(arena, count, sizeof *tolerances);
-    for (size_t i = 0; i < count; i++)
-      tolerances[i] = tolerance_override(&request->override, step->tolerances[i]);
-    step->tolerances = tolerances;
-  }
-  return item;
-}
-
-// Gives the case the tolerances of this request, and the host's goldens if it has none.
-static Error *prepare_case(const Reducer *reducer, Case *prepared, Case *out_plain) {
-  Arena *arena = reducer->arena;
-  const RunRequest *request = &reducer->request->run;
-  Error *err =
-      case_step(prepared, 0)->goldens ? NULL : add_goldens(arena, request->artifact, prepared);
-  if (err) return err;
-  *out_plain = apply_override(arena, request, *prepared);
-  reducer_widen(reducer, arena, prepared);
-  *prepared = apply_override(arena, request, *prepared);
-  return NULL;
-}
-
-// Starts the reducer with the first case that fails, or else with the first.
-static Error *choose_case(Triage *triage) {
-  Reducer *reducer = &triage->reducer;
-  const RunRequest *request = &reducer->request->run;
-  Artifact whole = *request->artifact;
-  if (request->cases) whole.case_count = request->case_count;
-  if (!whole.case_count) return error_new(ERROR_INPUT, "%s has no cases", whole.name);
-  whole.cases = arena_copy(reducer->arena, request->cases ? request->cases : whole.cases,
-                           whole.case_count, sizeof(Case));
-  Case *plain = arena_alloc(reducer->arena, whole.case_count, sizeof *plain);
-  Error *err = NULL;
-  for (size_t i = 0; !err && i < whole.case_count; i++)
-    err = prepare_case(reducer, &whole.cases[i], &plain[i]);
-  Result *results;
-  if (err || (err = reducer_run(reducer, reducer->arena, &whole, &results))) return err;
-
-  size_t chosen = 0;
-  for (size_t i = whole.case_count; i--;)
-    if (results[i].status != STATUS_PASS && results[i].status != STATUS_COMPILED) chosen = i;
-  reducer->plain_case = plain[chosen];
-  reducer->result = results[chosen];
-  reducer->piece = whole;
-  reducer->piece.cases += chosen;
-  reducer->piece.case_count = 1;
-  if (reducer->result.status == STATUS_INFRA)
-    return error_new(ERROR_ENVIRONMENT, "%s", reducer->result.message);
-  if (reducer->result.bad_input && !reducer_is_on_vulkan(reducer))
-    return error_new(ERROR_INPUT, "%s", reducer->result.message);
-  return NULL;
-}
-
-// How these outputs differ from the first run's, or NULL if they agree within the tolerance.
-static const char *describe_outputs_change(const Reducer *reducer, const Tensor *outputs) {
-  for (size_t i = 0; i < reducer->piece.output_count; i++) {
-    const Tensor *a = &reducer->result.execution.outputs[i], *b = &outputs[i];
-    Comparison change = compare_tensors(b, a, reducer->piece.cases->tolerances[i]);
-    if (change.matches || !change.same_type) continue;
-    return arena_printf(reducer->arena, "%s%s was %s in one run, and %s in another",
-                        reducer->piece.outputs[i].name,
-                        shape_describe_index(reducer->arena, &a->shape, change.worst),
-                        compare_element_text(reducer->arena, a, change.worst),
-                        compare_element_text(reducer->arena, b, change.worst));
-  }
-  return NULL;
-}
-
-// Whether the piece's case is an ordinary call, with whole tensors.
-static bool is_one_call(const Reducer *reducer) {
-  const Artifact *piece = &reducer->piece;
-  bool is_whole = !piece->cases->step_count;
-  for (const Carry *carry = piece->carries; is_whole && carry < piece->carries + piece->carry_count;
-       carry++)
-    is_whole = port_accepts(&piece->inputs[carry->input], &piece->cases->inputs[carry->input]) &&
-               port_accepts(&piece->outputs[carry->output], &piece->cases->goldens[carry->output]);
-  return is_whole;
-}
-
-static const char *describe_change(const Reducer *reducer, const Result *again) {
-  const Result *first = &reducer->result;
-  if (again->status != first->status)
-    return arena_printf(reducer->arena, "one run gave %s, and another %s",
-                        status_name(first->status), status_name(again->status));
-  if (first->names_step && again->names_step && first->step != again->step)
-    return arena_printf(reducer->arena, "one run failed at step %zu, and another at step %zu",
-                        first->step, again->step);
-  size_t count = reducer->piece.output_count;
-  bool has_outputs =
-      first->execution.output_count == count && again->execution.output_count == count;
-  if (first->status != STATUS_MISMATCH || !has_outputs || !is_one_call(reducer)) return NULL;
-  return describe_outputs_change(reducer, again->execution.outputs);
-}
-
-static Error *run_again(Triage *triage) {
-  Reducer *reducer = &triage->reducer;
-  Status status = reducer->result.status;
-  // From here on, check_each_kernel takes the place of the back end's own kernel check. But a
-  // failure that came from that check can only be seen again with it.
-  reducer->target.checks_kernels = reducer->result.kernel_check.message != NULL;
-  if (status != STATUS_PASS && status != STATUS_MISMATCH && status != STATUS_CRASH) return NULL;
-  Case copies[EXTRA_RUNS];
-  for (size_t i = 0; i < EXTRA_RUNS; i++) copies[i] = *reducer->piece.cases;
-  Artifact repeated = reducer->piece;
-  repeated.cases = copies;
-  repeated.case_count = EXTRA_RUNS;
-  Result *results;
-  Error *err = reducer_run(reducer, reducer->arena, &repeated, &results);
-  reducer->target.checks_kernels = false;
-  for (size_t i = 0; !err && i < EXTRA_RUNS; i++) {
-    if (results[i].status == STATUS_INFRA)
-      return error_new(ERROR_ENVIRONMENT, "%s", results[i].message);
-    const char *change = describe_change(reducer, &results[i]);
-    if (change)
-      findings_conclude(triage->findings, VERDICT_UNSTABLE,
-                        "The result changes between runs on the same inputs: %s.", change);
-  }
-  return err;
 }
 
 // ---- The vulkan back end
@@ -215,7 +64,7 @@ static Error *walk_in_child(void *context, Channel *channel) {
     if (triage->kernel_directory && !(err = probed_run_cut(reducer->arena, &probed, &piece)))
       err = folder_write(&piece, triage->kernel_directory);
   } else if (!is_unstable && reducer->result.status == STATUS_MISMATCH) {
-    const char *change = describe_outputs_change(reducer, walk->outputs);
+    const char *change = runs_describe_difference(reducer, walk->outputs);
     if (change)
       findings_conclude(findings, VERDICT_UNSTABLE,
                         "The result changes when the kernels run one at a time, as it would with a "
@@ -386,7 +235,7 @@ static bool lacks_verdict(const Triage *triage) {
 // Leaves the reducer with one call, or else concludes.
 static Error *isolate_step(Triage *triage) {
   Reducer *reducer = &triage->reducer;
-  Error *err = run_again(triage);
+  Error *err = runs_repeat(reducer, triage->findings);
   if (err || !lacks_verdict(triage)) return err;
   // Only tank's own kernels are judged when the outputs are right.
   if (reducer->result.status == STATUS_PASS && !reducer_is_on_vulkan(reducer)) {
@@ -407,10 +256,10 @@ static Error *reach_verdict(Triage *triage) {
     findings_conclude(triage->findings, VERDICT_HEALTHY, "It compiles, and nothing was run.");
     return NULL;
   }
-  Error *err = is_one_call(reducer) ? NULL : isolate_step(triage);
+  Error *err = reducer_is_one_call(reducer) ? NULL : isolate_step(triage);
   if (err || !lacks_verdict(triage)) return err ?: try_features(triage);
   bool has_outputs = reducer_has_outputs(reducer);
-  if ((err = run_again(triage))) return err;
+  if ((err = runs_repeat(reducer, triage->findings))) return err;
   if (reducer_is_on_vulkan(reducer) && (has_outputs || reducer->result.bad_input) &&
       (err = check_each_kernel(triage)))
     return err;
@@ -449,7 +298,7 @@ static Error *triage_in_child(void *context, Channel *channel) {
   setitimer(ITIMER_REAL,
             &(struct itimerval){.it_value = {budget_us / 1000000, budget_us % 1000000}}, NULL);
   Error *err;
-  if ((err = choose_case(&triage))) return err;
+  if ((err = runs_choose_case(reducer))) return err;
   reducer->target.cache_directory = NULL;  // No piece is compiled twice.
   triage.findings = findings_create(reducer->arena, &reducer->request->run, &reducer->result);
   if ((err = reach_verdict(&triage))) return err;
@@ -482,12 +331,12 @@ Error *triage_run(Arena *arena, const TriageRequest *request, json_t **out_findi
   }
   if (!last.reply.data) return err ? err : error_new(ERROR_CRASH, "triage gave no findings");
 
-  Error *fault = json_parse(arena, "the findings", last.reply, out_findings);
+  Error *unreadable = json_parse(arena, "the findings", last.reply, out_findings);
   // Incomplete findings say that the budget ran out. If another error stopped the child, report
   // that error instead.
-  if (fault || (err && err->code != ERROR_TIMEOUT &&
-                !json_is_true(json_object_get(*out_findings, "complete"))))
-    return error_first(err, fault);
+  if (unreadable || (err && err->code != ERROR_TIMEOUT &&
+                     !json_is_true(json_object_get(*out_findings, "complete"))))
+    return error_first(err, unreadable);
   // A verdict stands even if its reproducer could not be made.
   if (err && directory)
     progress_note(request->progress, "There is no reproducer: %s", err->message);

@@ -3,6 +3,7 @@
 
 #include "runner/compiler/ir/target.h"
 #include "runner/player/features.h"
+#include "runner/vulkan/error.h"
 #include "tank/base/arena.h"
 
 typedef struct {
@@ -37,6 +38,10 @@ typedef struct {
   size_t count;
 } Adapters;
 
+static inline bool adapter_is_cpu(const Adapter *adapter) {
+  return adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+}
+
 // The Vulkan instance lasts as long as `arena`. With no device, the error says what to install.
 MUST_CHECK Error *adapters_list(Arena *arena, Adapters *out_adapters);
 
@@ -51,6 +56,3 @@ uint64_t adapter_spare_bytes(const Adapter *adapter);
 
 // What advice.h says of a machine that has these.
 const char *adapters_advise(Arena *arena, Adapters adapters);
-
-// NULL for VK_SUCCESS. A lost device is ERROR_CRASH, and lack of its memory ERROR_UNSUPPORTED.
-MUST_CHECK Error *vulkan_error(VkResult result, const char *action);

@@ -17,10 +17,10 @@
 #include "tank/artifact/state.h"
 #include "tank/os/clock.h"
 
-static Error *play_once(Arena *scratch, const VulkanExecutable *executable, Measure measure,
-                        Recording **out_recording) {
+static Error *play_inference(Arena *scratch, const VulkanExecutable *executable,
+                             QueryKind query_kind, Recording **out_recording) {
   Recording draft = executable_inference(executable);
-  draft.measure = measure;
+  draft.query_kind = query_kind;
   return open_recording(scratch, draft, out_recording) ?: play_recording(*out_recording);
 }
 
@@ -62,7 +62,7 @@ static Error *count_kernels(Arena *arena, const Recording *recording, Execution 
     uint64_t runs = recording->runs[i], invocations[2];
     if (!runs) continue;
     bool is_known = false;
-    Error *err = recording->measure == MEASURE_INVOCATIONS
+    Error *err = recording->query_kind == QUERY_INVOCATIONS
                      ? read_measure(recording, i, invocations, &is_known)
                      : NULL;
     if (err) return err;
@@ -104,7 +104,7 @@ static Error *vulkan_execute_step(Session *session, Sequence *sequence, size_t i
   Error *err = check_inputs(sequence, index, scratch) ?: (index ? NULL : start_over(sequence));
   if (!err)
     err = executable_reset(executable)
-              ?: play_once(scratch, executable, can_count ? MEASURE_INVOCATIONS : MEASURE_NOTHING,
+              ?: play_inference(scratch, executable, can_count ? QUERY_INVOCATIONS : QUERY_NONE,
                            &recording)
               ?: session_collect(session, executable, arena, &execution->outputs)
               ?: count_kernels(arena, recording, execution);
@@ -173,7 +173,7 @@ static Error *profile_step(SequenceStep *step, Arena *scratch, Arena *arena) {
   double tick_ms = adapter->properties.limits.timestampPeriod / 1e6;
   Recording *recording;
   executable_stage(executable, step->inputs);
-  Error *err = play_once(scratch, executable, MEASURE_TIME, &recording);
+  Error *err = play_inference(scratch, executable, QUERY_TIME, &recording);
   for (size_t i = 0; !err && i < plan->dispatch_count; i++) {
     bool is_known = false;
     if (recording->runs[i]) err = read_measure(recording, i, ticks, &is_known);
@@ -194,60 +194,6 @@ static Error *take_profile(const Sequence *sequence) {
     err = profile_step(sequence_enter(sequence, i), scratch, sequence->arena);
     arena_destroy(scratch);
   }
-  return err;
-}
-
-// The outputs of the normal run, as check_kernels takes them.
-static Error *normal_outputs(const Sequence *sequence, size_t index, Arena *arena,
-                             Tensor **out_outputs) {
-  const Artifact *artifact = sequence->artifact;
-  const Execution *execution = &sequence->steps[index].execution;
-  Tensor *outputs = *out_outputs = arena_alloc(arena, artifact->output_count, sizeof *outputs);
-  Error *err = NULL;
-  for (size_t i = 0; !err && i < MIN(execution->output_count, artifact->output_count); i++) {
-    if (!carry_of_output(artifact, i))
-      outputs[i] = execution->outputs[i];
-    else if (index + 1 == sequence->step_count)
-      err = corner_resize(arena, &execution->outputs[i], &artifact->outputs[i].shape, &outputs[i]);
-  }
-  return err;
-}
-
-// The host must know what each kernel got, so here the carried tensors do go through it. They come
-// from `*previous`, which is NULL for the first step, and are left there in `arena`.
-static Error *check_step(VulkanSession *session, const Sequence *sequence, size_t index,
-                         Arena *arena, Tensor **previous) {
-  SequenceStep *step = sequence_enter(sequence, index);
-  KernelCheck *check = &step->execution.kernel_check;
-  Tensor *inputs = NULL, *normal = NULL;
-  Probe *probe = NULL;
-  Error *err = state_whole_inputs(arena, sequence->artifact, step->inputs, *previous, &inputs)
-                   ?: normal_outputs(sequence, index, arena, &normal)
-                   ?: probe_attach(session, step->executable, inputs, &probe)
-                   ?: check_kernels(sequence->arena, probe, normal, check);
-  if (!err && !check->message && index + 1 < sequence->step_count)
-    err = probe_outputs(probe, arena, previous);
-  probe_close(probe);
-  return err;
-}
-
-// What a wrong kernel leaves would mislead the check of the later steps, so it ends there.
-static Error *check_steps(VulkanSession *session, const Sequence *sequence) {
-  Arena *latest = arena_create();
-  Tensor *outputs = NULL;
-  bool has_fault = false;
-  Error *err = NULL;
-  for (size_t i = 0; !err && i < sequence->step_count; i++) {
-    KernelCheck *check = &sequence->steps[i].execution.kernel_check;
-    *check = (KernelCheck){.has_run = true, .coverage = 1};
-    if (has_fault) continue;
-    Arena *arena = arena_create();
-    err = check_step(session, sequence, i, arena, &outputs);
-    has_fault = check->message;
-    arena_destroy(latest);
-    latest = arena;
-  }
-  arena_destroy(latest);
   return err;
 }
 

@@ -1,9 +1,8 @@
 #include "runner/vulkan/capabilities.h"
 
+#include "runner/vulkan/spirv_words.h"
 #include "tank/base/map.h"
 #include "tank/base/text.h"
-
-enum { HEADER_WORDS = 5, OP_CAPABILITY = 17, CAPABILITY_WORDS = 2 };
 
 // A device offers a capability if it has one of the three things that the row names. A row that
 // names none only gives a shader's capability its name.
@@ -82,8 +81,8 @@ static const char *name_of(Arena *arena, uint32_t number) {
 const char *capabilities_declared(Arena *arena, const PlanShader *shader) {
   Map seen = {arena};
   Text names = {0};
-  for (const uint32_t *at = shader->spirv + HEADER_WORDS; (*at & 0xffff) == OP_CAPABILITY;
-       at += CAPABILITY_WORDS) {
+  for (const uint32_t *at = shader->spirv + SPIRV_HEADER_WORDS;
+       spirv_opcode(at) == SPIRV_OP_CAPABILITY; at = spirv_next(at)) {
     const char *name = name_of(arena, at[1]);
     if (map_add(&seen, name)) text_printf(&names, "%s%s", names.size ? " " : "", name);
   }

@@ -5,9 +5,8 @@
 
 #include "tank/artifact/state.h"
 
-static Error *play_copy(const VulkanExecutable *executable, Arena *scratch, Copy copy) {
-  Recording draft = {&executable->player, .after = &copy, .after_count = 1}, *recording;
-  return open_recording(scratch, draft, &recording) ?: play_recording(recording);
+static Error *play_copy(const VulkanExecutable *executable, Copy copy) {
+  return play_once((Recording){&executable->player, .after = &copy, .after_count = 1});
 }
 
 static VkResult clear_heaps(const VulkanExecutable *executable) {
@@ -40,7 +39,7 @@ static Error *upload(const VulkanExecutable *executable, const PlanTensor *place
       allocate_region(scratch, executable->device, MEMORY_UPLOAD, copy.size_bytes, &copy.from);
   if (!err) {
     plan_tensor_pack(place, tensor, memset(copy.from.mapped, 0, copy.size_bytes));
-    err = play_copy(executable, scratch, copy);
+    err = play_copy(executable, copy);
   }
   arena_destroy(scratch);
   return err;
@@ -66,7 +65,7 @@ static Error *read_back(const VulkanExecutable *executable, const PlanTensor *pl
       allocate_region(scratch, executable->device, MEMORY_READBACK, copy.size_bytes, &copy.to);
   if (!err) {
     host_poison(copy.to, copy.size_bytes);
-    err = play_copy(executable, scratch, copy)
+    err = play_copy(executable, copy)
               ?: plan_tensor_unpack(extent == CARRIED_WHOLE ? arena : scratch, place,
                                     copy.to.mapped, place->dtype, output);
   }

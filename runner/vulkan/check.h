@@ -1,9 +1,8 @@
-// `--check kernels`: what a walk over the plan tells the parent process.
+// `--check kernels`: goes through a case's steps once more, and judges each dispatch.
 #pragma once
 
-#include "runner/vulkan/probe.h"
+#include "runner/sequence.h"
+#include "runner/vulkan/session.h"
 
-// Runs a new probe to its end. `outputs` are those of a normal run of the same plan. One without
-// data is not compared.
-MUST_CHECK Error *check_kernels(Arena *arena, Probe *probe, const Tensor *outputs,
-                                KernelCheck *out_check);
+// Sets each step's `kernel_check`. The steps must have their outputs from a normal run.
+MUST_CHECK Error *check_steps(VulkanSession *session, const Sequence *sequence);

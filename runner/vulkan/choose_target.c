@@ -21,23 +21,19 @@ enum {
 
 // ---- What the device can do, and its quirks
 
-static bool is_cpu(const Adapter *adapter) {
-  return adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-}
-
 static size_t round_down(uint64_t size_bytes) {
   return size_bytes / PLAN_ALIGNMENT * PLAN_ALIGNMENT;
 }
 
 static int64_t job_steps_of(const Adapter *adapter) {
   if (adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return GPU_JOB_STEPS;
-  return is_cpu(adapter) ? 0 : SMALL_GPU_JOB_STEPS;
+  return adapter_is_cpu(adapter) ? 0 : SMALL_GPU_JOB_STEPS;
 }
 
 static Capabilities capabilities_of(const Adapter *adapter) {
   const VkPhysicalDeviceLimits *limits = &adapter->properties.limits;
   return (Capabilities){
-      .is_cpu = is_cpu(adapter),
+      .is_cpu = adapter_is_cpu(adapter),
       .has_int64 = adapter->features.shaderInt64,
       .has_float64 = adapter->features.shaderFloat64,
       .has_buffer_arrays = adapter->features.shaderStorageBufferArrayDynamicIndexing,
@@ -46,7 +42,8 @@ static Capabilities capabilities_of(const Adapter *adapter) {
       .subgroup_size = adapter->subgroup_size,
       .lanes = MIN(MAX(adapter->subgroup_size, 4), 64),
       .threads = (int64_t)parallel_thread_count(),
-      .busy_workgroups = is_cpu(adapter) ? 4 * (int64_t)parallel_thread_count() : GPU_WORKGROUPS,
+      .busy_workgroups =
+          adapter_is_cpu(adapter) ? 4 * (int64_t)parallel_thread_count() : GPU_WORKGROUPS,
       .max_invocations =
           MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]),
       .max_job_steps = job_steps_of(adapter),
@@ -177,7 +174,7 @@ static Error *choose_features(const Adapter *adapter, const Flags *flags, Choice
     if (value == ON && !rows[i].is_there)
       return error_new(ERROR_UNSUPPORTED, "%s=on needs %s, which the device lacks",
                        keys[rows[i].key].name, rows[i].needs);
-    *rows[i].choice = value ? value == ON : rows[i].is_there && !is_cpu(adapter);
+    *rows[i].choice = value ? value == ON : rows[i].is_there && !adapter_is_cpu(adapter);
   }
   if (!flags->values[KEY_HALF]) choices->half &= has_exact_halves(adapter);
   return NULL;
@@ -186,7 +183,7 @@ static Error *choose_features(const Adapter *adapter, const Flags *flags, Choice
 Error *target_choose(const Adapter *adapter, const char *const *flags, size_t flag_count,
                      CompileTarget *out_target) {
   Arena *arena = arena_create();
-  Flags given = {.values[KEY_TILING] = is_cpu(adapter) ? TILING_CPU : TILING_GPU};
+  Flags given = {.values[KEY_TILING] = adapter_is_cpu(adapter) ? TILING_CPU : TILING_GPU};
   Error *err = NULL;
   for (size_t i = 0; !err && i < flag_count; i++) err = add_flag(arena, flags[i], &given);
   arena_destroy(arena);

@@ -7,7 +7,6 @@ enum {
   OP_EXTENSION = 10,
   OP_ENTRY_POINT = 15,
   OP_EXECUTION_MODE = 16,
-  OP_CAPABILITY = 17,
   CAPABILITY_FLOAT16 = 9,
   CAPABILITY_FLOAT64 = 10,
   MODE_DENORM_PRESERVE = 4459,
@@ -65,7 +64,7 @@ Bytes float_controls_declare(Arena *arena, const Adapter *adapter, Bytes spirv) 
   static const char extension[24] = "SPV_KHR_float_controls";
   const uint32_t *start = (const uint32_t *)spirv.data, *extensions = start + SPIRV_HEADER_WORDS;
   uint32_t widths = 32;
-  for (; spirv_opcode(extensions) == OP_CAPABILITY; extensions = spirv_next(extensions))
+  for (; spirv_opcode(extensions) == SPIRV_OP_CAPABILITY; extensions = spirv_next(extensions))
     widths |= extensions[1] == CAPABILITY_FLOAT64   ? 64
               : extensions[1] == CAPABILITY_FLOAT16 ? 16
                                                     : 0;
@@ -78,7 +77,7 @@ Bytes float_controls_declare(Arena *arena, const Adapter *adapter, Bytes spirv) 
   spirv_copy(&module, start, extensions);
   for (size_t i = 0; i < controls.count; i++) {
     uint32_t capability = controls.items[i].mode + MODE_TO_CAPABILITY;
-    spirv_add(&module, OP_CAPABILITY, &capability, sizeof capability);
+    spirv_add(&module, SPIRV_OP_CAPABILITY, &capability, sizeof capability);
   }
   spirv_add(&module, OP_EXTENSION, extension, sizeof extension);
   spirv_copy(&module, extensions, spirv_next(entry));

@@ -49,7 +49,7 @@ Error *open_device(Arena *arena, const Target *target, OpenDevice **out_device) 
     return err;
   open->imports_host_memory = open->target.choices.tiling == TILING_CPU &&
                               open->adapter->import_alignment_bytes &&
-                              open->adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+                              adapter_is_cpu(open->adapter);
   open->device = describe_needs(arena, open);
   arena_defer(arena, close_device, &open->device);
   err = vulkan_error(device_open(&open->device), "opening the device");
@@ -118,4 +118,12 @@ Error *open_recording(Arena *arena, Recording draft, Recording **out_recording) 
 
 Error *play_recording(Recording *recording) {
   return vulkan_error(recording_play(recording), "running commands");
+}
+
+Error *play_once(Recording draft) {
+  Arena *arena = arena_create();
+  Recording *recording;
+  Error *err = open_recording(arena, draft, &recording) ?: play_recording(recording);
+  arena_destroy(arena);
+  return err;
 }

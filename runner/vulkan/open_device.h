@@ -24,3 +24,6 @@ bool import_region(Arena *arena, const OpenDevice *device, Bytes bytes, Region *
 // Opens a copy of `draft`.
 MUST_CHECK Error *open_recording(Arena *arena, Recording draft, Recording **out_recording);
 MUST_CHECK Error *play_recording(Recording *recording);
+
+// Opens a copy of `draft`, plays it, and closes it.
+MUST_CHECK Error *play_once(Recording draft);

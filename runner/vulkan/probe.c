@@ -14,15 +14,6 @@ struct Probe {
   size_t next_loop;  // The first that does not start before it.
 };
 
-static Error *play(const Probe *probe, Recording draft) {
-  Arena *arena = arena_create();
-  Recording *recording;
-  draft.player = &probe->executable->player;
-  Error *err = open_recording(arena, draft, &recording) ?: play_recording(recording);
-  arena_destroy(arena);
-  return err;
-}
-
 static void find_last_readers(Probe *probe) {
   for (size_t i = 0; i < probe->plan->dispatch_count; i++) {
     PlanDispatch *dispatch = &probe->plan->dispatches[i];
@@ -43,7 +34,7 @@ static Error *probe_start(Arena *arena, VulkanSession *session, const VulkanExec
   find_last_readers(probe);
   executable_stage(executable, inputs);
   Error *err = executable_reset(executable) ?: carried_load(executable, inputs)
-                   ?: play(probe, (Recording){.before = executable->uploads,
+                   ?: play_once((Recording){&executable->player, .before = executable->uploads,
                                               .before_count = probe->plan->input_count});
   if (err)
     probe_close(probe);
@@ -93,10 +84,12 @@ bool probe_uses_builtin_math(const Probe *probe) {
 const Player *probe_player(const Probe *probe) { return &probe->executable->player; }
 
 Error *probe_outputs(Probe *probe, Arena *arena, Tensor **out_outputs) {
-  return play(probe, (Recording){.after = probe->executable->readbacks,
-                                 .after_count = probe->plan->output_count + 1})
-             ?: session_collect(probe->session, probe->executable, arena, out_outputs)
- ?: carried_read(probe->executable, CARRIED_WHOLE, arena, *out_outputs);
+  const VulkanExecutable *executable = probe->executable;
+  Recording readbacks = {&executable->player, .after = executable->readbacks,
+                         .after_count = probe->plan->output_count + 1};
+  Error *err =
+      play_once(readbacks) ?: session_collect(probe->session, executable, arena, out_outputs);
+  return err ?: carried_read(executable, CARRIED_WHOLE, arena, *out_outputs);
 }
 
 // ---- Running a step between snapshots
@@ -154,9 +147,8 @@ static Error *run_watched(const Probe *probe, Arena *arena, Arena *scratch, Prob
     if (buffers[i].after.size)
       err = add_snapshot(probe, scratch, buffers[i].index, &buffers[i].after, &all);
   if (!err)
-    err =
-        play(probe, (Recording){NULL, step->first, step->end, all.copies, all.copies + before_count,
-                                before_count, all.count - before_count});
+    err = play_once((Recording){&probe->executable->player, step->first, step->end, all.copies,
+                                all.copies + before_count, before_count, all.count - before_count});
   for (size_t i = 0; !err && i < all.count; i++)
     all.targets[i]->data = arena_copy(arena, all.copies[i].to.mapped, all.copies[i].size_bytes, 1);
   return err;

@@ -140,10 +140,9 @@ static Error *import_missing(Residents *residents, const Compilation *compilatio
 
 Error *residents_add(Residents *residents, const Compilation *compilation, Region *buffers) {
   Arena *scratch = arena_create();
-  Error *err =
-      import_missing(residents, compilation)
-          ?: error_wrap(upload_missing(residents, compilation, scratch), "uploading weights")
- ?: add_carried_heaps(residents, &compilation->plan);
+  Error *err = import_missing(residents, compilation);
+  if (!err) err = error_wrap(upload_missing(residents, compilation, scratch), "uploading weights");
+  if (!err) err = add_carried_heaps(residents, &compilation->plan);
   arena_destroy(scratch);
   for (size_t i = 0; !err && i < compilation->plan.buffer_count; i++) {
     if (!compilation->plan.buffers[i].is_constant) continue;

@@ -59,12 +59,11 @@ Error *session_open(const Artifact *artifact, const Target *target, VulkanSessio
     return opening.errors[OPEN_DEVICE];
   }
   const Adapter *adapter = opening.device->adapter;
-  if (adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU) workers_spread();
+  if (adapter_is_cpu(adapter)) workers_spread();
   session->residents = (Residents){opening.device, {arena}};
   session->open_ms = clock_now_ms() - start_ms;
   *out_platform = (Platform){adapter->name, adapter->driver, "tank " TANK_VERSION,
-                             adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
-                             capabilities_offered(arena, adapter)};
+                             adapter_is_cpu(adapter), capabilities_offered(arena, adapter)};
   out_platform->off_flags = choices_off_flags(arena, &opening.device->target.choices);
   *out_session = session;
   return NULL;

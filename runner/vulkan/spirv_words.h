@@ -3,7 +3,7 @@
 
 #include "tank/base/text.h"
 
-enum { SPIRV_HEADER_WORDS = 5, SPIRV_ID_BOUND = 3 };
+enum { SPIRV_HEADER_WORDS = 5, SPIRV_ID_BOUND = 3, SPIRV_OP_CAPABILITY = 17 };
 
 static inline uint32_t spirv_opcode(const uint32_t *instruction) { return *instruction & 0xffff; }
 

@@ -62,7 +62,7 @@ static void remember(Walker *walker, const ProbeTensor *shown) {
 }
 
 // Minus infinity is a common mask, so it counts only where it is out of place.
-static void note_non_finite(Walker *walker, const Fault *check) {
+static void note_non_finite(Walker *walker, const KernelFault *check) {
   const Tensor *got = &check->got.tensor;
   if (walker->walk.first_non_finite.kernel || !dtype_info(got->dtype)->is_float) return;
   for (size_t i = 0, count = shape_count(&got->shape); i < count; i++) {
@@ -76,7 +76,7 @@ static void note_non_finite(Walker *walker, const Fault *check) {
 }
 
 // Evaluates `check.got` from `check.reads`, and keeps the first fault.
-static Error *judge(Walker *walker, Fault check) {
+static Error *judge(Walker *walker, KernelFault check) {
   Walk *walk = &walker->walk;
   Arena *arena = arena_create();
   Error *err =
@@ -110,9 +110,9 @@ static Error *check_arrival(Walker *walker, const ProbeKernel *kernel, const Pro
   if (earlier && tensor_size_bytes(earlier) == tensor_size_bytes(&read->tensor) &&
       memcmp(earlier->data, read->tensor.data, tensor_size_bytes(earlier)) == 0)
     return NULL;
-  Error *err =
-      judge(walker,
-            (Fault){.kernel = kernel, .got = *read, .reads = walker->seen, .is_on_arrival = true});
+  Error *err = judge(
+      walker,
+      (KernelFault){.kernel = kernel, .got = *read, .reads = walker->seen, .is_on_arrival = true});
   remember(walker, read);
   return err;
 }
@@ -130,9 +130,9 @@ static Error *check_kernel(Walker *walker, const ProbeKernel *kernel) {
       reads_partials |= mlirValueIsNull(read->value) || !mlirValueIsABlockArgument(read->value);
   }
   if (!walk_can_judge(walker->probe, kernel->written.value)) return NULL;
-  Error *err = judge(walker, (Fault){.kernel = kernel,
-                                     .got = kernel->written,
-                                     .reads = reads_partials ? walker->seen : reads});
+  Error *err = judge(walker, (KernelFault){.kernel = kernel,
+                                           .got = kernel->written,
+                                           .reads = reads_partials ? walker->seen : reads});
   remember(walker, &kernel->written);
   return err;
 }
@@ -152,7 +152,7 @@ static void forget_reads(Walker *walker, const ProbeStep *step, bool leaves_part
 
 // Lets go of the steps so far, unless the fault is among them.
 static void start_afresh(Walker *walker) {
-  const Fault *fault = walker->walk.fault;
+  const KernelFault *fault = walker->walk.fault;
   if (fault && fault->steps == walker->steps)
     arena_adopt(walker->arena, walker->step_arena);
   else
@@ -246,12 +246,12 @@ Error *walk_kernels(Arena *arena, Probe *probe, Walk *out_walk) {
   return NULL;
 }
 
-const char *fault_name(Arena *arena, const Fault *fault) {
+const char *fault_name(Arena *arena, const KernelFault *fault) {
   return fault->is_on_arrival ? module_op_label(arena, mlirOpResultGetOwner(fault->got.value))
                               : fault->kernel->name;
 }
 
-const char *fault_describe(Arena *arena, const Fault *fault) {
+const char *fault_describe(Arena *arena, const KernelFault *fault) {
   const char *name = fault_name(arena, fault), *company = "";
   const char *error =
       judgement_describe(arena, &fault->judgement, &fault->got.tensor, fault->got.declared);

@@ -16,8 +16,8 @@ typedef struct {
   ProbeTensor got;
   Bindings reads;  // What the judgement rests on, besides the function's arguments.
   Judgement judgement;
-  bool is_on_arrival;  // The kernel did not write it, but found it so.
-} Fault;
+  bool is_on_arrival;  // It was already wrong when `kernel` read it.
+} KernelFault;
 
 // One dispatch, over all its tensors.
 typedef struct {
@@ -41,8 +41,8 @@ typedef struct {
   size_t element_count;  // Of the tensors that were judged.
   size_t bounded_count;
   NonFinite first_non_finite;
-  const Fault *fault;  // NULL if there is none.
-  Tensor *outputs;     // May be NULL after a fault.
+  const KernelFault *fault;  // NULL if there is none.
+  Tensor *outputs;           // May be NULL after a fault.
 } Walk;
 
 // Runs a new probe to its end. All that it gives lasts while both the probe and `arena` do.
@@ -53,7 +53,7 @@ MUST_CHECK Error *walk_kernels(Arena *arena, Probe *probe, Walk *out_walk);
 bool walk_can_judge(const Probe *probe, MlirValue value);
 
 // The model's name for what is wrong: the kernel, or the operation whose result arrived wrong.
-const char *fault_name(Arena *arena, const Fault *fault);
+const char *fault_name(Arena *arena, const KernelFault *fault);
 
 // One or two sentences, which say where the fault is and what it does.
-const char *fault_describe(Arena *arena, const Fault *fault);
+const char *fault_describe(Arena *arena, const KernelFault *fault);

@@ -149,14 +149,18 @@ def find_devices(tank: Tank, folder: Path, is_named: bool) -> Json:
     return listing
 
 
+def is_wanted(device: Json, wanted: str | None) -> bool:
+    """As in tank, a short number is an index, and a longer one such as 4090 is part of a name."""
+    if wanted is None:
+        return bool(device["default"])
+    if wanted.isdecimal() and len(wanted) <= 2:
+        return bool(int(wanted) == device["index"])
+    return bool(wanted) and wanted.lower() in f"{device['name']} {device['driver']}".lower()
+
+
 def choose_device(listing: Json, wanted: str | None) -> Json:
     for device in listing["devices"]:
-        names = f"{device['name']} {device['driver']}".lower()
-        if wanted is None and device["default"]:
-            return dict(device)
-        if wanted and (
-            wanted == str(device["index"]) if wanted.isdigit() else wanted.lower() in names
-        ):
+        if is_wanted(device, wanted):
             return dict(device)
     raise Stop(f'no device matches "{wanted}"')
 

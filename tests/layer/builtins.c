@@ -5,7 +5,6 @@
 //     BUILTINS_ERROR  how many times that error they get, upward or if negative downward (1)
 #include <math.h>
 
-#include "tests/layer/chain.h"
 #include "tests/layer/rewriter.h"
 
 enum { FLOAT64_CAPABILITY = 10, OP_BITWISE_AND = 199 };
@@ -166,14 +165,7 @@ static bool rewrite(Rewriter *rewriter, Words instruction, void *context) {
 
 static VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo *info,
                               const VkAllocationCallbacks *allocator, VkShaderModule *out_shader) {
-  Words module = {(uint32_t *)info->pCode, info->codeSize / sizeof(uint32_t)};
-  module = rewrite_module(module, rewrite, NULL);
-  VkShaderModuleCreateInfo changed = *info;
-  changed.pCode = module.items;
-  changed.codeSize = module.count * sizeof(uint32_t);
-  VkResult result = NEXT(vkCreateShaderModule)(device, &changed, allocator, out_shader);
-  free(module.items);
-  return result;
+  return create_rewritten_shader(device, info, allocator, out_shader, rewrite, NULL);
 }
 
 static Hook *layer_hooks(void) {

@@ -15,7 +15,6 @@
 #include <float.h>
 #include <math.h>
 
-#include "tests/layer/chain.h"
 #include "tests/layer/rewriter.h"
 
 enum { DENORM_PRESERVE = 4459, ROUNDING_MODE_RTE = 4462, DENORM_PRESERVE_CAPABILITY = 4464 };
@@ -191,14 +190,7 @@ static bool rewrite(Rewriter *rewriter, Words instruction, void *context) {
 
 static VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo *info,
                               const VkAllocationCallbacks *allocator, VkShaderModule *out_shader) {
-  Words module = {(uint32_t *)info->pCode, info->codeSize / sizeof(uint32_t)};
-  module = rewrite_module(module, rewrite, &(Modes){0});
-  VkShaderModuleCreateInfo inexact = *info;
-  inexact.pCode = module.items;
-  inexact.codeSize = module.count * sizeof(uint32_t);
-  VkResult result = NEXT(vkCreateShaderModule)(device, &inexact, allocator, out_shader);
-  free(module.items);
-  return result;
+  return create_rewritten_shader(device, info, allocator, out_shader, rewrite, &(Modes){0});
 }
 
 static void get_properties_2(VkPhysicalDevice physical, VkPhysicalDeviceProperties2 *out) {

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "tank/base/memory.h"
+#include "tests/layer/chain.h"
 
 // From the SPIR-V specification.
 enum {
@@ -194,10 +195,11 @@ static Id emit(Rewriter *rewriter, uint32_t opcode, Type type, Words operands) {
   return id;
 }
 
-// Gives `rewrite` each instruction in turn. It says whether it has dealt with it; the others are
-// copied. The caller frees the result's items.
-static Words rewrite_module(Words module, bool (*rewrite)(Rewriter *, Words, void *),
-                            void *context) {
+// Gets each instruction in turn, and says whether it has dealt with it. The others are copied.
+typedef bool Rewrite(Rewriter *rewriter, Words instruction, void *context);
+
+// The caller frees the result's items.
+static Words rewrite_module(Words module, Rewrite *rewrite, void *context) {
   Rewriter rewriter = {.bound = module.items[HEADER_BOUND]};
   rewriter.ids = calloc(rewriter.bound, sizeof(IdInfo));
   Words *section = &rewriter.head;
@@ -218,4 +220,18 @@ static Words rewrite_module(Words module, bool (*rewrite)(Rewriter *, Words, voi
   free(rewriter.code.items);
   free(rewriter.ids);
   return rewriter.head;
+}
+
+static VkResult create_rewritten_shader(VkDevice device, const VkShaderModuleCreateInfo *info,
+                                        const VkAllocationCallbacks *allocator,
+                                        VkShaderModule *out_shader, Rewrite *rewrite,
+                                        void *context) {
+  Words module = {(uint32_t *)info->pCode, info->codeSize / sizeof(uint32_t)};
+  module = rewrite_module(module, rewrite, context);
+  VkShaderModuleCreateInfo changed = *info;
+  changed.pCode = module.items;
+  changed.codeSize = module.count * sizeof(uint32_t);
+  VkResult result = NEXT(vkCreateShaderModule)(device, &changed, allocator, out_shader);
+  free(module.items);
+  return result;
 }

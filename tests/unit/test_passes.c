@@ -101,7 +101,7 @@ static const char *text_after(Arena *arena, const Compilation *compilation, cons
   if (strcmp(pass, "print") == 0) return compilation->plan.shaders[0].glsl;
   const char *heading = arena_printf(arena, "== %s\n", pass), *sections = "";
   for (size_t i = 0; i < compilation->listing_count; i++) {
-    const Listing *listing = &compilation->listings[i];
+    const PassListing *listing = &compilation->listings[i];
     if (strcmp(listing->file_name + strlen("00_"), arena_printf(arena, "%s.txt", pass)) == 0)
       return listing->text;
     const char *start = strstr(listing->text, heading);

@@ -3,12 +3,13 @@
 // on any driver.
 //
 // The files are read as paragraphs. Each defines one name that starts with tank_, after all that it
-// uses. Several may define the same name, for different types. One that mentions `real` stands for
-// two, for float and for double, in which these words are replaced:
+// uses. Several may define the same name, for different types. One that has any of these words
+// stands for two, one for 32 bits and one for 64, in which the words are replaced:
 //
-//     real, real2   the type, and a vector of two
-//     BIAS          that of its exponent
+//     real, real2   the float type, and a vector of two
+//     BIAS          the bias of its exponent
 //     TOP_BITS      the bits of its fraction that share a 32-bit word with the exponent
+//     intN, uintN   the integer types
 //
 // A literal without a suffix is a float even there, so write real(0.1lf) where its digits matter.
 #include <ctype.h>
@@ -23,17 +24,20 @@ static const char *const files[] = {"kernel",        "integers",   "bits",
                                     "conversions",   "arithmetic", "exponential",
                                     "trigonometric", "features",   "builtin"};
 
-typedef enum { FOR_FLOAT, FOR_DOUBLE } Instance;
+typedef enum { WIDTH_32, WIDTH_64 } Width;
 
+// clang-format off
 static const struct {
   const char *word;
-  const char *meanings[2];  // By Instance.
+  const char *meanings[2];  // By Width.
 } generic_words[] = {
-    {"real2", {"vec2", "dvec2"}},
-    {"real", {"float", "double"}},
-    {"BIAS", {"127", "1023"}},
-    {"TOP_BITS", {"23", "20"}},
+    {"real2",    {"vec2",  "dvec2"}},
+    {"real",     {"float", "double"}},
+    {"BIAS",     {"127",   "1023"}},
+    {"TOP_BITS", {"23",    "20"}},
+    {"intN",     {"int",   "int64_t"}},
 };
+// clang-format on
 
 typedef struct {
   const char *text;
@@ -49,7 +53,7 @@ static struct {
   size_t count;
 } paragraphs;
 
-static const char *instantiate(const char *generic, Instance instance) {
+static const char *instantiate(const char *generic, Width width) {
   Text text = {0};
   while (*generic) {
     size_t i = 0;
@@ -59,7 +63,7 @@ static const char *instantiate(const char *generic, Instance instance) {
     if (i == COUNT_OF(generic_words)) {
       text_append(&text, generic++, 1);
     } else {
-      text_puts(&text, generic_words[i].meanings[instance]);
+      text_puts(&text, generic_words[i].meanings[width]);
       generic += strlen(generic_words[i].word);
     }
   }
@@ -81,8 +85,9 @@ static void read_file(const char *at) {
     if (length > 1 && strncmp(at, "//", 2) != 0) text_append(&code, at, length);
     if (!code.size || (length > 1 && at[length])) continue;
     const char *text = text_finish(&code, paragraphs.arena);
-    add_paragraph(instantiate(text, FOR_FLOAT));
-    if (strstr(text, "real")) add_paragraph(instantiate(text, FOR_DOUBLE));
+    const char *narrow = instantiate(text, WIDTH_32), *wide = instantiate(text, WIDTH_64);
+    add_paragraph(narrow);
+    if (strcmp(wide, narrow) != 0) add_paragraph(wide);
   }
 }
 

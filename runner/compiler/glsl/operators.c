@@ -91,7 +91,7 @@ static const struct {
 
 const char *glsl_template(const Operator *op, Type from) {
   static const char *const calls[] = {"tank_$N($0)", "tank_$N($0, $1)", "tank_$N($0, $1, $2)"};
-  size_t id = operator_id(op);
+  OperatorId id = operator_id(op);
   if (id < COUNT_OF(by_id) && by_id[id].any)
     return type_is_real(from) && by_id[id].real ? by_id[id].real : by_id[id].any;
   for (size_t i = 0; i < COUNT_OF(by_name); i++)

@@ -34,7 +34,8 @@ const char *glsl_subgroup_template(const Operator *op);
 
 void glsl_print_matrices(const MatrixShape *shape, Text *text);
 
-// These three make up a shader, in this order. The last must be printed first.
+// These three make up a shader, in this order. But glsl_print_main must be called first, since it
+// finds which of the library's functions are needed.
 void glsl_print_declarations(const Printer *printer, Text *text);
 void glsl_print_library(Printer *printer, Text *text);
 void glsl_print_main(Printer *printer, Text *text);

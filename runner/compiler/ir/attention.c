@@ -8,12 +8,6 @@ static bool is_sum_of_products(const Expr *node) {
          node->type == TYPE_FLOAT && !node->is_guarded && operator_is(node->args[1], OP_MULTIPLY);
 }
 
-static size_t count_counters(const Stage *stage, const Expr *expr) {
-  size_t count = expr->free.count;
-  for (size_t i = 0; i < stage->shape.rank; i++) count -= expr_depends_on(expr, stage->axes[i]);
-  return count;
-}
-
 static ExprList list_loops(Arena *arena, Expr *expr) {
   ExprList nodes = expr_nodes(arena, expr), loops = {nodes.items};
   for (size_t i = 0; i < nodes.count; i++)
@@ -34,15 +28,16 @@ static bool sort_loops(ExprPool *pool, const Stage *stage, ExprList loops, Atten
   for (Expr **loop = loops.items; loop < loops.items + loops.count; loop++) {
     if ((*loop)->kind != EXPR_REDUCE) return false;
     if (expr_depends_on(*loop, found->counter)) found->dot = *loop;
-    if (count_counters(stage, *loop)) continue;
+    if (stage_count_counters(stage, *loop)) continue;
     if ((*loop)->args[0]->high != found->counter->high) return false;
     *ARENA_PUSH(pool->arena, found->reductions.items, found->reductions.count) = *loop;
   }
   if (!found->dot || !is_sum_of_products(found->dot) || found->dot->args[1]->has_loop ||
-      count_counters(stage, found->dot) > 1)
+      stage_count_counters(stage, found->dot) > 1)
     return false;
   for (Expr **loop = loops.items; loop < loops.items + loops.count; loop++)
-    if (count_counters(stage, *loop) && *loop != found->dot && !repeats_dot(pool, found, *loop))
+    if (stage_count_counters(stage, *loop) && *loop != found->dot &&
+        !repeats_dot(pool, found, *loop))
       return false;
   return found->reductions.count > 0;
 }

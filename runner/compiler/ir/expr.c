@@ -1,6 +1,5 @@
 #include "runner/compiler/ir/expr.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 static uintptr_t mix(uintptr_t hash, uintptr_t word) {

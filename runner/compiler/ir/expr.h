@@ -26,8 +26,8 @@ typedef enum {
   EXPR_LOOP,    // A loop that carries values from step to step: see loop.h.
   EXPR_CARRY,   // Carried value `integer` of the loop over the variable args[0].
   EXPR_RESULT,  // Carried value `integer`, after the loop args[0].
-  EXPR_STORE,   // If args[0] holds, stage[args[2]...] = args[1]. It has no value, nor has the next.
-  EXPR_STORES,  // Each of args, which are stores.
+  EXPR_STORE,   // If args[0] holds, stage[args[2]...] = args[1]. It has no value.
+  EXPR_STORES,  // Each of args, which are stores. It has no value.
 } ExprKind;
 
 typedef struct Operator Operator;
@@ -95,6 +95,7 @@ Expr *expr_variable(ExprPool *pool, Type type, int64_t low, int64_t high);
 Expr *expr_counter(ExprPool *pool, int64_t extent);
 
 Expr *expr_bound(ExprPool *pool, Expr *index, int64_t extent, const char *subject);
+
 typedef struct {
   Expr *condition;
   ErrorCode code;

@@ -225,6 +225,10 @@ static inline bool instruction_is_in_block(const Instruction *instruction) {
   return instruction->opcode > KERNEL_PARAMETER;
 }
 
+static inline bool instruction_applies(const Instruction *instruction, OperatorId id) {
+  return instruction->opcode == KERNEL_APPLY && instruction->op == operator_get(id);
+}
+
 bool kernel_uses_type(const Kernel *kernel, Type type);
 
 // Roughly the most work that it does: its invocations, and their loops' steps.

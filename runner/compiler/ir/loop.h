@@ -68,7 +68,7 @@ static inline Expr *loop_end_of(const Expr *reduction) {
 // The end, or else the counter's extent.
 Expr *loop_steps_of(ExprPool *pool, const Expr *reduction);
 
-// The value that `op` leaves any other unchanged by.
+// The identity element of `op`, such as 0 for a sum. NULL if `op` cannot be used in a reduction.
 Expr *loop_identity(ExprPool *pool, const Operator *op, Type type);
 
 // `expr` for each of `count` values of `variable`. Where the copies would each run a loop with the

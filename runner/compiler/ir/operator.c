@@ -131,7 +131,7 @@ static const Operator operators[] = {
 
 const Operator *operator_get(OperatorId id) { return &operators[id]; }
 
-size_t operator_id(const Operator *op) { return (size_t)(op - operators); }
+OperatorId operator_id(const Operator *op) { return (OperatorId)(op - operators); }
 
 const Operator *operator_named(const char *name) {
   for (const Operator *op = operators; op < operators + COUNT_OF(operators); op++)

@@ -74,7 +74,8 @@ struct Operator {
   size_t arity;
   const char *mlir[2];
 
-  // If not 0: gives the same where no argument is negative, and is better understood.
+  // If not 0: the signed operator that replaces it where no argument is negative, since more rules
+  // simplify that one.
   OperatorId signed_form;
 
   bool is_unsigned;  // Narrow arguments are zero-extended.
@@ -87,8 +88,11 @@ const Operator *operator_get(OperatorId id);
 const Operator *operator_find(const char *mlir_name);  // NULL if there is none.
 const Operator *operator_named(const char *name);      // Likewise.
 
-// An OperatorId, or beyond them all for a row that has none.
-size_t operator_id(const Operator *op);
+// For a row that has no OperatorId, it is a number beyond them all.
+OperatorId operator_id(const Operator *op);
+
+// Whether it adds, subtracts or multiplies.
+static inline bool operator_is_basic(const Operator *op) { return operator_id(op) <= OP_MULTIPLY; }
 
 static inline bool operator_is(const Expr *expr, OperatorId id) {
   return expr->kind == EXPR_APPLY && expr->op == operator_get(id);

@@ -9,7 +9,6 @@
 
 typedef struct {
   Text text;
-  Arena *arena;
   PointerMap names;  // Of variables, and of the nodes that have a line of their own.
   size_t indent;
 } Printer;
@@ -123,7 +122,7 @@ static PointerMap find_shared(Arena *arena, ExprList nodes) {
 }
 
 static void print_body(Printer *printer, const Stage *stage, Expr *body) {
-  Arena *arena = printer->arena = arena_create();
+  Arena *arena = arena_create();
   printer->names = (PointerMap){arena};
   for (size_t i = 0; i < stage->shape.rank; i++)
     if (!expr_is_constant(stage->axes[i]))

@@ -9,9 +9,6 @@ typedef struct {
   Expr *upper;
 } Range;
 
-// The conditions that `condition` joins with OP_BOTH.
-ExprList range_split_condition(Arena *arena, Expr *condition);
-
 // The range in which one comparison holds. False if that is not known exactly.
 bool range_of_comparison(ExprPool *pool, Expr *comparison, Expr *variable, Range *out_range);
 

@@ -9,7 +9,7 @@
 
 // ---- Constants. These give NULL for what they leave to the device.
 
-static Expr *fold_integers(ExprPool *pool, size_t id, Type type, int64_t a, int64_t b) {
+static Expr *fold_integers(ExprPool *pool, OperatorId id, Type type, int64_t a, int64_t b) {
   uint64_t x = (uint64_t)a, y = (uint64_t)b;
   bool divisible = b != 0 && !(a == INT64_MIN && b == -1);
   bool inexact = divisible && a % b != 0, negative = (a < 0) != (b < 0);
@@ -44,7 +44,7 @@ static Expr *fold_integers(ExprPool *pool, size_t id, Type type, int64_t a, int6
   return expr_integer(pool, type, result);
 }
 
-static Expr *fold_reals(ExprPool *pool, size_t id, Type type, double a, double b) {
+static Expr *fold_reals(ExprPool *pool, OperatorId id, Type type, double a, double b) {
   switch (id) {
     case OP_ADD: return expr_real(pool, type, a + b);
     case OP_SUBTRACT: return expr_real(pool, type, a - b);
@@ -69,7 +69,7 @@ static Expr *fold_reals(ExprPool *pool, size_t id, Type type, double a, double b
 
 // ---- Partly known arguments. `a` is the first and `b` the last.
 
-static Expr *simplify_logic(ExprPool *pool, size_t id, Expr *a, Expr *b) {
+static Expr *simplify_logic(ExprPool *pool, OperatorId id, Expr *a, Expr *b) {
   if (id == OP_UNEQUAL && expr_is_constant(b))
     return b->integer ? operator_unary(pool, OP_NOT, a) : a;
   if (id == OP_NOT && operator_is(a, OP_NOT)) return a->args[0];
@@ -89,7 +89,7 @@ static Expr *verdict(ExprPool *pool, bool always, bool never) {
   return always || never ? expr_integer(pool, TYPE_BOOL, always) : NULL;
 }
 
-static Expr *simplify_index(ExprPool *pool, size_t id, Expr *a, Expr *b) {
+static Expr *simplify_index(ExprPool *pool, OperatorId id, Expr *a, Expr *b) {
   bool by_positive = expr_is_constant(b) && b->integer > 0;
   bool apart = a->high < b->low || b->high < a->low;
   switch (id) {
@@ -109,7 +109,6 @@ static Expr *simplify_index(ExprPool *pool, size_t id, Expr *a, Expr *b) {
     case OP_UNEQUAL: return verdict(pool, apart, a == b);
     case OP_LESS: return verdict(pool, a->high < b->low, a == b || a->low >= b->high);
     case OP_AT_MOST: return verdict(pool, a == b || a->high <= b->low, a->low > b->high);
-
     case OP_ABS: return a->low >= 0 ? a : NULL;
     case OP_WRAP:
       return a->low >= -(1 << (b->integer - 1)) && a->high < 1 << (b->integer - 1) ? a : NULL;
@@ -127,7 +126,7 @@ static Expr *narrowed(ExprPool *pool, Expr *wide) {
 static int64_t magnitude(const Expr *index) { return MAX(index->high, -index->low); }
 
 // Frameworks compute indices in i64. Where i32 provably gives the same, they join index.h's sums.
-static Expr *simplify_long(ExprPool *pool, size_t id, Expr *wide_a, Expr *wide_b) {
+static Expr *simplify_long(ExprPool *pool, OperatorId id, Expr *wide_a, Expr *wide_b) {
   Expr *a = narrowed(pool, wide_a), *b = narrowed(pool, wide_b);
   if (!a || !b) return NULL;
   switch (id) {
@@ -136,7 +135,7 @@ static Expr *simplify_long(ExprPool *pool, size_t id, Expr *wide_a, Expr *wide_b
     case OP_UNEQUAL:
     case OP_LESS:
     case OP_AT_MOST:
-    case OP_BELOW: return operator_binary(pool, (OperatorId)id, a, b);
+    case OP_BELOW: return operator_binary(pool, id, a, b);
     case OP_MIN:
     case OP_MAX: break;
     case OP_ADD:
@@ -152,11 +151,12 @@ static Expr *simplify_long(ExprPool *pool, size_t id, Expr *wide_a, Expr *wide_b
       break;
     default: return NULL;
   }
-  return operator_convert(pool, OP_CONVERT, TYPE_LONG, operator_binary(pool, (OperatorId)id, a, b));
+  return operator_convert(pool, OP_CONVERT, TYPE_LONG, operator_binary(pool, id, a, b));
 }
 
-// An exact division for each element would double the cost of softmax, to no end: its dividends are
-// not exact. So the divisor that they share is inverted once, at a scale where that cannot flush.
+// An exact division for each element would double the cost of softmax, and gain nothing, since
+// its dividends are not exact. So their common divisor is inverted once. It is scaled first, so
+// that its inverse is no denormal, which a device may flush.
 static Expr *share_of(ExprPool *pool, Expr *part, Expr *total) {
   Expr *scale = operator_unary(pool, OP_BALANCE, total);
   part = operator_binary(pool, OP_MULTIPLY, part, scale);
@@ -165,8 +165,8 @@ static Expr *share_of(ExprPool *pool, Expr *part, Expr *total) {
   return operator_apply(pool, operator_get(OP_SHARE), TYPE_FLOAT, (Expr *[]){part, total, inverse});
 }
 
-static Expr *simplify_real(ExprPool *pool, size_t id, Expr *a, Expr *b) {
-  if ((id == OP_ROUND_F16 || id == OP_ROUND_BF16) && operator_is(a, (OperatorId)id)) return a;
+static Expr *simplify_real(ExprPool *pool, OperatorId id, Expr *a, Expr *b) {
+  if ((id == OP_ROUND_F16 || id == OP_ROUND_BF16) && operator_is(a, id)) return a;
   if (id == OP_DIVIDE && a->type == TYPE_FLOAT && operator_is(a, OP_EXP) &&
       b->free.count < a->free.count)
     return share_of(pool, a, b);
@@ -184,7 +184,7 @@ static Expr *simplify_select(ExprPool *pool, Expr *condition, Expr *a, Expr *b) 
   return operator_convert(pool, OP_CONVERT, TYPE_LONG, narrow);
 }
 
-static Expr *simplify_conversion(ExprPool *pool, size_t id, Type type, Expr *a) {
+static Expr *simplify_conversion(ExprPool *pool, OperatorId id, Type type, Expr *a) {
   if (a->type == type) return a;
   if (id == OP_CONVERT_UNSIGNED && a->type == TYPE_INT && a->low >= 0)
     return operator_convert(pool, OP_CONVERT, type, a);
@@ -207,7 +207,7 @@ static bool is_natural(ExprPool *pool, Expr *integer) {
 }
 
 static Expr *simplify(ExprPool *pool, const Operator *op, Type type, Expr **args) {
-  size_t id = operator_id(op);
+  OperatorId id = operator_id(op);
   Expr *a = args[0], *b = args[op->arity - 1], *folded = NULL;
   if (id == OP_SELECT) return simplify_select(pool, a, args[1], b);
   if (op->arity <= 2 && expr_is_constant(a) && expr_is_constant(b))
@@ -231,7 +231,7 @@ static Expr *simplify(ExprPool *pool, const Operator *op, Type type, Expr **args
 }
 
 static void find_range(Expr *expr) {
-  size_t id = operator_id(expr->op);
+  OperatorId id = operator_id(expr->op);
   const Expr *a = expr->args[id == OP_SELECT], *b = expr->args[expr->arg_count - 1];
   bool is_mask = id == OP_AND && expr_is_constant(b) && b->integer >= 0;
   bool is_flag = id == OP_CONVERT && a->type == TYPE_BOOL;

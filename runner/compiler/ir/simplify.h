@@ -4,8 +4,8 @@
 
 #include "runner/compiler/ir/operator.h"
 
-// op(args...), of `type`, simplified. Float arithmetic is folded, and but for small whole powers
-// and softmax's division never rearranged.
+// op(args...), of `type`, simplified. Float arithmetic on constants is folded. The rest is
+// never rearranged, except for small whole powers and softmax's division.
 Expr *operator_apply(ExprPool *pool, const Operator *op, Type type, Expr **args);
 
 // The same, where the type follows from the arguments.

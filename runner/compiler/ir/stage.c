@@ -95,6 +95,12 @@ bool stage_is_copied_by(const Stage *reader, const Expr *expr) {
   return true;
 }
 
+size_t stage_count_counters(const Stage *stage, const Expr *expr) {
+  size_t count = expr->free.count;
+  for (size_t i = 0; i < stage->shape.rank; i++) count -= expr_depends_on(expr, stage->axes[i]);
+  return count;
+}
+
 StageList stages_loaded_by(Arena *arena, Expr *expr) {
   StageList stages = {0};
   ExprList nodes = expr_nodes(arena, expr);

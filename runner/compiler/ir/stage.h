@@ -90,6 +90,9 @@ Expr *stage_store(ExprPool *pool, Stage *stage, Expr *const *indices, Expr *valu
 // Whether `expr` loads some stage of the shape of `reader` at the reader's own axes.
 bool stage_is_copied_by(const Stage *reader, const Expr *expr);
 
+// How many of the variables in `expr` are not axes of `stage`. Such are the counters of loops.
+size_t stage_count_counters(const Stage *stage, const Expr *expr);
+
 // Where stage[indices...] is, in elements from stage->offset.
 Expr *stage_position(ExprPool *pool, const Stage *stage, Expr *const *indices);
 

@@ -57,9 +57,7 @@ static const char *check_load(const Program *program, const PointerMap *reuses, 
 
 static const char *check_body(const Program *program, const PointerMap *reuses, const Stage *stage,
                               Expr *body) {
-  size_t own_count = 0;
-  for (size_t i = 0; i < stage->shape.rank; i++) own_count += expr_depends_on(body, stage->axes[i]);
-  if (own_count != body->free.count) return "it uses a variable that is none of its axes";
+  if (stage_count_counters(stage, body)) return "it uses a variable that is none of its axes";
   Arena *arena = arena_create();
   ExprList nodes = expr_nodes(arena, body);
   const char *wrong = NULL;

@@ -2,27 +2,24 @@
 // or a product of two f16 is the same either way.
 #include "runner/compiler/legalize/legalize.h"
 
-static bool applies_op(const Instruction *value, OperatorId id) {
-  return value->opcode == KERNEL_APPLY && value->op == operator_get(id);
-}
-
 // Whether an f32 is known to be an f16. A zero is left for hide_zero_factors to see.
 static bool is_half(const Instruction *value) {
-  if (value->opcode != KERNEL_CONSTANT) return applies_op(value, OP_FROM_HALF);
+  if (value->opcode != KERNEL_CONSTANT) return instruction_applies(value, OP_FROM_HALF);
   return value->real != 0 && dtype_round(DTYPE_F16, value->real) == value->real;
 }
 
 static Instruction *to_half(Block *block, Instruction *value) {
-  return applies_op(value, OP_FROM_HALF) ? value->args[0]
-                                         : block_convert(block, OP_TO_HALF, TYPE_HALF, value);
+  return instruction_applies(value, OP_FROM_HALF)
+             ? value->args[0]
+             : block_convert(block, OP_TO_HALF, TYPE_HALF, value);
 }
 
 static Instruction *round_to_half(Block *block, Instruction *value) {
-  if (value->opcode != KERNEL_APPLY || operator_id(value->op) > OP_MULTIPLY ||
-      !is_half(value->args[0]) || !is_half(value->args[1]))
+  if (value->opcode != KERNEL_APPLY || !operator_is_basic(value->op) || !is_half(value->args[0]) ||
+      !is_half(value->args[1]))
     return to_half(block, value);
   Instruction *first = to_half(block, value->args[0]), *second = to_half(block, value->args[1]);
-  Instruction *result = block_apply(block, (OperatorId)operator_id(value->op), first, second);
+  Instruction *result = block_apply(block, operator_id(value->op), first, second);
   result->is_exact = true;
   return result;
 }
@@ -34,36 +31,37 @@ static void become(Instruction *instruction, OperatorId id, Instruction *argumen
 
 typedef struct {
   Kernel *kernel;
-  Instruction *bits;  // Of -0, once a rounding needs them.
-} Keeper;
+  Instruction *bits;  // A parameter. NULL until a rounding needs it.
+} MinusZero;
 
 // A driver may drop a conversion to f16 that is followed by the one back, and `precise` does not
 // cover conversions. So between them stands a sum with -0, a value that the driver cannot see.
-static Instruction *keep_rounding(Keeper *keeper, Block *block, Instruction *half) {
-  if (!applies_op(half, OP_TO_HALF)) return half;
-  if (!keeper->bits) keeper->bits = kernel_parameter(keeper->kernel, "minus_zero", 0x8000);
-  Instruction *zero = block_convert(block, OP_HALF_OF_BITS, TYPE_HALF, keeper->bits);
+static Instruction *keep_rounding(MinusZero *minus_zero, Block *block, Instruction *half) {
+  if (!instruction_applies(half, OP_TO_HALF)) return half;
+  if (!minus_zero->bits)
+    minus_zero->bits = kernel_parameter(minus_zero->kernel, "minus_zero", 0x8000);
+  Instruction *zero = block_convert(block, OP_HALF_OF_BITS, TYPE_HALF, minus_zero->bits);
   Instruction *sum = block_apply(block, OP_ADD, half, zero);
   sum->is_exact = true;
   return sum;
 }
 
-static void keep_roundings(void *keeper, Block *block, Instruction *instruction) {
-  if (applies_op(instruction, OP_FROM_HALF))
-    instruction->args[0] = keep_rounding(keeper, block, instruction->args[0]);
+static void keep_roundings(void *minus_zero, Block *block, Instruction *instruction) {
+  if (instruction_applies(instruction, OP_FROM_HALF))
+    instruction->args[0] = keep_rounding(minus_zero, block, instruction->args[0]);
   block_append(block, instruction);
 }
 
 static void use_half(void *context, Block *block, Instruction *instruction) {
   Instruction **args = instruction->args;
-  if (applies_op(instruction, OP_ROUND_F16))
+  if (instruction_applies(instruction, OP_ROUND_F16))
     become(instruction, OP_FROM_HALF, round_to_half(block, args[0]));
-  else if (applies_op(instruction, OP_F16_OF_BITS))
+  else if (instruction_applies(instruction, OP_F16_OF_BITS))
     become(instruction, OP_FROM_HALF, block_convert(block, OP_HALF_OF_BITS, TYPE_HALF, args[0]));
-  else if (applies_op(instruction, OP_F16_BITS))
+  else if (instruction_applies(instruction, OP_F16_BITS))
     become(instruction, OP_HALF_BITS, to_half(block, args[0]));
-  else if (instruction->opcode == KERNEL_STORE && applies_op(args[1], OP_TO_HALF) &&
-           applies_op(args[1]->args[0], OP_FROM_HALF))
+  else if (instruction->opcode == KERNEL_STORE && instruction_applies(args[1], OP_TO_HALF) &&
+           instruction_applies(args[1]->args[0], OP_FROM_HALF))
     args[1] = args[1]->args[0]->args[0];
   block_append(block, instruction);
 }
@@ -71,5 +69,5 @@ static void use_half(void *context, Block *block, Instruction *instruction) {
 void kernel_use_half(Kernel *kernel) {
   kernel_edit(kernel, use_half, NULL);
   kernel_remove_unused(kernel);
-  kernel_edit(kernel, keep_roundings, &(Keeper){kernel});
+  kernel_edit(kernel, keep_roundings, &(MinusZero){kernel});
 }

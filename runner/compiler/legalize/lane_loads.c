@@ -26,7 +26,8 @@ static void find_lane_loads(void *context, Instruction *instruction) {
   pointer_map_set(&joiner->quad_addresses, address, wide);
 }
 
-// At the top these are constant vectors. First computed in a loop, they would be variables.
+// These stand at the kernel's top, where the driver folds them to constant vectors. In a loop it
+// would not.
 static Block test_lane_bits(Joiner *joiner) {
   Kernel *kernel = joiner->kernel;
   Block top = {kernel->body.arena};

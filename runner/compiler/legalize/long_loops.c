@@ -26,7 +26,8 @@ static void unroll(Instruction *loop) {
   loop->steps = ceil(loop->steps / copies);
 }
 
-// It cannot be the loop's own test, which the driver would take to be false by now.
+// Checks that counter >= end. It is written another way, since after the loop the driver would fold
+// that comparison to true.
 static void check_end(Kernel *kernel, Block *block, const Instruction *loop) {
   static const CheckSite site = {ERROR_UNSUPPORTED, "the driver ended a long loop early", -1};
   Instruction *counter = loop->args[0];

@@ -3,7 +3,7 @@
 #include "runner/compiler/legalize/legalize.h"
 
 static void replace(void *context, Instruction *instruction) {
-  if (instruction->opcode == KERNEL_APPLY && instruction->op == operator_get(OP_F16_OF_BITS))
+  if (instruction_applies(instruction, OP_F16_OF_BITS))
     instruction->op = operator_named("unpack_half");
 }
 

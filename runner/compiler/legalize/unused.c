@@ -1,9 +1,10 @@
 // Drops the values that nothing uses, so that a shader asks for no feature that it does not need.
 #include "runner/compiler/legalize/legalize.h"
 
-// Only the value of such an instruction matters, and it stands before all that use it.
+// An instruction that gives a value has no other effect.
 static bool is_pure(const Instruction *instruction) { return instruction->type.width; }
 
+// Goes backward, so that all uses of a value are seen before the value.
 static void sweep(Block *block, bool *is_used) {
   size_t first = block->count;
   for (size_t i = block->count; i-- > 0;) {

@@ -38,19 +38,19 @@ static void check_overflow(Kernel *kernel, Block *block, const Instruction *appl
       ERROR_UNSUPPORTED, "a value needs more than 32 bits, and the device lacks shaderInt64", -1};
   Instruction *estimate = as_float(block, apply->args[0]);
   if (apply->args[1])
-    estimate = block_apply(block, (OperatorId)operator_id(apply->op), estimate,
-                           as_float(block, apply->args[1]));
+    estimate =
+        block_apply(block, operator_id(apply->op), estimate, as_float(block, apply->args[1]));
   block_check(block, kernel, block_apply(block, OP_FITS_INT, estimate, NULL), NULL, site);
 }
 
 static void narrow_apply(Narrower *narrower, Block *block, const Instruction *apply) {
   const Operator *op = apply->op;
   const Instruction *last = apply->args[op->arity - 1];
-  size_t id = operator_id(op);
+  OperatorId id = operator_id(op);
   if (!is_long(apply) && !is_long(last)) return;
   bool sees_high_bits = (op->is_unsigned && id != OP_BELOW) || op->is_costly ||
                         id == OP_SHIFT_LEFT || id == OP_SHIFT_RIGHT || id == OP_BITCAST;
-  if (id <= OP_MULTIPLY || (id == OP_CONVERT && type_is_real(last->type.scalar)))
+  if (operator_is_basic(op) || (id == OP_CONVERT && type_is_real(last->type.scalar)))
     check_overflow(narrower->kernel, block, apply);
   else if (sees_high_bits && !narrower->impossible)
     narrower->impossible = op->mlir[0] ?: "a conversion of i64";

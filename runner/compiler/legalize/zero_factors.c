@@ -3,17 +3,23 @@
 
 #include "runner/compiler/legalize/legalize.h"
 
-static void hide(void *kernel, Block *block, Instruction *instruction) {
-  bool is_product = instruction->is_exact && instruction->op == operator_get(OP_MULTIPLY);
+typedef struct {
+  Kernel *kernel;
+  Instruction *parameter;  // With the value 0. NULL until a product needs it.
+} HiddenZero;
+
+static void hide(void *context, Block *block, Instruction *instruction) {
+  HiddenZero *zero = context;
+  bool is_product = instruction->is_exact && instruction_applies(instruction, OP_MULTIPLY);
   for (size_t i = 0; is_product && i < 2; i++) {
     const Instruction *factor = instruction->args[i];
-    if (factor->opcode == KERNEL_CONSTANT && factor->real == 0 && !signbit(factor->real))
-      instruction->args[i] = block_convert(block, OP_CONVERT, factor->type.scalar,
-                                           kernel_parameter(kernel, "zero", 0));
+    if (factor->opcode != KERNEL_CONSTANT || factor->real != 0 || signbit(factor->real)) continue;
+    if (!zero->parameter) zero->parameter = kernel_parameter(zero->kernel, "zero", 0);
+    instruction->args[i] = block_convert(block, OP_CONVERT, factor->type.scalar, zero->parameter);
   }
   block_append(block, instruction);
 }
 
 void kernel_hide_zero_factors(Kernel *kernel, const CompileTarget *target) {
-  kernel_edit(kernel, hide, kernel);
+  kernel_edit(kernel, hide, &(HiddenZero){kernel});
 }

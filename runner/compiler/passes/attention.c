@@ -44,13 +44,10 @@ static unsigned find_history(const Finder *finder, Expr *body) {
 
 // Whether it is a mask, say, that differs from query to query and from key to key.
 static bool is_for_each_pair(const Finder *finder, const Expr *load) {
-  size_t counters = load->free.count;
   bool has_query = false;
-  for (size_t i = 0; i < finder->stage->shape.rank; i++)
-    counters -= expr_depends_on(load, finder->stage->axes[i]);
   for (size_t i = 0; i < finder->queries->count; i++)
     has_query |= expr_depends_on(load, finder->queries->axes[i]);
-  return counters && has_query && !load->stage->body->has_loop;
+  return stage_count_counters(finder->stage, load) && has_query && !load->stage->body->has_loop;
 }
 
 static bool should_inline(const Finder *finder, const Expr *load) {

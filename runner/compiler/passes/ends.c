@@ -127,9 +127,9 @@ typedef struct {
   Finder *finder;
   Expr *key;  // The variable that runs into the tail.
   PointerMap known;
-} Walk;
+} TailWalk;
 
-static Tail tail_of(Walk *walk, Expr *expr);
+static Tail tail_of(TailWalk *walk, Expr *expr);
 
 static Tail tail_of_invariant(const Expr *expr) {
   if (!expr_is_constant(expr) || expr->type == TYPE_BOOL) return TAIL_SAME;
@@ -137,7 +137,7 @@ static Tail tail_of_invariant(const Expr *expr) {
   return expr->real == 0 ? TAIL_ZERO : expr->real == -INFINITY ? TAIL_MINUS_INFINITY : TAIL_SAME;
 }
 
-static Tail tail_of_load(const Walk *walk, const Expr *load) {
+static Tail tail_of_load(const TailWalk *walk, const Expr *load) {
   const Tail *tails = pointer_map_get(&walk->finder->tails, load->stage);
   Tail tail = TAIL_VARIES;
   for (size_t i = 0; tails && i < load->arg_count; i++) {
@@ -150,7 +150,7 @@ static Tail tail_of_load(const Walk *walk, const Expr *load) {
   return tail;
 }
 
-static Tail tail_of_select(Walk *walk, const Expr *select) {
+static Tail tail_of_select(TailWalk *walk, const Expr *select) {
   Tail condition = tail_of(walk, select->args[0]);
   if (condition == TAIL_VARIES) return TAIL_VARIES;
   if (condition != TAIL_SAME) return tail_of(walk, select->args[condition == TAIL_TRUE ? 1 : 2]);
@@ -183,7 +183,7 @@ static Tail tail_of_result(const Expr *expr, Tail a, Tail b) {
   }
 }
 
-static Tail tail_of_apply(Walk *walk, Expr *expr) {
+static Tail tail_of_apply(TailWalk *walk, Expr *expr) {
   Type from = expr->args[0]->type;
   if (operator_is(expr, OP_SELECT)) return tail_of_select(walk, expr);
   if (expr->op->is_test && (from == TYPE_INT || from == TYPE_LONG))
@@ -201,7 +201,7 @@ static Tail tail_of_apply(Walk *walk, Expr *expr) {
                                  tail_of(walk, expr->args[expr->arg_count - 1]));
 }
 
-static Tail tail_of(Walk *walk, Expr *expr) {
+static Tail tail_of(TailWalk *walk, Expr *expr) {
   if (!expr_depends_on(expr, walk->key)) return tail_of_invariant(expr);
   const Tail *known = pointer_map_get(&walk->known, expr);
   if (known) return *known;
@@ -216,7 +216,7 @@ static Tail tail_of(Walk *walk, Expr *expr) {
 // What may fault is computed wherever the IR says.
 static Tail find_tail(Finder *finder, Expr *expr, Expr *key) {
   if (!is_long_counter(key) || !expr_depends_on(expr, key) || expr->is_guarded) return TAIL_VARIES;
-  Walk walk = {finder, key, {arena_create()}};
+  TailWalk walk = {finder, key, {arena_create()}};
   Tail tail = tail_of(&walk, expr);
   arena_destroy(walk.known.arena);
   return tail;

@@ -3,7 +3,7 @@
 // much work, and keep each kernel in a shape that has a fast schedule:
 //
 // - a contraction, and likewise an attention, takes the elementwise ops after it, and only the
-// cheapest before it;
+//   cheapest before it;
 // - reductions over the same rows share a kernel with the ops around them, which makes softmax and
 //   the norms one kernel each;
 // - elementwise ops and gathers join their only reader;
@@ -67,12 +67,7 @@ static AxisSet axes_used(const Stage *stage, const Expr *expr) {
   return set;
 }
 
-static bool uses_counter(const Stage *stage, const Expr *expr) {
-  return (size_t)__builtin_popcount(axes_used(stage, expr)) < expr->free.count;
-}
-
-// For a contraction or an attention, the size of its batch, which fusing must not raise. Otherwise
-// 0.
+// The batch size of a contraction or an attention, which fusing must not raise. 0 for other bodies.
 static int64_t batch_of(const Fuser *fuser, const Stage *stage, Expr *body) {
   Contraction contraction;
   Attention attention;
@@ -183,7 +178,7 @@ static Use find_use(Arena *arena, const Fusion *reader, const Stage *stage) {
     for (size_t j = 0; j < load->arg_count; j++)
       use.is_irregular |=
           load->args[j]->has_load || !index_is_within(load->args[j], stage->shape.dims[j]);
-    if (uses_counter(reader->stage, load))
+    if (stage_count_counters(reader->stage, load))
       use.is_in_loop = true;
     else if (stage_count(reader->stage) / (int64_t)distinct > use.broadcast)
       use.broadcast = stage_count(reader->stage) / (int64_t)distinct;
@@ -195,7 +190,8 @@ static Use find_use(Arena *arena, const Fusion *reader, const Stage *stage) {
 static bool keeps_rows(const Fusion *reader, const Use *use, AxisSet row_axes) {
   for (size_t i = 0; i < use->loads.count; i++)
     for (size_t axis = 0; axis < use->loads.items[i]->arg_count; axis++)
-      if (row_axes >> axis & 1 && uses_counter(reader->stage, use->loads.items[i]->args[axis]))
+      if (row_axes >> axis & 1 &&
+          stage_count_counters(reader->stage, use->loads.items[i]->args[axis]))
         return false;
   return true;
 }

@@ -44,7 +44,7 @@ static int64_t power_of_two_from(int64_t least) {
 }
 
 // It tries each bit of the answer, from the highest.
-Expr *sort_search(ExprPool *pool, const Search *search) {
+Expr *sort_search(ExprPool *pool, const BinarySearch *search) {
   int64_t highest = power_of_two_from(search->reach + 1) / 2;
   Loop loop = loop_begin(pool, expr_index(pool, 0),
                          expr_index(pool, __builtin_ctzll((uint64_t)highest) + 1), 1);
@@ -104,7 +104,7 @@ typedef struct {
   Expr *length;        // Of all runs in a line together.
   Expr *merged_width;  // Of a whole run after the step.
   int64_t max_width;
-} Step;
+} MergeStep;
 
 // The two runs that one chunk is merged from.
 typedef struct {
@@ -127,7 +127,7 @@ static Expr *find_split(ExprPool *pool, const Pair *pair, Expr *done, int64_t ma
                          position_in(pool, pair, 1, minus(pool, done, taken)));
   Expr *low = index_clamp(pool, minus(pool, done, pair->lengths[1]), 0, INT32_MAX);
   Expr *high = operator_binary(pool, OP_MIN, done, pair->lengths[0]);
-  return sort_search(pool, &(Search){taken, holds, low, high, max_width});
+  return sort_search(pool, &(BinarySearch){taken, holds, low, high, max_width});
 }
 
 // Merged element `done + last`, as a loop from `done` that the form "scan" runs once for all.
@@ -148,7 +148,7 @@ static Expr *merge_up_to(ExprPool *pool, const Pair *pair, Expr *done, Expr *spl
   return loop_result(pool, &loop, POSITION);
 }
 
-static Stage *merge_runs(Program *program, const Sort *sort, const Step *step) {
+static Stage *merge_runs(Program *program, const Sort *sort, const MergeStep *step) {
   ExprPool *pool = &program->pool;
   const int64_t *dims = step->runs->shape.dims;
   Stage *part = begin_writer(pool, sort, SHAPE(dims[0], dims[1] / CHUNK, CHUNK));
@@ -168,7 +168,7 @@ static Stage *merge_runs(Program *program, const Sort *sort, const Step *step) {
                        less(pool, done, plus(pool, pair.lengths[0], pair.lengths[1])));
 }
 
-static Expr *length_after(ExprPool *pool, const Step *step) {
+static Expr *length_after(ExprPool *pool, const MergeStep *step) {
   Expr *pair_width = index_affine(pool, step->width, 2, 0);
   Expr *whole = operator_binary(pool, OP_DIVIDE, step->length, pair_width);
   Expr *rest = operator_binary(pool, OP_REMAINDER, step->length, pair_width);
@@ -196,9 +196,9 @@ Stage *sort_add(Program *program, const Sort *sort) {
   Stage *sizes = add_sizes(program, label, expr_index(pool, CHUNK), expr_index(pool, length));
   int64_t steps = __builtin_ctzll((uint64_t)(power_of_two_from(length) / CHUNK));
   Stage **values = program_open_loop(program, (StageList){(Stage *[]){runs, sizes}, 2}, steps);
-  Step step = {values[0], stage_load(pool, values[1], (Expr *[]){expr_index(pool, 0)}),
-               stage_load(pool, values[1], (Expr *[]){expr_index(pool, 1)}),
-               .max_width = MIN(kept, power_of_two_from(length) / 2)};
+  MergeStep step = {values[0], stage_load(pool, values[1], (Expr *[]){expr_index(pool, 0)}),
+                    stage_load(pool, values[1], (Expr *[]){expr_index(pool, 1)}),
+                    .max_width = MIN(kept, power_of_two_from(length) / 2)};
   step.merged_width = index_cap(pool, index_affine(pool, step.width, 2, 0), kept + 1);
   runs = merge_runs(program, sort, &step);
   sizes = add_sizes(program, label, step.merged_width, length_after(pool, &step));

@@ -33,6 +33,6 @@ typedef struct {
   Expr *variable, *holds;
   Expr *low, *high;
   int64_t reach;
-} Search;
+} BinarySearch;
 
-Expr *sort_search(ExprPool *pool, const Search *search);
+Expr *sort_search(ExprPool *pool, const BinarySearch *search);

@@ -67,8 +67,8 @@ static Stage *add_ends(Program *program, Stage *targets, int64_t target_count) {
   Expr *line = ends->axes[0], *place = ends->axes[1], *own = load_at(pool, targets, line, place);
   Expr *other = expr_variable(pool, TYPE_INT, INT32_MIN, INT32_MAX);
   Expr *is_same = operator_binary(pool, OP_EQUAL, load_at(pool, targets, line, other), own);
-  Expr *last =
-      sort_search(pool, &(Search){other, is_same, place, expr_index(pool, length - 1), length});
+  Expr *last = sort_search(
+      pool, &(BinarySearch){other, is_same, place, expr_index(pool, length - 1), length});
   Expr *is_repeat =
       operator_binary(pool, OP_BOTH, operator_binary(pool, OP_LESS, expr_index(pool, 0), place),
                       expr_replace(pool, is_same, other, index_affine(pool, place, 1, -1)));

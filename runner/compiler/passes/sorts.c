@@ -3,7 +3,6 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "runner/compiler/ir/range.h"
 #include "runner/compiler/passes/merge_sort.h"
 #include "runner/compiler/passes/passes.h"
 

@@ -40,7 +40,8 @@ static bool can_trim(const Fusion *fusion) {
          dtype_info(stage->dtype)->is_float && !fusion->body->is_guarded;
 }
 
-// It no longer holds a value of the IR, so the kernel check judges it through its readers.
+// A trimmed stage no longer equals a value of the IR. So it loses its origin, and the kernel check
+// judges it through its readers.
 static void trim(ExprPool *pool, Fusion *fusion, Expr *axis, Expr *end) {
   Stage *stage = fusion->stage;
   stage->is_trimmed = true;

@@ -64,7 +64,7 @@ static void place_in_box(ExprPool *pool, const Stage *box, Expr **starts, Expr *
     out_indices[i] = index_step(pool, box->axes[i], 1, starts[i]);
 }
 
-// What is carried would otherwise be written whole, and then copied back.
+// Any saving counts for a carried tensor, which would otherwise be written whole and copied back.
 static bool saves_work(const Stage *stage, const Stage *original, int64_t updated_count) {
   if (original->is_carried) return updated_count < stage_count(stage);
   return stage_count(stage) >= MIN_ELEMENTS && updated_count * MIN_SAVING <= stage_count(stage);

@@ -69,12 +69,12 @@ static Error *read_select(Reader *reader, MlirOperation op) {
   return err;
 }
 
-Error *read_branch(Reader *reader, MlirRegion region, Expr *condition, const Value *arguments,
-                   Values *out_yielded) {
+// Reads a region that runs when `condition` holds. Its assertions count only then.
+static Error *read_branch(Reader *reader, MlirRegion region, Expr *condition, Values *out_yielded) {
   if (mlirBlockIsNull(mlirRegionGetFirstBlock(region))) return NULL;
   Expr *reached = reader->reached;
   reader->reached = operator_binary(reader->pool, OP_BOTH, reached, condition);
-  Error *err = read_region(reader, region, arguments, out_yielded);
+  Error *err = read_region(reader, region, NULL, out_yielded);
   reader->reached = reached;
   return err;
 }
@@ -86,7 +86,7 @@ static Error *read_if(Reader *reader, MlirOperation op) {
   Error *err = NULL;
   for (intptr_t i = 0; !err && i < 2; i++)
     if (!expr_is_integer(conditions[i], false))
-      err = read_branch(reader, mlirOperationGetRegion(op, i), conditions[i], NULL, &sides[i]);
+      err = read_branch(reader, mlirOperationGetRegion(op, i), conditions[i], &sides[i]);
   if (expr_is_integer(condition, true)) sides[1] = sides[0];
   if (expr_is_integer(condition, false)) sides[0] = sides[1];
   if (err || !sides[0].count || !sides[1].count) return err;

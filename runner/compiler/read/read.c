@@ -150,11 +150,8 @@ Stage *begin_helper(Reader *reader, const Stage *like, const Shape *shape) {
 }
 
 Error *define_tensor(Reader *reader, Stage *stage, Expr *body) {
-  size_t own_count = 0;
-  for (size_t i = 0; body && i < stage->shape.rank; i++)
-    own_count += expr_depends_on(body, stage->axes[i]);
   stage->body = body;
-  stage->is_transient = body && own_count < body->free.count;
+  stage->is_transient = body && stage_count_counters(stage, body);
   if (!stage->is_transient) program_add(reader->program, stage);
   if (!mlirValueIsNull(stage->origin)) define(reader, stage->origin, (Value){.tensor = stage});
   return NULL;

@@ -71,10 +71,6 @@ MUST_CHECK Error *read_region(Reader *reader, MlirRegion region, const Value *ar
 MUST_CHECK Error *read_body(Reader *reader, MlirRegion region, Expr **arguments, Expr **indices,
                             ExprList *out_yielded);
 
-// The same for a region that runs when `condition` holds. Its assertions count only then.
-MUST_CHECK Error *read_branch(Reader *reader, MlirRegion region, Expr *condition,
-                              const Value *arguments, Values *out_yielded);
-
 // ---- Operands and results
 
 static inline size_t operand_count(MlirOperation op) {

@@ -65,7 +65,7 @@ static Error *define_narrowed(Reader *reader, MlirOperation op, Expr *value) {
 }
 
 Error *read_operator(Reader *reader, MlirOperation op, const Operator *row) {
-  size_t id = operator_id(row);
+  OperatorId id = operator_id(row);
   Expr *first = read_scalar(reader, op, 0), *args[3] = {0};
   if (first->type == TYPE_BOOL && (id == OP_AND || id == OP_OR || id == OP_XOR)) {
     OperatorId logical = id == OP_AND ? OP_BOTH : id == OP_OR ? OP_EITHER : OP_UNEQUAL;
@@ -74,7 +74,7 @@ Error *read_operator(Reader *reader, MlirOperation op, const Operator *row) {
   }
   Type type = first->type == TYPE_BOOL ? TYPE_INT : first->type;
   // Sums of indices stay in the form that index.h understands.
-  bool is_linear = id <= OP_MULTIPLY || id == OP_MIN || id == OP_MAX;
+  bool is_linear = operator_is_basic(row) || id == OP_MIN || id == OP_MAX;
   for (size_t i = 0; i < row->arity; i++) {
     args[i] = read_number(reader, op, i, row->is_unsigned);
     if (!is_linear) args[i] = unsaturated(args[i]);

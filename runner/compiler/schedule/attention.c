@@ -178,8 +178,7 @@ static Instruction *reduce_keys(Work *work, const Expr *reduction, Instruction *
       *local = open_keys(work, open_blocks(work, reduction), work->worker, work->workers, &key);
   Instruction *term = evaluate(work, reduction->args[1], reduction->args[0], local, key, reduced);
   Block *block = builder_block(builder);
-  block_assign(block, total,
-               block_apply(block, (OperatorId)operator_id(reduction->op), total, term));
+  block_assign(block, total, block_apply(block, operator_id(reduction->op), total, term));
   close_keys(work);
   builder_close(builder);
   return builder_share_totals(builder, reduction->op, total);

@@ -1,7 +1,6 @@
 // Embedding bags on a GPU: a loop, with bounds from the data, that combines rows of a table. A team
 // of invocations takes a bag, and loads its rows side by side, several at a time. A long bag would
 // keep one team at work while the others wait, so all teams of the workgroup then share it.
-#include <sys/param.h>
 
 #include "runner/compiler/ir/guard.h"
 #include "runner/compiler/schedule/untiled.h"

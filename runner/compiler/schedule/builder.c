@@ -1,10 +1,10 @@
 // Scopes, the launch and scalar expressions.
 #include "runner/compiler/schedule/builder.h"
 
-#include "runner/compiler/ir/guard.h"
-
 #include <stdlib.h>
 #include <sys/param.h>
+
+#include "runner/compiler/ir/guard.h"
 
 typedef struct {
   Instruction *value;
@@ -239,7 +239,7 @@ static Instruction *build_branches(Builder *builder, Expr *select) {
 }
 
 static Instruction *build_apply(Builder *builder, Expr *expr) {
-  size_t id = operator_id(expr->op);
+  OperatorId id = operator_id(expr->op);
   if (id == OP_SELECT && (expr->args[1]->is_guarded || expr->args[2]->is_guarded))
     return build_branches(builder, expr);
   Instruction draft = {KERNEL_APPLY, scalar_type(expr->type), .op = expr->op};
@@ -250,7 +250,7 @@ static Instruction *build_apply(Builder *builder, Expr *expr) {
     draft.op = operator_get(OP_REMAINDER_UNSIGNED);
 
   // Vulkan lets a driver fold x * 0 and x - x, and so lose NaN and infinity.
-  draft.is_exact = type_is_real(expr->type) && id <= OP_MULTIPLY;
+  draft.is_exact = type_is_real(expr->type) && operator_is_basic(expr->op);
   Block *block = builder_home_block(builder, expr);
   Instruction *value = block_add(block, draft);
   // It may also fold int(float(i)) to i, and only arithmetic can be marked as exact.

@@ -161,8 +161,8 @@ Instruction *builder_remember(Builder *builder, const Expr *expr, size_t depth, 
 // Opens a scope that ends up in `parent`, as the body of a copy of `owner` if that is given.
 void builder_push(Builder *builder, size_t parent, const Instruction *owner, bool is_guard);
 
-// Like builder_value, but a constant becomes a parameter: the bags of one model differ only in
-// these.
+// Like builder_value, but a constant becomes a parameter. Kernels that differ only in such sizes,
+// as a model's embedding bags do, then share a shader.
 Instruction *builder_size(Builder *builder, Expr *expr);
 
 Instruction *builder_reduce(Builder *builder, Expr *reduction);

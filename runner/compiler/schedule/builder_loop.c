@@ -129,8 +129,7 @@ Instruction *builder_reduce(Builder *builder, Expr *reduction) {
   Instruction *terms =
       builder_value(builder, combine_terms(builder->pool, reduction, pass, unroll));
   Block *block = builder_block(builder);
-  block_assign(block, total,
-               block_apply(block, (OperatorId)operator_id(reduction->op), total, terms));
+  block_assign(block, total, block_apply(block, operator_id(reduction->op), total, terms));
   builder_close(builder);
   return is_shared ? builder_share_totals(builder, reduction->op, total) : total;
 }

@@ -74,7 +74,8 @@ typedef struct {
   bool is_written;
 } Place;
 
-// The address of the part of the position that varies. `displacement`, which is the rest, is free.
+// The address of the position less `displacement`. Each access adds that constant itself, so
+// neighbouring accesses share one address.
 static Instruction *find_address(Builder *builder, Place place, int64_t displacement) {
   Expr *base = index_affine(builder->pool, place.position, 1, -displacement);
   Expr *key = key_of(builder, place.stage, base, KEY_ADDRESS * place.view);

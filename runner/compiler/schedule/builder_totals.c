@@ -30,7 +30,7 @@ Instruction *builder_combine_totals(Builder *builder, Totals totals) {
   Instruction *next = builder_load_shared(
       builder, totals.array, index_step(builder->pool, i, totals.spacing, totals.start));
   Block *block = builder_block(builder);
-  block_assign(block, total, block_apply(block, (OperatorId)operator_id(totals.op), total, next));
+  block_assign(block, total, block_apply(block, operator_id(totals.op), total, next));
   builder_close(builder);
   return total;
 }
@@ -55,9 +55,8 @@ static int64_t halve(Builder *builder, const Operator *op, size_t array) {
     builder_open_branch(builder, operator_binary(pool, OP_LESS, own, expr_index(pool, span)));
     Instruction *first = builder_load_shared(builder, array, own);
     Instruction *second = builder_load_shared(builder, array, index_affine(pool, own, 1, span));
-    builder_store_shared(
-        builder, array, own,
-        block_apply(builder_block(builder), (OperatorId)operator_id(op), first, second));
+    builder_store_shared(builder, array, own,
+                         block_apply(builder_block(builder), operator_id(op), first, second));
     builder_close(builder);
     builder_barrier(builder);
   }

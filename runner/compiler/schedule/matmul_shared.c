@@ -42,7 +42,7 @@ static Schedule choose(const Problem *problem) {
   }
   int64_t per_word = pack_count(pack_for_products(problem).dtypes[0]);
   schedule.unroll = SLAB_ITEMS * QUAD * per_word;
-  // Such a device also needs registers for the bytes that it unpacks.
+  // A device that is short of registers needs some for the bytes that it unpacks.
   if (per_word > 1 && problem->target->quirks & QUIRK_SPILLS_LARGE_TILES) schedule.columns /= 2;
   return schedule;
 }

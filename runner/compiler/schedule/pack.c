@@ -16,10 +16,6 @@ DType pack_find_dtype(const Expr *value) {
   return dtype_holding(value->type);
 }
 
-static bool applies_op(const Instruction *value, OperatorId id) {
-  return value->opcode == KERNEL_APPLY && value->op == operator_get(id);
-}
-
 static bool is_integer(const Instruction *value, int64_t integer) {
   return value->opcode == KERNEL_CONSTANT && value->integer == integer;
 }
@@ -27,14 +23,16 @@ static bool is_integer(const Instruction *value, int64_t integer) {
 // The word from which `value` was unpacked as field number `field`, or NULL.
 static Instruction *find_source(const Instruction *value, DType dtype, int64_t field) {
   int64_t bits = 32 / pack_count(dtype);
-  if (dtype == DTYPE_F16 && applies_op(value, OP_F16_OF_BITS)) value = value->args[0];
-  if (dtype == DTYPE_U8 && applies_op(value, OP_AND) && is_integer(value->args[1], UINT8_MAX))
+  if (dtype == DTYPE_F16 && instruction_applies(value, OP_F16_OF_BITS)) value = value->args[0];
+  if (dtype == DTYPE_U8 && instruction_applies(value, OP_AND) &&
+      is_integer(value->args[1], UINT8_MAX))
     value = value->args[0];
-  if (dtype == DTYPE_BF16 && applies_op(value, OP_BITCAST) &&
-      applies_op(value->args[0], OP_SHIFT_LEFT) && is_integer(value->args[0]->args[1], bits))
+  if (dtype == DTYPE_BF16 && instruction_applies(value, OP_BITCAST) &&
+      instruction_applies(value->args[0], OP_SHIFT_LEFT) &&
+      is_integer(value->args[0]->args[1], bits))
     value = value->args[0]->args[0];
-  bool is_field = applies_op(value, OP_BIT_FIELD) && is_integer(value->args[1], field * bits) &&
-                  is_integer(value->args[2], bits);
+  bool is_field = instruction_applies(value, OP_BIT_FIELD) &&
+                  is_integer(value->args[1], field * bits) && is_integer(value->args[2], bits);
   return is_field ? value->args[0] : NULL;
 }
 

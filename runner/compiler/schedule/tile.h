@@ -51,7 +51,7 @@ Expr *tile_cap_run(ExprPool *pool, Run run, int64_t extent);
 // the last. If the sum has an end from the data, it is zero from there on.
 Expr *tile_factor(Builder *builder, size_t side, Expr *batch, Expr *position, Expr *step);
 
-// The same, but it is zero at a step past the sum's end.
+// The same for a step that may lie past the product's depth, where it is zero.
 Expr *tile_term(Builder *builder, size_t side, Expr *batch, Expr *position, Run step);
 
 // ---- Sums

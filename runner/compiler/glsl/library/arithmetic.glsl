@@ -87,7 +87,8 @@ real tank_divide(real x, real y) {
 // range only if its quotient does.
 float tank_balance(float x) { return tank_float_two_to(abs(x) > 1e20 ? -32 : abs(x) < 1e-20 ? 32 : 0); }
 
-// part / total within two units in the last place. The whole is exactly 1, and no less is more.
+// part / total within two units in the last place. It is exactly 1 if part == total, and at most
+// 1 for a smaller part.
 float tank_share(float part, float total, float inverse) {
   precise float share = part * inverse;
   return mix(share, 1, all(bvec2(part == total, !isnan(share))));

@@ -16,18 +16,10 @@ int64_t tank_trailing_zeros(int64_t x) {
   return int(x) == 0 ? 32 + tank_trailing_zeros(int(x >> 32)) : tank_trailing_zeros(int(x));
 }
 
-int tank_integer_power(int base, int exponent) {
+intN tank_integer_power(intN base, intN exponent) {
   if (exponent < 0 && abs(base) != 1) return 0;
-  int result = 1;
-  for (uint bits = uint(exponent); bits != 0; bits >>= 1, base *= base)
-    if ((bits & 1) != 0) result *= base;
-  return result;
-}
-
-int64_t tank_integer_power(int64_t base, int64_t exponent) {
-  if (exponent < 0 && abs(base) != 1) return 0;
-  int64_t result = 1;
-  for (uint64_t bits = uint64_t(exponent); bits != 0; bits >>= 1, base *= base)
+  intN result = 1;
+  for (uintN bits = uintN(exponent); bits != 0; bits >>= 1, base *= base)
     if ((bits & 1) != 0) result *= base;
   return result;
 }

@@ -1,4 +1,4 @@
-"""--compile-only and `compile_only`, on Mesa's compilers for real GPUs and in the nightly job."""
+"""--compile-only and `compile_only`, on Mesa's GPU compilers, in triage and in the nightly job."""
 
 import gzip
 import json
@@ -7,10 +7,12 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from support import FULL, ROOT, Tank, lavapipe, rounds, zoo
+from support import FULL, ROOT, Tank, lavapipe, rounds, stateful, zoo
 from support.compilers import COMPILERS, on_compiler
 from support.dashboard import record, result, serve
+from support.faults import WRONG_SQRT, damaged_opcode
 from support.layers import Validation
+from support.models import add_roots
 from support.stage import DRIFT, outcomes
 
 # Each driver's statistics that count spills. RADV's and NVK's last also hold arrays in memory.
@@ -150,6 +152,87 @@ def test_a_demand_is_still_checked(tank, tmp_path):
 @pytest.mark.parametrize("option", ["--profile", "--trace=t", "--output-dir=o", "--check=kernels"])
 def test_what_needs_a_run_is_refused(tank, option):
     assert "compile" in tank("run", "m", "--compile-only", option, status=2).stderr
+
+
+# ---- Triage and bisection
+
+# Its runner always fails, so nothing compiles well unless nothing is run.
+OUTSIDE = [
+    "--backend=command",
+    "--compile-command=compiler {ir} {compiled}",
+    "--run-command=false {outputs}",
+    "--compile-only",
+]
+
+
+def write_compiler(folder, op, failure="echo 'error: cannot lower it'; exit 1", name="compiler"):
+    """A folder with a compiler that fails on any module with `op`."""
+    folder.mkdir()
+    script = f"""#!/bin/sh
+[ "$1" != --version ] || exit 0
+if grep -q {op} "$1"; then {failure}; fi
+[ "$2" != -o ] || shift
+touch "$2"
+"""
+    (folder / name).write_text(script)
+    (folder / name).chmod(0o755)
+    return folder
+
+
+def test_triage_narrows_a_refusal_and_runs_nothing(tank, tmp_path):
+    add_roots(tank, tmp_path)
+    sound, faulty = (write_compiler(tmp_path / op, f"math.{op}") for op in ("tanh", "sqrt"))
+    found = tank.json("triage", "roots", *OUTSIDE, "--tools", sound)
+    assert (found["status"], found["verdict"]) == ("compiled", "healthy")
+
+    how, bug = [*OUTSIDE, "--tools", faulty], tmp_path / "bug"
+    found = tank.json("triage", "roots", *how, "--reproducer", bug, status=1)
+    assert (found["status"], found["verdict"]) == ("compile-error", "kernel")
+    assert found["culprit"]["name"] == "root"
+    report = (bug / "README.md").read_text()
+    assert "--compile-only" in report and "actual_" not in report
+    tank("import", bug, "--name=regression")
+    tank("run", "regression", *how, status=1)
+    tank("run", "regression", *OUTSIDE, "--tools", sound)
+
+
+def test_triage_finds_what_a_drivers_compiler_refuses_but_not_what_it_gets_wrong(tank, tmp_path):
+    add_roots(tank, tmp_path)
+    assert tank.json("triage", "roots", "--compile-only", env=WRONG_SQRT)["status"] == "compiled"
+    refuses_sqrt = damaged_opcode(12, extended=31, effect="refuse")
+    found = tank.json("triage", "roots", "--compile-only", env=refuses_sqrt, status=1)
+    assert (found["status"], found["culprit"]["name"]) == ("compile-error", "root")
+
+
+def test_triage_finds_the_step_that_does_not_compile(tank, tmp_path):
+    stateful.add(tank, tmp_path / "tally")
+    tools = write_compiler(tmp_path / "tools", "'insert_slice.*: tensor<1x4xf32> into'")
+    found = tank.json("triage", "tally", *OUTSIDE, "--tools", tools, status=1)
+    assert (found["step"], found["culprit"]["name"]) == (1, "append")
+
+
+def test_a_reproducer_for_iree_has_no_command_that_runs(tank, tmp_path):
+    add_roots(tank, tmp_path)
+    tools = write_compiler(tmp_path / "tools", "math.sqrt", "kill -9 $PPID", "iree-compile")
+    how = "--backend=iree-cpu", "--tools", tools, "--compile-only", "--no-cache"
+    found = tank.json("triage", "roots", *how, "--reproducer", tmp_path / "bug", status=1)
+    assert found["status"] == "crash"
+    report = (tmp_path / "bug/README.md").read_text()
+    assert "iree-compile model.mlir" in report and "iree-run-module" not in report
+
+
+def test_bisection_finds_the_first_build_that_does_not_compile(tank, tmp_path):
+    add_roots(tank, tmp_path)
+    ops = "math.tanh", "math.tanh", "math.sqrt", "math.sqrt"
+    builds = [str(write_compiler(tmp_path / str(i), op)) for i, op in enumerate(ops)]
+    found = tank.json("bisect", "roots", *builds, *OUTSIDE, "--reproducer", tmp_path / "bug")
+    assert [found["last_good"], found["first_bad"]] == builds[1:3]
+    assert "The reproducer found it" in found["summary"] and "--compile-only" in found["command"]
+    assert {step["status"] for step in found["steps"]} == {"compiled", "compile-error"}
+    for build, status in (builds[1], 0), (builds[2], 1):
+        tank("bisect", "roots", build, *OUTSIDE, "--step", status=status)
+    refused = tank("bisect", "roots", *builds, *OUTSIDE, "--slower=2", status=2)
+    assert "--compile-only does not go with --slower" in refused.stderr
 
 
 # ---- The nightly job

@@ -2,13 +2,14 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from support import lavapipe, private_mounts
+from support import ROOT, lavapipe, private_mounts
 from support.faults import WRONG_SQRT, size_of
 from support.make import make
 
@@ -59,6 +60,15 @@ def test_without_a_driver_the_file_says_why(bundle, tmp_path):
     env = {"VK_DRIVER_FILES": str(tmp_path / "absent.json")}
     report, printed = check(bundle, tmp_path, "--device", "absent", env=env, status=3)
     assert not report["complete"] and report["error"] in printed
+
+
+def test_a_long_number_is_part_of_a_name(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts/gpu")
+    choose_device = runpy.run_path(f"{ROOT}/scripts/gpu/gpu_check.py")["choose_device"]
+    names = "Radeon 610M", "GeForce RTX 4090"
+    devices = [{"index": i, "name": name, "driver": ""} for i, name in enumerate(names)]
+    for wanted in "1", "4090", "rtx":
+        assert choose_device({"devices": devices}, wanted) == devices[1]
 
 
 def find_device(bundle, folder, env, **how):

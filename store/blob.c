@@ -2,17 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/param.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "tank/os/file.h"
+#include "tank/os/nonce.h"
 
 enum { BUFFER_BYTES = 256 << 10, WRITE_BACK_BYTES = 4 << 20 };
 
@@ -60,14 +59,6 @@ bool blob_is_present(const char *root, const Blob *blob) {
   bool found = stat(blob_path(arena, root, &blob->digest), &status) == 0;
   arena_destroy(arena);
   return found && (uint64_t)status.st_size == blob->size_bytes;
-}
-
-Nonce nonce_create(void) {
-  uint64_t random[2];
-  if (getrandom(random, sizeof random, 0) != sizeof random) abort();
-  Nonce nonce;
-  snprintf(nonce.hex, sizeof nonce.hex, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
-  return nonce;
 }
 
 // ---- Reading
@@ -263,8 +254,8 @@ Error *blob_copy(const char *root, const Blob *blob, Source *source) {
 
 // Waits to own the partial file. `*out_is_ours` is false if its last owner renamed or removed it.
 static Error *staging_claim(Staging *staging, bool *out_is_ours) {
-  while (flock(staging->fd, LOCK_EX) != 0)
-    if (errno != EINTR) return error_from_errno("locking %s", staging->path);
+  if (TEMP_FAILURE_RETRY(flock(staging->fd, LOCK_EX)))
+    return error_from_errno("locking %s", staging->path);
   struct stat held, named;
   *out_is_ours = fstat(staging->fd, &held) == 0 && stat(staging->path, &named) == 0 &&
                  held.st_ino == named.st_ino;
@@ -295,9 +286,8 @@ Error *blob_receive(const char *root, const Blob *blob, Error *(*fill)(void *con
     bool is_ours = false;
     Error *err = staging_open(&staging, root, blob, "part");
     if (!err) err = staging_claim(&staging, &is_ours);
-    bool has_arrived =
-        // Another process may have finished the blob while we waited for the lock.
-        !err && blob_is_intact(root, blob);
+    // Another process may have finished the blob while we waited for the lock.
+    bool has_arrived = !err && blob_is_intact(root, blob);
     if (is_ours && has_arrived) unlink(staging.path);
     if (is_ours && !has_arrived) err = staging_resume(&staging, fill, context);
     staging_close(&staging);

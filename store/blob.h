@@ -63,11 +63,5 @@ MUST_CHECK Error *blob_receive(const char *root, const Blob *blob,
 // Makes the blobs that were written durable. Call it before a name or tag points at them.
 MUST_CHECK Error *blobs_sync(const char *root);
 
-// A name that no other process, on any machine, will choose.
-typedef struct {
-  char hex[33];
-} Nonce;
-Nonce nonce_create(void);
-
 // Sends the rest of the file at `path` to `sink`.
 MUST_CHECK Error *sink_fill_from_file(Sink *sink, const char *path);

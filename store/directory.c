@@ -34,9 +34,7 @@ static Error *lock_file(Arena *arena, int fd, const char *path, int operation, P
   if (flock(fd, operation | LOCK_NB) == 0) return NULL;
   if (errno == EWOULDBLOCK)
     progress_note(progress, "waiting for other processes to let go of %s", path);
-  while (flock(fd, operation) != 0)
-    if (errno != EINTR) return error_from_errno("locking %s", path);
-  return NULL;
+  return TEMP_FAILURE_RETRY(flock(fd, operation)) ? error_from_errno("locking %s", path) : NULL;
 }
 
 static Error *lock_to_write(Arena *arena, const char *path, int operation, Progress *progress) {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "tank/os/clock.h"
+#include "tank/os/nonce.h"
 
 #define LEASES_FOLDER "leases"
 

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tank/base/hex.h"
+
 #define PREFIX "sha256:"
 
 struct Hasher {
@@ -29,7 +31,7 @@ Digest hasher_finish(Hasher *hasher) {
   if (!EVP_DigestFinal_ex(hasher->context, sum, NULL)) abort();
   if (!EVP_DigestInit_ex(hasher->context, NULL, NULL)) abort();
   Digest digest;
-  for (size_t i = 0; i < sizeof sum; i++) snprintf(digest.hex + 2 * i, 3, "%02x", sum[i]);
+  hex_encode((Bytes){sum, sizeof sum}, digest.hex);
   return digest;
 }
 

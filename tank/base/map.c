@@ -2,17 +2,12 @@
 
 #include <string.h>
 #include <sys/random.h>
-#include <time.h>
 
 static uint64_t hash_key[2];
 
+// If the kernel has no random bytes yet, the key stays zero, and maps still work.
 __attribute__((constructor)) static void choose_hash_key(void) {
-  if (getrandom(hash_key, sizeof hash_key, GRND_NONBLOCK) == sizeof hash_key) return;
-  // Early in a boot, or in a strict sandbox. The time and a randomised address are next best.
-  struct timespec now;
-  clock_gettime(CLOCK_REALTIME, &now);
-  hash_key[0] = (uint64_t)now.tv_sec << 30 ^ (uint64_t)now.tv_nsec;
-  hash_key[1] = (uintptr_t)&hash_key;
+  (void)!getrandom(hash_key, sizeof hash_key, GRND_NONBLOCK);
 }
 
 static uint64_t rotate(uint64_t word, int bits) { return word << bits | word >> (64 - bits); }

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "tank/base/digest.h"
+#include "tank/base/hex.h"
 #include "tank/base/text.h"
 #include "tank/base/words.h"
 #include "tank/net/http.h"
@@ -23,9 +24,7 @@ static const char *sign(Arena *arena, const HttpCredentials *keys, const char *s
   char *rest = arena_strdup(arena, scope);
   for (const char *part; (part = strsep(&rest, "/"));) key = hmac(arena, key, part);
   Bytes code = hmac(arena, key, text);
-  Text hex = {0};
-  for (size_t i = 0; i < code.size; i++) text_printf(&hex, "%02x", code.data[i]);
-  return text_finish(&hex, arena);
+  return hex_encode(code, arena_alloc(arena, 2 * code.size + 1, 1));
 }
 
 typedef struct {

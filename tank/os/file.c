@@ -4,21 +4,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "tank/base/text.h"
+#include "tank/os/environment.h"
 #include "tank/os/interrupt.h"
+#include "tank/os/nonce.h"
 
 static void unmap(void *resource) {
   const Bytes *mapping = resource;
@@ -142,11 +142,9 @@ Error *file_write_all(int fd, const char *path, Bytes bytes) {
 }
 
 Error *file_write_parts(const char *path, const Bytes *parts, size_t part_count) {
-  uint64_t nonce;
-  if (getrandom(&nonce, sizeof nonce, 0) < 0) return error_from_errno("writing %s", path);
   Arena *arena = arena_create();
   const char *parent = path_parent(arena, path);
-  const char *temporary = arena_printf(arena, "%s/.tmp-%016" PRIx64, parent, nonce);
+  const char *temporary = arena_printf(arena, "%s/.tmp-%s", parent, nonce_create().hex);
   int fd = -1;
   Error *err;
 
@@ -189,9 +187,7 @@ Error *file_lock(Arena *arena, const char *path) {
   int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (fd < 0) return error_from_errno("%s", path);
   arena_defer_close(arena, fd);
-  while (flock(fd, LOCK_EX) != 0)
-    if (errno != EINTR) return error_from_errno("locking %s", path);
-  return NULL;
+  return TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) ? error_from_errno("locking %s", path) : NULL;
 }
 
 bool file_exists(const char *path) { return access(path, F_OK) == 0; }
@@ -287,8 +283,7 @@ Error *directory_prune(Arena *arena, const char *path, int64_t max_age_seconds) 
 static void remove_temporary(void *path) { error_free(directory_remove(path)); }
 
 Error *directory_make_temporary(Arena *arena, const char **out_path) {
-  const char *root = getenv("TMPDIR");
-  char *path = arena_printf(arena, "%s/tank-XXXXXX", root && *root ? root : P_tmpdir);
+  char *path = arena_printf(arena, "%s/tank-XXXXXX", environment_get("TMPDIR") ?: P_tmpdir);
   if (!mkdtemp(path))
     return error_recode(error_from_errno("making the folder %s", path), ERROR_ENVIRONMENT);
   arena_defer(arena, remove_temporary, path);

@@ -28,7 +28,8 @@ static size_t edit_distance(const char *a, const char *b) {
 void suggestion_offer(Suggestion *suggestion, const char *candidate) {
   size_t length = strlen(suggestion->wanted);
   if (suggestion->offer_count < COUNT_OF(suggestion->offers))
-    suggestion->offers[suggestion->offer_count++] = candidate;
+    suggestion->offers[suggestion->offer_count] = candidate;
+  suggestion->offer_count++;
   if (length > MAX_LENGTH || strlen(candidate) > MAX_LENGTH) return;
   size_t distance = edit_distance(suggestion->wanted, candidate);
   if (distance > (length + 3) / 3) return;
@@ -50,8 +51,11 @@ Error *suggestion_append_choices(const Suggestion *suggestion, Error *err) {
   if (suggestion->best) return suggestion_append(suggestion, err);
   Text message = {0};
   text_puts(&message, err->message);
-  for (size_t i = 0; i < suggestion->offer_count; i++)
+  size_t shown = MIN(suggestion->offer_count, COUNT_OF(suggestion->offers));
+  for (size_t i = 0; i < shown; i++)
     text_printf(&message, "%s%s", i ? ", " : "; expected one of ", suggestion->offers[i]);
+  if (shown < suggestion->offer_count)
+    text_printf(&message, " and %zu more", suggestion->offer_count - shown);
   free(err->message);
   err->message = message.data;
   return err;

@@ -22,5 +22,5 @@ void suggestion_offer(Suggestion *suggestion, const char *candidate);
 // Ends the message with `; did you mean "best"?`, if a name was near, and returns `err`.
 MUST_CHECK NEVER_NULL Error *suggestion_append(const Suggestion *suggestion, Error *err);
 
-// For a short, fixed set of names: if none was near, the message ends with all of them.
+// The same, but if no name was near, the message ends with a list of those that were offered.
 MUST_CHECK NEVER_NULL Error *suggestion_append_choices(const Suggestion *suggestion, Error *err);

@@ -59,21 +59,14 @@ static bool is_among(const char *name, const char *const *names) {
   return false;
 }
 
-// Refuses `wanted` with the nearest known name, or else with all of them.
+// Refuses `wanted` with the nearest known name, or else with a list of them.
 static Error *unknown(const DocNode *node, const char *what, const char *wanted,
                       const char *const *names, const char *const *more_names) {
   Suggestion suggestion = {.wanted = wanted};
-  Text known = {0};
-  const char *const *lists[] = {names, more_names};
-  for (size_t i = 0; i < COUNT_OF(lists); i++)
-    for (const char *const *name = lists[i]; name && *name; name++) {
-      suggestion_offer(&suggestion, *name);
-      text_printf(&known, "%s%s", known.size ? ", " : "; expected one of ", *name);
-    }
-  Error *err = document_error(node, "unknown %s \"%.80s\"%s", what, wanted,
-                              suggestion.best ? "" : text_string(&known));
-  text_free(&known);
-  return suggestion_append(&suggestion, err);
+  for (; names && *names; names++) suggestion_offer(&suggestion, *names);
+  for (; more_names && *more_names; more_names++) suggestion_offer(&suggestion, *more_names);
+  return suggestion_append_choices(&suggestion,
+                                   document_error(node, "unknown %s \"%.80s\"", what, wanted));
 }
 
 Error *document_check_keys(const DocNode *mapping, const char *const *required,

@@ -78,6 +78,9 @@ static void keys_are_checked(void **state) {
                "a.yaml:2: unknown key \"rwos\"; did you mean \"rows\"?");
   assert_error(document_check_keys(root, KEYS("name"), KEYS("family")), ERROR_INPUT,
                "one of name, family");
+  const char *many[41] = {"name"};
+  for (size_t i = 1; i < 40; i++) many[i] = arena_printf(*state, "key_%zu", i);
+  assert_error(document_check_keys(root, many, NULL), ERROR_INPUT, "key_31 and 8 more");
   assert_error(document_check_keys(root, KEYS("empty"), KEYS("name", "rwos")), ERROR_INPUT,
                "missing a value for \"empty\"");
   assert_error(document_check_keys(document_get(root, "rwos"), NULL, NULL), ERROR_INPUT,

@@ -254,8 +254,11 @@ Error *constraints_check(const Artifact *artifact, const Tensor *inputs, size_t 
   Error *err = input_count == artifact->input_count ? NULL : wrong_count(&check, input_count);
   for (size_t i = 0; !err && i < input_count; i++)
     err = check_port(&check, &artifact->inputs[i], &inputs[i]);
-  for (size_t i = 0; !err && i < json_array_size(artifact->constraints); i++) {
-    check.rule = json_array_get(artifact->constraints, i);
+  const json_t *list = artifact->constraints;
+  if (!err && list && !json_is_null(list) && !json_is_array(list))
+    err = error_new(ERROR_INPUT, "the artifact's constraints must be a list");
+  for (size_t i = 0; !err && i < json_array_size(list); i++) {
+    check.rule = json_array_get(list, i);
     err = check_rule(&check);
   }
   arena_destroy(check.arena);

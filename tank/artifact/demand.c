@@ -52,6 +52,8 @@ Error *demands_validate(const json_t *demands) {
 }
 
 Error *demands_check(const json_t *demands, const Counter *counters, size_t counter_count) {
+  if (!demands || json_is_null(demands)) return NULL;
+  if (!json_is_object(demands)) return demands_validate(demands);
   const char *name;
   json_t *demand;
   json_object_foreach ((json_t *)demands, name, demand) {

@@ -98,6 +98,8 @@ static void a_rule_that_cannot_be_read_is_refused(void **state) {
   };
   for (size_t i = 0; i < COUNT_OF(rules); i++)
     assert_error(check(state, rules[i], IDS(0), IDS(0, 1)), ERROR_INPUT, "malformed");
+  Artifact artifact = {.constraints = parse(*state, rules[1])};
+  assert_error(constraints_check(&artifact, NULL, 0), ERROR_INPUT, "must be a list");
 }
 
 static Error *demand(void **state, const char *demands) {
@@ -116,6 +118,7 @@ static void demands_bound_the_counters(void **state) {
   assert_error(demands_validate(parse(*state, "{'gather': {'most': 1}}")), ERROR_INPUT,
                "must be a count");
   assert_error(demands_validate(parse(*state, "[]")), ERROR_INPUT, "must be a mapping");
+  assert_error(demand(state, "[{'gather': 1}]"), ERROR_INPUT, "must be a mapping");
 }
 
 int main(void) {

@@ -175,6 +175,9 @@ static Error *run_for(Call *call) {
     if (err) return err;
     bounds[i] = tensor_i64(&call->operands[i].tensor, 0);
   }
+  bool is_unsigned = !mlirAttributeIsNull(module_op_attribute(call->op, "unsignedCmp"));
+  if (is_unsigned && (bounds[0] | bounds[1] | bounds[2]) < 0)
+    return error_new(ERROR_UNSUPPORTED, "its unsigned bounds are past the signed range");
   if (bounds[2] <= 0) return error_new(ERROR_INPUT, "its step is not positive");
 
   // The counter takes the place of the step, just before the carried values.

@@ -208,6 +208,11 @@ static void what_mlir_leaves_undefined_is_an_error(void **state) {
                  ERROR_INPUT, rows[i].message);
   assert_error(evaluate(*state, "%r, %s = math.sincos %nine : f32", "f32", PRECISION_F64, &text),
                ERROR_UNSUPPORTED, "math.sincos");
+  const char *loop =
+      "%one = arith.constant 1 : i8\n%end = arith.constant 200 : i8\n"
+      "%r = scf.for unsigned %i = %one to %end step %one iter_args(%x = %zero) -> f32 : i8 {\n"
+      "scf.yield %nine : f32 }";
+  assert_error(evaluate(*state, loop, "f32", PRECISION_F64, &text), ERROR_UNSUPPORTED, "unsigned");
 }
 
 static void declared_precision_rounds_each_step(void **state) {

@@ -1,6 +1,6 @@
 // Two files are locked with flock, which is released if the process is killed. `lock` is shared by
-// readers and writers, and held alone by gc. `refs.lock` makes comparing and replacing a tag one
-// step.
+// readers and writers, and held alone by gc. `refs.lock` makes one step of comparing and replacing
+// a tag, or a store's format.
 #include "store/directory.h"
 
 #include <errno.h>
@@ -45,6 +45,10 @@ static Error *lock_to_write(Arena *arena, const char *path, int operation, Progr
                 : lock_file(arena, fd, path, operation, progress);
 }
 
+Error *directory_lock_swaps(Arena *arena, const char *root) {
+  return lock_to_write(arena, path_join(arena, root, TAGS_FOLDER ".lock"), LOCK_EX, NULL);
+}
+
 static Error *directory_lock(Remote *remote, Arena *arena, Access access) {
   const char *path = path_join(arena, remote->name, "lock");
   Progress *progress = remote->options.progress;
@@ -72,8 +76,7 @@ static Error *directory_swap_tag(Remote *remote, Arena *arena, const char *tag, 
   Arena *held = arena_create();
   TagState now = {0};
   Error *err = blobs_sync(remote->name);
-  if (!err)
-    err = lock_to_write(held, path_join(held, remote->name, TAGS_FOLDER ".lock"), LOCK_EX, NULL);
+  if (!err) err = directory_lock_swaps(held, remote->name);
   if (!err) err = directory_read_tag(remote, arena, tag, &now);
   if (!err) err = tag_expect(now, expected);
   if (!err)

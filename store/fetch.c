@@ -7,7 +7,6 @@
 #include "store/lock.h"
 #include "store/names.h"
 #include "store/remote.h"
-#include "store/version.h"
 #include "tank/os/parallel.h"
 
 typedef struct {
@@ -90,7 +89,7 @@ static Entries fetch_artifacts(Fetch *fetch, Entries entries) {
     *ARENA_PUSH(arena, whole.items, whole.count) = manifests[i]->entry;
     if (manifests[i]->format > format) format = manifests[i]->format;
   }
-  Error *err = store_raise_format(fetch->store, arena, format);
+  Error *err = store_raise_format(fetch->store, format);
   fetch->err = error_first(fetch->err, err);
   return err ? (Entries){0} : whole;
 }

@@ -3,7 +3,6 @@
 #include "store/names.h"
 #include "store/packing.h"
 #include "store/store.h"
-#include "store/version.h"
 #include "tank/os/parallel.h"
 
 typedef struct {
@@ -38,7 +37,7 @@ static Error *put_all(const Store *store, Arena *arena, const Artifact *artifact
   Manifest manifest = {*entry, artifact_format(artifact)};
   for (size_t i = 0; i < put.layers.count; i++)
     *ARENA_PUSH(arena, manifest.layers, manifest.layer_count) = put.layers.items[i].layer;
-  if ((err = store_raise_format(store, arena, manifest.format))) return err;
+  if ((err = store_raise_format(store, manifest.format))) return err;
   Bytes bytes = manifest_format(arena, &manifest);
   if (bytes.size > MAX_DOCUMENT_BYTES)
     return error_new(ERROR_INPUT, "its manifest is past the limit of %d MiB",

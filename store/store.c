@@ -12,7 +12,7 @@
 #include "store/version.h"
 
 Error *store_open(Arena *arena, const char *root, Store **out_store) {
-  Error *err = store_check_format(arena, root);
+  Error *err = store_read_format(arena, root, &(int64_t){0});
   if (err) return err;
   Store *store = arena_alloc(arena, 1, sizeof *store);
   store->root = arena_strdup(arena, root);

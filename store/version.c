@@ -11,8 +11,7 @@
 
 enum { MAX_FORMAT_BYTES = 1024 };
 
-// A store that is not there yet has version 0.
-static Error *read_format(Arena *arena, const char *root, int64_t *out_version) {
+Error *store_read_format(Arena *arena, const char *root, int64_t *out_version) {
   *out_version = 0;
   const char *path = path_join(arena, root, FORMAT_FILE);
   Bytes bytes;
@@ -26,12 +25,13 @@ static Error *read_format(Arena *arena, const char *root, int64_t *out_version) 
   return format_check(root, *out_version, STORE_FORMAT);
 }
 
-Error *store_check_format(Arena *arena, const char *root) {
-  return read_format(arena, root, &(int64_t){0});
+Error *store_write_format(Arena *arena, const char *root, int version) {
+  return file_write(path_join(arena, root, FORMAT_FILE),
+                    bytes_of_string(arena_printf(arena, FORMAT_PREFIX "%d\n", version)));
 }
 
 Error *store_refuse_newer(Arena *arena, const char *root) {
-  return error_only(store_check_format(arena, root), ERROR_NEWER);
+  return error_only(store_read_format(arena, root, &(int64_t){0}), ERROR_NEWER);
 }
 
 bool store_exists(const Store *store) {
@@ -39,12 +39,4 @@ bool store_exists(const Store *store) {
   bool exists = file_exists(path_join(arena, store->root, FORMAT_FILE));
   arena_destroy(arena);
   return exists;
-}
-
-Error *store_raise_format(const Store *store, Arena *arena, int version) {
-  int64_t present;
-  Error *err = read_format(arena, store->root, &present);
-  if (err || present >= version) return err;
-  return file_write(path_join(arena, store->root, FORMAT_FILE),
-                    bytes_of_string(arena_printf(arena, FORMAT_PREFIX "%d\n", version)));
 }

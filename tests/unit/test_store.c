@@ -2,14 +2,18 @@
 #include <sys/mman.h>
 
 #include "store/documents.h"
+#include "store/lock.h"
 #include "store/packing.h"
 #include "store/snapshot.h"
 #include "store/store.h"
 #include "store/tag.h"
+#include "store/version.h"
 #include "tank/artifact/folder.h"
 #include "tank/artifact/layout.h"
 #include "tank/artifact/outline.h"
+#include "tank/base/format.h"
 #include "tank/os/file.h"
+#include "tank/os/parallel.h"
 #include "tests/unit/check.h"
 
 static const char *new_folder(Arena *arena) {
@@ -115,6 +119,21 @@ static void any_damaged_blob_is_named_and_a_new_put_mends_it(void **state) {
     assert_ok(directory_remove(path));
     assert_error(store_load(store, *state, &entry, &read), ERROR_DAMAGED, "is missing");
     assert_ok(store_put(store, *state, &artifact, &entry));
+  }
+}
+
+static Error *raise_format(void *store, size_t index) {
+  return store_raise_format(store, index ? 1 : STORE_FORMAT);
+}
+
+static void writers_at_once_never_lower_the_format(void **state) {
+  enum { WRITERS = 8 };
+  for (size_t round = 0; round < check_rounds(10, 200); round++) {
+    Store *store = new_store(*state);
+    int64_t version = 0;
+    assert_ok(parallel_try(WRITERS, WRITERS, raise_format, store));
+    assert_ok(store_read_format(*state, store->root, &version));
+    assert_int_equal(version, STORE_FORMAT);
   }
 }
 
@@ -236,6 +255,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(what_is_put_is_loaded),
       ARENA_TEST(any_damaged_blob_is_named_and_a_new_put_mends_it),
+      ARENA_TEST(writers_at_once_never_lower_the_format),
       ARENA_TEST(a_folder_is_read_back),
       ARENA_TEST(packs_and_chunks_under_their_titles_are_a_folder_too),
       ARENA_TEST(a_tensor_in_chunks_is_mapped_as_one),

@@ -5,7 +5,7 @@
 
 #include "cli/catalog.h"
 #include "cli/output.h"
-#include "store/diff.h"
+#include "tank/artifact/diff.h"
 #include "tank/base/map.h"
 
 enum { ITEMS_SHOWN = 8 };  // Of one part of one model.

@@ -42,7 +42,7 @@ typedef struct {
 
 static Error *document_write(Sink *sink, uint64_t offset, Bytes bytes) {
   DocumentRead *document = (DocumentRead *)sink;
-  if (offset + bytes.size > MIN(document->blob->size_bytes, MAX_DOCUMENT_BYTES))
+  if (offset + bytes.size > MIN(document->blob->size_bytes, MAX_OCI_DOCUMENT_BYTES))
     return blob_damaged(document->blob);
   document->text.size = offset;
   text_append(&document->text, bytes.data, bytes.size);

@@ -41,14 +41,14 @@ const char *annotation_of(const json_t *object, const char *key) {
   return json_string_value(json_object_get(json_object_get(object, "annotations"), key));
 }
 
-json_t *document_create(const char *media_type, const char *artifact_type, int format,
-                        json_t *annotations) {
+json_t *oci_document_create(const char *media_type, const char *artifact_type, int format,
+                            json_t *annotations) {
   json_object_set_new(annotations, "tank.format", json_sprintf("%d", format));
   return json_pack("{s:i,s:s,s:s,s:o}", "schemaVersion", 2, "mediaType", media_type, "artifactType",
                    artifact_type, "annotations", annotations);
 }
 
-Error *document_check_format(const json_t *document, int *out_format) {
+Error *oci_document_check_format(const json_t *document, int *out_format) {
   const char *format = annotation_of(document, "tank.format");
   if (!format) return error_new(ERROR_INPUT, "it was not made by tank");
   int64_t version = strtoll(format, NULL, 10);
@@ -89,7 +89,7 @@ json_t *entry_to_descriptor(const Entry *entry) {
 
 Error *entry_from_descriptor(Arena *arena, json_t *descriptor, Entry *out_entry) {
   Blob blob = {0};
-  Error *err = descriptor_parse(descriptor, MAX_DOCUMENT_BYTES, &blob);
+  Error *err = descriptor_parse(descriptor, MAX_OCI_DOCUMENT_BYTES, &blob);
   if (err) return err;
   const char *size = annotation_of(descriptor, "tank.size");
   Entry entry = {.digest = blob.digest, .manifest_bytes = blob.size_bytes};
@@ -121,8 +121,8 @@ static json_t *layer_to_descriptor(const Layer *layer) {
 
 Bytes manifest_format(Arena *arena, Manifest *manifest) {
   json_t *document =
-      json_in_arena(arena, document_create(MANIFEST_MEDIA_TYPE, ARTIFACT_TYPE, manifest->format,
-                                           entry_annotations(&manifest->entry)));
+      json_in_arena(arena, oci_document_create(MANIFEST_MEDIA_TYPE, ARTIFACT_TYPE, manifest->format,
+                                               entry_annotations(&manifest->entry)));
   json_t *layers = json_array();
   for (size_t i = 1; i < manifest->layer_count; i++)
     json_array_append_new(layers, layer_to_descriptor(&manifest->layers[i]));
@@ -155,14 +155,14 @@ static Error *parse_layer(Arena *arena, json_t *descriptor, Layer *layer) {
 static Error *parse_document(Arena *arena, json_t *document, Manifest *manifest) {
   json_t *config, *layers;
   Error *err;
-  if ((err = document_check_format(document, &manifest->format))) return err;
+  if ((err = oci_document_check_format(document, &manifest->format))) return err;
   if ((err = parse_entry_annotations(arena, document, &manifest->entry))) return err;
   if ((err = json_take(document, "{s:o,s:o}", "config", &config, "layers", &layers))) return err;
   if (json_array_size(layers) < 1 || json_array_size(layers) > MAX_LAYERS)
     return error_new(ERROR_INPUT, "it must have from 1 to %d layers", MAX_LAYERS);
   manifest->layer_count = json_array_size(layers) + 1;
   manifest->layers = arena_alloc(arena, manifest->layer_count, sizeof(Layer));
-  err = descriptor_parse(config, MAX_DOCUMENT_BYTES, &manifest->layers[0].blob);
+  err = descriptor_parse(config, MAX_OCI_DOCUMENT_BYTES, &manifest->layers[0].blob);
   for (size_t i = 1; !err && i < manifest->layer_count; i++)
     err = parse_layer(arena, json_array_get(layers, i - 1), &manifest->layers[i]);
   return err;

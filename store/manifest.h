@@ -10,7 +10,7 @@
 #define EMPTY_CONFIG "{}"
 
 enum {
-  MAX_DOCUMENT_BYTES = 4 << 20,  // A manifest or an index.
+  MAX_OCI_DOCUMENT_BYTES = 4 << 20,  // A manifest or an index.
   MAX_LAYER_BYTES = 256 << 20,
   MAX_LAYERS = 8192,
   PORTABLE_REFERENCES = 200,  // What every registry accepts in one document.
@@ -50,10 +50,11 @@ Blob entry_blob(const Entry *entry);
 json_t *entry_to_descriptor(const Entry *entry);
 MUST_CHECK Error *entry_from_descriptor(Arena *arena, json_t *descriptor, Entry *out_entry);
 
-// Both take `annotations`, and give the caller a reference. The document carries the format number.
+// Both take over the reference to `annotations`, and give the caller one to their result. An OCI
+// document is a manifest or an index, and carries the format number.
 json_t *descriptor_create(const char *media_type, const Blob *blob, json_t *annotations);
-json_t *document_create(const char *media_type, const char *artifact_type, int format,
-                        json_t *annotations);
+json_t *oci_document_create(const char *media_type, const char *artifact_type, int format,
+                            json_t *annotations);
 
 // Sets the digest and size of `blob`.
 MUST_CHECK Error *descriptor_parse(json_t *descriptor, uint64_t limit_bytes, Blob *blob);
@@ -62,4 +63,4 @@ MUST_CHECK Error *descriptor_parse(json_t *descriptor, uint64_t limit_bytes, Blo
 const char *annotation_of(const json_t *object, const char *key);
 
 // A manifest or index of a newer format is ERROR_NEWER. `out_format` may be NULL.
-MUST_CHECK Error *document_check_format(const json_t *document, int *out_format);
+MUST_CHECK Error *oci_document_check_format(const json_t *document, int *out_format);

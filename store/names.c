@@ -28,7 +28,7 @@ static Error *read_name(const Store *store, Arena *arena, const char *name, Entr
   Bytes bytes;
   json_t *descriptor;
   Entry entry;
-  Error *err = file_read(scratch, path, MAX_DOCUMENT_BYTES, &bytes);
+  Error *err = file_read(scratch, path, MAX_OCI_DOCUMENT_BYTES, &bytes);
   if (!err) err = json_parse(scratch, path, bytes, &descriptor);
   if (!err) err = entry_from_descriptor(arena, descriptor, &entry);
   if (!err && strcmp(entry.name, name) != 0)
@@ -65,7 +65,7 @@ static Error *write_name(void *context, size_t index) {
   json_t *descriptor = json_in_arena(arena, entry_to_descriptor(entry));
   const char *line = arena_printf(arena, "%s\n", json_format(arena, descriptor, JSON_COMPACT));
   Bytes current = bytes_of_string("");
-  error_free(file_read(arena, path, MAX_DOCUMENT_BYTES, &current));
+  error_free(file_read(arena, path, MAX_OCI_DOCUMENT_BYTES, &current));
   bool is_unchanged = current.size == strlen(line) && memcmp(current.data, line, current.size) == 0;
   Error *err = is_unchanged ? NULL : file_write(path, bytes_of_string(line));
   arena_destroy(arena);

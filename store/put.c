@@ -39,9 +39,9 @@ static Error *put_all(const Store *store, Arena *arena, const Artifact *artifact
     *ARENA_PUSH(arena, manifest.layers, manifest.layer_count) = put.layers.items[i].layer;
   if ((err = store_raise_format(store, manifest.format))) return err;
   Bytes bytes = manifest_format(arena, &manifest);
-  if (bytes.size > MAX_DOCUMENT_BYTES)
+  if (bytes.size > MAX_OCI_DOCUMENT_BYTES)
     return error_new(ERROR_INPUT, "its manifest is past the limit of %d MiB",
-                     MAX_DOCUMENT_BYTES >> 20);
+                     MAX_OCI_DOCUMENT_BYTES >> 20);
   *entry = manifest.entry;
   if ((err = write_layer(store, &(PendingLayer){{entry_blob(entry)}, &bytes, 1}))) return err;
   return names_write(store, (Entries){entry, 1});

@@ -172,7 +172,7 @@ static Error *registry_probe(Remote *remote, Arena *arena) {
 static Error *registry_read_tag(Remote *remote, Arena *arena, const char *tag,
                                 TagState *out_state) {
   HttpRequest request = {"HEAD", arena_printf(arena, "/manifests/%s", tag),
-                         .headers = accept_documents, .limit_bytes = MAX_DOCUMENT_BYTES};
+                         .headers = accept_documents, .limit_bytes = MAX_OCI_DOCUMENT_BYTES};
   HttpResponse response;
   *out_state = (TagState){0};
   Error *err = call(remote, arena, request, &response);

@@ -45,7 +45,7 @@ static Error *parse_child(Arena *arena, json_t *descriptor, size_t depth, Names 
     return entry_from_descriptor(arena, descriptor,
                                  ARENA_PUSH(arena, entries->items, entries->count));
   Blob child = {.kind = BLOB_INDEX};
-  Error *err = descriptor_parse(descriptor, MAX_DOCUMENT_BYTES, &child);
+  Error *err = descriptor_parse(descriptor, MAX_OCI_DOCUMENT_BYTES, &child);
   if (!err && is_wanted(branch, depth, wanted))
     *ARENA_PUSH(arena, snapshot->indexes.items, snapshot->indexes.count) = child;
   return err;
@@ -55,7 +55,7 @@ Error *index_parse(Arena *arena, Bytes bytes, size_t depth, Names wanted, Snapsh
   Arena *scratch = arena_create();
   json_t *document = NULL;
   Error *err = json_parse(scratch, "index", bytes, &document);
-  if (!err) err = document_check_format(document, NULL);
+  if (!err) err = oci_document_check_format(document, NULL);
   json_t *children = json_object_get(document, "manifests");
   if (!err && !json_is_array(children)) {
     Manifest manifest;
@@ -134,8 +134,8 @@ static Blob build_index(Arena *arena, Entries entries, size_t depth, Level level
     json_t *annotations = json_pack("{s:o}", "tank.branch", json_sprintf("%d", i));
     json_array_append_new(children, descriptor_create(INDEX_MEDIA_TYPE, &child, annotations));
   }
-  json_t *document = json_in_arena(
-      scratch, document_create(INDEX_MEDIA_TYPE, SNAPSHOT_TYPE, SNAPSHOT_FORMAT, json_object()));
+  json_t *document = json_in_arena(scratch, oci_document_create(INDEX_MEDIA_TYPE, SNAPSHOT_TYPE,
+                                                                SNAPSHOT_FORMAT, json_object()));
   json_object_set_new(document, "manifests", children);
   Bytes bytes = bytes_of_string(json_format(arena, document, JSON_COMPACT));
   arena_destroy(scratch);
@@ -149,7 +149,7 @@ static Error *put_index(void *context, size_t position) {
   const Level *level = context;
   Remote *remote = level->remote;
   Index *index = &level->items[position];
-  if (index->blob.size_bytes > MAX_DOCUMENT_BYTES)
+  if (index->blob.size_bytes > MAX_OCI_DOCUMENT_BYTES)
     return error_new(ERROR_INPUT, "the models' labels are too long for a snapshot");
   Arena *arena = arena_create();
   bool is_there = false;

@@ -7,7 +7,7 @@
 #include "tank/artifact/state.h"
 #include "tank/formats/npy.h"
 #include "tank/formats/zip.h"
-#include "tank/net/http.h"
+#include "tank/net/url.h"
 #include "tank/os/file.h"
 
 enum { MAX_COMPONENT_LENGTH = 240, MAX_PATH_LENGTH = 1024, MAX_FILES = 1 << 20 };

@@ -73,7 +73,8 @@ static const char *after(const char *text, char mark) {
 const char *http_quote(Arena *arena, const HttpResponse *response, const HttpCredentials *secrets,
                        const char *text) {
   enum { MAX_QUOTED_BYTES = 400 };
-  HttpCredentials in_url = url_credentials(arena, response->url);
+  HttpCredentials in_url = {.user = url_user(arena, response->url),
+                            .password = url_password(arena, response->url)};
   const char *all[] = {secrets->bearer,
                        secrets->password,
                        basic_of(arena, secrets),

@@ -1,10 +1,10 @@
-// The part of tank/net/http.h that needs no network.
+#include "tank/net/url.h"
+
 #include <ctype.h>
 #include <curl/curl.h>
 #include <string.h>
 
 #include "tank/base/text.h"
-#include "tank/net/http.h"
 
 const char *url_escape(Arena *arena, const char *text, const char *kept) {
   Text escaped = {0};
@@ -70,10 +70,12 @@ bool url_is_downgrade(const char *from, const char *to) {
   return strncasecmp(from, "https:", 6) == 0 && strncasecmp(to, "https:", 6) != 0;
 }
 
-HttpCredentials url_credentials(Arena *arena, const char *url) {
-  CURLU *parsed = parse(arena, url);
-  return (HttpCredentials){.user = part_of(arena, parsed, CURLUPART_USER, CURLU_URLDECODE),
-                           .password = part_of(arena, parsed, CURLUPART_PASSWORD, CURLU_URLDECODE)};
+const char *url_user(Arena *arena, const char *url) {
+  return part_of(arena, parse(arena, url), CURLUPART_USER, CURLU_URLDECODE);
+}
+
+const char *url_password(Arena *arena, const char *url) {
+  return part_of(arena, parse(arena, url), CURLUPART_PASSWORD, CURLU_URLDECODE);
 }
 
 const char *url_redact(Arena *arena, const char *url) {

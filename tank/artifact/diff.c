@@ -1,4 +1,4 @@
-#include "store/diff.h"
+#include "tank/artifact/diff.h"
 
 #include <math.h>
 #include <string.h>

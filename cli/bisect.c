@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "cli/cases.h"
 #include "cli/output.h"
 #include "cli/source.h"
 #include "cli/target.h"
@@ -168,7 +169,7 @@ static Error *bisect_main(Invocation *call) {
   Error *err;
   if ((err = check_usage(call)) || (err = target_from_options(call, &target, &request.run)) ||
       (err = read_options(call, &target, &request)) || (err = source_load_one(call, &artifact)) ||
-      (err = choose_case(call, &artifact, &request.run)))
+      (err = cases_choose_named(call, &artifact, &request.run)))
     return err;
   err = open_builds(call, &target, &request);
   // A commit that does not build may leave nothing behind.

@@ -42,8 +42,8 @@ typedef struct {
   // The caller gives a returned error to output_error, and exits with the call's `status`.
   MUST_CHECK Error *(*run)(Invocation *call);
 
-  const char
-      *git_option;  // Optional: a flag, without its dashes, with which any error is EXIT_GIT_STOP.
+  // Optional: a flag, without its dashes, with which any error is EXIT_GIT_STOP.
+  const char *git_option;
 } Command;
 
 struct Invocation {

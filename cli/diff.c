@@ -69,9 +69,8 @@ static Error *report(Invocation *call, const Store *store, const Entry *before, 
   Differences differences = {0};
   Error *err = before && after ? compare(store, call->arena, before, after, &differences) : NULL;
   if (err) return err;
-  const char *name = after ? after->name : before->name, *change = !before  ? "added"
-                                                                   : !after ? "removed"
-                                                                            : "changed";
+  const char *name = after ? after->name : before->name;
+  const char *change = !before ? "added" : !after ? "removed" : "changed";
   json_t *list = json_array();
   for (const Difference *item = differences.items; item < differences.items + differences.count;
        item++)

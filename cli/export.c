@@ -1,9 +1,9 @@
 // tank export: a stored artifact as plain files.
 #include <stdio.h>
 
+#include "cli/cases.h"
 #include "cli/catalog.h"
 #include "cli/output.h"
-#include "cli/target.h"
 #include "gen/import/shark.h"
 #include "tank/artifact/folder.h"
 #include "tank/mlir/specialize.h"
@@ -40,7 +40,7 @@ static Error *find_format(const Invocation *call, const Format **out_format) {
 
 static Error *keep_case(Arena *arena, Artifact *artifact, const char *name) {
   const Case *found = NULL;
-  Error *err = find_case(arena, artifact, name, &found);
+  Error *err = cases_find(arena, artifact, name, &found);
   if (err) return error_prefix(err, "%s", artifact->name);
   artifact->cases += found - artifact->cases;
   artifact->case_count = 1;

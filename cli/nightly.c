@@ -57,12 +57,11 @@ static void print_trials(Arena *arena, const Record *record) {
             "TIME");
   for (const Trial *trial = record->trials; trial < end; trial++) {
     const Result *result = &trial->result;
-    table_row(
-        &table, trial->model, result->case_name, trial->target,
-        trial_label(arena, trial->outcome, result->status),
-        text_of_error(arena, result->max_abs_error), text_of_share(arena, trial_bound_used(trial)),
-        result->execution.is_cached ? "cached" : text_of_time(arena, result->execution.compile_ms),
-        text_of_times(arena, result));
+    table_row(&table, trial->model, result->case_name, trial->target,
+              trial_label(arena, trial->outcome, result->status),
+              text_of_error(arena, result->max_abs_error),
+              text_of_share(arena, trial_bound_used(trial)),
+              text_of_compile_time(arena, &result->execution), text_of_times(arena, result));
   }
   table_print(&table);
 }

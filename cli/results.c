@@ -7,6 +7,10 @@
 #include "cli/output.h"
 #include "runner/profile.h"
 
+const char *text_of_compile_time(Arena *arena, const Execution *execution) {
+  return execution->is_cached ? "cached" : text_of_time(arena, execution->compile_ms);
+}
+
 void print_platform(Arena *arena, const char *title, const Platform *platform) {
   const char *line =
       arena_printf(arena, "%s%s%s", title, *platform->device ? " on " : "", platform->device);

@@ -1,9 +1,9 @@
 #include "cli/source.h"
 
-static Error *open_refs(Invocation *call, Words refs, Source *out_source) {
+static Error *open_refs(Invocation *call, Words refs, ModelSource *out_source) {
   Arena *arena = call->arena;
   const char *location = option_value(call, "remote");
-  Source source = {.progress = call->progress};
+  ModelSource source = {.progress = call->progress};
   Error *err = store_open(arena, call->tank, &source.store);
   if (err) return err;
   if (location)
@@ -16,11 +16,11 @@ static Error *open_refs(Invocation *call, Words refs, Source *out_source) {
   return err;
 }
 
-Error *source_open(Invocation *call, Source *out_source) {
+Error *source_open(Invocation *call, ModelSource *out_source) {
   return open_refs(call, call->arguments, out_source);
 }
 
-Error *source_load(const Source *source, Arena *arena, Entry *entry, Artifact *out_artifact) {
+Error *source_load(const ModelSource *source, Arena *arena, Entry *entry, Artifact *out_artifact) {
   Store *store = source->store;
   if (!source->remote) return store_load(store, arena, entry, out_artifact);
   Entries one = {entry, 1};
@@ -34,7 +34,7 @@ Error *source_load(const Source *source, Arena *arena, Entry *entry, Artifact *o
 }
 
 Error *source_load_one(Invocation *call, Artifact *out_artifact) {
-  Source source;
+  ModelSource source;
   Error *err = open_refs(call, (Words){call->arguments.items, 1}, &source);
   if (err) return err;
   if (source.entries.count != 1)

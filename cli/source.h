@@ -12,10 +12,10 @@ typedef struct {
   Remote *remote;  // NULL: nothing is fetched.
   Progress *progress;
   Entries entries;  // What the command's arguments name.
-} Source;
+} ModelSource;
 
-MUST_CHECK Error *source_open(Invocation *call, Source *out_source);
-MUST_CHECK Error *source_load(const Source *source, Arena *arena, Entry *entry,
+MUST_CHECK Error *source_open(Invocation *call, ModelSource *out_source);
+MUST_CHECK Error *source_load(const ModelSource *source, Arena *arena, Entry *entry,
                               Artifact *out_artifact);
 
 // Loads the one model that the command's first argument names.

@@ -5,7 +5,6 @@
 
 #include "nightly/record.h"
 #include "runner/backends/backends.h"
-#include "tank/base/text.h"
 #include "tank/os/file.h"
 
 Error *override_from_options(const Invocation *call, ToleranceOverride *out_override) {
@@ -62,23 +61,4 @@ Error *shard_from_options(const Invocation *call, int64_t *shard, int64_t *shard
   }
   return error_new(ERROR_INPUT, "--shard is \"%s\"; write I/N, with I from 0 to N-1 and N up to %d",
                    text, MAX_SHARDS);
-}
-
-Error *find_case(Arena *arena, const Artifact *artifact, const char *name, const Case **out_case) {
-  for (size_t i = 0; i < artifact->case_count; i++) {
-    if (strcmp(artifact->cases[i].name, name) != 0) continue;
-    *out_case = &artifact->cases[i];
-    return NULL;
-  }
-  Text names = {0};
-  for (size_t i = 0; i < artifact->case_count; i++)
-    text_printf(&names, "%s%s", i ? ", " : "; expected one of ", artifact->cases[i].name);
-  return error_new(ERROR_INPUT, "no case \"%s\"%s", name, text_finish(&names, arena));
-}
-
-Error *choose_case(const Invocation *call, const Artifact *artifact, RunRequest *request) {
-  const char *name = option_value(call, "case");
-  request->artifact = artifact;
-  request->case_count = name != NULL;
-  return name ? find_case(call->arena, artifact, name, &request->cases) : NULL;
 }

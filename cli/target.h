@@ -35,11 +35,3 @@ MUST_CHECK Error *target_from_options(const Invocation *call, Target *out_target
 
 // From --shard I/N. Without that, they stay as they are.
 MUST_CHECK Error *shard_from_options(const Invocation *call, int64_t *shard, int64_t *shard_count);
-
-// The case called `name`. Otherwise ERROR_INPUT, which lists those that there are.
-MUST_CHECK Error *find_case(Arena *arena, const Artifact *artifact, const char *name,
-                            const Case **out_case);
-
-// Gives `request` the artifact, and the case that --case names, if it was given.
-MUST_CHECK Error *choose_case(const Invocation *call, const Artifact *artifact,
-                              RunRequest *request);

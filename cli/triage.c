@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "cli/cases.h"
 #include "cli/output.h"
 #include "cli/results.h"
 #include "cli/source.h"
@@ -14,23 +15,18 @@ static const char *safe_text(Arena *arena, const json_t *object, const char *key
   return output_safe(arena, findings_text(object, key));
 }
 
-static const char *joined(Arena *arena, const json_t *object, const char *key) {
-  const char *text = "";
-  const json_t *list = json_object_get(object, key);
-  for (size_t i = 0; i < json_array_size(list); i++)
-    text = arena_printf(arena, "%s%s%s", text, i ? ", " : "",
-                        json_string_value(json_array_get(list, i)));
-  return text;
+static const char *safe_list(Arena *arena, const json_t *object, const char *key) {
+  return output_safe(arena, catalog_join(arena, json_object_get(object, key)));
 }
 
 static void print_culprit(Arena *arena, const json_t *culprit, bool is_final) {
   enum { SHOWN_OPS = 20 };
-  const char *inputs = joined(arena, culprit, "inputs");
+  const char *inputs = safe_list(arena, culprit, "inputs");
   if (!is_final)
     puts("\nThe fault is somewhere among these operations.");
   else if (*inputs)
     printf("\n%s takes %s and gives %s.\n", safe_text(arena, culprit, "name"), inputs,
-           joined(arena, culprit, "outputs"));
+           safe_list(arena, culprit, "outputs"));
   putchar('\n');
   const json_t *ops = json_object_get(culprit, "ops");
   Table table = {.arena = arena, .layout = "llll"};
@@ -38,7 +34,7 @@ static void print_culprit(Arena *arena, const json_t *culprit, bool is_final) {
   for (size_t i = 0; i < json_array_size(ops) && i < SHOWN_OPS; i++) {
     const json_t *op = json_array_get(ops, i);
     table_row(&table, findings_text(op, "name"), findings_text(op, "op"), findings_text(op, "type"),
-              joined(arena, op, "body"));
+              safe_list(arena, op, "body"));
   }
   table_print(&table);
   if (json_array_size(ops) > SHOWN_OPS) printf("and %zu more\n", json_array_size(ops) - SHOWN_OPS);
@@ -94,7 +90,7 @@ static Error *triage_main(Invocation *call) {
   if ((err = target_from_options(call, &target, &request.run)) ||
       (err = option_number(call, "budget", 0.001, &budget_seconds)) ||
       (err = source_load_one(call, &artifact)) ||
-      (err = choose_case(call, &artifact, &request.run)))
+      (err = cases_choose_named(call, &artifact, &request.run)))
     return err;
   request.budget_ms = budget_seconds * 1e3;
   err = triage_run(arena, &request, &findings);

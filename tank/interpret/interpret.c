@@ -389,13 +389,11 @@ Error *interpret_round(Arena *arena, const Tensor *result, DType dtype, Tensor *
   return NULL;
 }
 
-static void close_module(void *module) { module_close(module); }
-
 Error *interpret_open(Arena *arena, const Artifact *artifact, MlirOperation *out_function) {
   Module *module;
   Error *err = module_open("model.mlir", artifact->ir, &module);
   if (err) return err;
-  arena_defer(arena, close_module, module);
+  arena_adopt(arena, module->arena);
   if ((err = module_find_function(module, artifact->function, out_function)) ||
       (err = specialize_check_signature(*out_function, artifact)) ||
       (err = specialize_inline(module, *out_function)))

@@ -97,6 +97,12 @@ Error *module_take_diagnostic(Module *module, ErrorCode code) {
   return err;
 }
 
+static void destroy_context(void *resource) {
+  Module *module = resource;
+  if (!mlirModuleIsNull(module->module)) mlirModuleDestroy(module->module);
+  mlirContextDestroy(module->context);
+}
+
 Module *module_create(const char *name) {
   MlirDialectRegistry registry = mlirDialectRegistryCreate();
   for (size_t i = 0; i < COUNT_OF(dialects); i++)
@@ -108,16 +114,14 @@ Module *module_create(const char *name) {
   module->arena = arena;
   module->name = arena_strdup(arena, name);
   module->context = mlirContextCreateWithRegistry(registry, /*threadingEnabled=*/false);
+  arena_defer(arena, destroy_context, module);
   mlirDialectRegistryDestroy(registry);
   mlirContextAttachDiagnosticHandler(module->context, keep_diagnostic, module, NULL);
   return module;
 }
 
 void module_close(Module *module) {
-  if (!module) return;
-  if (!mlirModuleIsNull(module->module)) mlirModuleDestroy(module->module);
-  mlirContextDestroy(module->context);
-  arena_destroy(module->arena);
+  if (module) arena_destroy(module->arena);
 }
 
 Error *module_run_passes(Module *module, const char *pipeline) {
@@ -265,8 +269,7 @@ Bytes module_print(Module *module, Arena *arena) {
   Text text = {0};
   mlirOperationPrintWithFlags(root, flags, module_append_to_text, &text);
   mlirOpPrintingFlagsDestroy(flags);
-  size_t size = text.size;
-  return (Bytes){(const uint8_t *)text_finish(&text, arena), size};
+  return text_finish_bytes(&text, arena);
 }
 
 bool module_is_bytecode(Bytes ir) { return ir.size >= 4 && memcmp(ir.data, "ML\xefR", 4) == 0; }

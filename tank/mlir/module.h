@@ -10,7 +10,7 @@
 typedef struct {
   MlirContext context;
   MlirModule module;
-  Arena *arena;       // Holds the module, and the strings that these functions return.
+  Arena *arena;       // Owns all of this. To close it with another arena, use arena_adopt.
   const char *name;   // Of the source.
   char *diagnostic;   // MLIR's first error since the last call.
   size_t fault_line;  // Where in the source that error is, or 0.

@@ -5,13 +5,11 @@
 #include "tank/interpret/ir.h"
 #include "tests/unit/check.h"
 
-static void close_module(void *module) { module_close(module); }
-
 static MlirOperation open_function(Arena *arena, const char *ir) {
   Module *module = NULL;
   MlirOperation function;
   assert_ok(module_open("m.mlir", bytes_of_string(ir), &module));
-  arena_defer(arena, close_module, module);
+  arena_adopt(arena, module->arena);
   assert_ok(module_find_function(module, NULL, &function));
   return function;
 }

@@ -10,8 +10,6 @@ typedef struct {
   MlirValue result;
 } Function;
 
-static void close_module(void *module) { module_close(module); }
-
 // `body` makes %r, of the type !R, from %x and %y, of the type !T.
 static Function open_function(Arena *arena, const char *types, const char *body,
                               const Tensor *arguments) {
@@ -20,7 +18,7 @@ static Function open_function(Arena *arena, const char *types, const char *body,
   Module *module = NULL;
   MlirOperation function;
   assert_ok(module_open("m.mlir", bytes_of_string(ir), &module));
-  arena_defer(arena, close_module, module);
+  arena_adopt(arena, module->arena);
   assert_ok(module_find_function(module, NULL, &function));
   MlirBlock block = ir_block(function, 0);
   return (Function){interpret_bind_arguments(arena, block, arguments),

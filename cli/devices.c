@@ -1,5 +1,4 @@
 // tank devices: the Vulkan devices, and why a GPU is not among them.
-#include <stdio.h>
 
 #include "cli/output.h"
 #include "runner/vulkan/adapter.h"

@@ -121,10 +121,9 @@ const Command diff_command = {
     .max_arguments = 2,
     .summary = "say what differs between two models, or two snapshots",
     .details =
-        "Compares IR, weights, inputs, goldens, tolerances and provenance. Two models are "
-        "compared\n"
-        "whatever their names; two tags or globs, name by name. The exit status is 0 whether they\n"
-        "differ or not.\n\n" REF_HELP,
+        "Compares IR, weights, inputs, goldens, tolerances and provenance. Two models are\n"
+        "compared whatever their names; two tags or globs, name by name. The exit status is 0\n"
+        "whether they differ or not.\n\n" REF_HELP,
     .example = "tank diff :2026-12-24 :2026-12-25",
     .run = run,
 };

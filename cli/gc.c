@@ -70,11 +70,10 @@ const Command gc_command = {
     .max_arguments = 1,
     .summary = "remove old nights, and the blobs that nothing needs",
     .details =
-        "Works on the store, or on a REMOTE that is a folder or a bucket. A night is a tag that "
-        "starts\n"
-        "with a date, as 2026-12-25 does. Names and other tags always stay, and so does every "
-        "night\n"
-        "unless --keep or --keep-days is given. With both, a night stays if either keeps it.",
+        "Works on the store, or on a REMOTE that is a folder or a bucket. A night is a tag that\n"
+        "starts with a date, as 2026-12-25 does. Names and other tags always stay, and so does\n"
+        "every night unless --keep or --keep-days is given. With both, a night stays if either\n"
+        "keeps it.",
     .example = "tank gc s3://models/tank --keep 14 --dry-run",
     .options =
         (const Option[]){

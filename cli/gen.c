@@ -79,9 +79,8 @@ const Command gen_command = {
     .max_arguments = SIZE_MAX,
     .summary = "generate zoo models, or your own specs, into the store",
     .details =
-        "With no argument, generates the default zoo. A model that fails does not stop the "
-        "others.\n"
-        "Checkpoints are downloaded once, and HF_TOKEN and HF_ENDPOINT are honoured.",
+        "With no argument, generates the default zoo. A model that fails does not stop the\n"
+        "others. Checkpoints are downloaded once, and HF_TOKEN and HF_ENDPOINT are honoured.",
     .example = "tank gen 'embedding-*' minilm-l12 my.yaml",
     .options =
         (const Option[]){

@@ -50,8 +50,8 @@ const Command serve_command = {
     .arguments = "",
     .summary = "serve the dashboard, its API, and the tank as an HTTP remote",
     .details =
-        "Anyone who can reach the port can read. Workers send run records with the token "
-        "in\n" SERVER_TOKEN_VARIABLE "; a server without one takes no writes.",
+        "Anyone who can reach the port can read. Workers send run records with the token\n"
+        "in " SERVER_TOKEN_VARIABLE "; a server without one takes no writes.",
     .example = "tank serve --listen 0.0.0.0:8080",
     .options =
         (const Option[]){

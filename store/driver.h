@@ -1,5 +1,4 @@
-// What each kind of remote provides. A new kind is one Driver and one
-// row in store/remote.c.
+// What each kind of remote provides. A new kind is one Driver and one row in store/remote.c.
 //
 // Threads may call `has`, `get`, `put` and `remove` together, each with an arena of its own.
 #pragma once

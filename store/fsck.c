@@ -11,7 +11,6 @@
 #include "store/lock.h"
 #include "store/names.h"
 #include "tank/base/map.h"
-#include "tank/os/file.h"
 #include "tank/os/parallel.h"
 
 typedef struct {

@@ -9,7 +9,6 @@
 #include "store/names.h"
 #include "store/version.h"
 #include "tank/base/map.h"
-#include "tank/os/file.h"
 #include "tank/os/parallel.h"
 
 enum { DAY_SECONDS = 86400 };

@@ -4,7 +4,6 @@
 
 #include "store/documents.h"
 #include "store/lock.h"
-#include "store/names.h"
 #include "store/store.h"
 #include "tank/artifact/layout.h"
 #include "tank/artifact/outline.h"

@@ -1,6 +1,6 @@
 #include "store/meter.h"
 
-enum { BRIEF_BYTES = 1 << 20 };  // Less than this is over at once, and only its end is reported.
+enum { BRIEF_BYTES = 1 << 20 };  // Of a smaller transfer, only the end is reported.
 
 void meter_start(Meter *meter, Remote *remote, const char *label, Blobs blobs) {
   *meter = (Meter){.remote = remote, .label = label};

@@ -6,7 +6,6 @@
 #include "store/first_push.h"
 #include "store/lock.h"
 #include "store/meter.h"
-#include "store/names.h"
 #include "store/remote.h"
 #include "tank/os/parallel.h"
 

@@ -147,8 +147,8 @@ static Error *registry_put(Remote *remote, Arena *arena, const Blob *blob, Sourc
              : put_document(remote, arena, tag, blob->kind, (Bytes){data, source->size_bytes});
 }
 
-// Some registries, such as GitLab's, take only the media types that they know. A manifest with all
-// of tank's and no content finds that out before the layers are sent.
+// Some registries, such as GitLab's, take only the media types that they know. Pushing an empty
+// manifest that uses all of tank's types finds that out before the layers are sent.
 static Error *registry_probe(Remote *remote, Arena *arena) {
   Bytes empty = bytes_of_string(EMPTY_CONFIG);
   Blob layer = {digest_of(empty), empty.size, BLOB_LAYER, "empty"};

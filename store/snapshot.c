@@ -1,7 +1,6 @@
 #include "store/snapshot.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "store/documents.h"
 #include "tank/os/parallel.h"

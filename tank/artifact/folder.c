@@ -2,7 +2,7 @@
 
 #include "tank/artifact/layout.h"
 #include "tank/artifact/outline.h"
-#include "tank/formats/zip.h"
+#include "tank/base/allowance.h"
 #include "tank/os/file.h"
 #include "tank/os/interrupt.h"
 #include "tank/os/parallel.h"

@@ -28,7 +28,7 @@ Error *artifact_check_name(const char *name) {
                    name, MAX_NAME_LENGTH);
 }
 
-// ---- Writing. jansson gives NULL for what JSON cannot hold, and the NULL rises to the top.
+// ---- Writing. jansson gives NULL for what JSON cannot hold, and for any value that contains it.
 
 static json_t *append(json_t *array, json_t *item) {
   if (json_array_append_new(array, item) == 0) return array;

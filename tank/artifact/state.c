@@ -146,7 +146,7 @@ static Error *trim(Arena *arena, const Port *port, bool is_kept, Tensor *tensor)
   return NULL;
 }
 
-// The ranges of open elements count in the golden as it was given, so one that has any stays so.
+// A golden with open elements is not cut, since their ranges are positions in its present shape.
 static Error *trim_step(Arena *arena, const Artifact *artifact, bool is_first, bool is_last,
                         Case *step) {
   size_t count = step->goldens ? artifact->output_count : 0;
@@ -178,7 +178,7 @@ Error *state_trim_case(Arena *arena, const Artifact *artifact, Case *item) {
   return err;
 }
 
-// Empty caches share their zeros, or they would take as much memory as full ones.
+// Empty caches share one block of zeros. Otherwise each would take as much memory as a full one.
 Error *state_whole_inputs(Arena *arena, const Artifact *artifact, const Tensor *inputs,
                           const Tensor *previous, Tensor **out_inputs) {
   Tensor *whole = *out_inputs = arena_copy(arena, inputs, artifact->input_count, sizeof *whole);
@@ -275,7 +275,7 @@ static Error *check_capacity(const Decoder *decoder, const Tensor *inputs) {
                    count, first, decoder->capacity);
 }
 
-// What a later step is handed is not known yet, so the first step's carried inputs stand in.
+// A later step's carried inputs are not known yet, so the first step's are checked in their place.
 Error *state_check_inputs(const Artifact *artifact, const Case *item) {
   const Tensor *first = case_step(item, 0)->inputs;
   Arena *arena = arena_create();

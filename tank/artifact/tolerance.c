@@ -4,7 +4,7 @@
 
 #include "tank/base/text.h"
 
-// Keeps artifact.json small. Past it, the nearest ranges are joined.
+// Keeps artifact.json small. With more ranges than this, the nearest are joined.
 enum { MAX_OPEN_RANGES = 50000 };
 
 Tolerance tolerance_override(const ToleranceOverride *override, Tolerance stored) {

@@ -181,7 +181,7 @@ SIMD_FUNCTION void dtype_round_run(DType dtype, double *values, size_t count) {
 }
 
 double dtype_round(DType dtype, double value) {
-  if (dtype == DTYPE_F16 || dtype == DTYPE_BF16) return round_to_format(value, &dtypes[dtype]);
+  if (dtype_is_half(dtype)) return round_to_format(value, &dtypes[dtype]);
   uint64_t element = 0;
   dtype_store_f64(dtype, &element, 0, value);
   return dtype_load_f64(dtype, &element, 0);

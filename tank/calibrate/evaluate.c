@@ -11,8 +11,6 @@
 enum {
   MIN_SAMPLES = 2,
   MIN_BUILTIN_SAMPLES = 4,  // One for each way in which a driver's functions may err.
-  // Most of the error in a decoder's logits is one shift of the whole row, so a sample gives one
-  // error and not thousands. In f32 that is made up for, as samples sum less exactly than devices.
   MIN_HALF_DECODER_SAMPLES = 6,
   // The fewest errors to measure for each result. A result with few elements needs more samples.
   WANTED_ERRORS = 8,
@@ -54,11 +52,13 @@ static bool is_carried(const Calibration *calibration, size_t index) {
   return artifact && carry_of_output(artifact, index);
 }
 
+// Whether it is a language model that keeps its cache in f16 or bf16. Most of the rounding error in
+// its logits moves the whole row together, so one sample measures one error, and not one for each
+// logit. It therefore needs more samples. A model in f32 does not, since there the samples add less
+// exactly than devices do, which already leaves a margin.
 static bool is_half_decoder(const Artifact *artifact) {
-  for (size_t i = 0; artifact && artifact->decoder && i < artifact->carry_count; i++) {
-    DType dtype = artifact->inputs[artifact->carries[i].input].dtype;
-    if (dtype == DTYPE_F16 || dtype == DTYPE_BF16) return true;
-  }
+  for (size_t i = 0; artifact && artifact->decoder && i < artifact->carry_count; i++)
+    if (dtype_is_half(artifact->inputs[artifact->carries[i].input].dtype)) return true;
   return false;
 }
 
@@ -102,8 +102,8 @@ static Error *bind_arguments(const Calibration *calibration, Arena *arena, const
   return NULL;
 }
 
-// Fills in `wanted`, which starts with the results. Caches are large, so they are whole only while
-// this runs.
+// Fills in `wanted`, which starts with the results. Caches are large, so only their corners are
+// kept after the evaluation.
 static Error *run(const Calibration *calibration, const Tensor *previous, Bindings known,
                   Arithmetic arithmetic, Bindings wanted) {
   bool has_carries = calibration->request->artifact;

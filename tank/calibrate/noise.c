@@ -12,8 +12,8 @@
 #define RMS_MARGIN 3.0
 #define ELEMENT_MARGIN 5.0
 
-// A device whose functions err by all that they may is like one more of the samples that widen a
-// bound. The worst of those can fall short of it by this factor.
+// For math=builtin, each sample's functions err by all that Vulkan permits. A device that does the
+// same may still be further off than the worst sample, by up to this factor.
 #define WORST_CASE_MARGIN 2.0
 
 // An estimate from few errors is uncertain, so the margins are multiplied by 1 + FEW_ERRORS / (the
@@ -99,7 +99,7 @@ void noise_set_bounds(const Evaluations *evaluations, Tolerance *tolerance) {
       size > 0 ? to_three_digits((tolerance->rms + M_SQRT2 * noise) / size) : 0;
 }
 
-// About the logarithm of the product of all elements' bounds.
+// Measures how loose a bound is: roughly the sum, over the elements, of the logarithm of its width.
 static double looseness(const Tensor *exact, const Tolerance *open, Tolerance bound) {
   double total = 0;
   for (ElementWalk at = {open, shape_count(&exact->shape)}; element_walk_next(&at);) {

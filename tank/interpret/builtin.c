@@ -48,7 +48,7 @@ static Estimate quotient(Estimate a, Estimate b) {
   return off_by(2.5, value, (a.error + fabs(value) * b.error) / fmax(fabs(b.value) - b.error, 0));
 }
 
-// ---- The functions that have a number
+// ---- The functions whose error Vulkan gives as a number
 
 // `unit` is the natural logarithm of the base, here and in the next.
 static Estimate exponential(double unit, Estimate x) {
@@ -94,9 +94,9 @@ static Estimate of_atan2(Estimate y, Estimate x) {
 
 static Estimate of_atan(Estimate x) { return of_atan2(x, exactly(1)); }
 
-// ---- Those that inherit from a formula
+// ---- Those whose error is that of a formula
 
-// The root is monotone, so the error of x passes through it apart from its own.
+// The root is monotone, so the effect of x's error can be added to the root's own error.
 static Estimate of_sqrt(Estimate x) {
   Estimate root = quotient(exactly(1), of_rsqrt(exactly(x.value + x.error)));
   double value = sqrt(x.value);
@@ -113,14 +113,15 @@ static Estimate of_tan(Estimate x) {
   return fabs(cosine.value) > 0x1p-7 ? quotient(of_sin(x), cosine) : not_builtin;
 }
 
-static Estimate cathetus(Estimate x) { return of_sqrt(difference(exactly(1), product(x, x))); }
+// sqrt(1 - x^2).
+static Estimate circle_height(Estimate x) { return of_sqrt(difference(exactly(1), product(x, x))); }
 
 static Estimate of_asin(Estimate x) {
-  return fabs(x.value) < 1 ? of_atan2(x, cathetus(x)) : not_builtin;
+  return fabs(x.value) < 1 ? of_atan2(x, circle_height(x)) : not_builtin;
 }
 
 static Estimate of_acos(Estimate x) {
-  return fabs(x.value) < 1 ? of_atan2(cathetus(x), x) : not_builtin;
+  return fabs(x.value) < 1 ? of_atan2(circle_height(x), x) : not_builtin;
 }
 
 static Estimate of_sinh(Estimate x) {

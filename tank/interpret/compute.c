@@ -1,7 +1,6 @@
 // Operations that compute. Any of them runs as a Body over its loops; copies and contractions have
 // faster ways.
 #include <inttypes.h>
-#include <mlir-c/BuiltinAttributes.h>
 #include <string.h>
 
 #include "tank/interpret/body.h"
@@ -117,7 +116,7 @@ static bool add_linear(MlirAffineExpr expression, int64_t scale, Layout *sum) {
   return true;
 }
 
-// False unless the operand is indexed linearly, no loop is empty, and the index stays always within
+// False unless the operand is indexed linearly, no loop is empty, and the index always stays within
 // its bounds.
 static bool find_layout(const Call *call, size_t operand, const Array *array, const Loops *loops,
                         Layout *out_layout) {

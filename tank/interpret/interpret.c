@@ -4,6 +4,7 @@
 #include <mlir-c/BuiltinTypes.h>
 #include <stdlib.h>
 
+#include "tank/artifact/layout.h"
 #include "tank/interpret/call.h"
 #include "tank/mlir/specialize.h"
 
@@ -391,7 +392,7 @@ Error *interpret_round(Arena *arena, const Tensor *result, DType dtype, Tensor *
 
 Error *interpret_open(Arena *arena, const Artifact *artifact, MlirOperation *out_function) {
   Module *module;
-  Error *err = module_open("model.mlir", artifact->ir, &module);
+  Error *err = module_open(IR_PATH, artifact->ir, &module);
   if (err) return err;
   arena_adopt(arena, module->arena);
   if ((err = module_find_function(module, artifact->function, out_function)) ||

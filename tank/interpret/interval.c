@@ -166,8 +166,8 @@ SIMD_FUNCTION static void add_errors(const Operation *operation, const Word *ope
   SIMD_FOR(i, count) ends[i].f += side * FUNCTION_MARGIN * errors[i];
 }
 
-// The f32 that is nearest to `end` on the way back from `side`. A driver's function gives no other
-// value, and nothing is then left for round_outward to add.
+// Rounds an interval's `end` to an f32, toward its inside. A driver's function gives only f32
+// values, so none is lost, and round_outward then leaves the end as it is.
 static double round_inward(double side, double end) {
   float nearest = (float)end;
   if (!isnormal(nearest)) return end;

@@ -1,6 +1,5 @@
 #include "tank/interpret/machine.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -17,8 +16,9 @@ enum { LEAST_WORK = 16 };
 // lane in SPARSE_RATIO is at work, the run is split instead.
 enum { MAX_SPARSE_STEPS = 32, SPARSE_RATIO = 8 };
 
-// Instructions on elements, in one nest. Past about ten seconds of them, the IR is most likely one
-// that a compiler must first rewrite, as torch-mlir's loop over all ids for each bag is.
+// The most instructions on elements in one nest, which take about ten seconds. IR that needs more
+// is usually meant to be rewritten by a compiler first, like torch-mlir's loop over all ids for
+// each bag.
 #define MAX_WORK 1e10
 
 static const char too_long[] = "it takes more than 10^10 steps";
@@ -205,7 +205,7 @@ static void load(const Worker *worker, const Instruction *at, Value *result) {
   interval_admit_flushing(lanes, count, at->operation.form.to);
 }
 
-static void measure(const Worker *worker, const Instruction *at, Value *result) {
+static void read_dim(const Worker *worker, const Instruction *at, Value *result) {
   const Shape *shape = &at->array->tensor.shape;
   for (size_t i = 0; i < worker->run.count; i++) {
     uint64_t dim = (uint64_t)worker->values[at->a].lanes.low[i].i;
@@ -327,7 +327,7 @@ static const char *run_instructions(Worker *worker) {
       case CODE_INDEX: run_find_indices(&worker->run, at->target, result->lanes.low); break;
       case CODE_READ: read_lanes(worker, at, &result->lanes); break;
       case CODE_LOAD: load(worker, at, result); break;
-      case CODE_DIM: measure(worker, at, result); break;
+      case CODE_DIM: read_dim(worker, at, result); break;
       case CODE_JUMP_UNLESS:
         if ((fault = check_branch(a, count))) return fault;
         if (!a->lanes.low[0].i) next = at->target;

@@ -66,7 +66,8 @@ int64_t run_offset(const Run *run, const Row *row, const Layout *layout) {
   return offset;
 }
 
-int64_t run_stride(const Run *run, const Layout *layout) {
+// How far apart the elements of a row lie.
+static int64_t run_stride(const Run *run, const Layout *layout) {
   return run->nest->depth ? layout->strides[run->nest->order[run->nest->depth - 1]] : 0;
 }
 

@@ -49,9 +49,8 @@ typedef struct {
 // Makes `run` the `count` points from number `first` on.
 void run_place(Run *run, size_t first, size_t count);
 
-// Where a row starts in a tensor, and how far apart its elements lie.
+// Where a row starts in a tensor.
 int64_t run_offset(const Run *run, const Row *row, const Layout *layout);
-int64_t run_stride(const Run *run, const Layout *layout);
 
 // Each lane's index in one loop.
 void run_find_indices(const Run *run, size_t loop, Word *out_indices);

@@ -1,7 +1,6 @@
 #include "tank/mlir/module.h"
 
 #include <mlir-c/BuiltinAttributes.h>
-#include <mlir-c/BuiltinTypes.h>
 #include <mlir-c/Diagnostics.h>
 #include <mlir-c/Dialect/Affine.h>
 #include <mlir-c/Dialect/Arith.h>
@@ -143,7 +142,7 @@ Error *module_run_passes(Module *module, const char *pipeline) {
   return err;
 }
 
-// The conversion would bypass copies too, but in a time that is quadratic in a chain of them.
+// Copies are bypassed first. The conversion would do that too, but in quadratic time for a chain.
 Error *module_generalize(Module *module) {
   Error *err = module_run_passes(module, "inline{default-pipeline= }");
   if (err) return err;

@@ -95,8 +95,7 @@ static const char *bytecode_hint(Arena *arena, Bytes ir) {
   const char *age = !version ? "" : version > LLVM_VERSION_MAJOR ? ", too new" : ", too old";
   return arena_printf(arena,
                       "this bytecode is from %s%s for tank's MLIR %d to read; have its producer "
-                      "write text, as with "
-                      "`iree-opt model.mlirbc -o model.mlir`",
+                      "write text, as with `iree-opt model.mlirbc -o model.mlir`",
                       version ? producer : "a producer that is too different", age,
                       LLVM_VERSION_MAJOR);
 }
@@ -123,8 +122,8 @@ const char *module_hint(Arena *arena, Bytes ir, const char *diagnostic, size_t l
   if (strstr(diagnostic, "is unknown") || strstr(diagnostic, "unregistered operation"))
     return arena_printf(arena,
                         "unless that is a misspelling, this IR is too old or too new for tank's "
-                        "MLIR %d; export the "
-                        "model with a producer nearer to that version, or replace the operation",
+                        "MLIR %d; export the model with a producer nearer to that version, or "
+                        "replace the operation",
                         LLVM_VERSION_MAJOR);
   return NULL;
 }

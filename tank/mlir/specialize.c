@@ -5,6 +5,7 @@
 #include <mlir-c/BuiltinAttributes.h>
 #include <mlir-c/BuiltinTypes.h>
 
+#include "tank/artifact/layout.h"
 #include "tank/mlir/expand.h"
 #include "tank/mlir/module_types.h"
 #include "tank/os/process.h"
@@ -221,7 +222,7 @@ Error *specialize_ir(Arena *arena, const Artifact *artifact, Specialization how,
   Module *module = NULL;
   MlirOperation function;
   Error *err;
-  if ((err = module_open("model.mlir", artifact->ir, &module))) goto done;
+  if ((err = module_open(IR_PATH, artifact->ir, &module))) goto done;
   if ((err = module_find_function(module, artifact->function, &function))) goto done;
   if ((err = specialize_check_signature(function, artifact))) goto done;
   if (has_dynamic_inputs &&

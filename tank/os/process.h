@@ -1,8 +1,8 @@
 // Work in a child process, so that a crash or a hang costs only that work.
 //
 // The child leads a process group of its own. The whole group is killed when the child ends, when
-// its time is up, and when we die, even by SIGKILL. Start children only while
-// this process has one thread, and use no database connection or device on both sides of a fork.
+// its time is up, and when we die, even by SIGKILL. Start children only while this process has one
+// thread, and use no database connection or device on both sides of a fork.
 #pragma once
 
 #include "tank/base/arena.h"

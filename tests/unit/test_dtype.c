@@ -1,5 +1,4 @@
 #include <math.h>
-#include <string.h>
 
 #include "tank/base/dtype.h"
 #include "tests/unit/check.h"

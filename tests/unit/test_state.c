@@ -1,6 +1,5 @@
 // Corners, and the bounds that calibration gives to the steps of a case.
 #include <math.h>
-#include <string.h>
 
 #include "tank/artifact/compare.h"
 #include "tank/artifact/state.h"

@@ -1,5 +1,4 @@
 #include <stdlib.h>
-#include <string.h>
 
 #include "tank/base/words.h"
 #include "tank/os/process.h"

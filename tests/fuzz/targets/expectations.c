@@ -1,6 +1,5 @@
 // A file of expectations, which is read and then brought up to date from a record. In a bundle it
 // may come with a record of its own, SHARK's list, and a job's configuration.
-#include <string.h>
 
 #include "nightly/job/config.h"
 #include "tank/formats/document.h"

@@ -3,7 +3,6 @@
 // "body" in place of "%u" in the head.
 #include <errno.h>
 #include <netinet/in.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

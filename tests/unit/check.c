@@ -34,6 +34,12 @@ void check_error(Error *err, ErrorCode code, const char *fragment, const char *f
 
 size_t check_rounds(size_t quick, size_t full) { return getenv("TANK_TEST_FULL") ? full : quick; }
 
+const char *check_folder(Arena *arena) {
+  const char *path = NULL;
+  assert_ok(directory_make_temporary(arena, &path));
+  return path;
+}
+
 void assert_page_has(Arena *arena, const char *path, const char *text) {
   Bytes page;
   assert_ok(file_read(arena, path, 1 << 20, &page));

@@ -21,6 +21,9 @@ int check_teardown(void **state);
 void check_ok(Error *err, const char *file, int line);
 void check_error(Error *err, ErrorCode code, const char *fragment, const char *file, int line);
 
+// A new, empty folder, which is removed with the arena.
+const char *check_folder(Arena *arena);
+
 // Prints `text` if the page lacks it, so that it can be pasted in.
 void assert_page_has(Arena *arena, const char *path, const char *text);
 

@@ -1,4 +1,4 @@
-// The lowering against the reference, with the runner's host interpreter reading the IR.
+// The lowering against the reference, with the host's interpreter reading the IR.
 #include <math.h>
 #include <string.h>
 

@@ -109,9 +109,7 @@ static void no_changed_byte_gives_other_elements(void **state) {
 }
 
 static void a_deflated_entry_is_inflated(void **state) {
-  const char *folder = NULL;
-  assert_ok(directory_make_temporary(*state, &folder));
-  const char *path = path_join(*state, folder, "a.npz");
+  const char *path = path_join(*state, check_folder(*state), "a.npz");
   static const int32_t elements[1000] = {[999] = 7};
   Bytes file = file_of(*state, "{'descr':'<i4','fortran_order':False,'shape':(1000,)}", elements,
                        sizeof elements);

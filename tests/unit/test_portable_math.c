@@ -54,6 +54,15 @@ static void pow_agrees_with_libm(void **state) {
                   pow(specials[i], specials[j]), 1e-12);
 }
 
+static void atan2_agrees_with_libm(void **state) {
+  static const double points[] = {-INFINITY, -1e9, -3, -1, -0.4, -0.0, 0, 1e-9, 0.7, 1, INFINITY};
+  for (size_t i = 0; i < COUNT_OF(points) * COUNT_OF(points); i++) {
+    double y = points[i / COUNT_OF(points)], x = points[i % COUNT_OF(points)];
+    assert_true(fabs(portable_atan2(y, x) - atan2(y, x)) <= 2e-15 * fabs(atan2(y, x)));
+  }
+  assert_true(isnan(portable_atan2(NAN, 1)) && isnan(portable_atan2(1, NAN)));
+}
+
 static void distributions_have_their_shapes(void **state) {
   enum { COUNT = 100000 };
   Random random = random_named((Random){0}, "test");
@@ -78,6 +87,7 @@ int main(void) {
       cmocka_unit_test(each_function_agrees_with_libm),
       cmocka_unit_test(sin_and_cos_hold_at_every_magnitude),
       cmocka_unit_test(pow_agrees_with_libm),
+      cmocka_unit_test(atan2_agrees_with_libm),
       cmocka_unit_test(distributions_have_their_shapes),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -73,7 +73,7 @@ static Error *write_to(void *place, Channel *channel) {
   return NULL;
 }
 
-static Error *give_up(void *context, Channel *channel) { abort(); }
+static Error *call_abort(void *context, Channel *channel) { abort(); }
 
 static Error *overflow_the_stack(void *size_bytes, Channel *channel) {
   volatile char room[*(size_t *)size_bytes];
@@ -86,7 +86,7 @@ static Error *have_zlib_write_to(void *place, Channel *channel) {
   return NULL;
 }
 
-static Error *be_shot(void *context, Channel *channel) {
+static Error *receive_a_signal(void *context, Channel *channel) {
   if (fork() == 0) kill(getppid(), SIGSEGV);
   pause();
   return NULL;
@@ -98,13 +98,14 @@ static void a_crash_says_whose_code_it_was_in(void **state) {
   ProcessReport report;
   assert_error(process_call(*state, NULL, write_to, (void *)&read_only, &report), ERROR_CRASH, own);
   assert_true(report.is_own_crash);
-  assert_error(process_call(*state, NULL, give_up, NULL, NULL), ERROR_CRASH, own);
+  assert_error(process_call(*state, NULL, call_abort, NULL, NULL), ERROR_CRASH, own);
   assert_error(process_call(*state, NULL, overflow_the_stack, &(size_t){1 << 30}, NULL),
                ERROR_CRASH, own);
   assert_error(process_call(*state, NULL, have_zlib_write_to, (void *)&read_only, &report),
                ERROR_CRASH, "(Segmentation fault) in libz.so");
   assert_false(report.is_own_crash);
-  assert_error(process_call(*state, NULL, be_shot, NULL, &report), ERROR_CRASH, "Segmentation");
+  assert_error(process_call(*state, NULL, receive_a_signal, NULL, &report), ERROR_CRASH,
+               "Segmentation");
   assert_false(report.is_own_crash);
 }
 
@@ -155,10 +156,10 @@ static Error *start_a_parent_of_sleepers(void *context, Channel *channel) {
   return NULL;
 }
 
-// Closing kills only the first group. The second goes because its guard sees its parent die.
+// Closing kills only the first group. The second goes because its watchdog sees its parent die.
 static void descendants_and_scratch_folders_do_not_outlive_a_kill(void **state) {
-  int lifeline[2];
-  assert_int_equal(pipe(lifeline), 0);
+  int inherited[2];
+  assert_int_equal(pipe(inherited), 0);
   Process *process = NULL;
   ProcessReport report;
   assert_ok(process_start(NULL, start_a_parent_of_sleepers, *state, &process));
@@ -168,13 +169,13 @@ static void descendants_and_scratch_folders_do_not_outlive_a_kill(void **state) 
   process_close(process);
 
   char byte;
-  close(lifeline[1]);
-  assert_int_equal(read(lifeline[0], &byte, 1), 0);
-  close(lifeline[0]);
+  close(inherited[1]);
+  assert_int_equal(read(inherited[0], &byte, 1), 0);
+  close(inherited[0]);
   while (directory_exists(scratch)) usleep(1000);
 }
 
-static void the_child_with_news_is_found_among_others(void **state) {
+static void the_child_that_ended_is_found_among_others(void **state) {
   Process *processes[3] = {0};
   ProcessReport report;
   ProcessOptions options = {.has_scratch = true};
@@ -196,7 +197,7 @@ int main(void) {
       ARENA_TEST(a_long_log_keeps_both_ends),
       ARENA_TEST(a_child_that_never_stops_printing_is_stopped),
       ARENA_TEST(descendants_and_scratch_folders_do_not_outlive_a_kill),
-      ARENA_TEST(the_child_with_news_is_found_among_others),
+      ARENA_TEST(the_child_that_ended_is_found_among_others),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -39,12 +39,6 @@ static Record make_record(Arena *arena, int night, Status status) {
       .finished_ms = started_ms + 1,          .trials = trial,  .trial_count = 1};
 }
 
-static const char *temporary(Arena *arena) {
-  const char *path = NULL;
-  assert_ok(directory_make_temporary(arena, &path));
-  return path;
-}
-
 static void a_trial_survives_the_file_and_the_database(void **state) {
   Arena *arena = *state;
   Record record = make_record(arena, 0, STATUS_CRASH), decoded;
@@ -58,7 +52,7 @@ static void a_trial_survives_the_file_and_the_database(void **state) {
 
   Query query = {.arena = arena};
   Changes changes;
-  assert_ok(results_open(temporary(arena), &query.results));
+  assert_ok(results_open(check_folder(arena), &query.results));
   assert_ok(results_add(query.results, &decoded, arena, &changes));
   const Row *row = query_row(query, changes.items->result_after, ROWS_FULL);
   assert_true(json_equal(json_in_arena(arena, fields_to_json(trial_fields, &row->trial)),
@@ -91,10 +85,10 @@ static void a_damaged_record_is_read_or_refused(void **state) {
 
 static void a_record_waits_until_the_server_takes_it(void **state) {
   Arena *arena = *state;
-  ServerOptions options = {temporary(arena), "127.0.0.1:0", "secret"};
+  ServerOptions options = {check_folder(arena), "127.0.0.1:0", "secret"};
   Server *server = NULL;
   assert_ok(server_start(&options, &server));
-  Outbox outbox = {temporary(arena), server_url(server), "wrong"};
+  Outbox outbox = {check_folder(arena), server_url(server), "wrong"};
   Record good = make_record(arena, -1, STATUS_PASS), bad = make_record(arena, 0, STATUS_CRASH),
          clash = good;
   Changes changes = {0};
@@ -116,13 +110,13 @@ static void a_record_waits_until_the_server_takes_it(void **state) {
   assert_ok(outbox_send(arena, &outbox, NULL, &changes));
   server_stop(server);
 
-  const char *site = temporary(arena);
+  const char *site = check_folder(arena);
   assert_ok(report_html(options.tank, site));
   assert_true(file_exists(path_join(arena, site, "compare/night~20-1,night~200.html")));
 }
 
 static void a_reproducer_is_a_zip_of_its_folder(void **state) {
-  const char *folder = temporary(*state);
+  const char *folder = check_folder(*state);
   Trial trial = {0};
   assert_ok(file_write(path_join(*state, folder, "inputs/0.npy"), bytes_of_string("x")));
   assert_ok(trial_attach_reproducer(*state, &trial, folder));

@@ -24,12 +24,12 @@ typedef enum {
   GIVE_NONSENSE,
   TAKE_THE_SLOW_PATH,
   HANG,
-} Deed;
+} Behaviour;
 
-static Error *open_actor(const Artifact *artifact, const Target *target, Session **out_session,
-                         Platform *out_platform) {
+static Error *open_faulty(const Artifact *artifact, const Target *target, Session **out_session,
+                          Platform *out_platform) {
   if (target->device) return error_new(ERROR_ENVIRONMENT, "no device \"%s\"", target->device);
-  *out_platform = (Platform){"stage", getenv("TANK_DRIVER"), "1"};
+  *out_platform = (Platform){"device 0", getenv("TANK_DRIVER"), "1"};
   return NULL;
 }
 
@@ -38,8 +38,8 @@ static Error *compile_nothing(Session *session, const Inference *inference, Aren
   return NULL;
 }
 
-static Error *act(Session *session, Executable *executable, const Inference *inference,
-                  Arena *arena, Execution *out_execution) {
+static Error *execute_as_asked(Session *session, Executable *executable, const Inference *inference,
+                               Arena *arena, Execution *out_execution) {
   static float elements[2];
   static double samples_ms[] = {9, 1, 2};
   static KernelCount kernels[] = {{"gather", 1, 64}};
@@ -53,9 +53,9 @@ static Error *act(Session *session, Executable *executable, const Inference *inf
                                .sample_count = inference->repeat,
                                .dispatches = 1,
                                .kinds = {kernels, 1}};
-  Deed deed = (Deed)tensor_i64(inference->inputs, 0);
-  printf("deed %d", deed);
-  switch (deed) {
+  Behaviour behaviour = (Behaviour)tensor_i64(inference->inputs, 0);
+  printf("behaviour %d", behaviour);
+  switch (behaviour) {
     case BEHAVE: break;
     case DRIFT: elements[1] = 1.5f; break;
     case DRIFT_WHEN_TIMED: out_execution->timed_outputs = &drifted; break;
@@ -74,30 +74,33 @@ static Error *act(Session *session, Executable *executable, const Inference *inf
   return NULL;
 }
 
-static void close_actor(Session *session) {
+static void close_faulty(Session *session) {
   if (getenv("TANK_CRASH_ON_CLOSE")) abort();
 }
 
-static const Backend actor = {"actor", open_actor, compile_nothing, act, close_actor};
+static const Backend faulty = {"faulty", open_faulty, compile_nothing, execute_as_asked,
+                               close_faulty};
 
-static RunRequest request_for(Arena *arena, const Deed *deeds, size_t count) {
-  static Port input = {"deed", DTYPE_I32}, output = {"y", DTYPE_F32, {1, {2}}};
+static RunRequest request_for(Arena *arena, const Behaviour *behaviours, size_t count) {
+  static Port input = {"behaviour", DTYPE_I32}, output = {"y", DTYPE_F32, {1, {2}}};
   static const float ones[] = {1, 1};
   static const Tensor golden = {DTYPE_F32, {1, {2}}, ones};
   static const Tolerance tolerance = {1e-5, 1e-5};
-  static const Target target = {&actor};
+  static const Target target = {&faulty};
   Artifact *artifact = arena_alloc(arena, 1, sizeof *artifact);
   *artifact = (Artifact){.inputs = &input, .input_count = 1, .outputs = &output, .output_count = 1};
   artifact->demands = json_in_arena(arena, json_pack("{si}", "gather", 1));
   for (size_t i = 0; i < count; i++) {
-    Tensor deed = {DTYPE_I32, .data = arena_copy(arena, &deeds[i], 1, sizeof *deeds)};
+    Tensor behaviour = {DTYPE_I32,
+                        .data = arena_copy(arena, &behaviours[i], 1, sizeof *behaviours)};
     *ARENA_PUSH(arena, artifact->cases, artifact->case_count) =
-        (Case){"c", arena_copy(arena, &deed, 1, sizeof deed), &golden, &tolerance};
+        (Case){"c", arena_copy(arena, &behaviour, 1, sizeof behaviour), &golden, &tolerance};
   }
   return (RunRequest){artifact, &target, .repeat = 3};
 }
 
-#define REQUEST(...) request_for(*state, (Deed[]){__VA_ARGS__}, COUNT_OF(((Deed[]){__VA_ARGS__})))
+#define REQUEST(...) \
+  request_for(*state, (Behaviour[]){__VA_ARGS__}, COUNT_OF(((Behaviour[]){__VA_ARGS__})))
 
 static const Result *run(Arena *arena, const RunRequest *request) {
   Result *results = NULL;
@@ -105,9 +108,9 @@ static const Result *run(Arena *arena, const RunRequest *request) {
   return results;
 }
 
-static void each_misdeed_has_its_status_and_costs_only_its_own_case(void **state) {
+static void each_fault_has_its_status_and_costs_only_its_own_case(void **state) {
   static const struct {
-    Deed deed;
+    Behaviour behaviour;
     Status status;
     const char *message;
   } rows[] = {
@@ -125,13 +128,13 @@ static void each_misdeed_has_its_status_and_costs_only_its_own_case(void **state
       {TAKE_THE_SLOW_PATH, STATUS_COMPILE_ERROR, "gather"},
   };
   for (size_t i = 0; i < COUNT_OF(rows); i++) {
-    RunRequest request = REQUEST(BEHAVE, rows[i].deed, BEHAVE);
+    RunRequest request = REQUEST(BEHAVE, rows[i].behaviour, BEHAVE);
     const Result *results = run(*state, &request);
     assert_int_equal(results[0].status, STATUS_PASS);
     assert_int_equal(results[1].status, rows[i].status);
     assert_non_null(strstr(results[1].message, rows[i].message));
-    assert_string_equal(results[1].log, arena_printf(*state, "deed %d", rows[i].deed));
-    assert_string_equal(results[1].platform.device, "stage");
+    assert_string_equal(results[1].log, arena_printf(*state, "behaviour %d", rows[i].behaviour));
+    assert_string_equal(results[1].platform.device, "device 0");
     assert_int_equal(results[2].status, STATUS_PASS);
   }
 }
@@ -148,7 +151,7 @@ static void a_result_carries_what_the_back_end_found(void **state) {
   RunRequest request = REQUEST(DRIFT);
   request.keep_outputs = true;
   request.target =
-      &(Target){&actor, .environment = (const char *const[]){"TANK_DRIVER=d 1.0", NULL}};
+      &(Target){&faulty, .environment = (const char *const[]){"TANK_DRIVER=d 1.0", NULL}};
   request.override = (ToleranceOverride){.has_atol = true, .tolerance.atol = 0.5};
   const Result *result = run(*state, &request);
   assert_int_equal(result->status, STATUS_PASS);
@@ -172,9 +175,9 @@ static void without_goldens_nothing_passes(void **state) {
 static void faults_in_opening_and_closing_are_results(void **state) {
   RunRequest request = REQUEST(BEHAVE, BEHAVE);
   request.target =
-      &(Target){&actor, .environment = (const char *const[]){"TANK_CRASH_ON_CLOSE=1", NULL}};
+      &(Target){&faulty, .environment = (const char *const[]){"TANK_CRASH_ON_CLOSE=1", NULL}};
   assert_int_equal(run(*state, &request)[1].status, STATUS_CRASH);
-  request.target = &(Target){&actor, .device = "h100"};
+  request.target = &(Target){&faulty, .device = "h100"};
   const Result *results = run(*state, &request);
   assert_int_equal(results[1].status, STATUS_INFRA);
   assert_string_equal(results[1].message, "no device \"h100\"");
@@ -184,12 +187,12 @@ static void bad_input_never_reaches_the_back_end(void **state) {
   RunRequest request = REQUEST(HANG, BEHAVE);
   request.artifact->cases[1].inputs = &(Tensor){DTYPE_I32, SHAPE(2), (int32_t[]){0, 0}};
   Result *results = NULL;
-  assert_error(run_cases(*state, &request, &results), ERROR_INPUT, "deed");
+  assert_error(run_cases(*state, &request, &results), ERROR_INPUT, "behaviour");
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      ARENA_TEST(each_misdeed_has_its_status_and_costs_only_its_own_case),
+      ARENA_TEST(each_fault_has_its_status_and_costs_only_its_own_case),
       ARENA_TEST(a_hang_is_stopped),
       ARENA_TEST(a_result_carries_what_the_back_end_found),
       ARENA_TEST(without_goldens_nothing_passes),

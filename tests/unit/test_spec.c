@@ -24,8 +24,7 @@ static void a_fingerprint_follows_the_spec(void **state) {
 }
 
 static void a_fingerprint_follows_the_checkpoint(void **state) {
-  const char *folder, *text = "{family: bert, folder: saved}";
-  assert_ok(directory_make_temporary(*state, &folder));
+  const char *folder = check_folder(*state), *text = "{family: bert, folder: saved}";
   const char *path = path_join(*state, folder, "a.yaml");
   const char *config = path_join(*state, folder, "saved/config.json");
   assert_null(fingerprint(*state, path, text));

@@ -16,15 +16,9 @@
 #include "tank/os/parallel.h"
 #include "tests/unit/check.h"
 
-static const char *new_folder(Arena *arena) {
-  const char *path = NULL;
-  assert_ok(directory_make_temporary(arena, &path));
-  return path;
-}
-
 static Store *new_store(Arena *arena) {
   Store *store = NULL;
-  assert_ok(store_open(arena, new_folder(arena), &store));
+  assert_ok(store_open(arena, check_folder(arena), &store));
   return store;
 }
 
@@ -139,7 +133,7 @@ static void writers_at_once_never_lower_the_format(void **state) {
 
 static void a_folder_is_read_back(void **state) {
   Artifact written = sample(*state), read = {0};
-  const char *folder = new_folder(*state);
+  const char *folder = check_folder(*state);
   assert_ok(folder_write(&written, folder));
   assert_true(file_exists(path_join(*state, folder, "weights/%2E.%2Flarge%20table.npy")));
   assert_ok(folder_read(*state, folder, &read));
@@ -151,7 +145,7 @@ static void a_folder_is_read_back(void **state) {
 
 static void packs_and_chunks_under_their_titles_are_a_folder_too(void **state) {
   Artifact written = sample(*state), read = {0};
-  const char *folder = new_folder(*state);
+  const char *folder = check_folder(*state);
   PendingLayers layers = {0};
   assert_ok(packing_plan(*state, &written, 4 * (size_t)FILE_JOIN_ALIGNMENT_BYTES, &layers));
   assert_int_equal(layers.count, 13);
@@ -199,7 +193,7 @@ static void unsafe_and_clashing_names_are_refused(void **state) {
   for (size_t i = 0; i < COUNT_OF(paths); i++) {
     Artifact artifact = sample(*state);
     artifact.attachments[0].path = paths[i];
-    assert_error(folder_write(&artifact, new_folder(*state)), ERROR_INPUT, paths[i]);
+    assert_error(folder_write(&artifact, check_folder(*state)), ERROR_INPUT, paths[i]);
   }
 }
 

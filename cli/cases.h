@@ -16,6 +16,5 @@ MUST_CHECK Error *cases_choose_named(const Invocation *call, const Artifact *art
 bool cases_are_given(const Invocation *call);
 
 // For `tank run`: gives `request` the case that --case names, or the one that the user's inputs
-// make, or else all of the artifact's. The ports of an artifact without cases take the inputs'
-// signs.
+// make, or else all of the artifact's. A bare MLIR file's integer ports take the inputs' signs.
 MUST_CHECK Error *cases_choose(const Invocation *call, Artifact *artifact, RunRequest *request);

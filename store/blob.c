@@ -252,8 +252,7 @@ Error *blob_copy(const char *root, const Blob *blob, Source *source) {
   return write_hashed(root, blob, NULL, 0, source);
 }
 
-// Waits for the partial file's lock. `*out_is_ours` is false if the last holder renamed or removed
-// it.
+// Waits for the partial file's lock. `*out_is_ours` is false if it was renamed or removed since.
 static Error *staging_claim(Staging *staging, bool *out_is_ours) {
   if (TEMP_FAILURE_RETRY(flock(staging->fd, LOCK_EX)))
     return error_from_errno("locking %s", staging->path);

@@ -4,8 +4,7 @@
 #include "store/types.h"
 #include "tank/base/arena.h"
 
-// Refuses a folder whose file is malformed, or of a newer format. Without the file, the version is
-// 0.
+// Refuses a file that is malformed, or of a newer format. Without the file, the version is 0.
 MUST_CHECK Error *store_read_format(Arena *arena, const char *root, int64_t *out_version);
 
 // For store_raise_format, which holds the lock that this needs.

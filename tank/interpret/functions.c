@@ -27,8 +27,7 @@ double function_cbrt(double x) {
 }
 
 // Far from zero, 1 - erf(x) has no digits left, and Laplace's continued fraction takes over. This
-// differs from portable_erfc in the last bits, and calibrated bounds, and so digests, depend on
-// them.
+// differs from portable_erfc in the last bits, and artifacts' digests depend on those.
 double function_erfc(double x) {
   if (!(x > 1.5)) return 1 - portable_erf(x);
   double fraction = x;

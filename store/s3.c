@@ -76,8 +76,7 @@ Error *s3_open(Arena *arena, const char *location, Progress *progress, S3 **out_
   if (strstr(folders, "//") || strstr(folders, "/./") || strstr(folders, "/../"))
     return error_new(ERROR_INPUT, "a bucket's prefix cannot have \".\", \"..\" or \"//\" in it");
 
-  // The default AWS profile holds Amazon's keys, so for Google a profile is read only if it is
-  // named.
+  // The default profile holds Amazon's keys, so for Google only a named profile is read.
   bool is_google = strncasecmp(location, "gs:", 3) == 0;
   AwsSettings settings;
   Error *err = aws_find_settings(arena, !is_google || environment_get("AWS_PROFILE"), &settings);

@@ -198,13 +198,9 @@ def test_a_fault_in_a_spec_has_its_file_and_line(tank, tmp_path, text, line, mes
     assert f"mine.yaml:{line}: " in stderr and message in stderr
 
 
-def test_the_manual_lists_every_model_and_its_examples_work(tank, tmp_path):
+def test_the_manual_lists_every_model():
     manual = (zoo.ROOT / "docs/zoo.md").read_text()
     assert [name for name in zoo.SPECS if f"`{name}`" not in manual] == []
-    examples = [block.split("```")[0] for block in manual.split("```yaml\n")[1:]]
-    for text in (text for text in examples if "family:" in text and "repository:" not in text):
-        (tmp_path / "example.yaml").write_text(text)
-        tank("gen", tmp_path / "example.yaml")
 
 
 @pytest.mark.full

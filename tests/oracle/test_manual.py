@@ -87,17 +87,13 @@ def desk(tmp_path_factory):
     return folder
 
 
-def walks_through_the_compiler(page):
-    return "squares.mlir" in manual.PAGES[page].read_text()
-
-
 def prepare(page, shell, bucket, names):
     """What a page takes for granted, beyond the desk."""
     if page == "README.md":
         torch.export.save(torch.export.export(names["model"], (names["x"],)), "model.pt2")
     if page in ("remotes.md", "running.md"):
         shell.run(f"for tag in 2026-12-2{{4,5}}; do tank push {bucket} --tag $tag; done")
-    if walks_through_the_compiler(page):
+    if page == "vulkan-compiler.md":
         [model] = (step.text for step in manual.steps(page) if step.language == "mlir")
         (shell.folder / "squares.mlir").write_text(model)
         np.save("columns.npy", np.ones((64, 2), np.float32))
@@ -127,7 +123,7 @@ def test_a_pages_commands_run(page, desk, seaweed, tmp_path, monkeypatch):
                 continue
             with mock.patch.dict(os.environ, shell.env):
                 exec(text, names)
-    if walks_through_the_compiler(page):
+    if page == "vulkan-compiler.md":
         dumps = [path.read_text() for path in folder.glob("out/*") if path.suffix != ".spv"]
         for step in manual.steps(page):
             assert step.language != "text" or any(step.text in dump for dump in dumps), step.text

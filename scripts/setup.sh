@@ -11,11 +11,13 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-build_packages=(
-  ca-certificates dpkg-dev g++ gcc make pkg-config protobuf-c-compiler
+library_packages=(
   glslang-dev libcurl4-openssl-dev libexpat1-dev libjansson-dev libmicrohttpd-dev libprotobuf-c-dev
   libsqlite3-dev libssl-dev libutf8proc-dev libvulkan-dev libyaml-dev libzip-dev spirv-tools zlib1g-dev
-  mesa-vulkan-drivers
+)
+build_packages=(
+  ca-certificates dpkg-dev g++ gcc make mesa-vulkan-drivers pkg-config protobuf-c-compiler
+  "${library_packages[@]}"
 )
 mlir_packages=(libmlir-22-dev llvm-22-dev)
 test_packages=(
@@ -25,7 +27,7 @@ test_packages=(
   vulkan-validationlayers zsh
   chromium-common # For SwiftShader, and a validation layer that knows today's extensions.
 )
-full_packages=(clang-22 debootstrap lintian munge slurm-wlm)
+full_packages=(clang-22 debootstrap g++-aarch64-linux-gnu lintian munge slurm-wlm)
 declare -A services=(
   [docker-registry]=docker-registry [munge]=munge [nginx-light]=nginx [slurm-wlm]='slurmctld slurmd'
 )
@@ -134,10 +136,27 @@ find_mirror() {
     sed -n 1p
 }
 
+# Empties a folder, and adds to the caller's `options` those that make apt work inside it. That needs
+# no root, and the system's own packages and lists stay as they are. Reads lines of "MIRROR SUITE".
+start_private_apt() {
+  local apt=$1/apt
+  rm -rf "$1"
+  mkdir -p "$apt"/{lists/partial,archives/partial}
+  sed 's,.*,deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] & main,' >"$apt/sources.list"
+  options+=(-qq -o Dir::Etc::sourcelist="$apt/sources.list" -o Dir::Etc::sourceparts=-
+    -o Dir::State::lists="$apt/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$apt"
+    -o Dir::Cache::pkgcache=pkgcache.bin -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)")
+  apt-get "${options[@]}" update
+}
+
+unpack_downloads() {
+  find "$1/apt" -name '*.deb' -print0 | xargs -0 -I{} dpkg -x {} "$1"
+  rm -rf "$1/apt"
+}
+
 # Unpacks a later Debian's Mesa, with that Debian's libraries, from the mirror that apt already uses.
-# It needs no root, and the system's own packages and lists stay as they are.
 install_mesa() {
-  local prefix=$TOOLS/mesa wanted="$mesa_release ${mesa_packages[*]}" mirror suite package libraries
+  local prefix=$TOOLS/mesa wanted="$mesa_release ${mesa_packages[*]}" mirror options=() libraries
   [[ $(cat "$prefix/packages.txt" 2>/dev/null) == "$wanted" ]] && return
   mirror=$(find_mirror) || true
   if [[ -z $mirror ]]; then
@@ -145,22 +164,33 @@ install_mesa() {
     return
   fi
   announce "${mesa_packages[*]} of $mesa_release-backports, in $prefix" || return 0
-  rm -rf "$prefix"
-  mkdir -p "$prefix"/apt/{lists/partial,archives/partial}
-  for suite in "$mesa_release" "$mesa_release-backports"; do
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
-  done >"$prefix/apt/sources.list"
-  local options=(-qq -o Dir::Etc::sourcelist="$prefix/apt/sources.list" -o Dir::Etc::sourceparts=-
-    -o Dir::State::lists="$prefix/apt/lists" -o Dir::State::status=/dev/null -o Dir::Cache="$prefix/apt"
-    -o Dir::Cache::pkgcache=pkgcache.bin -o Acquire::Languages=none -o APT::Sandbox::User="$(id -un)")
-  apt-get "${options[@]}" update
+  start_private_apt "$prefix" < <(printf '%s\n' "$mirror $mesa_release"{,-backports})
   options+=(-t "$mesa_release-backports")
   mapfile -t libraries < <(apt-cache "${options[@]}" depends --important "${mesa_packages[@]}" |
     sed -n 's/^ *Depends: \(lib.*\)/\1/p' | sort -u)
   (cd "$prefix/apt" && apt-get "${options[@]}" download "${mesa_packages[@]}" "${libraries[@]}")
-  for package in "$prefix"/apt/*.deb; do dpkg -x "$package" "$prefix"; done
-  rm -rf "$prefix/apt"
+  unpack_downloads "$prefix"
   echo "$wanted" >"$prefix/packages.txt"
+}
+
+# Unpacks this Debian's arm64 libraries, as a sysroot for the cross compiler and for qemu.
+# shellcheck disable=SC2016 # apt expands the format.
+install_arm64() {
+  local prefix=$TOOLS/arm64 packages=("${library_packages[@]}" "${mlir_packages[@]}") sources link
+  local options=(-o APT::Architecture=arm64 -o APT::Architectures=arm64)
+  [[ $(cat "$prefix/packages.txt" 2>/dev/null) == "${packages[*]}" ]] && return
+  sources=$(apt-get indextargets --format '$(REPO_URI) $(RELEASE)' 'Origin: Debian' 2>/dev/null) || true
+  if [[ -z $sources ]]; then
+    echo "Without apt's lists of a Debian mirror, the test of arm64 will be skipped." >&2
+    return
+  fi
+  announce "the build's libraries for arm64, in $prefix" || return 0
+  start_private_apt "$prefix" < <(sort -u <<<"$sources")
+  apt-get "${options[@]}" install --download-only -y --no-install-recommends "${packages[@]}"
+  unpack_downloads "$prefix"
+  # An absolute link would lead out of the sysroot.
+  find "$prefix" -lname '/*' | while read -r link; do ln -sfnr "$prefix$(readlink "$link")" "$link"; done
+  echo "${packages[*]}" >"$prefix/packages.txt"
 }
 
 case ${1:-} in
@@ -172,6 +202,7 @@ case ${1:-} in
     install_mesa
     install_conda conda "${conda_packages[@]}"
     install_conda gcc14 "$gcc14_package"
+    [[ $1 != full ]] || install_arm64
     [[ $1 != bench ]] || install_conda llama 'llama.cpp=*=cpu_mkl*' # This build has Vulkan too.
     ;;
   *)

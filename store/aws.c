@@ -54,41 +54,51 @@ static Error *read_profile(const char *name, Map *values) {
              ?: read_file("AWS_SHARED_CREDENTIALS_FILE", "credentials", heading, values);
 }
 
-static Error *check_keys(const AwsSettings *settings, const char *named_profile) {
-  if (!settings->access_key && !settings->secret_key && named_profile)
-    return error_new(ERROR_INPUT,
-                     "the profile \"%s\" of AWS_PROFILE holds no keys; for a role or a single "
-                     "sign-on, run: eval \"$(aws configure export-credentials --format env)\"",
-                     named_profile);
-  if (!settings->access_key != !settings->secret_key)
-    return error_new(ERROR_INPUT,
-                     "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
-  if (settings->access_key && strpbrk(settings->access_key, "\r\n"))
-    return error_new(ERROR_INPUT, "AWS_ACCESS_KEY_ID holds a line break");
+static bool has_own_keys(const Map *profile) {
+  // The keys of a profile with a role only serve to ask for that role's.
+  return map_get(profile, "aws_access_key_id") && map_get(profile, "aws_secret_access_key") &&
+         !map_get(profile, "role_arn");
+}
+
+static Error *fill_from_profile(Arena *arena, const char *name, AwsSettings *settings) {
+  Map profile = {arena};
+  Error *err = read_profile(name, &profile);
+  if (err || !has_own_keys(&profile)) return err;
+  settings->access_key = map_get(&profile, "aws_access_key_id");
+  settings->secret_key = map_get(&profile, "aws_secret_access_key");
+  settings->session_token = map_get(&profile, "aws_session_token");
+  if (!settings->region) settings->region = map_get(&profile, "region");
+  if (!settings->endpoint) settings->endpoint = map_get(&profile, "endpoint_url");
+  if (!settings->certificates) settings->certificates = map_get(&profile, "ca_bundle");
   return NULL;
 }
 
-Error *aws_find_settings(Arena *arena, bool reads_profile, AwsSettings *out_settings) {
-  const char *named = reads_profile ? environment_get("AWS_PROFILE") : NULL;
-  Map profile = {arena};
-  Error *err = reads_profile ? read_profile(named ?: "default", &profile) : NULL;
-  if (err) return err;
-  AwsSettings settings = {
+Error *aws_find_settings(Arena *arena, AwsSettings *out_settings) {
+  *out_settings = (AwsSettings){
       .access_key = environment_get("AWS_ACCESS_KEY_ID"),
       .secret_key = environment_get("AWS_SECRET_ACCESS_KEY"),
       .session_token = environment_get("AWS_SESSION_TOKEN"),
       .region = environment_get("AWS_REGION") ?: environment_get("AWS_DEFAULT_REGION"),
       .endpoint = environment_get("AWS_ENDPOINT_URL_S3") ?: environment_get("AWS_ENDPOINT_URL"),
-      .certificates = environment_get("AWS_CA_BUNDLE") ?: map_get(&profile, "ca_bundle"),
+      .certificates = environment_get("AWS_CA_BUNDLE"),
   };
-  if (!settings.region) settings.region = map_get(&profile, "region");
-  if (!settings.endpoint) settings.endpoint = map_get(&profile, "endpoint_url");
-  // The keys of a profile with a role only serve to ask for that role's.
-  if (!settings.access_key && !settings.secret_key && !map_get(&profile, "role_arn")) {
-    settings.access_key = map_get(&profile, "aws_access_key_id");
-    settings.secret_key = map_get(&profile, "aws_secret_access_key");
-    settings.session_token = map_get(&profile, "aws_session_token");
-  }
-  *out_settings = settings;
-  return check_keys(&settings, named);
+  const char *key = out_settings->access_key, *profile = environment_get("AWS_PROFILE");
+  if (!key != !out_settings->secret_key)
+    return error_new(ERROR_INPUT,
+                     "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
+  if (key && strpbrk(key, "\r\n"))
+    return error_new(ERROR_INPUT, "AWS_ACCESS_KEY_ID holds a line break");
+  return !key && profile ? fill_from_profile(arena, profile, out_settings) : NULL;
+}
+
+const char *aws_explain_missing_keys(Arena *arena) {
+  const char *profile = environment_get("AWS_PROFILE");
+  if (!profile)
+    return "AWS_ACCESS_KEY_ID is not set, nor AWS_PROFILE (AWS_PROFILE=default takes the keys of "
+           "`aws configure`)";
+  return arena_printf(arena,
+                      "AWS_ACCESS_KEY_ID is not set, and the profile \"%s\" holds no keys (for a "
+                      "role or a single sign-on, run: eval \"$(aws configure export-credentials "
+                      "--format env)\")",
+                      profile);
 }

@@ -1,5 +1,5 @@
-// The settings that Amazon's own tools take: from the AWS_* variables, and else from a profile in
-// the files that `aws configure` writes.
+// A bucket's keys and address: from the AWS_* variables, or from a profile in the files that
+// `aws configure` writes.
 #pragma once
 
 #include "tank/base/arena.h"
@@ -14,5 +14,9 @@ typedef struct {
   const char *certificates;  // A file of those to trust.
 } AwsSettings;
 
-// Without `reads_profile`, only the variables count.
-MUST_CHECK Error *aws_find_settings(Arena *arena, bool reads_profile, AwsSettings *out_settings);
+// A profile counts only if the variables hold no keys, AWS_PROFILE names it, and it holds keys.
+// So a profile that was made for other tools never signs or redirects a request unasked.
+MUST_CHECK Error *aws_find_settings(Arena *arena, AwsSettings *out_settings);
+
+// Says why no keys were found, for a request that was refused without them.
+const char *aws_explain_missing_keys(Arena *arena);

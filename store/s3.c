@@ -7,7 +7,6 @@
 
 #include "store/aws.h"
 #include "tank/formats/xml.h"
-#include "tank/os/environment.h"
 
 #define GOOGLE_ENDPOINT "https://storage.googleapis.com"
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -76,10 +75,9 @@ Error *s3_open(Arena *arena, const char *location, Progress *progress, S3 **out_
   if (strstr(folders, "//") || strstr(folders, "/./") || strstr(folders, "/../"))
     return error_new(ERROR_INPUT, "a bucket's prefix cannot have \".\", \"..\" or \"//\" in it");
 
-  // The default profile holds Amazon's keys, so for Google only a named profile is read.
   bool is_google = strncasecmp(location, "gs:", 3) == 0;
   AwsSettings settings;
-  Error *err = aws_find_settings(arena, !is_google || environment_get("AWS_PROFILE"), &settings);
+  Error *err = aws_find_settings(arena, &settings);
   if (err) return err;
   const char *endpoint = settings.endpoint ?: (is_google ? GOOGLE_ENDPOINT : NULL);
   is_google |= endpoint && url_same_origin(endpoint, GOOGLE_ENDPOINT);
@@ -127,9 +125,7 @@ static Error *explain(const S3 *s3, Arena *arena, const Call *call, Error *err) 
   if (status != 403) return err;
   if (call->may_be_absent && (!*code || strcmp(code, "AccessDenied") == 0))
     err = error_wrap(err, "forbidden or absent (without ListBucket, S3 does not say which)");
-  return s3->credentials.user
-             ? err
-             : error_wrap(err, "AWS_ACCESS_KEY_ID is not set, and no profile has keys");
+  return s3->credentials.user ? err : error_wrap(err, "%s", aws_explain_missing_keys(arena));
 }
 
 static Error *s3_call(const S3 *s3, Arena *arena, Call *call) {

@@ -1,5 +1,6 @@
 """Proxies, certificates and Amazon's profiles, as a company's machines have them."""
 
+import re
 import shutil
 import subprocess
 
@@ -42,10 +43,11 @@ def profiles(seaweed, tmp_path):
     endpoint = f"endpoint_url = http://127.0.0.1:{seaweed.port}"
     keys = f"aws_access_key_id={ACCESS_KEY}\n  AWS_Secret_Access_Key = {SECRET_KEY}  "
     files = {
-        "config": f"""[default]\n{endpoint}\ns3 =\n  endpoint_url = nowhere\n
+        "config": f"""[default]\nregion = eu-west-3\n{endpoint}\ns3 =\n  endpoint_url = nowhere\n
 [profile ci]\n# region = not/one\n{endpoint}\n
 [profile wrong]\n{endpoint}\n
-[profile role]\nrole_arn = arn:aws:iam::1:role/ci\n{keys}\n""",
+[profile role]\nrole_arn = arn:aws:iam::1:role/ci\n{keys}\n
+[profile sso]\nsso_session = work\nregion = eu-west-3\n""",
         "credentials": f"""[default]\n{keys}\n[ci]\n{keys}\n
 [wrong]\naws_access_key_id = {ACCESS_KEY}\naws_secret_access_key = other""",
     }
@@ -53,21 +55,35 @@ def profiles(seaweed, tmp_path):
     for name, text in files.items():
         (tmp_path / ".aws" / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
     plain = seaweed.remote()
-    unset = dict.fromkeys([*plain.env, "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], "")
+    others = "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_REGION", "AWS_DEFAULT_REGION"
+    unset = dict.fromkeys([*plain.env, *others], "")
     return Remote(plain.location, env=unset | {"HOME": str(tmp_path)})
 
 
-def test_a_profile_gives_the_keys_and_the_endpoint(tank, profiles):
+def test_a_named_profile_gives_the_keys_and_the_endpoint(tank, profiles):
     made = stock(tank, ["a"])
-    profiles.run(tank, "push")
+    profiles.run(tank, "push", env={"AWS_PROFILE": "default"})
     assert digests(profiles.json(tank, "ls", env={"AWS_PROFILE": "ci"})) == made
-    wrong = {"AWS_PROFILE": "wrong"}
-    assert "SignatureDoesNotMatch" in profiles.run(tank, "ls", env=wrong, status=3).stderr
-    keys = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
-    profiles.run(tank, "ls", env=wrong | keys)
+    said = profiles.run(tank, "ls", env={"AWS_PROFILE": "wrong"}, status=3).stderr
+    assert "SignatureDoesNotMatch" in said
 
 
-@pytest.mark.parametrize("name", ["role", "absent"])
-def test_a_profile_without_keys_of_its_own_is_refused(tank, profiles, name):
-    said = profiles.run(tank, "ls", env={"AWS_PROFILE": name}, status=2).stderr
-    assert f'"{name}"' in said and "export-credentials" in said
+def refused(tank, profiles, env):
+    """How a request to a bucket that refuses all was signed, and what tank said."""
+    with Relay(lambda request: Answer(403)) as bucket:
+        said = profiles.run(tank, "ls", env=env | {"AWS_ENDPOINT_URL": bucket.url}, status=3).stderr
+    return bucket.requests[0].headers["Authorization"], said
+
+
+@pytest.mark.parametrize("name", ["", "default", "sso", "absent"])
+def test_keys_in_variables_take_nothing_from_a_profile(tank, profiles, name):
+    keys = {"AWS_ACCESS_KEY_ID": "MINE", "AWS_SECRET_ACCESS_KEY": "secret"}
+    signature, _ = refused(tank, profiles, keys | {"AWS_PROFILE": name})
+    assert re.search(r"Credential=MINE/\d+/us-east-1/", signature)
+
+
+@pytest.mark.parametrize("name", ["", "role", "sso", "absent"])
+def test_without_a_named_profile_that_has_keys_requests_are_anonymous(tank, profiles, name):
+    signature, said = refused(tank, profiles, {"AWS_PROFILE": name})
+    assert signature is None
+    assert (f'the profile "{name}" holds no keys' if name else "AWS_PROFILE=default") in said

@@ -5,7 +5,6 @@
 #include "tank/artifact/constant_check.h"
 #include "tank/artifact/demand.h"
 #include "tank/artifact/outline.h"
-#include "tank/os/file.h"
 
 // Each is defined as `<name>_family`.
 // clang-format off

@@ -34,10 +34,7 @@ static Error *map_file(Reader *reader, const char *name, Bytes *out_bytes) {
 // Leaves `out_bytes->data` NULL if there is no such file.
 static Error *map_optional(Reader *reader, const char *name, Bytes *out_bytes) {
   *out_bytes = (Bytes){0};
-  Error *err = map_file(reader, name, out_bytes);
-  if (!error_is(err, ERROR_NOT_FOUND)) return err;
-  error_free(err);
-  return NULL;
+  return error_unless_absent(map_file(reader, name, out_bytes));
 }
 
 static bool is_pinned(const Reader *reader, const char *name) {

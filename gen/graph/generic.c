@@ -49,7 +49,7 @@ const char *generic_read(Generic *generic, const Node *operand, const int *loops
   return operand->op->element(generic, operand, loops ? loops : in_order);
 }
 
-const char *generic_name(Generic *generic) {
+static const char *new_name(Generic *generic) {
   return arena_printf(arena_of(generic), "%%%zu", generic->value_count++);
 }
 
@@ -61,7 +61,7 @@ static void write_line(Generic *generic, const char *name, const char *format, v
 }
 
 const char *generic_value(Generic *generic, const char *format, ...) {
-  const char *name = generic_name(generic);
+  const char *name = new_name(generic);
   va_list args;
   va_start(args, format);
   write_line(generic, name, format, args);
@@ -69,7 +69,7 @@ const char *generic_value(Generic *generic, const char *format, ...) {
   return name;
 }
 
-void generic_line(Generic *generic, const char *format, ...) {
+PRINTF_LIKE(2) static void write_statement(Generic *generic, const char *format, ...) {
   va_list args;
   va_start(args, format);
   write_line(generic, "", format, args);
@@ -127,24 +127,24 @@ static const char *join(Generic *generic, const char *const *items, size_t count
 
 void generic_begin_loop(Generic *generic, Loop *loop, const char *start, const char *end) {
   const char *step = lowering_size(generic->lowering, 1), *bindings[MAX_CARRIED];
-  loop->counter = generic_name(generic);
+  loop->counter = new_name(generic);
   for (size_t i = 0; i < loop->count; i++) {
-    const char *name = generic_name(generic);
+    const char *name = new_name(generic);
     bindings[i] = arena_printf(arena_of(generic), "%s = %s", name, loop->carried[i]);
     loop->carried[i] = name;
-    loop->results[i] = generic_name(generic);
+    loop->results[i] = new_name(generic);
   }
-  generic_line(generic, "%s = scf.for %s = %s to %s step %s iter_args(%s) -> (%s) {",
-               join(generic, loop->results, loop->count), loop->counter, start, end, step,
-               join(generic, bindings, loop->count), join(generic, loop->types, loop->count));
+  write_statement(generic, "%s = scf.for %s = %s to %s step %s iter_args(%s) -> (%s) {",
+                  join(generic, loop->results, loop->count), loop->counter, start, end, step,
+                  join(generic, bindings, loop->count), join(generic, loop->types, loop->count));
   generic->depth++;
 }
 
 void generic_end_loop(Generic *generic, const Loop *loop, const char *const *next) {
-  generic_line(generic, "scf.yield %s : %s", join(generic, next, loop->count),
-               join(generic, loop->types, loop->count));
+  write_statement(generic, "scf.yield %s : %s", join(generic, next, loop->count),
+                  join(generic, loop->types, loop->count));
   generic->depth--;
-  generic_line(generic, "}");
+  write_statement(generic, "}");
 }
 
 static const char *conversion(const DTypeInfo *from, const DTypeInfo *to, bool widens) {

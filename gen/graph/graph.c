@@ -1,7 +1,5 @@
 #include "gen/graph/graph.h"
 
-#include <string.h>
-
 #include "gen/graph/op.h"
 
 // Limits, since a few bytes of a model's file can ask for any number of nodes or tables.
@@ -68,13 +66,7 @@ static const char *name_for(Graph *graph, const char *kind) {
 const Node *graph_add(Graph *graph, Node node, size_t attribute_bytes) {
   if (graph->node_count == MAX_NODES)
     graph_fail(graph, "the model has more than the limit of %d operations", MAX_NODES);
-  if (graph->error) return &harmless_node;
-  Error *err = check_shape(&node);
-  if (err) {
-    graph_fail(graph, "%s", err->message);
-    error_free(err);
-    return &harmless_node;
-  }
+  if (graph->error || !graph_accept(graph, check_shape(&node))) return &harmless_node;
   Arena *arena = graph->arena;
   node.operands = arena_copy(arena, node.operands, node.operand_count, sizeof(const Node *));
   node.attributes = arena_copy(arena, node.attributes, attribute_bytes, 1);
@@ -126,6 +118,20 @@ const Node *graph_round(Graph *graph, const Node *node) {
 
 void graph_require(Graph *graph, json_t *constraint) {
   json_array_append_new(graph->constraints, constraint);
+}
+
+json_t *graph_require_range(Graph *graph, const Node *input, int64_t min, int64_t max) {
+  json_t *rule = json_pack("{ss so sI sI}", "rule", "range", "input", json_of_text(input->name),
+                           "min", (json_int_t)min, "max", (json_int_t)max);
+  graph_require(graph, rule);
+  return rule;
+}
+
+json_t *graph_require_offsets(Graph *graph, const Node *offsets, const Node *ids, bool closed) {
+  json_t *rule = json_pack("{ss so so sb}", "rule", "offsets", "input", json_of_text(offsets->name),
+                           "ids", json_of_text(ids->name), "closed", closed);
+  graph_require(graph, rule);
+  return rule;
 }
 
 bool *graph_find_live(const Graph *graph, Arena *arena) {

@@ -37,6 +37,10 @@ const Node *graph_round(Graph *graph, const Node *node);
 // rules for inputs that graph_take and graph_bag read directly, are added without being asked.
 void graph_require(Graph *graph, json_t *constraint);
 
+// The rules "range" and "offsets", on inputs. Each returns its rule, to which a key may be added.
+json_t *graph_require_range(Graph *graph, const Node *input, int64_t min, int64_t max);
+json_t *graph_require_offsets(Graph *graph, const Node *offsets, const Node *ids, bool closed);
+
 // For each node, whether some output needs it.
 bool *graph_find_live(const Graph *graph, Arena *arena);
 

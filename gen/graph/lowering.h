@@ -74,12 +74,8 @@ const char *generic_operand(Generic *generic, const Node *operand, const int *lo
 // range. Use it for the result's loops only.
 const char *generic_read(Generic *generic, const Node *operand, const int *loops);
 
-// A new name for a value in the body.
-const char *generic_name(Generic *generic);
-
-// Writes "%n = <text>" in the body and returns the name; or writes just the text. `depth` indents.
+// Writes "%n = <text>" in the body and returns the name.
 const char *generic_value(Generic *generic, const char *format, ...) PRINTF_LIKE(2);
-void generic_line(Generic *generic, const char *format, ...) PRINTF_LIKE(2);
 
 // Writes the steps of `formula`, which all work on `dtype`, and returns the last one's name:
 //

@@ -16,3 +16,9 @@ const Node *graph_fail(Graph *graph, const char *format, ...) {
   va_end(args);
   return &harmless_node;
 }
+
+bool graph_accept(Graph *graph, Error *err) {
+  if (err) graph_fail(graph, "%s", err->message);
+  error_free(err);
+  return !graph->error;
+}

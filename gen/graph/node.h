@@ -53,3 +53,6 @@ extern const Node harmless_node;
 
 // Records a fault in the current scope, unless there is one already. Returns harmless_node.
 const Node *graph_fail(Graph *graph, const char *format, ...) PRINTF_LIKE(2);
+
+// Takes the error, if there is one, as such a fault. Returns whether the graph is free of faults.
+bool graph_accept(Graph *graph, Error *err);

@@ -13,11 +13,11 @@ enum { MAX_TERMS = 16, MAX_DEGREE = 8, MAX_ENTRIES = 1 << 14 };
 typedef struct {
   int64_t coefficient;
   uint16_t atoms[MAX_DEGREE];  // Entry numbers from 1, descending, then zeros.
-} Term;
+} Monomial;
 
 typedef struct {
   size_t count;
-  Term terms[MAX_TERMS];  // Descending by their atoms, so a constant comes last.
+  Monomial terms[MAX_TERMS];  // Descending by their atoms, so a constant comes last.
 } Polynomial;
 
 struct SizeEntry {
@@ -89,13 +89,13 @@ static Size intern_atom(Graph *graph, SizeKind kind, Size a, Size b) {
 
 static Size intern(Graph *graph, const Polynomial *polynomial) {
   if (!polynomial->count) return 0;
-  Term last = polynomial->terms[polynomial->count - 1];
+  Monomial last = polynomial->terms[polynomial->count - 1];
   if (polynomial->count == 1 && !last.atoms[0])
     return size_is_static(last.coefficient) ? last.coefficient : too_complex(graph);
   for (size_t i = 0; i < graph->size_count; i++) {
     const Polynomial *known = &graph->sizes[i].polynomial;
     if (known->count == polynomial->count &&
-        memcmp(known->terms, polynomial->terms, known->count * sizeof(Term)) == 0)
+        memcmp(known->terms, polynomial->terms, known->count * sizeof(Monomial)) == 0)
       return handle_of(i);
   }
 
@@ -103,11 +103,11 @@ static Size intern(Graph *graph, const Polynomial *polynomial) {
   if (polynomial->count > 1) {
     left.count--;
   } else if (last.coefficient != 1) {
-    left.terms[0] = (Term){last.coefficient};
+    left.terms[0] = (Monomial){last.coefficient};
     right.terms[0].coefficient = 1;
   } else {
-    right.terms[0] = (Term){1, {last.atoms[0]}};
-    left.terms[0] = (Term){1};
+    right.terms[0] = (Monomial){1, {last.atoms[0]}};
+    left.terms[0] = (Monomial){1};
     memcpy(left.terms[0].atoms, last.atoms + 1, sizeof last.atoms - sizeof last.atoms[0]);
   }
   Size a = intern(graph, &left), b = intern(graph, &right);
@@ -120,15 +120,15 @@ static Polynomial polynomial_of(const Graph *graph, Size size) {
                               : graph->sizes[index_of(size)].polynomial;
 }
 
-static int compare_atoms(const Term *a, const Term *b) {
+static int compare_atoms(const Monomial *a, const Monomial *b) {
   for (size_t i = 0; i < MAX_DEGREE; i++)
     if (a->atoms[i] != b->atoms[i]) return a->atoms[i] - b->atoms[i];
   return 0;
 }
 
 // The three functions on terms return false when the result does not fit, or does not exist.
-static bool add_term(Polynomial *sum, const Term *term) {
-  Term *place = sum->terms, *end = place + sum->count;
+static bool add_term(Polynomial *sum, const Monomial *term) {
+  Monomial *place = sum->terms, *end = place + sum->count;
   while (place < end && compare_atoms(place, term) > 0) place++;
   if (place == end || compare_atoms(place, term) != 0) {
     if (sum->count++ == MAX_TERMS) return false;
@@ -144,7 +144,7 @@ static bool add_term(Polynomial *sum, const Term *term) {
   return true;
 }
 
-static bool multiply_terms(const Term *a, const Term *b, Term *out_product) {
+static bool multiply_terms(const Monomial *a, const Monomial *b, Monomial *out_product) {
   size_t i = 0, j = 0;
   for (size_t k = 0; k < MAX_DEGREE; k++)
     out_product->atoms[k] = a->atoms[i] > b->atoms[j] ? a->atoms[i++] : b->atoms[j++];
@@ -152,9 +152,9 @@ static bool multiply_terms(const Term *a, const Term *b, Term *out_product) {
          !__builtin_mul_overflow(a->coefficient, b->coefficient, &out_product->coefficient);
 }
 
-static bool divide_terms(const Term *a, const Term *b, Term *out_quotient) {
+static bool divide_terms(const Monomial *a, const Monomial *b, Monomial *out_quotient) {
   if (a->coefficient == INT64_MIN) return false;
-  *out_quotient = (Term){a->coefficient / b->coefficient};
+  *out_quotient = (Monomial){a->coefficient / b->coefficient};
   size_t j = 0;
   for (size_t i = 0; i < MAX_DEGREE && a->atoms[i]; i++) {
     if (a->atoms[i] == b->atoms[j])
@@ -189,7 +189,7 @@ Size size_subtract(Graph *graph, Size a, Size b) {
 Size size_multiply(Graph *graph, Size a, Size b) {
   Polynomial x = polynomial_of(graph, a), y = polynomial_of(graph, b), product = {0};
   for (size_t i = 0; i < x.count * y.count; i++) {
-    Term term;
+    Monomial term;
     if (!multiply_terms(&x.terms[i / y.count], &y.terms[i % y.count], &term) ||
         !add_term(&product, &term))
       return too_complex(graph);
@@ -203,10 +203,10 @@ Size size_divide(Graph *graph, Size a, Size b) {
     graph_fail(graph, "a size is divided by zero");
     return 1;
   }
-  Term divisor = polynomial_of(graph, b).terms[0], term;
+  Monomial divisor = polynomial_of(graph, b).terms[0], term;
   Size quotient = 0;
   while (a != 0 && !graph->error) {
-    Term leading = polynomial_of(graph, a).terms[0];
+    Monomial leading = polynomial_of(graph, a).terms[0];
     if (!divide_terms(&leading, &divisor, &term)) break;
     Size part = intern(graph, &(Polynomial){1, {term}});
     quotient = size_add(graph, quotient, part);
@@ -219,11 +219,12 @@ Size size_divide(Graph *graph, Size a, Size b) {
                   rest.min == rest.max ? rest.min : intern_atom(graph, SIZE_DIVIDE, a, b));
 }
 
-Size size_along(Graph *graph, const Shape *shape, unsigned axes) {
-  Size product = 1;
-  for (size_t i = 0; i < shape->rank; i++)
-    if (axes >> i & 1) product = size_multiply(graph, product, shape->dims[i]);
-  return product;
+Size size_divide_up(Graph *graph, Size a, Size b) {
+  return size_divide(graph, size_add(graph, a, size_subtract(graph, b, 1)), b);
+}
+
+Size size_remainder(Graph *graph, Size a, Size b) {
+  return size_subtract(graph, a, size_multiply(graph, b, size_divide(graph, a, b)));
 }
 
 bool size_at_most(Graph *graph, Size a, Size b) {
@@ -250,6 +251,17 @@ Size size_max(Graph *graph, Size a, Size b) {
 Size size_product(Graph *graph, const Shape *shape, size_t first, size_t end) {
   Size product = 1;
   for (size_t i = first; i < end; i++) product = size_multiply(graph, product, shape->dims[i]);
+  return product;
+}
+
+Size size_total(Graph *graph, const Shape *shape) {
+  return size_product(graph, shape, 0, shape->rank);
+}
+
+Size size_along(Graph *graph, const Shape *shape, unsigned axes) {
+  Size product = 1;
+  for (size_t i = 0; i < shape->rank; i++)
+    if (axes >> i & 1) product = size_multiply(graph, product, shape->dims[i]);
   return product;
 }
 
@@ -285,7 +297,7 @@ const char *size_describe_shape(const Graph *graph, const Shape *shape, DType dt
 
 DimRule size_rule(const Graph *graph, Size size) {
   Polynomial polynomial = polynomial_of(graph, size);
-  const Term *first = &polynomial.terms[0], *second = &polynomial.terms[1];
+  const Monomial *first = &polynomial.terms[0], *second = &polynomial.terms[1];
   bool has_offset = polynomial.count == 2 && !second->atoms[0];
   if (size_is_static(size) || polynomial.count > 1u + has_offset || first->atoms[1] ||
       first->coefficient < 0)

@@ -11,7 +11,18 @@ typedef int64_t Size;
 
 #define SIZE_LIMIT (INT64_C(1) << 62)  // Plain numbers lie within this, either side of 0.
 
+typedef struct {
+  const Size *items;
+  size_t count;
+} SizeList;
+
 static inline bool size_is_static(Size size) { return size >= -SIZE_LIMIT; }
+
+// A number from a model's file, kept within the limit. Otherwise INT64_MIN, which ends a slice,
+// would be taken for a handle.
+static inline Size size_of_number(int64_t number) {
+  return number < -SIZE_LIMIT ? -SIZE_LIMIT : number > SIZE_LIMIT ? SIZE_LIMIT : number;
+}
 
 // The symbol called `name`, made on first use. Some input must have a dimension that is
 // `scale * symbol + offset`. A `max` of SIZE_LIMIT is no bound.
@@ -20,11 +31,14 @@ Size size_symbol(Graph *graph, const char *name, int64_t min, int64_t max);
 Size size_add(Graph *graph, Size a, Size b);
 Size size_subtract(Graph *graph, Size a, Size b);
 Size size_multiply(Graph *graph, Size a, Size b);
-Size size_divide(Graph *graph, Size a, Size b);  // Rounds down.
+Size size_divide(Graph *graph, Size a, Size b);     // Rounds down.
+Size size_divide_up(Graph *graph, Size a, Size b);  // Rounds up. `b` is positive.
+Size size_remainder(Graph *graph, Size a, Size b);  // Of size_divide.
 Size size_min(Graph *graph, Size a, Size b);
 Size size_max(Graph *graph, Size a, Size b);
 
-// The product of dimensions `first` up to `end`.
+// The product of all dimensions, and of dimensions `first` up to `end`.
+Size size_total(Graph *graph, const Shape *shape);
 Size size_product(Graph *graph, const Shape *shape, size_t first, size_t end);
 
 // The product of each dimension i for which bit i of `axes` is set.

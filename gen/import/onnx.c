@@ -41,7 +41,7 @@ static const char *describe_value(Arena *arena, const Tensor *value) {
 
 static void fix_input(Intake *intake, const char *name, const Tensor *value) {
   Artifact *artifact = &intake->result.artifact;
-  if (!artifact->constraints) artifact->constraints = json_in_arena(intake->arena, json_array());
+
   json_array_insert_new(artifact->constraints, 0, constraint_of_value(name, value));
   intake_warn(intake, "the input %s is fixed at %s, since it decides a shape", name,
               describe_value(intake->arena, value));
@@ -74,7 +74,7 @@ static Error *translate(Intake *intake, OnnxModel *model, const Digest *digest) 
 
   Artifact *artifact = &intake->result.artifact;
   *artifact = imported.artifact;
-  if (!artifact->provenance) artifact->provenance = json_in_arena(intake->arena, json_object());
+
   json_object_update_new(artifact->provenance, json_pack("{ss ss}", "imported", "onnx", "source",
                                                          digest_text(digest).text));
   for (size_t i = 0; i < imported.warning_count; i++)

@@ -1,11 +1,11 @@
 #include "gen/import/stablehlo.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "tank/base/embedded.h"
 #include "tank/mlir/module.h"
+#include "tank/os/environment.h"
 #include "tank/os/file.h"
 #include "tank/os/process.h"
 
@@ -80,8 +80,7 @@ static Error *write_scripts(Arena *arena, const char *folder) {
 }
 
 Error *stablehlo_convert(Arena *arena, const char *path, Bytes ir, Bytes *out_linalg) {
-  const char *folder, *python = getenv("TANK_PYTHON");
-  if (!python || !*python) python = "python3";
+  const char *folder, *python = environment_get("TANK_PYTHON") ?: "python3";
   Error *err = process_make_scratch(arena, &folder);
   if (err) return err;
   const char *script = path_join(arena, folder, "stablehlo_to_linalg.py"),
@@ -101,9 +100,11 @@ Error *stablehlo_convert(Arena *arena, const char *path, Bytes ir, Bytes *out_li
   for (size_t i = 0; i < COUNT_OF(converters); i++) {
     if (!converters[i].is_installed) continue;
     Error *fault = run_converter(arena, &converters[i], target, out_linalg);
-    error_free(fault && err ? fault : err);
-    if (!fault) return NULL;
-    if (!err) err = fault;
+    if (!fault) {
+      error_free(err);
+      return NULL;
+    }
+    err = error_first(err, fault);
   }
   if (err) return error_wrap(err, "%s", path);
   return error_new(ERROR_ENVIRONMENT,

@@ -168,8 +168,7 @@ void encoder_build(Model *model, const Encoder *encoder) {
   const Node *ids = graph_input(graph, "input_ids", DTYPE_I64, shape);
   const Node *mask = graph_input(graph, "attention_mask", DTYPE_I64, shape);
   const Node *types = graph_input(graph, "token_type_ids", DTYPE_I64, shape);
-  graph_require(graph, json_pack("{ss ss si si}", "rule", "range", "input", "attention_mask", "min",
-                                 0, "max", 1));
+  graph_require_range(graph, mask, 0, 1);
 
   const Node *x = embed(&builder, ids, types), *scores = score_mask(&builder, mask);
   for (int i = 0; i < encoder->layers && !graph->error; i++) {

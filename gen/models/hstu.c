@@ -9,7 +9,6 @@
 #include "gen/nn/formula.h"
 #include "gen/nn/norms.h"
 #include "gen/nn/products.h"
-#include "gen/nn/reductions.h"
 #include "gen/nn/scatter.h"
 
 // As the authors' code has them.
@@ -122,11 +121,9 @@ static Events declare_events(const Builder *builder, const char *list, int64_t l
         graph_input(graph, arena_printf(graph->arena, "%s_%s", list, names[i]), DTYPE_I64,
                     SHAPE(i == EVENT_OFFSETS ? size_add(graph, batch, 1) : count));
   const Node *offsets = events.inputs[EVENT_OFFSETS];
-  graph_require(graph, json_pack("{ss ss ss sb sI}", "rule", "offsets", "input", offsets->name,
-                                 "ids", events.inputs[EVENT_ITEMS]->name, "closed", true, "longest",
-                                 (json_int_t)longest));
-  graph_require(graph, json_pack("{ss ss si si}", "rule", "range", "input",
-                                 events.inputs[EVENT_TIMES]->name, "min", 0, "max", INT32_MAX));
+  json_t *rule = graph_require_offsets(graph, offsets, events.inputs[EVENT_ITEMS], true);
+  json_object_set_new(rule, "longest", json_integer(longest));
+  graph_require_range(graph, events.inputs[EVENT_TIMES], 0, INT32_MAX);
 
   const char *outer = graph_enter(graph, "%s", list);
   const Node *ends = graph_narrow(graph, offsets, 0, 1, batch);
@@ -383,8 +380,7 @@ static void declare_inputs(Builder *builder) {
   builder->lists[LIST_CANDIDATES] = declare_events(builder, "candidate", longest[LIST_CANDIDATES]);
   builder->actions =
       graph_input(graph, "history_actions", DTYPE_I64, builder->lists[LIST_HISTORY].owners->shape);
-  graph_require(graph, json_pack("{ss ss si si}", "rule", "range", "input", "history_actions",
-                                 "min", 0, "max", (1 << HSTU_ACTION_BITS) - 1));
+  graph_require_range(graph, builder->actions, 0, (1 << HSTU_ACTION_BITS) - 1);
 }
 
 void hstu_build(Model *model, const Hstu *hstu) {

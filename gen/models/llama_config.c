@@ -1,5 +1,4 @@
 // A Llama's settings, which have config.json's names and LlamaConfig's defaults.
-#include <math.h>
 #include <strings.h>
 #include <sys/param.h>
 

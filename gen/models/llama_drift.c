@@ -1,5 +1,4 @@
 // How far quantizing moved a Llama: both it and the f32 model predict each next token of a prompt.
-#include <math.h>
 #include <sys/param.h>
 
 #include "gen/models/llama.h"

@@ -231,8 +231,7 @@ const Node *llama_build(Model *model, const Llama *llama) {
   Builder builder = {model, graph, llama, size_symbol(graph, "length", 1, llama->capacity)};
   const Node *ids = graph_input(graph, "input_ids", DTYPE_I64, SHAPE(1, builder.length));
   builder.position = graph_input(graph, "position", DTYPE_I64, (Shape){0});
-  graph_require(graph, json_pack("{ss ss si sI}", "rule", "range", "input", "position", "min", 0,
-                                 "max", (json_int_t)llama->capacity - 1));
+  graph_require_range(graph, builder.position, 0, llama->capacity - 1);
   // Holds the first place among the outputs for the logits.
   graph_output(graph, "logits", ids);
 

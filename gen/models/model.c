@@ -81,7 +81,7 @@ const Node *model_fail(Model *model, Error *err) {
     error_free(err);
   else
     model->graph->error = model->err = err;
-  return graph_fail(model->graph, "no fault was given");
+  return &harmless_node;
 }
 
 Error *model_refuse_keys(const DocNode *spec, const char *const *keys, const char *needed) {

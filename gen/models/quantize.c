@@ -6,7 +6,7 @@
 
 #include "gen/nn/tensors.h"
 
-enum { BLOCK = 32, NIBBLES_PER_WORD = 8 };
+enum { BLOCK = 32 };
 
 const char *const quantization_names[] = {"none", "q8", "q4", "int8", NULL};
 

@@ -4,7 +4,6 @@
 
 #include "gen/models/model.h"
 #include "gen/nn/convolution.h"
-#include "gen/nn/formula.h"
 #include "gen/nn/norms.h"
 #include "gen/nn/pooling.h"
 #include "gen/nn/products.h"

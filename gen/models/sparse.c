@@ -52,11 +52,8 @@ static const Node *pool_part(Model *model, const Compressed *table, Bag bag, Sca
 static const Node *pool_qr(Model *model, const Compressed *table, Bag bag) {
   // graph_bag cannot see the input behind the division.
   Graph *graph = model->graph;
-  graph_require(graph, json_pack("{ss ss si sI}", "rule", "range", "input", bag.ids->name, "min", 0,
-                                 "max", (json_int_t)table->rows - 1));
-  if (bag.offsets)
-    graph_require(graph, json_pack("{ss ss ss sb}", "rule", "offsets", "input", bag.offsets->name,
-                                   "ids", bag.ids->name, "closed", bag.closed));
+  graph_require_range(graph, bag.ids, 0, table->rows - 1);
+  if (bag.offsets) graph_require_offsets(graph, bag.offsets, bag.ids, bag.closed);
   const Node *parts[2];
   parts[0] = pool_part(model, table, bag, SCALAR_FLOOR_DIV);
   parts[1] = pool_part(model, table, bag, SCALAR_REMAINDER);

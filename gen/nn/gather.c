@@ -25,17 +25,18 @@ const Node *graph_gather_along(Graph *graph, const Node *x, size_t axis, const N
   return graph_gather(graph, x, all, x->shape.rank, indices->shape);
 }
 
+// For each element in row-major order, how many are true up to and including it.
+static const Node *running_count(Graph *graph, const Node *mask) {
+  return graph_scan(graph, SCALAR_ADD, graph_cast(graph, graph_ravel(graph, mask), DTYPE_I64), 0);
+}
+
 const Node *graph_count_before(Graph *graph, const Node *mask) {
-  const Node *counts =
-      graph_scan(graph, SCALAR_ADD, graph_cast(graph, graph_ravel(graph, mask), DTYPE_I64), 0);
-  counts = graph_unary(graph, SCALAR_RELU, graph_binary_number(graph, SCALAR_SUB, counts, 1));
-  return graph_reshape(graph, counts, mask->shape);
+  const Node *before = graph_binary_number(graph, SCALAR_SUB, running_count(graph, mask), 1);
+  return graph_reshape(graph, graph_unary(graph, SCALAR_RELU, before), mask->shape);
 }
 
 const Node *graph_find_true(Graph *graph, const Node *mask, const Node *ordinals) {
-  const Node *counts =
-      graph_scan(graph, SCALAR_ADD, graph_cast(graph, graph_ravel(graph, mask), DTYPE_I64), 0);
-  return graph_search(graph, counts, 0, ordinals, true);
+  return graph_search(graph, running_count(graph, mask), 0, ordinals, true);
 }
 
 const Node *graph_nonzero(Graph *graph, const Node *x, Size count, const Node *fill) {

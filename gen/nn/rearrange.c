@@ -2,6 +2,20 @@
 
 #include "gen/nn/formula.h"
 
+const Node *graph_roll(Graph *graph, const Node *x, size_t axis, Size shift) {
+  if (x->shape.rank == 0) return x;
+  Size length = x->shape.dims[axis];
+  return graph_take(graph, x, axis,
+                    COMPUTE(graph, "($0 - $1) % $2", graph_iota(graph, length),
+                            graph_size(graph, shift), graph_size(graph, length)));
+}
+
+const Node *graph_diagonal_offsets(Graph *graph, const Node *x) {
+  Shape matrix = SHAPE(dim(x, -2), dim(x, -1));
+  return COMPUTE(graph, "$0 - $1", graph_positions(graph, matrix, 1),
+                 graph_positions(graph, matrix, 0));
+}
+
 const Node *graph_diagonal(Graph *graph, const Node *x, size_t rows, size_t columns,
                            int64_t offset) {
   if (rows == columns || rows >= x->shape.rank || columns >= x->shape.rank)
@@ -20,14 +34,6 @@ const Node *graph_diagonal(Graph *graph, const Node *x, size_t rows, size_t colu
     if (first) indices[i] = graph_binary_number(graph, SCALAR_ADD, indices[i], (double)first);
   }
   return graph_gather(graph, x, indices, x->shape.rank, shape);
-}
-
-const Node *graph_roll(Graph *graph, const Node *x, size_t axis, Size shift) {
-  if (x->shape.rank == 0) return x;
-  Size length = x->shape.dims[axis];
-  return graph_take(graph, x, axis,
-                    COMPUTE(graph, "($0 - $1) % $2", graph_iota(graph, length),
-                            graph_size(graph, shift), graph_size(graph, length)));
 }
 
 const Node *graph_embed_diagonal(Graph *graph, const Node *x, size_t rows, size_t columns,
@@ -79,6 +85,11 @@ const Node *graph_pixel_shuffle(Graph *graph, const Node *x, int64_t r, bool is_
     y = graph_transpose(graph, graph_reshape(graph, x, SHAPE(n, image.dims[0], r, r, h, w)), order);
   }
   return graph_reshape(graph, y, shape_splice(graph, &x->shape, first, MAX_RANK, image));
+}
+
+const Node *graph_channel_shuffle(Graph *graph, const Node *x, Size groups) {
+  return graph_flatten(graph, graph_swap_axes(graph, graph_group_channels(graph, x, groups), 1, 2),
+                       1, 3);
 }
 
 const Node *graph_triangle_indices(Graph *graph, int64_t rows, int64_t columns, int64_t offset,

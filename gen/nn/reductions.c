@@ -34,9 +34,7 @@ const Node *graph_locate(Graph *graph, const Node *x, const Node *extreme, unsig
 const Node *graph_mean(Graph *graph, const Node *x, unsigned axes) {
   Size count = size_along(graph, &x->shape, axes);
   const Node *sum = graph_reduce(graph, SCALAR_ADD, graph_widen(graph, x), axes);
-  const Node *divisor = size_is_static(count)
-                            ? graph_integer(graph, sum->dtype, count)
-                            : graph_cast(graph, graph_size(graph, count), sum->dtype);
+  const Node *divisor = graph_size_as(graph, count, sum->dtype);
   return graph_cast(graph, graph_binary(graph, SCALAR_DIV, sum, divisor), x->dtype);
 }
 

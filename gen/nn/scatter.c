@@ -13,7 +13,7 @@ const Node *graph_overwrite_at(Graph *graph, const Node *base, size_t axis, cons
 // The one number of which x is a broadcast, with rank 0; or NULL.
 static const Node *find_repeated(Graph *graph, const Node *x) {
   if (x->op == &spread_op) x = x->operands[0];
-  if (size_product(graph, &x->shape, 0, x->shape.rank) != 1) return NULL;
+  if (size_total(graph, &x->shape) != 1) return NULL;
   return graph_reshape(graph, x, (Shape){0});
 }
 
@@ -46,13 +46,13 @@ static const Node *overwrite_run(Graph *graph, const Node *base, size_t axis, co
 
 const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, const Node *indices,
                                const Node *updates) {
-  if (size_product(graph, &indices->shape, 0, indices->shape.rank) == 0) return base;
+  if (size_total(graph, &indices->shape) == 0) return base;
   Shape fitting =
       shape_splice(graph, &indices->shape, axis, axis + 1, SHAPE(dim(base, (int64_t)axis)));
   if (!shape_equal(&fitting, &base->shape))
     return graph_fail(graph, "its indices do not fit the tensor");
   indices = graph_distinct_lines(graph, indices, axis);
-  if (size_product(graph, &indices->shape, 0, indices->shape.rank) == 1)
+  if (size_total(graph, &indices->shape) == 1)
     return graph_overwrite_at(graph, base, axis, indices, updates);
   Shape shape =
       shape_splice(graph, &indices->shape, axis, axis + 1, SHAPE(dim(base, (int64_t)axis)));
@@ -127,8 +127,7 @@ const Node *graph_index_put(Graph *graph, const Node *x, const Indexing *indexin
   for (size_t rank = values->shape.rank; rank > indexing->shape.rank; rank--)
     values = graph_pick(graph, values, 0, 0);
   values = graph_broadcast(graph, values, indexing->shape);
-  if (reduction.combine == SCALAR_SELECT &&
-      size_product(graph, &indexing->common, 0, indexing->common.rank) == 1)
+  if (reduction.combine == SCALAR_SELECT && size_total(graph, &indexing->common) == 1)
     return graph_insert_at(graph, x, indexing->indices, values);
 
   // The indexed axes become one, in front, and so do the dimensions of the indices.

@@ -173,7 +173,7 @@ DType dtype_signed_like(DType dtype) {
 
 const Node *graph_flat_positions(Graph *graph, const Shape *shape, size_t first) {
   Shape part = shape_splice(graph, shape, 0, first, (Shape){0});
-  return graph_reshape(graph, graph_iota(graph, size_product(graph, &part, 0, part.rank)), part);
+  return graph_reshape(graph, graph_iota(graph, size_total(graph, &part)), part);
 }
 
 const Node *graph_repeat(Graph *graph, const Node *x, size_t axis, Size times, bool each) {

@@ -6,12 +6,9 @@ static Size count_windows(Graph *graph, const SlidingAxis *axis, Size length, bo
   Size inside = size_add(graph, length, axis->low);
   Size room =
       size_add(graph, size_add(graph, inside, axis->high), axis->step - sliding_reach(axis));
-  Size count =
-      size_divide(graph, size_add(graph, room, rounds_up ? axis->step - 1 : 0), axis->step);
+  Size count = (rounds_up ? size_divide_up : size_divide)(graph, room, axis->step);
   // A window may not start in the padding at the end.
-  if (rounds_up)
-    count = size_min(graph, count,
-                     size_divide(graph, size_add(graph, inside, axis->step - 1), axis->step));
+  if (rounds_up) count = size_min(graph, count, size_divide_up(graph, inside, axis->step));
   if (!size_at_most(graph, 1, count)) graph_fail(graph, "its input may be smaller than its kernel");
   return count;
 }

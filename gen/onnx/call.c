@@ -6,17 +6,6 @@
 #include "gen/nn/formula.h"
 #include "tank/base/text.h"
 
-bool graph_accept(Graph *graph, Error *err) {
-  if (err) graph_fail(graph, "%s", err->message);
-  error_free(err);
-  return !graph->error;
-}
-
-// A number past the limit would be taken for a dynamic size. INT64_MIN, which ends a slice, is one.
-static Size as_size(int64_t number) {
-  return number < -SIZE_LIMIT ? -SIZE_LIMIT : number > SIZE_LIMIT ? SIZE_LIMIT : number;
-}
-
 // ---- Attributes
 
 const AttributeProto *attribute_find(Call *call, const char *name, AttributeType type) {
@@ -37,7 +26,7 @@ const AttributeProto *attribute_required(Call *call, const char *name, Attribute
 
 int64_t attribute_int(Call *call, const char *name, int64_t fallback) {
   const AttributeProto *proto = attribute_find(call, name, ATTRIBUTE_INT);
-  return proto ? as_size(proto->i) : fallback;
+  return proto ? size_of_number(proto->i) : fallback;
 }
 
 double attribute_real(Call *call, const char *name, double fallback) {
@@ -49,7 +38,7 @@ SizeList attribute_ints(Call *call, const char *name) {
   const AttributeProto *proto = attribute_find(call, name, ATTRIBUTE_INTS);
   Size *items = proto ? graph_table(call->graph, proto->n_ints, sizeof *items) : NULL;
   if (!items) return (SizeList){0};
-  for (size_t i = 0; i < proto->n_ints; i++) items[i] = as_size(proto->ints[i]);
+  for (size_t i = 0; i < proto->n_ints; i++) items[i] = size_of_number(proto->ints[i]);
   return (SizeList){items, proto->n_ints};
 }
 
@@ -167,7 +156,8 @@ SizeList input_sizes(Call *call, size_t index) {
   Size *items = folded ? graph_table(call->graph, folded->count, sizeof *items) : NULL;
   if (!items) return (SizeList){0};
   for (size_t i = 0; i < folded->count; i++)
-    items[i] = folded->has_sizes ? folded->cells[i].integer : as_size(folded->cells[i].integer);
+    items[i] =
+        folded->has_sizes ? folded->cells[i].integer : size_of_number(folded->cells[i].integer);
   return (SizeList){items, folded->count};
 }
 

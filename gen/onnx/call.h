@@ -70,11 +70,6 @@ struct Call {
 };
 
 typedef struct {
-  const Size *items;
-  size_t count;
-} SizeList;
-
-typedef struct {
   const double *items;
   size_t count;
 } RealList;
@@ -167,6 +162,3 @@ const Node *call_formula(Call *call, const char *formula, const Node *const *nod
 
 // Runs the row's translation, which leaves its outputs in the call.
 void call_run(Call *call);
-
-// Takes the error, if there is one, as the graph's fault. Returns whether all is well.
-bool graph_accept(Graph *graph, Error *err);

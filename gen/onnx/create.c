@@ -3,6 +3,7 @@
 
 #include "gen/nn/formula.h"
 #include "gen/nn/gather.h"
+#include "gen/nn/rearrange.h"
 #include "gen/onnx/constant.h"
 #include "gen/onnx/operators.h"
 
@@ -56,7 +57,7 @@ const Node *onnx_shape(Call *call) {
 
 const Node *onnx_size(Call *call) {
   Shape shape = input_tensor(call, 0)->shape;
-  return graph_size(call->graph, size_product(call->graph, &shape, 0, shape.rank));
+  return graph_size(call->graph, size_total(call->graph, &shape));
 }
 
 static Size count_integer_range(Call *call) {
@@ -65,7 +66,7 @@ static Size count_integer_range(Call *call) {
   int64_t step = input_int(call, 2, 1);
   if (step < 0) distance = size_subtract(graph, 0, distance);
   step = step < 0 ? -step : step;
-  return size_max(graph, size_divide(graph, size_add(graph, distance, step - 1), step), 0);
+  return size_max(graph, size_divide_up(graph, distance, step), 0);
 }
 
 static Size count_real_range(Call *call) {
@@ -89,17 +90,10 @@ const Node *onnx_range(Call *call) {
                  graph_cast(graph, graph_iota(graph, count), dtype), numbers[2]);
 }
 
-// Which diagonal each element of x's matrices lies on: 0 is the main one, and 1 is above it.
-static const Node *diagonals(Graph *graph, const Node *x) {
-  Shape matrix = SHAPE(dim(x, -2), dim(x, -1));
-  return COMPUTE(graph, "$0 - $1", graph_positions(graph, matrix, 1),
-                 graph_positions(graph, matrix, 0));
-}
-
 const Node *onnx_eye_like(Call *call) {
   Graph *graph = call->graph;
   const Node *x = input_of_rank(call, 0, 2, 2);
-  const Node *hits = COMPUTE(graph, "$0 == $1", diagonals(graph, x),
+  const Node *hits = COMPUTE(graph, "$0 == $1", graph_diagonal_offsets(graph, x),
                              graph_size(graph, attribute_int(call, "k", 0)));
   return graph_cast(graph, hits, attribute_type(call, "dtype", (ElementType){x->dtype}).dtype);
 }
@@ -111,7 +105,7 @@ const Node *onnx_trilu(Call *call) {
   return COMPUTE(
       graph,
       attribute_int(call, "upper", true) ? "where($1 >= $2, $0, 0)" : "where($1 <= $2, $0, 0)", x,
-      diagonals(graph, x), k);
+      graph_diagonal_offsets(graph, x), k);
 }
 
 const Node *onnx_one_hot(Call *call) {

@@ -11,7 +11,7 @@ const Node *onnx_gather(Call *call) {
   Folding *folding = call->translator->folding;
   const Node *x = input_tensor(call, 0), *indices = input_indices(call, 1);
   size_t axis = attribute_axis(call, "axis", 0, x->shape.rank);
-  bool is_single = size_product(graph, &indices->shape, 0, indices->shape.rank) == 1;
+  bool is_single = size_total(graph, &indices->shape) == 1;
   const Folded *known = is_single && !folding_reads_inputs(folding, indices)
                             ? folding_evaluate(folding, indices)
                             : NULL;

@@ -1,7 +1,6 @@
 #include "gen/onnx/inputs.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "tank/base/text.h"
 

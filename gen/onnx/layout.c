@@ -21,8 +21,7 @@ const Node *onnx_reshape(Call *call) {
     if (*size == -1 && !unknown) *(unknown = size) = 1;
   }
   if (unknown)
-    *unknown = size_divide(graph, size_product(graph, &x->shape, 0, x->shape.rank),
-                           size_product(graph, &shape, 0, shape.rank));
+    *unknown = size_divide(graph, size_total(graph, &x->shape), size_total(graph, &shape));
   return graph_reshape(graph, x, shape);
 }
 
@@ -104,7 +103,7 @@ const Node *onnx_split(Call *call) {
       (given.count && given.count != count))
     return graph_fail(graph, "it has not as many outputs as parts");
   Size length = dim(x, (int64_t)axis), start = 0;
-  Size share = size_divide(graph, size_add(graph, length, (Size)count - 1), (Size)count);
+  Size share = size_divide_up(graph, length, (Size)count);
   for (size_t i = 0; i < count && !graph->error; i++) {
     Size size =
         given.count ? given.items[i] : size_min(graph, share, size_subtract(graph, length, start));
@@ -138,8 +137,7 @@ static const Node *slice_axis(Graph *graph, const Node *x, size_t axis, Size sta
   start = clamp_position(graph, start, length, 0, most);
   end = clamp_position(graph, end, length, -is_backward, most);
   Size distance = is_backward ? size_subtract(graph, start, end) : size_subtract(graph, end, start);
-  Size count =
-      size_max(graph, size_divide(graph, size_add(graph, distance, stride - 1), stride), 0);
+  Size count = size_max(graph, size_divide_up(graph, distance, stride), 0);
   if (count == 0 || !is_backward)
     return graph_slice(graph, x, axis, count ? start : 0, count, stride);
   Size first =
@@ -208,12 +206,6 @@ const Node *onnx_center_crop_pad(Call *call) {
   return x;
 }
 
-// [batch, groups * channels, ...] as [batch, channels * groups, ...].
-static const Node *interleave_channels(Graph *graph, const Node *x, Size groups) {
-  return graph_flatten(graph, graph_swap_axes(graph, graph_group_channels(graph, x, groups), 1, 2),
-                       1, 3);
-}
-
 // The variant says that it is the inverse. In the mode DCR, the places in a block are the outer
 // part of the channels.
 const Node *onnx_depth_to_space(Call *call) {
@@ -224,6 +216,6 @@ const Node *onnx_depth_to_space(Call *call) {
   if (attribute_choice(call, "mode", "DCR CRD"))
     return graph_pixel_shuffle(graph, x, block, is_inverse);
   if (is_inverse)
-    return interleave_channels(graph, graph_pixel_shuffle(graph, x, block, true), dim(x, 1));
-  return graph_pixel_shuffle(graph, interleave_channels(graph, x, block * block), block, false);
+    return graph_channel_shuffle(graph, graph_pixel_shuffle(graph, x, block, true), dim(x, 1));
+  return graph_pixel_shuffle(graph, graph_channel_shuffle(graph, x, block * block), block, false);
 }

@@ -9,9 +9,7 @@
 // So many products of two 8-bit differences fit in an i32.
 enum { MAX_EXACT_TERMS = INT32_MAX / (UINT8_MAX * UINT8_MAX) };
 
-static bool is_single(Graph *graph, const Node *x) {
-  return size_product(graph, &x->shape, 0, x->shape.rank) == 1;
-}
+static bool is_single(Graph *graph, const Node *x) { return size_total(graph, &x->shape) == 1; }
 
 // Of rank 0. NULL stays so.
 static const Node *as_number(Graph *graph, const Node *x) {
@@ -167,8 +165,7 @@ static bool find_levels(Call *call, size_t index, int64_t axis, Affine *out_affi
   const Node *parts[] = {affine.scale, affine.zero ?: affine.scale};
   for (size_t i = 0; i < COUNT_OF(parts); i++) {
     const Shape *shape = &parts[i]->shape;
-    if (shape->rank &&
-        (!axis || size_product(call->graph, shape, 0, shape->rank) != dim(parts[i], axis)))
+    if (shape->rank && (!axis || size_total(call->graph, shape) != dim(parts[i], axis)))
       return false;
   }
   return affine.levels->shape.rank >= 2 &&

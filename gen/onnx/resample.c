@@ -1,7 +1,6 @@
 // Resizing, and sampling at a grid of points.
 #include <math.h>
 
-#include "gen/nn/formula.h"
 #include "gen/nn/grid.h"
 #include "gen/nn/resize.h"
 #include "gen/onnx/operators.h"

@@ -46,9 +46,7 @@ const Node *graph_bag(Graph *graph, Bag bag) {
   bool has_input_offsets = bag.offsets && bag.offsets->op == &input_op;
   if (!bag.closed || has_input_offsets) op_require_range(graph, bag.ids, bag.table, 0, false);
   if (has_input_offsets && bag.ids->op == &input_op)
-    graph_require(graph, json_pack("{ss so so sb}", "rule", "offsets", "input",
-                                   json_of_text(bag.offsets->name), "ids",
-                                   json_of_text(bag.ids->name), "closed", bag.closed));
+    graph_require_offsets(graph, bag.offsets, bag.ids, bag.closed);
 
   Size bags = bag.offsets ? size_subtract(graph, bag.offsets->shape.dims[0], bag.closed)
                           : bag.ids->shape.dims[0];

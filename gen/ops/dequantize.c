@@ -2,7 +2,7 @@
 // primitives could say the same, but each of their steps would hold a whole matrix on the host.
 #include "gen/ops/primitive.h"
 
-enum { NIBBLES_PER_WORD = 8, NIBBLE_ZERO = 8 };
+enum { NIBBLE_ZERO = 8 };
 
 static bool holds_nibbles(const Node *values) { return values->dtype == DTYPE_I32; }
 

@@ -9,7 +9,7 @@
 
 typedef struct {
   bool reads_inputs;
-  bool is_settled;
+  bool is_visited;
   bool is_marked;
   const Folded *folded;
 } Entry;
@@ -68,12 +68,13 @@ static bool compare_sizes(Graph *graph, Scalar scalar, Size a, Size b, Size *out
   Size gap = size_subtract(graph, b, a);
   bool less = size_at_most(graph, 1, gap), greater = size_at_most(graph, gap, -1);
   switch (scalar) {
-    case SCALAR_EQ: return *out_truth = a == b, a == b || less || greater;
-    case SCALAR_NE: return *out_truth = a != b, a == b || less || greater;
-    case SCALAR_LT: return *out_truth = less, less || at_least;
-    case SCALAR_GE: return *out_truth = at_least, less || at_least;
-    case SCALAR_GT: return *out_truth = greater, greater || at_most;
-    default: return *out_truth = at_most, greater || at_most;
+    case SCALAR_EQ:
+    case SCALAR_NE:
+      *out_truth = (a == b) == (scalar == SCALAR_EQ);
+      return a == b || less || greater;
+    case SCALAR_LT:
+    case SCALAR_GE: *out_truth = scalar == SCALAR_LT ? less : at_least; return less || at_least;
+    default: *out_truth = scalar == SCALAR_GT ? greater : at_most; return greater || at_most;
   }
 }
 
@@ -82,9 +83,8 @@ static bool map_sizes(Graph *graph, Scalar scalar, Size a, Size b, Size *out) {
   if (scalar_info(scalar)->divides) {
     bool floors = scalar == SCALAR_FLOOR_DIV || scalar == SCALAR_REMAINDER;
     if (!size_at_most(graph, 1, b) || (!floors && !size_at_most(graph, 0, a))) return false;
-    *out = size_divide(graph, a, b);
-    if (scalar == SCALAR_REMAINDER || scalar == SCALAR_FMOD)
-      *out = size_subtract(graph, a, size_multiply(graph, *out, b));
+    bool is_remainder = scalar == SCALAR_REMAINDER || scalar == SCALAR_FMOD;
+    *out = is_remainder ? size_remainder(graph, a, b) : size_divide(graph, a, b);
     return true;
   }
   switch (scalar) {
@@ -136,17 +136,12 @@ static bool compute_on_sizes(Graph *graph, const Node *node, const Folded *const
 
 // ---- One node
 
-// A number past the limit would be taken for a handle. INT64_MIN, which ends a slice, is one.
 static const Folded *as_sizes(Graph *graph, const Folded *folded) {
   if (folded->has_sizes) return folded;
   Cell *cells = graph_table(graph, folded->count, sizeof *cells);
   if (!cells) return folded;
-  for (size_t i = 0; i < folded->count; i++) {
-    int64_t number = folded->cells[i].integer;
-    cells[i].integer = number < -SIZE_LIMIT  ? -SIZE_LIMIT
-                       : number > SIZE_LIMIT ? SIZE_LIMIT
-                                             : number;
-  }
+  for (size_t i = 0; i < folded->count; i++)
+    cells[i].integer = size_of_number(folded->cells[i].integer);
   return arena_copy(graph->arena, &(Folded){cells, folded->count}, 1, sizeof *folded);
 }
 
@@ -235,19 +230,19 @@ const Folded *folding_evaluate(Folding *folding, const Node *node) {
     const Node *top = stack[depth - 1].node;
     Entry *entry = &folding->entries[top->index];
     size_t *next = &stack[depth - 1].next;
-    bool is_open = !entry->is_settled && has_at_most(top, MAX_FOLDED_ELEMENTS);
+    bool is_open = !entry->is_visited && has_at_most(top, MAX_FOLDED_ELEMENTS);
     while (is_open && *next < top->operand_count &&
            folding->entries[top->operands[*next]->index].folded)
       ++*next;
     const Node *missing = is_open && *next < top->operand_count ? top->operands[*next] : NULL;
-    if (missing && !folding->entries[missing->index].is_settled) {
+    if (missing && !folding->entries[missing->index].is_visited) {
       if (depth == capacity) stack = memory_resize(stack, capacity *= 2, sizeof *stack);
       stack[depth].node = missing;
       stack[depth++].next = 0;
       continue;
     }
     if (is_open && !missing) entry->folded = fold_node(folding, top);
-    entry->is_settled = true;
+    entry->is_visited = true;
     depth--;
     catch_up(folding);
   }

@@ -25,11 +25,9 @@ void op_require_range(Graph *graph, const Node *ids, const Node *table, size_t a
     ids = ids->operands[0];
   Size rows = table->shape.dims[axis];
   if (ids->op != &input_op || !size_is_static(rows)) return;
-  json_t *range = json_pack("{ss so sI sI}", "rule", "range", "input", json_of_text(ids->name),
-                            "min", (json_int_t)(wraps ? -rows : 0), "max", (json_int_t)rows - 1);
+  json_t *range = graph_require_range(graph, ids, wraps ? -rows : 0, rows - 1);
   if (table->op == &weight_op && axis == 0)
     json_object_set_new(range, "table", json_of_text(table->name));
-  graph_require(graph, range);
 }
 
 const Node *graph_take(Graph *graph, const Node *source, size_t axis, const Node *indices) {

@@ -7,8 +7,7 @@
 
 const Node *graph_reshape(Graph *graph, const Node *x, Shape shape) {
   if (shape.rank > MAX_RANK) return graph_fail(graph, "a tensor has over %d dimensions", MAX_RANK);
-  if (size_product(graph, &shape, 0, shape.rank) !=
-      size_product(graph, &x->shape, 0, x->shape.rank))
+  if (size_total(graph, &shape) != size_total(graph, &x->shape))
     return graph_fail(graph, "%s cannot be reshaped to %s", op_describe(graph, x),
                       size_describe_shape(graph, &shape, x->dtype));
   if (x->op == &reshape_op) x = x->operands[0];

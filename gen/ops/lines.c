@@ -69,10 +69,6 @@ void sorter_sort(Sorter *sorter, size_t line) {
   qsort_r(sorter->positions, sorter->lines.length, sizeof(size_t), compare_positions, sorter);
 }
 
-Size lines_count_blocks(Graph *graph, Size length, int64_t block) {
-  return size_divide(graph, size_add(graph, length, block - 1), block);
-}
-
 Line line_open(Generic *generic, size_t axis) {
   Line line = {generic, axis};
   for (size_t i = 0; i < generic->node->shape.rank; i++)

@@ -52,9 +52,6 @@ int sorter_compare(const Sorter *sorter, size_t i, size_t j);
 
 // ---- For lowerings
 
-// How many blocks of `block` elements it takes to hold `length`.
-Size lines_count_blocks(Graph *graph, Size length, int64_t block);
-
 // The line that a generic's own element lies in.
 typedef struct {
   Generic *generic;

@@ -100,7 +100,7 @@ static const char *lower_level(Lowering *lowering, const Node *scan, Terms terms
     return finish_prefixes(&(Generic){lowering, result}, scan, terms, NULL, 1);
 
   Size outer = scan->shape.dims[0], inner = scan->shape.dims[2],
-       count = lines_count_blocks(graph, terms.length, BLOCK);
+       count = size_divide_up(graph, terms.length, BLOCK);
   const Node *blocks = lowering_temporary(lowering, result, "blocks", scan->dtype,
                                           SHAPE(outer, count, BLOCK, inner));
   Generic generic = {lowering, blocks};

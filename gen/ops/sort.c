@@ -227,7 +227,7 @@ static const char *lower(Lowering *lowering, const Node *node) {
   Graph *graph = lowering_graph(lowering);
   Size length = node->shape.dims[1];
   bool is_short = lines_are_short(graph, length);
-  Size chunk_count = is_short ? 1 : lines_count_blocks(graph, length, CHUNK);
+  Size chunk_count = is_short ? 1 : size_divide_up(graph, length, CHUNK);
   Shape shape =
       SHAPE(node->shape.dims[0], node->shape.dims[2], chunk_count, is_short ? length : CHUNK);
   const Node *ranks = lowering_temporary(lowering, node, "ranks", DTYPE_I32, shape);

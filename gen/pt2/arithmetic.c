@@ -33,7 +33,7 @@ const Node *aten_add(Call *call) {
 // In a product or a quotient, a second operand of one element is not rounded to f16 or bf16.
 static bool other_stays_wide(Call *call) {
   const Shape *shape = &arg_tensor(call, "other")->shape;
-  return size_product(call->graph, shape, 0, shape->rank) == 1;
+  return size_total(call->graph, shape) == 1;
 }
 
 static const Node *second_factor(Call *call) {
@@ -83,10 +83,7 @@ const Node *aten_round(Call *call) {
 const Node *aten_nan_to_num(Call *call) {
   Graph *graph = call->graph;
   DType dtype = call->result_dtype;
-  double greatest = dtype == DTYPE_F16    ? 0x1.FFCp15
-                    : dtype == DTYPE_BF16 ? 0x1.FEp127
-                    : dtype == DTYPE_F32  ? FLT_MAX
-                                          : DBL_MAX;
+  double greatest = dtype_info(dtype)->greatest;
   const Node *nan = graph_scalar(graph, call->dtype, arg_real(call, "nan", 0));
   const Node *high = graph_scalar(graph, call->dtype, arg_real(call, "posinf", greatest));
   const Node *low = graph_scalar(graph, call->dtype, arg_real(call, "neginf", -greatest));

@@ -82,13 +82,10 @@ static const char *given_name(const Call *call, const char *name) {
   return name;
 }
 
-// Numbers past the limit, such as the INT64_MAX that ends a slice, come back as the limit.
 static Size size_of(Call *call, const char *name, const Value *value) {
   if (value->kind == VALUE_SIZE) return value->integer;
-  if (value->kind == VALUE_INTEGER || value->kind == VALUE_BOOL) {
-    if (value->integer < -SIZE_LIMIT) return -SIZE_LIMIT;
-    return value->integer > SIZE_LIMIT ? SIZE_LIMIT : value->integer;
-  }
+  if (value->kind == VALUE_INTEGER || value->kind == VALUE_BOOL)
+    return size_of_number(value->integer);
   bool late = value->kind == VALUE_NUMBER || value->kind == VALUE_TENSOR;
   graph_fail(call->graph, "its %s %s", given_name(call, name),
              late

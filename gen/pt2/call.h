@@ -45,11 +45,6 @@ struct Call {
   size_t result_count;
 };
 
-typedef struct {
-  const Size *items;
-  size_t count;
-} SizeList;
-
 // NULL if absent. The required forms fail the graph instead, and return something harmless.
 Value *arg(Call *call, const char *name);
 Value *arg_required(Call *call, const char *name);

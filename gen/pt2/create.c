@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "gen/nn/rearrange.h"
-#include "gen/ops/primitive.h"
 #include "gen/pt2/aten.h"
 
 // What `empty` holds is up to the implementation, and here it is zeros.
@@ -37,10 +36,9 @@ static const Node *tabulate(Call *call, Size count,
       sequence(&host, graph_cast(host.graph, graph_iota(host.graph, count), DTYPE_F64));
   graph_output(host.graph, "", graph_cast(host.graph, node, DTYPE_F64));
   Tensor *values;
-  Error *err = graph_evaluate(host.graph, NULL, scratch, &values);
-  node = err ? graph_fail(graph, "%s", err->message)
-             : graph_constant_of(graph, call->result_dtype, values->shape, values->data);
-  error_free(err);
+  node = graph_accept(graph, graph_evaluate(host.graph, NULL, scratch, &values))
+             ? graph_constant_of(graph, call->result_dtype, values->shape, values->data)
+             : &harmless_node;
   arena_destroy(scratch);
   return node;
 }
@@ -161,10 +159,7 @@ const Node *aten_one_hot(Call *call) {
 
 const Node *aten_triangle(Call *call) {
   Graph *graph = call->graph;
-  const Node *x = arg_self(call);
-  Shape matrix = SHAPE(dim(x, -2), dim(x, -1));
-  const Node *diagonals = FORMULA(call, "$0 - $1", graph_positions(graph, matrix, 1),
-                                  graph_positions(graph, matrix, 0));
+  const Node *diagonals = graph_diagonal_offsets(graph, arg_self(call));
   return FORMULA(call, call->op->formula, diagonals,
                  graph_size(graph, arg_size(call, "diagonal", 0)));
 }

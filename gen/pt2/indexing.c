@@ -102,7 +102,7 @@ const Node *aten_gather(Call *call) {
     shape.dims[axis] = dim(indices, (int64_t)axis);
     indices = graph_broadcast(graph, indices, shape);
   }
-  if (size_product(graph, &indices->shape, 0, indices->shape.rank) == 0)
+  if (size_total(graph, &indices->shape) == 0)
     return graph_filled(graph, x->dtype, 0, indices->shape);
   return graph_gather_along(graph, x, axis, indices);
 }
@@ -127,7 +127,8 @@ static const Node *find_lone_mask(NodeList list, size_t *out_first) {
   for (size_t i = 0; i < list.count; i++) {
     if (!list.items[i]) continue;
     if (mask || !is_mask(list.items[i])) return NULL;
-    mask = list.items[ *out_first = i];
+    mask = list.items[i];
+    *out_first = i;
   }
   return mask;
 }
@@ -247,7 +248,7 @@ const Node *aten_scatter(Call *call) {
   const Node *indices = graph_at_least_1d(graph, arg_tensor(call, "index")),
              *updates = arg_as(call, "src|value", call->dtype);
   size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
-  if (size_product(graph, &indices->shape, 0, indices->shape.rank) == 0) {
+  if (size_total(graph, &indices->shape) == 0) {
     arg_ignore(call, "reduce|include_self");
     return arg_self(call);
   }

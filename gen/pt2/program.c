@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gen/ops/primitive.h"
+#include "gen/ops/fold.h"
 #include "gen/pt2/aten.h"
 #include "gen/pt2/complex.h"
 #include "gen/pt2/selection.h"
@@ -13,10 +13,7 @@
 #define HIGHER_ORDER_PREFIX "torch.ops.higher_order."
 #define GRAPH_WRAPPERS "wrap_with_set_grad_enabled wrap_with_autocast"
 
-enum {
-  MAX_INLINE_ELEMENTS = 64,  // A larger constant becomes a weight.
-  MAX_LABEL_BYTES = 500,     // Of each part of a scope, which every node in it repeats.
-};
+enum { MAX_LABEL_BYTES = 500 };  // Of each part of a scope, which every node in it repeats.
 
 // The variables of one graph, or of a subgraph in it.
 typedef struct {

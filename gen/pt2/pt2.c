@@ -33,7 +33,7 @@ static Error *try_build(const Importer *importer) {
 static void free_symbol(Importer *importer, Symbol *symbol) {
   enum { TRACED_MIN = 2 };
   symbol->fixed = false;
-  if (symbol->min == TRACED_MIN) symbol->min = 1;
+
   Error *err;
   while ((err = try_build(importer)) && symbol->min < TRACED_MIN && symbol->min < symbol->hint) {
     error_free(err);

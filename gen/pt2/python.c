@@ -1,6 +1,5 @@
 // Sizes, and the arithmetic that Python does on them. What is known now is computed now; integers
 // stay Sizes where they can, so that they may be shapes; the rest is left to the graph.
-#include "gen/ops/primitive.h"
 #include "gen/pt2/aten.h"
 
 const Node *aten_ignore(Call *call) {
@@ -18,7 +17,7 @@ const Node *aten_size(Call *call) {
   }
   const Shape *shape = &arg_self(call)->shape;
   Size size = arg(call, "dim") ? shape->dims[arg_axis(call, "dim", 0, shape->rank)]
-                               : size_product(graph, shape, 0, shape->rank);
+                               : size_total(graph, shape);
   return call_yield_value(call, value_of_size(graph, size));
 }
 
@@ -35,10 +34,6 @@ static bool is_size(const Value *value) {
 }
 
 static Size size_negate(Graph *graph, Size a, Size unused) { return size_subtract(graph, 0, a); }
-
-static Size size_remainder(Graph *graph, Size a, Size b) {
-  return size_subtract(graph, a, size_multiply(graph, b, size_divide(graph, a, b)));
-}
 
 static Size size_power(Graph *graph, Size a, Size b) {
   return b == 0 ? 1 : size_multiply(graph, a, size_power(graph, a, b - 1));

@@ -1,13 +1,10 @@
 #include "gen/pt2/quantized.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "gen/nn/products.h"
 #include "gen/pt2/aten.h"
 #include "tank/os/environment.h"
-
-enum { NIBBLES_PER_WORD = 8 };
 
 // Each row of the weights has a scale.
 const Node *aten_int8_linear(Call *call) {

@@ -225,7 +225,5 @@ const Node *aten_pixel_shuffle(Call *call) {
 }
 
 const Node *aten_channel_shuffle(Call *call) {
-  Graph *graph = call->graph;
-  const Node *x = graph_group_channels(graph, arg_self(call), arg_int(call, "groups", 1));
-  return graph_flatten(graph, graph_move_axis(graph, x, 1, 2), 1, 3);
+  return graph_channel_shuffle(call->graph, arg_self(call), arg_int(call, "groups", 1));
 }

@@ -119,7 +119,7 @@ static Shape resolve_wildcard(Graph *graph, Shape shape, Size total) {
   for (size_t i = 0; i < shape.rank; i++) {
     if (shape.dims[i] != -1) continue;
     shape.dims[i] = 1;
-    shape.dims[i] = size_divide(graph, total, size_product(graph, &shape, 0, shape.rank));
+    shape.dims[i] = size_divide(graph, total, size_total(graph, &shape));
   }
   return shape;
 }
@@ -161,7 +161,7 @@ const Node *aten_reshape(Call *call) {
   if (arg(call, "dtype")) return aten_alias(call);
   Shape shape =
       arg(call, "other") ? arg_tensor(call, "other")->shape : arg_shape(call, "size|shape");
-  shape = resolve_wildcard(graph, shape, size_product(graph, &x->shape, 0, x->shape.rank));
+  shape = resolve_wildcard(graph, shape, size_total(graph, &x->shape));
   return yield_reshaped(call, shape, call->op->variant);
 }
 
@@ -297,7 +297,7 @@ static Span span_between(Graph *graph, const Node *x, size_t axis, Size start, S
   start = size_min(graph, size_max(graph, from_start(graph, start, length), 0), length);
   end = size_min(graph, size_max(graph, from_start(graph, end, length), start), length);
   Size extent = size_subtract(graph, end, start);
-  return (Span){axis, start, size_divide(graph, size_add(graph, extent, step - 1), step), step};
+  return (Span){axis, start, size_divide_up(graph, extent, step), step};
 }
 
 Span arg_slice(Call *call, const Node *x) {
@@ -456,7 +456,7 @@ static const Node *strided_places(Call *call, Value *owner, Size offset) {
                     graph_size(graph, strides.items[i]));
   }
   bool is_outside = size_at_most(graph, first, -1) || size_at_most(graph, dim(storage, 0), last);
-  if (is_outside && size_product(graph, &shape, 0, shape.rank) != 0) return NULL;
+  if (is_outside && size_total(graph, &shape) != 0) return NULL;
   return graph_gather(graph, storage, &index, 1, shape);
 }
 

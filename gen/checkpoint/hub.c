@@ -105,8 +105,8 @@ static const char *hub_header(const HttpResponse *response, const char *name) {
   return http_header(response, name) ?: "";
 }
 
-static bool is_commit(const char *text) {
-  return strlen(text) == COMMIT_DIGITS && strspn(text, "0123456789abcdef") == COMMIT_DIGITS;
+bool hub_is_commit(const char *revision) {
+  return strlen(revision) == COMMIT_DIGITS && strspn(revision, "0123456789abcdef") == COMMIT_DIGITS;
 }
 
 static const char *commit_path(const HubFile *file) {
@@ -117,7 +117,7 @@ static const char *commit_path(const HubFile *file) {
 static const char *revision_to_ask(const HubFile *file) {
   Bytes commit = bytes_of_string("");
   if (!file->pin) error_free(file_read(file->arena, commit_path(file), COMMIT_DIGITS, &commit));
-  return is_commit((const char *)commit.data) ? (const char *)commit.data : revision_of(file);
+  return hub_is_commit((const char *)commit.data) ? (const char *)commit.data : revision_of(file);
 }
 
 // ERROR_NOT_FOUND only if the hub itself says that this file is what it lacks, since that is
@@ -178,7 +178,7 @@ static Error *accept_download(HubFile *file, const char *path, const HttpRespons
   size_t digits = strlen(file->digest.hex);
   if (strlen(tag) == digits + 2 && strncasecmp(tag + 1, file->digest.hex, digits) != 0)
     return error_new(ERROR_ENVIRONMENT, "it arrived damaged: its digest is not the hub's %s", tag);
-  return is_commit(commit) && !file_exists(commit_path(file))
+  return hub_is_commit(commit) && !file_exists(commit_path(file))
              ? file_write(commit_path(file), bytes_of_string(commit))
              : NULL;
 }
@@ -218,10 +218,10 @@ static Error *download_file(HubFile *file) {
 // NULL if it does not know the revision.
 static const char *client_commit(const HubFile *file) {
   const char *commit = revision_to_ask(file);
-  if (!is_commit(commit))
+  if (!hub_is_commit(commit))
     commit =
         hub_client_commit(file->arena, file->source->repository, file->source->revision ?: "main");
-  return commit && is_commit(commit) ? commit : NULL;
+  return commit && hub_is_commit(commit) ? commit : NULL;
 }
 
 // Links to the client's copy. If that goes away, the file is downloaded after all.
@@ -330,40 +330,4 @@ Error *hub_check_pins_used(const HubSource *source, const json_t *digests) {
         &suggestion, error_new(ERROR_INPUT, "%s is pinned, but is not among its files", pinned));
   }
   return NULL;
-}
-
-// ---- In a spec
-
-Error *hub_read_source(Arena *arena, const Spec *spec, HubSource *source) {
-  const DocNode *root = spec->source->root, *digests = document_get(root, "digests");
-  DocItems pins;
-  Error *err;
-  if ((err = document_string(document_get(root, "folder"), &source->folder)) ||
-      (err = document_string(document_get(root, "repository"), &source->repository)) ||
-      (err = document_string(document_get(root, "revision"), &source->revision)) ||
-      (err = document_mapping(digests, &pins)))
-    return err;
-  if (source->folder) source->folder = spec_resolve_path(arena, spec, source->folder);
-  json_t *texts = json_in_arena(arena, json_object());
-  for (const DocNode *pin = pins.items; pin < pins.items + pins.count; pin++) {
-    const char *text;
-    Digest digest;
-    if ((err = document_string(pin, &text)) ||
-        (err = document_wrap(pin, digest_parse(text, &digest))))
-      return err;
-    json_object_set_new(texts, pin->key, json_string(digest_text(&digest).text));
-  }
-  source->pins = digests ? texts : NULL;
-  return NULL;
-}
-
-bool hub_fingerprint(const Spec *spec, Hasher *hasher) {
-  Arena *arena = arena_create();
-  HubSource source = {0};
-  Error *err = hub_read_source(arena, spec, &source);
-  bool is_known = !err && (source.folder ? fingerprint_path(hasher, source.folder)
-                                         : !source.repository || is_commit(source.revision ?: ""));
-  error_free(err);
-  arena_destroy(arena);
-  return is_known;
 }

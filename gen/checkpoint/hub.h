@@ -27,8 +27,5 @@ MUST_CHECK Error *hub_find_file(Arena *arena, const HubSource *source, const cha
 // Refuses a pin for a file that is not among `digests`, since it would check nothing.
 MUST_CHECK Error *hub_check_pins_used(const HubSource *source, const json_t *digests);
 
-// Takes those of `folder`, `repository`, `revision` and `digests` that the spec has.
-MUST_CHECK Error *hub_read_source(Arena *arena, const Spec *spec, HubSource *source);
-
-// A Family's `fingerprint`, for the files that those keys name.
-bool hub_fingerprint(const Spec *spec, Hasher *hasher);
+// Whether a revision is a whole commit, and so cannot move as a branch or a tag can.
+bool hub_is_commit(const char *revision);

@@ -1,6 +1,7 @@
 // The family of specs that name a model in a file, which is imported again when that changes.
 #include "gen/family/family.h"
 
+#include "gen/checkpoint/hub_spec.h"
 #include "gen/import/import.h"
 #include "gen/import/onnx.h"
 

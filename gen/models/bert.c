@@ -1,6 +1,9 @@
 // The BERT family: where its weights and settings come from, and its cases.
 #include <string.h>
 
+#include "gen/checkpoint/hub_spec.h"
+#include "gen/family/settings.h"
+#include "gen/models/drift.h"
 #include "gen/models/encoder.h"
 #include "gen/models/layers.h"
 #include "gen/text/inputs.h"
@@ -31,11 +34,9 @@ static Error *read_sizes(const json_t *config, Encoder *encoder) {
       {"num_labels", &encoder->labels, 2, MAX_WIDTH},
   };
   for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-    const json_t *given = json_object_get(config, sizes[i].key);
-    *sizes[i].value = given ? json_integer_value(given) : sizes[i].usual;
-    if (*sizes[i].value < 1 || *sizes[i].value > sizes[i].max)
-      return error_new(ERROR_INPUT, "%s must be a whole number from 1 to %lld", sizes[i].key,
-                       (long long)sizes[i].max);
+    *sizes[i].value = sizes[i].usual;
+    Error *err = setting_size(config, sizes[i].key, sizes[i].max, sizes[i].value);
+    if (err) return err;
   }
   if (encoder->hidden % encoder->heads == 0) return NULL;
   return error_new(ERROR_INPUT, "hidden_size must be a multiple of num_attention_heads");
@@ -172,7 +173,7 @@ static Error *generate(Arena *arena, const Spec *spec, const GenOptions *options
       .sample = sample_case,
       .context = &encoder,
   };
-  return model_finish(&model, &sampler) ?: layers_record_drift(&model, build, &encoder);
+  return model_finish(&model, &sampler) ?: drift_record(&model, build, &encoder);
 }
 
 const Family bert_family = {

@@ -1,6 +1,7 @@
 // DLRM, as facebookresearch/dlrm has it and as torchrec does. Weights have those projects' names.
 #include <math.h>
 
+#include "gen/models/drift.h"
 #include "gen/models/layers.h"
 #include "gen/models/sparse.h"
 #include "tank/base/portable_math.h"
@@ -68,7 +69,7 @@ static Error *dlrm_open(Model *model, Dlrm *dlrm) {
 
 // `build` takes the SparseInputs to fill in.
 static Error *generate(Arena *arena, const Spec *spec, const GenOptions *options,
-                       Artifact *artifact, Build *build) {
+                       Artifact *artifact, GraphBuilder *build) {
   Model model;
   SparseInputs inputs;
   Error *err;
@@ -76,7 +77,7 @@ static Error *generate(Arena *arena, const Spec *spec, const GenOptions *options
       (err = layers_read_precision(&model)) || (err = build(&model, &inputs)) ||
       (err = sparse_finish(&model, &inputs)))
     return err;
-  return layers_record_drift(&model, build, &inputs);
+  return drift_record(&model, build, &inputs);
 }
 
 static Matrix matrix(const Dlrm *dlrm, const char *name, int64_t rows, int64_t columns) {

@@ -1,10 +1,7 @@
 #include "gen/models/layers.h"
 
-#include <math.h>
-
 #include "gen/nn/norms.h"
 #include "gen/nn/products.h"
-#include "tank/base/rms.h"
 
 Error *layers_read_precision(Model *model) {
   Error *err = model_read_precision(model, KEYS("none", "int8"));
@@ -90,48 +87,4 @@ const Node *layers_norm(const Layers *layers, const Node *x, const Node *weight,
   if (layers->is_fixed) return fixed_layer_norm(graph, x, weight, bias, epsilon);
   return graph_layer_norm(graph, x, axes_between(x->shape.rank - 1, x->shape.rank), weight, bias,
                           epsilon);
-}
-
-// ---- How far quantizing moved the outputs
-
-typedef struct {
-  Rms differences, values;
-} Drift;
-
-static Error *add_case(const Model *baseline, const Case *item, Drift *drifts) {
-  Arena *scratch = arena_create();
-  Tensor *outputs;
-  Error *err = graph_evaluate(baseline->graph, item->inputs, scratch, &outputs);
-  for (size_t k = 0; !err && k < baseline->graph->output_count; k++) {
-    for (size_t i = 0, count = shape_count(&outputs[k].shape); i < count; i++) {
-      double value = tensor_f64(&outputs[k], i);
-      rms_add(&drifts[k].differences, tensor_f64(&item->goldens[k], i) - value);
-      rms_add(&drifts[k].values, value);
-    }
-  }
-  arena_destroy(scratch);
-  return err;
-}
-
-Error *layers_record_drift(const Model *model, Build *build, void *context) {
-  if (!model->quantization) return NULL;
-  const Artifact *artifact = model->artifact;
-  Arena *scratch = arena_create();
-  Model baseline = model_baseline(model, scratch);
-  Drift *drifts = arena_alloc(scratch, artifact->output_count, sizeof *drifts);
-  Error *err = build(&baseline, context) ?: model_fill_weights(&baseline);
-  for (size_t i = 0; !err && i < artifact->case_count; i++)
-    err = add_case(&baseline, &artifact->cases[i], drifts);
-
-  json_t *shares = json_object();
-  for (size_t k = 0; k < artifact->output_count; k++) {
-    double share = rms_value(&drifts[k].differences) / rms_value(&drifts[k].values);
-    if (isfinite(share))
-      json_object_set_new(shares, artifact->outputs[k].name, json_real(rint(share * 1e5) / 1e5));
-  }
-  json_object_set_new(artifact->provenance, "quantization",
-                      json_pack("{ss so}", "scheme", quantization_names[model->quantization],
-                                "relative_rms", shares));
-  arena_destroy(scratch);
-  return err;
 }

@@ -44,10 +44,3 @@ const Node *layers_matmul(const Layers *layers, const Node *a, const Node *b);
 // Along the last axis.
 const Node *layers_norm(const Layers *layers, const Node *x, const Node *weight, const Node *bias,
                         double epsilon);
-
-// Builds a family's graph on a model.
-typedef Error *Build(Model *model, void *context);
-
-// If the finished model is quantized, builds it again in f32, and records in the provenance how far
-// each output moved: the RMS of the differences over all cases, as a share of the f32 one's RMS.
-MUST_CHECK Error *layers_record_drift(const Model *model, Build *build, void *context);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "gen/checkpoint/hub_spec.h"
 #include "gen/text/bpe.h"
 #include "tank/artifact/state.h"
 

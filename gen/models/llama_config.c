@@ -2,6 +2,7 @@
 #include <strings.h>
 #include <sys/param.h>
 
+#include "gen/family/settings.h"
 #include "gen/models/llama.h"
 
 enum { USUAL_CAPACITY = 512 };
@@ -16,33 +17,6 @@ enum { USUAL_CAPACITY = 512 };
 #define ROPE_KEYS                                                       \
   "rope_type", "type", "factor", "low_freq_factor", "high_freq_factor", \
       "original_max_position_embeddings"
-
-// NULL if it is missing or null.
-static json_t *setting(const json_t *object, const char *key) {
-  json_t *value = json_object_get(object, key);
-  return json_is_null(value) ? NULL : value;
-}
-
-// Each of these leaves `*value` as it is without such a setting. A 0 there makes it required.
-
-static Error *read_size(const json_t *config, const char *key, int64_t max, int64_t *value) {
-  if (setting(config, key)) *value = json_integer_value(setting(config, key));
-  if (*value >= 1 && *value <= max) return NULL;
-  return error_new(ERROR_INPUT, "%s must be a whole number from 1 to %lld", key, (long long)max);
-}
-
-static Error *read_positive(const json_t *config, const char *key, double *value) {
-  if (setting(config, key)) *value = json_number_value(setting(config, key));
-  return *value > 0 ? NULL : error_new(ERROR_INPUT, "%s must be a number above 0", key);
-}
-
-static Error *read_flag(const json_t *config, const char *key, bool *value) {
-  const json_t *given = setting(config, key);
-  if (given && !json_is_boolean(given))
-    return error_new(ERROR_INPUT, "%s must be true or false", key);
-  if (given) *value = json_is_true(given);
-  return NULL;
-}
 
 static Error *refuse(Arena *arena, const char *key, const json_t *value, const char *offered) {
   return error_new(ERROR_INPUT,
@@ -67,7 +41,7 @@ static Error *read_choice(Arena *arena, const char *key, const json_t *given,
 // The setting, or each item if it is a list, must be one of `choices`.
 static Error *check_choices(Arena *arena, const json_t *config, const char *key,
                             const char *const *choices) {
-  const json_t *given = setting(config, key);
+  const json_t *given = setting_get(config, key);
   if (!json_is_array(given)) return read_choice(arena, key, given, choices, &(size_t){0});
   Error *err = NULL;
   for (size_t i = 0; !err && i < json_array_size(given); i++)
@@ -83,10 +57,10 @@ static Error *refuse_other_options(Arena *arena, const json_t *config) {
       {"quantization_config", "checkpoints of floats, which it quantizes itself"},
   };
   for (size_t i = 0; i < COUNT_OF(lacking); i++) {
-    const json_t *given = setting(config, lacking[i][0]);
+    const json_t *given = setting_get(config, lacking[i][0]);
     if (given && !json_is_false(given)) return refuse(arena, lacking[i][0], given, lacking[i][1]);
   }
-  const json_t *is_causal = setting(config, "is_causal");
+  const json_t *is_causal = setting_get(config, "is_causal");
   if (json_is_false(is_causal)) return refuse(arena, "is_causal", is_causal, "causal attention");
   return check_choices(arena, config, "architectures", KEYS("LlamaForCausalLM", "Qwen2ForCausalLM"))
              ?: check_choices(arena, config, "hidden_act", KEYS("silu", "swish"))
@@ -96,17 +70,17 @@ static Error *refuse_other_options(Arena *arena, const json_t *config) {
 static Error *read_sizes(const json_t *config, Llama *llama) {
   llama->positions = 2048;
   Error *err;
-  if ((err = read_size(config, "vocab_size", INT32_MAX, &llama->vocabulary)) ||
-      (err = read_size(config, "max_position_embeddings", INT32_MAX, &llama->positions)) ||
-      (err = read_size(config, "hidden_size", MAX_WIDTH, &llama->hidden)) ||
-      (err = read_size(config, "intermediate_size", MAX_WIDTH, &llama->intermediate)) ||
-      (err = read_size(config, "num_hidden_layers", MAX_PARTS, &llama->layers)) ||
-      (err = read_size(config, "num_attention_heads", MAX_WIDTH, &llama->heads)))
+  if ((err = setting_size(config, "vocab_size", INT32_MAX, &llama->vocabulary)) ||
+      (err = setting_size(config, "max_position_embeddings", INT32_MAX, &llama->positions)) ||
+      (err = setting_size(config, "hidden_size", MAX_WIDTH, &llama->hidden)) ||
+      (err = setting_size(config, "intermediate_size", MAX_WIDTH, &llama->intermediate)) ||
+      (err = setting_size(config, "num_hidden_layers", MAX_PARTS, &llama->layers)) ||
+      (err = setting_size(config, "num_attention_heads", MAX_WIDTH, &llama->heads)))
     return err;
   llama->key_heads = llama->heads;
   llama->head_size = llama->hidden / llama->heads;
-  if ((err = read_size(config, "num_key_value_heads", MAX_WIDTH, &llama->key_heads)) ||
-      (err = read_size(config, "head_dim", MAX_WIDTH, &llama->head_size)))
+  if ((err = setting_size(config, "num_key_value_heads", MAX_WIDTH, &llama->key_heads)) ||
+      (err = setting_size(config, "head_dim", MAX_WIDTH, &llama->head_size)))
     return err;
   if (llama->heads % llama->key_heads)
     return error_new(ERROR_INPUT, "num_attention_heads must be a multiple of num_key_value_heads");
@@ -117,9 +91,10 @@ static Error *read_sizes(const json_t *config, Llama *llama) {
 
 // transformers 5 writes `rope_parameters`. Before that, `rope_theta` stood beside `rope_scaling`.
 static Error *read_rope(Arena *arena, const json_t *config, Rope *rope) {
-  const json_t *group = setting(config, "rope_scaling") ?: setting(config, "rope_parameters");
+  const json_t *group =
+      setting_get(config, "rope_scaling") ?: setting_get(config, "rope_parameters");
   const json_t *share =
-      setting(group, "partial_rotary_factor") ?: setting(config, "partial_rotary_factor");
+      setting_get(group, "partial_rotary_factor") ?: setting_get(config, "partial_rotary_factor");
   if (group && !json_is_object(group))
     return error_new(ERROR_INPUT, "rope_scaling and rope_parameters must be mappings");
   if (share && json_number_value(share) != 1)
@@ -127,20 +102,23 @@ static Error *read_rope(Arena *arena, const json_t *config, Rope *rope) {
   size_t type = ROPE_DEFAULT;
   rope->theta = 10000;
   Error *err;
-  if ((err = read_choice(arena, "rope_type", setting(group, "rope_type") ?: setting(group, "type"),
+  if ((err = read_choice(arena, "rope_type",
+                         setting_get(group, "rope_type") ?: setting_get(group, "type"),
                          KEYS("default", "linear", "llama3"), &type)) ||
-      (err = read_positive(setting(group, "rope_theta") ? group : config, "rope_theta",
-                           &rope->theta)))
+      (err = setting_positive(setting_get(group, "rope_theta") ? group : config, "rope_theta",
+                              &rope->theta)))
     return err;
   rope->type = (RopeType)type;
   if (type == ROPE_DEFAULT)
-    return setting(group, "factor") && !setting(group, "rope_type") && !setting(group, "type")
+    return setting_get(group, "factor") && !setting_get(group, "rope_type") &&
+                   !setting_get(group, "type")
                ? error_new(ERROR_INPUT, "rope_scaling has a factor, but no rope_type")
                : NULL;
-  if ((err = read_positive(group, "factor", &rope->factor)) || type == ROPE_LINEAR ||
-      (err = read_positive(group, "low_freq_factor", &rope->low_frequency_factor)) ||
-      (err = read_positive(group, "high_freq_factor", &rope->high_frequency_factor)) ||
-      (err = read_positive(group, "original_max_position_embeddings", &rope->original_positions)))
+  if ((err = setting_positive(group, "factor", &rope->factor)) || type == ROPE_LINEAR ||
+      (err = setting_positive(group, "low_freq_factor", &rope->low_frequency_factor)) ||
+      (err = setting_positive(group, "high_freq_factor", &rope->high_frequency_factor)) ||
+      (err =
+           setting_positive(group, "original_max_position_embeddings", &rope->original_positions)))
     return err;
   if (rope->low_frequency_factor < rope->high_frequency_factor) return NULL;
   return error_new(ERROR_INPUT, "high_freq_factor must be above low_freq_factor");
@@ -148,7 +126,7 @@ static Error *read_rope(Arena *arena, const json_t *config, Rope *rope) {
 
 // An id that the vocabulary lacks can never end a text, and is left out.
 static Error *read_stop_ids(Arena *arena, const json_t *config, Llama *llama) {
-  const json_t *given = setting(config, "eos_token_id");
+  const json_t *given = setting_get(config, "eos_token_id");
   for (size_t i = 0; i < (json_is_array(given) ? json_array_size(given) : given != NULL); i++) {
     const json_t *item = json_is_array(given) ? json_array_get(given, i) : given;
     if (!json_is_integer(item))
@@ -167,22 +145,22 @@ static Error *read_config(Arena *arena, const json_t *config, const json_t *gene
   llama->epsilon = 1e-6;
   if (!json_is_object(config)) return error_new(ERROR_INPUT, "it is not a JSON object");
   Error *err;
-  if ((err = read_choice(arena, "model_type", setting(config, "model_type"), KEYS("llama", "qwen2"),
-                         &type)) ||
+  if ((err = read_choice(arena, "model_type", setting_get(config, "model_type"),
+                         KEYS("llama", "qwen2"), &type)) ||
       (err = refuse_other_options(arena, config)) || (err = read_sizes(config, llama)) ||
       (err = read_rope(arena, config, &llama->rope)) ||
-      (err = read_positive(config, "rms_norm_eps", &llama->epsilon)) ||
-      (err = read_flag(config, "tie_word_embeddings", &llama->is_tied)) ||
+      (err = setting_positive(config, "rms_norm_eps", &llama->epsilon)) ||
+      (err = setting_flag(config, "tie_word_embeddings", false, &llama->is_tied)) ||
       (type == TYPE_LLAMA &&
-       ((err = read_flag(config, "attention_bias", &llama->has_output_bias)) ||
-        (err = read_flag(config, "mlp_bias", &llama->has_mlp_bias)))))
+       ((err = setting_flag(config, "attention_bias", false, &llama->has_output_bias)) ||
+        (err = setting_flag(config, "mlp_bias", false, &llama->has_mlp_bias)))))
     return err;
   // Qwen2 always names a window, and has use_sliding_window to say whether it counts.
-  const json_t *window = type == TYPE_LLAMA ? setting(config, "sliding_window") : NULL;
+  const json_t *window = type == TYPE_LLAMA ? setting_get(config, "sliding_window") : NULL;
   if (window && json_integer_value(window) < llama->positions)
     return refuse(arena, "sliding_window", window, "full attention");
   llama->has_qkv_bias = type == TYPE_QWEN2 || llama->has_output_bias;
-  return read_stop_ids(arena, setting(generation, "eos_token_id") ? generation : config, llama);
+  return read_stop_ids(arena, setting_get(generation, "eos_token_id") ? generation : config, llama);
 }
 
 static Error *read_spec_config(Arena *arena, const DocNode *config, Llama *llama) {

@@ -82,10 +82,6 @@ MUST_CHECK Error *model_fill_weights(Model *model);
 MUST_CHECK Error *model_refuse_keys(const DocNode *spec, const char *const *keys,
                                     const char *needed);
 
-// Nested lists of numbers, as a tensor of `port`'s dtype and rank.
-MUST_CHECK Error *model_read_tensor(Arena *arena, const DocNode *node, const Port *port,
-                                    Tensor *out_tensor);
-
 // How a family makes the inputs of a case that does not spell them out.
 typedef struct {
   const char *default_cases;  // YAML, for a spec without `cases`.

@@ -2,6 +2,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "gen/checkpoint/hub_spec.h"
+#include "gen/family/settings.h"
 #include "gen/models/model.h"
 #include "gen/nn/convolution.h"
 #include "gen/nn/norms.h"
@@ -31,23 +33,20 @@ typedef struct {
 
 // ---- Settings, which have config.json's names and ResNetConfig's defaults.
 
-// These leave the value as it is if there is nothing `given`.
-static Error *read_size(const char *key, const json_t *given, int64_t max, int64_t *value) {
-  if (given) *value = json_integer_value(given);
-  if (*value >= 1 && *value <= max) return NULL;
-  return error_new(ERROR_INPUT, "%s takes whole numbers from 1 to %lld", key, (long long)max);
-}
-
+// Leaves the list as it is if there is no such setting.
 static Error *read_sizes(const json_t *config, const char *key, int64_t max, int64_t *values,
                          size_t *count) {
-  const json_t *given = json_object_get(config, key);
-  if (given) *count = json_array_size(given);
+  const json_t *given = setting_get(config, key);
+  if (!given) return NULL;
+  *count = json_array_size(given);
   if (*count < 1 || *count > MAX_STAGES)
     return error_new(ERROR_INPUT, "%s must be a list of 1 to %d numbers", key, MAX_STAGES);
-  Error *err = NULL;
-  for (size_t i = 0; !err && i < *count; i++)
-    err = read_size(key, json_array_get(given, i), max, &values[i]);
-  return err;
+  for (size_t i = 0; i < *count; i++) {
+    values[i] = json_integer_value(json_array_get(given, i));
+    if (values[i] < 1 || values[i] > max)
+      return error_new(ERROR_INPUT, "%s takes whole numbers from 1 to %lld", key, (long long)max);
+  }
+  return NULL;
 }
 
 static Error *read_stages(const json_t *config, ResNet *net) {
@@ -90,11 +89,10 @@ static Error *read_config(json_t *config, ResNet *net) {
   net->has_bottlenecks = strcmp(layer, "bottleneck") == 0;
   if (!net->has_bottlenecks && strcmp(layer, "basic") != 0)
     return error_new(ERROR_INPUT, "layer_type is %s, but must be bottleneck or basic", layer);
-  const char *const keys[] = {"num_channels", "embedding_size", "num_labels"};
-  int64_t *const values[] = {&net->channels, &net->stem_width, &net->labels};
-  for (size_t i = 0; !err && i < COUNT_OF(keys); i++)
-    err = read_size(keys[i], json_object_get(config, keys[i]), MAX_WIDTH, values[i]);
-  return err ?: read_stages(config, net);
+  return setting_size(config, "num_channels", MAX_WIDTH, &net->channels)
+ ?: setting_size(config, "embedding_size", MAX_WIDTH, &net->stem_width)
+ ?: setting_size(config, "num_labels", MAX_WIDTH, &net->labels)
+ ?: read_stages(config, net);
 }
 
 static Error *read_settings(ResNet *net) {

@@ -1,11 +1,9 @@
 // A model's weights: read from its checkpoint, drawn from its seed, or spelt out in its spec.
-#include <float.h>
-#include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/param.h>
 
 #include "gen/models/model.h"
+#include "gen/models/spec_tensor.h"
 #include "tank/base/text.h"
 #include "tank/os/file.h"
 
@@ -132,8 +130,8 @@ static Error *read_given_weights(Model *model) {
     const DocNode *lists = document_get(given, names[i]);
     Tensor *origin = &model->weights[i].origin;
     if (lists)
-      err = model_read_tensor(model->arena, lists, &(Port){names[i], origin->dtype, origin->shape},
-                              origin);
+      err = spec_tensor_read(model->arena, lists, &(Port){names[i], origin->dtype, origin->shape},
+                             origin);
   }
   return err;
 }
@@ -190,69 +188,4 @@ Error *model_fill_weights(Model *model) {
     if (model->checkpoint) checkpoint_drop_pages(model->checkpoint);
   }
   return err;
-}
-
-// ---- Tensors that a spec spells out
-
-typedef struct {
-  const Port *port;
-  Shape shape;
-  void *data;  // NULL while the lists are only being checked.
-  size_t next;
-} Reader;
-
-// Unlike a setting, an element may be NaN or infinite.
-static Error *read_real(const DocNode *node, double *value) {
-  static const char *const spellings[] = {".nan", ".inf", "-.inf"};
-  for (size_t i = 0; node->kind == DOC_SCALAR && i < COUNT_OF(spellings); i++) {
-    if (strcasecmp(node->text, spellings[i]) != 0) continue;
-    *value = (double[]){NAN, INFINITY, -INFINITY}[i];
-    return NULL;
-  }
-  return document_number(node, -DBL_MAX, DBL_MAX, value);
-}
-
-static Error *read_number(Reader *reader, const DocNode *node) {
-  DType dtype = reader->port->dtype;
-  const DTypeInfo *info = dtype_info(dtype);
-  int64_t max = info->size_bytes == 8
-                    ? INT64_MAX
-                    : (INT64_C(1) << (8 * info->size_bytes - info->is_signed)) - 1;
-  Cell value = {0};
-  Error *err = info->is_float
-                   ? read_real(node, &value.real)
-                   : document_integer(node, info->is_signed ? -max - 1 : 0, max, &value.integer);
-  if (err || !reader->data) return err;
-  if (info->is_float)
-    dtype_store_f64(dtype, reader->data, reader->next++, value.real);
-  else
-    dtype_store_i64(dtype, reader->data, reader->next++, value.integer);
-  return NULL;
-}
-
-static Error *read_lists(Reader *reader, const DocNode *node, size_t axis) {
-  if (axis == reader->shape.rank) return read_number(reader, node);
-  if (node->kind != DOC_LIST)
-    return document_error(node, "%s must be lists of numbers, nested %zu deep", reader->port->name,
-                          reader->shape.rank);
-  int64_t *size = &reader->shape.dims[axis];
-  if (*size == DIM_DYNAMIC) *size = (int64_t)node->count;
-  if (*size != (int64_t)node->count)
-    return document_error(node, "dimension %zu of %s has %zu elements here, but must have %lld",
-                          axis, reader->port->name, node->count, (long long)*size);
-  Error *err = NULL;
-  for (size_t i = 0; !err && i < node->count; i++)
-    err = read_lists(reader, &node->items[i], axis + 1);
-  return err;
-}
-
-Error *model_read_tensor(Arena *arena, const DocNode *node, const Port *port, Tensor *out_tensor) {
-  Reader reader = {port, port->shape};
-  Error *err = read_lists(&reader, node, 0);
-  if (err) return err;
-  for (size_t i = 0; i < reader.shape.rank; i++)
-    if (reader.shape.dims[i] == DIM_DYNAMIC) reader.shape.dims[i] = 0;
-  *out_tensor = (Tensor){port->dtype, reader.shape};
-  if ((err = tensor_alloc(arena, out_tensor, &reader.data))) return err;
-  return read_lists(&reader, node, 0);
 }

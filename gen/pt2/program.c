@@ -7,11 +7,8 @@
 #include "gen/pt2/aten.h"
 #include "gen/pt2/complex.h"
 #include "gen/pt2/selection.h"
+#include "gen/pt2/target.h"
 #include "tank/base/text.h"
-
-#define ATEN_PREFIX "torch.ops.aten."
-#define HIGHER_ORDER_PREFIX "torch.ops.higher_order."
-#define GRAPH_WRAPPERS "wrap_with_set_grad_enabled wrap_with_autocast"
 
 enum { MAX_LABEL_BYTES = 500 };  // Of each part of a scope, which every node in it repeats.
 
@@ -22,110 +19,6 @@ typedef struct {
   bool at_export_sizes;
   Map variables;
 } Frame;
-
-// ---- Targets
-
-typedef struct {
-  const AtenOp *op;
-  const char *name;
-  bool in_place;
-  bool copies;
-} Target;
-
-static const char *after_prefix(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
-static Target find_target(Arena *arena, const char *target) {
-  const char *full_name = after_prefix(target, ATEN_PREFIX);
-  if (!full_name) return (Target){strchr(target, '.') ? aten_find(target) : NULL, target};
-  size_t length = strcspn(full_name, ".");
-  char *name = arena_strndup(arena, full_name, length);
-  Target found = {aten_find(name), name};
-  if (found.op || length < 2) return found;
-  char *suffix = strrchr(name, '_');
-  if (suffix && strcmp(suffix, "_copy") == 0) {
-    *suffix = '\0';
-    return (Target){aten_find(name), name, .copies = true};
-  }
-  if (name[length - 1] != '_') return found;
-  name[length - 1] = '\0';
-  if (after_prefix(name, "__i")) name = arena_printf(arena, "__%s_", name + 3);  // __iand__
-  return (Target){aten_find(name), name, true};
-}
-
-static bool is_higher_order(const char *target, const char *names) {
-  const char *name = after_prefix(target, HIGHER_ORDER_PREFIX);
-  return name && word_index(names, ' ', name) >= 0;
-}
-
-// The stack is "key,path,class;key,path,class", and a path has as many commas as its key.
-static const char *module_of(Arena *arena, const json_t *node) {
-  const char *stack = json_text_at(node, "metadata.nn_module_stack");
-  const char *path = strrchr(stack, ';') ? strrchr(stack, ';') : stack;
-  size_t commas = 0;
-  for (const char *c = path; *c; c++) commas += *c == ',';
-  if (commas < 2) return "";
-  for (size_t i = 0; i < commas / 2; i++) path = strchr(path, ',') + 1;
-  return arena_strndup(arena, path, (size_t)(strrchr(path, ',') - path));
-}
-
-typedef struct {
-  const json_t *first;
-  size_t count;
-} Uses;
-
-// `unsupported` has the Uses of each target.
-static void count_unsupported(Arena *arena, const json_t *body, Map *unsupported) {
-  size_t i, k;
-  const json_t *node, *input;
-  json_array_foreach (json_at(body, "nodes"), i, node) {
-    const char *target = json_text_at(node, "target");
-    if (!is_higher_order(target, GRAPH_WRAPPERS " cond") && !find_target(arena, target).op) {
-      MapEntry *entry = map_entry(unsupported, target);
-      if (!entry->value) entry->value = arena_copy(arena, &(Uses){node}, 1, sizeof(Uses));
-      ((Uses *)entry->value)->count++;
-    }
-    json_array_foreach (json_at(node, "inputs"), k, input) {
-      count_unsupported(arena, json_at(input, "arg.as_graph.graph"), unsupported);
-    }
-  }
-}
-
-static bool body_calls(const json_t *body, const char *target) {
-  size_t i, k;
-  const json_t *node, *input;
-  json_array_foreach (json_at(body, "nodes"), i, node) {
-    if (strcmp(json_text_at(node, "target"), target) == 0) return true;
-    json_array_foreach (json_at(node, "inputs"), k, input) {
-      if (body_calls(json_at(input, "arg.as_graph.graph"), target)) return true;
-    }
-  }
-  return false;
-}
-
-bool program_calls(const Export *export, const char *target) {
-  return body_calls(export->graph, target);
-}
-
-Error *program_check_ops(const Export *export) {
-  Map unsupported = {export->arena};
-  count_unsupported(export->arena, export->graph, &unsupported);
-  if (unsupported.count == 0) return NULL;
-  Text list = {0};
-  for (size_t i = 0; i < unsupported.count; i++) {
-    const char *target = unsupported.entries[i].key;
-    const Uses *uses = unsupported.entries[i].value;
-    const char *name = after_prefix(target, "torch.ops.");
-    const char *module = module_of(export->arena, uses->first);
-    text_printf(&list, "\n  %s: %zu use%s, first in %s", name ? name : target, uses->count,
-                uses->count == 1 ? "" : "s", *module ? module : "the top module");
-  }
-  return error_new(ERROR_INPUT,
-                   "the model has ops that tank does not support (run_decompositions() may "
-                   "replace some):%s",
-                   text_finish(&list, export->arena));
-}
 
 // ---- Variables and arguments
 
@@ -170,7 +63,8 @@ static Value *decode(Frame *frame, const char *kind, const json_t *json) {
       Value *item = decode(frame, kind, json_array_get(json, i));
       *ARENA_PUSH(graph->arena, value.items, value.count) = item;
     }
-  } else if (after_prefix(kind, "as_float")) {  // Perhaps the string "Infinity" or "NaN".
+  } else if (word_index("as_float as_floats", ' ', kind) >=
+             0) {  // Perhaps the string "Infinity" or "NaN".
     const char *text = json_string_value(json);
     value = (Value){VALUE_REAL, .real = text ? strtod(text, NULL) : json_number_value(json)};
   } else if (json_is_string(json)) {
@@ -298,7 +192,7 @@ static void run_cond(Frame *frame, Call *call) {
 }
 
 // Returns the tensor that the op writes to, if any.
-static Value *run_op(Call *call, Target target) {
+static Value *run_op(Call *call, OpTarget target) {
   if (!target.op) {
     graph_fail(call->graph, "tank does not support %s", target.name);
     return NULL;
@@ -319,7 +213,7 @@ static Value *run_op(Call *call, Target target) {
 static void run_node(Frame *frame, const json_t *node) {
   Graph *graph = frame->graph;
   const char *target = json_text_at(node, "target");
-  const char *module = module_of(graph->arena, node);
+  const char *module = export_module_of(graph->arena, node);
   Call call = {graph};
   const char **names = result_names(frame, node, &call.expected_count);
   const char *label = json_text_at(node, "name");
@@ -341,12 +235,12 @@ static void run_node(Frame *frame, const json_t *node) {
   call.dtype = op_compute_dtype(call.result_dtype);
 
   Value *destination = NULL;
-  if (is_higher_order(target, GRAPH_WRAPPERS))
+  if (target_is_higher_order(target, GRAPH_WRAPPERS))
     run_wrapper(frame, &call);
-  else if (is_higher_order(target, "cond"))
+  else if (target_is_higher_order(target, "cond"))
     run_cond(frame, &call);
   else
-    destination = run_op(&call, find_target(graph->arena, target));
+    destination = run_op(&call, target_find(graph->arena, target));
 
   for (i = 0; i < call.expected_count && !graph->error; i++) {
     if (!*names[i]) continue;

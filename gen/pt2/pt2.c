@@ -5,6 +5,7 @@
 
 #include "gen/pt2/program.h"
 #include "gen/pt2/quantized.h"
+#include "gen/pt2/target.h"
 #include "tank/base/digest.h"
 #include "tank/base/suggest.h"
 
@@ -105,7 +106,7 @@ static Error *build_graph(Importer *importer, const char *const *patterns, size_
 static void warn_of_int4_layout(Importer *importer) {
   const char *assumed = int4_assumed_capability();
   if (assumed &&
-      program_calls(&importer->export, "torch.ops.aten._weight_int4pack_mm_for_cpu.default"))
+      targets_include(&importer->export, "torch.ops.aten._weight_int4pack_mm_for_cpu.default"))
     warn(importer, arena_printf(importer->arena,
                                 "its int4 weights are read as packed for this processor, which is "
                                 "%s; set ATEN_CPU_CAPABILITY to that of the one that packed them",
@@ -119,7 +120,7 @@ Error *pt2_import(Arena *arena, Bytes archive, const char *const *patterns, size
   *importer = (Importer){arena, .result = {.graph = graph, .source = importer}};
   Error *err;
   if ((err = export_open(arena, archive, &importer->export)) ||
-      (err = program_check_ops(&importer->export)) ||
+      (err = targets_check(&importer->export)) ||
       (err = build_graph(importer, patterns, pattern_count, graph)))
     return err;
 

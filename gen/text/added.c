@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gen/family/settings.h"
 #include "gen/text/unicode.h"
 
 Error *added_read(Arena *arena, const json_t *token, int64_t id, AddedTokens *tokens) {

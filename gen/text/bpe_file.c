@@ -3,13 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gen/family/settings.h"
 #include "gen/text/unicode.h"
-
-// NULL if it is missing or null.
-static json_t *part_of(const json_t *object, const char *key) {
-  json_t *part = json_object_get(object, key);
-  return json_is_null(part) ? NULL : part;
-}
 
 static const char *type_of(const json_t *part) { return setting_string(part, "type", "missing"); }
 static bool has_type(const json_t *part, const char *type) {
@@ -181,7 +176,7 @@ static Error *read_merge(Arena *arena, const json_t *vocabulary, json_t *merge, 
 
 static Error *refuse_model_options(const json_t *model) {
   // Early files do not name their model, but only BPE has merges.
-  if (!has_type(model, "BPE") && (part_of(model, "type") || !part_of(model, "merges")))
+  if (!has_type(model, "BPE") && (setting_get(model, "type") || !setting_get(model, "merges")))
     return error_new(ERROR_INPUT, "its model is %.200s, not BPE", type_of(model));
   const char *option = json_is_true(json_object_get(model, "byte_fallback"))       ? "byte_fallback"
                        : json_number_value(json_object_get(model, "dropout")) != 0 ? "dropout"
@@ -200,7 +195,7 @@ static Error *read_model(Arena *arena, const json_t *model, Bpe *bpe) {
   for (size_t i = 0; !err && i < json_array_size(merges); i++)
     err = read_merge(arena, vocabulary, json_array_get(merges, i), i, bpe);
   for (size_t i = 0; !err && i < BYTE_COUNT; i++)
-    if (bpe->byte_ids[i] < 0 && part_of(model, "unk_token"))
+    if (bpe->byte_ids[i] < 0 && setting_get(model, "unk_token"))
       err = error_new(ERROR_INPUT, "its model needs an unk_token, which tank's BPE lacks");
   return err;
 }
@@ -225,15 +220,15 @@ static Error *read_added_tokens(Arena *arena, const json_t *root, Bpe *bpe) {
 
 Error *bpe_file_read(Arena *arena, const json_t *root, Bpe *out_bpe) {
   Bpe bpe = {.ids = {arena}, .tokens = {arena}, .merges = {arena}};
-  const json_t *model = part_of(root, "model"), *decoder = part_of(root, "decoder");
+  const json_t *model = setting_get(root, "model"), *decoder = setting_get(root, "decoder");
   Error *err;
   if ((err = refuse_model_options(model)) ||
-      (err =
-           read_steps(arena, part_of(root, "normalizer"), "normalizers", read_normalizer, &bpe)) ||
-      (err = read_steps(arena, part_of(root, "pre_tokenizer"), "pretokenizers", read_pre_tokenizer,
+      (err = read_steps(arena, setting_get(root, "normalizer"), "normalizers", read_normalizer,
                         &bpe)) ||
-      (err = read_steps(arena, part_of(root, "post_processor"), "processors", read_post_processor,
-                        &bpe)))
+      (err = read_steps(arena, setting_get(root, "pre_tokenizer"), "pretokenizers",
+                        read_pre_tokenizer, &bpe)) ||
+      (err = read_steps(arena, setting_get(root, "post_processor"), "processors",
+                        read_post_processor, &bpe)))
     return err;
   if (!bpe.is_byte_level) return error_new(ERROR_INPUT, "its pre_tokenizer lacks ByteLevel");
   if (!has_type(decoder, "ByteLevel")) return refuse("decoder", type_of(decoder), "ByteLevel");

@@ -8,21 +8,8 @@ const Attachment *attachment_find(const Attachment *attachments, size_t count, c
   return NULL;
 }
 
-Error *setting_flag(const json_t *object, const char *key, bool fallback, bool *out_flag) {
-  const json_t *value = json_object_get(object, key);
-  if (value && !json_is_null(value) && !json_is_boolean(value))
-    return error_new(ERROR_INPUT, "%s must be true or false, without quotes", key);
-  *out_flag = json_is_boolean(value) ? json_is_true(value) : fallback;
-  return NULL;
-}
-
 int64_t token_id_of(const json_t *value) {
   return json_is_integer(value) ? json_integer_value(value) : -1;
-}
-
-const char *setting_string(const json_t *object, const char *key, const char *fallback) {
-  const json_t *value = json_object_get(object, key);
-  return json_is_string(value) ? json_string_value(value) : fallback;
 }
 
 Error *token_check(const char *text, size_t size, int64_t id) {

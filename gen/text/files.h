@@ -1,4 +1,4 @@
-// A tokenizer's files, and the values that all kinds of them hold.
+// A tokenizer's files, and the limits on the tokens in them.
 #pragma once
 
 #include "tank/artifact/artifact.h"
@@ -12,14 +12,9 @@ enum { MAX_TOKEN_BYTES = 1024 };
 
 const Attachment *attachment_find(const Attachment *attachments, size_t count, const char *path);
 
-// One that is missing or null is the fallback.
-MUST_CHECK Error *setting_flag(const json_t *object, const char *key, bool fallback,
-                               bool *out_flag);
-const char *setting_string(const json_t *object, const char *key, const char *fallback);
-
-// Negative for what is no id.
+// Negative if `value` is not a valid id.
 int64_t token_id_of(const json_t *value);
 
-// Refuses such an id, and a token past MAX_TOKEN_BYTES, since the time to match text grows with the
-// longest.
+// Refuses a negative id, and a token past MAX_TOKEN_BYTES, since the time to match text grows with
+// the longest.
 MUST_CHECK Error *token_check(const char *text, size_t size, int64_t id);

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "gen/family/settings.h"
 #include "gen/text/unicode.h"
 
 enum { MAX_LIST_BYTES = 32 << 20 };

@@ -132,7 +132,7 @@ Error *spec_generate(Arena *arena, const Spec *spec, const GenOptions *options,
     for (size_t i = 0; i < json_array_size(cases); i++)
       json_object_del(json_array_get(cases, i), *key);
   }
-  // The artifact is then the one that the spec gave without this key before bounds were calibrated.
+  // Fixed tolerances were once the default. Leaving the key out keeps those artifacts' digests.
   if (spec_tolerance_is_fixed(document_get(root, "tolerance")))
     json_object_del(as_read, "tolerance");
   json_object_set(artifact.provenance, "spec", as_read);

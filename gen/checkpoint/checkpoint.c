@@ -17,9 +17,9 @@ typedef struct {
   const char *file;
   bool sharded;  // The file is an index that names the shards.
   Error *(*read)(Arena *arena, const char *name, Bytes bytes, Weight **weights, size_t *count);
-} Form;
+} WeightFormat;
 
-static const Form forms[] = {
+static const WeightFormat forms[] = {
     {"model.safetensors", false, saved_read_safetensors},
     {"model.safetensors.index.json", true, saved_read_safetensors},
     {"pytorch_model.bin", false, saved_read_state_dict},
@@ -41,14 +41,15 @@ static bool is_pinned(const Reader *reader, const char *name) {
   return json_object_get(reader->source->pins, name) != NULL;
 }
 
-static Error *read_weight_file(Reader *reader, const Form *form, const char *name, Bytes bytes) {
+static Error *read_weight_file(Reader *reader, const WeightFormat *form, const char *name,
+                               Bytes bytes) {
   Checkpoint *checkpoint = &reader->checkpoint;
   *ARENA_PUSH(reader->arena, checkpoint->mappings, checkpoint->mapping_count) = bytes;
   file_drop_pages(bytes);  // Hashing it touched them all.
   return form->read(reader->arena, name, bytes, &checkpoint->weights, &checkpoint->weight_count);
 }
 
-static Error *read_shards(Reader *reader, const Form *form, Bytes bytes) {
+static Error *read_shards(Reader *reader, const WeightFormat *form, Bytes bytes) {
   Checkpoint *checkpoint = &reader->checkpoint;
   json_t *index;
   Error *err = json_parse(reader->arena, form->file, bytes, &index);
@@ -78,8 +79,8 @@ static Error *read_shards(Reader *reader, const Form *form, Bytes bytes) {
 
 // Takes the first form that is there, unless a later one is pinned.
 static Error *read_weights(Reader *reader) {
-  const Form *end = forms + COUNT_OF(forms);
-  const Form *form = forms;
+  const WeightFormat *end = forms + COUNT_OF(forms);
+  const WeightFormat *form = forms;
   while (form < end && !is_pinned(reader, form->file)) form++;
   for (form = form < end ? form : forms; form < end; form++) {
     Bytes bytes;

@@ -4,7 +4,8 @@
 // number of processes may share. What is in the cache needs no network.
 #pragma once
 
-#include "gen/family/family.h"
+#include "tank/base/progress.h"
+#include "tank/formats/json.h"
 
 typedef struct {
   const char *folder;      // Read in place of the hub, if set.

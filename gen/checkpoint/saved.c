@@ -48,24 +48,24 @@ static Error *read_zip(Arena *arena, Archive *archive, Allowance *allowance, Pic
 typedef struct {
   Pickled **tensors;
   size_t count;
-} Users;
+} StorageUses;
 
 // Storages follow one another in the order of `keys`, and only a tensor knows their elements' size.
 static Error *read_legacy_storages(Arena *arena, Bytes rest, const Pickled *keys,
                                    Allowance *allowance, Pickle *pickle) {
-  Map unread = {arena};  // The Users of each storage, by its key.
+  Map unread = {arena};  // The StorageUses of each storage, by its key.
   for (size_t i = 0; i < pickle->tensor_count; i++) {
     MapEntry *entry = map_entry(&unread, pickle->tensors[i]->string);
-    Users *users = entry->value = entry->value ?: arena_alloc(arena, 1, sizeof(Users));
-    *ARENA_PUSH(arena, users->tensors, users->count) = pickle->tensors[i];
+    StorageUses *uses = entry->value = entry->value ?: arena_alloc(arena, 1, sizeof(StorageUses));
+    *ARENA_PUSH(arena, uses->tensors, uses->count) = pickle->tensors[i];
   }
   for (size_t i = 0; i < keys->count; i++) {
     const char *key = keys->items[i]->string;
-    const Users *users = key ? map_get(&unread, key) : NULL;
-    if (!users) return error_new(ERROR_INPUT, "it holds a storage that no tensor uses");
+    const StorageUses *uses = key ? map_get(&unread, key) : NULL;
+    if (!uses) return error_new(ERROR_INPUT, "it holds a storage that no tensor uses");
     Bytes storage = {0};
-    for (size_t k = 0; k < users->count; k++) {
-      Pickled *tensor = users->tensors[k];
+    for (size_t k = 0; k < uses->count; k++) {
+      Pickled *tensor = uses->tensors[k];
       size_t item_size = dtype_info(tensor->view->dtype)->size_bytes << tensor->view->is_complex;
       if (k == 0 && !take_counted(&rest, item_size, &storage))
         return error_new(ERROR_INPUT, "it is cut short");

@@ -32,7 +32,7 @@ struct SpecSource {
 struct Family {
   const char *name;
 
-  // Beside those of every spec: name, family, description, labels, demands and constant_outputs.
+  // Beside the keys that every spec has, which gen/spec.c lists.
   // Each list ends with NULL, as KEYS makes it.
   const char *const *required_keys;
   const char *const *optional_keys;

@@ -153,7 +153,7 @@ static const char *conversion(const DTypeInfo *from, const DTypeInfo *to, bool w
   return !widens ? "trunci" : from->is_signed ? "extsi" : "extui";
 }
 
-// fptosi gives poison for a float that is out of range, so it is handed none.
+// fptosi gives poison for a float that is out of range, so such a float never reaches it.
 static const char *saturate(Generic *generic, const char *value, DType from, DType to) {
   const DTypeInfo *target = dtype_info(to);
   Lowering *lowering = generic->lowering;

@@ -10,11 +10,11 @@
 
 enum { WORK_PER_RUN = 1 << 14, WORK_FOR_THREADS = 1 << 15 };
 
-typedef struct Value Value;
-struct Value {
+typedef struct NodeResult NodeResult;
+struct NodeResult {
   View view;
   Cell *allocation;
-  Value *base;  // What this is a view of, and keeps alive.
+  NodeResult *base;  // What this is a view of, and keeps alive.
   size_t reader_count;
 };
 
@@ -83,7 +83,7 @@ Error *evaluation_read(Evaluation *evaluation, const View *view, const Cell **ou
   return NULL;
 }
 
-static void value_release(Value *value) {
+static void result_release(NodeResult *value) {
   for (; value && --value->reader_count == 0; value = value->base) {
     free(value->allocation);
     value->allocation = NULL;
@@ -104,7 +104,7 @@ static void overflow_as_f16(Cell *cells, size_t count) {
 }
 
 static Error *evaluate_node(const Graph *graph, const Node *node, const int64_t *sizes,
-                            Choices *choices, Value *values) {
+                            Choices *choices, NodeResult *values) {
   Arena *scratch = arena_create();
   View *operands = arena_alloc(scratch, node->operand_count, sizeof *operands);
   for (size_t i = 0; i < node->operand_count; i++)
@@ -120,14 +120,15 @@ static Error *evaluate_node(const Graph *graph, const Node *node, const int64_t 
   if (!err && graph->casts_keep_f64 && node->dtype == DTYPE_F16 && cells)
     overflow_as_f16(cells, shape_count(&evaluation.shape));
 
-  Value *value = &values[node->index];
+  NodeResult *value = &values[node->index];
   value->view = evaluation.result;
   value->allocation = evaluation.allocation;
   if (!value->allocation && node->operand_count) {
     value->base = &values[node->operands[0]->index];
     value->base->reader_count++;
   }
-  for (size_t i = 0; i < node->operand_count; i++) value_release(&values[node->operands[i]->index]);
+  for (size_t i = 0; i < node->operand_count; i++)
+    result_release(&values[node->operands[i]->index]);
   return error_wrap(err, "%s", node->name);
 }
 
@@ -153,7 +154,7 @@ static Error *round_output(Arena *arena, const View *view, DType dtype, Tensor *
 }
 
 static Error *evaluate_nodes(const Graph *graph, const Tensor *inputs, Choices *choices,
-                             Arena *scratch, Value *values) {
+                             Arena *scratch, NodeResult *values) {
   const int64_t *sizes;
   Error *err = sizes_bind(graph, inputs, scratch, &sizes);
   if (err) return err;
@@ -186,7 +187,7 @@ static Error *evaluate(const Graph *graph, const Tensor *inputs, Choices *choice
   Error *err = graph_check(graph);
   if (err) return err;
   Arena *scratch = arena_create();
-  Value *values = arena_alloc(scratch, graph->node_count, sizeof *values);
+  NodeResult *values = arena_alloc(scratch, graph->node_count, sizeof *values);
   Tensor *outputs = arena_alloc(arena, graph->output_count, sizeof *outputs);
   err = evaluate_nodes(graph, inputs, choices, scratch, values);
   for (size_t i = 0; !err && i < graph->output_count; i++) {

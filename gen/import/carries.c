@@ -38,12 +38,12 @@ static Error *find_port(const Port *ports, size_t count, const char *kind, const
       &suggestion, error_new(ERROR_INPUT, "the model has no %s \"%s\"", kind, name));
 }
 
-static Error *add_carry(Intake *intake, const char *text) {
-  Arena *arena = intake->arena;
-  Artifact *artifact = &intake->result.artifact;
+static Error *add_carry(Importer *importer, const char *text) {
+  Arena *arena = importer->arena;
+  Artifact *artifact = &importer->result.artifact;
   const char *equals = strchr(text, '=');
   if (!equals)
-    return strcmp(intake->result.format, "pt2") == 0
+    return strcmp(importer->result.format, "pt2") == 0
                ? NULL
                : error_new(ERROR_INPUT, "only a .pt2 writes to buffers; give OUTPUT=INPUT");
   Carry *carry = ARENA_PUSH(arena, artifact->carries, artifact->carry_count);
@@ -53,28 +53,28 @@ static Error *add_carry(Intake *intake, const char *text) {
                           &carry->input);
 }
 
-// A tokenizer that tank cannot follow costs only the text: the model's cases have their ids.
-static Error *attach_tokenizer(Intake *intake, const char *path) {
-  Artifact *artifact = &intake->result.artifact;
+// An unsupported tokenizer is only a warning, since the model's cases have their ids already.
+static Error *attach_tokenizer(Importer *importer, const char *path) {
+  Artifact *artifact = &importer->result.artifact;
   Attachment file = {TOKENIZER_JSON};
-  Error *err = import_map_file(intake->arena, path, &file.bytes);
+  Error *err = import_map_file(importer->arena, path, &file.bytes);
   if (err) return err;
   Arena *scratch = arena_create();
   const Bpe *bpe;
   if ((err = bpe_open(scratch, &file, 1, &bpe)))
-    intake_warn(intake, "the tokenizer is left out, so --text will not work: %s", err->message);
+    importer_warn(importer, "the tokenizer is left out, so --text will not work: %s", err->message);
   else
-    *ARENA_PUSH(intake->arena, artifact->attachments, artifact->attachment_count) = file;
+    *ARENA_PUSH(importer->arena, artifact->attachments, artifact->attachment_count) = file;
   error_free(err);
   arena_destroy(scratch);
   return NULL;
 }
 
-static Error *add_decoder(Intake *intake, const StateRequest *request) {
-  Artifact *artifact = &intake->result.artifact;
+static Error *add_decoder(Importer *importer, const StateRequest *request) {
+  Artifact *artifact = &importer->result.artifact;
   size_t *fed = NULL, fed_count = 0, logits = 0;
   for (size_t i = 0; i < artifact->input_count; i++)
-    if (!carry_of_input(artifact, i)) *ARENA_PUSH(intake->arena, fed, fed_count) = i;
+    if (!carry_of_input(artifact, i)) *ARENA_PUSH(importer->arena, fed, fed_count) = i;
   while (carry_of_output(artifact, logits)) logits++;
   if (fed_count != 2)
     return error_new(ERROR_INPUT,
@@ -85,17 +85,17 @@ static Error *add_decoder(Intake *intake, const StateRequest *request) {
     return error_new(ERROR_INPUT, "a decoder returns logits, but each output here is carried");
   Decoder decoder = {
       fed[0], fed[1], logits, request->capacity, request->stop_ids, request->stop_id_count};
-  artifact->decoder = arena_copy(intake->arena, &decoder, 1, sizeof decoder);
-  return request->tokenizer ? attach_tokenizer(intake, request->tokenizer) : NULL;
+  artifact->decoder = arena_copy(importer->arena, &decoder, 1, sizeof decoder);
+  return request->tokenizer ? attach_tokenizer(importer, request->tokenizer) : NULL;
 }
 
-Error *carries_add(Intake *intake) {
-  const StateRequest *request = &intake->request->state;
+Error *carries_add(Importer *importer) {
+  const StateRequest *request = &importer->request->state;
   for (size_t i = 0; i < request->carry_count; i++) {
-    Error *err = add_carry(intake, request->carries[i]);
+    Error *err = add_carry(importer, request->carries[i]);
     if (err) return error_wrap(err, "the carry \"%s\"", request->carries[i]);
   }
-  if (request->capacity) return add_decoder(intake, request);
+  if (request->capacity) return add_decoder(importer, request);
   if (!request->stop_id_count && !request->tokenizer) return NULL;
   return error_new(ERROR_INPUT, "stop ids and a tokenizer are a decoder's, so give its capacity");
 }

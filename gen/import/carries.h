@@ -11,4 +11,4 @@ const char *const *carries_find_patterns(Arena *arena, const StateRequest *reque
 bool carries_are_requested(const StateRequest *request);
 
 // Adds the request's other carries to the artifact, and its decoder with the tokenizer.
-MUST_CHECK Error *carries_add(Intake *intake);
+MUST_CHECK Error *carries_add(Importer *importer);

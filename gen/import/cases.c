@@ -21,19 +21,19 @@ static Error *read_tensors(Arena *arena, const char *const *paths, size_t count,
   return err;
 }
 
-static Error *read_case(Intake *intake, const char *name, const CaseFiles *files) {
+static Error *read_case(Importer *importer, const char *name, const CaseFiles *files) {
   Error *err = artifact_check_name(name);
-  for (size_t i = 0; !err && i < intake->case_count; i++)
-    if (strcmp(intake->cases[i].name, name) == 0)
+  for (size_t i = 0; !err && i < importer->case_count; i++)
+    if (strcmp(importer->cases[i].name, name) == 0)
       err = error_new(ERROR_INPUT, "there are two cases called \"%s\"", name);
   if (!err && files->step_count > MAX_CASE_STEPS)
     err = error_new(ERROR_INPUT, "the case %s has %zu steps; the limit is %d", name,
                     files->step_count, MAX_CASE_STEPS);
   if (err) return err;
-  Arena *arena = intake->arena;
+  Arena *arena = importer->arena;
   size_t count = files->step_count ?: 1;
   GivenStep *steps = arena_alloc(arena, count, sizeof *steps);
-  *ARENA_PUSH(arena, intake->cases, intake->case_count) =
+  *ARENA_PUSH(arena, importer->cases, importer->case_count) =
       (GivenCase){name, steps, count, files->tolerance};
   for (size_t i = 0; !err && i < count; i++) {
     const CallFiles *call = files->step_count ? &files->steps[i] : &files->call;
@@ -43,14 +43,14 @@ static Error *read_case(Intake *intake, const char *name, const CaseFiles *files
   return err;
 }
 
-Error *intake_read_cases(Intake *intake, const ImportRequest *request) {
+Error *importer_read_cases(Importer *importer, const ImportRequest *request) {
   if (request->case_count > MAX_IMPORT_CASES)
     return error_new(ERROR_INPUT, "there are %zu cases; the limit is %d", request->case_count,
                      MAX_IMPORT_CASES);
   bool has_sample = case_has_files(&request->sample) || !request->case_count;
-  Error *err = has_sample ? read_case(intake, "sample", &request->sample) : NULL;
+  Error *err = has_sample ? read_case(importer, "sample", &request->sample) : NULL;
   for (size_t i = 0; !err && i < request->case_count; i++)
-    err = read_case(intake, request->cases[i].name, &request->cases[i]);
+    err = read_case(importer, request->cases[i].name, &request->cases[i]);
   return err;
 }
 
@@ -71,8 +71,8 @@ void given_sort_by_name(GivenTensors *given, const Port *ports, size_t port_coun
 
 // ---- Checks
 
-static Error *wrap_case(Error *err, const Intake *intake, const GivenCase *given) {
-  bool has_several = intake->case_count > 1 || intake->request->case_count;
+static Error *wrap_case(Error *err, const Importer *importer, const GivenCase *given) {
+  bool has_several = importer->case_count > 1 || importer->request->case_count;
   return has_several ? error_wrap(err, "case %s", given->name) : err;
 }
 
@@ -89,10 +89,10 @@ static void adopt_signs(Artifact *artifact, const GivenCase *given) {
   }
 }
 
-static Error *compare_with_reference(Intake *intake, const Case *item, size_t index,
+static Error *compare_with_reference(Importer *importer, const Case *item, size_t index,
                                      const Tensor *references) {
-  Arena *arena = intake->arena;
-  const Artifact *artifact = &intake->result.artifact;
+  Arena *arena = importer->arena;
+  const Artifact *artifact = &importer->result.artifact;
   const Case *step = case_step(item, index);
   const char *place = item->step_count ? arena_printf(arena, " of %s, step %zu,", item->name, index)
                       : artifact->case_count > 1 ? arena_printf(arena, " of %s", item->name)
@@ -105,19 +105,19 @@ static Error *compare_with_reference(Intake *intake, const Case *item, size_t in
     if (err) return err;
     Comparison comparison = compare_tensors(&reference, golden, step->tolerances[i]);
     if (!comparison.matches)
-      intake_warn(intake, "tank's reference disagrees with golden %zu%s by up to %.3g: %s", i,
-                  place, comparison.max_abs_error,
-                  compare_describe(arena, artifact->outputs[i].name, &reference, golden,
-                                   step->tolerances[i]));
+      importer_warn(importer, "tank's reference disagrees with golden %zu%s by up to %.3g: %s", i,
+                    place, comparison.max_abs_error,
+                    compare_describe(arena, artifact->outputs[i].name, &reference, golden,
+                                     step->tolerances[i]));
   }
   return NULL;
 }
 
 // Who made the goldens, for the provenance. It is asked before the reference fills any in.
-static const char *name_maker(const Intake *intake, const Graph *graph) {
-  const Artifact *artifact = &intake->result.artifact;
+static const char *describe_golden_source(const Importer *importer, const Graph *graph) {
+  const Artifact *artifact = &importer->result.artifact;
   bool has_some = false, has_all = true;
-  for (const GivenCase *given = intake->cases; given < intake->cases + intake->case_count;
+  for (const GivenCase *given = importer->cases; given < importer->cases + importer->case_count;
        given++) {
     size_t count = given->steps[given->step_count - 1].goldens.count;
     has_some |= count > 0;
@@ -127,29 +127,30 @@ static const char *name_maker(const Intake *intake, const Graph *graph) {
   return graph && !has_all ? "user and reference" : "user";
 }
 
-Error *intake_add_cases(Intake *intake, const Graph *graph) {
-  Arena *arena = intake->arena;
-  Artifact *artifact = &intake->result.artifact;
-  json_object_set_new(artifact->provenance, "goldens", json_string(name_maker(intake, graph)));
-  Error *err = carries_add(intake) ?: state_check(artifact);
-  for (GivenCase *given = intake->cases; !err && given < intake->cases + intake->case_count;
+Error *importer_add_cases(Importer *importer, const Graph *graph) {
+  Arena *arena = importer->arena;
+  Artifact *artifact = &importer->result.artifact;
+  json_object_set_new(artifact->provenance, "goldens",
+                      json_string(describe_golden_source(importer, graph)));
+  Error *err = carries_add(importer) ?: state_check(artifact);
+  for (GivenCase *given = importer->cases; !err && given < importer->cases + importer->case_count;
        given++)
-    err = wrap_case(steps_arrange(intake, given), intake, given);
+    err = wrap_case(steps_arrange(importer, given), importer, given);
   if (err) return err;
-  if (!graph) adopt_signs(artifact, intake->cases);
+  if (!graph) adopt_signs(artifact, importer->cases);
 
-  const Tensor ***references = arena_alloc(arena, intake->case_count, sizeof *references);
-  for (size_t k = 0; k < intake->case_count; k++) {
-    const GivenCase *given = &intake->cases[k];
+  const Tensor ***references = arena_alloc(arena, importer->case_count, sizeof *references);
+  for (size_t k = 0; k < importer->case_count; k++) {
+    const GivenCase *given = &importer->cases[k];
     Case *item = ARENA_PUSH(arena, artifact->cases, artifact->case_count);
-    if ((err = steps_make_case(intake, graph, given, item, &references[k])))
-      return wrap_case(err, intake, given);
+    if ((err = steps_make_case(importer, graph, given, item, &references[k])))
+      return wrap_case(err, importer, given);
   }
   const char *warning;
-  err = calibrate_artifact(arena, artifact, intake->request->progress, &warning);
-  if (!err && warning) intake_warn(intake, "%s", warning);
-  for (size_t k = 0; k < intake->case_count; k++)
-    for (size_t i = 0; !err && i < intake->cases[k].step_count; i++)
-      err = compare_with_reference(intake, &artifact->cases[k], i, references[k][i]);
+  err = calibrate_artifact(arena, artifact, importer->request->progress, &warning);
+  if (!err && warning) importer_warn(importer, "%s", warning);
+  for (size_t k = 0; k < importer->case_count; k++)
+    for (size_t i = 0; !err && i < importer->cases[k].step_count; i++)
+      err = compare_with_reference(importer, &artifact->cases[k], i, references[k][i]);
   return err;
 }

@@ -1,45 +1,45 @@
-// The steps that the importers share. Those about cases are in cases.c.
+// The steps that all formats share. Those about cases are in cases.c.
 #include "gen/import/importer.h"
 
 #include "gen/import/stablehlo.h"
 #include "tank/base/digest.h"
 #include "tank/mlir/ir_file.h"
 
-void intake_warn(Intake *intake, const char *format, ...) {
+void importer_warn(Importer *importer, const char *format, ...) {
   va_list args;
   va_start(args, format);
-  *ARENA_PUSH(intake->arena, intake->result.warnings, intake->result.warning_count) =
-      arena_vprintf(intake->arena, format, args);
+  *ARENA_PUSH(importer->arena, importer->result.warnings, importer->result.warning_count) =
+      arena_vprintf(importer->arena, format, args);
   va_end(args);
 }
 
-Error *intake_refuse_function(const Intake *intake) {
-  if (!intake->request->function) return NULL;
-  return error_new(ERROR_INPUT, "%s has just one function, so name none", intake->path);
+Error *importer_refuse_function(const Importer *importer) {
+  if (!importer->request->function) return NULL;
+  return error_new(ERROR_INPUT, "%s has just one function, so name none", importer->path);
 }
 
-Error *intake_find_file(Intake *intake, const char *path, const char **out_path) {
-  const ImportRequest *request = intake->request;
+Error *importer_find_file(Importer *importer, const char *path, const char **out_path) {
+  const ImportRequest *request = importer->request;
   *out_path = path;
   if (!request->hub) return NULL;
-  return error_wrap(hub_find_file(intake->arena, request->hub, path, request->progress,
-                                  intake->hub_digests, out_path),
+  return error_wrap(hub_find_file(importer->arena, request->hub, path, request->progress,
+                                  importer->hub_digests, out_path),
                     "%s", request->hub->folder ?: request->hub->repository);
 }
 
-Error *intake_read_mlir(Intake *intake, const char *path, Bytes ir, const char *function) {
+Error *importer_read_mlir(Importer *importer, const char *path, Bytes ir, const char *function) {
   IrFile ir_file = {.path = path, .ir = ir, .function = function, .is_for_import = true};
   if (stablehlo_recognize(ir)) {
-    Error *err = stablehlo_convert(intake->arena, path, ir, &ir_file.ir);
+    Error *err = stablehlo_convert(importer->arena, path, ir, &ir_file.ir);
     if (err) return err;
-    ir_file.path = arena_printf(intake->arena, "%s (as linalg)", path);
+    ir_file.path = arena_printf(importer->arena, "%s (as linalg)", path);
   }
-  Artifact *artifact = &intake->result.artifact;
-  Error *err = ir_file_read(intake->arena, &ir_file, artifact);
+  Artifact *artifact = &importer->result.artifact;
+  Error *err = ir_file_read(importer->arena, &ir_file, artifact);
   if (err) return err;
   Digest digest = digest_of(ir);
   artifact->provenance =
-      json_in_arena(intake->arena, json_pack("{s:s, s:s}", "imported", intake->result.format,
-                                             "source", digest_text(&digest).text));
+      json_in_arena(importer->arena, json_pack("{s:s, s:s}", "imported", importer->result.format,
+                                               "source", digest_text(&digest).text));
   return NULL;
 }

@@ -1,4 +1,4 @@
-// What an importer works with. Each is one row of the table in import.c.
+// One import under way, and the steps that the readers of all formats share. import.c lists those.
 #pragma once
 
 #include "gen/graph/graph.h"
@@ -23,7 +23,6 @@ typedef struct {
   ToleranceRequest tolerance;
 } GivenCase;
 
-// One import under way.
 typedef struct {
   Arena *arena;
   const ImportRequest *request;
@@ -34,22 +33,22 @@ typedef struct {
   size_t case_count;
   const Tensor *buffers;  // Optional: for each input, what it starts as if it is carried.
   Import result;
-} Intake;
+} Importer;
 
-void intake_warn(Intake *intake, const char *format, ...) PRINTF_LIKE(2);
+void importer_warn(Importer *importer, const char *format, ...) PRINTF_LIKE(2);
 
 // For a format that has just one function.
-MUST_CHECK Error *intake_refuse_function(const Intake *intake);
+MUST_CHECK Error *importer_refuse_function(const Importer *importer);
 
 // Gives the path on this machine of `path`, which is in the request's repository if it has one.
-MUST_CHECK Error *intake_find_file(Intake *intake, const char *path, const char **out_path);
+MUST_CHECK Error *importer_find_file(Importer *importer, const char *path, const char **out_path);
 
 // Sets the artifact, still without a case, from linalg, StableHLO or MHLO in `ir`.
-MUST_CHECK Error *intake_read_mlir(Intake *intake, const char *path, Bytes ir,
-                                   const char *function);
+MUST_CHECK Error *importer_read_mlir(Importer *importer, const char *path, Bytes ir,
+                                     const char *function);
 
 // Reads the tensors of a request's cases.
-MUST_CHECK Error *intake_read_cases(Intake *intake, const ImportRequest *request);
+MUST_CHECK Error *importer_read_cases(Importer *importer, const ImportRequest *request);
 
 // If the tensors have the ports' names, puts them in the ports' order.
 void given_sort_by_name(GivenTensors *given, const Port *ports, size_t port_count);
@@ -57,4 +56,4 @@ void given_sort_by_name(GivenTensors *given, const Port *ports, size_t port_coun
 // Gives the artifact the state that is asked for. Then checks the cases against its ports, adds
 // them to it, and calibrates them. With a `graph`, its reference makes the goldens that are not
 // given, and is compared with those that are.
-MUST_CHECK Error *intake_add_cases(Intake *intake, const Graph *graph);
+MUST_CHECK Error *importer_add_cases(Importer *importer, const Graph *graph);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gen/family/family.h"
 #include "gen/import/files.h"
 #include "gen/import/seeded.h"
 #include "gen/onnx/onnx.h"
@@ -13,16 +14,16 @@
 
 #define SET_PREFIX "test_data_set_"
 
-static Error *fetch_external_data(Intake *intake, const OnnxModel *model) {
-  const char *own = intake->request->path, *path;
+static Error *fetch_external_data(Importer *importer, const OnnxModel *model) {
+  const char *own = importer->request->path, *path;
   int folder_length = (int)(basename(own) - own);
   size_t count;
   const char *const *files = onnx_external_files(model, &count);
   Error *err = NULL;
   for (size_t i = 0; !err && i < count; i++) {
     const char *file = files[i] + (strncmp(files[i], "./", 2) == 0 ? 2 : 0);
-    err = intake_find_file(intake, arena_printf(intake->arena, "%.*s%s", folder_length, own, file),
-                           &path);
+    err = importer_find_file(
+        importer, arena_printf(importer->arena, "%.*s%s", folder_length, own, file), &path);
   }
   return err;
 }
@@ -39,12 +40,12 @@ static const char *describe_value(Arena *arena, const Tensor *value) {
   return arena_printf(arena, "[%s%s]", elements, count > MAX_LISTED ? ", ..." : "");
 }
 
-static void fix_input(Intake *intake, const char *name, const Tensor *value) {
-  Artifact *artifact = &intake->result.artifact;
+static void fix_input(Importer *importer, const char *name, const Tensor *value) {
+  Artifact *artifact = &importer->result.artifact;
 
   json_array_insert_new(artifact->constraints, 0, constraint_of_value(name, value));
-  intake_warn(intake, "the input %s is fixed at %s, since it decides a shape", name,
-              describe_value(intake->arena, value));
+  importer_warn(importer, "the input %s is fixed at %s, since it decides a shape", name,
+                describe_value(importer->arena, value));
 }
 
 // The mapping ends here, so that the file's pages do not count twice against memory.
@@ -57,12 +58,12 @@ static Error *digest_file(const char *path, Digest *out_digest) {
   return err;
 }
 
-static Error *translate(Intake *intake, OnnxModel *model, const Digest *digest) {
+static Error *translate(Importer *importer, OnnxModel *model, const Digest *digest) {
   const Port *ports;
   size_t port_count;
   Error *err = onnx_inputs(model, &ports, &port_count);
   if (err) return err;
-  GivenStep *first = intake->cases->steps;
+  GivenStep *first = importer->cases->steps;
   given_sort_by_name(&first->inputs, ports, port_count);
   bool is_seeded = port_count && !first->inputs.count && !first->goldens.count;
   Artifact signature = {.inputs = (Port *)ports, .input_count = port_count};
@@ -72,39 +73,40 @@ static Error *translate(Intake *intake, OnnxModel *model, const Digest *digest) 
       (err = onnx_import(model, first->inputs.items, first->inputs.count, &imported)))
     return err;
 
-  Artifact *artifact = &intake->result.artifact;
+  Artifact *artifact = &importer->result.artifact;
   *artifact = imported.artifact;
 
   json_object_update_new(artifact->provenance, json_pack("{ss ss}", "imported", "onnx", "source",
                                                          digest_text(digest).text));
   for (size_t i = 0; i < imported.warning_count; i++)
-    intake_warn(intake, "%s", imported.warnings[i]);
+    importer_warn(importer, "%s", imported.warnings[i]);
   for (size_t i = 0; i < first->inputs.count; i++)
-    if (imported.is_fixed[i]) fix_input(intake, ports[i].name, &first->inputs.items[i]);
-  if (!is_seeded) return intake_add_cases(intake, imported.graph);
+    if (imported.is_fixed[i]) fix_input(importer, ports[i].name, &first->inputs.items[i]);
+  if (!is_seeded) return importer_add_cases(importer, imported.graph);
 
-  intake_warn(intake, "no inputs were given, so the case %s has seeded ones", intake->cases->name);
+  importer_warn(importer, "no inputs were given, so the case %s has seeded ones",
+                importer->cases->name);
   first->inputs = (GivenTensors){.count = port_count};
-  err = seeded_inputs(intake->arena, artifact, &first->inputs.items)
-            ?: intake_add_cases(intake, imported.graph);
+  err = seeded_inputs(importer->arena, artifact, &first->inputs.items)
+            ?: importer_add_cases(importer, imported.graph);
   return error_is(err, ERROR_INPUT)
              ? error_wrap(err, "give each input with --input, since seeded ones do not suit it")
              : err;
 }
 
-static Error *read_model(Intake *intake, const char *path) {
+static Error *read_model(Importer *importer, const char *path) {
   Digest digest;
   OnnxModel *model;
   Error *err = digest_file(path, &digest);
   if (err) return err;
-  if (!(err = onnx_open(intake->arena, path, &model)) &&
-      !(err = fetch_external_data(intake, model)))
-    err = translate(intake, model, &digest);
+  if (!(err = onnx_open(importer->arena, path, &model)) &&
+      !(err = fetch_external_data(importer, model)))
+    err = translate(importer, model, &digest);
   return error_wrap(err, "%s", path);
 }
 
-Error *onnx_read_file(Intake *intake) {
-  return intake_refuse_function(intake) ?: read_model(intake, intake->path);
+Error *onnx_read_file(Importer *importer) {
+  return importer_refuse_function(importer) ?: read_model(importer, importer->path);
 }
 
 bool onnx_fingerprint_data(Hasher *hasher, const char *path) {
@@ -159,18 +161,18 @@ static int compare_numbered(const void *a, const void *b) {
   return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-Error *onnx_read_folder(Intake *intake) {
-  Arena *arena = intake->arena;
+Error *onnx_read_folder(Importer *importer) {
+  Arena *arena = importer->arena;
   const char **names, *model;
   size_t count;
-  Error *err = directory_list(arena, intake->path, &names, &count);
-  if (err || (err = choose_model(intake->path, names, count, &model))) return err;
+  Error *err = directory_list(arena, importer->path, &names, &count);
+  if (err || (err = choose_model(importer->path, names, count, &model))) return err;
   qsort(names, count, sizeof *names, compare_numbered);
 
-  ImportRequest request = *intake->request;
+  ImportRequest request = *importer->request;
   CaseFiles *sets = NULL;
   for (size_t i = 0; !err && i < count; i++) {
-    const char *folder = path_join(arena, intake->path, names[i]);
+    const char *folder = path_join(arena, importer->path, names[i]);
     if (strncasecmp(names[i], SET_PREFIX, strlen(SET_PREFIX)) != 0 || !directory_exists(folder))
       continue;
     CaseFiles *set = ARENA_PUSH(arena, sets, request.case_count);
@@ -178,9 +180,9 @@ Error *onnx_read_folder(Intake *intake) {
     err = import_find_tensors(arena, folder, "output", set);
   }
   request.cases = sets;
-  if (err || (err = intake_read_cases(intake, &request)) ||
-      (err = read_model(intake, path_join(arena, intake->path, model))))
+  if (err || (err = importer_read_cases(importer, &request)) ||
+      (err = read_model(importer, path_join(arena, importer->path, model))))
     return err;
-  intake->result.artifact.name = import_folder_name(arena, intake->path);
+  importer->result.artifact.name = import_folder_name(arena, importer->path);
   return NULL;
 }

@@ -4,10 +4,11 @@
 #pragma once
 
 #include "gen/import/importer.h"
+#include "tank/base/digest.h"
 
 bool onnx_recognize_folder(Arena *arena, const char *directory);
-MUST_CHECK Error *onnx_read_folder(Intake *intake);
-MUST_CHECK Error *onnx_read_file(Intake *intake);
+MUST_CHECK Error *onnx_read_folder(Importer *importer);
+MUST_CHECK Error *onnx_read_file(Importer *importer);
 
 // Adds the files of a model's external data, as fingerprint_path does. Any other file has none.
 bool onnx_fingerprint_data(Hasher *hasher, const char *path);

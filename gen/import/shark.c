@@ -112,12 +112,12 @@ static Error *join_rows(Arena *arena, GivenStep *given) {
   return NULL;
 }
 
-Error *shark_read(Intake *intake) {
-  Arena *arena = intake->arena;
-  const char *directory = intake->path, *path = NULL, *function = NULL, *hash = NULL;
+Error *shark_read(Importer *importer) {
+  Arena *arena = importer->arena;
+  const char *directory = importer->path, *path = NULL, *function = NULL, *hash = NULL;
   GivenStep *given = arena_alloc(arena, 1, sizeof *given);
-  *ARENA_PUSH(arena, intake->cases, intake->case_count) =
-      (GivenCase){"sample", given, 1, intake->request->sample.tolerance};
+  *ARENA_PUSH(arena, importer->cases, importer->case_count) =
+      (GivenCase){"sample", given, 1, importer->request->sample.tolerance};
   Bytes ir;
   Error *err;
   if ((err = find_ir(arena, directory, &path)) || (err = import_map_file(arena, path, &ir)) ||
@@ -127,19 +127,19 @@ Error *shark_read(Intake *intake) {
                          &given->inputs.count)) ||
       (err = read_arrays(arena, path_join(arena, directory, "golden_out.npz"),
                          &given->goldens.items, &given->goldens.count)) ||
-      (err = intake_read_mlir(intake, path, ir, function)))
+      (err = importer_read_mlir(importer, path, ir, function)))
     return err;
   if (hash && strcasecmp(hash, hash_of(arena, ir)) != 0)
-    intake_warn(intake,
-                "hash.npy is not the hash of %s, so the IR may not be what the goldens came from",
-                path);
+    importer_warn(importer,
+                  "hash.npy is not the hash of %s, so the IR may not be what the goldens came from",
+                  path);
 
-  Artifact *artifact = &intake->result.artifact;
+  Artifact *artifact = &importer->result.artifact;
   artifact->name = folder_name(arena, directory).whole;
   bool is_split = artifact->output_count == 1 && given->goldens.count &&
                   given->goldens.items->shape.rank + 1 == artifact->outputs->shape.rank;
   if (is_split) err = join_rows(arena, given);
-  return error_wrap(err ? err : intake_add_cases(intake, NULL), "%s", directory);
+  return error_wrap(err ? err : importer_add_cases(importer, NULL), "%s", directory);
 }
 
 // ---- Writing

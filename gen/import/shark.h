@@ -8,7 +8,7 @@
 #include "gen/import/importer.h"
 
 bool shark_recognize(Arena *arena, const char *directory);
-MUST_CHECK Error *shark_read(Intake *intake);
+MUST_CHECK Error *shark_read(Importer *importer);
 
 // Writes an artifact that has one case and no weights. SHARK's loader finds the IR by the folder's
 // name, so `progress` hears of a name that it would not accept.

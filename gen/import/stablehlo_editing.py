@@ -33,6 +33,15 @@ def create(name: str, operands: Any = (), results: Any = (), **options: Any) -> 
     return ir.Operation.create(name, list(results), list(operands), **options)
 
 
+def constant(type_: Any, number: int) -> Any:
+    value = ir.IntegerAttr.get(type_, number)
+    return create("arith.constant", [], [type_], attributes={"value": value}).result
+
+
+def terminator(block: Any) -> Any:
+    return block.operations[len(block.operations) - 1]
+
+
 def scalar(tensor: Any) -> Any:
     return create("tensor.extract", [tensor], [tensor.type.element_type]).result
 
@@ -67,7 +76,7 @@ def outline_region(op: Any) -> tuple[str, Any]:
     block, function = op.regions[0].blocks[0], op
     while function.name != "func.func":
         function = function.parent
-    end = block.operations[len(block.operations) - 1]
+    end = terminator(block)
     with ir.InsertionPoint.at_block_begin(block):  # JAX has moved its constants out.
         for inner in list(block.operations):
             for k, value in enumerate(inner.operands):

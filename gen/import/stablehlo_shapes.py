@@ -6,7 +6,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _jax_mlir_ext
 from jaxlib.mlir.dialects import stablehlo
 
-from stablehlo_editing import create, find, replace, replace_with_code, rewrite
+from stablehlo_editing import constant, create, find, replace, replace_with_code, rewrite
 
 # What JAX computes sizes with, and the same on scalars.
 ARITHMETIC = {
@@ -25,11 +25,6 @@ MAX_RANK = 8
 PREDICATES = ["EQ", "NE", "LT", "LE", "GT", "GE"]
 MOVES = ["stablehlo.concatenate", "stablehlo.reshape"]
 OTHERS = ["stablehlo.compare", "stablehlo.convert", "stablehlo.sign"]
-
-
-def constant(type_: Any, number: int) -> Any:
-    value = ir.IntegerAttr.get(type_, number)
-    return create("arith.constant", [], [type_], attributes={"value": value}).result
 
 
 def maker_of(value: Any) -> str | None:

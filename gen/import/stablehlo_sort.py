@@ -16,6 +16,7 @@ from stablehlo_editing import (
     indices,
     is_static,
     replace_with_code,
+    terminator,
     with_element,
 )
 
@@ -185,7 +186,7 @@ def yield_in_place(loop: Any) -> None:
         return
     del loop.attributes[PASSES_MARK]
     block, kind = loop.regions[0].blocks[0], loop.result.type
-    end = block.operations[len(block.operations) - 1]
+    end = terminator(block)
     attributes = {
         "static_offsets": ir.DenseI64ArrayAttr.get([0] * kind.rank),
         "static_sizes": ir.DenseI64ArrayAttr.get(kind.shape),

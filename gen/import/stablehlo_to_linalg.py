@@ -14,6 +14,7 @@ from jaxlib.mlir._mlir_libs import _jax_mlir_ext
 from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
 
 from stablehlo_editing import (
+    constant,
     converted,
     create,
     find,
@@ -24,6 +25,7 @@ from stablehlo_editing import (
     rewrite,
     run_passes,
     scalar,
+    terminator,
     with_element,
 )
 from stablehlo_scan import rewrite_scan
@@ -45,7 +47,7 @@ TIDY = "stablehlo-convert-to-signless,inline,canonicalize,symbol-dce"
 def move_region(source: Any, target: Any, is_condition: bool = False) -> None:
     source.blocks[0].append_to(target)
     block = target.blocks[0]
-    end = block.operations[len(block.operations) - 1]
+    end = terminator(block)
     with ir.InsertionPoint(end):
         if is_condition:
             create("scf.condition", [scalar(end.operands[0]), *block.arguments])
@@ -63,8 +65,7 @@ def rewrite_while(op: Any) -> None:
 
 def choose(selector: Any, branches: list[Any], types: Any, value: int) -> Any:
     """Takes the first branch if `selector` is `value`, the next if it is one more, and so on."""
-    attribute = ir.IntegerAttr.get(selector.type, value)
-    wanted = create("arith.constant", [], [selector.type], attributes={"value": attribute}).result
+    wanted = constant(selector.type, value)
     equal = {"predicate": ir.IntegerAttr.get(ir.IntegerType.get_signless(64), 0)}
     is_taken = create(
         "arith.cmpi", [selector, wanted], [ir.IntegerType.get_signless(1)], attributes=equal

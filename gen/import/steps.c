@@ -28,10 +28,10 @@ static Error *refuse_count(Arena *arena, const Port *ports, size_t count, const 
       given);
 }
 
-static Error *arrange(Intake *intake, const Side *side, const Tensor *defaults,
+static Error *arrange(Importer *importer, const Side *side, const Tensor *defaults,
                       GivenTensors *given) {
-  Arena *arena = intake->arena;
-  const Artifact *artifact = &intake->result.artifact;
+  Arena *arena = importer->arena;
+  const Artifact *artifact = &importer->result.artifact;
   given_sort_by_name(given, side->ports, side->count);
   if (given->count == side->count) return NULL;
 
@@ -50,14 +50,14 @@ static Error *arrange(Intake *intake, const Side *side, const Tensor *defaults,
   return NULL;
 }
 
-Error *steps_arrange(Intake *intake, GivenCase *given) {
-  const Artifact *artifact = &intake->result.artifact;
+Error *steps_arrange(Importer *importer, GivenCase *given) {
+  const Artifact *artifact = &importer->result.artifact;
   Side inputs = {"input", artifact->inputs, artifact->input_count, carry_of_input};
   Side outputs = {"golden", artifact->outputs, artifact->output_count, carry_of_output};
   for (size_t i = 0; i < given->step_count; i++) {
     GivenStep *step = &given->steps[i];
-    Error *err = arrange(intake, &inputs, intake->buffers, &step->inputs);
-    if (!err && step->goldens.count) err = arrange(intake, &outputs, NULL, &step->goldens);
+    Error *err = arrange(importer, &inputs, importer->buffers, &step->inputs);
+    if (!err && step->goldens.count) err = arrange(importer, &outputs, NULL, &step->goldens);
     if (err) return given->step_count > 1 ? error_wrap(err, "step %zu", i) : err;
   }
   return NULL;
@@ -66,7 +66,7 @@ Error *steps_arrange(Intake *intake, GivenCase *given) {
 // ---- One step
 
 typedef struct {
-  Intake *intake;
+  Importer *importer;
   const Artifact *artifact;
   const Graph *graph;
   bool is_last;
@@ -82,7 +82,7 @@ static bool is_compared(const Walk *walk, size_t output) {
 }
 
 static Error *check_goldens(const Walk *walk, const Tensor *goldens) {
-  Arena *arena = walk->intake->arena;
+  Arena *arena = walk->importer->arena;
   for (size_t i = 0; i < walk->artifact->output_count; i++) {
     const Port *port = &walk->artifact->outputs[i];
     const Tensor *golden = &goldens[i];
@@ -103,7 +103,7 @@ static Error *check_goldens(const Walk *walk, const Tensor *goldens) {
   return NULL;
 }
 
-// A choice that one step took another way goes on through what it carries.
+// Once a step has taken an open choice another way, the next steps go on from those other outputs.
 static Error *evaluate(Walk *walk, const Tensor *inputs, bool finds_choices, Arena *arena) {
   const Artifact *artifact = walk->artifact;
   Tensor *whole, *others = NULL, *further = NULL;
@@ -135,7 +135,7 @@ static Error *leave_open(Arena *arena, const Tensor *reference, const Tensor *ot
 
 // The reference's outputs that are compared, in memory that lasts.
 static Tensor *keep_outputs(const Walk *walk) {
-  Arena *arena = walk->intake->arena;
+  Arena *arena = walk->importer->arena;
   size_t count = walk->artifact->output_count;
   Tensor *kept = arena_copy(arena, walk->outputs, count, sizeof *kept);
   for (size_t i = 0; !walk->is_last && i < count; i++)
@@ -147,7 +147,7 @@ static Tensor *keep_outputs(const Walk *walk) {
 
 static Error *take_with_graph(Walk *walk, const GivenStep *given, Case *step,
                               const Tensor **out_reference) {
-  Arena *arena = walk->intake->arena, *next = arena_create();
+  Arena *arena = walk->importer->arena, *next = arena_create();
   Error *err = evaluate(walk, step->inputs, given->goldens.count, walk->is_last ? arena : next);
   arena_destroy(walk->scratch);
   walk->scratch = next;
@@ -194,16 +194,16 @@ static Case *list_steps(Arena *arena, const Artifact *artifact, const GivenCase 
   return steps;
 }
 
-Error *steps_make_case(Intake *intake, const Graph *graph, const GivenCase *given, Case *out_case,
-                       const Tensor ***out_references) {
-  const Artifact *artifact = &intake->result.artifact;
+Error *steps_make_case(Importer *importer, const Graph *graph, const GivenCase *given,
+                       Case *out_case, const Tensor ***out_references) {
+  const Artifact *artifact = &importer->result.artifact;
   size_t count = given->step_count;
-  Case *steps = list_steps(intake->arena, artifact, given);
+  Case *steps = list_steps(importer->arena, artifact, given);
   *out_case = count > 1 ? (Case){given->name, .steps = steps, .step_count = count} : *steps;
   if (count == 1) steps = out_case;
-  *out_references = arena_alloc(intake->arena, count, sizeof **out_references);
+  *out_references = arena_alloc(importer->arena, count, sizeof **out_references);
 
-  Walk walk = {intake, artifact, graph, .scratch = arena_create()};
+  Walk walk = {importer, artifact, graph, .scratch = arena_create()};
   Error *err = check_all_or_none(given) ?: state_check_inputs(artifact, out_case);
   for (size_t k = 0; !err && k < count; k++) {
     walk.is_last = k + 1 == count;

@@ -101,19 +101,18 @@ static const Node *layer(Dlrm *dlrm, const char *name, const Node *x, int64_t wi
   return x;
 }
 
-typedef enum { TRIANGLE_LOWER, TRIANGLE_WITH_DIAGONAL, TRIANGLE_UPPER } Triangle;
+// Which triangle of the matrix of dot products is kept.
+typedef enum { PAIRS_LOWER, PAIRS_WITH_DIAGONAL, PAIRS_UPPER } Pairs;
 
 // [x, the dot products of each pair of `vectors`], where `vectors` is [batch, count * dim].
-static const Node *interact(const Dlrm *dlrm, const Node *x, const Node *vectors,
-                            Triangle triangle) {
+static const Node *interact(const Dlrm *dlrm, const Node *x, const Node *vectors, Pairs which) {
   Graph *graph = dlrm->model->graph;
   int32_t count = (int32_t)dlrm->table_count + 1, pair_count = 0;
   int32_t *places = arena_alloc(graph->arena, 2 * (size_t)(count * count), sizeof *places);
   int32_t *rows = places, *columns = places + count * count;
   for (int32_t i = 0; i < count; i++) {
     for (int32_t j = 0; j < count; j++) {
-      if (triangle == TRIANGLE_UPPER ? j <= i : triangle == TRIANGLE_LOWER ? j >= i : j > i)
-        continue;
+      if (which == PAIRS_UPPER ? j <= i : which == PAIRS_LOWER ? j >= i : j > i) continue;
       rows[pair_count] = i;
       columns[pair_count++] = j;
     }
@@ -139,34 +138,34 @@ typedef struct {
   double alpha;  // Of mixed dimensions; 0 for none.
   bool rounds_dims;
   bool is_weighted;
-} Tricks;
+} TableOptions;
 
-static Error *read_tricks(const Dlrm *dlrm, Tricks *tricks) {
+static Error *read_table_options(const Dlrm *dlrm, TableOptions *options) {
   const DocNode *spec = dlrm->model->spec;
-  tricks->table.dim = dlrm->dim;
+  options->table.dim = dlrm->dim;
   Error *err;
-  if ((err = sparse_read_qr(spec, &tricks->table)) ||
-      (err = document_number(document_get(spec, "md_alpha"), 0, 1, &tricks->alpha)) ||
-      (err = document_bool(document_get(spec, "md_round"), &tricks->rounds_dims)) ||
-      (err = document_bool(document_get(spec, "weighted"), &tricks->is_weighted)))
+  if ((err = sparse_read_qr(spec, &options->table)) ||
+      (err = document_number(document_get(spec, "md_alpha"), 0, 1, &options->alpha)) ||
+      (err = document_bool(document_get(spec, "md_round"), &options->rounds_dims)) ||
+      (err = document_bool(document_get(spec, "weighted"), &options->is_weighted)))
     return err;
-  int count = (tricks->table.qr != QR_NONE) + (tricks->alpha != 0) + tricks->is_weighted;
+  int count = (options->table.qr != QR_NONE) + (options->alpha != 0) + options->is_weighted;
   if (count + dlrm->layers.is_fixed > 1)
     return document_error(spec, "choose one of qr, md_alpha, weighted and quantization");
-  return tricks->alpha ? NULL : model_refuse_keys(spec, KEYS("md_round"), "md_alpha");
+  return options->alpha ? NULL : model_refuse_keys(spec, KEYS("md_round"), "md_alpha");
 }
 
-static int64_t mixed_dim(const Dlrm *dlrm, const Tricks *tricks, int64_t rows) {
+static int64_t mixed_dim(const Dlrm *dlrm, const TableOptions *options, int64_t rows) {
   int64_t fewest = rows;
   for (size_t i = 0; i < dlrm->table_count; i++)
     if (dlrm->features[i].rows < fewest) fewest = dlrm->features[i].rows;
-  double dim =
-      rint(fmax(1, (double)dlrm->dim * portable_pow((double)fewest / (double)rows, tricks->alpha)));
-  if (tricks->rounds_dims) dim = portable_pow(2, rint(portable_log(dim) * M_LOG2E));
+  double dim = rint(
+      fmax(1, (double)dlrm->dim * portable_pow((double)fewest / (double)rows, options->alpha)));
+  if (options->rounds_dims) dim = portable_pow(2, rint(portable_log(dim) * M_LOG2E));
   return dim < (double)dlrm->dim ? (int64_t)dim : dlrm->dim;
 }
 
-static const Node *pool_table(Dlrm *dlrm, const Tricks *tricks, size_t index,
+static const Node *pool_table(Dlrm *dlrm, const TableOptions *options, size_t index,
                               SparseInput *out_input) {
   Model *model = dlrm->model;
   Graph *graph = model->graph;
@@ -179,12 +178,12 @@ static const Node *pool_table(Dlrm *dlrm, const Tricks *tricks, size_t index,
   *out_input =
       (SparseInput){bag.ids, bag.offsets, .features = &dlrm->features[index], .feature_count = 1};
 
-  Compressed table = tricks->table;
+  Compressed table = options->table;
   table.rows = dlrm->features[index].rows;
   if (table.rows < QR_MIN_ROWS) table.qr = QR_NONE;
-  if (tricks->alpha) table.pooled_dim = mixed_dim(dlrm, tricks, table.rows);
+  if (options->alpha) table.pooled_dim = mixed_dim(dlrm, options, table.rows);
   const Node *per_row = NULL;
-  if (tricks->is_weighted)
+  if (options->is_weighted)
     per_row = model_parameter(model, arena_printf(graph->arena, "v_W_l.%zu", index),
                               SHAPE(table.rows), (Distribution){1, 1});
   const char *outer = graph_enter(graph, "emb_l.%zu", index);
@@ -197,14 +196,14 @@ static const Node *pool_table(Dlrm *dlrm, const Tricks *tricks, size_t index,
 static Error *build_dlrm(Model *model, void *out_inputs) {
   enum { DOT, ITSELF, CAT };
   Dlrm dlrm;
-  Tricks tricks = {0};
+  TableOptions options = {0};
   size_t interaction = DOT;
   Error *err;
-  if ((err = dlrm_open(model, &dlrm)) || (err = read_tricks(&dlrm, &tricks)) ||
+  if ((err = dlrm_open(model, &dlrm)) || (err = read_table_options(&dlrm, &options)) ||
       (err = document_choice(document_get(model->spec, "interaction"), KEYS("dot", "itself", "cat"),
                              &interaction)))
     return err;
-  if (tricks.table.qr == QR_CONCAT && interaction != CAT)
+  if (options.table.qr == QR_CONCAT && interaction != CAT)
     return document_error(document_get(model->spec, "qr"),
                           "concat doubles a table's width, so it needs the interaction cat");
 
@@ -217,12 +216,12 @@ static Error *build_dlrm(Model *model, void *out_inputs) {
   vectors[0] = x;
   SparseInput *inputs = arena_alloc(arena, dlrm.table_count, sizeof *inputs);
   for (size_t i = 0; i < dlrm.table_count; i++)
-    vectors[1 + i] = pool_table(&dlrm, &tricks, i, &inputs[i]);
+    vectors[1 + i] = pool_table(&dlrm, &options, i, &inputs[i]);
 
   const char *outer = graph_enter(graph, "interaction");
   const Node *z = graph_concat(graph, vectors, dlrm.table_count + 1, 1);
   if (interaction != CAT)
-    z = interact(&dlrm, x, z, interaction == DOT ? TRIANGLE_LOWER : TRIANGLE_WITH_DIAGONAL);
+    z = interact(&dlrm, x, z, interaction == DOT ? PAIRS_LOWER : PAIRS_WITH_DIAGONAL);
   graph_leave(graph, outer);
   for (size_t i = 0; i < dlrm.top.count; i++)
     z = layer(&dlrm, arena_printf(arena, "top_l.%zu", 2 * i), z, dlrm.top.items[i],
@@ -340,7 +339,7 @@ static Error *build_torchrec(Model *model, void *out_inputs) {
 
   const char *outer = graph_enter(graph, "inter_arch");
   const Node *z = graph_concat(graph, vectors, dlrm.table_count + 1, 1);
-  z = interaction == DOT   ? interact(&dlrm, x, z, TRIANGLE_UPPER)
+  z = interaction == DOT   ? interact(&dlrm, x, z, PAIRS_UPPER)
       : interaction == DCN ? cross(&dlrm, z)
                            : project(&dlrm, x, z);
   graph_leave(graph, outer);

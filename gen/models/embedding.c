@@ -126,7 +126,7 @@ static Error *read_compression(const DocNode *spec, Table *table) {
 }
 
 // Each row spans about +-scale, as a row of floats would.
-static void quantise(Model *model, const Table *table, Bag *bag) {
+static void declare_quantized(Model *model, const Table *table, Bag *bag) {
   int64_t rows = table->table.rows;
   double scale = table->table.scale ? table->table.scale : 1,
          step = 2 * scale / ((1 << table->bits) - 1);
@@ -141,7 +141,7 @@ static void quantise(Model *model, const Table *table, Bag *bag) {
 
 static const Node *pool(Model *model, const Table *table, Bag bag) {
   if (table->bits)
-    quantise(model, table, &bag);
+    declare_quantized(model, table, &bag);
   else if (table->dtype != DTYPE_F32)
     bag.table = plain_table(model, table);
   else

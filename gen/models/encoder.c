@@ -26,7 +26,7 @@ static const Node *linear(const Builder *builder, const char *name, const Node *
   return x;
 }
 
-static const Node *add_and_normalise(const Builder *builder, const Node *a, const Node *b) {
+static const Node *add_and_normalize(const Builder *builder, const Node *a, const Node *b) {
   const Node *sum = graph_binary(builder->graph, SCALAR_ADD, a, b);
   const char *outer = graph_enter(builder->graph, "LayerNorm");
   const Node *gain = layers_vector(builder->layers, "weight", builder->encoder->hidden, GAIN);
@@ -54,7 +54,7 @@ static const Node *embed(const Builder *builder, const Node *ids, const Node *ty
   const Node *x = look_up(builder, "word", encoder->vocabulary, ids);
   x = graph_binary(builder->graph, SCALAR_ADD, x,
                    look_up(builder, "token_type", encoder->token_types, types));
-  x = add_and_normalise(builder, x, look_up(builder, "position", encoder->positions, NULL));
+  x = add_and_normalize(builder, x, look_up(builder, "position", encoder->positions, NULL));
   graph_leave(builder->graph, outer);
   return x;
 }
@@ -107,7 +107,7 @@ static const Node *attend(const Builder *builder, const Node *x, const Node *mas
 
 static const Node *output(const Builder *builder, const Node *x, const Node *residual) {
   const char *outer = graph_enter(builder->graph, "output");
-  x = add_and_normalise(builder, linear(builder, "dense", x, builder->encoder->hidden), residual);
+  x = add_and_normalize(builder, linear(builder, "dense", x, builder->encoder->hidden), residual);
   graph_leave(builder->graph, outer);
   return x;
 }

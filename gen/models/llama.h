@@ -38,7 +38,7 @@ const Node *llama_build(Model *model, const Llama *llama);
 MUST_CHECK Error *llama_measure_quantization(const Model *model, const Llama *llama,
                                              const Node *all_logits);
 
-// The first of the greatest.
+// The token with the greatest logit. Of equal ones, the first.
 static inline size_t llama_top_token(const float *logits, size_t count) {
   size_t top = 0;
   for (size_t i = 1; i < count; i++)

@@ -232,7 +232,7 @@ const Node *llama_build(Model *model, const Llama *llama) {
   const Node *ids = graph_input(graph, "input_ids", DTYPE_I64, SHAPE(1, builder.length));
   builder.position = graph_input(graph, "position", DTYPE_I64, (Shape){0});
   graph_require_range(graph, builder.position, 0, llama->capacity - 1);
-  // Holds the first place among the outputs for the logits.
+  // The logits come first among the outputs, so a placeholder keeps their place until the end.
   graph_output(graph, "logits", ids);
 
   graph->scope = "model.embed_tokens";

@@ -28,7 +28,7 @@ Error *model_read_precision(Model *model, const char *const *quantizations) {
       (err = document_choice(document_get(model->spec, "quantization"), quantizations, &offered)))
     return err;
   model->dtype = dtypes[dtype];
-  // A golden that held the rounding of each activation would be as noisy as the device it judges.
+  // Goldens do not round the activations. If they did, their error would be as large as a device's.
   model->graph->casts_keep_f64 = true;
   for (size_t i = 0; offered != SIZE_MAX && quantization_names[i]; i++)
     if (strcmp(quantization_names[i], quantizations[offered]) == 0)

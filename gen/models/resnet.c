@@ -217,7 +217,7 @@ static void build(ResNet *net) {
 
 // Discs of random colours lie over each other, under a little grain. A trained network answers to
 // their edges, whereas it gives nearly the same logits for any picture of pure noise.
-static void paint(const ResNet *net, Random random, size_t first, void *data) {
+static void draw_image(const ResNet *net, Random random, size_t first, void *data) {
   enum { DISCS = 24 };
   int64_t size = net->image_size;
   for (uint64_t disc = 0; disc <= DISCS; disc++) {
@@ -248,7 +248,7 @@ static Error *sample_case(Model *model, const void *context, const DocNode *spec
   void *data;
   err = tensor_alloc(model->arena, out_inputs, &data);
   for (int64_t i = 0; !err && i < batch; i++)
-    paint(net, random_numbered(random, (uint64_t)i), (size_t)(i * area), data);
+    draw_image(net, random_numbered(random, (uint64_t)i), (size_t)(i * area), data);
   return err;
 }
 

@@ -167,7 +167,7 @@ static Error *sample_sparse(const Sample *sample, const SparseInput *input) {
   return NULL;
 }
 
-// Counts, as log(1 + count).
+// Dense features stand for counts, which DLRM takes as log(1 + count).
 static Error *sample_dense(const Sample *sample, const Node *dense) {
   Shape shape = SHAPE(sample->batch, dense->shape.dims[1]);
   void *data;

@@ -45,7 +45,7 @@ const Node *sparse_table(Model *model, const char *name, DType dtype, Shape shap
 
 typedef enum { QR_NONE, QR_MULT, QR_ADD, QR_CONCAT } QrOperation;
 
-// A table in the model's dtype, and the tricks that make it smaller. An int8 one takes none.
+// A table in the model's dtype, and the ways in which it is made smaller. An int8 one takes none.
 typedef struct {
   int64_t rows;
   int64_t dim;

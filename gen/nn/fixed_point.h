@@ -50,5 +50,5 @@ const Node *fixed_layer_norm(Graph *graph, const Node *x, const Node *weight, co
 const Node *fixed_activation(FixedPoint *fixed, Scalar activation, const Node *x);
 
 // Takes only the query, key and value, which have the same leading dimensions, the scale, and a
-// mask of bools. A query that sees no key takes them all alike.
+// mask of bools. A query that sees no key gives the mean of all values.
 const Node *fixed_attention(FixedPoint *fixed, Attention attention);

@@ -76,17 +76,17 @@ typedef struct {
   Shape shape;   // Of the result.
   size_t count;  // Of spatial axes.
   GridTaps taps[MAX_SPATIAL];
-} Sampler;
+} GridReader;
 
 // The elements at one choice of a tap for each axis, the last changing fastest; and their weight.
-static const Node *read_corner(Graph *graph, GridSampling options, const Sampler *sampler,
+static const Node *read_corner(Graph *graph, GridSampling options, const GridReader *reader,
                                size_t corner, const Node **out_weight) {
-  const Node *indices[2 + MAX_SPATIAL] = {graph_positions(graph, sampler->shape, 0),
-                                          graph_positions(graph, sampler->shape, 1)};
+  const Node *indices[2 + MAX_SPATIAL] = {graph_positions(graph, reader->shape, 0),
+                                          graph_positions(graph, reader->shape, 1)};
   const Node *inside = graph_scalar(graph, DTYPE_BOOL, true);
-  *out_weight = graph_scalar(graph, sampler->x->dtype, 1);
-  for (size_t i = sampler->count; i-- > 0; corner /= sampler->taps[i].count) {
-    const GridTaps *taps = &sampler->taps[i];
+  *out_weight = graph_scalar(graph, reader->x->dtype, 1);
+  for (size_t i = reader->count; i-- > 0; corner /= reader->taps[i].count) {
+    const GridTaps *taps = &reader->taps[i];
     size_t k = corner % taps->count;
     indices[2 + i] = taps->positions[k];
     inside = COMPUTE(graph, "$0 & $1", inside, taps->inside[k]);
@@ -94,7 +94,7 @@ static const Node *read_corner(Graph *graph, GridSampling options, const Sampler
         COMPUTE_STORED(graph, options.stored, "stored($0 * $1)", *out_weight, taps->weights[k]);
   }
   return COMPUTE(graph, "where($0, $1, 0)", inside,
-                 graph_gather(graph, sampler->x, indices, 2 + sampler->count, sampler->shape));
+                 graph_gather(graph, reader->x, indices, 2 + reader->count, reader->shape));
 }
 
 static const Node *accumulate(Graph *graph, GridSampling options, const Node *sum, const Node *x,
@@ -104,36 +104,35 @@ static const Node *accumulate(Graph *graph, GridSampling options, const Node *su
 }
 
 // Along each row, and then down the rows.
-static const Node *sample_bicubic(Graph *graph, GridSampling options, const Sampler *sampler) {
+static const Node *sample_bicubic(Graph *graph, GridSampling options, const GridReader *reader) {
   const Node *sum = NULL, *unused;
   for (size_t i = 0; i < 4; i++) {
     const Node *row = NULL;
     for (size_t k = 0; k < 4; k++)
-      row =
-          accumulate(graph, options, row, read_corner(graph, options, sampler, 4 * i + k, &unused),
-                     sampler->taps[1].weights[k]);
-    sum = accumulate(graph, options, sum, row, sampler->taps[0].weights[i]);
+      row = accumulate(graph, options, row, read_corner(graph, options, reader, 4 * i + k, &unused),
+                       reader->taps[1].weights[k]);
+    sum = accumulate(graph, options, sum, row, reader->taps[0].weights[i]);
   }
   return sum;
 }
 
 const Node *graph_grid_sample(Graph *graph, const Node *x, const Node *grid, GridSampling options) {
   grid = graph_unsqueeze(graph, grid, 1);
-  Sampler sampler = {x, x->shape, x->shape.rank - 2};
+  GridReader reader = {x, x->shape, x->shape.rank - 2};
   bool is_cubic = options.mode == GRID_BICUBIC;
-  if (sampler.count != 2 && (sampler.count != MAX_SPATIAL || is_cubic))
+  if (reader.count != 2 && (reader.count != MAX_SPATIAL || is_cubic))
     return graph_fail(graph, "it needs images, or volumes in a mode other than bicubic");
   size_t corner_count = 1;
-  for (size_t i = 0; i < sampler.count; i++) {
-    const Node *coordinate = graph_pick(graph, grid, x->shape.rank, (Size)(sampler.count - 1 - i));
-    sampler.taps[i] = grid_taps(graph, options, coordinate, x->shape.dims[2 + i]);
-    sampler.shape.dims[2 + i] = dim(grid, 2 + (int64_t)i);
-    corner_count *= sampler.taps[i].count;
+  for (size_t i = 0; i < reader.count; i++) {
+    const Node *coordinate = graph_pick(graph, grid, x->shape.rank, (Size)(reader.count - 1 - i));
+    reader.taps[i] = grid_taps(graph, options, coordinate, x->shape.dims[2 + i]);
+    reader.shape.dims[2 + i] = dim(grid, 2 + (int64_t)i);
+    corner_count *= reader.taps[i].count;
   }
-  if (is_cubic) return sample_bicubic(graph, options, &sampler);
+  if (is_cubic) return sample_bicubic(graph, options, &reader);
   const Node *sum = NULL, *weight;
   for (size_t corner = 0; corner < corner_count; corner++) {
-    const Node *elements = read_corner(graph, options, &sampler, corner, &weight);
+    const Node *elements = read_corner(graph, options, &reader, corner, &weight);
     sum = accumulate(graph, options, sum, elements, weight);
   }
   return sum;

@@ -1,4 +1,4 @@
-// Linear attention, as in DeltaNet and its kin: each head keeps a matrix, which each token adds its
+// Linear attention, as in DeltaNet: each head keeps a matrix, which each token adds its
 // key times its value to, and which the token's query then reads. It is unrolled over the tokens.
 #pragma once
 

@@ -74,10 +74,10 @@ static const Node *sum_levels(Graph *graph, const Node *levels, unsigned axes) {
 typedef struct {
   const Node *sum;  // Of its levels. It is read only if the other factor has a zero.
   const Node *zero;
-} Factor;
+} ZeroTerms;
 
 // Over `count` terms, sum((a - y) * (b - z)) = sum(a * b) - y * sum(b) - z * (sum(a) - count * y).
-static const Node *subtract_zeros(Graph *graph, const Node *products, Factor a, Factor b,
+static const Node *subtract_zeros(Graph *graph, const Node *products, ZeroTerms a, ZeroTerms b,
                                   Size count) {
   if (a.zero) products = COMPUTE(graph, "$0 - $1 * $2", products, a.zero, b.sum);
   if (!b.zero) return products;
@@ -123,8 +123,8 @@ const Node *graph_matmul_levels(Graph *graph, Affine a, Affine b) {
     return graph_fail(graph, "a number is no matrix");
   // The sums come first, so that a compiler can finish the product in the kernel that computes it.
   unsigned a_axis = 1U << (a.levels->shape.rank - 1), b_axis = 1U << (b.levels->shape.rank - 2);
-  Factor left = {graph_keep_axes(graph, sum_levels(graph, a.levels, a_axis), a_axis), a.zero};
-  Factor right = {graph_keep_axes(graph, sum_levels(graph, b.levels, b_axis), b_axis), b.zero};
+  ZeroTerms left = {graph_keep_axes(graph, sum_levels(graph, a.levels, a_axis), a_axis), a.zero};
+  ZeroTerms right = {graph_keep_axes(graph, sum_levels(graph, b.levels, b_axis), b_axis), b.zero};
   return subtract_zeros(graph, multiply_matrices(graph, a.levels, b.levels), left, right,
                         dim(a.levels, -1));
 }
@@ -149,7 +149,7 @@ const Node *graph_convolve_levels(Graph *graph, Affine x, Affine weight, Convolu
   Shape each_filter = {filters.rank, {1, 1, 1, 1, 1, 1, 1, 1}};
   each_filter.dims[1] = filters.dims[0];
   const Node *sums = sum_levels(graph, weight.levels, axes_between(1, filters.rank));
-  Factor left = {NULL, x.zero}, right = {graph_reshape(graph, sums, each_filter)};
+  ZeroTerms left = {NULL, x.zero}, right = {graph_reshape(graph, sums, each_filter)};
   if (weight.zero) {
     Convolution summing = convolution;
     summing.bias = NULL;

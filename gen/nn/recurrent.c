@@ -16,8 +16,8 @@ static const Node *reset_first(Graph *graph, const RecurrentLayer *layer, const 
 }
 
 // Gate `index` of an LSTM, which may also look at the memory.
-static const Node *peep(Graph *graph, const RecurrentLayer *layer, const Node *sum, Size index,
-                        const Node *memory) {
+static const Node *gate_with_peephole(Graph *graph, const RecurrentLayer *layer, const Node *sum,
+                                      Size index, const Node *memory) {
   const Node *own = gate(graph, sum, index, 4);
   if (!layer->peepholes) return own;
   return COMPUTE(graph, "$0 + $1 * $2", own,
@@ -41,11 +41,12 @@ static RecurrentState step(Graph *graph, const RecurrentLayer *layer, const Node
   if (layer->cell != CELL_LSTM)
     return (RecurrentState){
         COMPUTE(graph, layer->cell == CELL_TANH ? "tanh($0)" : "relu($0)", sum)};
-  state.memory = COMPUTE(
-      graph, "sigmoid($1) * $3 + sigmoid($0) * tanh($2)", peep(graph, layer, sum, 0, state.memory),
-      peep(graph, layer, sum, 1, state.memory), gate(graph, sum, 2, 4), state.memory);
-  state.hidden = COMPUTE(graph, "sigmoid($0) * tanh($1)", peep(graph, layer, sum, 3, state.memory),
-                         state.memory);
+  state.memory = COMPUTE(graph, "sigmoid($1) * $3 + sigmoid($0) * tanh($2)",
+                         gate_with_peephole(graph, layer, sum, 0, state.memory),
+                         gate_with_peephole(graph, layer, sum, 1, state.memory),
+                         gate(graph, sum, 2, 4), state.memory);
+  state.hidden = COMPUTE(graph, "sigmoid($0) * tanh($1)",
+                         gate_with_peephole(graph, layer, sum, 3, state.memory), state.memory);
   if (layer->projection) state.hidden = graph_linear(graph, state.hidden, layer->projection, NULL);
   return state;
 }

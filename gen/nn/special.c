@@ -7,7 +7,7 @@ static const Node *number(Graph *graph, double value) {
   return graph_scalar(graph, DTYPE_F32, value);
 }
 
-// ---- Gamma. Each steps 4 away from 0, to where Stirling's series is short.
+// ---- Gamma. A small argument is first raised by 4, to where Stirling's series is short.
 
 const Node *graph_log_gamma(Graph *graph, const Node *x) {
   const Node *right = COMPUTE(

@@ -7,10 +7,10 @@
 // log |gamma(x)|.
 const Node *graph_log_gamma(Graph *graph, const Node *x);
 
-// That derivative of the digamma function.
+// The digamma function's derivative of that order.
 const Node *graph_polygamma(Graph *graph, const Node *x, int64_t order);
 
-// Hurwitz's: the sum of (q + k)^-s over k from 0.
+// Hurwitz's zeta function: the sum of (q + k)^-s over k from 0.
 const Node *graph_zeta(Graph *graph, const Node *s, const Node *q);
 
 // exp(x^2) erfc(x).

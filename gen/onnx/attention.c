@@ -1,4 +1,4 @@
-// Attention, its linear kin, and rotary embeddings.
+// Attention, linear attention and rotary embeddings.
 #include "gen/nn/attention.h"
 
 #include <math.h>

@@ -3,8 +3,8 @@
 #include "gen/onnx/constant.h"
 #include "gen/onnx/operators.h"
 
-// Nibbles around 8 are what graph_dequantize takes, once four bytes count as a word. NULL if the
-// bytes are no weight, or are not aligned for that.
+// The bytes as the i32 words that graph_dequantize takes, whose nibbles have the zero point 8. NULL
+// if the bytes are no weight, or are not aligned for that.
 static const Node *as_words(Call *call, const Node *bytes, Shape shape) {
   const Tensor *tensor = bytes->attributes;
   if (bytes->op != &weight_op || (uintptr_t)tensor->data % sizeof(int32_t) || shape.dims[2] % 4)

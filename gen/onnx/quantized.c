@@ -6,7 +6,7 @@
 #include "gen/nn/reductions.h"
 #include "gen/onnx/operators.h"
 
-// So many products of two 8-bit differences fit in an i32.
+// An i32 can hold the sum of this many products of two 8-bit differences.
 enum { MAX_EXACT_TERMS = INT32_MAX / (UINT8_MAX * UINT8_MAX) };
 
 static bool is_single(Graph *graph, const Node *x) { return size_total(graph, &x->shape) == 1; }

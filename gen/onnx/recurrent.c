@@ -7,7 +7,7 @@
 
 enum { SEQUENCE, INPUT_WEIGHT, HIDDEN_WEIGHT, BIASES, LENGTHS, HIDDEN, MEMORY, PEEPHOLES };
 
-// Which of ONNX's gates each of gen/nn's is.
+// For each gate in the order of gen/nn/recurrent.h, its place in ONNX's order.
 static Shape gate_order(RecurrentCell cell) {
   return cell == CELL_LSTM ? SHAPE(0, 2, 3, 1) : cell == CELL_GRU ? SHAPE(1, 0, 2) : SHAPE(0);
 }
@@ -25,7 +25,7 @@ static const Node *read_direction(Call *call, size_t index, size_t rank, Size di
                     0, direction);
 }
 
-// The usual activations are the only ones, but that an RNN may have Relu.
+// Only the default activations are supported, and Relu for an RNN.
 static RecurrentCell read_cell(Call *call, Size direction) {
   static const char *const usual[] = {"Sigmoid", "Tanh", "Tanh"};
   RecurrentCell cell = (RecurrentCell)call->op->variant;

@@ -20,7 +20,7 @@ typedef enum {
 } Coordinates;
 
 #define ROUNDINGS "round_prefer_floor round_prefer_ceil floor ceil"
-// The last is that of the opsets before 11, which round up when they shrink.
+// BY_SCALE is for the opsets before 11, which round up when they shrink and down otherwise.
 typedef enum { HALF_DOWN, HALF_UP, DOWN, UP, BY_SCALE } Rounding;
 
 typedef struct {

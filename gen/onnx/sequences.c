@@ -18,7 +18,7 @@ static const Node *output_sequence(Call *call, NodeList items) {
   return output_add_value(call, (Value){.items = items});
 }
 
-// It may count from the end, and must be less than `end`.
+// A position among `count` items, from their end if it is negative. It must be less than `end`.
 static size_t input_position(Call *call, size_t index, int64_t fallback, size_t count, size_t end) {
   int64_t given = input_int(call, index, fallback),
           position = given < 0 ? given + (int64_t)count : given;

@@ -22,7 +22,7 @@ static int64_t checked(Call *call, const char *name, Size size, int64_t least) {
   return least;
 }
 
-// One of `count` numbers. They are at least `least`, and that too if they are left out.
+// Item `index` of an attribute that lists `count` numbers. `least` is their minimum and default.
 static int64_t read_item(Call *call, const char *name, size_t index, size_t count, int64_t least) {
   SizeList list = attribute_ints(call, name);
   if (list.count == count) return checked(call, name, list.items[index], least);
@@ -47,8 +47,8 @@ static Sliding read_sliding(Call *call, SizeList kernel) {
   return sliding;
 }
 
-// An odd one goes to the end for SAME_UPPER, and otherwise to the start. A negative total is all at
-// the end.
+// Divides the padding between the two ends. An odd element goes to the end for SAME_UPPER, and
+// otherwise to the start. A negative total is all at the end.
 static void share_padding(Call *call, SlidingAxis *axis, Size padding, AutoPad mode) {
   int64_t total = checked(call, "padding", padding, -INT32_MAX);
   axis->low = total < 0 ? 0 : (total + (mode != PADS_SAME_UPPER)) / 2;

@@ -30,7 +30,7 @@ static const char *find_fault(const Bag *bag) {
   if (!bag->bits) return dtype_info(table->dtype)->is_float ? NULL : "the table must hold floats";
   if ((bag->bits != 4 && bag->bits != 8) || table->dtype != DTYPE_U8 ||
       !has_shape(bag->scale, DTYPE_F32, rows) || !has_shape(bag->bias, DTYPE_F32, rows))
-    return "a quantised table must be u8, with an f32 scale and bias for each row";
+    return "a quantized table must be u8, with an f32 scale and bias for each row";
   return NULL;
 }
 

@@ -5,7 +5,7 @@
 
 #include "tank/base/portable_math.h"
 
-// Defines a ScalarLoop from an expression in a and b. Every loop is handed MAX_ARITY operands.
+// Defines a ScalarLoop from an expression in a and b. It reads both, even if it uses only a.
 #define LOOP(name, type, from, to, expression)                                       \
   static void name(const Cell *const *operands, size_t count, Cell *result) {        \
     for (size_t i = 0; i < count; i++) {                                             \

@@ -163,11 +163,11 @@ static Heads read_heads(Body *body, const Node *positions, const char *left, con
 // from there up to `end`. At the chunk's start, the next slots of the two add up to `diagonal`.
 typedef struct {
   const char *width, *begin, *middle, *end, *diagonal;
-} Runs;
+} RunPair;
 
 // The next slot of the left run at the chunk's start. Steps of halving length move it on for as
 // long as what they pass over goes before the right run's head.
-static const char *find_merge_start(Body *body, const Node *positions, const Runs *runs,
+static const char *find_merge_start(Body *body, const Node *positions, const RunPair *runs,
                                     const char *step_count) {
   Generic *generic = &body->generic;
   const char *low = INDEX_FORMULA(generic, "arith.subi $0, $1; arith.maxsi $a, $2", runs->diagonal,
@@ -192,7 +192,8 @@ static const char *merge_runs(Lowering *lowering, const Node *sort, const Node *
                               const char *pass) {
   Body body = body_open(lowering, sort, positions);
   Generic *generic = &body.generic;
-  Runs runs = {INDEX_FORMULA(generic, "arith.shli $0, $1", lowering_size(lowering, CHUNK), pass)};
+  RunPair runs = {
+      INDEX_FORMULA(generic, "arith.shli $0, $1", lowering_size(lowering, CHUNK), pass)};
   runs.begin =
       INDEX_FORMULA(generic, "arith.muli $1, #-2; arith.andi $0, $a", body.start, runs.width);
   runs.middle = INDEX_FORMULA(generic, "arith.addi $0, $1; arith.minsi $a, $2", runs.begin,

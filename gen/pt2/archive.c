@@ -76,21 +76,21 @@ static Error *read_json(const Export *export, const char *path, json_t **out_val
 
 // A folder of tensors: a file for each and an index, or in PyTorch 2.8 one file from torch.save.
 typedef struct {
-  const char *folder;
+  const char *path;
   const json_t *index;
   Map pickled;  // Each tensor of that one file, by name.
-} Shelf;
+} TensorFolder;
 
-static Error *open_shelf(const Export *export, const char *kind, Shelf *out_shelf) {
+static Error *open_folder(const Export *export, const char *kind, TensorFolder *out_folder) {
   Arena *arena = export->arena;
-  Shelf shelf = {arena_printf(arena, "data/%s", kind), .pickled = {arena}};
-  const char *path = arena_printf(arena, "%s/model.pt", shelf.folder);
+  TensorFolder folder = {arena_printf(arena, "data/%s", kind), .pickled = {arena}};
+  const char *path = arena_printf(arena, "%s/model.pt", folder.path);
   json_t *config = NULL;
   Bytes bytes = {0};
   Error *err =
       find_file(export, path)
           ? read_file(export, path, &bytes)
-          : read_json(export, arena_printf(arena, "%s/model_%s_config.json", shelf.folder, kind),
+          : read_json(export, arena_printf(arena, "%s/model_%s_config.json", folder.path, kind),
                       &config);
   const Pickled *root = &(Pickled){PICKLED_DICT};
   if (!err && bytes.size > 0) err = saved_read(arena, path, bytes, &export->zip->allowance, &root);
@@ -99,10 +99,10 @@ static Error *open_shelf(const Export *export, const char *kind, Shelf *out_shel
     const Pickled *key = root->items[i];
     if (key->kind == PICKLED_STRING &&
         strnlen(key->string, MAX_PICKLED_KEY_BYTES) < MAX_PICKLED_KEY_BYTES)
-      map_set(&shelf.pickled, key->string, root->items[i + 1]->tensor);
+      map_set(&folder.pickled, key->string, root->items[i + 1]->tensor);
   }
-  shelf.index = json_at(config, "config");
-  *out_shelf = shelf;
+  folder.index = json_at(config, "config");
+  *out_folder = folder;
   return NULL;
 }
 
@@ -134,22 +134,22 @@ static bool is_repeat(Map *seen, const char *key, Slot *slot) {
   return first;
 }
 
-static Error *read_weight(const Export *export, const Shelf shelves[2], Map *seen, Slot *slot) {
+static Error *read_weight(const Export *export, const TensorFolder folders[2], Map *seen,
+                          Slot *slot) {
   Arena *arena = export->arena;
   const char *name = slot->weight.name;
   if (is_repeat(seen, arena_printf(arena, "name %s", name), slot)) return NULL;
-  for (const Shelf *shelf = shelves; shelf < shelves + 2; shelf++) {
-    const Tensor *tensor = map_get(&shelf->pickled, name);
+  for (const TensorFolder *folder = folders; folder < folders + 2; folder++) {
+    const Tensor *tensor = map_get(&folder->pickled, name);
     if (tensor) {
       const char *type = shape_describe(arena, &tensor->shape, tensor->dtype);
       if (!is_repeat(seen, arena_printf(arena, "%p %s", tensor->data, type), slot))
         slot->weight.tensor = *tensor;
       return NULL;
     }
-    const json_t *entry = json_object_get(shelf->index, name);
+    const json_t *entry = json_object_get(folder->index, name);
     if (!entry) continue;
-    const char *path =
-        arena_printf(arena, "%s/%s", shelf->folder, json_text_at(entry, "path_name"));
+    const char *path = arena_printf(arena, "%s/%s", folder->path, json_text_at(entry, "path_name"));
     const json_t *view =
         json_at(entry, "tensor_meta") ? json_at(entry, "tensor_meta") : json_null();
     if (is_repeat(seen, arena_printf(arena, "%s %s", path, json_format(arena, view, 0)), slot))
@@ -186,10 +186,10 @@ static Error *classify_slot(const json_t *spec, Slot *slot) {
 }
 
 static Error *read_slots(Export *export) {
-  Shelf shelves[2];
+  TensorFolder folders[2];
   Error *err;
-  if ((err = open_shelf(export, "weights", &shelves[0])) ||
-      (err = open_shelf(export, "constants", &shelves[1])))
+  if ((err = open_folder(export, "weights", &folders[0])) ||
+      (err = open_folder(export, "constants", &folders[1])))
     return err;
   const json_t *specs = json_at(export->signature, "input_specs");
   Map seen = {export->arena};
@@ -199,7 +199,7 @@ static Error *read_slots(Export *export) {
     Slot *slot = &export->slots[i];
     if ((err = classify_slot(json_array_get(specs, i), slot))) return err;
     export->input_count += slot->kind == SLOT_INPUT;
-    if (slot->weight.name && (err = read_weight(export, shelves, &seen, slot)))
+    if (slot->weight.name && (err = read_weight(export, folders, &seen, slot)))
       return error_wrap(err, "the weight %s", slot->weight.name);
   }
   return NULL;

@@ -43,7 +43,7 @@ static const Node *second_factor(Call *call) {
 const Node *aten_multiply(Call *call) { return FORMULA(call, "self * $0", second_factor(call)); }
 
 // trunc sees the quotient after rounding, which may be a whole number. Python's floor division,
-// which PyTorch follows, takes the remainder off first. The variant says floor.
+// which PyTorch follows, takes the remainder off first. The variant is set for floor_divide.
 const Node *aten_divide(Call *call) {
   static const char floored[] =
       "rest := fmod($0, $1); exact := stored(stored($0 - rest) / $1); "

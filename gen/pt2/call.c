@@ -26,7 +26,7 @@ Value *arg_required(Call *call, const char *name) {
   return value_of_node(call->graph, graph_fail(call->graph, "its argument %s is missing", name));
 }
 
-bool arg_is_late(Call *call, const char *name) {
+bool arg_is_runtime(Call *call, const char *name) {
   const Value *value = arg(call, name);
   for (size_t i = 0; value && i < value->count; i++)
     if (value->items[i]->kind == VALUE_NUMBER) return true;
@@ -86,9 +86,9 @@ static Size size_of(Call *call, const char *name, const Value *value) {
   if (value->kind == VALUE_SIZE) return value->integer;
   if (value->kind == VALUE_INTEGER || value->kind == VALUE_BOOL)
     return size_of_number(value->integer);
-  bool late = value->kind == VALUE_NUMBER || value->kind == VALUE_TENSOR;
+  bool is_runtime = value->kind == VALUE_NUMBER || value->kind == VALUE_TENSOR;
   graph_fail(call->graph, "its %s %s", given_name(call, name),
-             late
+             is_runtime
                  ? "is computed at run time, but tank's shapes follow from the inputs' shapes alone"
                  : "is not an integer");
   return 1;

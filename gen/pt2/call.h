@@ -49,8 +49,8 @@ struct Call {
 Value *arg(Call *call, const char *name);
 Value *arg_required(Call *call, const char *name);
 
-// Whether it is a number that only the run will know, or a list with one.
-bool arg_is_late(Call *call, const char *name);
+// Whether it is a number that is known only at run time, or a list with one.
+bool arg_is_runtime(Call *call, const char *name);
 
 // graph_stored, in the result's dtype.
 const Node *call_stored(Call *call, const Node *x);

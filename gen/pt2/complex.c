@@ -69,7 +69,7 @@ const Node *aten_view_as_real(Call *call) {
   return call_yield_value(call, value_view(graph, pairs, same));
 }
 
-// The variant says the imaginary one.
+// The real part, or with the variant set the imaginary one.
 const Node *aten_part(Call *call) {
   return call_yield_value(call, part_of(call->graph, arg_first(call), (size_t)call->op->variant));
 }

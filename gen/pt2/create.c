@@ -109,7 +109,7 @@ static const Node *logspace_at(Call *call, const Node *positions) {
   return FORMULA(call, "pow(base=10, $0)", between_ends(call, positions, call->dtype));
 }
 
-// The variant says logspace.
+// The variant is set for logspace.
 const Node *aten_linspace(Call *call) {
   if (!dtype_info(call->dtype)->is_float) call->dtype = DTYPE_F64;
   return tabulate(call, arg_size(call, "steps", 1), call->op->variant ? logspace_at : linspace_at);
@@ -176,7 +176,7 @@ const Node *aten_fill_diagonal(Call *call) {
   return graph_select(graph, hits, arg_as(call, "fill_value", x->dtype), x);
 }
 
-// The variant says upper.
+// The variant is set for triu_indices.
 const Node *aten_triangle_indices(Call *call) {
   return graph_triangle_indices(call->graph, arg_int(call, "row", 0), arg_int(call, "col", 0),
                                 arg_int(call, "offset", 0), call->op->variant);

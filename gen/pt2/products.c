@@ -159,7 +159,7 @@ const Node *aten_cosine_similarity(Call *call) {
   return graph_cosine_similarity(graph, both[0], both[1], axes, arg_real(call, "eps", 1e-8));
 }
 
-// The variant says pdist: the upper triangle of the distances among one tensor's rows.
+// The variant is set for pdist: the upper triangle of the distances among one tensor's rows.
 const Node *aten_distances(Call *call) {
   Graph *graph = call->graph;
   arg_ignore(call, "compute_mode");
@@ -178,7 +178,9 @@ const Node *aten_attention(Call *call) {
     return graph_fail(graph, "it drops weights at random; call model.eval() before exporting");
   Attention attention = {factor(call, "query"), factor(call, "key"), factor(call, "value"),
                          arg(call, "attn_mask") ? arg_tensor(call, "attn_mask") : NULL};
-  attention.is_grouped = arg_int(call, "enable_gqa", dim(attention.key, -3) > 1);
+  // The flash op has no such option. It groups wherever the heads do not simply broadcast.
+  bool broadcasts = dim(attention.query, -3) == 1 || dim(attention.key, -3) <= 1;
+  attention.is_grouped = arg_int(call, "enable_gqa", !broadcasts);
   attention.is_causal = arg_int(call, "is_causal", false);
   attention.scale = arg(call, "scale")
                         ? arg_real(call, "scale", 1)

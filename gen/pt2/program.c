@@ -122,11 +122,13 @@ static void check_result(Frame *frame, const Value *value, const StorageView *vi
 
 // Gives a new result its declared dtype, and writes it to `destination` if there is one. A view is
 // not written: after transpose_ or the like, the program goes on with the result alone.
-static Value *settle(Frame *frame, const json_t *declared, Value *result, Value *destination) {
+static Value *finish_result(Frame *frame, const json_t *declared, Value *result,
+                            Value *destination) {
   Graph *graph = frame->graph;
   StorageView view;
   if (result->pairs) {
-    Value *pairs = settle(frame, declared, result->pairs, destination ? destination->pairs : NULL);
+    Value *pairs =
+        finish_result(frame, declared, result->pairs, destination ? destination->pairs : NULL);
     return destination && pairs == destination->pairs ? destination : result;
   }
   if (result->kind != VALUE_TENSOR || !result->node || !declared ||
@@ -248,7 +250,7 @@ static void run_node(Frame *frame, const json_t *node) {
     if (graph->error) break;
     const json_t *declared = declared_tensor(frame->body, names[i]);
     map_set(&frame->variables, names[i],
-            settle(frame, declared, call.results[i], i == 0 ? destination : NULL));
+            finish_result(frame, declared, call.results[i], i == 0 ? destination : NULL));
   }
 }
 

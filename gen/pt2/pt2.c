@@ -14,16 +14,16 @@ typedef struct Pt2Source {
   Export export;
   InputTypes types;
   Pt2Import result;
-} Importer;
+} Pt2Source;
 
-static void warn(Importer *importer, const char *warning) {
-  *ARENA_PUSH(importer->arena, importer->result.warnings, importer->result.warning_count) = warning;
+static void warn(Pt2Source *source, const char *warning) {
+  *ARENA_PUSH(source->arena, source->result.warnings, source->result.warning_count) = warning;
 }
 
-static Error *try_build(const Importer *importer) {
+static Error *try_build(const Pt2Source *source) {
   Arena *arena = arena_create();
   Graph *graph = graph_create(arena);
-  program_build(&importer->export, &importer->types, graph);
+  program_build(&source->export, &source->types, graph);
   Error *err = graph_check(graph);
   arena_destroy(arena);
   return err;
@@ -31,20 +31,19 @@ static Error *try_build(const Importer *importer) {
 
 // Makes a symbol dynamic if the graph can be built for all its values. PyTorch traces as if every
 // size were 2 or more, and then lets 0 and 1 through; here they pass only if the shapes work out.
-static void free_symbol(Importer *importer, Symbol *symbol) {
+static void free_symbol(Pt2Source *source, Symbol *symbol) {
   enum { TRACED_MIN = 2 };
   symbol->fixed = false;
 
   Error *err;
-  while ((err = try_build(importer)) && symbol->min < TRACED_MIN && symbol->min < symbol->hint) {
+  while ((err = try_build(source)) && symbol->min < TRACED_MIN && symbol->min < symbol->hint) {
     error_free(err);
     symbol->min++;
   }
   if (!err) return;
   symbol->fixed = true;
-  warn(importer,
-       arena_printf(importer->arena, "the dynamic size %s is fixed at %" PRId64 ", since %s",
-                    symbol->name, symbol->hint, err->message));
+  warn(source, arena_printf(source->arena, "the dynamic size %s is fixed at %" PRId64 ", since %s",
+                            symbol->name, symbol->hint, err->message));
   error_free(err);
 }
 
@@ -67,72 +66,72 @@ static Error *carry_matches(Export *export, const char *pattern) {
 }
 
 // The ports are in the order that program_build gives them.
-static void list_carries(Importer *importer) {
-  const Export *export = &importer->export;
-  Artifact *artifact = &importer->result.artifact;
-  Tensor *buffers = arena_alloc(importer->arena, artifact->input_count, sizeof *buffers);
+static void list_carries(Pt2Source *source) {
+  const Export *export = &source->export;
+  Artifact *artifact = &source->result.artifact;
+  Tensor *buffers = arena_alloc(source->arena, artifact->input_count, sizeof *buffers);
   size_t next_input = 0, next_buffer = export->input_count;
   for (const Slot *slot = export->slots; slot < export->slots + export->slot_count; slot++) {
     if (slot->kind != SLOT_INPUT && !slot->is_carried) continue;
     size_t input = slot->kind == SLOT_INPUT ? next_input++ : next_buffer++;
     buffers[input] = slot->weight.tensor;
     if (slot->is_carried)
-      *ARENA_PUSH(importer->arena, artifact->carries, artifact->carry_count) =
+      *ARENA_PUSH(source->arena, artifact->carries, artifact->carry_count) =
           (Carry){.input = input};
   }
   for (size_t i = 0; i < artifact->carry_count; i++)
     artifact->carries[i].output = artifact->output_count - artifact->carry_count + i;
-  importer->result.buffers = buffers;
+  source->result.buffers = buffers;
 }
 
 // ---- The whole
 
-static Error *build_graph(Importer *importer, const char *const *patterns, size_t pattern_count,
+static Error *build_graph(Pt2Source *source, const char *const *patterns, size_t pattern_count,
                           Graph *graph) {
   enum { MAX_SYMBOLS = 1000 };
-  Error *err = input_types_read(&importer->export, &importer->types);
-  size_t count = importer->types.symbol_count;
+  Error *err = input_types_read(&source->export, &source->types);
+  size_t count = source->types.symbol_count;
   if (!err && count > MAX_SYMBOLS)
     err = error_new(ERROR_INPUT, "it has over %d dynamic sizes", MAX_SYMBOLS);
-  if (!err && (count || pattern_count)) err = try_build(importer);
+  if (!err && (count || pattern_count)) err = try_build(source);
   for (size_t i = 0; !err && i < pattern_count; i++)
-    err = carry_matches(&importer->export, patterns[i]);
+    err = carry_matches(&source->export, patterns[i]);
   if (err) return err;
-  for (size_t i = 0; i < count; i++) free_symbol(importer, importer->types.symbols[i]);
-  program_build(&importer->export, &importer->types, graph);
+  for (size_t i = 0; i < count; i++) free_symbol(source, source->types.symbols[i]);
+  program_build(&source->export, &source->types, graph);
   return graph_check(graph);
 }
 
-static void warn_of_int4_layout(Importer *importer) {
+static void warn_of_int4_layout(Pt2Source *source) {
   const char *assumed = int4_assumed_capability();
   if (assumed &&
-      targets_include(&importer->export, "torch.ops.aten._weight_int4pack_mm_for_cpu.default"))
-    warn(importer, arena_printf(importer->arena,
-                                "its int4 weights are read as packed for this processor, which is "
-                                "%s; set ATEN_CPU_CAPABILITY to that of the one that packed them",
-                                assumed));
+      targets_include(&source->export, "torch.ops.aten._weight_int4pack_mm_for_cpu.default"))
+    warn(source, arena_printf(source->arena,
+                              "its int4 weights are read as packed for this processor, which is "
+                              "%s; set ATEN_CPU_CAPABILITY to that of the one that packed them",
+                              assumed));
 }
 
 Error *pt2_import(Arena *arena, Bytes archive, const char *const *patterns, size_t pattern_count,
                   Pt2Import *out_import) {
-  Importer *importer = arena_alloc(arena, 1, sizeof *importer);
+  Pt2Source *source = arena_alloc(arena, 1, sizeof *source);
   Graph *graph = graph_create(arena);
-  *importer = (Importer){arena, .result = {.graph = graph, .source = importer}};
+  *source = (Pt2Source){arena, .result = {.graph = graph, .source = source}};
   Error *err;
-  if ((err = export_open(arena, archive, &importer->export)) ||
-      (err = targets_check(&importer->export)) ||
-      (err = build_graph(importer, patterns, pattern_count, graph)))
+  if ((err = export_open(arena, archive, &source->export)) ||
+      (err = targets_check(&source->export)) ||
+      (err = build_graph(source, patterns, pattern_count, graph)))
     return err;
 
-  Artifact *artifact = &importer->result.artifact;
+  Artifact *artifact = &source->result.artifact;
   Digest digest = digest_of(archive);
   artifact->provenance = json_in_arena(
       arena, json_pack("{ss ss ss}", "imported", "pt2", "source", digest_text(&digest).text,
-                       "torch", json_text_at(importer->export.program, "torch_version")));
+                       "torch", json_text_at(source->export.program, "torch_version")));
   if ((err = graph_lower(graph, artifact))) return err;
-  list_carries(importer);
-  warn_of_int4_layout(importer);
-  *out_import = importer->result;
+  list_carries(source);
+  warn_of_int4_layout(source);
+  *out_import = source->result;
   return NULL;
 }
 

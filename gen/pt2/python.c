@@ -82,7 +82,7 @@ const Node *python_arithmetic(Call *call) {
   return call_yield_value(call, apply(call->graph, (Scalar)call->op->variant, a, b));
 }
 
-// The variant says to an integer, not to a float.
+// Converts to a float, or with the variant set to an integer.
 const Node *python_convert(Call *call) {
   Graph *graph = call->graph;
   Value *x = arg_first(call);

@@ -106,8 +106,8 @@ static const Node *read_nibbles(Call *call, bool is_cuda) {
   return weight->nibbles;
 }
 
-// Each group of a row's weights has a scale, and an offset that is added after it. The variant says
-// CUDA, which rounds the weights to the result's dtype.
+// Each group of a row's weights has a scale, and an offset that is added after it. The variant is
+// set for CUDA's op, which rounds the weights to the result's dtype.
 const Node *aten_int4_linear(Call *call) {
   Graph *graph = call->graph;
   bool is_cuda = call->op->variant;

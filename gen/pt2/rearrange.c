@@ -172,7 +172,7 @@ const Node *aten_diag(Call *call) {
 }
 
 // select_scatter, at an index that only the run will know.
-static const Node *overwrite_late(Call *call, const Node *x) {
+static const Node *overwrite_at_runtime(Call *call, const Node *x) {
   Graph *graph = call->graph;
   size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
   Shape shape = shape_splice(graph, &x->shape, axis, axis + 1, (Shape){0});
@@ -181,11 +181,11 @@ static const Node *overwrite_late(Call *call, const Node *x) {
                             graph_broadcast(graph, arg_as(call, "src", x->dtype), shape));
 }
 
-// The variant says select, not slice.
+// slice_scatter, or with the variant set select_scatter.
 const Node *aten_overwrite(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_self(call);
-  if (arg_is_late(call, "index")) return overwrite_late(call, x);
+  if (arg_is_runtime(call, "index")) return overwrite_at_runtime(call, x);
   Span span = call->op->variant ? arg_selection(call, x) : arg_slice(call, x);
   Shape shape = shape_splice(graph, &x->shape, span.axis, span.axis + 1,
                              call->op->variant ? (Shape){0} : SHAPE(span.count));
@@ -218,7 +218,7 @@ const Node *aten_pad(Call *call) {
   return graph_pad_by_mode(graph, x, margins, (PadMode)mode, fill);
 }
 
-// The variant says unshuffle.
+// The variant is set for pixel_unshuffle.
 const Node *aten_pixel_shuffle(Call *call) {
   int64_t factor = arg_int(call, "upscale_factor|downscale_factor", 1);
   return graph_pixel_shuffle(call->graph, arg_self(call), factor, call->op->variant);

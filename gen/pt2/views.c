@@ -319,7 +319,7 @@ Span arg_selection(Call *call, const Node *x) {
   return span;
 }
 
-static const Node *late_bound(Call *call, const char *name, Size fallback) {
+static const Node *runtime_bound(Call *call, const char *name, Size fallback) {
   Graph *graph = call->graph;
   Size length = dim(arg_self(call), 0);
   const Node *bound = arg(call, name) ? arg_as(call, name, DTYPE_I64) : graph_size(graph, fallback);
@@ -329,12 +329,12 @@ static const Node *late_bound(Call *call, const char *name, Size fallback) {
 
 const Node *aten_slice(Call *call) {
   const Node *x = arg_self(call);
-  bool is_late = arg_is_late(call, "start") || arg_is_late(call, "end");
-  if (!is_late || x->shape.rank != 1 || arg_int(call, "step", 1) != 1)
+  bool is_runtime = arg_is_runtime(call, "start") || arg_is_runtime(call, "end");
+  if (!is_runtime || x->shape.rank != 1 || arg_int(call, "step", 1) != 1)
     return yield_slice(call, arg_slice(call, x), true);
   arg_ignore(call, "dim");
-  const Node *start = late_bound(call, "start", 0);
-  const Node *end = FORMULA(call, "max($0, $1)", start, late_bound(call, "end", dim(x, 0)));
+  const Node *start = runtime_bound(call, "start", 0);
+  const Node *end = FORMULA(call, "max($0, $1)", start, runtime_bound(call, "end", dim(x, 0)));
   return call_yield_value(call, value_of_piece(call->graph, (Piece){arg_first(call), start, end}));
 }
 
@@ -345,7 +345,7 @@ const Node *aten_narrow(Call *call) {
 const Node *aten_select(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_self(call);
-  if (!arg_is_late(call, "index")) return yield_slice(call, arg_selection(call, x), false);
+  if (!arg_is_runtime(call, "index")) return yield_slice(call, arg_selection(call, x), false);
   size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
   const Node *index = graph_wrap_index(graph, arg_tensor(call, "index"), x->shape.dims[axis]);
   return yield_view(call, (Alias){ALIAS_SELECT, {axis}, .index = index});
@@ -361,13 +361,14 @@ static Size split_end(Call *call, Size length, Size start, size_t i, size_t coun
   if (i + 1 == count) return length;
   if (call->op->variant == SPLIT_SECTIONS && arg(call, "indices")) return size;
   if (call->op->variant == SPLIT_SECTIONS || call->op->variant == SPLIT_CHUNKS) {
-    Size late = call->op->variant == SPLIT_SECTIONS ? (Size)i + 1 : 1;
-    size = size_divide(graph, size_add(graph, length, size_subtract(graph, size, late)), size);
+    // Chunks all round up. Of sections, only the first `length % size` do.
+    Size earlier = call->op->variant == SPLIT_SECTIONS ? (Size)i : 0;
+    size = size_divide_up(graph, size_subtract(graph, length, earlier), size);
   }
   return size_add(graph, start, size);
 }
 
-static const Node *split_late(Call *call) {
+static const Node *split_at_runtime(Call *call) {
   Graph *graph = call->graph;
   const Value *sizes = arg_required(call, "split_sizes");
   Piece piece = {arg_first(call), .end = graph_size(graph, 0)};
@@ -385,7 +386,7 @@ const Node *aten_split(Call *call) {
   const Node *x = arg_self(call);
   int64_t usual = call_is(call, "dsplit") ? 2 : call_is(call, "hsplit") && x->shape.rank > 1;
   size_t axis = arg_axis(call, "dim", usual, x->shape.rank);
-  if (x->shape.rank == 1 && arg_is_late(call, "split_sizes")) return split_late(call);
+  if (x->shape.rank == 1 && arg_is_runtime(call, "split_sizes")) return split_at_runtime(call);
   if (arg(call, "tensor_indices_or_sections"))
     return graph_fail(call->graph,
                       "its shapes depend on the data; give it a list in place of a tensor");

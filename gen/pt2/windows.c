@@ -34,7 +34,7 @@ static Shape arg_kernel(Call *call, size_t count) {
   return kernel;
 }
 
-// The variant says transposed.
+// The variant is set for conv_transpose.
 const Node *aten_convolution(Call *call) {
   Graph *graph = call->graph;
   const Node *x = arg_as(call, "input", call->result_dtype),

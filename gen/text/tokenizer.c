@@ -18,7 +18,7 @@ typedef struct {
 
 // ---- Characters
 
-static bool is_junk(Character c) {
+static bool is_dropped(Character c) {
   if (c == '\t' || c == '\n' || c == '\r') return false;
   return c == 0xFFFD || is_in(c, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO);
 }
@@ -64,7 +64,7 @@ static const char *normalize(Arena *arena, const Tokenizer *tokenizer, const cha
   Text cleaned = {0};
   while (*raw) {
     Character c = next_character(&raw);
-    if (tokenizer->clean && is_junk(c)) continue;
+    if (tokenizer->clean && is_dropped(c)) continue;
     bool isolate = tokenizer->isolate_ideographs && is_ideograph(c);
     if (isolate) put_character(&cleaned, ' ');
     put_character(&cleaned, tokenizer->clean && is_space(c) ? ' ' : c);

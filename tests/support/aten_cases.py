@@ -217,6 +217,7 @@ FAMILIES = {
         torch.tensordot(x, {y;m, 1;x, ([0, 2], [0, 2])})
         {F.cosine_similarity(x, y, -1);torch.cdist(x, y);torch.cdist(y, unit, 1);torch.pdist(m)}
         F.scaled_dot_product_attention(q[:, :2], kv, kv, {;is_causal=True;scale=0.3})
+        F.scaled_dot_product_attention(q[:, :1], kv, kv)
         F.scaled_dot_product_attention(q[:, :2], kv, kv, {m[:3];(m[:3] > 0) & c[:3, None]})
         F.scaled_dot_product_attention(q, {kv, kv, enable_gqa=True;kv[:1, :1], kv[:1, :1]})
         aten._scaled_dot_product_flash_attention_for_cpu(q, q, q, 0.0, True)[0]

@@ -19,7 +19,7 @@ typedef struct {
   Error *(*read)(Arena *arena, const char *name, Bytes bytes, Weight **weights, size_t *count);
 } WeightFormat;
 
-static const WeightFormat forms[] = {
+static const WeightFormat formats[] = {
     {"model.safetensors", false, saved_read_safetensors},
     {"model.safetensors.index.json", true, saved_read_safetensors},
     {"pytorch_model.bin", false, saved_read_state_dict},
@@ -41,54 +41,55 @@ static bool is_pinned(const Reader *reader, const char *name) {
   return json_object_get(reader->source->pins, name) != NULL;
 }
 
-static Error *read_weight_file(Reader *reader, const WeightFormat *form, const char *name,
+static Error *read_weight_file(Reader *reader, const WeightFormat *format, const char *name,
                                Bytes bytes) {
   Checkpoint *checkpoint = &reader->checkpoint;
   *ARENA_PUSH(reader->arena, checkpoint->mappings, checkpoint->mapping_count) = bytes;
   file_drop_pages(bytes);  // Hashing it touched them all.
-  return form->read(reader->arena, name, bytes, &checkpoint->weights, &checkpoint->weight_count);
+  return format->read(reader->arena, name, bytes, &checkpoint->weights, &checkpoint->weight_count);
 }
 
-static Error *read_shards(Reader *reader, const WeightFormat *form, Bytes bytes) {
+static Error *read_shards(Reader *reader, const WeightFormat *format, Bytes bytes) {
   Checkpoint *checkpoint = &reader->checkpoint;
   json_t *index;
-  Error *err = json_parse(reader->arena, form->file, bytes, &index);
+  Error *err = json_parse(reader->arena, format->file, bytes, &index);
   if (err) return err;
   json_t *shards = json_object_get(index, "weight_map");
-  if (!json_object_size(shards)) return error_new(ERROR_INPUT, "%s has no weight_map", form->file);
+  if (!json_object_size(shards))
+    return error_new(ERROR_INPUT, "%s has no weight_map", format->file);
   const char *weight;
   const json_t *value;
   json_object_foreach (shards, weight, value) {
     const char *shard = json_string_value(value);
-    if (!shard) return error_new(ERROR_INPUT, "%s names no file for %s", form->file, weight);
+    if (!shard) return error_new(ERROR_INPUT, "%s names no file for %s", format->file, weight);
     if (json_object_get(checkpoint->digests, shard)) continue;
     size_t first = checkpoint->weight_count;
-    if ((err = map_file(reader, shard, &bytes) ?: read_weight_file(reader, form, shard, bytes)))
+    if ((err = map_file(reader, shard, &bytes) ?: read_weight_file(reader, format, shard, bytes)))
       return err;
     // Of two copies, transformers takes the later and the index may name the earlier.
     for (size_t i = first; i < checkpoint->weight_count; i++) {
       const char *name = checkpoint->weights[i].name;
       const char *home = json_string_value(json_object_get(shards, name));
       if (home && strcmp(home, shard) != 0)
-        return error_new(ERROR_INPUT, "%s holds %s, which %s puts in %s", shard, name, form->file,
+        return error_new(ERROR_INPUT, "%s holds %s, which %s puts in %s", shard, name, format->file,
                          home);
     }
   }
   return NULL;
 }
 
-// Takes the first form that is there, unless a later one is pinned.
+// Takes the first format that is there, unless a later one is pinned.
 static Error *read_weights(Reader *reader) {
-  const WeightFormat *end = forms + COUNT_OF(forms);
-  const WeightFormat *form = forms;
-  while (form < end && !is_pinned(reader, form->file)) form++;
-  for (form = form < end ? form : forms; form < end; form++) {
+  const WeightFormat *end = formats + COUNT_OF(formats);
+  const WeightFormat *format = formats;
+  while (format < end && !is_pinned(reader, format->file)) format++;
+  for (format = format < end ? format : formats; format < end; format++) {
     Bytes bytes;
-    Error *err = map_optional(reader, form->file, &bytes);
+    Error *err = map_optional(reader, format->file, &bytes);
     if (err) return err;
     if (!bytes.data) continue;
-    return form->sharded ? read_shards(reader, form, bytes)
-                         : read_weight_file(reader, form, form->file, bytes);
+    return format->sharded ? read_shards(reader, format, bytes)
+                           : read_weight_file(reader, format, format->file, bytes);
   }
   return error_new(ERROR_INPUT,
                    "it has no model.safetensors or pytorch_model.bin, whole or sharded");

@@ -1,5 +1,4 @@
-// The table of formats that can be imported, and the readers of those that need no file of their
-// own.
+// The table of the formats that can be imported, and the shortest of their readers.
 #include "gen/import/import.h"
 
 #include "gen/import/carries.h"

@@ -23,7 +23,7 @@ Error *quantize_lay_out(Quantization quantization, int64_t rows, int64_t columns
   int64_t blocks = columns / BLOCK;
   Tensor values = quantization == QUANTIZATION_Q8
                       ? (Tensor){DTYPE_I8, SHAPE(rows, blocks, BLOCK)}
-                      : (Tensor){DTYPE_I32, SHAPE(rows, blocks, BLOCK / NIBBLES_PER_WORD)};
+                      : (Tensor){DTYPE_I32, SHAPE(rows, blocks, BLOCK / NIBBLES_PER_I32)};
   *out_layout = (QuantizedLayout){values, {DTYPE_F16, SHAPE(rows, blocks)}, BLOCK};
   return NULL;
 }
@@ -62,8 +62,8 @@ static bool quantize_block(Quantization quantization, const double *elements, si
     if (quantization == QUANTIZATION_Q8)
       ((int8_t *)values)[place] = (int8_t)roundf(steps);
     else
-      ((uint32_t *)values)[place / NIBBLES_PER_WORD] |= MIN((uint32_t)(steps + 8.5f), 15u)
-                                                        << 4 * (place % NIBBLES_PER_WORD);
+      ((uint32_t *)values)[place / NIBBLES_PER_I32] |= MIN((uint32_t)(steps + 8.5f), 15u)
+                                                       << 4 * (place % NIBBLES_PER_I32);
   }
   return true;
 }

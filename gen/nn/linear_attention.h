@@ -1,5 +1,5 @@
-// Linear attention, as in DeltaNet: each head keeps a matrix, which each token adds its
-// key times its value to, and which the token's query then reads. It is unrolled over the tokens.
+// Linear attention, as in DeltaNet. Each head keeps a matrix. A token adds the product of its key
+// and its value to that, and then reads it with its query. It is unrolled over the tokens.
 #pragma once
 
 #include "gen/nn/tensors.h"

@@ -14,7 +14,7 @@ const Node *graph_dequantize(Graph *graph, const Node *values, const Node *scale
       op_compute_dtype(scales->dtype) != DTYPE_F32)
     return graph_fail(graph, "%s cannot be scaled by %s", op_describe(graph, values),
                       op_describe(graph, scales));
-  if (holds_nibbles(values)) shape.dims[shape.rank++] = NIBBLES_PER_WORD;
+  if (holds_nibbles(values)) shape.dims[shape.rank++] = NIBBLES_PER_I32;
   const Node *operands[] = {values, scales};
   return graph_add(graph, (Node){&dequantize_op, DTYPE_F32, shape, operands, 2}, 0);
 }
@@ -39,7 +39,7 @@ static Error *dequantize_run(const void *context, size_t first, size_t count) {
     if (task->per_value == 1)
       result++->real = scale->real * (double)values[i].integer;
     else
-      for (size_t k = 0; k < NIBBLES_PER_WORD; k++)
+      for (size_t k = 0; k < NIBBLES_PER_I32; k++)
         result++->real = scale->real * (double)((values[i].integer >> 4 * k & 15) - NIBBLE_ZERO);
     if (++place < length) continue;
     place = 0;
@@ -51,7 +51,7 @@ static Error *dequantize_run(const void *context, size_t first, size_t count) {
 static Error *evaluate(Evaluation *evaluation) {
   const View *values = &evaluation->operands[0];
   Task task = {values, &evaluation->operands[1], (size_t)values->shape.dims[values->shape.rank - 1],
-               holds_nibbles(evaluation->node->operands[0]) ? NIBBLES_PER_WORD : 1};
+               holds_nibbles(evaluation->node->operands[0]) ? NIBBLES_PER_I32 : 1};
   Error *err = evaluation_allocate(evaluation, &task.result);
   return err ?: reference_for(shape_count(&values->shape), task.per_value, dequantize_run, &task);
 }

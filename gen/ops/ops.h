@@ -46,7 +46,7 @@ const Node *graph_bitcast(Graph *graph, const Node *x, DType dtype);
 // In f32, each of `values` times the scale of its line, which runs along the last dimension. The
 // values are i8. Or they are i32 words of eight nibbles, which stand for -8 to 7, and then the
 // result has one more dimension that runs over a word from its low end.
-enum { NIBBLES_PER_WORD = 8 };
+enum { NIBBLES_PER_I32 = 8 };
 const Node *graph_dequantize(Graph *graph, const Node *values, const Node *scales);
 
 // ---- Views

@@ -63,8 +63,8 @@ static Value *decode(Frame *frame, const char *kind, const json_t *json) {
       Value *item = decode(frame, kind, json_array_get(json, i));
       *ARENA_PUSH(graph->arena, value.items, value.count) = item;
     }
-  } else if (word_index("as_float as_floats", ' ', kind) >=
-             0) {  // Perhaps the string "Infinity" or "NaN".
+  } else if (strncmp(kind, "as_float", strlen("as_float")) == 0) {
+    // It may be the string "Infinity" or "NaN".
     const char *text = json_string_value(json);
     value = (Value){VALUE_REAL, .real = text ? strtod(text, NULL) : json_number_value(json)};
   } else if (json_is_string(json)) {
@@ -215,7 +215,7 @@ static Value *run_op(Call *call, OpTarget target) {
 static void run_node(Frame *frame, const json_t *node) {
   Graph *graph = frame->graph;
   const char *target = json_text_at(node, "target");
-  const char *module = export_module_of(graph->arena, node);
+  const char *module = target_module_of(graph->arena, node);
   Call call = {graph};
   const char **names = result_names(frame, node, &call.expected_count);
   const char *label = json_text_at(node, "name");

@@ -39,7 +39,7 @@ static size_t place_on_cpu(const Packing *packing, size_t row, size_t column) {
 static size_t place_on_cuda(const Packing *packing, size_t row, size_t column) {
   size_t words = packing->block, run = column / 32, lane = row % 8 * 4 + column % 8 / 2;
   size_t word = row / 8 * packing->columns + (run / words * 32 + lane) * words + run % words;
-  return word * NIBBLES_PER_WORD + column % 2 * 4 + column % 32 / 8;
+  return word * NIBBLES_PER_I32 + column % 2 * 4 + column % 32 / 8;
 }
 
 const char *int4_assumed_capability(void) {
@@ -73,7 +73,7 @@ static bool read_cuda_packing(const Node *packed, Packing *out_packing) {
 // A weight with the same nibbles, row by row, as graph_dequantize takes them.
 static const Node *repack(Graph *graph, const Node *packed, const Packing *packing, Size group) {
   Tensor words = {DTYPE_I32, SHAPE((Size)packing->rows, (Size)packing->columns / group,
-                                   group / NIBBLES_PER_WORD)};
+                                   group / NIBBLES_PER_I32)};
   uint32_t *to;
   if (graph->error || (graph->error = tensor_alloc(graph->arena, &words, (void **)&to)))
     return packed;
@@ -82,7 +82,7 @@ static const Node *repack(Graph *graph, const Node *packed, const Packing *packi
     for (size_t column = 0; column < packing->columns; column++, i++) {
       size_t place = packing->place(packing, row, column);
       uint32_t nibble = (uint32_t)from[place / 2] >> place % 2 * 4 & 15;
-      to[i / NIBBLES_PER_WORD] |= nibble << i % NIBBLES_PER_WORD * 4;
+      to[i / NIBBLES_PER_I32] |= nibble << i % NIBBLES_PER_I32 * 4;
     }
   }
   return graph_weight(graph, arena_printf(graph->arena, "%s.rows", packed->name), words);
@@ -98,7 +98,7 @@ static const Node *read_nibbles(Call *call, bool is_cuda) {
     return graph_fail(graph, "its packed weights must be a parameter or buffer of the model");
   bool fits =
       is_cuda ? read_cuda_packing(packed, &packing) : read_cpu_packing(graph, packed, &packing);
-  if (!fits || !packing.columns || group < 1 || group % NIBBLES_PER_WORD ||
+  if (!fits || !packing.columns || group < 1 || group % NIBBLES_PER_I32 ||
       packing.columns % (size_t)group)
     return graph_fail(graph, "%s is not int4 weights, packed in groups of %s",
                       op_describe(graph, packed), size_describe(graph, group));

@@ -35,7 +35,7 @@ bool target_is_higher_order(const char *target, const char *names) {
 }
 
 // The stack is "key,path,class;key,path,class", and a path has as many commas as its key.
-const char *export_module_of(Arena *arena, const json_t *node) {
+const char *target_module_of(Arena *arena, const json_t *node) {
   const char *stack = json_text_at(node, "metadata.nn_module_stack");
   const char *path = strrchr(stack, ';') ? strrchr(stack, ';') : stack;
   size_t commas = 0;
@@ -92,7 +92,7 @@ Error *targets_check(const Export *export) {
     const char *target = unsupported.entries[i].key;
     const Uses *uses = unsupported.entries[i].value;
     const char *name = after_prefix(target, "torch.ops.");
-    const char *module = export_module_of(export->arena, uses->first);
+    const char *module = target_module_of(export->arena, uses->first);
     text_printf(&list, "\n  %s: %zu use%s, first in %s", name ? name : target, uses->count,
                 uses->count == 1 ? "" : "s", *module ? module : "the top module");
   }

@@ -21,7 +21,7 @@ OpTarget target_find(Arena *arena, const char *target);
 bool target_is_higher_order(const char *target, const char *names);
 
 // The path of the innermost module that a node came from, or "".
-const char *export_module_of(Arena *arena, const json_t *node);
+const char *target_module_of(Arena *arena, const json_t *node);
 
 // One error that lists every op which the table lacks, with its count and its first module.
 MUST_CHECK Error *targets_check(const Export *export);

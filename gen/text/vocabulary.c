@@ -28,7 +28,7 @@ static Error *read_tokenizer_json(Arena *arena, const json_t *root, Tokenizer *t
   const json_t *word_limit = json_object_get(model, "max_input_chars_per_word");
   Error *err;
   // Early files do not name their model, but only WordPiece has that limit.
-  if ((err = expect_type(root, "model", "WordPiece", word_limit ? "WordPiece" : "another")) ||
+  if ((err = expect_type(root, "model", "WordPiece", word_limit ? "WordPiece" : "unnamed")) ||
       (err = expect_type(root, "normalizer", "BertNormalizer", "missing")) ||
       (err = expect_type(root, "pre_tokenizer", "BertPreTokenizer", "missing")))
     return err;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "gen/import/files.h"
-#include "tank/base/text.h"
+#include "tank/base/hex.h"
 #include "tank/formats/npy.h"
 #include "tank/formats/npz.h"
 #include "tank/os/file.h"
@@ -18,9 +18,7 @@ static const char *hash_of(Arena *arena, Bytes ir) {
   uint8_t hash[EVP_MAX_MD_SIZE];
   unsigned size = 0;
   if (!EVP_Digest(ir.data, ir.size, hash, &size, EVP_blake2b512(), NULL)) abort();
-  Text hex = {0};
-  for (unsigned i = 0; i < size; i++) text_printf(&hex, "%02x", hash[i]);
-  return text_finish(&hex, arena);
+  return hex_encode((Bytes){hash, size}, arena_alloc(arena, 2 * size + 1, 1));
 }
 
 // A folder called <model>_<frontend>[_BS<n>].

@@ -21,26 +21,35 @@ float tank_reduce_angle(float x, out int quarters) {
   return size * mix(1.0 / (1 << 30), -1.0 / (1 << 30), rest < 0);
 }
 
-// 32 bits of 2 / pi. The first after the point is bit 64.
-uint tank_two_over_pi(int start) {
-  const uint words[] = {
-      0x00000000u, 0x00000000u, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u,
-      0x3c439041u, 0xfe5163abu, 0xdebbc561u, 0xb7246e3au, 0x424dd2e0u, 0x06492eeau, 0x09d1921cu,
-      0xfe1deb1cu, 0xb129a73eu, 0xe88235f5u, 0x2ebb4484u, 0xe99c7026u, 0xb45f7e41u, 0x3991d639u,
-      0x835339f4u, 0x9c845f8bu, 0xbdf9283bu, 0x1ff897ffu, 0xde05980fu, 0xef2f118bu, 0x5a0a6d1fu,
-      0x6d367ecfu, 0x27cb09b7u, 0x4f463f66u, 0x9e5fea2du, 0x7527bac7u, 0xebe5f17bu, 0x3d0739f7u,
-      0x8a5292eau, 0x6bfb5fb1u, 0x1f8d5d08u, 0x56033046u};
-  return words[start >> 5] << (start & 31) | words[(start >> 5) + 1] >> 1 >> 31 - (start & 31);
+// Row `row` of the bits of 2 / pi, in rows of 128. The first after the point is bit 64. This is no
+// array, since lavapipe 22 takes minutes to compile a few dozen reads of one at varying places.
+uvec4 tank_two_over_pi(int row) {
+  uvec4 words = uvec4(0x00000000u, 0x00000000u, 0xa2f9836eu, 0x4e441529u);
+  words = mix(words, uvec4(0xfc2757d1u, 0xf534ddc0u, 0xdb629599u, 0x3c439041u), bvec4(row >= 1));
+  words = mix(words, uvec4(0xfe5163abu, 0xdebbc561u, 0xb7246e3au, 0x424dd2e0u), bvec4(row >= 2));
+  words = mix(words, uvec4(0x06492eeau, 0x09d1921cu, 0xfe1deb1cu, 0xb129a73eu), bvec4(row >= 3));
+  words = mix(words, uvec4(0xe88235f5u, 0x2ebb4484u, 0xe99c7026u, 0xb45f7e41u), bvec4(row >= 4));
+  words = mix(words, uvec4(0x3991d639u, 0x835339f4u, 0x9c845f8bu, 0xbdf9283bu), bvec4(row >= 5));
+  words = mix(words, uvec4(0x1ff897ffu, 0xde05980fu, 0xef2f118bu, 0x5a0a6d1fu), bvec4(row >= 6));
+  words = mix(words, uvec4(0x6d367ecfu, 0x27cb09b7u, 0x4f463f66u, 0x9e5fea2du), bvec4(row >= 7));
+  words = mix(words, uvec4(0x7527bac7u, 0xebe5f17bu, 0x3d0739f7u, 0x8a5292eau), bvec4(row >= 8));
+  words = mix(words, uvec4(0x6bfb5fb1u, 0x1f8d5d08u, 0x56033046u, 0x00000000u), bvec4(row >= 9));
+  return words;
 }
 
 // Each column of the long multiplication is summed in an f64, which holds it exactly.
 double tank_reduce_angle(double x, out int quarters) {
   ivec2 bits = tank_words(x);
-  int start = max((bits.y >> 20) - 1013, 0);
-  uvec4 first = uvec4(tank_two_over_pi(start), tank_two_over_pi(start + 32),
-                      tank_two_over_pi(start + 64), tank_two_over_pi(start + 96));
-  uvec4 second = uvec4(first.yzw, tank_two_over_pi(start + 128));
-  uvec4 third = uvec4(second.yzw, tank_two_over_pi(start + 160));
+  int start = max((bits.y >> 20) - 1013, 0), row = start >> 7, shift = start & 31;
+  uvec4 early = tank_two_over_pi(row), late = tank_two_over_pi(row + 1);
+  bvec4 skips_two = bvec4((start & 64) != 0), skips_one = bvec4((start & 32) != 0);
+  early = mix(early, uvec4(early.zw, late.xy), skips_two);
+  late = mix(late, uvec4(late.zw, tank_two_over_pi(row + 2).xy), skips_two);
+  early = mix(early, uvec4(early.yzw, late.x), skips_one);
+  late = mix(late, late.yzww, skips_one);
+  uvec4 first = early << shift | uvec4(early.yzw, late.x) >> 1 >> 31 - shift;
+  uvec2 more = late.xy << shift | late.yz >> 1 >> 31 - shift;
+  uvec4 second = uvec4(first.yzw, more.x), third = uvec4(first.zw, more);
   uvec4 lower = uvec4(bits.x), upper = uvec4(bits.y & 0xfffff | 0x100000), carries, upper_carries, unused;
   umulExtended(lower, second, carries, unused);
   umulExtended(upper, third, upper_carries, unused);

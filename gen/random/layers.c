@@ -13,7 +13,7 @@
 #include "gen/nn/softmax.h"
 #include "gen/random/steps.h"
 
-enum { MAX_ACTIVATION = 8, NIBBLES_PER_WORD = 8 };
+enum { MAX_ACTIVATION = 8 };
 
 // With a smaller one, a row of equal values would magnify its rounding errors a hundredfold.
 #define EPSILON 0.01
@@ -68,9 +68,9 @@ static Step quantized_linear(Draft *draft) {
   Graph *graph = draft->graph;
   const Node *x = graph_cast(graph, activations(draft, 1, 3), DTYPE_F32);
   Size width = draft_size(draft), depth = dim(x, -1);
-  bool has_nibbles = size_is_static(depth) && depth % NIBBLES_PER_WORD == 0;
+  bool has_nibbles = size_is_static(depth) && depth % NIBBLES_PER_I32 == 0;
   const Node *values =
-      has_nibbles ? draft_new_between(draft, DTYPE_I32, SHAPE(width, depth / NIBBLES_PER_WORD),
+      has_nibbles ? draft_new_between(draft, DTYPE_I32, SHAPE(width, depth / NIBBLES_PER_I32),
                                       INT32_MIN, INT32_MAX)
                   : draft_new_between(draft, DTYPE_I8, SHAPE(width, depth), INT8_MIN, INT8_MAX);
   const Node *scales = draft_new_normal(draft, DTYPE_F32, SHAPE(width), 1.0 / 64);

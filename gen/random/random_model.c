@@ -102,7 +102,7 @@ static Draft draw_graph(Arena *arena, Random random) {
   draft.real = draft_one_in(&draft, 3)
                    ? ONE_OF(&draft, DType, DTYPE_F16, DTYPE_F16, DTYPE_BF16, DTYPE_F64)
                    : DTYPE_F32;
-  draft.integer = ONE_OF(&draft, DType, DTYPE_I32, DTYPE_I32, DTYPE_I32, DTYPE_I64, DTYPE_I64,
+  draft.integer = ONE_OF(&draft, DType, DTYPE_I32, DTYPE_I32, DTYPE_U64, DTYPE_I64, DTYPE_I64,
                          DTYPE_I8, DTYPE_I16, DTYPE_U8, DTYPE_U16, DTYPE_U32);
   draft.has_symbols = draft_one_in(&draft, 3);
   StepMaker *const *const *mix = mixes[draft_below(&draft, COUNT_OF(mixes))];

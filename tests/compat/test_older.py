@@ -8,13 +8,23 @@ from pathlib import Path
 import pytest
 
 from support import Tank, kept, private_mounts
+from support.release import store_sample
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
 
 
-@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
-def release(request, tmp_path):
-    return kept.unpack(request.param, tmp_path / "release")
+@pytest.fixture(
+    scope="module",
+    params=[*RELEASES, pytest.param(None, marks=pytest.mark.full)],
+    ids=lambda path: path.name if path else "fresh",
+)
+def sample(request, tmp_path_factory):
+    return request.param or store_sample(tmp_path_factory.mktemp("sample") / "stored")
+
+
+@pytest.fixture
+def release(sample, tmp_path):
+    return kept.unpack(sample, tmp_path / "release")
 
 
 @pytest.fixture

@@ -15,14 +15,30 @@ static char *trim(char *text) {
   return text;
 }
 
+typedef struct {
+  const char *prefix;  // "profile " in the file config, except for the default profile.
+  const char *name;
+} Heading;
+
+// `aws configure` puts a name with spaces in quotes.
+static bool is_heading(const char *line, Heading heading) {
+  line += strspn(line, "[ \t");
+  if (strncmp(line, heading.prefix, strlen(heading.prefix)) != 0) return false;
+  line += strlen(heading.prefix);
+  line += strspn(line, " \t\"'");
+  if (strncmp(line, heading.name, strlen(heading.name)) != 0) return false;
+  line += strlen(heading.name);
+  return line[strspn(line, " \t\"'")] == ']';
+}
+
 // Adds the values of one section of an INI file. A key without a value, such as `s3 =`, opens an
 // indented group that is not the section's own.
-static void read_section(char *text, const char *heading, Map *values) {
+static void read_section(char *text, Heading heading, Map *values) {
   bool is_inside = false, is_in_group = false;
   for (char *line; (line = strsep(&text, "\r\n"));) {
     if (is_in_group && isblank((unsigned char)*line)) continue;
     char *value = trim(line);
-    if (*value == '[') is_inside = strncmp(value, heading, strlen(heading)) == 0;
+    if (*value == '[') is_inside = is_heading(value, heading);
     if (!is_inside || strchr("[#;", *value)) continue;
     char *key = trim(strsep(&value, "=:"));
     for (char *at = key; *at; at++) *at = (char)tolower((unsigned char)*at);
@@ -32,7 +48,7 @@ static void read_section(char *text, const char *heading, Map *values) {
 }
 
 // A file at its usual place need not be there, or be readable.
-static Error *read_file(const char *variable, const char *name, const char *heading, Map *values) {
+static Error *read_file(const char *variable, const char *name, Heading heading, Map *values) {
   Arena *arena = values->arena;
   const char *path = environment_get(variable), *home = environment_get("HOME");
   if (!path && !home) return NULL;
@@ -47,11 +63,10 @@ static Error *read_file(const char *variable, const char *name, const char *head
 }
 
 static Error *read_profile(const char *name, Map *values) {
-  const char *heading = arena_printf(values->arena, "[%s]", name);
-  const char *long_heading =
-      strcmp(name, "default") == 0 ? heading : arena_printf(values->arena, "[profile %s]", name);
-  return read_file("AWS_CONFIG_FILE", "config", long_heading, values)
-             ?: read_file("AWS_SHARED_CREDENTIALS_FILE", "credentials", heading, values);
+  const char *prefix = strcmp(name, "default") == 0 ? "" : "profile ";
+  return read_file("AWS_CONFIG_FILE", "config", (Heading){prefix, name}, values)
+             ?: read_file("AWS_SHARED_CREDENTIALS_FILE", "credentials", (Heading){"", name},
+                          values);
 }
 
 static bool has_own_keys(const Map *profile) {

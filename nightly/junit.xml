@@ -1,10 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<testsuites>
-  {{! CI systems follow a test from run to run by its suite's name. }}
+<testsuites name="tank {{run_id}}">
+  {{! CI systems follow a test from run to run by its suite's name, so that has no run id. }}
   <testsuite name="tank" tests="{{tests}}" failures="{{failures}}" errors="{{errors}}" skipped="{{skipped}}" time="{{seconds}}" timestamp="{{timestamp}}">
-    <properties>
-      <property name="run_id" value="{{run_id}}"/>
-    </properties>
     {{! A test case in place of results that should be there. }}
     {{#each gaps}}
     <testcase classname="{{group}}" name="{{name}}" time="0">

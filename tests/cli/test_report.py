@@ -31,14 +31,13 @@ def records(tmp_path):
 
 def test_junit(tank, records, tmp_path):
     tank("report", "--import", records, "--junit", tmp_path / "out", "--check", status=1)
-    suite = ElementTree.parse(tmp_path / "out").find("testsuite")
+    [suite] = suites = ElementTree.parse(tmp_path / "out").getroot()
     counts = [suite.get(name) for name in ("tests", "failures", "errors", "skipped")]
     assert counts == ["6", "2", "2", "1"]
-    assert (suite.get("name"), suite.find("properties/property").get("value")) == ("tank", "night0")
-    cases = suite.findall("testcase")
-    for problem in (case[0] for case in cases if len(case)):
+    assert (suites.get("name"), suite.get("name")) == ("tank night0", "tank")
+    for problem in (case[0] for case in suite if len(case)):
         assert problem.text.split() == problem.get("message").split()
-    assert {case.get("classname"): [child.tag for child in case] for case in cases} == {
+    assert {case.get("classname"): [child.tag for child in case] for case in suite} == {
         "shards": ["error"],
         "t.good": [],
         f"t.{MARKUP}": ["failure", "system-err"],

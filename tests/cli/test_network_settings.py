@@ -44,11 +44,11 @@ def profiles(seaweed, tmp_path):
     keys = f"aws_access_key_id={ACCESS_KEY}\n  AWS_Secret_Access_Key = {SECRET_KEY}  "
     files = {
         "config": f"""[default]\nregion = eu-west-3\n{endpoint}\ns3 =\n  endpoint_url = nowhere\n
-[profile ci]\n# region = not/one\n{endpoint}\n
+[profile 'my ci']\n# region = not/one\n{endpoint}\n
 [profile wrong]\n{endpoint}\n
 [profile role]\nrole_arn = arn:aws:iam::1:role/ci\n{keys}\n
 [profile sso]\nsso_session = work\nregion = eu-west-3\n""",
-        "credentials": f"""[default]\n{keys}\n[ci]\n{keys}\n
+        "credentials": f"""[default]\n{keys}\n[my ci]\n{keys}\n
 [wrong]\naws_access_key_id = {ACCESS_KEY}\naws_secret_access_key = other""",
     }
     (tmp_path / ".aws").mkdir()
@@ -63,7 +63,7 @@ def profiles(seaweed, tmp_path):
 def test_a_named_profile_gives_the_keys_and_the_endpoint(tank, profiles):
     made = stock(tank, ["a"])
     profiles.run(tank, "push", env={"AWS_PROFILE": "default"})
-    assert digests(profiles.json(tank, "ls", env={"AWS_PROFILE": "ci"})) == made
+    assert digests(profiles.json(tank, "ls", env={"AWS_PROFILE": "my ci"})) == made
     said = profiles.run(tank, "ls", env={"AWS_PROFILE": "wrong"}, status=3).stderr
     assert "SignatureDoesNotMatch" in said
 

@@ -80,6 +80,26 @@ def test_the_driver_may_not_fold_floats(compute, driver, element):
 
 
 @both_drivers
+def test_a_widened_integer_keeps_its_sign(compute, driver):
+    """Each result's kernel widens an i32 of its own, and then compares that with a constant."""
+    kind, narrow, wide = "tensor<4xi64>", np.int32([-4, -8, 0, 5]), np.int64([7, 7, 7, -7])
+    body = "".join(f"%w{k} = arith.extsi %a : tensor<4xi32> to !T\n" for k in range(4))
+    body += """%0 = arith.floordivsi %w0, %b : !T
+        %1 = arith.ceildivsi %w1, %b : !T
+        %2 = math.ipowi %b, %w2 : !T
+        %half = arith.sitofp %w3 : !T to tensor<4xbf16>
+        %3 = arith.fptosi %half : tensor<4xbf16> to !T
+        %ones = math.ctpop %b : !T
+        %five = arith.constant dense<5> : !T
+        %are_few = arith.cmpi slt, %ones, %five : !T
+        %4 = arith.extui %are_few : tensor<4xi1> to !T
+        return %0, %1, %2, %3, %4 : !T, !T, !T, !T, !T"""
+    found = compute(body.replace("!T", kind), [kind] * 5, narrow, wide, driver=driver)
+    expected = narrow // wide, -(-narrow // wide), [0, 0, 1, -(7**5)], narrow, [1, 1, 1, 0]
+    np.testing.assert_array_equal(found, expected)
+
+
+@both_drivers
 def test_the_driver_may_not_fold_conversions(compute, driver):
     body = """%0 = arith.sitofp %a : tensor<1xi32> to tensor<1xf32>
               %1 = arith.fptosi %0 : tensor<1xf32> to tensor<1xi32>

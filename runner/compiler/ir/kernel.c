@@ -1,5 +1,7 @@
 #include "runner/compiler/ir/kernel.h"
 
+#include <string.h>
+
 static Instruction *create(Arena *arena, Instruction draft) {
   draft.body.arena = arena;
   return arena_copy(arena, &draft, 1, sizeof draft);
@@ -18,12 +20,25 @@ Instruction *kernel_builtin(Kernel *kernel, Builtin builtin) {
                 (Instruction){KERNEL_BUILTIN, scalar_type(TYPE_INT), .integer = builtin});
 }
 
-Instruction *kernel_parameter(Kernel *kernel, const char *name, int64_t value) {
+// Adds `parameter` if `index` is past the last.
+static Instruction *use_parameter(Kernel *kernel, size_t index, Parameter parameter) {
   Arena *arena = kernel->body.arena;
-  size_t index = kernel->parameter_count;
-  *ARENA_PUSH(arena, kernel->parameters, kernel->parameter_count) =
-      (Parameter){arena_printf(arena, "%s_%zu", name, index), (int32_t)value};
+  if (index == kernel->parameter_count)
+    *ARENA_PUSH(arena, kernel->parameters, kernel->parameter_count) = parameter;
   return create(arena, (Instruction){KERNEL_PARAMETER, scalar_type(TYPE_INT), .index = index});
+}
+
+Instruction *kernel_parameter(Kernel *kernel, const char *name, int64_t value) {
+  size_t index = kernel->parameter_count;
+  name = arena_printf(kernel->body.arena, "%s_%zu", name, index);
+  return use_parameter(kernel, index, (Parameter){name, (int32_t)value});
+}
+
+Instruction *kernel_opaque_constant(Kernel *kernel, const char *name, int32_t value) {
+  size_t index = 0;
+  while (index < kernel->parameter_count && strcmp(kernel->parameters[index].name, name) != 0)
+    index++;
+  return use_parameter(kernel, index, (Parameter){name, value});
 }
 
 size_t kernel_add_array(Kernel *kernel, ValueType type, int64_t length) {

@@ -169,6 +169,9 @@ Instruction *kernel_integer(Kernel *kernel, Type type, int64_t value);
 Instruction *kernel_builtin(Kernel *kernel, Builtin builtin);
 Instruction *kernel_parameter(Kernel *kernel, const char *name, int64_t value);
 
+// A constant that the driver cannot fold, since it is a parameter. All uses of `name` share that.
+Instruction *kernel_opaque_constant(Kernel *kernel, const char *name, int32_t value);
+
 static inline Instruction *kernel_index(Kernel *kernel, int64_t value) {
   return kernel_integer(kernel, TYPE_INT, value);
 }

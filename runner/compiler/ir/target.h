@@ -47,6 +47,7 @@ typedef enum {
   QUIRK_COMPILES_AT_FIRST_DISPATCH = 1 << 4,
   QUIRK_SPILLS_LARGE_TILES = 1 << 5,
   QUIRK_UNPACKS_HALVES_EXACTLY = 1 << 6,
+  QUIRK_MISCOMPARES_WIDENINGS = 1 << 7,
 } Quirk;
 
 typedef enum {

@@ -29,26 +29,20 @@ static void become(Instruction *instruction, OperatorId id, Instruction *argumen
   instruction->args[0] = argument;
 }
 
-typedef struct {
-  Kernel *kernel;
-  Instruction *bits;  // A parameter. NULL until a rounding needs it.
-} MinusZero;
-
 // A driver may drop a conversion to f16 that is followed by the one back, and `precise` does not
 // cover conversions. So between them stands a sum with -0, a value that the driver cannot see.
-static Instruction *keep_rounding(MinusZero *minus_zero, Block *block, Instruction *half) {
+static Instruction *keep_rounding(Kernel *kernel, Block *block, Instruction *half) {
   if (!instruction_applies(half, OP_TO_HALF)) return half;
-  if (!minus_zero->bits)
-    minus_zero->bits = kernel_parameter(minus_zero->kernel, "minus_zero", 0x8000);
-  Instruction *zero = block_convert(block, OP_HALF_OF_BITS, TYPE_HALF, minus_zero->bits);
+  Instruction *bits = kernel_opaque_constant(kernel, "minus_zero", 0x8000);
+  Instruction *zero = block_convert(block, OP_HALF_OF_BITS, TYPE_HALF, bits);
   Instruction *sum = block_apply(block, OP_ADD, half, zero);
   sum->is_exact = true;
   return sum;
 }
 
-static void keep_roundings(void *minus_zero, Block *block, Instruction *instruction) {
+static void keep_roundings(void *kernel, Block *block, Instruction *instruction) {
   if (instruction_applies(instruction, OP_FROM_HALF))
-    instruction->args[0] = keep_rounding(minus_zero, block, instruction->args[0]);
+    instruction->args[0] = keep_rounding(kernel, block, instruction->args[0]);
   block_append(block, instruction);
 }
 
@@ -69,5 +63,5 @@ static void use_half(void *context, Block *block, Instruction *instruction) {
 void kernel_use_half(Kernel *kernel) {
   kernel_edit(kernel, use_half, NULL);
   kernel_remove_unused(kernel);
-  kernel_edit(kernel, keep_roundings, &(MinusZero){kernel});
+  kernel_edit(kernel, keep_roundings, kernel);
 }

@@ -36,6 +36,7 @@ extern const QuirkRow quirk_rows[];
 unsigned quirks_of_driver(const char *driver, long major_version);
 
 void kernel_hide_zero_factors(Kernel *kernel, const CompileTarget *target);
+void kernel_hide_widenings(Kernel *kernel, const CompileTarget *target);
 void kernel_guard_long_loops(Kernel *kernel, const CompileTarget *target);
 void kernel_unpack_halves(Kernel *kernel, const CompileTarget *target);
 void kernel_join_lane_loads(Kernel *kernel, const CompileTarget *target);

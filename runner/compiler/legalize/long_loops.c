@@ -66,7 +66,7 @@ static void note_hidden_loop(void *found, Instruction *instruction) {
 // later loop one step, so the kernel ends with a loop that takes two.
 static void add_last_loop(Kernel *kernel) {
   Instruction *counter = block_variable(&kernel->body, "k", kernel_index(kernel, 0));
-  Instruction loop = {KERNEL_LOOP, .args = {counter, kernel_parameter(kernel, "steps", 2)},
+  Instruction loop = {KERNEL_LOOP, .args = {counter, kernel_opaque_constant(kernel, "two", 2)},
                       .steps = 2, .is_dynamic = true};
   Block *body = &block_add(&kernel->body, loop)->body;
   block_assign(body, counter, block_apply(body, OP_ADD, counter, kernel_index(kernel, 1)));

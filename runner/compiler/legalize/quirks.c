@@ -10,6 +10,12 @@ const QuirkRow quirk_rows[] = {
     {QUIRK_FOLDS_ZERO_PRODUCTS, "hide_zero_factors", "lavapipe", 0, LONG_MAX,
      "test_vulkan.py: test_the_driver_may_not_fold_floats", kernel_hide_zero_factors},
 
+    // An i32 that was widened to i64 is never less than a constant. This was seen in version 22,
+    // and
+    // not in 26.
+    {QUIRK_MISCOMPARES_WIDENINGS, "hide_widenings", "lavapipe", 0, 25,
+     "test_vulkan.py: test_a_widened_integer_keeps_its_sign", kernel_hide_widenings},
+
     // An invocation's loops silently end after 65,535 steps in all.
     {QUIRK_ENDS_LONG_LOOPS, "guard_long_loops", "lavapipe", 0, 25,
      "test_vulkan.py: test_a_loop_that_the_driver_cuts_short_never_passes",

@@ -9,7 +9,7 @@ Error *kernel_check_doubles(Kernel *kernel, const Capabilities *device) {
   static const CheckSite site = {ERROR_UNSUPPORTED,
                                  "the device computes f64 with less than f64's precision", -1};
   if (!device->has_float64) return lack("shaderFloat64", "f64");
-  Instruction *one = kernel_parameter(kernel, "one", 1);
+  Instruction *one = kernel_opaque_constant(kernel, "one", 1);
   block_check(&kernel->body, kernel, block_apply(&kernel->body, OP_CAN_JUDGE_DOUBLES, one, NULL),
               NULL, site);
   return NULL;

@@ -3,23 +3,17 @@
 
 #include "runner/compiler/legalize/legalize.h"
 
-typedef struct {
-  Kernel *kernel;
-  Instruction *parameter;  // With the value 0. NULL until a product needs it.
-} HiddenZero;
-
-static void hide(void *context, Block *block, Instruction *instruction) {
-  HiddenZero *zero = context;
+static void hide(void *kernel, Block *block, Instruction *instruction) {
   bool is_product = instruction->is_exact && instruction_applies(instruction, OP_MULTIPLY);
   for (size_t i = 0; is_product && i < 2; i++) {
     const Instruction *factor = instruction->args[i];
     if (factor->opcode != KERNEL_CONSTANT || factor->real != 0 || signbit(factor->real)) continue;
-    if (!zero->parameter) zero->parameter = kernel_parameter(zero->kernel, "zero", 0);
-    instruction->args[i] = block_convert(block, OP_CONVERT, factor->type.scalar, zero->parameter);
+    instruction->args[i] = block_convert(block, OP_CONVERT, factor->type.scalar,
+                                         kernel_opaque_constant(kernel, "zero", 0));
   }
   block_append(block, instruction);
 }
 
 void kernel_hide_zero_factors(Kernel *kernel, const CompileTarget *target) {
-  kernel_edit(kernel, hide, &(HiddenZero){kernel});
+  kernel_edit(kernel, hide, kernel);
 }

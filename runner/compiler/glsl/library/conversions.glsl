@@ -60,11 +60,7 @@ float tank_round_to_odd(uint64_t x) {
   return float(uint(x >> spare) | uint(x >> spare << spare != x)) * tank_float_two_to(spare);
 }
 
-// The sign is copied as a bit, since lavapipe 22 gets `x < 0` wrong for some widened products.
-float tank_round_to_odd(int64_t x) {
-  float size = tank_round_to_odd(uint64_t(abs(x)));
-  return tank_with_top(size, tank_top(size) | int(x >> 32) & 1 << 31);
-}
+float tank_round_to_odd(int64_t x) { return (x < 0 ? -1 : 1) * tank_round_to_odd(uint64_t(abs(x))); }
 
 float tank_round_to_odd(double x) {
   float near = tank_to_float(x);

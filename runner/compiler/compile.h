@@ -1,5 +1,5 @@
 // The compiler: from a function of linalg, and arguments of known shapes, to a plan.
-// docs/vulkan.md follows a small model through it.
+// docs/vulkan-compiler.md follows a small model through it.
 #pragma once
 
 #include "runner/compiler/compilation.h"

@@ -19,15 +19,13 @@ ParsedModel parsed_model_of(Arena *arena, const Artifact *artifact, Module *modu
                        interpret_bind_arguments(arena, block, piece_arguments(arena, artifact))};
 }
 
-static void close_module(void *module) { module_close(module); }
-
 Error *parsed_model_open(Arena *arena, const Artifact *artifact, bool specializes,
                          ParsedModel *out_model) {
   Module *module;
   MlirOperation function;
   Error *err;
   if ((err = module_open("model.mlir", artifact->ir, &module))) return err;
-  arena_defer(arena, close_module, module);
+  arena_adopt(arena, module->arena);
   if ((err = module_find_function(module, artifact->function, &function))) return err;
   if ((err = specialize_check_signature(function, artifact))) return err;
   if ((err = specializes ? specialize_shapes(module, function, artifact->cases->inputs,

@@ -64,14 +64,12 @@ static CompileTarget target_of(Arena *arena, const char *source) {
   return target;
 }
 
-static void close_module(void *module) { module_close(module); }
-
 // The function @f, whose arguments are inputs of zeros.
 static ReadRequest request_of(Arena *arena, const char *source) {
   Module *module;
   ReadRequest request = {.constants = arena};
   assert_ok(module_open("case.mlir", bytes_of_string(source), &module));
-  arena_defer(arena, close_module, module);
+  arena_adopt(arena, module->arena);
   assert_ok(expand_module(module));
   assert_ok(module_generalize(module));
   assert_ok(module_find_function(module, "f", &request.function));

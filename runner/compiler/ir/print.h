@@ -1,4 +1,5 @@
-// The compiler's IRs as text, for --dump and for the tests. docs/vulkan.md shows how to read it.
+// The compiler's IRs as text, for --dump and for the tests. docs/vulkan-compiler.md shows how to
+// read it.
 #pragma once
 
 #include "runner/compiler/ir/fusion.h"

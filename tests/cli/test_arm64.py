@@ -9,6 +9,7 @@ import pytest
 from support import missing, program, zoo
 from support.make import make, make_dist
 from support.published import digests
+from support.seeded import write_form
 
 SYSROOT = Path(sys.prefix).parent / "arm64"
 
@@ -40,6 +41,10 @@ def test_the_small_zoo_and_random_models_keep_their_digests(tank, worker, tmp_pa
     emulator = [program("qemu-aarch64"), "-L", str(SYSROOT)]
     worker.command = [*emulator, cross_build(tmp_path, emulator)]
     assert digests(worker.json("gen", *zoo.SMALL)) == digests(tank.json("gen", *zoo.SMALL))
+    # The small zoo has no model like these.
+    for form in "hstu f32", "bottlenecks f16", "bert int8", "dcn bf16":
+        spec = write_form(tmp_path, form)
+        assert digests(worker.json("gen", spec)) == digests(tank.json("gen", spec)), form
 
     fuzz = "fuzz", "--seed=1", "--count=50", "--compile-only", "--backend=command"
     fuzz += ("--compile-command=cp {ir} {compiled}",)

@@ -122,6 +122,7 @@ job.targets[]: atol backend check compile_command compile_only device environmen
   name repeat rtol run_command run_flags shapes timeout tools version_command
 job.targets[].backend: command iree-cpu iree-vulkan vulkan
 job.targets[].check: kernels outputs
+job.webhook_format: json teams text
 spec of bert: cases config constant_outputs demands description digests dtype family folder
   head labels license name pairs quantization repository revision seed tolerance weights
 spec of bert.cases: batch inputs length name text tolerance
@@ -131,6 +132,10 @@ spec of bert.head: classifier mean none pooler
 spec of dlrm: bag_sizes bottom cases collisions constant_outputs demands description dtype family
   interaction labels license max_rows md_alpha md_round name qr quantization seed tables tolerance
   top weighted weights
+spec of dlrm-hstu: cases categories constant_outputs demands description dim dtype family head_dim
+  heads items labels layers license max_candidates max_history name seed tolerance users weights
+spec of dlrm-hstu.cases: candidates history inputs name tolerance
+spec of dlrm-hstu.dtype: bf16 f16 f32
 spec of dlrm-torchrec: bag_sizes bottom branch1 branch2 cases constant_outputs cross_layers
   cross_rank demands description dtype family interaction labels license max_rows name quantization
   seed tables tolerance top weights
@@ -167,6 +172,12 @@ spec of llama.config: attention_bias eos_token_id head_dim hidden_act hidden_siz
   rms_norm_eps rope_scaling rope_theta tie_word_embeddings vocab_size
 spec of llama.dtype: bf16 f16 f32
 spec of llama.quantization: none q4 q8
+spec of resnet: cases config constant_outputs demands description digests dtype family folder
+  image_size labels license name repository revision seed tolerance weights
+spec of resnet.cases: batch inputs name tolerance
+spec of resnet.config: depths downsample_in_bottleneck downsample_in_first_stage embedding_size
+  hidden_sizes layer_type num_channels num_labels
+spec of resnet.dtype: bf16 f16 f32
 spec.demands: attention bags dispatches elements elements.lanes gather generic matmul matmul.cooperative
   matmul.elements matmul.lanes matmul.registers matmul.shared matmul.split matmul.vector reduce
   rows.invocation rows.strided rows.subgroup rows.workgroup scan
@@ -302,6 +313,12 @@ tank run: --atol= --backend= --case= --check= --compile-command= --compile-only 
   --plain-http --profile --remote= --repeat= --rtol= --run-command= --run-flag= --run-flag=...
   --shapes= --tank= --text= --text=... --timeout= --tools= --trace= --version-command=
 tank run --check: kernels outputs
+tank run --flag: addressing=bindings addressing=pointers addressing=texels bindings=small dot=off
+  dot=on form=attention form=bags form=elements form=elements.lanes form=matmul.cooperative
+  form=matmul.elements form=matmul.lanes form=matmul.registers form=matmul.shared form=matmul.split
+  form=matmul.vector form=rows.invocation form=rows.strided form=rows.subgroup form=rows.workgroup
+  form=scan half=off half=on int64=off math=builtin math=tank matrices=off matrices=on subgroups=off
+  subgroups=on tiling=cpu tiling=gpu
 tank run --json: results trace
 tank run --json .results[]: artifact backend bounds build cached case compile_ms counters device
   device_bytes device_features dispatches driver forms kernel_check log max_abs_error max_ratio
@@ -318,12 +335,17 @@ tank run --json .results[].worst: golden got index output
 tank run --shapes: dynamic static
 tank serve: --help --import= --json --listen= --tank=
 tank show: --help --json --tank=
-tank show --json: attachments cases constraints demands digest format function inputs labels
-  name outputs provenance size_bytes weights
-tank show --json .cases[]: goldens inputs name
-tank show --json .cases[].goldens[]: atol dtype rtol shape
+tank show --json: attachments carries cases constraints decoder demands digest format function
+  inputs labels name outputs provenance size_bytes weights
+tank show --json .carries[]: input output
+tank show --json .cases[]: goldens inputs name steps
+tank show --json .cases[].goldens[]: atol dtype rms rtol sensitivity shape
 tank show --json .cases[].inputs[]: dtype shape
+tank show --json .cases[].steps[]: goldens inputs
+tank show --json .cases[].steps[].goldens[]: atol dtype rtol shape
+tank show --json .cases[].steps[].inputs[]: dtype shape
 tank show --json .constraints[]: closed ids input max min rule table
+tank show --json .decoder: capacity logits position stop_ids tokens
 tank show --json .inputs[]: dtype name shape
 tank show --json .inputs[].shape[]: offset scale symbol
 tank show --json .outputs[]: dtype name shape

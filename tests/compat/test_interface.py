@@ -15,11 +15,12 @@ import pytest
 import yaml
 
 import tank_zoo
-from support import Tank
+from support import Tank, stateful
 from support.dashboard import record, result, serve
 from support.faults import WRONG_SQRT, damaged_opcode
 from support.published import flip_bit, layer_of
 from support.relay import Answer, Relay
+from support.seeded import NET
 
 RELEASED = Path(__file__).with_name("interface.yaml")
 WRONG = "zzzzzzzzzzzzzzzz"
@@ -97,6 +98,7 @@ def find_keys_of_files(found):
     job = {"targets": {"name": "t", "device": "cpu"}}
     found.file("job", "nightly", job | {WRONG: 1})
     found.file("job.mode", "nightly", job | {"mode": WRONG})
+    found.file("job.webhook_format", "nightly", job | {"webhook_format": WRONG})
     found.file("job.fuzz", "nightly", job | {"fuzz": {WRONG: 1}})
     found.file("job.reports", "nightly", job | {"reports": {WRONG: 1}})
     found.file("job.targets[]", "nightly", {"targets": {WRONG: 1}})
@@ -117,6 +119,8 @@ def find_keys_of_files(found):
         ("embedding-collection", {"tables": {"name": "t", **table}}, "cases tables"),
         ("dlrm", layers, "cases interaction"),
         ("dlrm-torchrec", layers, "cases interaction"),
+        ("dlrm-hstu", {"users": 2, "items": 2}, "cases dtype"),
+        ("resnet", {"config": NET}, "cases config dtype"),
         ("bert", bert, "cases config head"),
         ("llama", llama, "cases config dtype quantization"),
         ("import", {"source": "model.mlir"}, "tolerance"),
@@ -134,6 +138,9 @@ def find_keys_of_the_store(found):
     Path("empty.yaml").write_text("{family: embedding, rows: 0, dim: 1}")
     made = found.call("gen", "embedding-bag-toy", "empty.yaml", status=2)["artifacts"][0]
     found.call("show", "embedding-bag-toy")
+    found.call("show", "roots")
+    stateful.add(found.tank, Path("tally"))
+    found.call("show", "tally")
     found.call("diff", "roots", "embedding-bag-toy")
     found.call("export", "roots", "exported")
     found.call("push", "remote")
@@ -147,7 +154,7 @@ def find_keys_of_the_store(found):
 
 
 def find_keys_of_runs(found):
-    found.call("devices")
+    found["tank run --flag"] |= set(found.call("devices")["flags"])
     found.call("run", "roots", "--profile", "--check=kernels", env=WRONG_SQRT, status=1)
     found.call("run", "roots", "--device", WRONG, status=3)
     found.call("triage", "roots", "--flag=math=builtin", env=WRONG_SQRT, status=1)

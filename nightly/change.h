@@ -2,6 +2,7 @@
 // run, with the baseline.
 #pragma once
 
+#include "nightly/figures.h"
 #include "nightly/record.h"
 #include "runner/measure.h"
 
@@ -40,7 +41,7 @@ typedef struct {
   int64_t result_after;
   const char *status_before;
   const char *status_after;
-  // The values before and after a step in time (milliseconds) or in absolute error. NaN for other
+  // The values before and after a shift in time (milliseconds) or in absolute error. NaN for other
   // kinds.
   double before;
   double after;
@@ -73,19 +74,6 @@ const char *change_describe(Arena *arena, const Change *change);
 
 // "driver: Mesa 22.3 to Mesa 26.2; commit: 1f0c to 9a2e", or "".
 const char *change_describe_differences(Arena *arena, const Change *change);
-
-// "12.1 ms", "0.042 ms", "1.3 s"; and "3.1e-07". NaN gives "".
-const char *text_of_time(Arena *arena, double time_ms);
-const char *text_of_error(Arena *arena, double error);
-
-// "12.1 ms", or for a case of steps "12.1 ms for the prompt, 2.30 ms a token".
-const char *text_of_times(Arena *arena, const Result *result);
-
-// "0.4%", "31%", and from 10 on "47 times". NaN gives "".
-const char *text_of_share(Arena *arena, double share);
-
-// Shortens a digest to its first 12 digits. NULL gives "none".
-const char *text_of_fact(Arena *arena, const char *value);
 
 // Takes "12,13" or "#12".
 MUST_CHECK Error *change_parse_ids(Arena *arena, const char *list, int64_t **out_ids,

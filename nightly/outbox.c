@@ -64,7 +64,7 @@ static Error *deliver_all(const Sender *sender, const char *own_name, Changes *o
     json_t *answer = NULL;
     bool is_refused;
     err = deliver(sender, paths[i], &answer, &is_refused);
-    if (!err && own_name && strcmp(basename(paths[i]), own_name) == 0)
+    if (!err && strcmp(basename(paths[i]), own_name) == 0)
       err = changes_from_json(sender->arena, json_object_get(answer, "changes"), out_changes);
     // Another job on this tank may have sent the record first.
     if (!is_refused && !(error_is(err, ERROR_NOT_FOUND) && !file_exists(paths[i]))) continue;
@@ -91,8 +91,8 @@ Error *outbox_send(Arena *arena, const Outbox *outbox, const Record *record, Cha
       .directory =
           arena_printf(arena, "%s/outbox/%.12s", outbox->tank, digest_of(bytes_of_string(url)).hex),
   };
-  Error *err = record ? record_save(arena, record, sender.directory) : NULL;
-  if (err || !directory_exists(sender.directory)) return err;
-  err = deliver_all(&sender, record ? record_file_name(arena, record) : NULL, out_changes);
+  Error *err = record_save(arena, record, sender.directory);
+  if (err) return err;
+  err = deliver_all(&sender, record_file_name(arena, record), out_changes);
   return error_recode(err, ERROR_ENVIRONMENT);
 }

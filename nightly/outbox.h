@@ -12,7 +12,7 @@ typedef struct {
 } Outbox;
 
 // Puts `record` in the outbox, then sends all that waits there for this server, the oldest first.
-// With NULL it only sends. After an error, what was not sent is kept for the next call.
+// After an error, what was not sent is kept for the next call.
 //
 // `out_changes` gets the changes that the server found in `record`. Prefer them to those from the
 // worker's own database, which may have no history.

@@ -96,8 +96,9 @@ static Error *check_trial(const Trial *trial) {
                      status_name(status));
   if (status == STATUS_PASS && same_text(trial->check, CHECK_COMPILATION))
     return error_new(ERROR_INPUT, "the status is pass, but the target only compiles");
-  bool is_surprise = trial->outcome == OUTCOME_UNEXPECTED_PASS && status == STATUS_COMPILED;
-  if (outcome_is_pass(trial->outcome) && status != STATUS_PASS && !is_surprise)
+  bool is_unexpected_compile =
+      trial->outcome == OUTCOME_UNEXPECTED_PASS && status == STATUS_COMPILED;
+  if (outcome_is_pass(trial->outcome) && status != STATUS_PASS && !is_unexpected_compile)
     return error_new(ERROR_INPUT, "the outcome is a pass, but the status is %s",
                      status_name(status));
   if (outcome_is_known(trial->outcome) && status == STATUS_INFRA)

@@ -19,7 +19,7 @@ enum {
   MAX_REPRODUCER_BYTES = 16 << 20,  // As a zip file.
 };
 
-// A result, compared with what was expected of it. Zero is infra, so an unset outcome is not a
+// A status, compared with what was expected. Zero is infra, so an unset outcome is not a
 // pass.
 typedef enum {
   OUTCOME_INFRA,

@@ -44,8 +44,8 @@ const char *report_junit(Arena *arena, const Report *report) {
   const Record *record = report->record;
   int64_t counts[OUTCOME_COUNT] = {0};
   counts_add_record(counts, record);
-  bool is_idle = !report->is_one_shard && counts_show_no_run(counts);
-  size_t gaps = report->missing_shard_count + is_idle, failures = 0, errors = gaps, skipped = 0;
+  bool ran_nothing = !report->is_one_shard && counts_show_no_run(counts);
+  size_t gaps = report->missing_shard_count + ran_nothing, failures = 0, errors = gaps, skipped = 0;
   double seconds = 0;
   for (size_t i = 0; i < record->trial_count; i++) {
     const char *element = junit_element(record->trials[i].outcome) ?: "";
@@ -65,7 +65,7 @@ const char *report_junit(Arena *arena, const Report *report) {
   for (size_t i = 0; i < report->missing_shard_count; i++)
     add_gap(suite, "shards", arena_printf(arena, "shard %" PRId64, report->missing_shards[i]),
             "the shard has not reported");
-  if (is_idle) add_gap(suite, "run", "results", "no case was run");
+  if (ran_nothing) add_gap(suite, "run", "results", "no case was run");
   for (size_t i = 0; i < record->trial_count; i++) add_case(suite, arena, &record->trials[i]);
   Text xml = {0};
   template_render(&xml, "nightly/junit.xml", suite);

@@ -33,8 +33,7 @@ static Error *read_slice(const Page *page, Slice *out_slice) {
 // ---- Runs
 
 static json_t *run_json(const RunSummary *run) {
-  RunVerdict verdict =
-      run_verdict(run->counts, (size_t)(run->record.shard_count - run->reported_shards));
+  RunVerdict verdict = run_verdict(run->counts, run_missing_shard_count(run));
   return with(
       fields_to_json(run_fields, &run->record),
       json_pack("{sI ss so}", "reported_shards", (json_int_t)run->reported_shards, "verdict",

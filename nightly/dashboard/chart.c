@@ -28,7 +28,7 @@ static double height_of(const Point *point, Measure measure) {
   return isfinite(value) ? log10(fmax(value, SMALLEST_ERROR)) : NAN;
 }
 
-// Sets the axis's range. A single outlier in time is left outside it, so that real steps stay
+// Sets the axis's range. A single outlier in time is left outside it, so that real shifts stay
 // visible.
 static void fit(Axis *axis, Points points, Measure measure) {
   bool is_error = measure == MEASURE_ERROR;
@@ -45,7 +45,7 @@ static void fit(Axis *axis, Points points, Measure measure) {
     axis->high = floor(axis->high + 1);
     return;
   }
-  // The axis spans at least 30% of the value, so that noise is not magnified into steps.
+  // The axis spans at least 30% of the value, so that noise is not magnified into shifts.
   double middle = (axis->low + axis->high) / 2,
          half_range = fmax(1.1 * (axis->high - middle), 0.15 * middle);
   axis->low = fmax(middle - half_range, 0);

@@ -66,7 +66,7 @@ static const char *headline(Page *page, const Overview *overview, Style *out_sty
   if (new_regressions(overview))
     return text_of_count(page->arena, new_regressions(overview), "new regression");
   *out_style = STYLE_MISSING;
-  if (overview->missing_count || *overview->stale || run->reported_shards < run->record.shard_count)
+  if (overview->missing_count || *overview->stale || run_missing_shard_count(run))
     return "Results are missing";
   if (timestamp_now_ms() - run->key > OVERDUE_MS)
     return arena_printf(page->arena, "No run since %s", text_of_date(page, run->key));
@@ -108,7 +108,7 @@ static void add_summary(Page *page, View *view, const Overview *overview) {
 
   view_text(view, "stale_targets", overview->stale);
   view_number(view, "shard_count", run->record.shard_count);
-  view_number(view, "missing_shard_count", run->record.shard_count - run->reported_shards);
+  view_count(view, "missing_shard_count", run_missing_shard_count(run));
   if (overview->missing_count)
     view_text(view, "missing_cells", text_of_count(page->arena, overview->missing_count, "cell"));
 }

@@ -55,45 +55,46 @@ Grid grid_read(Query query) {
 }
 
 static int by_series(const void *left, const void *right) {
-  const OpenStep *a = left, *b = right;
+  const OpenShift *a = left, *b = right;
   return (a->series > b->series) - (a->series < b->series);
 }
 
-static const OpenStep *step_of(OpenSteps steps, const Row *row) {
-  if (!steps.count || row->trial.outcome != OUTCOME_PASS) return NULL;
-  return bsearch(&(OpenStep){row->series}, steps.items, steps.count, sizeof(OpenStep), by_series);
+static const OpenShift *shift_of(OpenShifts shifts, const Row *row) {
+  if (!shifts.count || row->trial.outcome != OUTCOME_PASS) return NULL;
+  return bsearch(&(OpenShift){row->series}, shifts.items, shifts.count, sizeof(OpenShift),
+                 by_series);
 }
 
-// The case that the cell shows: one that failed, one with an open step in time or error, one that
+// The case that the cell shows: one that failed, one with an open shift in time or error, one that
 // is known to fail, or else any; and of those that pass, the slowest.
-static const Row *shown_row(const Cell *cell, OpenSteps steps) {
+static const Row *shown_row(const Cell *cell, OpenShifts shifts) {
   if (outcome_severity(cell->worst->trial.outcome) >= outcome_severity(OUTCOME_INFRA))
     return cell->worst;
-  const Row *slowest = cell->worst, *stepped = NULL;
+  const Row *slowest = cell->worst, *shifted = NULL;
   for (const Row *row = cell->rows.items; row < cell->rows.items + cell->rows.count; row++) {
     double time_ms = row->trial.result.median_ms;
-    if (step_of(steps, row) && (!stepped || time_ms > stepped->trial.result.median_ms))
-      stepped = row;
+    if (shift_of(shifts, row) && (!shifted || time_ms > shifted->trial.result.median_ms))
+      shifted = row;
     if (slowest->trial.outcome == OUTCOME_PASS && time_ms > slowest->trial.result.median_ms)
       slowest = row;
   }
-  return stepped ?: slowest;
+  return shifted ?: slowest;
 }
 
-static Measure shown_time(const Trial *shown, const OpenStep *step) {
+static Measure shown_time(const Trial *shown, const OpenShift *shift) {
   Measures measures = measures_of_result(&shown->result);
-  return step && step->kind == CHANGE_SLOWER ? step->measure : measures_main_time(&measures);
+  return shift && shift->kind == CHANGE_SLOWER ? shift->measure : measures_main_time(&measures);
 }
 
 static const char *cell_words(Page *page, const Cell *cell, const Trial *shown,
-                              const OpenStep *step) {
-  Measure measure = shown_time(shown, step);
+                              const OpenShift *shift) {
+  Measure measure = shown_time(shown, shift);
   double time_ms = measures_of_result(&shown->result).of[measure];
   const char *time = arena_printf(page->arena, "%s%s", text_of_time(page->arena, time_ms),
                                   measure_suffix(measure));
-  if (step && step->kind == CHANGE_SLOWER)
-    return arena_printf(page->arena, "%+.0f%% %s", 100 * (step->ratio - 1), time);
-  if (step) return "less accurate";
+  if (shift && shift->kind == CHANGE_SLOWER)
+    return arena_printf(page->arena, "%+.0f%% %s", 100 * (shift->ratio - 1), time);
+  if (shift) return "less accurate";
   if (shown->outcome == OUTCOME_PASS && !isnan(time_ms)) return time;
   size_t alike = 0;
   for (size_t i = 0; i < cell->rows.count; i++)
@@ -104,32 +105,32 @@ static const char *cell_words(Page *page, const Cell *cell, const Trial *shown,
              : arena_printf(page->arena, "%s %zu/%zu", label, alike, cell->rows.count);
 }
 
-static void fill_cell(Page *page, View *view, const Cell *cell, OpenSteps steps, int64_t newest) {
+static void fill_cell(Page *page, View *view, const Cell *cell, OpenShifts shifts, int64_t newest) {
   if (cell->missing) {
     view_flag(view, "is_missing", true);
     set_style(view, STYLE_MISSING);
     view_text(view, "href", href_run(page, cell->missing->run_id));
     return;
   }
-  const Row *shown = shown_row(cell, steps);
-  const OpenStep *step = step_of(steps, shown);
-  Style style = step ? style_of_change(step->kind) : style_of_outcome(shown->trial.outcome);
+  const Row *shown = shown_row(cell, shifts);
+  const OpenShift *shift = shift_of(shifts, shown);
+  Style style = shift ? style_of_change(shift->kind) : style_of_outcome(shown->trial.outcome);
   int64_t age_days = (newest - shown->run - HOUR_MS) / DAY_MS;
   if (age_days && strcmp(style.tone, "good") == 0) style.tone = "mute";
   set_style(view, style);
   view_text(view, "case", shown->trial.result.case_name);
   view_text(view, "href", href_model(page, cell->model));
   view_text(view, "anchor", name_escape(page->arena, cell->target));
-  view_text(view, "words", cell_words(page, cell, &shown->trial, step));
+  view_text(view, "words", cell_words(page, cell, &shown->trial, shift));
   if (age_days)
     view_text(view, "age", text_of_count(page->arena, (size_t)age_days, "day"));
   else
     add_sparkline(page, view, query_points(page->query, shown->series, TREND_RUNS),
-                  shown_time(&shown->trial, step));
+                  shown_time(&shown->trial, shift));
 }
 
 void add_grid(Page *page, View *view, const Grid *grid, int64_t newest) {
-  OpenSteps steps = query_open_steps(page->query);
+  OpenShifts shifts = query_open_shifts(page->query);
   View *table = view_add(view, "grid");
   view_number(table, "trend_runs", TREND_RUNS);
   for (size_t i = 0; i < grid->target_count; i++)
@@ -142,7 +143,7 @@ void add_grid(Page *page, View *view, const Grid *grid, int64_t newest) {
       View *item = view_add(row, "cells");
       if (cell < end && strcmp(cell->model, model) == 0 &&
           strcmp(cell->target, grid->targets[i]) == 0)
-        fill_cell(page, item, cell++, steps, newest);
+        fill_cell(page, item, cell++, shifts, newest);
     }
   }
 }

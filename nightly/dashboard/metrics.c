@@ -52,8 +52,7 @@ Error *api_metrics(Page *page) {
   gauge(page, "last_run_timestamp_seconds", "When the newest run started, or 0.");
   text_printf(&page->text, "tank_last_run_timestamp_seconds %" PRId64 "\n", run->key / 1000);
   gauge(page, "missing_shards", "Shards of the newest run that have not reported.");
-  text_printf(&page->text, "tank_missing_shards %" PRId64 "\n",
-              run->record.shard_count - run->reported_shards);
+  text_printf(&page->text, "tank_missing_shards %zu\n", run_missing_shard_count(run));
 
   int64_t open[CHANGE_KIND_COUNT];
   query_change_counts(page->query, CHANGES_OPEN, open);

@@ -98,7 +98,7 @@ void add_run(Page *page, View *view, const RunSummary *run) {
   view_text(view, "date", text_of_date(page, run->key));
   view_text(view, "counts", counts_describe(page->arena, run->counts));
 
-  size_t missing = (size_t)(run->record.shard_count - run->reported_shards);
+  size_t missing = run_missing_shard_count(run);
   RunVerdict verdict = run_verdict(run->counts, missing);
   add_badge(view, "verdict", style_of_verdict(verdict), run_verdict_name(verdict));
   if (missing)

@@ -17,10 +17,10 @@
 #include <unistd.h>
 
 #include "nightly/dashboard/connection_limiter.h"
+#include "nightly/dashboard/importer.h"
 #include "nightly/dashboard/site.h"
 #include "store/store.h"
 #include "tank/formats/gzip.h"
-#include "tank/os/file.h"
 
 enum {
   MAX_CONNECTIONS = 4096,
@@ -43,7 +43,7 @@ struct Server {
   sem_t reading;
   pthread_mutex_t writing;
   Results *writer;  // Used under `writing`.
-  Map imported;     // For each path, a Digest of the time and size that its file had.
+  Importer importer;
 };
 
 typedef struct {
@@ -377,13 +377,13 @@ Error *server_start(const ServerOptions *options, Server **out_server) {
                      {options->tank, options->token},
                      options->progress,
                      .limiter = limiter_create(arena, max_connections),
-                     .writing = PTHREAD_MUTEX_INITIALIZER,
-                     .imported = {arena}};
+                     .writing = PTHREAD_MUTEX_INITIALIZER};
   sem_init(&server->reading, 0, MAX_READERS);
   int fd = -1;
   Error *err =
       error_wrap(listen_on(server, options->address, &fd), "listening on %s", options->address)
           ?: results_open(options->tank, &server->writer);
+  server->importer = (Importer){server->writer, &server->writing, options->progress, {arena}};
   if (!err)
     server->daemon = MHD_start_daemon(
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
@@ -409,42 +409,6 @@ void server_stop(Server *server) {
 
 const char *server_url(const Server *server) { return server->url; }
 
-// Keeps `stamp` for `path`, and says whether it differs from the last one.
-static bool update_stamp(Server *server, const char *path, const char *stamp) {
-  Digest digest = digest_of(bytes_of_string(stamp));
-  MapEntry *entry = map_entry(&server->imported, path);
-  if (!entry->value) entry->value = arena_alloc(server->arena, 1, sizeof digest);
-  bool differs = !digest_equal(entry->value, &digest);
-  *(Digest *)entry->value = digest;
-  return differs;
-}
-
-// A bad record is tried again when its file changes; any other fault, at the next call.
-static void import_file(Server *server, Arena *arena, const char *path) {
-  struct stat status;
-  if (stat(path, &status) != 0 ||
-      !update_stamp(server, path,
-                    arena_printf(arena, "%ld.%ld %ld", status.st_mtim.tv_sec,
-                                 status.st_mtim.tv_nsec, status.st_size)))
-    return;
-  pthread_mutex_lock(&server->writing);
-  Error *err = results_import(server->writer, path);
-  pthread_mutex_unlock(&server->writing);
-  if (!err) return;
-  if (err->code != ERROR_INPUT && err->code != ERROR_NEWER && err->code != ERROR_CONFLICT)
-    update_stamp(server, path, "");
-  progress_note(server->progress, "not imported: %s", err->message);
-  error_free(err);
-}
-
 void server_import(Server *server, const char *directory) {
-  Arena *arena = arena_create();
-  const char **paths = NULL;
-  size_t count = 0;
-  Error *err = directory_exists(directory) ? record_list(arena, directory, &paths, &count) : NULL;
-  if (update_stamp(server, directory, err ? err->message : "") && err)
-    progress_note(server->progress, "%s", err->message);
-  error_free(err);
-  for (size_t i = 0; i < count; i++) import_file(server, arena, paths[i]);
-  arena_destroy(arena);
+  importer_scan(&server->importer, directory);
 }

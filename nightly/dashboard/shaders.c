@@ -88,7 +88,7 @@ static void add_sides(Page *page, View *view, const char *title, Side before, Si
                      (const char *[]){before.target->driver, after.target->driver}, &diff);
 }
 
-// A pre-merge run is held against its baseline, and any other against the night before.
+// A pre-merge run is compared with its baseline, and any other with the night before.
 static const RunSummary *run_before(Page *page, const RunSummary *run) {
   const char *baseline = run->record.baseline;
   if (baseline && strcmp(baseline, BASELINE_LATEST) != 0) return query_run(page->query, baseline);

@@ -289,7 +289,7 @@ static void forget_statements(Results *results) {
   results->prepared_count = 0;
 }
 
-// Goes on with a temporary copy, which SQLite removes when it is closed.
+// Replaces the connection with one to a temporary copy, which SQLite removes when it is closed.
 static void switch_to_copy(Results *results) {
   sqlite3 *original = results->connection;
   forget_statements(results);
@@ -357,7 +357,8 @@ Error *results_open(const char *tank, Results **out_results) {
   int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
   bool is_temporary = !file_exists(results->path) && access(tank, W_OK) != 0;
   bool is_networked = directory_is_networked(tank);
-  // Processes take turns to open it there, or each would keep the others from changing its journal.
+  // On a network file system, processes open it one at a time. Two open connections would keep each
+  // other from changing the journal mode.
   Arena *turn = arena_create();
   if (is_networked && access(tank, W_OK) == 0)
     results_fail(results, file_lock(turn, path_join(turn, tank, "results.lock")));

@@ -62,12 +62,10 @@ static void join_run(Ingest *ingest) {
 // ---- Attempts at one shard
 
 static Rows stored_rows(const Ingest *ingest) {
-  Rows rows;
   Sql sql = SQL(ingest->results,
                 "SELECT series, model, target, outcome FROM trials WHERE run = ?1 AND shard = ?2",
                 sql_int(ingest->run), sql_int(ingest->record->shard));
-  rows.items = sql_rows(sql, ingest->arena, row_fields, sizeof(Row), &rows.count);
-  return rows;
+  return rows_read(sql, ingest->arena);
 }
 
 static const char *work_key(Arena *arena, const Trial *trial) {
@@ -251,13 +249,13 @@ static void add_shard(const Ingest *ingest, Rows replaced) {
   for (size_t i = 0; i < replaced.count; i++)
     find_changes(ingest, ingest->arena, replaced.items[i].series);
 
-  int64_t counts[OUTCOME_COUNT] = {0};
   for (size_t i = 0; i < record->trial_count; i++) {
     Arena *scratch = arena_create();
     find_changes(ingest, scratch, add_trial(ingest, scratch, &record->trials[i]));
-    counts[record->trials[i].outcome]++;
     arena_destroy(scratch);
   }
+  int64_t counts[OUTCOME_COUNT] = {0};
+  counts_add_record(counts, record);
   for (int outcome = 0; outcome < OUTCOME_COUNT; outcome++)
     if (counts[outcome])
       sql_run(SQL(results, "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4)", run, shard,

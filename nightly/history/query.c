@@ -43,6 +43,10 @@ const RunSummary *query_run(Query query, const char *run_id) {
   return read_runs(query, sql).items;
 }
 
+size_t run_missing_shard_count(const RunSummary *run) {
+  return (size_t)(run->record.shard_count - run->reported_shards);
+}
+
 const Shard *query_shards(Query query, const RunSummary *run) {
   static const Field fields[] = {
       {FIELD("has_reported", FLAG, Shard, has_reported)},
@@ -83,12 +87,6 @@ const Shard *query_shards(Query query, const RunSummary *run) {
   " FROM series CROSS JOIN results USING (series) WHERE run = ?1" BY_NAME " LIMIT ?2 OFFSET ?3"
 #define TRIALS_OF_RUN " FROM trials WHERE id IN (SELECT id" OF_RUN ")" BY_NAME
 
-static Rows read_rows(Query query, Sql sql) {
-  Rows rows;
-  rows.items = sql_rows(sql, query.arena, row_fields, sizeof(Row), &rows.count);
-  return rows;
-}
-
 Rows query_run_rows(Query query, const RunSummary *run, RowDetail detail, Slice slice) {
   static const char *const statements[] = {
       [ROWS_BRIEF] = "SELECT " BRIEF OF_RUN,
@@ -98,7 +96,7 @@ Rows query_run_rows(Query query, const RunSummary *run, RowDetail detail, Slice 
   };
   const SqlValue values[] = {
       sql_int(run->key), sql_int((int64_t)slice.limit), sql_int((int64_t)slice.offset), {0}};
-  return read_rows(query, sql_prepare(query.results, statements[detail], values));
+  return rows_read(sql_prepare(query.results, statements[detail], values), query.arena);
 }
 
 Rows query_latest_rows(Query query) {
@@ -107,15 +105,15 @@ Rows query_latest_rows(Query query) {
                 " FROM series CROSS JOIN results USING (series)"
                 " WHERE id = latest AND latest_run >= " NEWEST_RUN " - ?1" BY_NAME,
                 sql_int(RETIRED_AFTER_MS));
-  return read_rows(query, sql);
+  return rows_read(sql, query.arena);
 }
 
 Rows query_model_rows(Query query, const char *model) {
-  return read_rows(
-      query, SQL(query.results,
-                 "SELECT " SUMMARY
-                 " FROM trials WHERE id IN (SELECT latest FROM series WHERE model = ?1)" BY_NAME,
-                 sql_text(model)));
+  Sql sql = SQL(query.results,
+                "SELECT " SUMMARY
+                " FROM trials WHERE id IN (SELECT latest FROM series WHERE model = ?1)" BY_NAME,
+                sql_text(model));
+  return rows_read(sql, query.arena);
 }
 
 const Row *query_row(Query query, int64_t id, RowDetail detail) {
@@ -126,7 +124,7 @@ const Row *query_row(Query query, int64_t id, RowDetail detail) {
                 ", log, profile, reproducer, shaders, device_features FROM trials WHERE id = ?1",
                 sql_int(id))
           : SQL(query.results, "SELECT " SUMMARY " FROM trials WHERE id = ?1", sql_int(id));
-  return read_rows(query, sql).items;
+  return rows_read(sql, query.arena).items;
 }
 
 const Row *query_reproducer_row(Query query, const Row *row) {
@@ -140,7 +138,7 @@ const Row *query_reproducer_row(Query query, const Row *row) {
           " FROM trials WHERE run = ?1 AND reproducer IS NOT NULL AND series ="
           " (SELECT series FROM series WHERE model = ?2 AND \"case\" = ?3 AND target = ?4)",
           sql_int(row->run), sql_text(model), sql_text(case_name), sql_text(row->trial.target));
-  return read_rows(query, sql).items;
+  return rows_read(sql, query.arena).items;
 }
 
 const char **query_models(Query query, size_t *out_count) {
@@ -161,7 +159,7 @@ Rows query_peers(Query query, const Row *row) {
                 " AND (in_history OR run = ?5) AND " IS_VERDICT " GROUP BY series ORDER BY target",
                 sql_text(trial->model), sql_text(trial->result.case_name), sql_text(trial->target),
                 sql_text(trial->artifact), sql_int(row->run), sql_int(DAY_MS));
-  return read_rows(query, sql);
+  return rows_read(sql, query.arena);
 }
 
 Rows query_awaited(Query query) {
@@ -170,7 +168,7 @@ Rows query_awaited(Query query) {
                 " WHERE baseline IS NULL AND run + ?1 >= " NEWEST_RUN
                 " GROUP BY model, target ORDER BY model, target",
                 sql_int(RETIRED_AFTER_MS));
-  return read_rows(query, sql);
+  return rows_read(sql, query.arena);
 }
 
 Points query_points(Query query, int64_t series, size_t limit) {

@@ -40,6 +40,8 @@ RunSummaries query_runs(Query query, int64_t before, size_t limit);
 // NULL if there is none. BASELINE_LATEST gives the newest run in history.
 const RunSummary *query_run(Query query, const char *run_id);
 
+size_t run_missing_shard_count(const RunSummary *run);
+
 typedef struct {
   bool has_reported;
   const char *host;
@@ -116,16 +118,16 @@ typedef struct {
   int64_t series;
   ChangeKind kind;
   Measure measure;
-  double ratio;  // The level after the step divided by the level before it.
-} OpenStep;
+  double ratio;  // The level after the shift divided by the level before it.
+} OpenShift;
 
 typedef struct {
-  OpenStep *items;
+  OpenShift *items;
   size_t count;
-} OpenSteps;
+} OpenShifts;
 
-// The oldest open step for the worse of each series that has one, by series.
-OpenSteps query_open_steps(Query query);
+// The oldest open shift for the worse of each series that has one, by series.
+OpenShifts query_open_shifts(Query query);
 
 // A whole run, to be written out.
 Report query_report(Query query, const RunSummary *run, RowDetail detail);

@@ -69,19 +69,19 @@ void query_change_counts(Query query, ChangeState state, int64_t out_counts[CHAN
   tallies_read(sql, query.arena, field_find(change_fields, "kind")->choice, out_counts);
 }
 
-OpenSteps query_open_steps(Query query) {
+OpenShifts query_open_shifts(Query query) {
   const Field fields[] = {
-      {FIELD("series", INTEGER, OpenStep, series)},
-      {FIELD("kind", CHOICE, OpenStep, kind), .choice = field_find(change_fields, "kind")->choice},
-      {FIELD("measure", CHOICE, OpenStep, measure), .choice = measure_choice},
-      {FIELD("ratio", NUMBER, OpenStep, ratio)},
+      {FIELD("series", INTEGER, OpenShift, series)},
+      {FIELD("kind", CHOICE, OpenShift, kind), .choice = field_find(change_fields, "kind")->choice},
+      {FIELD("measure", CHOICE, OpenShift, measure), .choice = measure_choice},
+      {FIELD("ratio", NUMBER, OpenShift, ratio)},
       {0},
   };
   Sql sql =
       SQL(query.results,
           "SELECT series, kind, measure, after / before AS ratio, min(first_after) FROM changes"
           " WHERE in_history AND regression AND kind != 'broke' GROUP BY series ORDER BY series");
-  OpenSteps steps;
-  steps.items = sql_rows(sql, query.arena, fields, sizeof(OpenStep), &steps.count);
-  return steps;
+  OpenShifts shifts;
+  shifts.items = sql_rows(sql, query.arena, fields, sizeof(OpenShift), &shifts.count);
+  return shifts;
 }

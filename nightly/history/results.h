@@ -22,7 +22,7 @@ MUST_CHECK Error *results_add(Results *results, const Record *record, Arena *are
 // The same for a record's file.
 MUST_CHECK Error *results_import(Results *results, const char *path);
 
-// Closes a regression. After a step, the new level becomes the baseline.
+// Closes a regression. After a shift, the new level becomes the baseline.
 MUST_CHECK Error *results_acknowledge(Results *results, const int64_t *change_ids, size_t count,
                                       const char *note);
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "nightly/history/step.h"
+#include "nightly/history/shift.h"
 #include "tank/base/map.h"
 
 typedef struct {

@@ -121,14 +121,12 @@ void shader_diff_finish(ShaderDiff *diff) {
 }
 
 static Rows rows_of_target(Query query, const RunSummary *run, const char *target) {
-  Rows rows;
-  rows.items = sql_rows(SQL(query.results,
-                            "SELECT id, model, \"case\", target, shader_list"
-                            " FROM series CROSS JOIN results USING (series)"
-                            " WHERE run = ?1 AND target = ?2 ORDER BY model, \"case\"",
-                            sql_int(run->key), sql_text(target)),
-                        query.arena, row_fields, sizeof(Row), &rows.count);
-  return rows;
+  return rows_read(SQL(query.results,
+                       "SELECT id, model, \"case\", target, shader_list"
+                       " FROM series CROSS JOIN results USING (series)"
+                       " WHERE run = ?1 AND target = ?2 ORDER BY model, \"case\"",
+                       sql_int(run->key), sql_text(target)),
+                   query.arena);
 }
 
 ShaderDiff shader_diff_targets(Query query, const RunSummary *const runs[2],

@@ -16,6 +16,12 @@ void tallies_read(Sql sql, Arena *arena, const char *(*choice)(int), int64_t *co
   for (size_t i = 0; i < count; i++) counts[tallies[i].choice] = tallies[i].count;
 }
 
+Rows rows_read(Sql sql, Arena *arena) {
+  Rows rows;
+  rows.items = sql_rows(sql, arena, row_fields, sizeof(Row), &rows.count);
+  return rows;
+}
+
 Points points_read(Sql sql, Arena *arena) {
   Points points;
   points.items = sql_rows(sql, arena, point_fields, sizeof(Point), &points.count);

@@ -7,6 +7,8 @@
 // The results that say whether a case works, or compiles. Infra, skips and flakes do not.
 #define IS_VERDICT "outcome IN ('pass', 'unexpected-pass', 'failure', 'known-failure', 'compiled')"
 
+Rows rows_read(Sql sql, Arena *arena);
+
 // Oldest first, from a statement that gives the newest first.
 Points points_read(Sql sql, Arena *arena);
 #define POINT_COLUMNS \

@@ -3,14 +3,14 @@
 #include <math.h>
 #include <string.h>
 
-#include "nightly/history/step.h"
+#include "nightly/history/shift.h"
 #include "nightly/history/tables.h"
 
 static const Metric *metric_of(Measure measure) {
   return measure == MEASURE_ERROR ? &error_metric : &time_metric;
 }
 
-static ChangeKind kind_of_step(Measure measure, bool is_worse) {
+static ChangeKind kind_of_shift(Measure measure, bool is_worse) {
   if (measure == MEASURE_ERROR) return is_worse ? CHANGE_LESS_ACCURATE : CHANGE_MORE_ACCURATE;
   return is_worse ? CHANGE_SLOWER : CHANGE_FASTER;
 }
@@ -27,34 +27,35 @@ typedef struct {
   const Point *before;  // Or NULL.
   const Point *after;
   int64_t found;  // The run that showed it.
-} Finding;
+} Detection;
 
-static void save(const Timeline *timeline, Finding finding) {
+static void save(const Timeline *timeline, Detection detection) {
   Query query = timeline->query;
-  Change *change = &finding.change;
-  const Row *before = finding.before ? query_row(query, finding.before->id, ROWS_SUMMARY) : NULL;
-  const Row *after = query_row(query, finding.after->id, ROWS_SUMMARY);
+  Change *change = &detection.change;
+  const Row *before =
+      detection.before ? query_row(query, detection.before->id, ROWS_SUMMARY) : NULL;
+  const Row *after = query_row(query, detection.after->id, ROWS_SUMMARY);
   const RunSummary *runs[] = {before ? query_run(query, before->run_id) : NULL,
                               after ? query_run(query, after->run_id) : NULL};
   if (runs[0] && runs[1])
     change_find_differences(query.arena, change, (const Trial *[]){&before->trial, &after->trial},
                             (json_t *[]){runs[0]->record.labels, runs[1]->record.labels});
 
-  // One that is there already was acknowledged, and stays as it is.
-  Sql sql =
-      SQL(query.results,
-          "INSERT OR IGNORE INTO changes (series, in_history, last_before, first_after, found,"
-          " kind, measure, is_unexpected, before, after, differences)"
-          " VALUES (?1, ?2, nullif(?3, 0), ?4, ?5, :kind, :measure, :regression, :before, :after, "
-          ":differences)",
-          sql_int(timeline->series), sql_int(timeline->in_history),
-          sql_int(before ? before->run : 0), sql_int(finding.after->run), sql_int(finding.found));
+  // If the change is stored already, it has been acknowledged, and must keep its id and note.
+  Sql sql = SQL(
+      query.results,
+      "INSERT OR IGNORE INTO changes (series, in_history, last_before, first_after, found,"
+      " kind, measure, is_unexpected, before, after, differences)"
+      " VALUES (?1, ?2, nullif(?3, 0), ?4, ?5, :kind, :measure, :regression, :before, :after, "
+      ":differences)",
+      sql_int(timeline->series), sql_int(timeline->in_history), sql_int(before ? before->run : 0),
+      sql_int(detection.after->run), sql_int(detection.found));
   sql_run(sql_bind(sql, query.arena, change_fields, change));
 }
 
 // Closes the open changes for the worse in `measure` that began from `level` or above.
 static void close_changes(const Timeline *timeline, Measure measure, int64_t run, double level) {
-  ChangeKind kind = measure == MEASURE_STATUS ? CHANGE_BROKE : kind_of_step(measure, true);
+  ChangeKind kind = measure == MEASURE_STATUS ? CHANGE_BROKE : kind_of_shift(measure, true);
   sql_run(SQL(timeline->query.results,
               "UPDATE changes SET closed = ?3 WHERE series = ?1 AND kind = ?2 AND measure = ?5"
               " AND in_history AND closed IS NULL AND first_after < ?3"
@@ -85,9 +86,9 @@ static bool is_new_failure(const Point *before, Outcome outcome, Status status) 
          !(before && before->outcome == OUTCOME_FAILURE && before->status == status);
 }
 
-// Whether a result that only compiled leaves the one before it standing: on a target that used to
-// run, compiling mends nothing but a compile error.
-static bool is_left_standing(Query query, const Point *before, const Point *point) {
+// Whether `point` only compiled, on a target that used to run. It then says nothing about the
+// earlier result, unless that was a compile error.
+static bool keeps_earlier_verdict(Query query, const Point *before, const Point *point) {
   if (!before || point->status != STATUS_COMPILED || before->status == STATUS_COMPILED ||
       before->status == STATUS_COMPILE_ERROR)
     return false;
@@ -96,7 +97,7 @@ static bool is_left_standing(Query query, const Point *before, const Point *poin
 }
 
 static void find_status_change(const Timeline *timeline, const Point *before, const Point *point) {
-  if (is_left_standing(timeline->query, before, point)) return;
+  if (keeps_earlier_verdict(timeline->query, before, point)) return;
   bool is_unexpected = is_new_failure(before, point->outcome, point->status);
   bool differs = before && before->status != point->status;
   bool stays_compiled = !differs && point->status == STATUS_COMPILED;
@@ -105,12 +106,12 @@ static void find_status_change(const Timeline *timeline, const Point *before, co
     close_changes(timeline, MEASURE_STATUS, point->run, 0);
   if (!is_unexpected && !differs) return;
   if (!is_unexpected && before->status == STATUS_COMPILED && point->status == STATUS_PASS) return;
-  bool is_well = outcome_is_pass(point->outcome) || point->outcome == OUTCOME_COMPILED;
-  Change change = {.kind = is_well ? CHANGE_FIXED : CHANGE_BROKE,
+  bool is_fixed = outcome_is_pass(point->outcome) || point->outcome == OUTCOME_COMPILED;
+  Change change = {.kind = is_fixed ? CHANGE_FIXED : CHANGE_BROKE,
                    .is_regression = is_unexpected,
                    .before = NAN,
                    .after = NAN};
-  save(timeline, (Finding){change, before, point, point->run});
+  save(timeline, (Detection){change, before, point, point->run});
 }
 
 // The passes up to `run`. Failures are left out, since their times and errors are not comparable.
@@ -120,21 +121,21 @@ static Points passes_until(Query query, int64_t series, int64_t run) {
           "SELECT " POINT_COLUMNS " FROM results WHERE series = ?1 AND in_history = 1"
           " AND run <= ?2 AND outcome IN ('pass', 'unexpected-pass')"
           " ORDER BY run DESC LIMIT ?3",
-          sql_int(series), sql_int(run), sql_int(STEP_WINDOW)),
+          sql_int(series), sql_int(run), sql_int(SHIFT_WINDOW)),
       query.arena);
 }
 
 typedef struct {
-  double values[STEP_WINDOW];
-  const Point *points[STEP_WINDOW];
+  double values[SHIFT_WINDOW];
+  const Point *points[SHIFT_WINDOW];
   Nights nights;
 } Window;
 
 // Fills `window` with the passes that have a value for `measure`. False if there is none since the
-// last step.
+// last shift.
 static bool window_fill(Window *window, const Timeline *timeline, Measure measure, Points passes) {
   if (!passes.count) return false;
-  int64_t last_step =
+  int64_t last_shift =
       sql_integer(SQL(timeline->query.results,
                       "SELECT max(first_after) FROM changes"
                       " WHERE series = ?1 AND measure = ?2 AND in_history AND found <= ?3",
@@ -146,33 +147,33 @@ static bool window_fill(Window *window, const Timeline *timeline, Measure measur
     if (!measure_is_followed(&point->measures, measure)) continue;
     window->points[nights->count] = point;
     window->values[nights->count++] = point->measures.of[measure];
-    nights->level_start += point->run < last_step;
+    nights->level_start += point->run < last_shift;
   }
   return nights->level_start < nights->count;
 }
 
-static Change change_of_step(Measure measure, Step step) {
-  bool is_worse = step.after > step.before;
-  return (Change){.kind = kind_of_step(measure, is_worse),
+static Change change_of_shift(Measure measure, Shift shift) {
+  bool is_worse = shift.after > shift.before;
+  return (Change){.kind = kind_of_shift(measure, is_worse),
                   .measure = measure,
                   .is_regression = is_worse,
-                  .before = step.before,
-                  .after = step.after};
+                  .before = shift.before,
+                  .after = shift.after};
 }
 
-static void find_steps(const Timeline *timeline, const Point *point) {
+static void find_shifts(const Timeline *timeline, const Point *point) {
   Points passes = passes_until(timeline->query, timeline->series, point->run);
   FOR_EACH_NUMBER (measure) {
     Window window;
     if (!measure_is_followed(&point->measures, measure) ||
         !window_fill(&window, timeline, measure, passes))
       continue;
-    Step step = step_find(metric_of(measure), window.nights);
-    if (!step.found) continue;
-    double reached = step.after > metric_of(measure)->floor ? step.after / step.resolution : 0;
-    if (step.after < step.before) close_changes(timeline, measure, point->run, reached);
-    save(timeline, (Finding){change_of_step(measure, step), window.points[step.first - 1],
-                             window.points[step.first], point->run});
+    Shift shift = shift_find(metric_of(measure), window.nights);
+    if (!shift.found) continue;
+    double reached = shift.after > metric_of(measure)->floor ? shift.after / shift.resolution : 0;
+    if (shift.after < shift.before) close_changes(timeline, measure, point->run, reached);
+    save(timeline, (Detection){change_of_shift(measure, shift), window.points[shift.first - 1],
+                               window.points[shift.first], point->run});
   }
 }
 
@@ -199,7 +200,7 @@ void timeline_replay(Query query, int64_t series, int64_t from) {
   for (size_t i = 0; i < points.count; i++) {
     const Point *point = &points.items[i];
     find_status_change(&timeline, before, point);
-    if (outcome_is_pass(point->outcome)) find_steps(&timeline, point);
+    if (outcome_is_pass(point->outcome)) find_shifts(&timeline, point);
     before = point;
   }
 }
@@ -229,11 +230,11 @@ void timeline_compare(Query query, int64_t series, int64_t run, const char *base
     if (!measure_is_followed(&point->measures, measure) ||
         !window_fill(&window, &timeline, measure, passes))
       continue;
-    // The baseline's own result may already show a step that history has yet to confirm.
-    Step step = step_compare(metric, window.nights, value);
+    // The baseline's own result may already show a shift that history has yet to confirm.
+    Shift shift = shift_compare(metric, window.nights, value);
     double moved = value / before->measures.of[measure];
-    if (step.found && (step.after > step.before ? moved : 1 / moved) > metric->min_ratio)
-      save(&timeline, (Finding){change_of_step(measure, step), before, point, run});
+    if (shift.found && (shift.after > shift.before ? moved : 1 / moved) > metric->min_ratio)
+      save(&timeline, (Detection){change_of_shift(measure, shift), before, point, run});
   }
 }
 
@@ -247,7 +248,7 @@ double query_baseline_ms(Query query, int64_t series, Measure time) {
   Window window;
   Timeline timeline = {query, series};
   return window_fill(&window, &timeline, time, passes_until(query, series, NEWEST))
-             ? step_level(window.nights)
+             ? present_level(window.nights)
              : NAN;
 }
 

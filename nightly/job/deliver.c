@@ -27,8 +27,7 @@ static Error *send_record(Job *job) {
   return outbox_send(job->arena, &outbox, job->record, &job->summary.report.changes);
 }
 
-// Removes only regular files. The reports that are folders carry their dates, so they cannot
-// mislead.
+// Removes only regular files. The HTML and the records stay, since they show which run they are of.
 void deliver_clear_reports(Job *job) {
   for (int kind = 0; kind < REPORT_HTML; kind++) {
     const char *path = job->config->reports[kind];

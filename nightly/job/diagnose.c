@@ -22,8 +22,8 @@ typedef struct {
 // What triage has found on one target so far.
 typedef struct {
   json_t *causes;         // An array of the findings that were the first to have their cause.
-  const Result *refused;  // A failure that triage gave an error for, as for a tool that is broken.
-} Found;
+  const Result *refused;  // A failure that triage could not work on. Others like it are skipped.
+} TargetTriage;
 
 static int by_rank(const void *a, const void *b) {
   const Failure *x = a, *y = b;
@@ -93,7 +93,7 @@ void diagnose_failures(Job *job) {
   Failure *failures = NULL;
   size_t count = 0;
   if (job->config->triage_ms > 0) job_note_fault(job, list_failures(job, &failures, &count));
-  Found *by_target = arena_alloc(job->arena, job->config->target_count, sizeof *by_target);
+  TargetTriage *by_target = arena_alloc(job->arena, job->config->target_count, sizeof *by_target);
   for (size_t i = 0; i < count; i++) {
     double left_ms = deadline_ms - clock_now_ms();
     if (left_ms <= 0) {
@@ -102,7 +102,7 @@ void diagnose_failures(Job *job) {
       return;
     }
     const Trial *trial = &failures[i].task->trials[failures[i].index];
-    Found *found = &by_target[failures[i].task->target_state - job->target_states];
+    TargetTriage *found = &by_target[failures[i].task->target_state - job->target_states];
     if (found->refused && results_fail_alike(found->refused, &trial->result)) continue;
     if (!found->causes) found->causes = json_in_arena(job->arena, json_array());
     progress_note(job->progress, "Triaging %s, %s, on %s", trial->model, trial->result.case_name,

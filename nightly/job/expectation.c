@@ -189,9 +189,9 @@ static bool has_symptoms(const Expectation *entry, const Result *result) {
          matches_part(entry->kernel, result->kernel_check.culprit);
 }
 
-// An entry may be shared with targets that run. Compiling then says nothing about a failure that
-// could come later, such as a crash.
-static bool bears_on_compiling(const Expectation *entry, const Trial *trial) {
+// Whether the entry holds for a case that was only compiled. One that is shared with targets that
+// run may expect a failure at run time, such as a crash, which compiling cannot contradict.
+static bool applies_to_compiling(const Expectation *entry, const Trial *trial) {
   bool is_own = entry->target && strcasecmp(entry->target, trial->target) == 0;
   return entry->is_skipped || entry->statuses == bit(STATUS_COMPILE_ERROR) ||
          (is_own && entry->statuses != bit(STATUS_MISMATCH));
@@ -204,7 +204,7 @@ const Expectation *expectations_find(Expectations expectations, const Trial *tri
   for (size_t i; candidates_take_last(&candidates, &i);) {
     const Expectation *entry = &expectations.items[i];
     if (!applies_to(entry, trial)) continue;
-    if (trial->result.status == STATUS_COMPILED && !bears_on_compiling(entry, trial)) return NULL;
+    if (trial->result.status == STATUS_COMPILED && !applies_to_compiling(entry, trial)) return NULL;
     if (!status_is_failure(trial->result.status)) return entry;
     if (!entry->is_skipped && has_symptoms(entry, &trial->result)) return entry;
     if (!last && entry->is_skipped) return entry;

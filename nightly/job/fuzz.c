@@ -1,5 +1,5 @@
-// Other models come up each night, so a finding would vanish by chance. Therefore the model of each
-// open finding is run again first, and its case fails until that model passes.
+// Each night draws new random models, which may not meet an earlier night's fault. So the model of
+// each open finding is run again first, and its case fails until that model passes.
 #include "nightly/job/fuzz.h"
 
 #include <inttypes.h>
@@ -22,7 +22,8 @@ typedef struct {
   Campaign campaign;
 } Fuzzing;
 
-// A finding replaces the pass of an earlier model that had the same cause.
+// Replaces a trial of the same case. That happens when an old finding's model passes tonight, but a
+// new model fails with the same cause.
 static Trial *add_trial(const Fuzzing *fuzzing, const char *case_name, Result result) {
   Job *job = fuzzing->job;
   result.case_name = case_name;
@@ -118,7 +119,7 @@ static Error *replay_open_findings(Fuzzing *fuzzing) {
 
 // ---- The campaign
 
-// The shards of a run share its id, and so this.
+// The seed is made from the run's id, so that all its shards have the same one.
 static uint64_t choose_seed(const Job *job) {
   enum { DIGITS = 8 };
   if (job->config->fuzz.has_seed) return (uint64_t)job->config->fuzz.seed;
@@ -186,7 +187,8 @@ static void fuzz_target(Job *job, Model *model, const TargetState *state) {
   const Error *fault = job_keep_error(job, run_campaign(&fuzzing, scratch));
   arena_destroy(scratch);
   Trial *trial = add_trial(&fuzzing, CAMPAIGN_CASE, summarize(&fuzzing, fault));
-  // An entry that covers all findings does not say that no model passes.
+  // An expectation for all of "fuzz/*" is meant for the findings. It must not make this summary an
+  // unexpected pass.
   trial->outcome = expectation_judge(NULL, &trial->result);
   trial->expected = trial->reason = NULL;
 }

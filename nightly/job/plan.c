@@ -29,7 +29,7 @@ static Error *identify(Arena *arena, const TargetConfig *config, Platform *platf
                    config->target.device, platform->device);
 }
 
-// Without an inventory, the results are only less well described.
+// A failure to take the inventory does not stop the job. Its results then record no binaries.
 static void describe_target(const Job *job, TargetState *target_state) {
   const TargetConfig *config = target_state->config;
   target_state->pinned = target_pin(job->arena, &config->target);

@@ -107,7 +107,7 @@ static void a_record_waits_until_the_server_takes_it(void **state) {
 
   clash.shard_count = 2;
   assert_error(outbox_send(arena, &outbox, &clash, &changes), ERROR_ENVIRONMENT, "/refused/");
-  assert_ok(outbox_send(arena, &outbox, NULL, &changes));
+  assert_ok(outbox_send(arena, &outbox, &good, &changes));
   server_stop(server);
 
   const char *site = check_folder(arena);

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "nightly/history/step.h"
+#include "nightly/history/shift.h"
 #include "tests/unit/check.h"
 
 enum { NIGHTS = 120 };
@@ -13,14 +13,14 @@ static double simulate(unsigned short seed[3], double level) {
   return level * (1 + 0.03 * normal) * outlier;
 }
 
-// Looks at the first `count` values as the database does, and moves `level_start` past a step.
-static Step look(const Metric *metric, const double *values, size_t count, size_t *level_start) {
-  size_t skipped = count > STEP_WINDOW ? count - STEP_WINDOW : 0;
+// Looks at the first `count` values as the database does, and moves `level_start` past a shift.
+static Shift look(const Metric *metric, const double *values, size_t count, size_t *level_start) {
+  size_t skipped = count > SHIFT_WINDOW ? count - SHIFT_WINDOW : 0;
   Nights nights = {values + skipped, count - skipped,
                    *level_start > skipped ? *level_start - skipped : 0};
-  Step step = step_find(metric, nights);
-  if (step.found) *level_start = step.first += skipped;
-  return step;
+  Shift shift = shift_find(metric, nights);
+  if (shift.found) *level_start = shift.first += skipped;
+  return shift;
 }
 
 static void false_alarms_are_under_one_in_a_thousand(void **state) {
@@ -38,7 +38,8 @@ static void false_alarms_are_under_one_in_a_thousand(void **state) {
   assert_true(rate < 1);
 }
 
-// The share of steps by `ratio`, after 20 to 100 quiet nights, that are found by their third night.
+// The share of shifts by `ratio`, after 20 to 100 quiet nights, that are found by their third
+// night.
 static double share_found(double ratio) {
   unsigned short seed[3] = {2};
   size_t found = 0, placed = 0, series_count = check_rounds(1000, 20000);
@@ -47,20 +48,20 @@ static double share_found(double ratio) {
     size_t first = 20 + series % 81, level_start = 0;
     for (size_t night = 0; night < first + 3; night++) {
       values[night] = simulate(seed, night < first ? 10 : 10 * ratio);
-      Step step = look(&time_metric, values, night + 1, &level_start);
-      if (!step.found || night < first || (step.after > step.before) != (ratio > 1)) continue;
+      Shift shift = look(&time_metric, values, night + 1, &level_start);
+      if (!shift.found || night < first || (shift.after > shift.before) != (ratio > 1)) continue;
       found++;
-      placed += step.first == first;
+      placed += shift.first == first;
       break;
     }
   }
   print_message(
-      "steps by %.2f: %.1f%% found within three nights, %.1f%% of those on the right night\n",
+      "shifts by %.2f: %.1f%% found within three nights, %.1f%% of those on the right night\n",
       ratio, 100.0 * (double)found / (double)series_count, 100.0 * (double)placed / (double)found);
   return (double)found / (double)series_count;
 }
 
-static void steps_of_15_percent_are_found_within_three_nights(void **state) {
+static void shifts_of_15_percent_are_found_within_three_nights(void **state) {
   assert_true(share_found(1.15) >= 0.95);
   assert_true(share_found(0.85) >= 0.95);
 }
@@ -68,27 +69,27 @@ static void steps_of_15_percent_are_found_within_three_nights(void **state) {
 static void an_error_that_repeats_exactly_needs_one_night(void **state) {
   static const double errors[] = {0, 0, 0, 1e-6, 1.5e-6};
   size_t level_start = 0;
-  Step step = look(&error_metric, errors, 4, &level_start);
-  assert_true(step.found && step.first == 3 && step.before == 0 && step.after == 1e-6);
+  Shift shift = look(&error_metric, errors, 4, &level_start);
+  assert_true(shift.found && shift.first == 3 && shift.before == 0 && shift.after == 1e-6);
   assert_false(look(&error_metric, errors, 5, &level_start).found);
 }
 
-static void a_quiet_series_shows_smaller_steps_than_a_noisy_one(void **state) {
+static void a_quiet_series_shows_smaller_shifts_than_a_noisy_one(void **state) {
   static const double quiet[] = {100, 101, 99, 100, 101, 99, 100, 101, 108, 109, 108};
   static const double noisy[] = {100, 110, 91, 100, 109, 92, 100, 93, 108, 109, 108};
-  Step step = step_find(&time_metric, (Nights){quiet, COUNT_OF(quiet)});
-  assert_true(step.found && step.first == 8 && step.before == 100 && step.after == 108);
-  assert_false(step_find(&time_metric, (Nights){noisy, COUNT_OF(noisy)}).found);
-  assert_true(step_compare(&time_metric, (Nights){quiet, 8}, 120).found);
-  assert_false(step_compare(&time_metric, (Nights){noisy, 8}, 120).found);
+  Shift shift = shift_find(&time_metric, (Nights){quiet, COUNT_OF(quiet)});
+  assert_true(shift.found && shift.first == 8 && shift.before == 100 && shift.after == 108);
+  assert_false(shift_find(&time_metric, (Nights){noisy, COUNT_OF(noisy)}).found);
+  assert_true(shift_compare(&time_metric, (Nights){quiet, 8}, 120).found);
+  assert_false(shift_compare(&time_metric, (Nights){noisy, 8}, 120).found);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(false_alarms_are_under_one_in_a_thousand),
-      cmocka_unit_test(steps_of_15_percent_are_found_within_three_nights),
+      cmocka_unit_test(shifts_of_15_percent_are_found_within_three_nights),
       cmocka_unit_test(an_error_that_repeats_exactly_needs_one_night),
-      cmocka_unit_test(a_quiet_series_shows_smaller_steps_than_a_noisy_one),
+      cmocka_unit_test(a_quiet_series_shows_smaller_shifts_than_a_noisy_one),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

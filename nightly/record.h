@@ -82,6 +82,13 @@ typedef struct {
   Bytes reproducer;  // A zip file: see trial_attach_reproducer.
 } Trial;
 
+#define FUZZ_MODEL_PREFIX "fuzz/"  // See nightly/job/fuzz.h.
+
+// Whether the name stands for a shard's random models, and not for a stored model.
+static inline bool model_is_random(const char *model) {
+  return strncmp(model, FUZZ_MODEL_PREFIX, strlen(FUZZ_MODEL_PREFIX)) == 0;
+}
+
 // Which shard is to run a model on a target.
 typedef struct {
   const char *model;
@@ -151,6 +158,7 @@ bool trial_triage_is_complete(const Trial *trial);
 // Each is NULL if triage gave none.
 const char *trial_triage_summary(Arena *arena, const Trial *trial);
 const char *trial_triage_verdict(const Trial *trial);
+const char *trial_triage_cause(const Trial *trial);  // "mismatch in linalg.generic(math.exp) f32".
 const json_t *trial_culprit(const Trial *trial);
 
 // A new object, without the log, the profile, the shaders and the reproducer.

@@ -64,7 +64,8 @@ const char *counts_describe(Arena *arena, const int64_t counts[OUTCOME_COUNT]) {
 const char *trial_explain(Arena *arena, const Trial *trial) {
   if (trial->outcome == OUTCOME_UNEXPECTED_PASS)
     return arena_printf(arena, "expected to fail: %s", trial->reason ?: "no reason given");
-  if (trial->outcome == OUTCOME_COMPILED) return "not run, since the target only compiles";
+  if (trial->outcome == OUTCOME_COMPILED)
+    return trial->result.message ?: "not run, since the target only compiles";
   if (trial->reason && trial->result.message)
     return arena_printf(arena, "%s (%s)", trial->reason, trial->result.message);
   return trial->reason ?: trial->result.message ?: "";

@@ -183,6 +183,10 @@ const char *trial_triage_verdict(const Trial *trial) {
   return json_string_value(final_finding(trial, "verdict"));
 }
 
+const char *trial_triage_cause(const Trial *trial) {
+  return json_string_value(final_finding(trial, "cause"));
+}
+
 const json_t *trial_culprit(const Trial *trial) { return final_finding(trial, "culprit"); }
 
 typedef struct {

@@ -37,7 +37,7 @@ static void add_shared_difference(Page *page, View *view, Changes card, const js
              arena_printf(page->arena, "in %zu of %zu", changed, card.count));
 }
 
-static void add_cause(Page *page, View *view, Changes card) {
+static void add_what_changed(Page *page, View *view, Changes card) {
   Map seen = {page->arena};
   const json_t *labels = labels_of_run(page, card.items->run_after);
   for (const Change *change = card.items; change < card.items + card.count; change++)
@@ -76,7 +76,7 @@ static void add_heading(Page *page, View *view, Changes card) {
   view_text(view, "compare_href", href_compare(page, first->run_before, first->run_after));
 }
 
-static void add_diagnosis(Page *page, View *view, const Change *change) {
+static void add_grown_kernels(Page *page, View *view, const Change *change) {
   Growths growths = diagnosis_growth(page->query, change);
   for (const Growth *growth = growths.items; growth < growths.items + growths.count; growth++) {
     View *kernel = view_add(view, "grown_kernels");
@@ -84,11 +84,9 @@ static void add_diagnosis(Page *page, View *view, const Change *change) {
     view_text(kernel, "name", growth->name);
     view_text(kernel, "time", text_of_time(page->arena, growth->after_ms - growth->before_ms));
   }
+}
 
-  const Row *row = change->kind == CHANGE_BROKE
-                       ? query_row(page->query, change->result_after, ROWS_SUMMARY)
-                       : NULL;
-  if (!row) return;
+static void add_diagnosis(Page *page, View *view, const Row *row) {
   const char *verdict =
       trial_triage_is_complete(&row->trial) ? trial_triage_verdict(&row->trial) : "incomplete";
   const char *follows =
@@ -124,13 +122,23 @@ static void add_acknowledgement(Page *page, View *view, Changes card) {
 
 static void fill_card(Page *page, View *view, Changes card, size_t *diagnoses_left) {
   add_heading(page, view, card);
-  add_cause(page, view, card);
+  add_what_changed(page, view, card);
+  Map causes = {page->arena};
   for (size_t i = 0; i < card.count; i++) {
+    const Change *change = &card.items[i];
     View *row = view_add(view, i < SHOWN_ROWS ? "rows" : "more_rows");
-    fill_row(page, row, &card.items[i]);
+    fill_row(page, row, change);
     if (i >= SHOWN_ROWS || !*diagnoses_left) continue;
     --*diagnoses_left;
-    add_diagnosis(page, row, &card.items[i]);
+    add_grown_kernels(page, row, change);
+    const Row *failure = change->kind == CHANGE_BROKE
+                             ? query_row(page->query, change->result_after, ROWS_SUMMARY)
+                             : NULL;
+    if (!failure) continue;
+    add_diagnosis(page, row, failure);
+    // A finding's case is named after its cause already.
+    const char *cause = model_is_random(change->model) ? NULL : trial_triage_cause(&failure->trial);
+    if (cause && map_add(&causes, cause)) view_text(view_add(view, "causes"), "cause", cause);
   }
   if (card.count > SHOWN_ROWS) view_count(view, "more_count", card.count - SHOWN_ROWS);
   add_acknowledgement(page, view, card);

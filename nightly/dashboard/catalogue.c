@@ -43,8 +43,12 @@ Error *catalogue_read(Page *page, Catalogue *out_catalogue) {
   }
   size_t model_count;
   const char **models = query_models(page->query, &model_count);
-  for (size_t i = 0; i < model_count; i++)
-    listing_for(arena, &catalogue, &indices, models[i])->has_results = true;
+  for (size_t i = 0; i < model_count; i++) {
+    Listing *listing = listing_for(arena, &catalogue, &indices, models[i]);
+    listing->has_results = true;
+    if (model_is_random(models[i]))
+      listing->description = "One shard's random models. Each finding is a case of its own";
+  }
   if (catalogue.count) qsort(catalogue.items, catalogue.count, sizeof(Listing), by_name);
   *out_catalogue = catalogue;
   return NULL;

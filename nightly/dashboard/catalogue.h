@@ -6,7 +6,7 @@
 
 typedef struct {
   const char *name;
-  const char *description;  // From the zoo, or NULL.
+  const char *description;  // Or NULL.
   const json_t *labels;     // An array, or NULL.
   const Entry *entry;       // In the store, or NULL.
   bool has_results;

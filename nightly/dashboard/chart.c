@@ -219,13 +219,17 @@ static bool is_ever_followed(Points points, Measure measure) {
   return false;
 }
 
+static bool has_failure(Points points) {
+  for (size_t i = 0; i < points.count; i++)
+    if (status_is_failure(points.items[i].status)) return true;
+  return false;
+}
+
 void add_history(Page *page, View *view, const History *history) {
-  if (!history->points.count) return;
-  bool has_steps = is_ever_followed(history->points, MEASURE_PROMPT);
   FOR_EACH_NUMBER (measure) {
-    // These two are there even without values, and then show the failures.
-    bool is_usual = measure == MEASURE_ERROR || (measure == MEASURE_MEDIAN && !has_steps);
-    if (is_usual || is_ever_followed(history->points, measure))
+    // Even without values, the chart of the error shows which runs failed.
+    bool shows_failures = measure == MEASURE_ERROR && has_failure(history->points);
+    if (shows_failures || is_ever_followed(history->points, measure))
       fill_chart(page, view_add(view, "charts"), history, measure);
   }
 }
@@ -262,7 +266,7 @@ void add_kernel_chart(Page *page, View *view, const json_t *kernels, size_t culp
     view_text(bar, "ratio", isfinite(power) ? text_of_error(page->arena, ratio) : "not finite");
     if (i != culprit) continue;
     bool is_left = left < WIDTH / 2;
-    View *label = add_at(bar, "culprit", is_left ? left : left + width, top - 8);
+    View *label = add_at(bar, "culprit", is_left ? left : left + width, TOP - 10);
     view_flag(label, "is_left", is_left);
     view_text(label, "name", name);
   }

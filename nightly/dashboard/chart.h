@@ -13,7 +13,8 @@ typedef struct {
   bool has_tips;    // Each point names its run and value, and links to its result.
 } History;
 
-// "charts": one for each time that the series has, and one for its error.
+// "charts": one for each time that the series has, and one for its error. None if there is nothing
+// to draw.
 void add_history(Page *page, View *view, const History *history);
 
 // "kernel_chart": a bar for each of triage's "kernels", on a scale of what rounding can explain.

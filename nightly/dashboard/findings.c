@@ -78,6 +78,7 @@ void add_findings(Page *page, View *view, const Row *row) {
   view_flag(findings, "is_complete", trial_triage_is_complete(trial));
   view_text(findings, "summary", trial_triage_summary(page->arena, trial));
   view_text(findings, "verdict", trial_triage_verdict(trial));
+  view_text(findings, "cause", trial_triage_cause(trial));
   if (json_is_integer(json_object_get(triage, "step"))) copy_number(findings, triage, "step");
   add_operations(findings, "Culprit", culprit);
   add_operations(findings, "Suspects", json_object_get(triage, "suspects"));

@@ -87,6 +87,7 @@ static void add_ir(Page *page, View *view, const char *name, Bytes ir) {
 static void add_artifact(Page *page, View *view, const Model *model) {
   Entry entry;
   Artifact outline;
+  view_flag(view, "has_ir", true);
   Error *err = find_entry(page, model, &entry)
                    ?: store_load_ir(model->catalogue.store, page->arena, &entry, &outline);
   if (err) {
@@ -111,12 +112,22 @@ static void add_artifact(Page *page, View *view, const Model *model) {
   add_ir(page, artifact, model->listing->name, outline.ir);
 }
 
-static View *add_target(Page *page, View *view, const Trial *trial) {
+// `rows` begin with the target's own.
+static Outcome worst_of_target(Rows rows) {
+  const Trial *worst = &rows.items->trial;
+  for (size_t i = 1; i < rows.count && same_text(rows.items[i].trial.target, worst->target); i++)
+    if (outcome_severity(rows.items[i].trial.outcome) > outcome_severity(worst->outcome))
+      worst = &rows.items[i].trial;
+  return worst->outcome;
+}
+
+static View *add_target(Page *page, View *view, const Trial *trial, Outcome worst) {
   const Platform *platform = &trial->result.platform;
   const char *anchor = name_escape(page->arena, trial->target);
   View *target = view_add(view, "targets");
   view_text(target, "name", trial->target);
   view_text(target, "anchor", anchor);
+  set_style(target, style_of_outcome(worst));
   add_link(target, "target",
            page->site->static_paths ? NULL : arena_printf(page->arena, "?target=%s", anchor),
            trial->target);
@@ -160,7 +171,6 @@ static void fill_series(Page *page, View *view, const Row *row, const History *h
                 dispatches > 1 ? "es" : "");
   add_run_link(page, view, "run", row->run_id);
 
-  view_flag(view, "is_pass", trial->outcome == OUTCOME_PASS);
   view_text(view, "why", trial_explain(page->arena, trial));
   view_text(view, "warning", result->warning);
   add_history(page, view, history);
@@ -218,13 +228,14 @@ Error *model_page(Page *page) {
   view_text(view, "chosen_target", page_parameter(page, "target"));
   for (size_t i = 0; i < rows.count; i++) {
     if (!i || strcmp(rows.items[i].trial.target, rows.items[i - 1].trial.target) != 0)
-      target = add_target(page, view, &rows.items[i].trial);
+      target = add_target(page, view, &rows.items[i].trial,
+                          worst_of_target((Rows){rows.items + i, rows.count - i}));
     histories[i].has_tips = point_count <= MAX_TIPS;
     fill_series(page, view_add(target, "series"), &rows.items[i], &histories[i]);
   }
   for (size_t i = 0; i < changes.count && i < LISTED_CHANGES; i++)
     add_change(page, view, &changes.items[i]);
-  add_artifact(page, view, &model);
+  if (!model_is_random(model.listing->name)) add_artifact(page, view, &model);
   page_render(page, "model", view, SECTION_ZOO, model.listing->name);
   return NULL;
 }

@@ -13,13 +13,16 @@ void add_coverage(Page *page, View *view, Coverages coverages) {
     view_text(row, "target", target->target);
     view_text(row, "device", target->device);
     view_text(row, "driver", target->driver);
+    size_t unused_count = 0;
     for (size_t i = 0; i < target->feature_count; i++) {
       const FeatureUse *use = &target->features[i];
       size_t count = (size_t)(use->run_count ?: use->compiled_count);
       View *item = view_add(row, use->run_count ? "exercised" : count ? "compiled" : "unused");
       view_text(item, "name", use->name);
       view_text(item, "cases", text_of_count(page->arena, count, "case"));
+      unused_count += count == 0;
     }
+    view_count(row, "unused_count", unused_count);
   }
 }
 
@@ -119,14 +122,18 @@ void add_driver_changes(Page *page, View *view, const RunSummary *run, Coverages
 }
 
 void add_shaders(Page *page, View *view, const Execution *execution) {
+  bool has_statistics = false;
+  for (size_t i = 0; i < execution->shader_count; i++)
+    has_statistics |= json_object_size(execution->shaders[i].statistics) > 0;
+  view_flag(view, "has_statistics", has_statistics);
   for (size_t i = 0; i < execution->shader_count; i++) {
     const ShaderReport *shader = &execution->shaders[i];
     View *row = view_add(view, "shaders");
     view_text(row, "name", shader->name);
     view_text(row, "form", shader->form);
     view_text(row, "features", shader->features);
-    for (Cost cost = 0; (int)cost < COST_COUNT; cost++)
-      view_text(row, cost_name(cost), text_of_cost(page, shader_cost(shader, cost)));
+    for (Cost cost = 0; has_statistics && (int)cost < COST_COUNT; cost++)
+      view_text(view_add(row, "costs"), "value", text_of_cost(page, shader_cost(shader, cost)));
     const char *key;
     json_t *value;
     json_object_foreach (shader->statistics, key, value)

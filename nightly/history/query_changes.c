@@ -12,7 +12,7 @@
 
 #define WORST_FIRST                                                                 \
   " ORDER BY instr('broke slower less-accurate fixed faster more-accurate', kind)," \
-  " first_after DESC, target, last_before, model, \"case\", measure"
+  " first_after DESC, target, last_before NULLS LAST, model, \"case\", measure"
 
 #define IS_OPEN "in_history AND regression AND latest_run >= " NEWEST_RUN " - ?1"
 #define IS_RECENT "found >= " NEWEST_RUN " - ?2 AND found = latest_run"

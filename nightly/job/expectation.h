@@ -6,8 +6,6 @@
 #include "nightly/record.h"
 #include "tank/base/digest.h"
 
-#define FUZZ_MODEL_PREFIX "fuzz/"  // See nightly/job/fuzz.h.
-
 typedef struct {
   // Globs, of which NULL matches all. The last three match any part of a name.
   const char *model;

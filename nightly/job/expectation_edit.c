@@ -157,7 +157,7 @@ static Error *remove_contradicted(File *file, const Record *record, Expectations
 static Expectation entry_for_model(Arena *arena, const Trial *trial) {
   Expectation entry = expectation_of_result(arena, &trial->result);
   entry.model = glob_of_name(arena, trial->model);
-  if (strncmp(trial->model, FUZZ_MODEL_PREFIX, strlen(FUZZ_MODEL_PREFIX)) != 0) return entry;
+  if (!model_is_random(trial->model)) return entry;
   return (Expectation){FUZZ_MODEL_PREFIX "*", .kernel = entry.kernel ? "*" : NULL,
                        .has_max_error = entry.has_max_error, .max_error = INFINITY,
                        .status_text = entry.status_text};

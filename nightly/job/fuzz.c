@@ -163,10 +163,15 @@ static Error *run_campaign(Fuzzing *fuzzing, Arena *scratch) {
 static Result summarize(const Fuzzing *fuzzing, const Error *fault) {
   Arena *arena = fuzzing->job->arena;
   const Campaign *campaign = &fuzzing->campaign;
-  const char *counts = arena_printf(
-      arena, "%s of seed %" PRIu64 ": %zu without a fault, %zu unsupported, %zu unconfirmed",
-      text_of_count(arena, campaign->model_count, "model"), campaign->request.seed,
-      campaign->passed_count, campaign->unsupported_count, campaign->unconfirmed_count);
+  size_t failed_count = campaign->model_count - campaign->passed_count -
+                        campaign->unsupported_count - campaign->unconfirmed_count;
+  const char *counts =
+      arena_printf(arena,
+                   "%s of seed %" PRIu64
+                   ": %zu without a fault, %zu with a finding, %zu unsupported, %zu unconfirmed",
+                   text_of_count(arena, campaign->model_count, "model"), campaign->request.seed,
+                   campaign->passed_count, failed_count, campaign->unsupported_count,
+                   campaign->unconfirmed_count);
   Result result = result_of_error(
       arena, NULL, &(Error){ERROR_ENVIRONMENT, fault ? fault->message : (char *)counts});
   if (!fault)

@@ -115,8 +115,33 @@ def test_text_is_readable_and_fits_a_phone(server, browser, scheme):
             page.goto(f"{server.url}/{path}.html", timeout=120_000)
             assert page.evaluate(LOWEST_CONTRAST) >= 4.5, path
             assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
+            overflows = "cards => cards.some((card) => card.scrollWidth > card.clientWidth)"
+            assert not page.locator(".card").evaluate_all(overflows), path
         red = int(re.findall(r"\d+", page.evaluate("getComputedStyle(document.body).color"))[0])
         assert (red > 128) == (scheme == "dark")
+
+
+def test_a_card_shows_only_the_settings_that_changed_and_each_cause_once(tank, page):
+    good = {"environment": "A=1 'B=x y' C=1", "flags": "a b"}
+    bad = {"environment": "A=1 'B=x y' C=2", "flags": "b a", "triage": {"cause": "crash in exp"}}
+    with serve(tank, "secret") as server:
+        server.send(record(-1, [result(case=case, **good) for case in "ab"]))
+        server.send(record(0, [result(case=case, status="crash", **bad) for case in "abc"]))
+        page.goto(server.url)
+    assert page.locator(".card").first.locator(".chip").all_inner_texts() == [
+        "flags a b → b a",
+        "environment lost C=1 gained C=2",
+        "crash in exp",
+    ]
+
+
+def test_the_page_of_random_models_has_no_empty_chart_and_no_ir(tank, page):
+    with serve(tank, "secret") as server:
+        server.send(record(0, [result("fuzz/0", "random models", message="9 models of seed 1")]))
+        page.goto(server.url)
+        follow(page, ".grid th a")
+    assert "9 models of seed 1" in page.inner_text(".panel")
+    assert page.locator("svg, [id='~ir']").count() == 0
 
 
 def test_forms_work_without_script(tank, page):

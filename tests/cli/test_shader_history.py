@@ -65,8 +65,8 @@ def test_a_feature_is_exercised_only_by_a_shader_that_ran(server):
     } == {"t": [(1, 0), (2, 0), (0, 0)], "u": [(0, 1), (0, 0), (0, 0)]}
     for page in "/index.html", "/run/night0.html":
         words = words_of(server, page)
-        assert "✓ Float16 ✓ Int64 – CooperativeMatrixKHR" in words
-        assert "none ◐ Float16 – Int64 – CooperativeMatrixKHR" in words
+        assert "✓ Float16 ✓ Int64 1 in no shader – CooperativeMatrixKHR" in words
+        assert "none ◐ Float16 2 in no shader – Int64 – CooperativeMatrixKHR" in words
 
 
 @pytest.mark.parametrize("names", NAMES, ids=lambda names: names[0])

@@ -5,8 +5,8 @@
 
 const Node *graph_wrap_index(Graph *graph, const Node *indices, Size length) {
   indices = graph_cast(graph, indices, DTYPE_I64);
-  return graph_select(graph, graph_binary_number(graph, SCALAR_LT, indices, 0),
-                      graph_binary(graph, SCALAR_ADD, indices, graph_size(graph, length)), indices);
+  const Node *wrapped = graph_binary(graph, SCALAR_ADD, indices, graph_size(graph, length));
+  return graph_select(graph, graph_binary_number(graph, SCALAR_LT, indices, 0), wrapped, indices);
 }
 
 const Node *graph_take_wrapping(Graph *graph, const Node *x, size_t axis, const Node *indices) {

@@ -56,8 +56,9 @@ const Node *graph_scatter_over(Graph *graph, const Node *base, size_t axis, cons
     return graph_overwrite_at(graph, base, axis, indices, updates);
   Shape shape =
       shape_splice(graph, &indices->shape, axis, axis + 1, SHAPE(dim(base, (int64_t)axis)));
+  const Node *positions = graph_positions(graph, indices->shape, axis);
   const Node *last = graph_scatter(graph, SCALAR_MAX, graph_filled(graph, DTYPE_I64, -1, shape),
-                                   axis, indices, graph_positions(graph, indices->shape, axis));
+                                   axis, indices, positions);
   last = graph_broadcast(graph, graph_any_tie(graph, last, indices, axis), base->shape);
   const Node *winners =
       graph_gather_along(graph, updates, axis, graph_binary_number(graph, SCALAR_MAX, last, 0));
@@ -72,14 +73,16 @@ const Node *graph_index_copy(Graph *graph, const Node *base, size_t axis, const 
 }
 
 const Node *graph_put(Graph *graph, const Node *base, const Node *places, const Node *updates) {
-  const Node *flat = graph_scatter_over(graph, graph_ravel(graph, base), 0,
-                                        graph_ravel(graph, places), graph_ravel(graph, updates));
+  updates = graph_ravel(graph, updates);
+  places = graph_ravel(graph, places);
+  const Node *flat = graph_scatter_over(graph, graph_ravel(graph, base), 0, places, updates);
   return graph_reshape(graph, flat, base->shape);
 }
 
 const Node *graph_count_hits(Graph *graph, Shape shape, size_t axis, const Node *indices) {
+  const Node *ones = graph_filled(graph, DTYPE_I32, 1, indices->shape);
   return graph_scatter(graph, SCALAR_ADD, graph_filled(graph, DTYPE_I32, 0, shape), axis, indices,
-                       graph_filled(graph, DTYPE_I32, 1, indices->shape));
+                       ones);
 }
 
 const Node *graph_scatter_reduce(Graph *graph, ScatterReduction reduction, const Node *base,

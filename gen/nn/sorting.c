@@ -45,9 +45,10 @@ const Node *graph_is_in(Graph *graph, const Node *x, const Node *members) {
   const Node *sorted = graph_take(graph, members, 0, graph_sort(graph, members, 0, false)),
              *bounds = sorted;
   // NaN equals nothing and sorts last, but only as infinity does it leave the search in order.
-  if (dtype_info(x->dtype)->is_float)
-    bounds = graph_select(graph, graph_binary(graph, SCALAR_EQ, sorted, sorted), sorted,
-                          graph_scalar(graph, x->dtype, INFINITY));
+  if (dtype_info(x->dtype)->is_float) {
+    const Node *infinity = graph_scalar(graph, x->dtype, INFINITY);
+    bounds = graph_select(graph, graph_binary(graph, SCALAR_EQ, sorted, sorted), sorted, infinity);
+  }
   const Node *places = graph_search(graph, bounds, 0, flat, false);
   const Node *candidates = graph_take(graph, graph_pad_axis(graph, sorted, 0, 0, 1, 0), 0, places);
   const Node *exists = graph_binary(graph, SCALAR_LT, places, graph_size(graph, dim(members, 0)));

@@ -39,8 +39,8 @@ const Node *onnx_pow(Call *call) {
   const Node *base = input_wide(call, 0), *exponent = input_wide(call, 1);
   DType dtype = base->dtype;
   if (op_is_integer(dtype) && !op_is_integer(exponent->dtype)) {
-    const Node *power = graph_power(graph, graph_cast(graph, base, DTYPE_F64),
-                                    graph_cast(graph, exponent, DTYPE_F64));
+    const Node *real_exponent = graph_cast(graph, exponent, DTYPE_F64);
+    const Node *power = graph_power(graph, graph_cast(graph, base, DTYPE_F64), real_exponent);
     return graph_cast(graph, power, dtype);
   }
   const Folded *known =

@@ -23,8 +23,8 @@ static const Node *output_like(Call *call, const Node *y, size_t index) {
 }
 
 static const Node *scale_channels(Call *call, const Node *y) {
-  return graph_scale_channels(call->graph, y, input_as(call, 1, y->dtype),
-                              input_as(call, 2, y->dtype));
+  const Node *bias = input_as(call, 2, y->dtype);
+  return graph_scale_channels(call->graph, y, input_as(call, 1, y->dtype), bias);
 }
 
 const Node *onnx_batch_norm(Call *call) {

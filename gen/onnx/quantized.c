@@ -57,8 +57,8 @@ const Node *onnx_quantize(Call *call) {
   scale = graph_cast(graph, scale, attribute_type(call, "precision", (ElementType){own}).dtype);
   attribute_ignore(call, "saturate");  // It is for 8-bit floats.
   if (!op_is_integer(type.dtype)) return graph_fail(graph, "it can give only integers");
-  const Node *y = graph_quantize_affine(graph, x, fit(call, scale, x),
-                                        fit(call, input_zero(call, 2), x), type.dtype, type.bits);
+  zero = fit(call, input_zero(call, 2), x);
+  const Node *y = graph_quantize_affine(graph, x, fit(call, scale, x), zero, type.dtype, type.bits);
   return output_add_value(call, (Value){y, type.bits});
 }
 
@@ -90,10 +90,10 @@ static const Node *fit_factor(Graph *graph, const Node *given, bool is_left) {
 
 static const Node *multiply_levels(Call *call, size_t a, size_t a_zero, size_t b, size_t b_zero) {
   Graph *graph = call->graph;
-  return graph_matmul_levels(
-      graph,
-      (Affine){input_tensor(call, a), .zero = fit_factor(graph, input_zero(call, a_zero), true)},
-      (Affine){input_tensor(call, b), .zero = fit_factor(graph, input_zero(call, b_zero), false)});
+  Affine left = {input_tensor(call, a), .zero = fit_factor(graph, input_zero(call, a_zero), true)};
+  Affine right = {input_tensor(call, b),
+                  .zero = fit_factor(graph, input_zero(call, b_zero), false)};
+  return graph_matmul_levels(graph, left, right);
 }
 
 static const Node *convolve_levels(Call *call, size_t x_zero, size_t weight, size_t weight_zero,
@@ -130,13 +130,14 @@ static const Node *requantize(Call *call, const Node *sums, const Node *left_sca
   const Node *steps = COMPUTE_STORED(graph, DTYPE_F32, "$0 * stored(stored($1 * $2) / $3)",
                                      graph_cast(graph, sums, DTYPE_F32), left_scale, right_scale,
                                      fit_factor(graph, input_wide(call, OUTPUT_SCALE), true));
-  return graph_quantize_affine(graph, graph_round(graph, steps), graph_scalar(graph, DTYPE_F32, 1),
-                               zero, zero->dtype, 0);
+  const Node *one = graph_scalar(graph, DTYPE_F32, 1);
+  return graph_quantize_affine(graph, graph_round(graph, steps), one, zero, zero->dtype, 0);
 }
 
 const Node *onnx_quantized_matmul(Call *call) {
-  return requantize(call, multiply_levels(call, LEFT, LEFT_ZERO, RIGHT, RIGHT_ZERO),
-                    fit_factor(call->graph, input_wide(call, LEFT_SCALE), true),
+  const Node *sums = multiply_levels(call, LEFT, LEFT_ZERO, RIGHT, RIGHT_ZERO);
+  const Node *left_scale = fit_factor(call->graph, input_wide(call, LEFT_SCALE), true);
+  return requantize(call, sums, left_scale,
                     fit_factor(call->graph, input_wide(call, RIGHT_SCALE), false));
 }
 
@@ -148,7 +149,8 @@ const Node *onnx_quantized_conv(Call *call) {
   Graph *graph = call->graph;
   const Node *sums =
       convolve_levels(call, LEFT_ZERO, RIGHT, RIGHT_ZERO, input_optional(call, BIAS));
-  return requantize(call, sums, as_number(graph, input_wide(call, LEFT_SCALE)),
+  const Node *left_scale = as_number(graph, input_wide(call, LEFT_SCALE));
+  return requantize(call, sums, left_scale,
                     along_channels(graph, input_tensor(call, RIGHT_SCALE), sums));
 }
 
@@ -223,9 +225,9 @@ static const Node *quantize_output(Call *call, const Node *y, size_t first) {
   Graph *graph = call->graph;
   DType dtype = (input_optional(call, first + 1) ?: input_tensor(call, 0))->dtype;
   if (!op_is_integer(dtype)) return graph_fail(graph, "it can give only integers");
-  return graph_quantize_affine(graph, graph_round(graph, y),
-                               as_number(graph, input_tensor(call, first)),
-                               as_number(graph, input_zero(call, first + 1)), dtype, 0);
+  const Node *scale = as_number(graph, input_tensor(call, first));
+  const Node *zero = as_number(graph, input_zero(call, first + 1));
+  return graph_quantize_affine(graph, graph_round(graph, y), scale, zero, dtype, 0);
 }
 
 const Node *onnx_quantized_formula(Call *call) {

@@ -97,8 +97,8 @@ static const Node *resize_axis(Graph *graph, const Node *x, Resizing resizing, R
   x = graph_interpolate(graph, x, axis.axis, positions, to, resizing.interpolation);
   if (resizing.coordinates != CROP) return x;
   const Node *mask = graph_constant_of(graph, DTYPE_BOOL, SHAPE(to), inside);
-  return graph_select(graph, graph_place(graph, mask, x->shape, axis.axis), x,
-                      graph_scalar(graph, x->dtype, resizing.outside));
+  const Node *outside = graph_scalar(graph, x->dtype, resizing.outside);
+  return graph_select(graph, graph_place(graph, mask, x->shape, axis.axis), x, outside);
 }
 
 static Resizing read_resizing(Call *call) {

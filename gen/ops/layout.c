@@ -188,8 +188,8 @@ const Node *graph_insert_at(Graph *graph, const Node *base, const Node *const *i
     if (!indices[i]) continue;
     // tensor.insert_slice does not check its offsets. Looking one up makes it an error everywhere.
     insert.index_operands[i] = count;
-    operands[count++] = graph_take(graph, graph_iota(graph, shape.dims[i]), 0,
-                                   graph_reshape(graph, indices[i], (Shape){0}));
+    const Node *index = graph_reshape(graph, indices[i], (Shape){0});
+    operands[count++] = graph_take(graph, graph_iota(graph, shape.dims[i]), 0, index);
     shape.dims[i] = 1;
   }
   operands[1] = graph_reshape(graph, part, shape);

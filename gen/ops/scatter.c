@@ -30,8 +30,8 @@ const Node *graph_scatter(Graph *graph, Scalar combine, const Node *base, size_t
     return graph_fail(graph, "%s at %s cannot be scattered into %s", op_describe(graph, updates),
                       op_describe(graph, indices), op_describe(graph, base));
   // An index out of range would match no position. Looking it up makes it an error everywhere.
-  indices =
-      graph_take(graph, graph_iota(graph, length), 0, graph_distinct_lines(graph, indices, axis));
+  indices = graph_distinct_lines(graph, indices, axis);
+  indices = graph_take(graph, graph_iota(graph, length), 0, indices);
   const Node *operands[OPERAND_COUNT] = {base, graph_broadcast(graph, indices, shape), updates};
   size_t count = ORDER;
   if (!graph->error && !lines_are_short(graph, length) && !lines_are_short(graph, update_count)) {

@@ -11,7 +11,8 @@
 // padding_idx only keeps a row from being trained.
 const Node *aten_embedding(Call *call) {
   arg_ignore(call, "padding_idx|scale_grad_by_freq|sparse");
-  return graph_take(call->graph, arg_self(call), 0, arg_tensor(call, "indices"));
+  const Node *indices = arg_tensor(call, "indices");
+  return graph_take(call->graph, arg_self(call), 0, indices);
 }
 
 // If the ids are a Piece of a vector, reads the whole vector, with offsets moved to the piece.
@@ -90,8 +91,10 @@ const Node *aten_gather(Call *call) {
   Graph *graph = call->graph;
   arg_ignore(call, "sparse_grad");
   const Node *x = arg_self(call), *indices = arg_tensor(call, "index|indices");
-  if (!arg(call, "dim"))
-    return graph_take(graph, graph_ravel(graph, x), 0, graph_ravel(graph, indices));
+  if (!arg(call, "dim")) {
+    indices = graph_ravel(graph, indices);
+    return graph_take(graph, graph_ravel(graph, x), 0, indices);
+  }
   size_t axis = arg_axis(call, "dim", 0, x->shape.rank);
   if (call->op->variant) {
     Shape shape = x->shape;
@@ -111,8 +114,9 @@ const Node *aten_masked_select(Call *call) {
   Graph *graph = call->graph;
   const Node *both[] = {arg_self(call), arg_tensor(call, "mask")};
   Shape shape = graph_broadcast_shape(graph, both, 2);
-  return call_yield_value(call, selection_of(graph, graph_broadcast(graph, both[0], shape),
-                                             graph_broadcast(graph, both[1], shape), 0));
+  const Node *mask = graph_broadcast(graph, both[1], shape);
+  return call_yield_value(call,
+                          selection_of(graph, graph_broadcast(graph, both[0], shape), mask, 0));
 }
 
 // ---- Advanced indexing: x[:, i, j]

@@ -46,8 +46,9 @@ const Node *aten_layer_norm(Call *call) {
   arg_ignore(call, "cudnn_enable");
   const Node *x = arg_operand(call);
   unsigned axes = normalized_axes(call, x);
-  call_yield(call, graph_layer_norm(call->graph, x, axes, arg_optional(call, "weight", call->dtype),
-                                    arg_optional(call, "bias", call->dtype), arg_epsilon(call)));
+  const Node *bias = arg_optional(call, "bias", call->dtype);
+  const Node *weight = arg_optional(call, "weight", call->dtype);
+  call_yield(call, graph_layer_norm(call->graph, x, axes, weight, bias, arg_epsilon(call)));
   yield_statistics(call, graph_moments(call->graph, x, axes), axes);
   return NULL;
 }

@@ -25,7 +25,8 @@ const Node *aten_einsum(Call *call) {
 }
 
 const Node *aten_matmul(Call *call) {
-  return graph_matmul(call->graph, factor(call, "self"), factor(call, "other|mat2|vec|tensor"));
+  const Node *right = factor(call, "other|mat2|vec|tensor");
+  return graph_matmul(call->graph, factor(call, "self"), right);
 }
 
 const Node *aten_linear(Call *call) {
@@ -39,9 +40,9 @@ const Node *aten_linear(Call *call) {
 // The formula is the product's equation. A term whose factor is 0 is left out, even if it has a
 // NaN.
 const Node *aten_addmm(Call *call) {
+  const Node *right = factor(call, "mat2|batch2|vec");
   const Node *product =
-      graph_einsum_two(call->graph, call->op->formula, factor(call, "mat1|batch1|mat"),
-                       factor(call, "mat2|batch2|vec"));
+      graph_einsum_two(call->graph, call->op->formula, factor(call, "mat1|batch1|mat"), right);
   if (arg_real(call, "alpha", 1) == 0)
     product = graph_filled(call->graph, product->dtype, 0, product->shape);
   arg_ignore(call, "self");

@@ -188,9 +188,10 @@ static void run_cond(Frame *frame, Call *call) {
       graph_reshape(graph, value_read_as(graph, arguments[0].value, DTYPE_BOOL), (Shape){0});
   const Value *yes = run_subgraph(frame, arguments[1].value, operands->items, operands->count);
   const Value *no = run_subgraph(frame, arguments[2].value, operands->items, operands->count);
-  for (size_t i = 0; i < yes->count && i < no->count; i++)
-    call_yield(call, graph_select(graph, predicate, value_read(graph, yes->items[i]),
-                                  value_read(graph, no->items[i])));
+  for (size_t i = 0; i < yes->count && i < no->count; i++) {
+    const Node *otherwise = value_read(graph, no->items[i]);
+    call_yield(call, graph_select(graph, predicate, value_read(graph, yes->items[i]), otherwise));
+  }
 }
 
 // Returns the tensor that the op writes to, if any.

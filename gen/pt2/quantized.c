@@ -9,9 +9,9 @@
 // Each row of the weights has a scale.
 const Node *aten_int8_linear(Call *call) {
   Graph *graph = call->graph;
-  return FORMULA(call, "$0 * scales",
-                 graph_contract_wide(graph, "ik,jk->ij", arg_as(call, "self", call->result_dtype),
-                                     arg_as(call, "mat2", call->result_dtype)));
+  const Node *x = arg_as(call, "self", call->result_dtype);
+  const Node *levels = arg_as(call, "mat2", call->result_dtype);
+  return FORMULA(call, "$0 * scales", graph_contract_wide(graph, "ik,jk->ij", x, levels));
 }
 
 // ---- Where PyTorch keeps each nibble

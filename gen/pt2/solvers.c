@@ -42,8 +42,8 @@ const Node *aten_tensor_inverse(Call *call) {
 const Node *aten_tensor_solve(Call *call) {
   Graph *graph = call->graph;
   const Node *b = arg_as(call, "other", call->dtype);
-  Elimination e = graph_solve(graph, as_square(call, b->shape.rank),
-                              graph_unsqueeze(graph, graph_ravel(graph, b), 1));
+  const Node *square = as_square(call, b->shape.rank);
+  Elimination e = graph_solve(graph, square, graph_unsqueeze(graph, graph_ravel(graph, b), 1));
   return graph_reshape(graph, e.solution,
                        shape_splice(graph, &arg_self(call)->shape, 0, b->shape.rank, (Shape){0}));
 }
@@ -57,9 +57,8 @@ const Node *aten_solve(Call *call) {
   bool is_vector = b->shape.rank == 1 || shape_equal(&b->shape, &vectors);
   bool is_left = arg_int(call, "left", true);
   if (is_vector) b = graph_unsqueeze(graph, b, b->shape.rank);
-  Elimination e =
-      is_left ? graph_solve(graph, a, b)
-              : graph_solve(graph, graph_swap_last_axes(graph, a), graph_swap_last_axes(graph, b));
+  if (!is_left) b = graph_swap_last_axes(graph, b);
+  Elimination e = graph_solve(graph, is_left ? a : graph_swap_last_axes(graph, a), b);
   const Node *x = is_left ? e.solution : graph_swap_last_axes(graph, e.solution);
   call_yield(call, is_vector ? graph_pick(graph, x, x->shape.rank - 1, 0) : x);
   call_withhold_rest(call, NO_FACTORS);

@@ -57,12 +57,19 @@ def test_minutes_end_it(tank, tmp_path):
     assert re.search(rf"Seed {seed}: [1-9]\d* models? compiled, 0 findings", done.stdout)
 
 
+# The models that meet a real fault of a driver. docs/random-models.md describes each.
+REAL_FAULTS = {"swiftshader": {2399}}
+
+
 @pytest.mark.parametrize("driver", DRIVERS)
-def test_a_healthy_driver_gives_no_alarm(tank, driver):
+def test_no_driver_gives_a_false_alarm(tank, tmp_path, driver):
     count = rounds(8, 5000)
-    done = fuzz(tank, "--count", count, seed=DRIVERS.index(driver), env=on_driver(driver))
-    assert (done["models"], done["findings"], done["unconfirmed_failures"]) == (count, [], [])
-    assert done["passed"] + done["unsupported"] == count
+    options = "--count", count, "--output", tmp_path / "out"
+    done = fuzz(tank, *options, seed=DRIVERS.index(driver), env=on_driver(driver), status=None)
+    findings = done["findings"]
+    assert (done["models"], done["unconfirmed_failures"]) == (count, [])
+    assert {finding["number"] for finding in findings} <= REAL_FAULTS.get(driver, set())
+    assert done["passed"] + done["unsupported"] + len(findings) == count
     assert done["passed"] > count * (0.5 if driver == "swiftshader" else 0.99)
     assert not tank.home.exists()
 

@@ -23,15 +23,16 @@ const QuirkRow quirk_rows[] = {
 
     // Through a device address, what all lanes share is loaded once, and the rest lane by lane.
     // So addresses are the default, and intermediates are laid out for the lanes that read them.
-    {QUIRK_GATHERS_LANE_LOADS, "join_lane_loads", "lavapipe", 25, LONG_MAX,
+    {QUIRK_GATHERS_LANE_LOADS, "join_lane_loads", "lavapipe", 26, LONG_MAX,
      "make bench BENCH=models", kernel_join_lane_loads},
 
     // unpackHalf2x16 keeps denormals, infinity and NaN, and is the processor's own instruction.
     {QUIRK_UNPACKS_HALVES_EXACTLY, "unpack_halves", "lavapipe", 0, LONG_MAX,
      "make bench BENCH=language", kernel_unpack_halves},
 
-    // Everything but a texel fetch is loaded lane by lane. So texels are the default.
-    {QUIRK_VECTORISES_ONLY_TEXELS, "read_texels", "lavapipe", 0, 24, "make bench BENCH=models"},
+    // Everything but a texel fetch is loaded lane by lane. So texels are the default. On
+    // version 25.0, addresses are ten times as slow, and some shaders take minutes to compile.
+    {QUIRK_VECTORISES_ONLY_TEXELS, "read_texels", "lavapipe", 0, 25, "make bench BENCH=models"},
 
     // A pipeline's code is generated at its first dispatch. So each gets an empty one at once.
     {QUIRK_COMPILES_AT_FIRST_DISPATCH, "warm_up", "lavapipe", 0, LONG_MAX,

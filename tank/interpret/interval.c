@@ -126,6 +126,15 @@ static bool lanes_overlap(const Lanes *a, const Lanes *b, size_t lane) {
   return a->low[lane].f <= lanes_high(b)[lane].f && b->low[lane].f <= lanes_high(a)[lane].f;
 }
 
+// A negative base has powers only at whole exponents, and only a base of 1 has one at NaN.
+static bool has_powers_between_corners(const Operation *operation, const Lanes *const operands[3],
+                                       size_t lane) {
+  if (operation->float_count < 2) return !lane_is_known(operands[1], lane);
+  double low = operands[0]->low[lane].f, high = lanes_high(operands[0])[lane].f;
+  if (isnan(operands[1]->low[lane].f)) return low < 1 && high > 1;
+  return low <= 0 && !lane_is_known(operands[1], lane);
+}
+
 // Widens `result`, which holds the operation at the operands' lower ends, to all their values.
 static void span(const Operation *operation, const Lanes *const operands[3], size_t count,
                  Lanes *result) {
@@ -137,10 +146,8 @@ static void span(const Operation *operation, const Lanes *const operands[3], siz
   for (size_t i = 0; (is_irregular || monotonicity == MONOTONICITY_COMPARISON) && i < count; i++)
     if (lane_varies(operands, i) && (is_irregular || lanes_overlap(operands[0], operands[1], i)))
       interval_set_unbounded(result, count, i, dtype);
-  // A negative base has powers only at whole exponents, which may lie between the corners.
   for (size_t i = 0; operation->op->accuracy == ACCURACY_POWER && i < count; i++)
-    if ((operands[0]->low[i].f <= 0 || operation->float_count < 2) &&
-        !lane_is_known(operands[1], i))
+    if (has_powers_between_corners(operation, operands, i))
       interval_set_unbounded(result, count, i, dtype);
   for (size_t i = 0; monotonicity == MONOTONICITY_WAVE && i < count; i++) {
     double width = operands[0]->high[i].f - operands[0]->low[i].f;

@@ -197,12 +197,23 @@ static void a_flip_at_a_tie_may_be_magnified_and_no_more(void **state) {
   }
 }
 
+// erf(7) is 1 or just below it, so either answer is right.
+static void a_base_that_may_be_one_has_a_power_at_nan(void **state) {
+  Tensor arguments[] = {{DTYPE_F32, .data = &(float){7}}, {DTYPE_F32, .data = &(float){NAN}}};
+  Function function =
+      open_function(*state, "!T = tensor<f32>\n!R = !T",
+                    "%base = math.erf %x : !T\n%r = math.powf %base, %y : !T", arguments);
+  assert_true(judge(*state, &function, &(Tensor){DTYPE_F32, .data = &(float){1}}).is_right);
+  assert_true(judge(*state, &function, &(Tensor){DTYPE_F32, .data = &(float){NAN}}).is_right);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       ARENA_TEST(intervals_hold_what_devices_compute),
       ARENA_TEST(sums_in_any_order_pass_and_a_slight_scale_does_not),
       ARENA_TEST(truncation_that_no_element_shows_is_a_bias),
       ARENA_TEST(a_flip_at_a_tie_may_be_magnified_and_no_more),
+      ARENA_TEST(a_base_that_may_be_one_has_a_power_at_nan),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

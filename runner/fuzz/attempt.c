@@ -112,6 +112,15 @@ static const char *cause_of(Campaign *campaign, const Attempt *attempt, const js
   return cause;
 }
 
+static Error *take_failure(Arena *arena, Finding *finding) {
+  Status status;
+  Error *err = status_parse(findings_text(finding->triage, "status"), &status);
+  if (err || !status_is_failure(status)) return err;
+  finding->result.status = status;
+  finding->result.message = arena_strdup(arena, findings_text(finding->triage, "message"));
+  return NULL;
+}
+
 // For a failure that has no smaller reproducer.
 static Error *write_whole_model(const Attempt *attempt, const Finding *finding) {
   const char *text = json_format(attempt->arena, finding->triage, JSON_INDENT(2));
@@ -141,6 +150,10 @@ Error *attempt_examine(const Attempt *attempt, Campaign *campaign, bool *out_is_
     note_unconfirmed(campaign, attempt, findings_text(finding.triage, "summary"));
     return NULL;
   }
+  // Triage ran the model again, and describes that failure, which may differ from the first.
+  if (findings_say(finding.triage, VERDICT_KERNEL) &&
+      (err = take_failure(attempt->arena, &finding)))
+    return err;
   finding.cause = cause_of(campaign, attempt, finding.triage);
   if (finding_list_count_cause(findings, &finding)) return directory_remove(finding.folder);
   progress_note(campaign->request.progress, "%s: %s", attempt->artifact.name, finding.cause);

@@ -130,6 +130,14 @@ def test_a_failure_that_does_not_come_again_is_listed_but_is_no_finding(tank, tm
     assert done["unconfirmed_failures"][0]["status"] == "compile-error"
 
 
+def test_a_finding_has_the_status_of_the_failure_that_came_again(tank, tmp_path):
+    once = f"[ -e {tmp_path}/seen ] || {{ touch {tmp_path}/seen; kill -SEGV $$; }}"
+    script = once + "\n" + refusing("tensor.extract ", "no gathers")
+    options = "--start", 2, "--count", 1, *compiler(tmp_path, script)
+    [finding] = fuzz(tank, *options, status=1)["findings"]
+    assert finding["status"] == "compile-error" and "no gathers" in finding["message"]
+
+
 def test_a_failure_that_comes_and_goes_keeps_its_whole_model(tank, tmp_path):
     options = outside_compiler(tmp_path, 'cp "$1" "$2"')
     run = tmp_path / "run.sh"

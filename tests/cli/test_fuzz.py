@@ -57,8 +57,9 @@ def test_minutes_end_it(tank, tmp_path):
     assert re.search(rf"Seed {seed}: [1-9]\d* models? compiled, 0 findings", done.stdout)
 
 
-# The models that meet a real fault of a driver. docs/random-models.md describes each.
-REAL_FAULTS = {"swiftshader": {2399}}
+# The drivers' real faults, which docs/random-models.md describes: the first model that meets each,
+# and how many do.
+REAL_FAULTS = {"swiftshader": {(2399, 2)}}
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
@@ -66,10 +67,10 @@ def test_no_driver_gives_a_false_alarm(tank, tmp_path, driver):
     count = rounds(8, 5000)
     options = "--count", count, "--output", tmp_path / "out"
     done = fuzz(tank, *options, seed=DRIVERS.index(driver), env=on_driver(driver), status=None)
-    findings = done["findings"]
+    found = {(finding["number"], finding["models"]) for finding in done["findings"]}
     assert (done["models"], done["unconfirmed_failures"]) == (count, [])
-    assert {finding["number"] for finding in findings} <= REAL_FAULTS.get(driver, set())
-    assert done["passed"] + done["unsupported"] + len(findings) == count
+    assert found <= REAL_FAULTS.get(driver, set())
+    assert done["passed"] + done["unsupported"] + sum(models for _, models in found) == count
     assert done["passed"] > count * (0.5 if driver == "swiftshader" else 0.99)
     assert not tank.home.exists()
 

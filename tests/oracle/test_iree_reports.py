@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 
 from support import program, stateful
 from support.foreign import Sample
@@ -56,6 +57,33 @@ def test_so_it_does_with_large_tensors_and_for_a_compile_error(tank, tmp_path, b
     status, printed = follow_readme(bug, tools)
     assert status == 1 and re.search("does not match the expected|no erf", printed)
     assert follow_readme(bug, sound_tools())[0] == 0
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("element", "dtype", "op", "wrong"),
+    [
+        ("i32", np.int32, "muli", "addi"),
+        ("i8", np.int8, "muli", "addi"),
+        ("i1", bool, "andi", "xori"),
+        ("bf16", bfloat16, "mulf", "addf"),
+    ],
+)
+def test_so_it_does_for_types_that_npy_spells_otherwise(tank, tmp_path, element, dtype, op, wrong):
+    kind = f"tensor<300x{element}>"
+    ir = f"""func.func @f(%x: {kind}, %y: {kind}) -> {kind} {{
+      %z = arith.{op} %x, %y : {kind}
+      return %z : {kind}
+    }}"""
+    inputs = list(np.random.default_rng(0).integers(0, 9, (2, 300)).astype(dtype))
+    tank("import", *Sample(ir, inputs, []).write(tmp_path / "m"), "--name=m")
+    script = f"sed -i '/arith.{op}.*<300x/s/{op}/{wrong}/' \"$ir\""
+    faulty = faulty_iree(tools := tmp_path / "tools", script)
+    tank("triage", "m", *faulty, "--reproducer", bug := tmp_path / "bug", status=1)
+    status, printed = follow_readme(bug, tools)
+    assert status == 1 and "does not match the expected" in printed
+    status, printed = follow_readme(bug, sound_tools())
+    assert status == 0, printed
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,8 @@ mlir_packages=(libmlir-22-dev llvm-22-dev)
 test_packages=(
   clang-format-22 clang-tidy-22 libclang-rt-22-dev shellcheck
   apache2-utils chromium curl docker-registry fonts-dejavu-core git libcmocka-dev mlir-22-tools
-  groff-base locales mandoc mold nginx-light python3-venv qemu-user strace systemd time
-  vulkan-validationlayers zsh
+  groff-base locales mandoc mold nginx-light python3-venv qemu-user spirv-headers strace systemd
+  time vulkan-validationlayers zsh
   chromium-common # For SwiftShader, and a validation layer that knows today's extensions.
 )
 full_packages=(clang-22 debootstrap g++-aarch64-linux-gnu lintian munge slurm-wlm)

@@ -2,7 +2,7 @@
 // of one.
 #pragma once
 
-#include <glslang/SPIRV/GLSL.std.450.h>
+#include <spirv/unified1/GLSL.std.450.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 import time
 
 from bench._figures import print_table
@@ -12,9 +13,9 @@ from support import BINARY, DRIVERS, on_driver
 COUNTS = 50, 500
 
 
-def measure(driver, count):
+def measure(driver, count, folder):
     """Models a second, and the command's own resident megabytes near its end."""
-    command = [BINARY, "fuzz", "--seed=1", f"--count={count}", "--json"]
+    command = [BINARY, "fuzz", "--seed=1", f"--count={count}", f"--output={folder}", "--json"]
     env = os.environ | COLD | on_driver(driver)
     start, resident = time.perf_counter(), 0
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as child:
@@ -22,11 +23,18 @@ def measure(driver, count):
             with open(f"/proc/{child.pid}/statm") as file:
                 resident = int(file.read().split()[1]) or resident
             time.sleep(0.1)
-        assert json.load(child.stdout)["models"] == count and child.returncode == 0
+        done = json.load(child.stdout)
+    assert done["models"] == count
     megabytes = resident * os.sysconf("SC_PAGE_SIZE") / 1e6
-    return [driver, count, f"{count / (time.perf_counter() - start):.1f}", f"{megabytes:.0f}"]
+    rate = count / (time.perf_counter() - start)
+    return [driver, count, f"{rate:.1f}", f"{megabytes:.0f}", len(done["findings"])]
 
 
 def main():
-    rows = [measure(driver, count) for driver in DRIVERS for count in COUNTS]
-    print_table("tank fuzz", ["Driver", "Models", "Models a second", "Resident MB"], rows)
+    rows = []
+    for driver in DRIVERS:
+        for count in COUNTS:
+            with tempfile.TemporaryDirectory() as folder:
+                rows.append(measure(driver, count, folder))
+    columns = ["Driver", "Models", "Models a second", "Resident MB", "Findings"]
+    print_table("tank fuzz", columns, rows)

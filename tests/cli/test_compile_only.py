@@ -42,7 +42,7 @@ def spills(name, results):
 @pytest.fixture(scope="module")
 def stocked(tmp_path_factory):
     tank = Tank(tmp_path_factory.mktemp("tank"))
-    tank("gen", *rounds(["bert-tiny", "dlrm-toy"], zoo.SPECS))
+    tank("gen", *rounds(["bert-tiny", "dlrm-toy"], zoo.PINNED))
     return tank
 
 

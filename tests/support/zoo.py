@@ -17,6 +17,7 @@ def labels(name):
     return re.search(r"^labels: \[(.*)\]", SPECS[name].read_text(), re.M)[1].split(", ")
 
 
+PINNED = [name for name in SPECS if "unpinned" not in labels(name)]
 DEFAULT = [name for name in SPECS if "default" in labels(name)]
 LARGE = [name for name in SPECS if "large" in labels(name)]
 LANGUAGE = [name for name in SPECS if "language" in labels(name)]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support import lavapipe, program
+from support import lavapipe, lavapipe_library, program
 from support.stage import DRIFT, outcomes
 
 PYTHON_COMPILER = f"""#!{sys.executable} -S
@@ -215,7 +215,7 @@ def test_a_resumed_job_keeps_nothing_of_tools_that_ran_untraced(stage):
 def test_a_resumed_job_keeps_no_pass_of_a_driver_rebuilt_under_the_same_version(tools):
     stage, driver = tools.stage, tools.folder / "driver.so"
     manifest = json.loads(Path(lavapipe("debian")["VK_DRIVER_FILES"]).read_text())
-    shutil.copy(manifest["ICD"]["library_path"], driver)
+    shutil.copy(lavapipe_library(), driver)
     manifest["ICD"]["library_path"] = str(driver)
     (tools.folder / "icd.json").write_text(json.dumps(manifest))
     environment = {"VK_DRIVER_FILES": str(tools.folder / "icd.json")}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, lavapipe, private_mounts
+from support import ROOT, lavapipe, lavapipe_library, private_mounts
 from support.faults import WRONG_SQRT, size_of
 from support.make import make
 
@@ -80,9 +80,7 @@ def find_device(bundle, folder, env, **how):
 
 def test_nvidias_driver_is_found_without_its_manifest(bundle, tmp_path):
     """lavapipe stands in for it."""
-    manifest = Path(lavapipe("debian")["VK_DRIVER_FILES"])
-    library = json.loads(manifest.read_text())["ICD"]["library_path"]
-    (tmp_path / "libEGL_nvidia.so.0").symlink_to(library)
+    (tmp_path / "libEGL_nvidia.so.0").symlink_to(lavapipe_library())
     env = {"VK_DRIVER_FILES": str(tmp_path / "absent.json"), "LD_LIBRARY_PATH": str(tmp_path)}
     assert "had no manifest" in find_device(bundle, tmp_path, env)["advice"]
 

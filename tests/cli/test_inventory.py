@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BINARY, lavapipe
+from support import BINARY, lavapipe, lavapipe_library
 from support.dashboard import record, result, serve
 from support.faults import WRONG_SQRT
 from support.models import add_roots
@@ -63,12 +63,11 @@ def test_a_new_layer_and_its_variables_are_what_changed(tank, job, tmp_path):
 @pytest.mark.full
 def test_a_driver_that_was_rebuilt_under_one_version_is_told_apart_and_pinned(tank, job, tmp_path):
     manifest = json.loads(Path(lavapipe("debian")["VK_DRIVER_FILES"]).read_text())
-    real = manifest["ICD"]["library_path"]
     seen = []
     for name in "old", "new":
         (folder := tmp_path / name).mkdir()
         library = folder / "libvulkan_lvp.so"
-        library.write_bytes(Path(real).read_bytes() + name.encode())
+        library.write_bytes(lavapipe_library().read_bytes() + name.encode())
         manifest["ICD"]["library_path"] = str(library)
         (folder / "icd.json").write_text(json.dumps(manifest))
         (tmp_path / "current").unlink(missing_ok=True)

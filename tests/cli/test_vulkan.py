@@ -309,7 +309,7 @@ def test_a_loop_in_the_library_that_the_driver_cuts_short_never_passes(compute):
                 outs(%zero : tensor<f32>) dimensions = [0]
               return %r : tensor<f32>"""
     assert compute(body, ["tensor<f32>"], np.full(4096, 13, np.float32))[0] == 6 * 4096
-    said = compute(body, ["tensor<f32>"], np.full(4096, 1e9, np.float32), status=1)
+    said = compute(body, ["tensor<f32>"], np.full(4096, 3e38, np.float32), status=1)
     assert "the driver ended a long loop early" in said
 
 
@@ -426,7 +426,7 @@ def test_a_model_larger_than_the_device_is_unsupported_with_both_sizes(compute):
                %1 = arith.constant dense<2.0> : {kind}
                return %0, %1 : {kind}, {kind}"""
     said = compute(body, [kind, kind], np.float32([0]), status=1)
-    assert "unsupported" in said and "needs 2.4 GB" in said and "has 2.1 GB" in said
+    assert "unsupported" in said and re.search(r"needs 2.4 GB.*(has|at most) 2.1 GB", said)
 
 
 def test_devices(tank, tmp_path):

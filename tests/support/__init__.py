@@ -42,6 +42,11 @@ def lavapipe(name):
     return {"VK_DRIVER_FILES": str(manifest)}
 
 
+def lavapipe_library():
+    """The file of Debian's lavapipe. Debian 13's manifest gives only its name."""
+    return next(Path("/usr/lib").glob("*/libvulkan_lvp.so"), None) or missing("debian lavapipe")
+
+
 def on_driver(name):
     """The same for any of DRIVERS."""
     if name in LAVAPIPES:

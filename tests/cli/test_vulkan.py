@@ -301,7 +301,7 @@ def test_a_resource_of_indices_has_64_bits_for_each(tank, tmp_path):
     assert np.load(tmp_path / "output_0.npy").tolist() == [3, 1, 2]
 
 
-def test_a_loop_in_the_library_that_the_driver_cuts_short_never_passes(compute):
+def test_a_loop_in_the_library_that_the_driver_cuts_short_never_passes(tank, compute):
     body = """%zero = arith.constant dense<0.0> : tensor<f32>
               %seven = arith.constant dense<7.0> : tensor<4096xf32>
               %rest = arith.remf %a, %seven : tensor<4096xf32>
@@ -309,8 +309,11 @@ def test_a_loop_in_the_library_that_the_driver_cuts_short_never_passes(compute):
                 outs(%zero : tensor<f32>) dimensions = [0]
               return %r : tensor<f32>"""
     assert compute(body, ["tensor<f32>"], np.full(4096, 13, np.float32))[0] == 6 * 4096
-    said = compute(body, ["tensor<f32>"], np.full(4096, 3e38, np.float32), status=1)
-    assert "the driver ended a long loop early" in said
+    arguments = body, ["tensor<f32>"], np.full(4096, 1e9, np.float32)
+    if "Mesa 22." in tank("devices", env=lavapipe("debian")).stdout:
+        assert "the driver ended a long loop early" in compute(*arguments, status=1)
+    else:  # Debian 13's lavapipe lets short inner loops add up to more.
+        assert compute(*arguments)[0] == 6 * 4096
 
 
 def test_a_loop_that_the_driver_cuts_short_never_passes(compute):

@@ -312,7 +312,7 @@ def test_a_loop_in_the_library_that_the_driver_cuts_short_never_passes(tank, com
     arguments = body, ["tensor<f32>"], np.full(4096, 1e9, np.float32)
     if "Mesa 22." in tank("devices", env=lavapipe("debian")).stdout:
         assert "the driver ended a long loop early" in compute(*arguments, status=1)
-    else:  # Debian 13's lavapipe lets short inner loops add up to more.
+    else:  # Debian 13's lavapipe finishes it.
         assert compute(*arguments)[0] == 6 * 4096
 
 

@@ -11,8 +11,7 @@ const QuirkRow quirk_rows[] = {
      "test_vulkan.py: test_the_driver_may_not_fold_floats", kernel_hide_zero_factors},
 
     // An i32 that was widened to i64 is never less than a constant. This was seen in version 22,
-    // and
-    // not in 26.
+    // and not in 26.
     {QUIRK_MISCOMPARES_WIDENINGS, "hide_widenings", "lavapipe", 0, 25,
      "test_vulkan.py: test_a_widened_integer_keeps_its_sign", kernel_hide_widenings},
 

@@ -180,10 +180,11 @@ const Node *aten_fake_quantize(Call *call) {
     options[i] =
         graph_place(call->graph, options[i], x->shape, arg_axis(call, "axis", 0, x->shape.rank));
   call->result_dtype = call->dtype;
-  return FORMULA(call,
-                 "level := round(stored($0 * stored(1 / $1))) + $2; "
-                 "(min(max(level, quant_min), quant_max) - $2) * $1",
-                 x, options[0], options[1]);
+  call_yield(call, FORMULA(call,
+                           "level := round(stored($0 * stored(1 / $1))) + $2; "
+                           "(min(max(level, quant_min), quant_max) - $2) * $1",
+                           x, options[0], options[1]));
+  return call_withhold_rest(call, "it reads fake_quantize's mask, which is only for gradients");
 }
 
 const Node *aten_gelu(Call *call) {

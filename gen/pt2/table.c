@@ -46,7 +46,9 @@ const AtenOp aten_ops[] = {
   {"nan_to_num", aten_nan_to_num},
   {"where", aten_formula, "where(condition, self, other)"},
   {"masked_fill", aten_formula, "where(mask, value, self)"},
-  {"fake_quantize_per_tensor_affine fake_quantize_per_channel_affine", aten_fake_quantize},
+  {"fake_quantize_per_tensor_affine fake_quantize_per_channel_affine "
+   "fake_quantize_per_tensor_affine_cachemask fake_quantize_per_channel_affine_cachemask",
+   aten_fake_quantize},
 
   {"Functions"},
   {"sqrt", aten_formula, "sqrt(self)"},

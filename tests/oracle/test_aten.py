@@ -13,6 +13,12 @@ QUICK = {
 }
 TABLES = {"core": None, "functional": {}}
 
+# PyTorch cannot decompose the first, and its decompositions of the others differ from eager.
+NOT_IN_CORE = {
+    "corners": ("F.affine_grid(x, (2, 1, 2, 3, 1))", "F.interpolate(line[..., :2], 41,"),
+    "exact": ("torch.linspace(",),
+}
+
 
 @pytest.mark.parametrize(
     ("family", "form"),
@@ -23,7 +29,8 @@ TABLES = {"core": None, "functional": {}}
     ],
 )
 def test_ops_match_pytorch(tank, tmp_path, family, form):
-    module, args = module_of(cases(family))
+    left_out = NOT_IN_CORE.get(family, ()) if form == "core" else ()
+    module, args = module_of([case for case in cases(family) if not case.startswith(left_out)])
     program = pt2.export(module, args)
     if form in TABLES:
         program = program.run_decompositions(TABLES[form])

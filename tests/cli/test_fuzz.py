@@ -65,8 +65,10 @@ REAL_FAULTS = {"swiftshader": {(2399, 2)}}
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_no_driver_gives_a_false_alarm(tank, tmp_path, driver):
     count = rounds(8, 5000)
-    options = "--count", count, "--output", tmp_path / "out"
-    done = fuzz(tank, *options, seed=DRIVERS.index(driver), env=on_driver(driver), status=None)
+    options = "--seed", DRIVERS.index(driver), "--count", count, "--output", tmp_path / "out"
+    ran = tank("fuzz", *options, "--json", env=on_driver(driver), status=None)
+    done = json.loads(ran.stdout)
+    assert ran.returncode == (1 if done["findings"] else 0)
     found = {(finding["number"], finding["models"]) for finding in done["findings"]}
     assert (done["models"], done["unconfirmed_failures"]) == (count, [])
     assert found <= REAL_FAULTS.get(driver, set())

@@ -16,7 +16,12 @@ TABLES = {"core": None, "functional": {}}
 # PyTorch cannot decompose the first, and its decompositions of the others differ from eager.
 NOT_IN_CORE = {
     "corners": ("F.affine_grid(x, (2, 1, 2, 3, 1))", "F.interpolate(line[..., :2], 41,"),
-    "exact": ("torch.linspace(",),
+    "exact": (
+        "torch.linspace(0.9, 1.9, 3, dtype=torch.long)",
+        "torch.linspace(-7.7, 9.2, 29, dtype=torch.long)",
+        "torch.linspace(0, 2**40 + 1, 3, dtype=torch.long)",
+        "torch.linspace(0.1, 77.7, 99, dtype=torch.half)",
+    ),
 }
 
 

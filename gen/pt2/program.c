@@ -219,6 +219,10 @@ static void run_node(Frame *frame, const json_t *node) {
   const char *module = target_module_of(graph->arena, node);
   Call call = {graph};
   const char **names = result_names(frame, node, &call.expected_count);
+  if (names && target_is_ordered_check(graph->arena, node)) {
+    map_set(&frame->variables, names[0], value_new(graph, (Value){VALUE_NONE}));  // The token.
+    return;
+  }
   const char *label = json_text_at(node, "name");
   if (!*label && names) label = names[0];
   graph->scope = arena_printf(graph->arena, "%.*s%s%.*s", MAX_LABEL_BYTES, module,

@@ -34,6 +34,13 @@ bool target_is_higher_order(const char *target, const char *names) {
   return name && word_index(names, ' ', name) >= 0;
 }
 
+bool target_is_ordered_check(Arena *arena, const json_t *node) {
+  if (!target_is_higher_order(json_text_at(node, "target"), "with_effects")) return false;
+  const char *wrapped = json_text_at(json_array_get(json_at(node, "inputs"), 1), "arg.as_operator");
+  const AtenOp *op = target_find(arena, wrapped).op;
+  return op && op->translate == aten_ignore;
+}
+
 // The stack is "key,path,class;key,path,class", and a path has as many commas as its key.
 const char *target_module_of(Arena *arena, const json_t *node) {
   const char *stack = json_text_at(node, "metadata.nn_module_stack");
@@ -56,7 +63,8 @@ static void count_unsupported(Arena *arena, const json_t *body, Map *unsupported
   const json_t *node, *input;
   json_array_foreach (json_at(body, "nodes"), i, node) {
     const char *target = json_text_at(node, "target");
-    if (!target_is_higher_order(target, GRAPH_WRAPPERS " cond") && !target_find(arena, target).op) {
+    if (!target_is_higher_order(target, GRAPH_WRAPPERS " cond") &&
+        !target_is_ordered_check(arena, node) && !target_find(arena, target).op) {
       MapEntry *entry = map_entry(unsupported, target);
       if (!entry->value) entry->value = arena_copy(arena, &(Uses){node}, 1, sizeof(Uses));
       ((Uses *)entry->value)->count++;

@@ -20,6 +20,10 @@ OpTarget target_find(Arena *arena, const char *target);
 // Whether it is one of those higher-order ops, whose `names` have spaces between.
 bool target_is_higher_order(const char *target, const char *names);
 
+// Whether the node is a check that tank skips, wrapped in `with_effects`. That op takes a token and
+// gives the next one, which only keeps ops with side effects in order.
+bool target_is_ordered_check(Arena *arena, const json_t *node);
+
 // The path of the innermost module that a node came from, or "".
 const char *target_module_of(Arena *arena, const json_t *node);
 

@@ -129,6 +129,15 @@ def test_subgraphs(tank, tmp_path):
     check(tank, tmp_path, function, torch.randn(3, 4))
 
 
+def test_a_check_that_decomposition_orders_by_tokens_is_skipped(tank, tmp_path):
+    def function(x):
+        return {"inverse": torch.linalg.inv(x), "twice": torch.linalg.inv(2 * x)}
+
+    check(tank, tmp_path, function, torch.randn(2, 2) + 4 * torch.eye(2), decompose=True)
+    outputs = tank.json("show", "model")["outputs"]
+    assert [output["name"] for output in outputs] == ["inverse", "twice"]
+
+
 # ---- Dynamic sizes
 
 

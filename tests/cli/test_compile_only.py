@@ -28,6 +28,25 @@ EXP = """func.func @f(%x: tensor<{0}xf64>) -> tensor<{0}xf64> {{
   return %y : tensor<{0}xf64>
 }}"""
 
+VECTORS_BY_BYTES = """func.func @f(%x: tensor<4x576xf32>, %bytes: tensor<576x576xi8>,
+    %scales: tensor<576x18xf16>) -> tensor<4x576xf32> {
+  %zero = arith.constant dense<0.0> : tensor<4x576xf32>
+  %y = linalg.generic {indexing_maps = [affine_map<(i, j, k) -> (i, k)>,
+      affine_map<(i, j, k) -> (j, k)>, affine_map<(i, j, k) -> (j, k floordiv 32)>,
+      affine_map<(i, j, k) -> (i, j)>], iterator_types = ["parallel", "parallel", "reduction"]}
+      ins(%x, %bytes, %scales : tensor<4x576xf32>, tensor<576x576xi8>, tensor<576x18xf16>)
+      outs(%zero : tensor<4x576xf32>) {
+  ^bb0(%a: f32, %byte: i8, %scale: f16, %sum: f32):
+    %level = arith.sitofp %byte : i8 to f32
+    %step = arith.extf %scale : f16 to f32
+    %weight = arith.mulf %level, %step : f32
+    %product = arith.mulf %a, %weight : f32
+    %next = arith.addf %sum, %product : f32
+    linalg.yield %next : f32
+  } -> tensor<4x576xf32>
+  return %y : tensor<4x576xf32>
+}"""
+
 
 def spills(name, results):
     return {
@@ -52,6 +71,14 @@ def test_real_compilers_take_the_zoo_without_a_spill(stocked, name):
     assert [(r["model"], r["message"]) for r in results if r["status"] != "compiled"] == []
     assert all(found["shaders"] for found in results)
     assert spills(name, results) == set()
+
+
+def test_four_vectors_by_bytes_fit_apples_registers(tank, tmp_path):
+    (tmp_path / "model.mlir").write_text(VECTORS_BY_BYTES)
+    words = "run", tmp_path / "model.mlir", "--compile-only"
+    [found] = on_compiler(tank, "apple").json(*words)["results"]
+    assert set(found["forms"]) == {"matmul.vector"}
+    assert spills("apple", [found]) == set()
 
 
 # Between them, these cases of the default zoo have every form of kernel.

@@ -38,7 +38,8 @@ const QuirkRow quirk_rows[] = {
      "make bench BENCH=models"},
 
     // An invocation has 128 registers, which a tile of 8 x 4 sums overflows. So tiles stay at
-    // 4 x 4, and at 4 x 2 for packed dot products.
+    // 4 x 4, and at 4 x 2 for packed dot products. Three or four vectors take 8 steps of a sum at
+    // a time, not 16.
     {QUIRK_SPILLS_LARGE_TILES, "small_tiles", "honeykrisp", 0, LONG_MAX, "test_compile_only.py"},
     {0},
 };

@@ -28,7 +28,9 @@ static Schedule choose(const Problem *problem) {
                        .lane_factor = wide,
                        .teams = 1};
   if (tile_runs_along_sum(problem, wide)) {
-    int64_t steps = MIN(QUAD * tile_steps_in_word(problem, wide), MAX_UNROLL);
+    bool lacks_registers = problem->target->quirks & QUIRK_SPILLS_LARGE_TILES && schedule.rows > 2;
+    int64_t steps = MIN(QUAD * tile_steps_in_word(problem, wide),
+                        lacks_registers ? MAX_UNROLL / 2 : MAX_UNROLL);
     if (steps > QUAD && product->depth % steps == 0) schedule.unroll = steps;
     schedule.workgroup_size = product->depth / schedule.unroll >= 128 ? 64 : 32;
   } else {

@@ -141,6 +141,12 @@ def test_every_f16_is_read_exactly_and_rounded_to_even(compute):
     np.testing.assert_array_equal(outputs, [x * y, x + y])
 
 
+def test_without_int64_a_right_shift_keeps_the_sign(compute):
+    a, b = np.int64([[-5, 5, -5, 2**31 - 1, -(2**31), 7], [1, 32, 40, 30, 31, 64]])
+    [shifted] = compute.each(["arith.shrsi %a, %b"], "i64", a, b, flags=["int64=off"])
+    np.testing.assert_array_equal(shifted, [-3, 0, -1, 1, -1, 0])
+
+
 def test_without_int64_what_does_not_fit_is_unsupported(compute):
     options = {"flags": ["int64=off"], "status": 1}
     said = compute.each(["arith.addi %a, %a"], "i64", np.int64([1, 2**40]), **options)

@@ -39,6 +39,10 @@ static Expr *fold_integers(ExprPool *pool, OperatorId id, Type type, int64_t a, 
     case OP_WRAP: result = (int64_t)(x << (-y & 63)) >> (-y & 63); break;
     case OP_SHIFT_LEFT: result = y < 64 ? (int64_t)(x << y) : 0; break;
     case OP_SHIFT_RIGHT: result = a >> MIN(y, 63); break;
+    case OP_LEADING_ZEROS:
+      if (type != TYPE_LONG) return NULL;
+      result = x ? __builtin_clzll(x) : 64;
+      break;
     default: return NULL;
   }
   return expr_integer(pool, type, result);

@@ -49,11 +49,11 @@ static void narrow_apply(Narrower *narrower, Block *block, const Instruction *ap
   OperatorId id = operator_id(op);
   if (!is_long(apply) && !is_long(last)) return;
   bool sees_high_bits = (op->is_unsigned && id != OP_BELOW) || op->is_costly ||
-                        id == OP_SHIFT_LEFT || id == OP_SHIFT_RIGHT || id == OP_BITCAST;
+                        id == OP_SHIFT_LEFT || id == OP_BITCAST;
   if (operator_is_basic(op) || (id == OP_CONVERT && type_is_real(last->type.scalar)))
     check_overflow(narrower->kernel, block, apply);
   else if (sees_high_bits && !narrower->impossible)
-    narrower->impossible = op->mlir[0] ?: "a conversion of i64";
+    narrower->impossible = op->mlir[0] ?: op->name;
 }
 
 static void narrow(void *context, Block *block, Instruction *instruction) {

@@ -18,13 +18,11 @@ const Node *graph_simple_power(Graph *graph, const Node *x, double exponent) {
   return exponent > 0 ? power : COMPUTE(graph, "1 / $0", power);
 }
 
-// Integers are squared and multiplied. Beyond 64, only an exponent's parity matters to a result
-// that fits.
+// Integers are squared and multiplied, once for each bit of the exponent, and wrap as in PyTorch.
 const Node *graph_power(Graph *graph, const Node *base, const Node *exponent) {
   if (dtype_info(base->dtype)->is_float) return graph_binary(graph, SCALAR_POW, base, exponent);
-  const Node *bits = COMPUTE(graph, "where($0 < 0 | $0 > 64, 64 + ($0 & 1), $0)", exponent);
-  const Node *power = graph_scalar(graph, base->dtype, 1), *square = base;
-  for (int i = 0; i < 7; i++) {
+  const Node *power = graph_scalar(graph, base->dtype, 1), *square = base, *bits = exponent;
+  for (size_t i = 0; i < 8 * dtype_info(exponent->dtype)->size_bytes; i++) {
     power = COMPUTE(graph, "where(($0 & 1) == 1, $1 * $2, $1)", bits, power, square);
     square = COMPUTE(graph, "$0 * $0", square);
     bits = COMPUTE(graph, "shift_right($0, 1)", bits);

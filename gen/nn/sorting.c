@@ -13,7 +13,12 @@ static const Node *select_best(Graph *graph, const Node *x, size_t axis, Size co
   Scalar better = descending ? SCALAR_MAX : SCALAR_MIN;
   const Node *worst = graph_scalar(graph, x->dtype, descending ? -INFINITY : INFINITY);
   const Node *positions = graph_positions(graph, x->shape, axis);
-  if (!descending) x = COMPUTE(graph, "where($0 != $0, inf, $0)", x);
+  const Node *length = graph_size(graph, x->shape.dims[axis]);
+  if (!descending) {
+    // NaN sorts last. So it counts as an infinity that stands behind all the other elements.
+    positions = COMPUTE(graph, "where($0 != $0, $1 + $2, $1)", x, positions, length);
+    x = COMPUTE(graph, "where($0 != $0, inf, $0)", x);
+  }
   const Node **found = arena_alloc(graph->arena, (size_t)count, sizeof *found);
   for (Size i = 0; i < count; i++) {
     found[i] = graph_unsqueeze(
@@ -22,7 +27,8 @@ static const Node *select_best(Graph *graph, const Node *x, size_t axis, Size co
     x = graph_select(graph, taken, worst, x);
     positions = graph_select(graph, taken, graph_integer(graph, DTYPE_I64, INT32_MAX), positions);
   }
-  return graph_concat(graph, found, (size_t)count, axis);
+  const Node *best = graph_concat(graph, found, (size_t)count, axis);
+  return descending ? best : COMPUTE(graph, "$0 % $1", best, length);
 }
 
 const Node *graph_top_positions(Graph *graph, const Node *x, size_t axis, Size count,

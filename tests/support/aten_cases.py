@@ -65,6 +65,7 @@ FAMILIES = {
         x ** {2;3;0;1;-2;11}
         unit ** {0.5;-0.5;1.7;y}
         {2 ** y;i ** 2;i ** j.abs();i.sign() ** j;2 ** i.abs();(-s) ** j}
+        {i ** (j.abs() * 1001);u ** u}
         torch.{addcmul;addcdiv}(x, y, unit, value=0.5)
         torch.lerp(x, y, {0.3;unit})
         torch.{maximum;minimum;fmax;fmin;max;min}(odd, odd.flip(0))
@@ -203,6 +204,7 @@ FAMILIES = {
         {b.cumsum(1);s.cumsum(0);odd.cummax(0);long.sign().cumsum(1)}
         {x;i;odd}.sort(dim={0;-1}, descending={True;False}, stable=True)
         {x;long}.topk({2;3, largest=False})
+        torch.cat([long[0] * torch.nan, odd[-2:-1], odd[:2]]).topk(3, largest=False)
         {x.topk(1, 0);x.argsort(1, True);torch.bucketize(i, off, right={True;False})}
         torch.searchsorted(y.sort()[0], unit, {;side='right'})
     """,

@@ -1,5 +1,7 @@
 #include "tank/artifact/folder.h"
 
+#include <unistd.h>
+
 #include "tank/artifact/layout.h"
 #include "tank/artifact/outline.h"
 #include "tank/base/allowance.h"
@@ -36,8 +38,14 @@ Error *folder_write(const Artifact *artifact, const char *directory) {
   // Blocks the signal in all the writers. Otherwise an idle thread could receive it, and end the
   // process while others write.
   interrupt_hold(arena);
+  // An older export must not look whole while its files are being replaced.
+  const char *outline_path = path_join(arena, directory, OUTLINE_PATH);
+  if (file_exists(outline_path) && unlink(outline_path) != 0) {
+    err = error_from_errno("removing %s", outline_path);
+    goto done;
+  }
   if ((err = parallel_try(WRITER_COUNT, export.files.count, write_file, &export))) goto done;
-  err = file_write(path_join(arena, directory, OUTLINE_PATH), outline);
+  err = file_write(outline_path, outline);
 done:
   arena_destroy(arena);
   return err;

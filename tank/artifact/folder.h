@@ -5,7 +5,8 @@
 
 #include "tank/artifact/artifact.h"
 
-// Makes `directory` if need be. artifact.json is written last.
+// Makes `directory` if need be. An old artifact.json is removed first, and the new one written
+// last.
 MUST_CHECK Error *folder_write(const Artifact *artifact, const char *directory);
 
 // Whether `directory` holds an artifact.json.

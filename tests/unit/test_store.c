@@ -143,6 +143,18 @@ static void a_folder_is_read_back(void **state) {
                "cases/bare/input_0.npy is missing");
 }
 
+static void a_folder_that_was_half_replaced_is_no_artifact(void **state) {
+  Artifact written = sample(*state);
+  const char *folder = check_folder(*state), *cases = path_join(*state, folder, "cases");
+  assert_ok(folder_write(&written, folder));
+  assert_ok(directory_remove(cases));
+  assert_ok(file_write(cases, bytes_of_string("in the way")));
+  Error *err = folder_write(&written, folder);
+  assert_non_null(err);
+  error_free(err);
+  assert_false(folder_recognize(folder));
+}
+
 static void packs_and_chunks_under_their_titles_are_a_folder_too(void **state) {
   Artifact written = sample(*state), read = {0};
   const char *folder = check_folder(*state);
@@ -251,6 +263,7 @@ int main(void) {
       ARENA_TEST(any_damaged_blob_is_named_and_a_new_put_mends_it),
       ARENA_TEST(writers_at_once_never_lower_the_format),
       ARENA_TEST(a_folder_is_read_back),
+      ARENA_TEST(a_folder_that_was_half_replaced_is_no_artifact),
       ARENA_TEST(packs_and_chunks_under_their_titles_are_a_folder_too),
       ARENA_TEST(a_tensor_in_chunks_is_mapped_as_one),
       ARENA_TEST(many_tensors_still_fit_any_registry),

@@ -121,6 +121,18 @@ def test_text_is_readable_and_fits_a_phone(server, browser, scheme):
         assert (red > 128) == (scheme == "dark")
 
 
+def test_shader_statistics_fit_a_phone(tank, page):
+    with serve(tank, "secret") as server:
+        for night, count in (-1, 34210), (0, 45860):
+            statistics = {"VGPRs": 60, "Spilled VGPRs": 0, "Instructions": count}
+            shader = {"name": "exp", "form": "elements", "features": [], "statistics": statistics}
+            server.send(record(night, [result(driver=f"Mesa {count}", shaders=[shader])]))
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.goto(f"{server.url}/compare.html?before=night-1&after=night0")
+    box = page.locator(".totals").bounding_box()
+    assert box["x"] + box["width"] <= 390
+
+
 def test_a_card_shows_only_the_settings_that_changed_and_each_cause_once(tank, page):
     good = {"environment": "A=1 'B=x y' C=1", "flags": "a b"}
     bad = {"environment": "A=1 'B=x y' C=2", "flags": "b a", "triage": {"cause": "crash in exp"}}

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tank/base/map.h"
 #include "tank/base/text.h"
+#include "tank/base/words.h"
 
 static const char *const kind_names[CHANGE_KIND_COUNT] = {
     [CHANGE_BROKE] = "broke", [CHANGE_SLOWER] = "slower", [CHANGE_LESS_ACCURATE] = "less-accurate",
@@ -110,12 +112,41 @@ const char *change_describe(Arena *arena, const Change *change) {
   return arena_printf(arena, "%s to %s", change->status_before, after);
 }
 
+// The words of `line` that `other` lacks. A line that cannot be split counts as one word.
+static const char *words_missing_from(Arena *arena, const char *line, const char *other) {
+  const char **words = NULL, **others = NULL;
+  size_t count = 0, other_count = 0, missing_count = 0;
+  Error *err = words_split(arena, line ?: "", &words, &count)
+                   ?: words_split(arena, other ?: "", &others, &other_count);
+  error_free(err);
+  if (err) return line ?: "";
+  Map shared = {arena};
+  for (size_t i = 0; i < other_count; i++) map_add(&shared, others[i]);
+  for (size_t i = 0; i < count; i++)
+    if (!map_find(&shared, words[i])) words[missing_count++] = words[i];
+  return words_join(arena, words, missing_count);
+}
+
+bool difference_in_words(Arena *arena, const Difference *difference, const char **out_lost,
+                         const char **out_gained) {
+  if (word_index("environment flags layers", ' ', difference->name) < 0) return false;
+  *out_lost = words_missing_from(arena, difference->before, difference->after);
+  *out_gained = words_missing_from(arena, difference->after, difference->before);
+  return **out_lost || **out_gained;
+}
+
 const char *change_describe_differences(Arena *arena, const Change *change) {
   Text text = {0};
   for (size_t i = 0; i < change->difference_count; i++) {
     const Difference *difference = &change->differences[i];
-    text_printf(&text, "%s%s: %s to %s", i ? "; " : "", difference->name,
-                text_of_fact(arena, difference->before), text_of_fact(arena, difference->after));
+    const char *before = difference->before, *after = difference->after, *lost, *gained;
+    text_printf(&text, "%s%s:", i ? "; " : "", difference->name);
+    if (!difference_in_words(arena, difference, &lost, &gained)) {
+      text_printf(&text, " %s to %s", text_of_fact(arena, before), text_of_fact(arena, after));
+      continue;
+    }
+    if (*lost) text_printf(&text, " lost %s", lost);
+    if (*gained) text_printf(&text, "%s gained %s", *lost ? "," : "", gained);
   }
   return text_finish(&text, arena);
 }

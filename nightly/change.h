@@ -72,7 +72,12 @@ const char *change_kind_name(ChangeKind kind);  // "less-accurate".
 // "pass to mismatch at step 3", "12.1 ms to 14.0 ms a token (+16%)".
 const char *change_describe(Arena *arena, const Change *change);
 
-// "driver: Mesa 22.3 to Mesa 26.2; commit: 1f0c to 9a2e", or "".
+// For a fact that is a list of words, such as the environment, gives the words that went and those
+// that came. False for any other fact, and where only the order changed.
+bool difference_in_words(Arena *arena, const Difference *difference, const char **out_lost,
+                         const char **out_gained);
+
+// "driver: Mesa 22.3 to Mesa 26.2; flags: lost half=on, gained half=off", or "".
 const char *change_describe_differences(Arena *arena, const Change *change);
 
 // Takes "12,13" or "#12".

@@ -1,7 +1,6 @@
 #include "nightly/dashboard/parts.h"
 
 #include "nightly/label_links.h"
-#include "tank/base/words.h"
 
 const char *text_of_date(Page *page, int64_t time_ms) {
   return timestamp_format(page->arena, time_ms, "%F %R UTC");
@@ -121,38 +120,16 @@ View *add_chip(View *view, const char *name, const char *value) {
   return chip;
 }
 
-// The words of `line` that `other` lacks. A line that cannot be split counts as one word.
-static const char *words_missing_from(Arena *arena, const char *line, const char *other) {
-  const char **words = NULL, **others = NULL;
-  size_t count = 0, other_count = 0, missing_count = 0;
-  Error *err = words_split(arena, line ?: "", &words, &count)
-                   ?: words_split(arena, other ?: "", &others, &other_count);
-  error_free(err);
-  if (err) return line ?: "";
-  Map shared = {arena};
-  for (size_t i = 0; i < other_count; i++) map_add(&shared, others[i]);
-  for (size_t i = 0; i < count; i++)
-    if (!map_find(&shared, words[i])) words[missing_count++] = words[i];
-  return words_join(arena, words, missing_count);
-}
-
-// For the facts that are lists of words, shows only the words that were removed and added. False
-// for any other fact, and where only their order changed.
-static bool add_list_chip(Page *page, View *view, const Difference *difference) {
-  if (word_index("environment flags layers", ' ', difference->name) < 0) return false;
-  const char *removed = words_missing_from(page->arena, difference->before, difference->after),
-             *added = words_missing_from(page->arena, difference->after, difference->before);
-  if (!*removed && !*added) return false;
-  View *chip = add_chip(view, difference->name, NULL);
-  view_text(chip, "removed", removed);
-  view_text(chip, "added", added);
-  return true;
-}
-
 void add_difference_chips(Page *page, View *view, const json_t *labels,
                           const Difference *differences, size_t count) {
   for (const Difference *difference = differences; difference < differences + count; difference++) {
-    if (add_list_chip(page, view, difference)) continue;
+    const char *lost, *gained;
+    if (difference_in_words(page->arena, difference, &lost, &gained)) {
+      View *chip = add_chip(view, difference->name, NULL);
+      view_text(chip, "removed", lost);
+      view_text(chip, "added", gained);
+      continue;
+    }
     View *chip = add_chip(view, difference->name, text_of_fact(page->arena, difference->before));
     view_text(chip, "new_value", text_of_fact(page->arena, difference->after));
     DifferenceUrls urls = difference_urls(page->arena, labels, difference);

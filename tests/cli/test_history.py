@@ -39,6 +39,14 @@ def headline(server):
     return server.text("/").split("<title>")[1].split(" · tank")[0]
 
 
+def test_the_terminal_names_only_the_settings_that_changed(tank, server):
+    good = result(environment="A=1 B=1", flags="a", driver="old")
+    bad = result(environment="A=1 B=2", flags="a b", driver="new", status="crash")
+    send_nights(server, [good, bad])
+    said = tank("report").stdout
+    assert "flags: gained b; driver: old to new; environment: lost B=1, gained B=2" in said
+
+
 def test_a_break_names_the_runs_around_it_and_what_differs(server):
     facts = {"device": "gpu", "build": "1", "host": "a"}
     server.send(record(-3, [result(driver="22", **facts)], labels={"commit": "aaa"}))

@@ -106,15 +106,16 @@ def test_a_fetch_that_gave_up_keeps_what_it_got(link, tank, worker):
 
 @only("http")
 def test_a_server_that_cannot_resume_sends_it_all_again(link, tank, worker):
-    _, blob = publish(link, tank)
+    made, blob = publish(link, tank)
 
     def ignore_range(request):
         del request.headers["Range"]
         return link.forward(request)
 
     cut = lambda request: replace(link.forward(request), stop_at=500_000)  # noqa: E731
-    in_turn(link, lambda request: blob in request.path, cut, ignore_range)
+    waiting = in_turn(link, lambda request: blob in request.path, cut, ignore_range)
     assert "damaged" not in link.relayed.run(worker, "fetch").stderr
+    assert not waiting and digests(worker.json("ls")) == made
     worker("fsck")
 
 
@@ -193,7 +194,7 @@ def test_a_rival_who_comes_between_reading_and_swapping_is_kept(link, tank, work
 
     # A registry can only be beaten to it before the last look at the tag; a bucket, at any time.
     between = (lambda request: "/__index" in request.path) if link.direct.options else moves_latest
-    assert (waiting := in_turn(link, between, let_rival_in))
+    waiting = in_turn(link, between, let_rival_in)
     link.relayed.run(tank, "push")
     assert not waiting and digests(link.direct.json(tank, "ls")) == made
 
@@ -245,10 +246,11 @@ def test_a_push_waits_for_gc_until_its_lease_lapses(link, seaweed, tank):
     stock(tank, ["a"])
     prefix = link.direct.location.removeprefix("s3://")
     assert seaweed.call("PUT", f"{prefix}/leases/gc-killed", "tank")
+    while_leased = []
 
     def two_minutes_on(request):
         answer = link.forward(request)
-        assert not any("/blobs/" in each.path for each in link.relay.requests)
+        while_leased.extend(each.path for each in link.relay.requests)
         link.relay.script = later
         return answer
 
@@ -259,6 +261,7 @@ def test_a_push_waits_for_gc_until_its_lease_lapses(link, seaweed, tank):
 
     in_turn(link, lambda request: "prefix=" in request.path, link.forward, two_minutes_on)
     assert "waiting for a gc" in link.relayed.run(tank, "push").stderr
+    assert while_leased and not any("/blobs/" in path for path in while_leased)
 
 
 @only("s3")
@@ -285,6 +288,7 @@ def test_a_listing_is_read_to_its_last_page(link, tank):
 def test_each_request_to_s3_declares_and_signs_its_payload(link, tank):
     stock(tank, ["a"], size=SIZE)
     link.relayed.run(tank, "push")
+    assert any(len(request.body) > SIZE for request in link.relay.requests)
     for request in link.relay.requests:
         assert request.headers["x-amz-content-sha256"] == hashlib.sha256(request.body).hexdigest()
         assert "x-amz-content-sha256" in request.headers["Authorization"]

@@ -83,9 +83,8 @@ def test_the_findings_name_ops_shapes_and_the_worst_element(bert):
     assert float(culprit["worst"]["got"]) != float(culprit["worst"]["expected"])
 
     # The second layer shares the shader. All the other kernels are right, on what they were given.
-    wrong = [
-        i for i, kernel in enumerate(found["kernels"]) if not 0 <= (kernel["max_ratio"] or 0) < 1
-    ]
+    ratios = [kernel["max_ratio"] for kernel in found["kernels"]]  # None stands for infinite.
+    wrong = [i for i, ratio in enumerate(ratios) if ratio is None or not 0 <= ratio < 1]
     assert wrong[0] == shader.dispatch
     assert {found["kernels"][i]["kind"] for i in wrong} == {"matmul"}
 
@@ -228,7 +227,7 @@ def test_bad_usage_is_refused_before_any_work(bert, tmp_path):
     assert "not empty" in tank("triage", "bert-tiny", "--reproducer", tmp_path, status=2).stderr
     assert "padded" in tank("triage", "bert-tiny", "--case", "paded", status=2).stderr
     assert "no such" in tank("triage", "bert-tiny", "--device", "no such", status=3).stderr
-    assert "budget" in tank("triage", "bert-tiny", "--budget", "0.001", status=None).stderr
+    assert "budget" in tank("triage", "bert-tiny", "--budget", "0.001", status=1).stderr
 
 
 def test_the_nightly_job_triages_a_failure_while_it_is_new(tank, tmp_path):

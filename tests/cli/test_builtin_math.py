@@ -77,7 +77,7 @@ def is_wrong(kernel):
 
 def wrong_functions(tank, env):
     """Those whose kernels triage finds wrong."""
-    found = tank.json("triage", "m", *BUILTIN, env=env, status=None)
+    found = tank.json("triage", "m", *BUILTIN, env=env, status=1)
     assert {kernel["name"] for kernel in found["kernels"]} == set(FUNCTIONS)
     return {kernel["name"] for kernel in found["kernels"] if is_wrong(kernel)}
 
@@ -110,7 +110,7 @@ def test_real_drivers_are_within_the_limit(functions, driver, layer):
 
 def test_without_the_flag_the_drivers_functions_do_not_matter(functions):
     result = run(functions, "--check", "kernels", env=builtins_off_by(3))
-    assert not any(bound["widened"] for bound in result["bounds"])
+    assert [bound["widened"] for bound in result["bounds"]] == [False] * len(FUNCTIONS)
 
 
 def test_arguments_for_which_vulkan_promises_nothing_do_not_reach_the_driver(tank, tmp_path):

@@ -238,4 +238,4 @@ def test_a_wrong_entry_is_refused_with_its_line(tank, tmp_path, text, message):
     (tmp_path / "known.yaml").write_text(text)
     (tmp_path / "n.yaml").write_text("expectations: known.yaml\ntargets: {name: a, device: x}")
     error = tank("nightly", tmp_path / "n.yaml", status=2).stderr
-    assert re.search(message, error), error
+    assert re.search(message, error) and re.search(r"known\.yaml:\d+: ", error), error

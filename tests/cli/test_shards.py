@@ -101,7 +101,8 @@ def test_the_cron_and_systemd_recipes(published, tmp_path):
     for unit in RECIPES.glob("tank-nightly.*"):
         (tmp_path / unit.name).write_text(unit.read_text().replace("=tank nightly", f"={BINARY} n"))
     verify = [program("systemd-analyze"), "verify", tmp_path / "tank-nightly.timer"]
-    assert subprocess.run(verify, capture_output=True).stderr == b""
+    done = subprocess.run(verify, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 @pytest.mark.parametrize("base", ["", "main"])

@@ -25,11 +25,11 @@ TEXT = f"{NAME}\n#error out\r\x1b[2J\x9b2J\x07 ??/\n\\"
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def shown(tank, *words, **options):
+def shown(tank, *words, status=0, **env):
     """What a terminal is sent, which must be UTF-8 without control characters."""
-    done = subprocess.run([BINARY, *words], env=tank.env | options, capture_output=True)
+    done = subprocess.run([BINARY, *words], env=tank.env | env, capture_output=True)
     text = (done.stdout + done.stderr).decode()
-    assert not CONTROL.search(text), text
+    assert done.returncode == status and not CONTROL.search(text), text
     return text
 
 
@@ -60,7 +60,7 @@ def night(tmp_path_factory):
     (folder / "known.yaml").write_text(yaml.safe_dump(known))
     reports = [f"--{kind}={folder / kind}" for kind in ("junit", "csv", "markdown", "html")]
     words = "nightly", folder / "job.yaml", "--label", f"note={TEXT}", "--run-id", NAME, *reports
-    assert "2 failed, 1 known to fail" in (printed := shown(tank, *words)), printed
+    assert "2 failed, 1 known to fail" in (printed := shown(tank, *words, status=1)), printed
     return tank, folder
 
 
@@ -69,7 +69,7 @@ def test_in_the_terminal(night):
     report = shown(tank, "report")
     assert f"The first wrong kernel is {NAME}" in report and f"on {NAME}" in report
     assert NAME in shown(tank, "run", "roots", "--profile")
-    assert NAME in shown(tank, "show", TEXT.encode() + b"\x9b")
+    assert NAME in shown(tank, "show", TEXT.encode() + b"\x9b", status=2)
 
 
 def test_in_junit_csv_and_markdown(night):
@@ -116,7 +116,7 @@ def test_in_the_command_that_reproduces_it_and_in_known_failures(night):
 def test_in_a_reproducer(night, worker, tmp_path):
     tank, _ = night
     bug = tmp_path / "bug"
-    assert NAME in shown(tank, "triage", "roots", "--reproducer", bug, **WRONG_SQRT)
+    assert NAME in shown(tank, "triage", "roots", "--reproducer", bug, status=1, **WRONG_SQRT)
     assert NAME in rendered((bug / "README.md").read_text())
     assert subprocess.run([build_standalone(bug)], env=tank.env | WRONG_SQRT).returncode == 1
     assert not re.search("^#error", (bug / "shader_0.comp").read_text(), re.MULTILINE)
@@ -153,7 +153,7 @@ def test_the_name_of_a_case_is_no_path(tank, tmp_path, monkeypatch):
 def test_in_the_ir_of_a_spec_it_is_refused(tank, tmp_path):
     spec = {"family": "embedding-collection", "tables": [{"name": TEXT, "rows": 3, "dim": 2}]}
     (tmp_path / "m.yaml").write_text(yaml.safe_dump(spec))
-    assert "cannot be a name" in shown(tank, "gen", tmp_path / "m.yaml")
+    assert "cannot be a name" in shown(tank, "gen", tmp_path / "m.yaml", status=2)
 
 
 def test_in_the_ir_of_a_pytorch_model(tank, tmp_path):

@@ -1,3 +1,5 @@
+"""Help, and what any command says of a mistake."""
+
 import json
 import re
 
@@ -8,6 +10,7 @@ from support.published import stock
 
 def test_every_command_has_help_with_an_example(tank):
     names = re.findall(r"^  (\w+) ", tank("--help").stdout, re.MULTILINE)
+    assert {"gen", "run", "nightly"} <= set(names)
     for name in names:
         assert re.search(rf"Example:\n.*tank {name}\b", tank(name, "--help").stdout)
 

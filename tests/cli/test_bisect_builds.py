@@ -45,17 +45,18 @@ class Builds:
         np.save(self.folder / "very-wrong.npy", np.float32([1, 7]))
 
     def write(self, name, line):
+        line = BUILDS.get(line, line)
         (folder := self.folder / name).mkdir(exist_ok=True)
         (folder / "runner").unlink(missing_ok=True)
         if line is not None:
-            (folder / "runner").write_text(RUNNER.format(line=BUILDS.get(line, line)))
+            (folder / "runner").write_text(RUNNER.format(line=line))
             (folder / "runner").chmod(0o755)
         return name
 
     def bisect(self, lines, *options, how=RUN, status=0):
         """Each of `lines` is a build, by its letter or in shell. Its name is its index."""
         (self.folder / "log").write_text("")
-        names = [self.write(str(i), BUILDS.get(line, line)) for i, line in enumerate(lines)]
+        names = [self.write(str(i), line) for i, line in enumerate(lines)]
         words = "bisect", "m_a", *names, *how, *options
         return self.tank.json(*words, cwd=self.folder, status=status)
 

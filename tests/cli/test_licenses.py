@@ -1,3 +1,5 @@
+"""A model's licence is in the manual, and travels with its artifact."""
+
 import yaml
 
 from support import ROOT

@@ -186,7 +186,9 @@ def test_an_old_result_does_not_stand_for_something_new(stage, change):
     stage.events()
     if change == "build":
         (stage.folder / "build").write_text("2")
-    stage.night(*[change][: change != "build"])
+        stage.night()
+    else:
+        stage.night(change)
     assert stage.started() == ["m_a", "m_b"]
 
 

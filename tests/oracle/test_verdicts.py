@@ -55,7 +55,11 @@ def assert_healthy(result):
     print(f"used {used:.2f} of the bound;", result["kernel_check"])
     assert result["status"] == "pass" and result["warning"] is None
     assert all(bound["calibrated"] for bound in result["bounds"])
-    assert result["kernel_check"] is None or result["kernel_check"]["coverage"] > 0.999
+
+
+def assert_healthy_and_checked(result):
+    assert_healthy(result)
+    assert result["kernel_check"]["coverage"] > 0.999
 
 
 @pytest.mark.full
@@ -64,7 +68,7 @@ def assert_healthy(result):
 @pytest.mark.parametrize("name", trained.TRAINED)
 def test_trained_models_pass_with_each_kernel_checked(imported, name, driver, tiling):
     options = [*CHECKED, "--flag", f"tiling={tiling}", "--timeout", 3600]
-    assert_healthy(run(imported(name), *options, env=lavapipe(driver)))
+    assert_healthy_and_checked(run(imported(name), *options, env=lavapipe(driver)))
 
 
 @pytest.mark.full
@@ -75,14 +79,14 @@ def test_trained_models_pass_on_irees_cpu_back_end(imported, name):
 
 def test_a_driver_that_is_only_inexact_passes(imported):
     tank = imported("tiny-bf16")
-    assert_healthy(run(tank, *CHECKED, "--flag", "tiling=gpu", env=INEXACT))
+    assert_healthy_and_checked(run(tank, *CHECKED, "--flag", "tiling=gpu", env=INEXACT))
     assert tank.json("triage", "model")["verdict"] == "healthy"
 
 
 @pytest.mark.parametrize("name", ["tiny-bf16", *in_full(["tiny-f16", *HALF])])
 def test_slight_faults_in_shaders_are_named(imported, tmp_path, name):
     tank = imported(name)
-    assert_healthy(run(tank, *CHECKED, "--dump", tmp_path))
+    assert_healthy_and_checked(run(tank, *CHECKED, "--dump", tmp_path))
     for fault in FAULTS.values():
         env, dispatch = plant_in_shader(tmp_path, fault)
         result = run(tank, *CHECKED, "--atol", 1e6, env=env, status=1)

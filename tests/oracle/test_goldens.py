@@ -61,7 +61,8 @@ def check_goldens(exported):
 
 
 def check_tolerance(tolerance, pytorch_error, where):
-    """A bound over the default is four times PyTorch's own error, which varies with the CPU."""
+    """A spec may raise atol to four times PyTorch's own error. That error varies with the CPU, so
+    this allows a further factor of 3."""
     assert tolerance["rtol"] == 1e-5, where
     assert tolerance["atol"] <= max(1e-5, 4 * pytorch_error * 3), where
 
@@ -103,12 +104,13 @@ def check_int8(tank, tmp_path, exported):
     provenance = exported.outline["provenance"]
     in_f32 = zoo.write_spec(tmp_path, "in-f32", **provenance["spec"] | {"quantization": "none"})
     original = Original(zoo.generate(tank, in_f32, tmp_path))
-    for name, levels in exported.weights.items():
-        if levels.dtype == np.int8:
-            steps = exported.weights[f"{name}_scale"][:, None] / 2**15
-            weight = original.weights[name].detach().numpy()
-            assert np.all(np.abs(levels * steps - weight) <= steps / 2), name
-            assert np.all(steps[:, 0] <= np.abs(weight).max(1) / 127 + 2**-15), name
+    quantized = {name: x for name, x in exported.weights.items() if x.dtype == np.int8}
+    assert quantized
+    for name, levels in quantized.items():
+        steps = exported.weights[f"{name}_scale"][:, None] / 2**15
+        weight = original.weights[name].detach().numpy()
+        assert np.all(np.abs(levels * steps - weight) <= steps / 2), name
+        assert np.all(steps[:, 0] <= np.abs(weight).max(1) / 127 + 2**-15), name
 
     def run():
         return [original(case.inputs, torch.float64) for case in exported.cases]

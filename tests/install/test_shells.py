@@ -18,7 +18,9 @@ def options_by_command(tank):
     commands = re.findall(r"^  (\w+) ", tank("--help").stdout, re.MULTILINE)
     assert "nightly" in commands
     helps = {command: tank(command, "--help").stdout for command in commands}
-    return {name: re.findall(r"^  (--[\w-]+) ", text, re.MULTILINE) for name, text in helps.items()}
+    found = {name: re.findall(r"(?m)^  (--[\w-]+) ", text) for name, text in helps.items()}
+    assert all("--help" in options for options in found.values())
+    return found
 
 
 def test_the_man_page_is_clean_and_has_every_option(tank):

@@ -150,6 +150,7 @@ def test_a_page_names_only_commands_and_options_that_exist(tank, page):
 def test_so_do_the_examples_of_help_and_the_recipes(tank):
     helps = [tank(name, "-h").stdout for name in re.findall(r"(?m)^  (\w+) ", tank("-h").stdout)]
     lines = [text.partition("Example:")[2] for text in helps]
+    assert lines and all("tank " in line for line in lines)
     for recipe in (ROOT / "nightly/recipes").iterdir():
         lines += re.findall(r"tank nightly (?:\\\n|[^`\n])*", recipe.read_text())
     for line in lines:

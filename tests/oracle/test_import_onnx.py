@@ -94,7 +94,7 @@ def test_a_fixed_input_stays_an_input_and_takes_no_other_value(tank, tmp_path):
     def inputs(*shape):
         return save_arrays(tmp_path, "input", [SIX, np.int64(shape)])
 
-    assert "shape" in refusal(tank, *save(tmp_path, RESHAPE))
+    assert "decides its shape" in refusal(tank, *save(tmp_path, RESHAPE))
     sets = [([SIX, np.int64(shape)], [SIX.reshape(shape)]) for shape in ((2, 3), (3, 2))]
     message = refusal(tank, "import", write_folder(tmp_path / "two", RESHAPE, sets))
     assert "case test_data_set_1: shape[0] is 3, but was fixed at 2" in message

@@ -143,8 +143,8 @@ def test_named_sizes_stay_dynamic_and_tied_within_their_bounds(tank, tmp_path, c
         return tank("import", folder, status=2).stderr
 
     ids, mask = inputs_of(model, batch=2, length=5)
-    assert "16" in error(inputs_of(model, batch=2, length=17))
-    assert "batch" in error([ids, mask[:1]])
+    assert "takes at most 16" in error(inputs_of(model, batch=2, length=17))
+    assert "disagree on batch" in error([ids, mask[:1]])
     assert "table has 30 rows" in error([ids + 29, mask])
 
 

@@ -101,8 +101,9 @@ def test_a_run_of_positions_is_one_slice_which_must_fit(tank, tmp_path):
     assert "scatter" not in tank.json("show", "model")["provenance"]["lowered"]
     for start in -1, 6:
         inputs = save_arrays(tmp_path, "input", pt2.arrays_of([*args[:2], torch.tensor(start)]))
-        tank("run", "model", *inputs, status=2)
-        tank("import", archive, "--name", "outside", *inputs, status=2)
+        assert "out of range" in tank("run", "model", *inputs, status=2).stderr
+        refusal = tank("import", archive, "--name", "outside", *inputs, status=2).stderr
+        assert "an index is" in refusal
 
 
 def test_add_torch_takes_steps_and_leaves_the_buffers_as_they_were(tank, monkeypatch):

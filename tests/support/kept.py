@@ -9,6 +9,7 @@ import numpy as np
 
 from support import Tank
 from support.dashboard import serve
+from support.published import digests
 
 
 def unpack(release, folder):
@@ -40,7 +41,7 @@ def read_export(folder):
 
 
 def read_tag(tank, tag):
-    return {e["name"]: e["digest"] for e in tank.json("ls", f":{tag}")["artifacts"]}
+    return digests(tank.json("ls", f":{tag}"))
 
 
 def read_artifact(tank, ref, folder):

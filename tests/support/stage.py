@@ -11,6 +11,7 @@ import time
 import numpy as np
 
 from support import BINARY
+from support.published import digests
 
 ACTOR = """#!/bin/sh
 model=$1 device=$2 input=$3 output=$4 stage=$(dirname "$0")
@@ -107,8 +108,7 @@ class Stage:
         """The digest of each model that the remote has under `tag`."""
         if not (self.remote / "refs" / tag).exists():
             return {}
-        listing = self.tank.json("ls", self.remote, "--tag", tag)
-        return {entry["name"]: entry["digest"] for entry in listing["artifacts"]}
+        return digests(self.tank.json("ls", self.remote, "--tag", tag))
 
 
 def outcomes(report):

@@ -49,7 +49,7 @@ def test_install_honours_prefix_and_destdir_and_uninstall_undoes_it(tank, tmp_pa
     assert files_under(prefix) == {"bin/neighbour"}
 
 
-def test_the_package_depends_only_on_libraries_and_certificates(tank, tmp_path):
+def test_the_package_depends_only_on_libraries_and_certificates(tmp_path):
     program("dpkg-shlibdeps")
     package = make_deb(tmp_path, {"DPKG_DEB_COMPRESSOR_TYPE": "none"})
     depends = {name.split()[0] for name in output("dpkg-deb", "-f", package, "Depends").split(",")}

@@ -48,7 +48,7 @@ def lavapipe_library():
 
 
 def on_driver(name):
-    """The same for any of DRIVERS."""
+    """The environment in which that one of DRIVERS is the only Vulkan driver."""
     if name in LAVAPIPES:
         return lavapipe(name)
     manifest = {"swiftshader": CHROMIUM / "vk_swiftshader_icd.json"}[name]

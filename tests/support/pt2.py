@@ -52,7 +52,8 @@ def save(program, path, decompose=False):
 
 
 def import_with_goldens(tank, archive, goldens, *options):
-    """Imports the archive as "model", and returns the warnings that say more than "constant"."""
+    """Imports the archive as "model". Returns the warnings that a golden disagrees with the
+    reference, or that a size or the tolerance had to be fixed."""
     goldens = save_arrays(archive.parent, "golden", goldens)
     report = tank.json("import", archive, "--name", "model", *goldens, *options)
     return [line for line in report["warnings"] if "disagrees" in line or "is fixed" in line]

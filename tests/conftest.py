@@ -1,6 +1,8 @@
+import shutil
+
 import pytest
 
-from support import Tank, servers
+from support import Tank, rounds, servers
 from support.stage import Stage
 
 
@@ -14,6 +16,20 @@ def tank(tmp_path):
 def worker(tmp_path):
     """The command, on a second empty store."""
     return Tank(tmp_path / "worker")
+
+
+@pytest.fixture(scope="session")
+def zoo_store(tmp_path_factory):
+    """A store of two small models, or under `make test-full` of the default zoo."""
+    tank = Tank(tmp_path_factory.mktemp("zoo"))
+    tank("gen", *rounds(["bert-tiny", "dlrm-toy"], ["label:default"]))
+    return tank.home
+
+
+@pytest.fixture
+def with_zoo(tank, zoo_store):
+    """Makes the store of `tank` a copy of that one."""
+    shutil.copytree(zoo_store, tank.home)
 
 
 @pytest.fixture(scope="session")

@@ -69,7 +69,7 @@ def stocked(tmp_path_factory):
 def test_real_compilers_take_the_zoo_without_a_spill(stocked, name):
     results = on_compiler(stocked, name).json("run", "*", "--compile-only", status=None)["results"]
     assert [(r["model"], r["message"]) for r in results if r["status"] != "compiled"] == []
-    assert all(found["shaders"] for found in results)
+    assert results and all(found["shaders"] for found in results)
     assert spills(name, results) == set()
 
 

@@ -53,6 +53,7 @@ def test_a_quick_run_tries_each_form_and_feature(bundle, tank, tmp_path):
     assert "CPU driver" in report["label"] and "CPU driver" in printed
     figures = report["benchmarks"]
     assert figures["minilm"]["ms"] > 0 and figures["minilm"]["goal_met"] is None
+    assert figures["bags"]
     assert all(x["share_of_copy"] > 0 and x["goal_met"] is None for x in figures["bags"].values())
 
 

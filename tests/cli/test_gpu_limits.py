@@ -1,13 +1,14 @@
 """What real GPUs and loaders ask, and lavapipe does not. tests/layer/modest.c plays the GPU."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from support import FULL, Tank, lavapipe, rounds, zoo
+from support import FULL, Tank, lavapipe, zoo
 from support.faults import LAYER, WRONG_SQRT, build_standalone
 from support.layers import Validation
 
@@ -22,16 +23,22 @@ def gpu(tank, validation):
     return Tank(tank.home, lavapipe("debian") | validation.env)
 
 
+@pytest.mark.usefixtures("with_zoo")
 def test_models_run_within_the_least_that_vulkan_promises(gpu, validation):
-    gpu("gen", *rounds(["bert-tiny", "dlrm-toy"], ["label:default"]))
     for artifact in gpu.json("ls")["artifacts"]:
         results = gpu.json("run", artifact["name"], "--profile", "--repeat", 1)["results"]
         assert {result["device"] for result in results} == {"Modest GPU"}
         validation.check()
     if FULL:
         zoo.store_random_models(gpu, range(9000, 9100))
-        for result in gpu.json("run", "fuzz-*", status=None)["results"]:
-            assert result["status"] == "pass" or "shader" in result["message"]  # A feature's name.
+        results = gpu.json("run", "fuzz-*", status=None)["results"]
+        refused = [result for result in results if result["status"] != "pass"]
+        assert len(refused) < len(results) / 2
+        for result in refused:
+            assert result["status"] == "unsupported" and re.search(
+                r"shader[A-Z]", result["message"]
+            )
+        validation.check()
 
 
 def test_a_clock_that_wraps_round_gives_times_that_make_sense(gpu):

@@ -205,6 +205,7 @@ def test_every_name_in_a_template_is_set_by_the_code():
     """A misspelt name would show as nothing."""
     code = "".join(path.read_text() for path in (ROOT / "nightly").rglob("*.c"))
     templates = [ROOT / "nightly/junit.xml", *ROOT.glob("nightly/dashboard/templates/*.html")]
+    assert len(templates) > 1
     for path in templates:
         names = set(re.findall(r"\{\{(?:#\w+ |> \w+ )?(\w+)\}\}", path.read_text())) - {"else"}
         assert not [name for name in names if f'"{name}"' not in code], path

@@ -33,12 +33,12 @@ MODES = [
 
 
 @pytest.mark.parametrize(("driver", "flags"), MODES, ids=str)
+@pytest.mark.usefixtures("with_zoo")
 def test_the_validation_layer_has_nothing_to_say(tank, tmp_path, driver, flags):
     validation = Validation(tmp_path)
     env = on_driver(driver) | validation.env
     # The table takes three of the small bindings.
     tank("gen", zoo.write_spec(tmp_path, family="embedding-bag", rows=20000, dim=32))
-    tank("gen", *rounds(["bert-tiny", "dlrm-toy"], ["label:default"]))
     if "int64=off" not in flags:  # Some of these hold integers beyond 32 bits.
         first = 1000 * (2 + MODES.index((driver, flags)))
         zoo.store_random_models(tank, range(first, first + rounds(3, 100)))
@@ -47,6 +47,7 @@ def test_the_validation_layer_has_nothing_to_say(tank, tmp_path, driver, flags):
     for artifact in tank.json("ls")["artifacts"]:
         done = tank.json("run", artifact["name"], "--profile", *options, env=env, status=None)
         may_lack_types = driver == "swiftshader" and artifact["name"].startswith("fuzz-")
+        assert done["results"]
         for result in done["results"]:
             assert result["status"] in ["pass"] + ["unsupported"] * may_lack_types, result
         validation.check()

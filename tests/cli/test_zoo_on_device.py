@@ -1,5 +1,7 @@
 """The zoo on Vulkan, against the reference."""
 
+import json
+
 import pytest
 
 from support import LAVAPIPES, lavapipe, rounds, zoo
@@ -11,9 +13,11 @@ TARGETS = [(driver, tiling) for driver in LAVAPIPES for tiling in ("cpu", "gpu")
 
 def failures(tank, driver, *options, layer=None):
     env = lavapipe(driver) | (layer or {})
-    done = tank.json("run", "*", "--repeat", 0, *options, status=None, env=env)
-    assert done["results"]
-    return [result for result in done["results"] if result["status"] != "pass"]
+    done = tank("run", "*", "--repeat", 0, "--json", *options, status=None, env=env)
+    results = json.loads(done.stdout)["results"]
+    failed = [result for result in results if result["status"] != "pass"]
+    assert results and done.returncode == bool(failed)
+    return failed
 
 
 @pytest.mark.parametrize(
@@ -26,6 +30,7 @@ def test_small_models(tank, driver):
 
 @pytest.mark.full
 @pytest.mark.parametrize(("driver", "tiling"), TARGETS)
+@pytest.mark.usefixtures("with_zoo")
 def test_default_zoo(tank, driver, tiling):
     tank("gen")
     assert failures(tank, driver, "--flag", f"tiling={tiling}") == []
@@ -35,8 +40,8 @@ def test_default_zoo(tank, driver, tiling):
     ("driver", "tiling"),
     [t if t == ("conda", "cpu") else pytest.param(*t, marks=pytest.mark.full) for t in TARGETS],
 )
+@pytest.mark.usefixtures("with_zoo")
 def test_an_inexact_driver_passes_with_each_kernel_checked(tank, driver, tiling):
-    tank("gen", *rounds(["bert-tiny", "dlrm-toy"], ["label:default"]))
     first = 7000 + 100 * TARGETS.index((driver, tiling))
     zoo.store_random_models(tank, range(first, first + rounds(2, 100)))
     options = "--flag", f"tiling={tiling}", "--check", "kernels"

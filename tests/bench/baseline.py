@@ -71,6 +71,8 @@ def compare(builds, workload, driver):
 def main():
     patterns, commit = os.environ.get("MODELS", "*").split(), os.environ.get("COMMIT", "809ceb6")
     workloads = [w for w in WORKLOADS if any(fnmatch(w.name, pattern) for pattern in patterns)]
+    if not workloads:
+        raise SystemExit(f"no workload matches {' '.join(patterns)}")
     builds = build_commit(commit), Build(BINARY, CACHE / "own-store")
     specs = spec_files(dict.fromkeys(workload.model for workload in workloads))
     for build in builds:

@@ -174,4 +174,5 @@ def main():
         failures += [failure] if failure else []
     header = ["Row", "Sizes", "Measured", "Smallest", "Middle", "Largest"]
     print_table("Growth with size, on Mesa 26", header, rows)
-    print("\n".join(failures))
+    if failures:
+        raise SystemExit("\n".join(failures))

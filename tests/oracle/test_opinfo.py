@@ -46,12 +46,14 @@ def test_a_larger_sample_kernel_by_kernel_on_an_inexact_driver(tank, tmp_path):
 @pytest.mark.parametrize("shard", range(SHARDS))
 @pytest.mark.parametrize("dtype", opinfo.TOLERANCES, ids=str)
 def test_every_op(tank, tmp_path, dtype, shard):
-    """In f32 each op is tried decomposed too, and one of the two forms must take its samples."""
-    judge, faults, missing = opinfo.Judge(tank, tmp_path), [], set()
+    """In f32 each op is tried decomposed too, and one of the two forms must take its samples.
+    In the other types, tank must take three quarters of the ops that it takes in f32."""
+    judge, faults, tried, missing = opinfo.Judge(tank, tmp_path), [], set(), set()
     names = sorted(opinfo.ops())[shard::SHARDS]
     for name in names:
         if not (batch := opinfo.samples(name, dtype, SAMPLE_COUNT)):
             continue
+        tried.add(name)
         forms = [False, True] if dtype == torch.float32 else [False]
         outcomes = [judge(batch, dtype, decompose) for decompose in forms]
         faults += [f"{name}: {fault}" for outcome in outcomes for fault in outcome.faults]
@@ -60,6 +62,7 @@ def test_every_op(tank, tmp_path, dtype, shard):
     assert not faults, "\n".join(faults)
     if dtype == torch.float32:
         assert missing == MISSING.intersection(names)
+    assert len(missing - MISSING) < len(tried - MISSING) / 4, missing - MISSING
 
 
 def test_a_wrong_value_or_shape_is_a_fault(tank, tmp_path):

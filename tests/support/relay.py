@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import socket
+import sys
 import threading
 import time
 from dataclasses import dataclass, field
@@ -81,6 +82,7 @@ class Relay(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.script = script
         self.requests = []
+        self.failed_assertions = []
         self.port = self.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}"
 
@@ -91,6 +93,14 @@ class Relay(ThreadingHTTPServer):
     def __exit__(self, *exception):
         self.shutdown()
         self.server_close()
+        if self.failed_assertions:
+            raise self.failed_assertions[0]
+
+    def handle_error(self, *details):
+        """A script runs in a thread, from where its failed assertion would not reach the test."""
+        if isinstance(sys.exception(), AssertionError):
+            self.failed_assertions.append(sys.exception())
+        super().handle_error(*details)
 
     def before(self, remote, port):
         """`remote`, which is served on `port`, as reached through this relay."""

@@ -25,6 +25,9 @@ def gpu(tank, validation):
 
 @pytest.mark.usefixtures("with_zoo")
 def test_models_run_within_the_least_that_vulkan_promises(gpu, validation):
+    if FULL:
+        # The layer hides the driver's name, so tank would not know that Debian's cuts loops short.
+        gpu.env |= lavapipe("conda")
     for artifact in gpu.json("ls")["artifacts"]:
         results = gpu.json("run", artifact["name"], "--profile", "--repeat", 1)["results"]
         assert {result["device"] for result in results} == {"Modest GPU"}

@@ -80,7 +80,11 @@ def slices(program):
         outputs = [{"as_tensor": {"name": n}} for n in sorted(needed & {*graph["tensor_values"]})]
         if re.search("embedding_bag|attention", node["target"]):
             outputs = node["outputs"][:1]  # tank gives no others.
-        if form in seen or not outputs:
+        # What a mask selects has a size that the data decides, and may not be an output.
+        is_selection = "as_expr" in json.dumps(
+            [graph["tensor_values"][name] for name in names_in(outputs)]
+        )
+        if form in seen or not outputs or is_selection:
             continue
         seen.add(form)
         nodes = []

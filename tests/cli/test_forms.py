@@ -269,15 +269,33 @@ def test_attention_is_one_kernel(gpu, heads, key_heads, queries, keys, depth, wi
 # ---- Bags
 
 
-@pytest.mark.parametrize(("mode", "dim"), [("sum", 128), ("mean", 6), ("max", 16), ("sum", 200)])
-def test_bags_of_very_different_lengths(gpu, tank, tmp_path, mode, dim):
+def forms_of_bags(gpu, tank, folder, lengths, **table):
+    ids = random.integers(0, table["rows"], sum(lengths))
+    inputs = {"ids": ids.tolist(), "offsets": np.cumsum([0, *lengths[:-1]]).tolist()}
+    cases = [{"name": "only", "inputs": inputs}]
+    tank("gen", zoo.write_spec(folder, "m", family="embedding-bag", cases=cases, **table))
+    return list(gpu.check("m")["forms"])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"mode": "sum", "dim": 128, "padding_idx": 3},
+        {"mode": "mean", "dim": 6, "padding_idx": 3},
+        {"mode": "max", "dim": 16, "padding_idx": 3},
+        {"mode": "max", "dim": 6},
+        {"mode": "sum", "dim": 200, "padding_idx": 3},
+    ],
+    ids=str,
+)
+def test_bags_of_very_different_lengths(gpu, tank, tmp_path, table):
     lengths = [3, 0, 5000, 1, 127, 128, 129, *random.integers(0, 9, 40), 700]
-    inputs = {"ids": random.integers(0, 50, sum(lengths)), "offsets": np.cumsum([0, *lengths[:-1]])}
-    case = {"name": "skewed", "inputs": {name: x.tolist() for name, x in inputs.items()}}
-    table = {"rows": 50, "dim": dim, "mode": mode, "padding_idx": 3}
-    tank("gen", zoo.write_spec(tmp_path, "m", family="embedding-bag", cases=[case], **table))
-    result = gpu.check("m")
-    assert list(result["forms"]) == ["bags"]
+    assert forms_of_bags(gpu, tank, tmp_path, lengths, rows=50, **table) == ["bags"]
+
+
+@pytest.mark.parametrize("mode", ["sum", "max"])
+def test_a_batch_of_one_long_bag_is_shared_too(gpu, tank, tmp_path, mode):
+    assert forms_of_bags(gpu, tank, tmp_path, [3000], rows=5000, dim=8, mode=mode) == ["bags"]
 
 
 # ---- Whole models

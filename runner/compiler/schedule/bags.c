@@ -25,15 +25,34 @@ static const Operator *find_combiner(ExprPool *pool, const Loop *loop, size_t sl
   return term && !loop_uses_carry(term, loop->counter) ? op : NULL;
 }
 
+static bool is_safe_to_compute(Expr *body, const Expr *part) {
+  return !part->is_guarded || expr_always_needs(body, part);
+}
+
+// Whether the loop may run for every element. The body may skip it where it has no steps, as a
+// maximum does to give 0 for an empty bag.
+static bool can_always_run(ExprPool *pool, Expr *body, Expr *node) {
+  if (expr_always_needs(body, node)) return true;
+  Loop loop = loop_of(node);
+  bool can_start = is_safe_to_compute(body, loop.lower) && is_safe_to_compute(body, loop.upper);
+  for (size_t i = 0; i < loop.carry_count; i++) can_start &= !loop.inits[i]->is_guarded;
+  Expr *length = index_step(pool, loop.lower, -1, loop.upper);
+  Expr *has_steps = operator_binary(pool, OP_LESS, expr_index(pool, 0), length);
+  Expr *with_steps = expr_replace(pool, body, has_steps, expr_integer(pool, TYPE_BOOL, true));
+  return can_start && expr_always_needs(with_steps, node);
+}
+
 static bool applies(const Problem *problem) {
   Expr *body = problem->fusion->body, *node = loop_find_only(body);
   AxisGroup axes = axis_group_of(problem->fusion->stage);
   Expr *column = axis_group_innermost(&axes);
   if (!node || node->kind != EXPR_LOOP || !column || body->kind != EXPR_STORE ||
-      !expr_is_constant(body->args[0]) || !node->is_guarded || !expr_always_needs(body, node))
+      !expr_is_constant(body->args[0]) || !node->is_guarded ||
+      !can_always_run(problem->pool, body, node))
     return false;
   Loop loop = loop_of(node);
-  bool suits = !loop.can_stop && loop.carry_count <= MAX_CARRIED && loop.upper->has_load &&
+  bool suits = !loop.can_stop && loop.carry_count <= MAX_CARRIED &&
+               (loop.lower->has_load || loop.upper->has_load) &&
                !expr_depends_on(loop.lower, column) && !expr_depends_on(loop.upper, column);
   for (size_t i = 0; suits && i < loop.carry_count; i++)
     suits = find_combiner(problem->pool, &loop, i);

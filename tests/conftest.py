@@ -1,9 +1,16 @@
 import shutil
 
+import numpy as np
 import pytest
 
-from support import Tank, rounds, servers
+from support import Tank, random, rounds, servers
 from support.stage import Stage
+
+
+@pytest.fixture(autouse=True)
+def seed_by_name(request):
+    """A test then draws the same numbers alone as in any order of tests."""
+    random.bit_generator.state = np.random.PCG64(list(request.node.name.encode())).state
 
 
 @pytest.fixture

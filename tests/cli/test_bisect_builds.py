@@ -84,7 +84,7 @@ def test_both_ends_come_first_and_the_steps_are_few(builds):
     assert len(found["steps"]) <= 2 + 6
     assert (found["case"], found["steps"][0]["status"]) == ("sample", "mismatch")
 
-    env = builds.tank.env | {"PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
+    env = builds.tank.env
     again = subprocess.run(found["command"], shell=True, env=env, capture_output=True, text=True)
     assert again.returncode == 1 and "is 2.5, but the golden is 2" in again.stdout
 

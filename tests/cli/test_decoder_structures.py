@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from support import rounds
+from support import random, rounds
 from support.compute import Compute, tensor_type
 from support.layers import Validation
 
@@ -19,7 +19,6 @@ MODES = [
     pytest.param(("conda", ["tiling=gpu", "form=matmul.shared"]), marks=pytest.mark.full),
     pytest.param(("swiftshader", ["tiling=gpu", "subgroups=on"]), marks=pytest.mark.full),
 ]
-random = np.random.default_rng(17)
 
 
 class Run:

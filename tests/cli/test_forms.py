@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-from support import on_driver, rounds, zoo
+from support import on_driver, random, rounds, zoo
 from support.compute import ELEMENTS, Compute, tensor_type
 from support.layers import Validation
 
@@ -27,7 +27,6 @@ MODES = [
     pytest.param(("conda", False, []), marks=pytest.mark.full),
     pytest.param(("swiftshader", False, []), marks=pytest.mark.full),
 ]
-random = np.random.default_rng(16)
 
 
 class Gpu:

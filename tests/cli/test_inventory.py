@@ -24,8 +24,7 @@ def differences(report):
 
 
 def rerun(tank, command):
-    env = tank.env | {"PATH": f"{BINARY.parent}:{tank.env['PATH']}"}
-    return subprocess.run(command, shell=True, env=env, capture_output=True, text=True)
+    return subprocess.run(command, shell=True, env=tank.env, capture_output=True, text=True)
 
 
 @pytest.fixture

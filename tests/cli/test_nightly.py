@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BINARY, lavapipe
+from support import lavapipe
 from support.relay import Answer, Relay
 from support.stage import DRIFT, outcomes, wait_for
 
@@ -205,7 +205,6 @@ def test_settings_are_recorded_and_the_command_reproduces_the_result(stage, work
     assert result["artifact"] == stage.published(report["started"][:10])["m_a"]
 
     env = worker.env
-    env["PATH"] = f"{BINARY.parent}:{env['PATH']}"
     again = subprocess.run(result["command"], shell=True, env=env, capture_output=True, text=True)
     assert again.returncode == 1 and result["message"] in again.stdout
 

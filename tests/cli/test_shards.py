@@ -29,7 +29,7 @@ def published(stage):
 
 def shell(tank, line, folder, **env):
     """Runs a recipe's own line, with `tank` on the PATH."""
-    env = {**tank.env, "PATH": f"{BINARY.parent}:{tank.env['PATH']}", **env}
+    env = tank.env | env
     return subprocess.run(line, shell=isinstance(line, str), cwd=folder, env=env).returncode
 
 

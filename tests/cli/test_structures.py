@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from support import rounds, zoo
+from support import random, rounds, zoo
 from support.compute import Compute, tensor_type
 from support.faults import WRONG_ABS, build_standalone
 from support.foreign import Sample
@@ -17,7 +17,6 @@ from support.layers import Validation
 
 MODES = [("debian", []), ("conda", []), ("conda", ["tiling=gpu"])]
 LONG = rounds(70_001, 1_000_003)
-random = np.random.default_rng(15)
 
 
 @pytest.fixture(params=MODES, ids=str)

@@ -72,7 +72,7 @@ def test_odd_paths_serve_for_a_job_its_recipe_and_its_commands(odd):
     reports = {"html": ODD, "junit": f"{ODD}.xml", "records": f"records {ODD}"}
     stage.configure(remote=f"remote {ODD}", reports=reports)
     line = (ROOT / "nightly/recipes/crontab").read_text().splitlines()[-1].split(maxsplit=5)[-1]
-    env = odd.env | {"HOME": str(stage.folder), "PATH": f"{BINARY.parent}:{odd.env['PATH']}"}
+    env = odd.env | {"HOME": str(stage.folder)}
     mailed = subprocess.run(["sh", "-c", line], env=env, capture_output=True, text=True).stdout
     assert "1 failed" in mailed
     assert all((stage.folder / path).exists() for path in reports.values())
@@ -137,8 +137,7 @@ def test_a_decimal_comma_changes_nothing(tank, worker, tmp_path):
 
 
 def shell(tank, line):
-    env = tank.env | {"PATH": f"{BINARY.parent}:{tank.env['PATH']}"}
-    return subprocess.run(["bash", "-c", line], env=env, capture_output=True, text=True)
+    return subprocess.run(["bash", "-c", line], env=tank.env, capture_output=True, text=True)
 
 
 def into_closed_pipe(stage, stream):

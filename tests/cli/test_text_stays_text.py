@@ -99,10 +99,9 @@ def test_in_a_browser(night):
 
 def test_in_the_command_that_reproduces_it_and_in_known_failures(night):
     tank, folder = night
-    env = tank.env | {"PATH": f"{BINARY.parent}:{tank.env['PATH']}"}
     for result in tank.json("report")["results"]:
         line = f"{result['command']} --json"
-        done = subprocess.run(["bash", "-c", line], env=env, cwd=folder, capture_output=True)
+        done = subprocess.run(["bash", "-c", line], env=tank.env, cwd=folder, capture_output=True)
         (again,) = json.loads(done.stdout)["results"]
         assert (again["status"], again["device"]) == (result["status"], result["device"])
     assert not (folder / "gotcha").exists()
@@ -169,7 +168,7 @@ def test_in_the_slurm_recipe(stage):
     """Here sbatch runs the one shard itself; test_shards.py has a real Slurm."""
     stage.script("sbatch", "#!/bin/sh\nSLURM_ARRAY_TASK_ID=0 exec sh\n")
     config = stage.config.rename(stage.folder / NAME.replace("/", ""))
-    path = f"{stage.folder}:{BINARY.parent}:{stage.tank.env['PATH']}"
+    path = f"{stage.folder}:{stage.tank.env['PATH']}"
     stage.tank("push", stage.remote)
     recipe = [ROOT / "nightly/recipes/slurm.sh", config, "1"]
     env = stage.tank.env | {"PATH": path, "TANK_RUN_ID": NAME}

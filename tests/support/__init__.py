@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,6 +19,8 @@ FULL = bool(os.environ.get("TANK_TEST_FULL"))
 # Debian's lavapipe and conda-forge's newer one fail in different ways.
 LAVAPIPES = {"debian": Path("/usr/share/vulkan/icd.d"), "conda": CONDA / "share/vulkan/icd.d"}
 DRIVERS = [*LAVAPIPES, "swiftshader"]  # All that run shaders.
+
+random = np.random.default_rng(0)  # conftest.py seeds it anew for each test.
 
 
 def rounds(quick, full):
@@ -71,12 +74,12 @@ def ordinary_user():
 
 
 class Tank:
-    """The command, on a store of its own."""
+    """The command, on a store of its own. A shell that is given `env` finds it as `tank`."""
 
     def __init__(self, home, env=None, prefix=()):
         self.home = Path(home)
         self.command = [*prefix, BINARY]
-        path = f"{sys.prefix}/bin{os.pathsep}{os.environ['PATH']}"
+        path = f"{BINARY.parent}:{sys.prefix}/bin:{os.environ['PATH']}"
         self.env = {**os.environ, "PATH": path, "TANK_HOME": str(home)}
         self.env.pop("TANK_WEBHOOK_URL", None)  # A developer's own must not hear of tests.
         self.env |= {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}

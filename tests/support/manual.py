@@ -10,7 +10,7 @@ from tempfile import NamedTemporaryFile
 
 from markdown_it import MarkdownIt
 
-from support import BINARY, ROOT
+from support import ROOT
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 GUIDES = [page for page in PAGES if page.startswith("guide-")]
@@ -76,7 +76,7 @@ class Shell(ExitStack):
     def __init__(self, tank, folder, env):
         super().__init__()
         self.folder = folder
-        self.env = tank.env | env | {"PATH": f"{BINARY.parent}:{tank.env['PATH']}"}
+        self.env = tank.env | env
 
     def run(self, line, status=0):
         if "tank serve" in line:

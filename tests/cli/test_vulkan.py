@@ -101,6 +101,29 @@ def test_a_widened_integer_keeps_its_sign(compute, driver):
 
 
 @both_drivers
+def test_erf_of_gelu_keeps_its_digits(compute, driver):
+    """On AVX-512, LLVM miscompiles a choice between x and a value with x's sign in some kernels.
+    Debian 12's lavapipe does so in this one, where an invocation has one element."""
+    kind, x = "tensor<4x4x2xf32>", np.linspace(-2, 2, 32, dtype=np.float32).reshape(4, 4, 2)
+    body = """%result = linalg.map ins(%a : !T) outs(%a : !T) (%x: f32, %unused: f32) {
+          %half = arith.constant 0.5 : f32
+          %root = arith.constant 0.707106769 : f32
+          %one = arith.constant 1.0 : f32
+          %0 = arith.mulf %x, %root : f32
+          %1 = math.erf %0 : f32
+          %2 = arith.addf %1, %one : f32
+          %3 = arith.mulf %x, %half : f32
+          %4 = arith.mulf %3, %2 : f32
+          %5 = math.erf %4 : f32
+          linalg.yield %5 : f32
+        }
+        return %result : !T"""
+    [found] = compute(body.replace("!T", kind), [kind], x, driver=driver)
+    erf = np.vectorize(math.erf)
+    np.testing.assert_allclose(found, erf(x / 2 * (1 + erf(x / math.sqrt(2)))), rtol=1e-5)
+
+
+@both_drivers
 def test_the_driver_may_not_fold_conversions(compute, driver):
     body = """%0 = arith.sitofp %a : tensor<1xi32> to tensor<1xf32>
               %1 = arith.fptosi %0 : tensor<1xf32> to tensor<1xi32>

@@ -35,6 +35,8 @@ real tank_abs(real x) { return tank_with_top(x, tank_top(x) & 0x7fffffff); }
 
 real tank_negate(real x) { return tank_with_top(x, tank_top(x) ^ 1 << 31); }
 
+// Write tank_copy_sign(c ? x : y, x), and not c ? x : tank_copy_sign(y, x). On AVX-512, LLVM and so
+// lavapipe may give the second form the wrong bits (llvm-project issue 157929).
 real tank_copy_sign(real x, real sign_source) {
   return tank_with_top(x, tank_top(x) & 0x7fffffff | tank_top(sign_source) & 1 << 31);
 }

@@ -124,11 +124,11 @@ real tank_positive_power(real size, real y) {
 
 real tank_pow(real x, real y) {
   if (tank_is_zero(y) || (!isnan(x) && x == 1)) return 1;
-  if (tank_is_tiny(y)) y = tank_copy_sign(real(1e-30), y);  // As good, and never flushed.
+  y = tank_copy_sign(tank_is_tiny(y) ? real(1e-30) : y, y);  // As good, and never flushed.
   bool is_whole = y == tank_trunc(y), is_odd = is_whole && 0.5 * y != tank_trunc(0.5 * y);
   if (isnan(x) || isnan(y) || (tank_less(x, real(0)) && !isinf(x) && !is_whole)) return tank_real_nan();
   real size = x == -1 ? 1 : tank_positive_power(tank_abs(x), y);
-  return is_odd ? tank_copy_sign(size, x) : size;
+  return tank_copy_sign(size, is_odd ? x : real(1));
 }
 
 // One step of Newton's method makes an exact root exact.
@@ -140,7 +140,7 @@ real tank_cbrt(real x) {
   real guess = tank_exp(tank_log(m) * real(1.0lf / 3));
   real2 square = tank_product(guess, guess), cube = tank_product(square.x, guess);
   precise real root = guess - (cube.x - m + cube.y + square.y * guess) * tank_reciprocal(3 * square.x);
-  return tank_is_zero(x) || isinf(x) || isnan(x) ? x : tank_copy_sign(root * tank_real_two_to(third), x);
+  return tank_copy_sign(tank_is_zero(x) || isinf(x) || isnan(x) ? x : root * tank_real_two_to(third), x);
 }
 
 // ---- Hyperbolic functions
@@ -148,13 +148,13 @@ real tank_cbrt(real x) {
 real tank_tanh(real x) {
   precise real grown = tank_growth(2 * min(abs(x), 20)), total = grown + 2;
   real size = mix(min(grown * tank_reciprocal(total), 1), real(1), total == grown);
-  return tank_or_itself(x, tank_copy_sign(size, x));
+  return tank_copy_sign(tank_or_itself(x, size), x);
 }
 
 real tank_sinh(real x) {
   real grown = tank_growth(min(abs(x), 20));
   real size = abs(x) < 20 ? 0.5 * (grown + tank_divide(grown, grown + 1)) : tank_exp_scaled(abs(x), real(0), -1);
-  return tank_or_itself(x, tank_copy_sign(size, x));
+  return tank_copy_sign(tank_or_itself(x, size), x);
 }
 
 real tank_cosh(real x) {
@@ -166,7 +166,7 @@ real tank_asinh(real x) {
   real size = abs(x), square = size * size;
   size = size > 1e9 ? tank_log(size) + real(0.69314718055994531lf)
                     : tank_log1p(size + tank_divide(square, 1 + tank_sqrt(1 + square)));
-  return tank_or_itself(x, tank_copy_sign(size, x));
+  return tank_copy_sign(tank_or_itself(x, size), x);
 }
 
 real tank_acosh(real x) {
@@ -177,7 +177,7 @@ real tank_acosh(real x) {
 
 real tank_atanh(real x) {
   real size = abs(x) > 1 ? tank_real_nan() : 0.5 * tank_log1p(tank_divide(2 * abs(x), 1 - abs(x)));
-  return tank_or_itself(x, tank_copy_sign(size, x));
+  return tank_copy_sign(tank_or_itself(x, size), x);
 }
 
 // ---- Error functions
@@ -223,7 +223,7 @@ float tank_log_erfc(float size) {
 }
 
 float tank_erf(float x) {
-  return mix(tank_copy_sign(tank_growth(tank_log_erfc(min(abs(x), 4))), x), x, isnan(x));
+  return tank_copy_sign(mix(tank_growth(tank_log_erfc(min(abs(x), 4))), x, isnan(x)), x);
 }
 
 // Up to 1, the polynomial is erf(x) / x.
@@ -232,7 +232,7 @@ double tank_erf(double x) {
   p = tank_horner(p, z, -1.1372848856791674e-09lf, 1.4659775274047436e-08lf, -1.6350312701054695e-07lf, 1.6461000484121368e-06lf);
   p = tank_horner(p, z, -1.4925595266831182e-05lf, 0.0001205533111164271lf, -0.000854832698083379lf, 0.0052239776248180145lf);
   p = tank_horner(p, z, -0.026866170645076792lf, 0.11283791670954879lf, -0.37612638903183748lf, 1.1283791670955126lf);
-  return isnan(x) ? x : z < 1 ? x * p : tank_copy_sign(1 - tank_erfc_tail(x), x);
+  return tank_copy_sign(isnan(x) ? x : z < 1 ? x * p : 1 - tank_erfc_tail(x), x);
 }
 
 real tank_erfc(real x) { return isnan(x) ? x : x < 0.5 ? 1 - tank_erf(x) : tank_erfc_tail(x); }

@@ -8,6 +8,7 @@
 #include "cli/run_output.h"
 #include "cli/source.h"
 #include "cli/target.h"
+#include "runner/dump.h"
 #include "tank/artifact/layout.h"
 #include "tank/artifact/state.h"
 #include "tank/formats/npy.h"
@@ -86,7 +87,8 @@ static Error *run_artifact(Run *run, Artifact *artifact, const char *digest) {
         request.case_count > 1
             ? path_join(call->arena, dump, layout_escape(call->arena, one.cases->name))
             : dump;
-    if (!(err = directory_make(run->target.dump_directory))) err = run_some(run, &one, digest);
+    if (!(err = dump_prepare(call->arena, run->target.dump_directory)))
+      err = run_some(run, &one, digest);
   }
   return err;
 }
@@ -95,8 +97,10 @@ static Error *run_ir_file(Run *run, const char *path) {
   Arena *arena = run->call->arena;
   IrFile ir_file = {.path = path, .function = option_value(run->call, "function")};
   Artifact artifact;
+  const char *dump = option_value(run->call, "dump");
   Error *err;
   if ((err = file_map(arena, path, &ir_file.ir)) ||
+      (dump && (err = dump_check_keeps(arena, run->target.backend, dump, path))) ||
       (err = ir_file_read(arena, &ir_file, &artifact)))
     return err;
   return error_wrap(run_artifact(run, &artifact, NULL), "%s", path);

@@ -8,6 +8,7 @@
 
 #include "runner/backends/cache.h"
 #include "runner/backends/tracer.h"
+#include "runner/dump.h"
 #include "tank/formats/npy.h"
 #include "tank/mlir/specialize.h"
 #include "tank/os/clock.h"
@@ -198,7 +199,7 @@ Error *external_compile(Session *opaque, const Inference *inference, Arena *aren
   } else if ((err = specialize_ir(arena, artifact, how, &ir)) ||
              (err = write_scratch(workspace->ir, ir, (Bytes){0})) ||
              (inference->dump_directory &&
-              (err = file_write(path_join(arena, inference->dump_directory, "model.mlir"), ir)))) {
+              (err = file_write(path_join(arena, inference->dump_directory, DUMP_IR_NAME), ir)))) {
     return err;
   }
   if ((err = write_arguments(session, inputs, arena, folder, workspace))) return err;

@@ -1,8 +1,6 @@
 #include "runner/backends/pin.h"
 
 #include <fnmatch.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "runner/backends/inventory.h"
@@ -11,14 +9,9 @@
 #include "tank/base/words.h"
 #include "tank/os/file.h"
 
-const char *path_pin(Arena *arena, const char *path) {
-  char real[PATH_MAX];
-  return realpath(path, real) ? arena_strdup(arena, real) : path;
-}
-
 // A program's own name stays, since it may act on that: Python finds its virtual environment so.
 static const char *pin_program(Arena *arena, const char *path) {
-  return path_join(arena, path_pin(arena, path_parent(arena, path)), basename(path));
+  return path_join(arena, path_resolve(arena, path_parent(arena, path)), basename(path));
 }
 
 // Any variable's absolute paths are pinned, and relative ones in those that are known to list
@@ -32,7 +25,7 @@ static const char *pin_setting(Arena *arena, const char *setting) {
   char *rest = arena_strdup(arena, setting + name_length + 1);
   for (const char *part; (part = strsep(&rest, ":"));) {
     bool is_path = lists_paths || (part[0] == '/' && part[1] != '/');
-    text_printf(&pinned, "%s%s", is_path ? path_pin(arena, part) : part, rest ? ":" : "");
+    text_printf(&pinned, "%s%s", is_path ? path_resolve(arena, part) : part, rest ? ":" : "");
   }
   return text_finish(&pinned, arena);
 }
@@ -54,7 +47,7 @@ static const char *pin_command(Arena *arena, const char *template) {
   bool has_changed = false;
   for (size_t i = 0; i < count; i++) {
     if (!strchr(words[i], '/') || !file_exists(words[i])) continue;
-    const char *pinned = i ? path_pin(arena, words[i]) : pin_program(arena, words[i]);
+    const char *pinned = i ? path_resolve(arena, words[i]) : pin_program(arena, words[i]);
     if (strcmp(pinned, words[i]) == 0 || strchr(pinned, '{')) continue;
     words[i] = pinned;
     has_changed = true;
@@ -71,7 +64,7 @@ static const char *find_iree(Arena *arena, const Target *target) {
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     const char *path = tool_find(arena, target, names[i]);
     for (size_t k = 0; path && k < 2; k++) {
-      const char *pinned = (k ? pin_program : path_pin)(arena, path);
+      const char *pinned = (k ? pin_program : path_resolve)(arena, path);
       folders[k] = folders[k] ?: path_parent(arena, pinned);
       is_shared[k] &= strcmp(pinned, path_join(arena, folders[k], names[i])) == 0;
     }
@@ -82,7 +75,8 @@ static const char *find_iree(Arena *arena, const Target *target) {
 Target target_pin(Arena *arena, const Target *target) {
   Target pinned = *target;
   pinned.environment = pin_environment(arena, target);
-  if (target->tools_directory) pinned.tools_directory = path_pin(arena, target->tools_directory);
+  if (target->tools_directory)
+    pinned.tools_directory = path_resolve(arena, target->tools_directory);
   // A target's own PATH is pinned with its other variables.
   if (target_is_iree(target) && (target->tools_directory || !target_sets_variable(target, "PATH")))
     pinned.tools_directory = find_iree(arena, target) ?: pinned.tools_directory;

@@ -7,6 +7,3 @@
 // variables. It also sets the variables of inventory.h that it inherits now, and names IREE's
 // folder.
 Target target_pin(Arena *arena, const Target *target);
-
-// `path` without links, or `path` itself if it is not there.
-const char *path_pin(Arena *arena, const char *path);

@@ -1,7 +1,6 @@
 #include "runner/bisect/build.h"
 
 #include "runner/backends/iree.h"
-#include "runner/backends/pin.h"
 #include "tank/os/file.h"
 
 static Error *use_tools(Arena *arena, const char *path, Target *target) {
@@ -12,7 +11,7 @@ static Error *use_tools(Arena *arena, const char *path, Target *target) {
                      path, target->backend->name);
   if (target->tools_directory)
     return error_new(ERROR_INPUT, "%s is a folder of tools, so --tools cannot be given too", path);
-  target->tools_directory = path_pin(arena, path);
+  target->tools_directory = path_resolve(arena, path);
   return NULL;
 }
 
@@ -24,7 +23,7 @@ static Error *use_driver(Arena *arena, const char *path, Target *target) {
   if (target->backend == &iree_cpu_backend)
     return error_new(ERROR_INPUT, "%s is a Vulkan driver's manifest, but iree-cpu uses no driver",
                      path);
-  const char *manifest = path_pin(arena, path), **settings = NULL;
+  const char *manifest = path_resolve(arena, path), **settings = NULL;
   size_t count = 0;
   for (const char *const *own = target->environment; own && *own; own++)
     *ARENA_PUSH(arena, settings, count) = *own;

@@ -1,6 +1,8 @@
 #include "runner/compiler/compile.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -45,25 +47,37 @@ static Error *list_fusions(const Compiler *compiler, const char *pass, Fusions f
   return error_wrap(fusions_verify(compiler->program, fusions), "a bug in tank, after %s", pass);
 }
 
+static const struct {
+  const char *name;
+  void (*run)(Program *program);
+  void (*run_for_target)(Program *program, const CompileTarget *target);  // If `run` is NULL.
+} passes[] = {
+    {"remove_dead", program_remove_dead},
+    {"find_top_k", program_find_top_k},
+    {"find_sorts", program_find_sorts},
+    {"find_scatters", program_find_scatters},
+    {"find_scans", program_find_scans},
+    {"find_updates", program_find_updates},
+    {"reuse_memory", program_reuse_memory},
+    {"write_back_carries", program_write_back_carries},
+    {"find_attention", .run_for_target = program_find_attention},
+    {"find_ends", program_find_ends},
+    {"split_matmuls", .run_for_target = program_split_matmuls},
+    {"split_reductions", program_split_reductions},
+};
+
+bool compile_is_listing_name(const char *file_name) {
+  if (fnmatch("[0-9][0-9]_@(read|fuse|trim|lay_out).txt", file_name, FNM_EXTMATCH) == 0)
+    return true;
+  for (size_t i = 0; i < COUNT_OF(passes); i++) {
+    char pattern[64];
+    snprintf(pattern, sizeof pattern, "[0-9][0-9]_%s.txt", passes[i].name);
+    if (fnmatch(pattern, file_name, 0) == 0) return true;
+  }
+  return false;
+}
+
 static Error *run_passes(const Compiler *compiler, Fusions *out_fusions) {
-  static const struct {
-    const char *name;
-    void (*run)(Program *program);
-    void (*run_for_target)(Program *program, const CompileTarget *target);  // If `run` is NULL.
-  } passes[] = {
-      {"remove_dead", program_remove_dead},
-      {"find_top_k", program_find_top_k},
-      {"find_sorts", program_find_sorts},
-      {"find_scatters", program_find_scatters},
-      {"find_scans", program_find_scans},
-      {"find_updates", program_find_updates},
-      {"reuse_memory", program_reuse_memory},
-      {"write_back_carries", program_write_back_carries},
-      {"find_attention", .run_for_target = program_find_attention},
-      {"find_ends", program_find_ends},
-      {"split_matmuls", .run_for_target = program_split_matmuls},
-      {"split_reductions", program_split_reductions},
-  };
   const Capabilities *device = &compiler->target->device;
   Program *program = compiler->program;
   Error *err = list_program(compiler, "read");

@@ -13,6 +13,9 @@
 MUST_CHECK Error *compile(Arena *arena, const ReadRequest *request, const CompileTarget *target,
                           bool lists_passes, Compilation *out_compilation);
 
+// Whether a pass's listing may have that name, as 01_read.txt does.
+bool compile_is_listing_name(const char *file_name);
+
 // Without shaderInt64, kernels read only the low half of an i64, so a tensor with a greater one is
 // ERROR_UNSUPPORTED. `compile` checks the arguments that it is given.
 MUST_CHECK Error *compile_check_upload(Arena *arena, const CompileTarget *target, const char *name,

@@ -136,9 +136,8 @@ Error *shaders_write_disassembly(const Player *player, const char *directory) {
   for (size_t i = 0; !err && i < player->plan->shader_count; i++) {
     Arena *arena = arena_create();
     Bytes text = read_disassembly(arena, player->device, player->pipelines[i].handle);
-    const char *path = arena_printf(arena, "%s/shader_%zu.driver.txt", directory, i);
-    // An earlier dump's file must not be taken for this driver's.
-    err = text.size ? file_write(path, text) : directory_remove(path);
+    if (text.size)
+      err = file_write(arena_printf(arena, "%s/shader_%zu.driver.txt", directory, i), text);
     arena_destroy(arena);
   }
   return err;

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -297,6 +298,11 @@ const char *path_join(Arena *arena, const char *directory, const char *name) {
 
 const char *path_parent(Arena *arena, const char *path) {
   return dirname(arena_strdup(arena, path));
+}
+
+const char *path_resolve(Arena *arena, const char *path) {
+  char real[PATH_MAX];
+  return realpath(path, real) ? arena_strdup(arena, real) : path;
 }
 
 bool path_has_extension(const char *path, const char *extension) {

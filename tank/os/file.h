@@ -62,6 +62,9 @@ MUST_CHECK Error *directory_prune(Arena *arena, const char *path, int64_t max_ag
 // A new folder under $TMPDIR, removed when the arena is destroyed.
 MUST_CHECK Error *directory_make_temporary(Arena *arena, const char **out_path);
 
+// The absolute path without links, or `path` itself if it is not there.
+const char *path_resolve(Arena *arena, const char *path);
+
 const char *path_join(Arena *arena, const char *directory, const char *name);
 const char *path_parent(Arena *arena, const char *path);
 bool path_has_extension(const char *path, const char *extension);  // ".npy", in either case.

@@ -133,6 +133,16 @@ def test_a_compiler_gets_static_shapes_unless_asked_otherwise(tank, tmp_path):
         assert ids in (tmp_path / "classic/model.mlir").read_text()
 
 
+def test_a_dump_does_not_replace_the_file_that_is_run(tank, tmp_path):
+    ir = "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> { return %x : tensor<?xf32> }"
+    (tmp_path / "model.mlir").write_text(ir)
+    np.save(tmp_path / "x.npy", np.ones(2, np.float32))
+    words = "run", tmp_path / "model.mlir", "--input", tmp_path / "x.npy", "--dump", f"{tmp_path}/."
+    done = tank(*words, "--backend", "command", "--run-command", "true {ir} {outputs}", status=None)
+    assert (tmp_path / "model.mlir").read_text() == ir
+    assert done.returncode == 2 and "would replace" in done.stderr
+
+
 def test_iree_runs_a_night_on_both_back_ends(stage):
     program("iree-compile")
     vulkan = {"backend": "iree-vulkan", "device": "llvmpipe", "environment": lavapipe("debian")}

@@ -45,6 +45,23 @@ def test_the_state_starts_afresh_for_each_case_and_sample(tank, tmp_path, driver
         assert result["prompt_ms"] > 0 and result["token_ms"] > 0
 
 
+def test_a_dump_replaces_an_earlier_one_and_keeps_other_files(tank, tmp_path):
+    def files(folder):
+        return {str(path.relative_to(folder)) for path in folder.rglob("*")}
+
+    stateful.add(tank, tmp_path / "tally", cases={"long": stateful.STEPS})
+    tank("gen", "embedding-bag-toy")
+    used, fresh = tmp_path / "used", tmp_path / "fresh"
+    tank("run", "tally", "--dump", used)
+    assert {"step_1/plan.txt", "shader_1.spv"} <= files(used)
+    own = {"01_notes.txt", "shader_0.edited.comp", "model.mlir"}
+    for name in own:
+        (used / name).write_text("mine")
+    for folder in used, fresh:
+        tank("run", "embedding-bag-toy", "--case", "classic", "--dump", folder)
+    assert "shader_1.spv" not in files(fresh) and files(used) == files(fresh) | own
+
+
 def test_steps_of_one_shape_are_compiled_once(tank, tmp_path):
     cases = {"short": stateful.STEPS[:2], "long": stateful.STEPS}
     stateful.add(tank, tmp_path / "tally", cases=cases)

@@ -55,19 +55,20 @@ FAULTS = {
     "a constant of GELU is slightly off": Planted(
         "tanh", r"s/ (0\.044715|4\.471500e-02) / 0.044 /"
     ),
-    "a maximum starts from zero": Planted("", r"s/0xFF800000 : f32/0.0 : f32/"),
-    "a strided window loses its stride": Planted("", r"s/(d[0-9]) \* 2 \+ /\1 + /"),
+    "a maximum starts from zero": Planted("maximumf", r"s/0xFF800000 : f32/0.0 : f32/"),
+    "a strided window loses its stride": Planted("^mismatch", r"s/(d[0-9]) \* 2 \+ /\1 + /"),
     "erf is tanh in f64": Planted("erf.*f64", r"/: f64/s/math\.erf /math.tanh /"),
     "OpCooperativeMatrixMulAddKHR": Planted("mul", damage={"opcode": 4459}),
     "OpSDot": Planted("muli", damage={"opcode": 4450}),
     "OpGroupNonUniformFAdd": Planted("addf", damage={"opcode": 350}),
     "OpFMul in f16": Planted("f16", damage={"opcode": 133, "width": 16}),
     "OpFAdd in f64": Planted("f64", damage={"opcode": 129, "width": 64}),
-    "OpIMul in 64 bits": Planted("", damage={"opcode": 132, "width": 64}),
-    "OpConvertUToF": Planted("", damage={"opcode": 112}),
-    "Floor": Planted("", damage={"opcode": 12, "extended": 8}),
+    # tank's own functions use these two, so an op of another type may be the first to show them.
+    "OpIMul in 64 bits": Planted("^mismatch", damage={"opcode": 132, "width": 64}),
+    "OpConvertUToF": Planted("^mismatch", damage={"opcode": 112}),
+    "Floor": Planted("floor|ceil|trunc|round", damage={"opcode": 12, "extended": 8}),
     "a crash on OpGroupNonUniformIAdd": Planted("crash", damage={"opcode": 349, "effect": "crash"}),
     "a refusal of OpUDiv in 64 bits": Planted(
-        "", damage={"opcode": 134, "width": 64, "effect": "refuse"}
+        "^compile-error", damage={"opcode": 134, "width": 64, "effect": "refuse"}
     ),
 }

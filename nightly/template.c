@@ -98,13 +98,10 @@ typedef struct {
   Map included;  // The nodes of each file, by name.
 } Parser;
 
-static const char *after_prefix(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 // Whether the line is one tag that gives no text of its own.
 static bool is_only_a_block_tag(const char *line, size_t length) {
-  return after_prefix(line, "{{") && (strchr("#/!", line[2]) || after_prefix(line, "{{else}}")) &&
+  return text_after_prefix(line, "{{") &&
+         (strchr("#/!", line[2]) || text_after_prefix(line, "{{else}}")) &&
          strstr(line, "}}") == line + length - 2;
 }
 

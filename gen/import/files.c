@@ -1,6 +1,5 @@
 #include "gen/import/files.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "gen/onnx/onnx.h"
@@ -130,8 +129,5 @@ Error *import_find_cases(Arena *arena, const char *directory, ImportRequest *req
 }
 
 const char *import_folder_name(Arena *arena, const char *directory) {
-  char *absolute = realpath(directory, NULL);
-  const char *name = arena_strdup(arena, basename(absolute ?: directory));
-  free(absolute);
-  return name;
+  return arena_strdup(arena, basename(path_resolve(arena, directory)));
 }

@@ -7,12 +7,8 @@
 #define ATEN_PREFIX "torch.ops.aten."
 #define HIGHER_ORDER_PREFIX "torch.ops.higher_order."
 
-static const char *after_prefix(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 OpTarget target_find(Arena *arena, const char *target) {
-  const char *full_name = after_prefix(target, ATEN_PREFIX);
+  const char *full_name = text_after_prefix(target, ATEN_PREFIX);
   if (!full_name) return (OpTarget){strchr(target, '.') ? aten_find(target) : NULL, target};
   size_t length = strcspn(full_name, ".");
   char *name = arena_strndup(arena, full_name, length);
@@ -25,12 +21,12 @@ OpTarget target_find(Arena *arena, const char *target) {
   }
   if (name[length - 1] != '_') return found;
   name[length - 1] = '\0';
-  if (after_prefix(name, "__i")) name = arena_printf(arena, "__%s_", name + 3);  // __iand__
+  if (text_after_prefix(name, "__i")) name = arena_printf(arena, "__%s_", name + 3);  // __iand__
   return (OpTarget){aten_find(name), name, true};
 }
 
 bool target_is_higher_order(const char *target, const char *names) {
-  const char *name = after_prefix(target, HIGHER_ORDER_PREFIX);
+  const char *name = text_after_prefix(target, HIGHER_ORDER_PREFIX);
   return name && word_index(names, ' ', name) >= 0;
 }
 
@@ -99,7 +95,7 @@ Error *targets_check(const Export *export) {
   for (size_t i = 0; i < unsupported.count; i++) {
     const char *target = unsupported.entries[i].key;
     const Uses *uses = unsupported.entries[i].value;
-    const char *name = after_prefix(target, "torch.ops.");
+    const char *name = text_after_prefix(target, "torch.ops.");
     const char *module = target_module_of(export->arena, uses->first);
     text_printf(&list, "\n  %s: %zu use%s, first in %s", name ? name : target, uses->count,
                 uses->count == 1 ? "" : "s", *module ? module : "the top module");

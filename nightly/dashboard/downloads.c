@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,11 +12,9 @@ enum { BUSY_SECONDS = 10 };  // A download that finds no room is asked to wait s
 
 // Takes "bytes=A-" and "bytes=A-B". Any other range is ignored, as HTTP allows.
 static bool parse_range(const char *header, uint64_t *first, uint64_t *end) {
-  static const char unit[] = "bytes=";
-  if (strncasecmp(header, unit, strlen(unit)) != 0) return false;
-  const char *range = header + strlen(unit);
+  const char *range = text_after_prefix_any_case(header, "bytes=");
   char *rest;
-  if (*range == '-') return false;
+  if (!range || *range == '-') return false;
   uint64_t from = strtoull(range, &rest, 10), last = UINT64_MAX;
   if (rest == range || *rest != '-') return false;
   rest++;

@@ -38,10 +38,6 @@ struct Server {
   Importer importer;
 };
 
-static const char *after_prefix(const char *text, const char *prefix) {
-  return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 static int socket_of(struct MHD_Connection *connection) {
   return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
@@ -93,8 +89,9 @@ static Reply read_page(Exchange *exchange) {
 
 static enum MHD_Result answer_get(Server *server, Exchange *exchange) {
   const char *path = exchange->request.path, *name;
-  if ((name = after_prefix(path, "blobs/sha256/"))) return downloads_send_blob(exchange, name);
-  if ((name = after_prefix(path, "refs/"))) return downloads_send_ref(exchange, name);
+  if ((name = text_after_prefix_any_case(path, "blobs/sha256/")))
+    return downloads_send_blob(exchange, name);
+  if ((name = text_after_prefix_any_case(path, "refs/"))) return downloads_send_ref(exchange, name);
 
   MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, add_parameter,
                             &exchange->request.parameters);
@@ -135,7 +132,8 @@ static enum MHD_Result begin_exchange(Exchange *exchange, const char *url, const
   request->parameters = (Map){exchange->arena};
   request->is_post = strcmp(method, "POST") == 0;
   if (request->is_post)
-    check_token(exchange, after_prefix(exchange_header(exchange, "Authorization"), "Bearer "));
+    check_token(exchange,
+                text_after_prefix_any_case(exchange_header(exchange, "Authorization"), "Bearer "));
   if (request->has_token) limiter_stop_waiting(exchange->limiter, socket_of(exchange->connection));
   exchange->limit_bytes = request->has_token ? MAX_RECORD_BYTES : MAX_FORM_BYTES;
   if (!request->is_post && strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {

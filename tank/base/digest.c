@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "tank/base/hex.h"
+#include "tank/base/text.h"
 
 #define PREFIX "sha256:"
 
@@ -58,7 +59,7 @@ DigestText digest_text(const Digest *digest) {
 }
 
 Error *digest_parse(const char *text, Digest *out_digest) {
-  const char *hex = strncasecmp(text, PREFIX, strlen(PREFIX)) == 0 ? text + strlen(PREFIX) : text;
+  const char *hex = text_after_prefix_any_case(text, PREFIX) ?: text;
   size_t length = sizeof out_digest->hex - 1;
   if (strspn(hex, "0123456789abcdefABCDEF") != length || hex[length])
     return error_new(ERROR_INPUT,

@@ -77,6 +77,14 @@ const char *text_of_count(Arena *arena, size_t count, const char *noun) {
   return arena_printf(arena, "%zu %s%s", count, noun, count == 1 ? "" : "s");
 }
 
+const char *text_after_prefix(const char *text, const char *prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+const char *text_after_prefix_any_case(const char *text, const char *prefix) {
+  return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
 int word_index(const char *words, char separator, const char *word) {
   size_t length = strlen(word);
   for (int index = 0;; index++) {

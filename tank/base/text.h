@@ -32,5 +32,9 @@ const char *text_of_size(Arena *arena, uint64_t size_bytes);
 // "1 model", "3 models".
 const char *text_of_count(Arena *arena, size_t count, const char *noun);
 
+// The rest of `text` after `prefix`, or NULL if it does not start with that.
+const char *text_after_prefix(const char *text, const char *prefix);
+const char *text_after_prefix_any_case(const char *text, const char *prefix);
+
 // The place of `word` in `words`, which have `separator` between, or -1.
 int word_index(const char *words, char separator, const char *word);
